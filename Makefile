@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: MIT
+#
+# One non-recursive build. Each directory's build.mk holds its rules and adds
+# its products to ALL. Nothing is written outside $(BUILD) and the cache.
+
+BUILD ?= build
+export MEMSC_BUILD := $(abspath $(BUILD))
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+
+ifeq ($(origin CC),default)
+CC := gcc
+endif
+
+CFLAGS_COMMON := -O2 -g -std=gnu11 -Wall -Wextra -Werror -D_GNU_SOURCE -MMD -MP \
+	-Iinclude -I$(BUILD)/gen
+
+# For the builds of musl, busybox and the module: one job per CPU, unless the
+# user has chosen a number.
+JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+# A recipe starts with $(call step,LABEL), which announces the target and makes
+# its directory, and puts $(Q) before each command.
+ifeq ($(V),1)
+Q :=
+step = @mkdir -p $(@D)
+else
+Q := @
+step = @mkdir -p $(@D) && printf '  %-7s %s\n' '$(1)' '$@'
+endif
+
+ALL :=
+
+-include libmemsc/build.mk
+-include $(addsuffix /build.mk,kmod libc-patches scripts tools bench examples tests)
+
+.PHONY: all clean help FORCE
+all: $(ALL)
+
+clean:
+	$(Q)rm -rf $(BUILD)
+
+help:
+	@echo 'make                  the memsc command, libmemsc, the patched musl and memsc-gcc'
+	@echo 'make demo             run unmodified programs on memsc in a guest'
+	@echo 'make test             lint, then test on the host and on both guest kernels'
+	@echo 'make bench            run the benchmarks in a guest'
+	@echo 'make module           the module for the running kernel, or for KDIR=HEADERS'
+	@echo 'make module-6.1       the module for a guest kernel (also module-6.12)'
+	@echo 'make deps             install the Debian packages that all of this needs'
+	@echo 'make lint             check style and run the static analysers'
+	@echo 'make format           reformat the C and Python sources'
+	@echo 'make clean            remove $(BUILD)/'
+	@echo
+	@echo 'BUILD=DIR builds elsewhere. V=1 shows the commands.'

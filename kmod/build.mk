@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: GPL-2.0
+
+GUEST_KERNELS := 6.1 6.12
+KDIR ?= /lib/modules/$(shell uname -r)/build
+
+# The directory is listed so that removing a file also counts as a change.
+KMOD_INPUTS := Kbuild kmod $(wildcard kmod/*.[ch] include/*.h) $(BUILD)/gen/memsc_calls.h
+
+# $(call kbuild,HEADERS,OUTPUT,FLAGS)
+kbuild = scripts/build-module $(1) $(2) $(JOBS) $(if $(Q),-s,V=1) \
+	MEMSC_GEN=$(MEMSC_BUILD)/gen $(3)
+
+.PHONY: module $(GUEST_KERNELS:%=module-%)
+
+$(GUEST_KERNELS:%=module-%): module-%: $(BUILD)/kmod/%/memsc.ko
+	@:
+
+$(GUEST_KERNELS:%=$(BUILD)/kmod/%/memsc.ko): $(BUILD)/kmod/%/memsc.ko: $(KMOD_INPUTS)
+	$(call step,KBUILD)
+	$(Q)kernel=$$(scripts/fetch kernel-$*) && $(call kbuild,$$kernel/build,$(@D))
+
+KDIR_RELEASE = $(or $(shell cut -s -d'"' -f2 $(KDIR)/include/generated/utsrelease.h 2>/dev/null), \
+	$(error no kernel headers in $(KDIR); install them, or set KDIR))
+
+module: $(KMOD_INPUTS)
+	@printf '  %-7s %s\n' KBUILD $(BUILD)/kmod/$(KDIR_RELEASE)/memsc.ko
+	$(Q)$(call kbuild,$(KDIR),$(BUILD)/kmod/$(KDIR_RELEASE))

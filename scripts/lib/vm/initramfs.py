@@ -1,0 +1,138 @@
+# SPDX-License-Identifier: MIT
+"""Packs a guest's first files: busybox, the virtio drivers, the agent and the job."""
+
+import grp
+import lzma
+import os
+import shlex
+import stat
+from dataclasses import dataclass
+from pathlib import Path
+
+from .project import BUILD, GUEST_FILES, ROOT, fetch
+
+AGENT = BUILD / "vm/agent"
+DRIVERS = ("virtio_pci", "virtio_console", "virtiofs")
+FRESH_DIRECTORIES = (Path("/tmp"), Path("/run"), Path("/dev/shm"))
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+@dataclass
+class Job:
+    command: list[str]
+    kernel: Path
+    module: Path
+    load_module: bool
+    module_args: str
+    terminal: os.terminal_size | None
+
+
+class Archive:
+    """A cpio archive in the "newc" format."""
+
+    def __init__(self) -> None:
+        self.data = bytearray()
+
+    def add(self, name: str, mode: int, content: bytes = b"") -> None:
+        path = name.encode() + b"\0"
+        fields = (0, mode, 0, 0, 1, 0, len(content), 0, 0, 0, 0, len(path), 0)
+        header = b"070701" + b"".join(b"%08x" % field for field in fields)
+        for part in (header + path, content):
+            self.data += part
+            self.data += bytes(-len(self.data) % 4)
+
+    def add_directory(self, name: str) -> None:
+        self.add(name, stat.S_IFDIR | 0o755)
+
+    def add_program(self, name: str, content: bytes) -> None:
+        self.add(name, stat.S_IFREG | 0o755, content)
+
+    def add_file(self, name: str, content: bytes) -> None:
+        self.add(name, stat.S_IFREG | 0o644, content)
+
+    def finish(self) -> bytes:
+        self.add("TRAILER!!!", 0)
+        return bytes(self.data)
+
+
+def drivers(kernel: Path) -> dict[str, bytes]:
+    """Those of DRIVERS that are not built in, with what they need, in load order."""
+    found = {}
+    for line in (kernel / "modules/modules.dep").read_text().splitlines():
+        module, _, needs = line.partition(":")
+        if module.rpartition("/")[2].partition(".")[0] not in DRIVERS:
+            continue
+        for name in [*reversed(needs.split()), module]:
+            file = kernel / "modules" / name
+            content = file.read_bytes()
+            found[file.name.removesuffix(".xz")] = (
+                lzma.decompress(content) if file.suffix == ".xz" else content
+            )
+    return found
+
+
+def group_file() -> bytes:
+    """The host's /etc/group, with the group memsc."""
+    content = Path("/etc/group").read_bytes()
+    if b"\nmemsc:" in content:
+        return content
+    free = set(range(100, 1000)) - {group.gr_gid for group in grp.getgrall()}
+    return content + b"memsc:x:%d:\n" % max(free)
+
+
+def covered_directories(job: Job) -> list[Path]:
+    """What the job needs from under the guest's fresh file systems, parents first."""
+    return [
+        path
+        for path in sorted({ROOT, BUILD, Path.cwd(), job.kernel.parent})
+        if any(fresh in path.parents for fresh in FRESH_DIRECTORIES)
+    ]
+
+
+def environment(job: Job) -> dict[str, str]:
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if name in ("HOME", "LANG", "TERM", "TZ") or name.startswith(("LC_", "MEMSC_"))
+    }
+    path = f"{BUILD}/bin:{GUEST_FILES}/bin:{SYSTEM_PATH}:{os.environ.get('PATH', '')}"
+    return inherited | {
+        "PATH": ":".join(dict.fromkeys(filter(None, path.split(":")))),
+        "USER": "root",
+        "MEMSC_BUILD": str(BUILD),
+        "MEMSC_KO": str(job.module),
+        "MODPROBE_OPTIONS": f"-d {job.kernel}",
+    }
+
+
+def job_script(job: Job, driver_names: list[str]) -> str:
+    """Sets the variables that init reads, and its arguments to those of the agent."""
+    settings = {
+        "drivers": " ".join(driver_names),
+        "load_module": str(GUEST_FILES / "bin/memsc-load") if job.load_module else "",
+        "module_args": job.module_args,
+    }
+    columns, rows = job.terminal or (0, 0)
+    lines = [f"{name}={shlex.quote(value)}" for name, value in settings.items()]
+    lines += [f"export {shlex.quote(f'{name}={text}')}" for name, text in environment(job).items()]
+    lines += [shlex.join(["set", "--", str(rows), str(columns), os.getcwd(), *job.command])]
+    return "\n".join(lines) + "\n"
+
+
+def pack(job: Job) -> bytes:
+    modules = drivers(job.kernel)
+    modprobe = f'#!/bin/sh\nexec /sbin/modprobe -d {shlex.quote(str(job.kernel))} "$@"\n'
+
+    archive = Archive()
+    archive.add_directory("bin")
+    archive.add_program("bin/busybox", (fetch("busybox-static") / "bin/busybox").read_bytes())
+    archive.add_program("init", (GUEST_FILES / "init").read_bytes())
+    archive.add_program("agent", AGENT.read_bytes())
+    archive.add_program("modprobe", os.fsencode(modprobe))
+    archive.add_file("group", group_file())
+    archive.add_file("job", os.fsencode(job_script(job, list(modules))))
+    archive.add_file("uncover", b"".join(bytes(path) + b"\n" for path in covered_directories(job)))
+    archive.add_directory("drivers")
+    for name, content in modules.items():
+        archive.add_file(f"drivers/{name}", content)
+    return archive.finish()

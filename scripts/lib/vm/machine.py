@@ -1,0 +1,156 @@
+# SPDX-License-Identifier: MIT
+"""The two processes behind a guest: QEMU, and virtiofsd for its root."""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from .console import Console
+from .project import Failure
+
+QEMU = "qemu-system-x86_64"
+VIRTIOFSD = "/usr/lib/qemu/virtiofsd"
+KERNEL_ARGUMENTS = (
+    "console=ttyS0 loglevel=5 printk.time=1 sysrq_always_enabled "
+    "panic=-1 panic_on_warn=1 oops=panic "
+    # A busy host can delay an emulated timer for long enough to fail this check.
+    "no_timer_check"
+)
+SYSRQ_SECONDS = 20
+
+
+@dataclass
+class Hardware:
+    cpus: int
+    memory: str
+
+
+def accelerator() -> list[str]:
+    # Without these flags, /dev/kvm may open and then hang the guest.
+    capable = re.search(r"^flags\b.*\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text(), re.M)
+    if capable and os.access("/dev/kvm", os.R_OK | os.W_OK):
+        return ["-accel", "kvm", "-cpu", "host"]
+    # Five-level page tables only make each emulated TLB miss slower.
+    return ["-accel", "tcg,thread=multi", "-cpu", "max,la57=off"]
+
+
+class Machine(contextlib.ExitStack):
+    """A running guest. Leaving the context stops it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._messages = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+
+    def _spawn(self, command: Sequence[str], fds: Sequence[int]) -> "subprocess.Popen[bytes]":
+        process = subprocess.Popen(
+            ["setpriv", "--pdeathsig", "KILL", *command],
+            stdin=subprocess.DEVNULL,
+            stdout=self._messages,
+            stderr=self._messages,
+            pass_fds=fds,
+            start_new_session=True,
+        )
+        self.callback(process.wait)
+        self.callback(process.kill)
+        return process
+
+    def _share_root(self) -> socket.socket:
+        """Starts virtiofsd, and returns a connection to it."""
+        # virtiofsd insists on being root, and on dropping its groups.
+        as_root = [] if os.geteuid() == 0 else ["--map-root-user", "--map-auto"]
+        read_only = [sys.executable, "-I", str(Path(__file__).with_name("share.py"))]
+        options = "source=/,sandbox=chroot,cache=always,announce_submounts,log_level=warn"
+
+        connection = socket.socket(socket.AF_UNIX)
+        with tempfile.TemporaryDirectory() as private, socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(f"{private}/root")
+            listener.listen()
+            connection.connect(f"{private}/root")
+            command = ["unshare", "--mount", *as_root, *read_only, os.readlink("/proc/self/ns/mnt")]
+            command += [VIRTIOFSD, f"--fd={listener.fileno()}", "--rlimit-nofile=0", "-o", options]
+            self._spawn(command, [listener.fileno()])
+        return connection
+
+    def boot(self, hardware: Hardware, kernel: Path, initramfs: bytes, arguments: str) -> None:
+        for program in (QEMU, VIRTIOFSD):
+            if not shutil.which(program):
+                raise Failure(f"{program} is missing; run 'make deps'")
+
+        self.agent, agent = socket.socketpair()
+        self._monitor, monitor = socket.socketpair()
+        serial_port, serial = socket.socketpair()
+        self.console = Console(serial_port)
+        sockets = {"root": self._share_root(), "agent": agent, "monitor": monitor, "serial": serial}
+
+        with tempfile.TemporaryFile() as initrd:
+            initrd.write(initramfs)
+            initrd.flush()
+            command = [QEMU, "-nodefaults", "-no-user-config", "-no-reboot", *accelerator()]
+            for name, end in sockets.items():
+                command += ["-chardev", f"socket,id={name},fd={end.fileno()}"]
+            for option in (
+                ("-display", "none"),
+                ("-machine", "q35,memory-backend=ram,sata=off,smbus=off"),
+                ("-object", f"memory-backend-memfd,id=ram,size={hardware.memory},share=on"),
+                ("-m", hardware.memory),
+                ("-smp", str(hardware.cpus)),
+                ("-kernel", str(kernel / "vmlinuz")),
+                ("-initrd", f"/proc/self/fd/{initrd.fileno()}"),
+                ("-append", f"{KERNEL_ARGUMENTS} {arguments}"),
+                ("-serial", "chardev:serial"),
+                ("-mon", "monitor,mode=control"),
+                ("-device", "vhost-user-fs-pci,chardev=root,tag=host"),
+                ("-device", "virtio-serial-pci,max_ports=2"),
+                ("-device", "virtserialport,chardev=agent"),
+            ):
+                command += option
+            fds = [initrd.fileno(), *(end.fileno() for end in sockets.values())]
+            self._qemu = self._spawn(command, fds)
+        for end in sockets.values():
+            end.close()
+
+    def dump_tasks(self) -> None:
+        """Has the kernel print every CPU's and task's stack on the console, and stop."""
+        self._monitor.settimeout(SYSRQ_SECONDS)
+        # If the guest cannot answer, the console shows as much as there is.
+        with contextlib.suppress(OSError), self._monitor.makefile() as replies:
+
+            def execute(command: str, **arguments: str) -> None:
+                request = {"execute": command, "arguments": arguments}
+                self._monitor.sendall(json.dumps(request).encode())
+                for reply in replies:
+                    if json.loads(reply).keys() & {"return", "error"}:
+                        break
+
+            execute("qmp_capabilities")
+            # Log everything, show the CPUs, show the tasks, reboot.
+            for key in (b"9", b"l", b"t", b"b"):
+                seen = self.console.count(b"] sysrq: ")
+                execute("chardev-send-break", id="serial")
+                self.console.port.sendall(key)
+                lines = 2 if key == b"9" else 1
+                if not self.console.wait_for(b"] sysrq: ", seen + lines, SYSRQ_SECONDS):
+                    break
+
+    def stop(self, grace_seconds: float) -> bool:
+        """Returns whether the guest stopped by itself in that time."""
+        try:
+            self._qemu.wait(grace_seconds)
+        except subprocess.TimeoutExpired:
+            self._qemu.kill()
+            return False
+        return True
+
+    def messages(self) -> str:
+        """What QEMU and virtiofsd have printed."""
+        self._messages.seek(0)
+        return self._messages.read().decode(errors="replace")
