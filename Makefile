@@ -31,13 +31,30 @@ Q := @
 step = @mkdir -p $(@D) && printf '  %-7s %s\n' '$(1)' '$@'
 endif
 
+# The packages that a goal needs are installed as this file is read, so that
+# they are there before any recipe of a parallel build runs.
+PACKAGES_all := build
+PACKAGES_demo := build guest
+PACKAGES_bench := build guest
+$(foreach goal,deps format lint test,$(eval PACKAGES_$(goal) := build guest check))
+PACKAGES := $(sort $(foreach goal,$(or $(MAKECMDGOALS),all),$(PACKAGES_$(goal))))
+DRY_RUN := $(findstring n,$(filter-out -%,$(firstword $(MAKEFLAGS))))
+ifneq ($(if $(DRY_RUN),,$(PACKAGES)),)
+ifneq ($(shell scripts/install-deps $(PACKAGES) && echo done),done)
+$(error cannot install the packages that this needs)
+endif
+endif
+
 ALL :=
 
 -include libmemsc/build.mk
 -include $(addsuffix /build.mk,kmod libc-patches scripts tools bench examples tests)
 
-.PHONY: all clean help FORCE
+.PHONY: all deps clean help FORCE
 all: $(ALL)
+
+deps:
+	@:
 
 clean:
 	$(Q)rm -rf $(BUILD)

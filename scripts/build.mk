@@ -1,14 +1,11 @@
 # SPDX-License-Identifier: MIT
 
-.PHONY: deps lint format
+.PHONY: lint format
 
-deps:
-	$(Q)scripts/install-deps
-
-lint: deps
+lint:
 	$(Q)scripts/lint
 
-format: deps
+format:
 	$(Q)scripts/lint --fix
 
 # Guests that start together all ask for this, hence the rename.

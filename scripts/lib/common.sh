@@ -48,3 +48,18 @@ cached() {
 		rm -rf "$entry.partial"
 	) 9>"$entry.lock"
 }
+
+# fingerprint FILE...: names a cache entry after the compiler and its inputs.
+fingerprint() {
+	gcc --version | cat - "$@" | sha256sum | cut -c1-12
+}
+
+# Runs make on someone else's Makefile, without our command line's variables.
+foreign_make() {
+	MAKEFLAGS='' make -s --no-print-directory "$@"
+}
+
+# The cache entry with the virtual environment of scripts/requirements.txt.
+python_tools_entry() {
+	echo "python-tools-$(fingerprint "${BASH_SOURCE[0]%/*}/../requirements.txt")"
+}

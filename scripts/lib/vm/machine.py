@@ -5,7 +5,6 @@ import contextlib
 import json
 import os
 import re
-import shutil
 import socket
 import subprocess
 import sys
@@ -15,7 +14,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .console import Console
-from .project import Failure
 
 QEMU = "qemu-system-x86_64"
 VIRTIOFSD = "/usr/lib/qemu/virtiofsd"
@@ -81,10 +79,6 @@ class Machine(contextlib.ExitStack):
         return connection
 
     def boot(self, hardware: Hardware, kernel: Path, initramfs: bytes, arguments: str) -> None:
-        for program in (QEMU, VIRTIOFSD):
-            if not shutil.which(program):
-                raise Failure(f"{program} is missing; run 'make deps'")
-
         self.agent, agent = socket.socketpair()
         self._monitor, monitor = socket.socketpair()
         serial_port, serial = socket.socketpair()

@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from . import initramfs, relay
 from .console import WARNING
 from .machine import Hardware, Machine
-from .project import BUILD, KERNELS, Failure, fetch, make
+from .project import BUILD, KERNELS, Failure, fetch, install_packages, make
 
 EXIT_TIMEOUT = 124
 EXIT_FAILURE = 125
@@ -123,6 +123,7 @@ def run(options: argparse.Namespace) -> int:
     if timeout is None:
         timeout = 0 if interactive else DEFAULT_TIMEOUT
 
+    install_packages()
     job = initramfs.Job(
         command=options.command or ["bash"],
         kernel=fetch(f"kernel-{options.kernel}"),

@@ -16,6 +16,12 @@ class Failure(Exception):
     """The guest could not do its job. The message is for the user."""
 
 
+def install_packages() -> None:
+    command = [str(ROOT / "scripts/install-deps"), "build", "guest"]
+    if subprocess.run(command, stdin=subprocess.DEVNULL).returncode:
+        raise Failure("cannot install the packages that a guest needs")
+
+
 def fetch(what: str) -> Path:
     result = subprocess.run(
         [ROOT / "scripts/fetch", what], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE

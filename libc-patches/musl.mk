@@ -1,0 +1,16 @@
+# SPDX-License-Identifier: MIT
+# Read after musl's own Makefile when the patched tree is built.
+
+CFLAGS += -Isrc/memsc -isystem uapi
+
+# A false alarm in musl's own code.
+obj/src/unistd/getcwd.%: CFLAGS += -Wno-return-local-addr
+
+# musl tracks only a few of its headers, and none of the overlay's.
+CFLAGS += -MMD -MP -MF $@.d
+-include $(wildcard $(LOBJS:=.d) $(LDSO_OBJS:=.d) $(CRT_OBJS:=.d))
+
+obj/src/memsc/%: CFLAGS += -std=gnu11 -O2 -D_GNU_SOURCE $(OVERLAY_CFLAGS)
+$(filter obj/src/memsc/%,$(LOBJS)): overlay-cflags
+
+lib/libc.a lib/libc.so: file-list
