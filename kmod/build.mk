@@ -25,3 +25,8 @@ KDIR_RELEASE = $(or $(shell cut -s -d'"' -f2 $(KDIR)/include/generated/utsreleas
 module: $(KMOD_INPUTS)
 	@printf '  %-7s %s\n' KBUILD $(BUILD)/kmod/$(KDIR_RELEASE)/memsc.ko
 	$(Q)$(call kbuild,$(KDIR),$(BUILD)/kmod/$(KDIR_RELEASE))
+
+.PHONY: sparse
+sparse: $(KMOD_INPUTS)
+	$(Q)kernel=$$(scripts/fetch kernel-$(lastword $(GUEST_KERNELS))) && \
+		$(call kbuild,$$kernel/build,$(BUILD)/lint/sparse,C=2 CF=-Wsparse-error)

@@ -1,0 +1,93 @@
+# SPDX-License-Identifier: MIT
+"""The command line and the report of tests/run."""
+
+import argparse
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from .execute import Outcome, run_in_guests, run_on_host
+from .programs import ABSOLUTE_BUILD, BUILD, ROOT, Program, find_programs
+
+KERNELS = ("6.1", "6.12")
+
+
+@dataclass
+class Report:
+    passed: int = 0
+    failed: int = 0
+
+    def add(self, place: str, outcomes: Iterator[Outcome]) -> None:
+        start = time.monotonic()
+        for name, verdict in outcomes:
+            self.passed += verdict.passed
+            self.failed += len(verdict.failures)
+            for failure in verdict.failures:
+                print(f"--- {place} {name}: {failure.title}")
+                for line in failure.output:
+                    print(f"    {line}")
+            word = "FAIL" if verdict.failures else "ok"
+            tally = f"{verdict.passed}/{verdict.passed + len(verdict.failures)}"
+            seconds, start = time.monotonic() - start, time.monotonic()
+            print(f"{word:4} {place:4} {name:32} {tally:>7} {seconds:6.1f} s", flush=True)
+
+
+def parse_arguments() -> tuple[argparse.Namespace, list[Program]]:
+    parser = argparse.ArgumentParser(
+        prog="tests/run", description="Builds and runs the tests.", allow_abbrev=False
+    )
+    add = parser.add_argument
+    add("--kernel", choices=KERNELS, action="append", help="guest kernel (default: all)")
+    add("--timeout", type=int, default=600, metavar="S", help="per program (default: %(default)s)")
+    add("--list", action="store_true", help="only print the programs' names")
+    add("names", nargs="*", metavar="NAME", help="a suite or a program, such as cli or host/vm")
+    options = parser.parse_intermixed_args()
+    if options.timeout <= 0:
+        parser.error(f"--timeout must be positive, not {options.timeout}")
+
+    programs = find_programs()
+    for name in options.names:
+        if not any(program.is_named(name) for program in programs):
+            parser.error(f"no test is named '{name}' (see --list)")
+    if options.names:
+        programs = [program for program in programs if any(map(program.is_named, options.names))]
+    return options, programs
+
+
+def build(programs: list[Program], kernels: list[str]) -> bool:
+    targets = [target for program in programs for target in program.targets()]
+    targets += [f"module-{kernel}" for kernel in kernels]
+    jobs = len(os.sched_getaffinity(0))
+    command = ["make", "-s", f"-j{jobs}", f"BUILD={BUILD}", "deps", *dict.fromkeys(targets)]
+    return subprocess.run(command).returncode == 0
+
+
+def main() -> int:
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    options, programs = parse_arguments()
+    if options.list:
+        print(*(program.name for program in programs), sep="\n")
+        return 0
+
+    os.chdir(ROOT)
+    os.environ.update(MEMSC_BUILD=str(ABSOLUTE_BUILD), MAKEFLAGS="")
+    on_host = [program for program in programs if program.suite == "host"]
+    in_guest = [program for program in programs if program.suite != "host"]
+    kernels = (options.kernel or list(KERNELS)) if in_guest else []
+
+    report = Report()
+    try:
+        if build(programs, kernels):
+            report.add("host", run_on_host(on_host, options.timeout))
+            for kernel in kernels:
+                report.add(kernel, run_in_guests(in_guest, options.timeout, kernel))
+        else:
+            print("FAIL the build")
+            report.failed += 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    print(f"{report.passed} passed, {report.failed} failed")
+    return 0 if report.passed and not report.failed else 1

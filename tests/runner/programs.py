@@ -1,0 +1,54 @@
+# SPDX-License-Identifier: MIT
+"""Finds the test programs, and knows how each is built and started."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+RUNNER = ROOT / "tests/runner"
+ABSOLUTE_BUILD = (ROOT / os.environ.get("MEMSC_BUILD", "build")).resolve()
+# Dependency files name their targets as the user's own make spells them.
+BUILD = ABSOLUTE_BUILD.relative_to(ROOT) if ABSOLUTE_BUILD.is_relative_to(ROOT) else ABSOLUTE_BUILD
+
+PATTERNS = ("host/test_*.py", "kmod/*.c", "api/*.c", "api/*.cc", "libc/*.c", "cli/test_*.py")
+# What a suite's tests may use, beside their own binaries.
+SUITE_TARGETS = {
+    "host": ["all"],
+    "libc": ["test-helpers"],
+    "cli": ["all", "test-helpers", f"{BUILD}/busybox/busybox"],
+}
+
+
+@dataclass(frozen=True)
+class Program:
+    source: Path
+
+    @property
+    def suite(self) -> str:
+        return self.source.parent.name
+
+    @property
+    def name(self) -> str:
+        return f"{self.suite}/{self.source.stem}"
+
+    @property
+    def _binary(self) -> Path | None:
+        return None if self.source.suffix == ".py" else BUILD / "tests" / self.name
+
+    def targets(self) -> list[str]:
+        return SUITE_TARGETS.get(self.suite, []) + ([str(self._binary)] if self._binary else [])
+
+    def command(self) -> list[str]:
+        if self._binary:
+            return [str(ROOT / self._binary)]
+        return ["/usr/bin/python3", "-B", str(RUNNER / "unittest_tap.py"), str(self.source)]
+
+    def is_named(self, name: str) -> bool:
+        stems = (self.source.stem, self.source.stem.removeprefix("test_"), self.source.name)
+        names = {self.suite, *stems, *(f"{self.suite}/{stem}" for stem in stems)}
+        return name.removeprefix("tests/").rstrip("/") in names
+
+
+def find_programs() -> list[Program]:
+    return [Program(path) for glob in PATTERNS for path in sorted((ROOT / "tests").glob(glob))]
