@@ -1,0 +1,255 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * The interface between the memsc module and user space. docs/abi.md explains
+ * the protocols; this file fixes the layout. Reserved fields and unknown flags
+ * must be zero.
+ */
+#ifndef MEMSC_ABI_H
+#define MEMSC_ABI_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+#define MEMSC_DEVICE "/dev/memsc"
+
+/* Changes only when old programs would break. Additions get a feature bit. */
+#define MEMSC_ABI_VERSION 1
+
+#define MEMSC_FEATURE_UNORDERED (1U << 0)
+#define MEMSC_FEATURE_CHAINS (1U << 1)
+#define MEMSC_FEATURE_DEADLINES (1U << 2)
+
+#define MEMSC_MAX_SLOTS 65536
+#define MEMSC_MAX_CHAIN 16
+
+/*
+ * The life of an entry. The owner may write a POSTED entry's @cancel byte and
+ * nothing else; in every other state the whole entry is the owner's.
+ *
+ *               owner                 kernel
+ *   any other ---------> POSTED --+--> DONE       it ran; @result is its value
+ *     state                       +--> SIGNALLED  the same, and it raised a
+ *                                 |               signal, now sent to the owner
+ *                                 +--> BOUNCED    it did not run; @result is
+ *                                 |               an enum memsc_bounce
+ *                                 +--> CANCELED   it had no effect; @result is
+ *                                                 an enum memsc_canceled
+ *
+ * Each arrow is a release store, and is read with an acquire load. There is no
+ * "running" state: a call moves its cache line there and back once.
+ */
+enum memsc_state {
+	MEMSC_FREE,
+	MEMSC_POSTED,
+	MEMSC_DONE,
+	MEMSC_SIGNALLED,
+	MEMSC_BOUNCED,
+	MEMSC_CANCELED,
+	/* The kernel treats this and higher values as it does MEMSC_FREE. */
+	MEMSC_STATE_USER = 128,
+};
+
+enum memsc_bounce {
+	MEMSC_BOUNCE_INVALID = 1, /* bad flags, slot number or chain */
+	MEMSC_BOUNCE_CALL, /* the table does not allow the call */
+	MEMSC_BOUNCE_CONTEXT, /* the owner no longer matches the worker */
+	MEMSC_BOUNCE_SECCOMP,
+	MEMSC_BOUNCE_TRACED, /* ptrace or syscall user dispatch */
+	MEMSC_BOUNCE_AUDIT,
+	MEMSC_BOUNCE_PKEYS,
+	MEMSC_BOUNCE_FILE, /* the file or path depends on who calls */
+	MEMSC_BOUNCE_WOULD_BLOCK, /* see MEMSC_ENTRY_NOWAIT */
+	MEMSC_BOUNCE_CROWDED, /* see MEMSC_ENTER_IF_SPARE */
+	MEMSC_BOUNCE_NO_WORKER, /* out of threads or memory */
+	/* Later modules may use the values up to here. Trap on all of them. */
+	MEMSC_BOUNCE_LIMIT = 32,
+};
+
+enum memsc_canceled {
+	MEMSC_CANCELED_EARLY, /* as if the call had never been made */
+	MEMSC_CANCELED_RESTARTABLE, /* woken; a trap would obey SA_RESTART */
+	MEMSC_CANCELED_INTERRUPTED, /* woken; a trap would give EINTR */
+	MEMSC_CANCELED_DEADLINE,
+	MEMSC_CANCELED_CHAIN, /* an earlier step failed */
+};
+
+/* Argument n is the index of an earlier step, whose result replaces it. */
+#define MEMSC_ENTRY_REF(n) (1U << (n))
+#define MEMSC_ENTRY_REFS 0x3fU
+/* The entry at @next is the following step of this chain. */
+#define MEMSC_ENTRY_LINK (1U << 6)
+/* Run even after a failure or a cancel, unless it refers to a failed step. */
+#define MEMSC_ENTRY_CLEANUP (1U << 7)
+/* On a chain's first entry or a lone one: cancel at @deadline. */
+#define MEMSC_ENTRY_DEADLINE (1U << 8)
+/* Bounce unless the table calls this transparent. */
+#define MEMSC_ENTRY_TRANSPARENT (1U << 9)
+/* Bounce if the call's pipe or socket is not ready. */
+#define MEMSC_ENTRY_NOWAIT (1U << 10)
+
+#define MEMSC_ORDERED_FLAGS (MEMSC_ENTRY_TRANSPARENT | MEMSC_ENTRY_NOWAIT)
+#define MEMSC_UNORDERED_FLAGS                                        \
+	(MEMSC_ENTRY_REFS | MEMSC_ENTRY_LINK | MEMSC_ENTRY_CLEANUP | \
+	 MEMSC_ENTRY_DEADLINE)
+
+/*
+ * Numbers from here up are kept for work that is not a system call, such as
+ * running a program. A linked entry holds any arguments past the sixth.
+ */
+#define MEMSC_NR_RESERVED 0xff00
+
+struct memsc_entry {
+	__u8 state;
+	__u8 cancel; /* nonzero: do not start this call */
+	__u16 flags;
+	__u16 nr;
+	__u16 next; /* the slot in which this stream goes on */
+	__u64 args[6];
+	union {
+		__u64 deadline; /* in: CLOCK_MONOTONIC, in nanoseconds */
+		__s64 result; /* out */
+	};
+};
+
+/*
+ * A ring carries one or two streams of entries, each a list through @next that
+ * starts in the slot with the stream's number.
+ *
+ * Ordered entries run one after the other. The stream stays at a bounced entry
+ * until the owner posts in that slot again; to step over it, post it with
+ * @cancel set.
+ *
+ * Unordered entries start in order and end in any order. Each one's end sets
+ * its bit in the ring's completion map. A chain is posted last entry first,
+ * and ends first entry last; only that entry is announced. When a step
+ * bounces, the steps after it bounce too.
+ */
+enum memsc_stream_id {
+	MEMSC_ORDERED,
+	MEMSC_UNORDERED,
+	MEMSC_STREAMS,
+};
+
+/* Nobody polls this ring: after posting, announce it on its board. */
+#define MEMSC_NEED_ANNOUNCE (1U << 0)
+/* The ring has no workers that fit its owner: after posting, enter. */
+#define MEMSC_NEED_ENTER (1U << 1)
+
+#define MEMSC_DONE_WORDS (MEMSC_MAX_SLOTS / 64)
+
+/* The start of a ring's mapping. Each group of fields has its cache line. */
+struct memsc_control {
+	/* Written by the kernel, and rarely. */
+	__u32 needs; /* MEMSC_NEED_* */
+	__u16 board; /* which board; changes only in MEMSC_IOC_ENTER */
+	__u16 bit; /* the ring's bit there; likewise */
+	__u32 spins; /* pauses worth spending on a wait; 0 on a shared core */
+	__u32 reserved0[13];
+
+	/* The owner sets it; the kernel clears it and signals the eventfd. */
+	__u32 notify;
+	__u32 reserved1[15];
+
+	__u64 served[MEMSC_STREAMS]; /* calls that workers have run */
+	__u64 reserved2[6];
+
+	/* Bit n: word n of the completion map may be nonzero. */
+	__u64 done_summary[MEMSC_DONE_WORDS / 64];
+};
+
+#define MEMSC_BOARDS 16
+#define MEMSC_BOARD_WORDS 24
+#define MEMSC_BOARD_RINGS (MEMSC_BOARD_WORDS * 64)
+
+/* Where cold rings announce themselves to one pool of a process's workers. */
+struct memsc_board {
+	__u64 summary; /* bit n: @rings[n] may be nonzero */
+	__u32 doorbell; /* nobody watches this board: enter */
+	__u32 reserved[13];
+	__u64 rings[MEMSC_BOARD_WORDS];
+};
+
+struct memsc_info {
+	__u32 abi_version;
+	__u32 features;
+	__u32 max_workers; /* in each pool */
+	__u32 reserved[13];
+	__u64 cpus[16]; /* the dedicated cores among the first 1,024 */
+};
+
+/* The ring has the unordered stream and a completion map, and can grow. */
+#define MEMSC_RING_UNORDERED (1U << 0)
+/* The scanner never stops watching, so the owner never rings the doorbell. */
+#define MEMSC_RING_WATCHED (1U << 1)
+
+/* Makes a ring for the calling thread and maps it. munmap() destroys it. */
+struct memsc_create {
+	__u32 abi_version;
+	__u32 flags;
+	__u32 slots; /* in: at least this many; out: exactly */
+	/* The rest is output. Offsets count from @address. */
+	__u32 id;
+	__u64 address; /* of the struct memsc_control */
+	__u32 size;
+	__u32 boards_offset; /* struct memsc_board[MEMSC_BOARDS] */
+	__u32 done_offset; /* __u64[MEMSC_DONE_WORDS], a bit for each slot */
+	__u32 entries_offset;
+	__u32 reserved[6];
+};
+
+/* Sleep until @slot is not POSTED, or the ordered stream is at a bounce. */
+#define MEMSC_ENTER_WAIT_SLOT (1U << 0)
+/* Sleep until the completion map's summary is nonzero. */
+#define MEMSC_ENTER_WAIT_DONE (1U << 1)
+/* Give up sleeping at @deadline, with ETIMEDOUT. */
+#define MEMSC_ENTER_DEADLINE (1U << 2)
+/* With no core to spare, wake nobody and bounce the next ordered entry. */
+#define MEMSC_ENTER_IF_SPARE (1U << 3)
+/* A signal cancels the call in @slot, and waits until that call has ended. */
+#define MEMSC_ENTER_AS_CALL (1U << 4)
+
+/*
+ * The doorbell: finds or starts workers that fit the owner, wakes one, and
+ * sleeps if asked to, until any of the conditions holds or a signal handler
+ * runs (EINTR). Where no worker can serve, it bounces entries itself.
+ */
+struct memsc_enter {
+	__u32 id;
+	__u32 flags;
+	__u32 slot;
+	__u32 reserved;
+	__u64 deadline; /* CLOCK_MONOTONIC, in nanoseconds */
+};
+
+/* What MEMSC_IOC_CANCEL returns. */
+enum memsc_cancel_status {
+	MEMSC_CANCEL_ENDED, /* the entry is no longer POSTED */
+	MEMSC_CANCEL_QUEUED, /* it will never run, but is still the kernel's */
+	MEMSC_CANCEL_RUNNING, /* it was interrupted: wait for its state */
+};
+
+struct memsc_request {
+	__u32 id;
+	__s32 value;
+	__u64 reserved;
+};
+
+/* Only a ring's owner may name it, through any descriptor of the device. */
+#define MEMSC_IOC_MAGIC 0xE9
+#define MEMSC_IOC_INFO _IOR(MEMSC_IOC_MAGIC, 0, struct memsc_info)
+#define MEMSC_IOC_CREATE _IOWR(MEMSC_IOC_MAGIC, 1, struct memsc_create)
+#define MEMSC_IOC_ENTER _IOW(MEMSC_IOC_MAGIC, 2, struct memsc_enter)
+/* @value is a slot; for a chain, its first. */
+#define MEMSC_IOC_CANCEL _IOW(MEMSC_IOC_MAGIC, 3, struct memsc_request)
+/* @value is the least number of slots. Returns the number. Nothing moves. */
+#define MEMSC_IOC_GROW _IOW(MEMSC_IOC_MAGIC, 4, struct memsc_request)
+/* @value is the eventfd for struct memsc_control's @notify, or -1 for none. */
+#define MEMSC_IOC_EVENTFD _IOW(MEMSC_IOC_MAGIC, 5, struct memsc_request)
+/*
+ * Parts the calling thread's rings from their workers until it next enters,
+ * and waits until workers left without rings are gone. EBUSY if a ring has
+ * calls in flight.
+ */
+#define MEMSC_IOC_RETIRE _IO(MEMSC_IOC_MAGIC, 6)
+
+#endif

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* Look-ups in the table of calls. */
+#ifndef MEMSC_CALLS_H
+#define MEMSC_CALLS_H
+
+#include "arch.h"
+#include "memsc_traits.h"
+
+extern memsc_hidden const unsigned short memsc_call_traits[MEMSC_NR_CALLS];
+
+/* The MEMSC_T_* bits of a call; none if it is unknown. */
+static inline unsigned int memsc_traits(long nr)
+{
+	return (unsigned long)nr < MEMSC_NR_CALLS ? memsc_call_traits[nr] : 0;
+}
+
+/* For a call with MEMSC_T_COMMAND, whose second argument is @command. */
+memsc_hidden bool memsc_command_allowed(long nr, unsigned int command);
+
+#endif

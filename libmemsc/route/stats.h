@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/* Counts of forwarded and trapped calls, as `memsc run --stats` prints them. */
+#ifndef MEMSC_STATS_H
+#define MEMSC_STATS_H
+
+#include <stddef.h>
+
+#include "arch.h"
+#include "memsc_abi.h"
+
+/* What became of a call. The values between the first two are bounces. */
+enum memsc_outcome {
+	MEMSC_FORWARDED = 0,
+	MEMSC_TRAP_NOT_TRANSPARENT = MEMSC_BOUNCE_LIMIT,
+	MEMSC_TRAP_STARTING,
+	MEMSC_TRAP_SPARSE,
+	MEMSC_TRAP_NO_MODULE,
+	MEMSC_TRAP_NO_PERMISSION,
+	MEMSC_TRAP_NO_RING,
+	MEMSC_TRAP_SIGNAL,
+	MEMSC_TRAP_SUSPENDED,
+	MEMSC_TRAP_HANDLERS,
+	MEMSC_OUTCOMES = 64,
+};
+
+#define MEMSC_STATS_MAGIC 0x317473636d656dULL
+/* Threads spread over the shards, so that they seldom share a cache line. */
+#define MEMSC_STATS_SHARDS 16
+
+/* The contents of the file that MEMSC_STATS_FILE names. */
+struct memsc_stats {
+	__u64 magic;
+	__u64 threads; /* that have counted so far */
+	__u64 reserved[6];
+	__u64 counts[MEMSC_STATS_SHARDS][MEMSC_OUTCOMES];
+};
+
+#define MEMSC_STATS_TEXT_SIZE 4096
+
+/* Writes the report, whole lines with no terminator. Returns its length. */
+memsc_hidden size_t memsc_stats_format(const struct memsc_stats *stats,
+				       char text[MEMSC_STATS_TEXT_SIZE]);
+
+/* Why a call trapped, in a few words. */
+memsc_hidden const char *memsc_outcome_text(unsigned int outcome);
+
+#endif
