@@ -1,0 +1,206 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * libmemsc: make system calls without entering the kernel.
+ *
+ *	memsc_idx call = memsc_add(SYS_write, 1, "hello\n", 6L);
+ *	... other work ...
+ *	long written = memsc_retval(call);
+ *
+ * Calls take the numbers and arguments of syscall(2). As there, an argument that the kernel reads
+ * as 64 bits, such as an offset, must be passed as 64 bits. Whatever an argument points to must
+ * stay valid until the call has ended.
+ *
+ * Errors are returned as -errno, and errno is left alone. No function may be called from a signal
+ * handler, and none is a cancellation point. Waits go on after a handler has run.
+ */
+#ifndef MEMSC_H
+#define MEMSC_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+/*
+ * A call's handle, valid on the ring that gave it until its result is collected. Any other value
+ * is ready at once, with the result -ESTALE; an -errno is its own result.
+ */
+typedef int64_t memsc_idx;
+
+/* A ring holds each call, and each step of a chain, until its result is collected. */
+#define MEMSC_DEFAULT_CALLS 64
+#define MEMSC_MAX_CALLS 65472
+
+/* Timeouts are relative, in nanoseconds, on CLOCK_MONOTONIC. A negative one never expires. */
+#define MEMSC_FOREVER (-1)
+
+enum memsc_backend {
+	MEMSC_BACKEND_AUTO, /* $MEMSC_BACKEND, else the first of the others that suits */
+	MEMSC_BACKEND_KMOD, /* the module's workers */
+	MEMSC_BACKEND_THREAD, /* a helper thread; chosen when there are several CPUs */
+	MEMSC_BACKEND_TRAP /* the calling thread, with helpers for calls that block */
+};
+
+#define MEMSC_MAX_STEPS 16
+
+/* Argument n is the index of an earlier step, and is replaced by that step's result. */
+#define MEMSC_STEP_REF(n) (1U << (n))
+/* Run even after a failure or a cancel, unless a step that it refers to has failed. */
+#define MEMSC_STEP_CLEANUP (1U << 7)
+
+struct memsc_step {
+	int sysno;
+	unsigned int flags;
+	long args[6];
+	long *result; /* if not NULL, set by the time the chain is ready */
+};
+
+struct memsc_completion {
+	memsc_idx idx; /* no longer valid */
+	uint64_t user;
+	long result;
+};
+
+#define MEMSC_BOUNCE_REASONS 32
+
+struct memsc_counters {
+	uint64_t served; /* calls that the module's workers, or the thread backend, have run */
+	uint64_t trapped; /* calls that the library has run in their place */
+	uint64_t doorbells; /* traps made to wake a worker */
+	uint64_t sleeps; /* waits that gave up spinning */
+	uint64_t bounced[MEMSC_BOUNCE_REASONS]; /* handed back; see memsc_bounce_reason() */
+};
+
+/*
+ * The calling thread's own ring.
+ */
+
+/*
+ * Makes the ring, if the thread has none; so does any function that needs it. -EINVAL if
+ * $MEMSC_BACKEND names no backend. If it is "kmod": -ENODEV without the module, -EACCES without
+ * access to /dev/memsc.
+ */
+int memsc_register(void);
+
+/* Cancels and awaits the ring's calls, and frees it. A thread's exit does the same. */
+void memsc_unregister(void);
+
+/* Makes room for this many calls in all. A ring never shrinks. -EINVAL above MEMSC_MAX_CALLS. */
+int memsc_reserve(unsigned int calls);
+
+/*
+ * Posts a call, which starts when the previous one from memsc_add() has ended. Returns its handle,
+ * -EAGAIN if the ring is full, or -EOPNOTSUPP for a call that no other thread can make on this
+ * one's behalf.
+ */
+memsc_idx memsc_add(int sysno, ...);
+
+/* The same, but the call waits for no other, and holds up no other if it blocks. */
+memsc_idx memsc_add_async(int sysno, ...);
+
+/* As memsc_add_async(). A call that the timeout cancels has the result -ETIME. */
+memsc_idx memsc_add_timed(int64_t timeout_ns, int sysno, ...);
+
+/*
+ * Posts up to MEMSC_MAX_STEPS calls that run one after the other, as memsc_add_timed() posts one.
+ * After a failure only clean-up steps run; the others get -ECANCELED. The chain's result is its
+ * first failure, else the result of its last step that is not a clean-up. @steps is copied.
+ */
+memsc_idx memsc_add_chain(const struct memsc_step *steps, unsigned int count, int64_t timeout_ns);
+
+/* Sets the value, at first 0, that memsc_reap() gives with the call. Returns @idx or an error. */
+memsc_idx memsc_set_user(memsc_idx idx, uint64_t user);
+
+/* Whether memsc_retval() would return at once. Never waits. */
+bool memsc_ready(memsc_idx idx);
+
+/* Waits for the call and collects its raw result, which is -errno on failure. */
+long memsc_retval(memsc_idx idx);
+
+/*
+ * Ends the call as soon as it can be ended, and returns 0 when it is ready. Its result, still to
+ * be collected, is -ECANCELED if it had no effect, and otherwise the real one.
+ */
+int memsc_cancel(memsc_idx idx);
+
+/* Wait until every call, or at least one, is ready. With none pending, they return at once. */
+void memsc_wait_all(void);
+void memsc_wait_any(void);
+
+/* The same, and a wait for one call, with a limit. They return 0 or -ETIMEDOUT. */
+int memsc_wait_all_for(int64_t timeout_ns);
+int memsc_wait_any_for(int64_t timeout_ns);
+int memsc_wait_for(memsc_idx idx, int64_t timeout_ns);
+
+/*
+ * Waits as memsc_wait_any_for() does, then collects up to @max ready calls. Returns their number,
+ * which is 0 after a timeout or with nothing pending.
+ */
+int memsc_reap(struct memsc_completion *completions, unsigned int max, int64_t timeout_ns);
+
+/*
+ * A descriptor for poll, epoll or an event loop. When it is readable, call memsc_reap() with a
+ * timeout of 0 until that returns 0. It belongs to the ring: do not read or close it.
+ */
+int memsc_fd(void);
+
+/* The enum memsc_backend that serves the ring, or -errno. */
+int memsc_get_backend(void);
+
+int memsc_get_counters(struct memsc_counters *counters);
+
+/*
+ * Explicit rings, which share no calls, order or room with any other. A ring serves only the
+ * thread that made it: other threads, and forked children, get -EPERM. Each function does what its
+ * namesake above does.
+ */
+
+struct memsc_ring;
+
+/* @calls may be 0, for MEMSC_DEFAULT_CALLS. */
+int memsc_ring_create(struct memsc_ring **ring, unsigned int calls, enum memsc_backend backend);
+
+/* Also open to a forked child, and to any thread once the owner has exited. NULL is ignored. */
+int memsc_ring_destroy(struct memsc_ring *ring);
+
+int memsc_ring_reserve(struct memsc_ring *ring, unsigned int calls);
+memsc_idx memsc_ring_add(struct memsc_ring *ring, int sysno, ...);
+memsc_idx memsc_ring_add_async(struct memsc_ring *ring, int sysno, ...);
+memsc_idx memsc_ring_add_timed(struct memsc_ring *ring, int64_t timeout_ns, int sysno, ...);
+memsc_idx memsc_ring_add_chain(struct memsc_ring *ring, const struct memsc_step *steps,
+			       unsigned int count, int64_t timeout_ns);
+memsc_idx memsc_ring_set_user(struct memsc_ring *ring, memsc_idx idx, uint64_t user);
+bool memsc_ring_ready(struct memsc_ring *ring, memsc_idx idx);
+long memsc_ring_retval(struct memsc_ring *ring, memsc_idx idx);
+int memsc_ring_cancel(struct memsc_ring *ring, memsc_idx idx);
+int memsc_ring_wait_all_for(struct memsc_ring *ring, int64_t timeout_ns);
+int memsc_ring_wait_any_for(struct memsc_ring *ring, int64_t timeout_ns);
+int memsc_ring_wait_for(struct memsc_ring *ring, memsc_idx idx, int64_t timeout_ns);
+int memsc_ring_reap(struct memsc_ring *ring, struct memsc_completion *completions, unsigned int max,
+		    int64_t timeout_ns);
+int memsc_ring_fd(struct memsc_ring *ring);
+int memsc_ring_get_backend(struct memsc_ring *ring);
+int memsc_ring_get_counters(struct memsc_ring *ring, struct memsc_counters *counters);
+
+/*
+ * Names, for reports. Both give NULL for a value that has none.
+ */
+
+/* "auto", "kmod", "thread" or "trap". */
+const char *memsc_backend_name(int backend);
+
+/* What an index of struct memsc_counters's @bounced counts, such as "seccomp". */
+const char *memsc_bounce_reason(unsigned int reason);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
