@@ -6,8 +6,10 @@ KDIR ?= /lib/modules/$(shell uname -r)/build
 # The directory is listed so that removing a file also counts as a change.
 KMOD_INPUTS := Kbuild kmod $(wildcard kmod/*.[ch] include/*.h) $(BUILD)/gen/memsc_calls.h
 
-# $(call kbuild,HEADERS,OUTPUT,FLAGS)
-kbuild = scripts/build-module $(1) $(2) $(JOBS) $(if $(Q),-s,V=1) \
+KBUILD_OPTIONS = $(JOBS) $(if $(Q),-s,V=1)
+
+# $(call kbuild,HEADERS,DIRECTORY,FLAGS)
+kbuild = scripts/build-module $(1) $(2)/memsc.ko 'Kbuild kmod include' $(KBUILD_OPTIONS) \
 	MEMSC_GEN=$(MEMSC_BUILD)/gen $(3)
 
 .PHONY: module $(GUEST_KERNELS:%=module-%)

@@ -13,6 +13,11 @@ $(BUILD)/vm/agent: scripts/guest/agent.c
 	$(call step,CC)
 	$(Q)$(CC) $(filter-out -MMD -MP,$(CFLAGS_COMMON)) -static -s -o $@.$$$$ $< && mv $@.$$$$ $@
 
+$(BUILD)/vm/%/tcg_int3.ko: $(wildcard scripts/guest/tcg_int3/*)
+	$(call step,KBUILD)
+	$(Q)kernel=$$(scripts/fetch kernel-$*) && \
+		scripts/build-module $$kernel/build $@ '$^' $(KBUILD_OPTIONS)
+
 # What clang-tidy needs to parse any user-space file. A build.mk may add to it.
 TIDY_CFLAGS += $(filter -std=% -D% -I%,$(CFLAGS_COMMON)) -I$(BUILD)/include
 

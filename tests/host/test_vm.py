@@ -104,6 +104,16 @@ class Machine(unittest.TestCase):
             self.assertEqual(output, [directory, "host"])
             self.assertEqual(file.read_text(), "host\n")
 
+    def test_kernel_text_can_be_patched_while_another_cpu_runs_it(self):
+        script = """
+            while :; do /bin/true; done &
+            for i in $(seq 300); do
+                echo 1 >/proc/sys/kernel/sched_schedstats
+                echo 0 >/proc/sys/kernel/sched_schedstats
+            done
+        """
+        self.output("--no-module", script=script)
+
     def test_two_guests_run_at_once(self):
         command = [VM, "--timeout=90", "--no-module", "--", "cat"]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as first:

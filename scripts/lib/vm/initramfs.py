@@ -21,6 +21,7 @@ SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 class Job:
     command: list[str]
     kernel: Path
+    extra_drivers: list[Path]
     module: Path
     load_module: bool
     module_args: str
@@ -120,7 +121,7 @@ def job_script(job: Job, driver_names: list[str]) -> str:
 
 
 def pack(job: Job) -> bytes:
-    modules = drivers(job.kernel)
+    modules = {file.name: file.read_bytes() for file in job.extra_drivers} | drivers(job.kernel)
     modprobe = f'#!/bin/sh\nexec /sbin/modprobe -d {shlex.quote(str(job.kernel))} "$@"\n'
 
     archive = Archive()

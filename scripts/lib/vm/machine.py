@@ -19,7 +19,7 @@ QEMU = "qemu-system-x86_64"
 VIRTIOFSD = "/usr/lib/qemu/virtiofsd"
 KERNEL_ARGUMENTS = (
     "console=ttyS0 loglevel=5 printk.time=1 sysrq_always_enabled "
-    "panic=-1 panic_on_warn=1 oops=panic "
+    "panic=-1 panic_on_warn=1 oops=panic unknown_nmi_panic "
     # A busy host can delay an emulated timer for long enough to fail this check.
     "no_timer_check"
 )
@@ -30,12 +30,17 @@ SYSRQ_SECONDS = 20
 class Hardware:
     cpus: int
     memory: str
+    emulated: bool
 
 
-def accelerator() -> list[str]:
+def has_kvm() -> bool:
     # Without these flags, /dev/kvm may open and then hang the guest.
     capable = re.search(r"^flags\b.*\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text(), re.M)
-    if capable and os.access("/dev/kvm", os.R_OK | os.W_OK):
+    return bool(capable) and os.access("/dev/kvm", os.R_OK | os.W_OK)
+
+
+def accelerator(hardware: Hardware) -> list[str]:
+    if not hardware.emulated:
         return ["-accel", "kvm", "-cpu", "host"]
     # Five-level page tables only make each emulated TLB miss slower.
     return ["-accel", "tcg,thread=multi", "-cpu", "max,la57=off"]
@@ -79,6 +84,11 @@ class Machine(contextlib.ExitStack):
         return connection
 
     def boot(self, hardware: Hardware, kernel: Path, initramfs: bytes, arguments: str) -> None:
+        if hardware.emulated:
+            # init starts the other CPUs; see scripts/guest/tcg_int3/. If the kernel
+            # distrusted the TSC, every reading of the clock would be a system call.
+            arguments = f"maxcpus=1 tsc=reliable {arguments}"
+
         self.agent, agent = socket.socketpair()
         self._monitor, monitor = socket.socketpair()
         serial_port, serial = socket.socketpair()
@@ -88,7 +98,7 @@ class Machine(contextlib.ExitStack):
         with tempfile.TemporaryFile() as initrd:
             initrd.write(initramfs)
             initrd.flush()
-            command = [QEMU, "-nodefaults", "-no-user-config", "-no-reboot", *accelerator()]
+            command = [QEMU, "-nodefaults", "-no-user-config", "-no-reboot", *accelerator(hardware)]
             for name, end in sockets.items():
                 command += ["-chardev", f"socket,id={name},fd={end.fileno()}"]
             for option in (
@@ -133,6 +143,9 @@ class Machine(contextlib.ExitStack):
                 self.console.port.sendall(key)
                 lines = 2 if key == b"9" else 1
                 if not self.console.wait_for(b"] sysrq: ", seen + lines, SYSRQ_SECONDS):
+                    # The first CPU is stuck with interrupts off. A panic shows where.
+                    execute("inject-nmi")
+                    self.console.wait_for(b"Kernel Offset:", 1, SYSRQ_SECONDS)
                     break
 
     def stop(self, grace_seconds: float) -> bool:

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 
 from . import initramfs, relay
 from .console import WARNING
-from .machine import Hardware, Machine
+from .machine import Hardware, Machine, has_kvm
 from .project import BUILD, KERNELS, Failure, fetch, install_packages, make
 
 EXIT_TIMEOUT = 124
@@ -124,22 +124,23 @@ def run(options: argparse.Namespace) -> int:
         timeout = 0 if interactive else DEFAULT_TIMEOUT
 
     install_packages()
+    hardware = Hardware(options.smp, options.mem, emulated=not has_kvm())
     job = initramfs.Job(
         command=options.command or ["bash"],
         kernel=fetch(f"kernel-{options.kernel}"),
+        extra_drivers=[BUILD / "vm" / options.kernel / "tcg_int3.ko"] if hardware.emulated else [],
         module=BUILD / "kmod" / options.kernel / "memsc.ko",
         load_module=not options.no_module,
         module_args=options.module_args,
         terminal=terminal_size() if interactive else None,
     )
-    make(initramfs.AGENT, *([job.module] if job.load_module else []))
+    make(initramfs.AGENT, *job.extra_drivers, *([job.module] if job.load_module else []))
 
     # virtiofsd holds a descriptor for every file that the guest has cached.
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
 
     with Machine() as machine:
-        hardware = Hardware(options.smp, options.mem)
         machine.boot(hardware, job.kernel, initramfs.pack(job), options.append)
         return supervise(machine, timeout, interactive)
 
