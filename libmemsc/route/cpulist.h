@@ -10,7 +10,6 @@
  * Reads a list such as "0, 2-3" into an affinity mask. False if it is empty or
  * malformed, or names a CPU past the limit.
  */
-memsc_hidden bool memsc_parse_cpus(const char *list,
-				   unsigned long mask[MEMSC_MAX_CPUS / 64]);
+memsc_hidden bool memsc_parse_cpus(const char *list, unsigned long mask[MEMSC_MAX_CPUS / 64]);
 
 #endif

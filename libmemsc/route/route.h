@@ -63,9 +63,8 @@ memsc_hidden void memsc_route_init(char **envp, unsigned int host_flags);
  * Hosts must offer every call with MEMSC_T_HOOK. The router never makes clone
  * or clone3 itself.
  */
-memsc_hidden bool memsc_route(struct memsc_thread *thread, long nr,
-			      const long args[6], const volatile int *stop,
-			      long *result);
+memsc_hidden bool memsc_route(struct memsc_thread *thread, long nr, const long args[6],
+			      const volatile int *stop, long *result);
 
 /* For a host that makes a thread without offering the clone to the router. */
 memsc_hidden void memsc_route_before_thread(struct memsc_thread *thread);
