@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/* Where memsc's files are. They are found from the executable, so the tree may be moved. */
+#ifndef MEMSC_TOOLS_LAYOUT_H
+#define MEMSC_TOOLS_LAYOUT_H
+
+#define LAYOUT_COMMAND "bin/memsc"
+#define LAYOUT_BENCH "libexec/memsc-bench"
+#define LAYOUT_BENCH_PROGRAM(name) LAYOUT_BENCH "-" name
+#define LAYOUT_BUSYBOX "busybox/busybox"
+#define LAYOUT_MUSL_LOADER "musl/lib/libc.so"
+#define LAYOUT_PRELOAD "lib/libmemsc-preload.so"
+
+/* The absolute path of one of the above, which need not exist, in memory from malloc(). */
+char *layout_path(const char *file);
+
+#endif

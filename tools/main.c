@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: MIT
+#include <stdio.h>
+#include <string.h>
+
+#include "cli.h"
+#include "commands.h"
+#include "memsc_abi.h"
+#include "version.h"
+
+static const struct command {
+	const char *name;
+	int (*main)(int argc, char **argv);
+	const char *summary;
+} commands[] = {
+	{ "run", command_run, "run a program with its system calls served by kernel workers" },
+	{ "bench", command_bench, "measure memsc against plain traps and io_uring" },
+};
+
+static int help(void)
+{
+	puts("usage: memsc COMMAND [ARGUMENT...]\n"
+	     "       memsc --help | --version\n"
+	     "\n"
+	     "Commands:");
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		printf("  %-8s%s\n", commands[i].name, commands[i].summary);
+	puts("\n"
+	     "Examples:\n"
+	     "  memsc run --stats -- tar cf /tmp/include.tar /usr/include\n"
+	     "  memsc bench getppid\n"
+	     "\n"
+	     "'memsc COMMAND --help' describes a command.");
+	return finish_output();
+}
+
+int main(int argc, char **argv)
+{
+	if (argc < 2)
+		die("no command given; see 'memsc --help'");
+	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help"))
+		return help();
+	if (!strcmp(argv[1], "--version")) {
+		printf("memsc %s (ring ABI %d)\n", MEMSC_VERSION, MEMSC_ABI_VERSION);
+		return finish_output();
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		if (!strcmp(argv[1], commands[i].name))
+			return commands[i].main(argc - 1, argv + 1);
+	die("unknown %s '%s'; see 'memsc --help'", argv[1][0] == '-' ? "option" : "command",
+	    argv[1]);
+}

@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: MIT
+#include "module.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+static const char *explain(int error)
+{
+	static char text[128];
+
+	if (error == ENOENT && !access("/sys/module/memsc", F_OK))
+		return "the module is loaded, but " MEMSC_DEVICE " is missing here";
+	if (error == ENOENT || error == ENODEV || error == ENXIO)
+		return "the memsc module is not loaded";
+	if (error == EACCES)
+		return "no permission to open " MEMSC_DEVICE "; join the group memsc";
+	snprintf(text, sizeof(text), "cannot use " MEMSC_DEVICE ": %s", strerror(error));
+	return text;
+}
+
+const char *module_query(struct memsc_info *info)
+{
+	int fd = open(MEMSC_DEVICE, O_RDWR | O_CLOEXEC | O_NOCTTY);
+	int error;
+
+	memset(info, 0, sizeof(*info));
+	if (fd < 0)
+		return explain(errno);
+	error = ioctl(fd, MEMSC_IOC_INFO, info) ? errno : 0;
+	close(fd);
+	if (error)
+		return explain(error);
+	if (info->abi_version != MEMSC_ABI_VERSION)
+		return "the loaded module is from another version of memsc; load the matching one";
+	return NULL;
+}

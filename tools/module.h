@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef MEMSC_TOOLS_MODULE_H
+#define MEMSC_TOOLS_MODULE_H
+
+#include "memsc_abi.h"
+
+/* Fills @info and returns null, or says why this process cannot use the module. */
+const char *module_query(struct memsc_info *info);
+
+#endif
