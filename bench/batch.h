@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/* The loops of the benchmarks that repeat one call. They are inline, to add nothing to it. */
+#ifndef MEMSC_BENCH_BATCH_H
+#define MEMSC_BENCH_BATCH_H
+
+#include <memsc.h>
+
+#include "bench.h"
+
+#define MAX_BATCH 64
+/* A ring that has fallen back to traps meets no target. */
+#define MOSTLY_FORWARDED 0.95
+
+/* Posts @batch calls, each made by @post from its place in the batch, and collects them. */
+static inline __attribute__((always_inline)) void run_batch(long batch, memsc_idx (*post)(long),
+							    long wanted)
+{
+	memsc_idx calls[MAX_BATCH];
+
+	for (long i = 0; i < batch; i++)
+		calls[i] = post(i);
+	for (long i = 0; i < batch; i++)
+		bench_expect("a forwarded call", memsc_retval(calls[i]), wanted);
+}
+
+static inline __attribute__((always_inline)) void time_batches(struct trial *trial, long batch,
+							       memsc_idx (*post)(long), long wanted)
+{
+	long count;
+
+	while ((count = trial_next(trial, batch)))
+		for (; count; count -= batch)
+			run_batch(batch, post, wanted);
+}
+
+static inline memsc_idx post_getppid(long index __attribute__((unused)))
+{
+	return memsc_add(SYS_getppid);
+}
+
+#endif

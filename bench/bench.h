@@ -1,0 +1,179 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What a benchmark needs. A benchmark is one file in this directory, with one BENCHMARK() in it;
+ * getppid.c and dd.c are examples. The harness runs its variants in turns, each trial in a new
+ * process, and compares them pair by pair.
+ */
+#ifndef MEMSC_BENCH_H
+#define MEMSC_BENCH_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "cli.h"
+
+struct trial;
+
+/* What a program does without memsc. On one CPU, memsc has to keep up with such a variant. */
+#define VARIANT_NATIVE (1U << 0)
+/* It uses <memsc.h>. The harness registers the thread, and counts its forwarded calls. */
+#define VARIANT_RING (1U << 1)
+/* Leave it to the scheduler. Any other variant is pinned to machine.caller_cpu. */
+#define VARIANT_UNPINNED (1U << 2)
+/* It makes no sense on one CPU. */
+#define VARIANT_TWO_CPUS (1U << 3)
+
+struct variant {
+	const char *name;
+	void (*run)(struct trial *trial, const struct variant *variant);
+	unsigned int flags;
+	/* For @run. */
+	long parameter;
+	const void *data;
+};
+
+/* A comparison of two variants, by name. A target of 0 is none. */
+struct row {
+	const char *variant;
+	const char *baseline;
+	double min_speedup; /* baseline's time over variant's */
+	double min_forwarded; /* a share, up to 1 */
+};
+
+/* A figure that needs no baseline: the median of what @variant gives to trial_value(). */
+struct gauge {
+	const char *variant;
+	const char *unit;
+	double limit; /* the target is to stay below it */
+};
+
+/* Each list ends at its first unnamed element. */
+#define BENCH_MAX_LIST 16
+
+struct benchmark {
+	const char *name;
+	const char *summary;
+	const char *operation; /* what a time is for, such as "call" */
+	int order; /* in reports */
+	int rounds; /* if not BENCH_ROUNDS */
+	/*
+	 * Optional. Runs once, in an empty directory that is also the trials' working directory.
+	 * Trials inherit the variables and descriptors that it sets up. It must not use <memsc.h>.
+	 */
+	void (*prepare)(void);
+	struct variant variants[BENCH_MAX_LIST];
+	struct row rows[BENCH_MAX_LIST];
+	struct gauge gauges[BENCH_MAX_LIST];
+};
+
+#define BENCH_ROUNDS 7
+
+#define BENCHMARK(symbol)                                                 \
+	static const struct benchmark symbol;                             \
+	static const struct benchmark *const symbol##_entry               \
+		__attribute__((used, section("benchmarks"))) = &(symbol); \
+	static const struct benchmark symbol /* NOLINT(bugprone-macro-parentheses) */
+
+/*
+ * Timing. A variant that times itself more than once in a trial is given its best time, so a peer
+ * can try each of its modes. It checks its results, and on a wrong one calls die().
+ */
+
+/*
+ * For work that can be repeated at will. It first warms up, then times about 50 ms:
+ *
+ *	while ((count = trial_next(trial, batch)))
+ *		do @count operations, which is a multiple of @batch
+ */
+long trial_next(struct trial *trial, long batch);
+
+/* For work of a fixed size. */
+void trial_start(struct trial *trial);
+void trial_stop(struct trial *trial, long operations);
+
+/* After timing, for calls that were not made on the thread's own ring. */
+void trial_forwarded(struct trial *trial, uint64_t forwarded, uint64_t calls);
+
+void trial_value(struct trial *trial, double value);
+
+/* This machine cannot run the variant. Its rows are reported as skipped, with the reason. */
+void trial_skip(struct trial *trial, const char *reason, ...)
+	__attribute__((noreturn, format(printf, 2, 3)));
+
+/* Where and how the benchmarks run. */
+extern struct machine {
+	int cpus; /* how many this process may use */
+	int caller_cpu;
+	int worker_cpu; /* a dedicated core; on one CPU, the same as @caller_cpu */
+	bool has_module;
+	bool quick;
+} machine;
+
+/* An amount of work: @full, or a small part of it under --quick. */
+long bench_size(long full);
+
+/* CLOCK_MONOTONIC, in nanoseconds. */
+int64_t bench_now(void);
+
+void bench_sleep(int64_t nanoseconds);
+
+/* Pins the calling thread. */
+void bench_pin(int cpu);
+
+/* What VARIANT_RING does, for a process that a trial has forked. */
+void bench_register(void);
+
+/* As fork(), but it dies on failure, and the child does not outlive its parent. */
+pid_t bench_fork(void);
+
+/* Waits for a child, and dies unless it exited with 0. */
+void bench_reap(pid_t child, const char *name);
+
+/* Zeroed memory that is shared with children forked later. */
+void *bench_shared(size_t size);
+
+/* Sorts @values. */
+double bench_median(double *values, int count);
+
+/* Dies unless a call named @what returned @wanted. */
+static inline void bench_expect(const char *what, long result, long wanted)
+{
+	if (__builtin_expect(result != wanted, 0))
+		die("%s returned %ld, not %ld", what, result, wanted);
+}
+
+/*
+ * Fixtures, for prepare().
+ */
+
+void make_file(const char *path, size_t size);
+
+/* Makes the directory @path with @files files named "0", "1" and so on. */
+void make_directory(const char *path, long files, size_t size);
+
+/* Makes @path with @directories such directories, named likewise. */
+void make_tree(const char *path, long directories, long files, size_t size);
+
+/*
+ * Unmodified programs. Give a struct command as the @data of an unpinned variant that runs
+ * run_native() or run_under_memsc(). The time includes start-up, also that of `memsc run`.
+ */
+
+struct command {
+	const char *file; /* one of layout.h's, or null to look for argv[0] in PATH */
+	const char *argv[12];
+	int copies; /* to run at once on two CPUs, if more than one */
+};
+
+void run_native(struct trial *trial, const struct variant *variant);
+void run_under_memsc(struct trial *trial, const struct variant *variant);
+
+/* clang-format off */
+#define COMMAND_VARIANTS(suffix, command) \
+	{ "native" suffix, run_native, VARIANT_UNPINNED | VARIANT_NATIVE, 0, command }, \
+	{ "memsc" suffix, run_under_memsc, VARIANT_UNPINNED, 0, command }
+/* clang-format on */
+
+#endif

@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: MIT
+/* The cheapest call there is, so all of its time is the cost of getting to the kernel and back. */
+#include <unistd.h>
+
+#include "batch.h"
+#include "sqpoll.h"
+
+static void run_trap(struct trial *trial, const struct variant *variant)
+{
+	long parent = getppid(), count;
+
+	while ((count = trial_next(trial, 1)))
+		while (count--)
+			bench_expect("getppid", getppid(), parent);
+}
+
+static void run_ring(struct trial *trial, const struct variant *variant)
+{
+	time_batches(trial, variant->parameter, post_getppid, getppid());
+}
+
+/* io_uring has no getppid, and so gets to do nothing at all. */
+static void prepare_nop(struct io_uring_sqe *request, long index)
+{
+	io_uring_prep_nop(request);
+}
+
+static void run_sqpoll(struct trial *trial, const struct variant *variant)
+{
+	struct io_uring ring;
+
+	sqpoll_init(trial, &ring, 2 * MAX_BATCH);
+	sqpoll_time(trial, &ring, variant->parameter, prepare_nop, 0);
+}
+
+BENCHMARK(getppid_benchmark) = {
+	.name = "getppid",
+	.summary = "getppid in batches of 1 to 64; NOP for io_uring",
+	.operation = "call",
+	.order = 10,
+	.rounds = 11,
+	.variants = {
+		{ "sqpoll-1", run_sqpoll, VARIANT_TWO_CPUS, 1 },
+		{ "memsc-4", run_ring, VARIANT_RING, 4 },
+		{ "memsc-2", run_ring, VARIANT_RING, 2 },
+		{ "memsc-1", run_ring, VARIANT_RING, 1 },
+		{ "trap", run_trap, VARIANT_NATIVE },
+		{ "memsc-64", run_ring, VARIANT_RING, 64 },
+		{ "sqpoll-64", run_sqpoll, VARIANT_TWO_CPUS, 64 },
+		{ "memsc-32", run_ring, VARIANT_RING, 32 },
+		{ "memsc-16", run_ring, VARIANT_RING, 16 },
+		{ "memsc-8", run_ring, VARIANT_RING, 8 },
+	},
+	.rows = {
+		{ "memsc-1", "trap", 1 / 2.0, MOSTLY_FORWARDED },
+		{ "memsc-2", "trap" },
+		{ "memsc-4", "trap" },
+		{ "memsc-8", "trap" },
+		{ "memsc-16", "trap" },
+		{ "memsc-32", "trap" },
+		{ "memsc-64", "trap", 1.5, MOSTLY_FORWARDED },
+		{ "memsc-1", "sqpoll-1" },
+		{ "memsc-64", "sqpoll-64", 1, MOSTLY_FORWARDED },
+	},
+};

@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: MIT
+#include "machine.h"
+
+#include <cpuid.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <memsc.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/utsname.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "module.h"
+
+#define QUICK_DIVISOR 25
+#define CPUID_HYPERVISOR_BIT (1U << 31)
+#define CPUID_HYPERVISOR_LEAF 0x40000000
+#define CPUID_BRAND_LEAF 0x80000002
+
+struct machine machine;
+
+long bench_size(long full)
+{
+	return machine.quick ? (full + QUICK_DIVISOR - 1) / QUICK_DIVISOR : full;
+}
+
+int64_t machine_idle_ns(void)
+{
+	enum {
+		IDLE = 3,
+		IOWAIT = 4,
+		STEAL = 7
+	};
+	int fd = open("/proc/stat", O_RDONLY | O_CLOEXEC);
+	char text[256] = "", *at = text + strlen("cpu");
+	int64_t ticks = 0;
+	ssize_t size;
+
+	if (fd < 0)
+		return -1;
+	size = read(fd, text, sizeof(text) - 1);
+	close(fd);
+	for (int field = 0; field <= STEAL; field++) {
+		int64_t value = strtoll(at, &at, 10);
+
+		if (field == IDLE || field == IOWAIT || field == STEAL)
+			ticks += value;
+	}
+	return size > 0 && ticks ? ticks * (1000000000 / sysconf(_SC_CLK_TCK)) : -1;
+}
+
+static const char *platform(void)
+{
+	unsigned int eax, ebx, ecx, edx, name[4] = { 0 };
+
+	__cpuid(1, eax, ebx, ecx, edx);
+	if (!(ecx & CPUID_HYPERVISOR_BIT))
+		return "bare metal";
+	__cpuid(CPUID_HYPERVISOR_LEAF, eax, name[0], name[1], name[2]);
+	if (!strcmp((char *)name, "TCGTCGTCGTCG"))
+		return "emulated";
+	return !strcmp((char *)name, "KVMKVMKVM") ? "KVM" : "virtual";
+}
+
+static json_t *processor(void)
+{
+	unsigned int words[13] = { 0 };
+	char *name = (char *)words;
+	size_t length;
+
+	for (unsigned int i = 0; i < 12; i += 4)
+		__get_cpuid(CPUID_BRAND_LEAF + i / 4, &words[i], &words[i + 1], &words[i + 2],
+			    &words[i + 3]);
+	name += strspn(name, " ");
+	for (length = strlen(name); length && name[length - 1] == ' ';)
+		length--;
+	return json_stringn(name, length) ?: json_string("unknown");
+}
+
+static bool is_dedicated(const struct memsc_info *info, int cpu)
+{
+	return info->cpus[cpu / 64] >> cpu % 64 & 1;
+}
+
+/* The workers' is the first dedicated core, else the last CPU. The caller's is the first other. */
+static void choose_cpus(const struct memsc_info *info)
+{
+	cpu_set_t allowed;
+
+	if (sched_getaffinity(0, sizeof(allowed), &allowed))
+		die_errno("cannot read this process's CPUs");
+	machine.cpus = CPU_COUNT(&allowed);
+	machine.worker_cpu = machine.caller_cpu = -1;
+	for (int cpu = CPU_SETSIZE - 1; cpu >= 0; cpu--) {
+		if (machine.cpus > 1 && is_dedicated(info, cpu))
+			machine.worker_cpu = cpu;
+		else if (CPU_ISSET(cpu, &allowed) && machine.worker_cpu < 0)
+			machine.worker_cpu = cpu;
+	}
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+		if (!CPU_ISSET(cpu, &allowed) || cpu == machine.worker_cpu)
+			continue;
+		if (machine.caller_cpu < 0 ||
+		    (is_dedicated(info, machine.caller_cpu) && !is_dedicated(info, cpu)))
+			machine.caller_cpu = cpu;
+	}
+	if (machine.caller_cpu < 0)
+		machine.caller_cpu = machine.worker_cpu;
+}
+
+/* A child asks, so that this process never has workers. */
+static const char *backend(void)
+{
+	int *shared = bench_shared(sizeof(*shared));
+	pid_t child = bench_fork();
+	int answer;
+
+	if (!child) {
+		*shared = memsc_register() ?: memsc_get_backend();
+		_exit(0);
+	}
+	bench_reap(child, "the test of libmemsc");
+	answer = *shared;
+	munmap(shared, sizeof(*shared));
+	if (answer == -EINVAL)
+		die("MEMSC_BACKEND must be auto, kmod, thread or trap, not '%s'",
+		    getenv("MEMSC_BACKEND"));
+	if (answer < 0)
+		die("cannot make a ring: %s", strerror(-answer));
+	return memsc_backend_name(answer);
+}
+
+json_t *machine_probe(const char *scratch)
+{
+	struct memsc_info info;
+	const char *problem = module_query(&info);
+	json_t *dedicated = json_array();
+	struct utsname system;
+	struct statfs files;
+
+	machine.has_module = !problem;
+	if (problem)
+		memset(&info, 0, sizeof(info));
+	choose_cpus(&info);
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+		if (is_dedicated(&info, cpu))
+			json_array_append_new(dedicated, json_integer(cpu));
+	uname(&system);
+	return allocated(json_pack(
+		"{ss so ss si so si si sb ss? ss sb}", "platform", platform(), "processor",
+		processor(), "kernel", system.release, "cpus", machine.cpus, "dedicated_cpus",
+		dedicated, "caller_cpu", machine.caller_cpu, "worker_cpu", machine.worker_cpu,
+		"module", machine.has_module, "module_problem", problem, "backend", backend(),
+		"tmpfs", !statfs(scratch, &files) && files.f_type == TMPFS_MAGIC));
+}

@@ -1,0 +1,221 @@
+// SPDX-License-Identifier: MIT
+/* `memsc bench`: its options, its scratch directory and its report. */
+#include <errno.h>
+#include <ftw.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "machine.h"
+#include "measure.h"
+#include "supervise.h"
+#include "table.h"
+#include "version.h"
+
+/* Changes only when a field goes away or changes its meaning. */
+#define FORMAT_VERSION 1
+#define JSON_DIGITS 6
+#define OPEN_DIRECTORIES 16
+
+extern const struct benchmark *const __start_benchmarks[], *const __stop_benchmarks[];
+
+static const char help[] =
+	"usage: memsc bench [OPTION...] [NAME...]\n"
+	"\n"
+	"Measures memsc on this machine, against plain traps and io_uring. With no NAME it\n"
+	"runs every benchmark. Keep the machine otherwise idle.\n"
+	"\n"
+	"  --list      name the benchmarks\n"
+	"  --json      report as JSON\n"
+	"  --markdown  report as Markdown\n"
+	"  --pairs N   run each variant N times (default: 7 or more)\n"
+	"  --quick     only check that the benchmarks work: one pair, little work\n"
+	"  -h, --help  print this\n"
+	"\n"
+	"The exit status is 0 even if targets are missed, and 125 if a benchmark fails.\n"
+	"\n"
+	"Examples:\n"
+	"  memsc bench getppid statx\n"
+	"  memsc bench --json >results.json\n"
+	"  MEMSC_BACKEND=thread memsc bench pread\n";
+
+static enum {
+	TEXT,
+	MARKDOWN,
+	JSON
+} style;
+static int pairs;
+/* Both end with a null. */
+static const struct benchmark **known, **chosen;
+
+static int compare_order(const void *a, const void *b)
+{
+	const struct benchmark *left = *(const struct benchmark *const *)a;
+	const struct benchmark *right = *(const struct benchmark *const *)b;
+
+	return left->order - right->order ?: strcmp(left->name, right->name);
+}
+
+static void find_benchmarks(void)
+{
+	size_t count = __stop_benchmarks - __start_benchmarks;
+
+	known = allocated(calloc(count + 1, sizeof(void *)));
+	chosen = allocated(calloc(count + 1, sizeof(void *)));
+	memcpy(known, __start_benchmarks, count * sizeof(void *));
+	qsort(known, count, sizeof(void *), compare_order);
+}
+
+static void choose(const char *name)
+{
+	const struct benchmark **benchmark = known, **slot = chosen;
+
+	while (*benchmark && !is_word(name, (*benchmark)->name))
+		benchmark++;
+	if (!*benchmark)
+		die("no benchmark is named '%s'; see 'memsc bench --list'", name);
+	while (*slot && *slot != *benchmark)
+		slot++;
+	*slot = *benchmark;
+}
+
+static int parse_pairs(const char *text)
+{
+	char *end;
+	long value = strtol(text, &end, 10);
+
+	if (!is_word(end, "") || value < 1 || value > MAX_ROUNDS)
+		die("--pairs must be a number from 1 to %d, not '%s'", MAX_ROUNDS, text);
+	return (int)value;
+}
+
+static void parse_options(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "list", no_argument, NULL, 'l' },
+		{ "json", no_argument, NULL, 'j' },
+		{ "markdown", no_argument, NULL, 'm' },
+		{ "pairs", required_argument, NULL, 'p' },
+		{ "quick", no_argument, NULL, 'q' },
+		{ "help", no_argument, NULL, 'h' },
+		{ 0 },
+	};
+	int option;
+
+	while ((option = next_option("bench", argc, argv, options, true)) != -1) {
+		switch (option) {
+		case 'j':
+		case 'm':
+			if (style == (option == 'j' ? MARKDOWN : JSON))
+				die("choose either --json or --markdown");
+			style = option == 'j' ? JSON : MARKDOWN;
+			break;
+		case 'p':
+			pairs = parse_pairs(optarg);
+			break;
+		case 'q':
+			machine.quick = true;
+			break;
+		case 'l':
+			for (const struct benchmark **each = known; *each; each++)
+				printf("%-14s%s\n", (*each)->name, (*each)->summary);
+			exit(finish_output());
+		default:
+			fputs(help, stdout);
+			exit(finish_output());
+		}
+	}
+	for (int i = optind; i < argc; i++)
+		choose(argv[i]);
+}
+
+static int remove_entry(const char *path, const struct stat *status __attribute__((unused)),
+			int type __attribute__((unused)), struct FTW *place __attribute__((unused)))
+{
+	return remove(path) && errno != ENOENT;
+}
+
+static void remove_tree(const char *path)
+{
+	if (nftw(path, remove_entry, OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS | FTW_MOUNT))
+		warn("cannot remove %s", path);
+}
+
+static json_t *run_one(const struct benchmark *benchmark, const char *scratch)
+{
+	int rounds = machine.quick ? 1 : benchmark->rounds ?: BENCH_ROUNDS;
+	char *directory = format("%s/%s", scratch, benchmark->name);
+	char *name = program_invocation_short_name;
+	json_t *lists;
+
+	/* Every message of a failure then names the benchmark. */
+	program_invocation_short_name = format("%s: %s", name, benchmark->name);
+	make_directory(directory, 0, 0);
+	if (chdir(directory))
+		die_errno("%s", directory);
+	lists = measure(benchmark, pairs ?: rounds);
+	/* Open files would keep their memory. */
+	closefrom(STDERR_FILENO + 1);
+	remove_tree(directory);
+	free(directory);
+	free(program_invocation_short_name);
+	program_invocation_short_name = name;
+	return lists;
+}
+
+static int run_all(const char *scratch)
+{
+	json_t *report = allocated(json_pack("{si ss so sb}", "version", FORMAT_VERSION, "memsc",
+					     MEMSC_VERSION, "machine", machine_probe(scratch),
+					     "quick", machine.quick));
+
+	json_object_update_new(report, measure_empty_lists());
+	if (style != JSON)
+		table_begin(report, style == MARKDOWN);
+	for (const struct benchmark **each = *chosen ? chosen : known; *each; each++) {
+		json_t *lists = run_one(*each, scratch), *list;
+		const char *key;
+
+		json_object_foreach(lists, key, list)
+			json_array_extend(json_object_get(report, key), list);
+		if (style != JSON)
+			table_add(*each, lists);
+		json_decref(lists);
+	}
+	if (style == JSON) {
+		json_dumpf(report, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(JSON_DIGITS));
+		putchar('\n');
+	} else {
+		table_end();
+	}
+	json_decref(report);
+	return finish_output();
+}
+
+int main(int argc, char **argv)
+{
+	char *scratch;
+	pid_t child;
+	int status;
+
+	find_benchmarks();
+	parse_options(argc, argv);
+
+	/* This process only stays to remove the files, however the run ends. */
+	scratch = make_temporary_directory(NULL);
+	child = supervise_fork();
+	if (!child) {
+		signal(SIGCHLD, SIG_DFL);
+		return run_all(scratch);
+	}
+	if (child < 0) {
+		warn("cannot fork");
+		rmdir(scratch);
+		return EXIT_TROUBLE;
+	}
+	status = supervise_wait(child, STDERR_FILENO);
+	remove_tree(scratch);
+	supervise_exit(status);
+}

@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: MIT
+#include "table.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#define CELL_SIZE 96
+
+enum {
+	VARIANT,
+	BASELINE,
+	TIME,
+	CPU,
+	SPEEDUP,
+	SPREAD,
+	FORWARDED,
+	TARGET,
+	COLUMNS
+};
+
+static const struct column {
+	const char *title;
+	int width; /* negative to align left */
+} columns[COLUMNS] = {
+	{ "variant", -13 }, { "baseline", -14 }, { "time", 8 },	     { "cores", 7 },
+	{ "speedup", 7 },   { "spread", 11 },	 { "forwarded", 9 }, { "target", 0 },
+};
+
+typedef char line_t[COLUMNS][CELL_SIZE];
+
+static bool as_markdown;
+static int targets, targets_met;
+
+static const char *text(json_t *object, const char *key)
+{
+	return json_string_value(json_object_get(object, key));
+}
+
+static double number(json_t *object, const char *key)
+{
+	return json_number_value(json_object_get(object, key));
+}
+
+static bool has(json_t *object, const char *key)
+{
+	json_t *value = json_object_get(object, key);
+
+	return value && !json_is_null(value) && !json_is_false(value);
+}
+
+static __attribute__((format(printf, 2, 3))) void append(char *cell, const char *template, ...)
+{
+	size_t used = strlen(cell);
+	va_list arguments;
+
+	va_start(arguments, template);
+	vsnprintf(cell + used, CELL_SIZE - used, template, arguments);
+	va_end(arguments);
+}
+
+static void append_time(char *cell, double time)
+{
+	static const char *const units[] = { "ns", "us", "ms", "s" };
+	size_t unit = 0;
+
+	for (; time >= 999.5 && unit < ARRAY_SIZE(units) - 1; unit++)
+		time /= 1000;
+	append(cell, "%.*f %s", time < 9.995 ? 2 : time < 99.95, time, units[unit]);
+}
+
+static void append_forwarded(char *cell, json_t *entry)
+{
+	/* Rounded down, so that 100% means all and a missed 95% does not show as 95.0%. */
+	if (has(entry, "forwarded"))
+		append(cell, "%.1f%%", (double)(long)(number(entry, "forwarded") * 1000) / 10);
+	else
+		append(cell, "-");
+}
+
+static void append_verdict(char *cell, json_t *target)
+{
+	bool met = has(target, "met");
+
+	append(cell, ": %s", met ? "met" : "MISSED");
+	targets++;
+	targets_met += met;
+}
+
+static void print_line(line_t line)
+{
+	for (int i = 0; i < COLUMNS; i++) {
+		if (as_markdown)
+			printf("| %s ", line[i]);
+		else if (i != TARGET || line[i][0])
+			printf("%s%*s", i && i != TARGET ? " " : "  ", columns[i].width, line[i]);
+	}
+	puts(as_markdown ? "|" : "");
+}
+
+static void print_titles(void)
+{
+	line_t titles = { "" }, rule = { "" };
+
+	for (int i = 0; i < COLUMNS; i++) {
+		append(titles[i], "%s", columns[i].title);
+		append(rule[i], "---%s", columns[i].width > 0 ? ":" : "");
+	}
+	print_line(titles);
+	if (as_markdown)
+		print_line(rule);
+}
+
+static void print_result(json_t *row)
+{
+	json_t *target = json_object_get(row, "target");
+	line_t line = { "" };
+
+	append(line[VARIANT], "%s", text(row, "variant"));
+	append(line[BASELINE], "%s", text(row, "baseline"));
+	append_time(line[TIME], number(row, "time_ns"));
+	if (has(row, "cpu_ns") && has(row, "baseline_cpu_ns"))
+		append(line[CPU], "%.1f/%.1f", number(row, "cpu_ns") / number(row, "time_ns"),
+		       number(row, "baseline_cpu_ns") / number(row, "baseline_time_ns"));
+	append(line[SPEEDUP], "%.2fx", number(row, "speedup"));
+	append(line[SPREAD], "%.2f-%.2f", number(row, "min"), number(row, "max"));
+	append_forwarded(line[FORWARDED], row);
+	if (has(row, "target")) {
+		append(line[TARGET], "%.2fx", number(target, "min_speedup"));
+		if (number(target, "min_forwarded"))
+			append(line[TARGET], ", %.0f%%", number(target, "min_forwarded") * 100);
+		append_verdict(line[TARGET], target);
+	}
+	print_line(line);
+}
+
+static void print_measurement(json_t *entry)
+{
+	json_t *target = json_object_get(entry, "target");
+	char share[CELL_SIZE] = "", verdict[CELL_SIZE] = "";
+
+	append_forwarded(share, entry);
+	append_verdict(verdict, target);
+	printf("%s %s: %.2f %s (spread %.2f to %.2f, %s forwarded); target below %g%s\n",
+	       as_markdown ? "-" : " ", text(entry, "variant"), number(entry, "value"),
+	       text(entry, "unit"), number(entry, "min"), number(entry, "max"), share,
+	       number(target, "below"), verdict);
+}
+
+static void print_heading(const struct benchmark *benchmark, json_t *row)
+{
+	char floor[CELL_SIZE] = "";
+
+	printf(as_markdown ? "\n`%s`: %s" : "\n%s: %s", benchmark->name, benchmark->summary);
+	if (row) {
+		if (has(row, "floor_ns")) {
+			append(floor, "; floor ");
+			append_time(floor, number(row, "floor_ns"));
+		}
+		printf(" (per %s; pairs: %zu%s)", benchmark->operation,
+		       json_array_size(json_object_get(row, "samples")), floor);
+	}
+	puts(as_markdown ? "\n" : "");
+}
+
+void table_begin(json_t *report, bool markdown)
+{
+	json_t *host = json_object_get(report, "machine");
+
+	as_markdown = markdown;
+	printf("Machine: %s, %s, %d CPU%s, Linux %s.\n", text(host, "platform"),
+	       text(host, "processor"), machine.cpus, machine.cpus == 1 ? "" : "s",
+	       text(host, "kernel"));
+	printf("Callers on CPU %d, workers on CPU %d; libmemsc's backend is %s.\n",
+	       machine.caller_cpu, machine.worker_cpu, text(host, "backend"));
+	if (!machine.has_module)
+		printf("Unmodified programs will only trap: %s.\n", text(host, "module_problem"));
+	if (!strcmp(text(host, "platform"), "emulated"))
+		puts("Emulated timings are not hardware timings.");
+	if (!has(host, "tmpfs"))
+		puts("The files are not on a tmpfs.");
+	if (machine.quick)
+		puts("This is a quick run: its figures are too short to mean anything.");
+	fflush(stdout);
+}
+
+void table_add(const struct benchmark *benchmark, json_t *lists)
+{
+	json_t *results = json_object_get(lists, "results");
+	json_t *measurements = json_object_get(lists, "measurements");
+	json_t *skipped = json_object_get(lists, "skipped");
+	json_t *entry;
+	size_t i;
+
+	print_heading(benchmark, json_array_get(results, 0));
+	if (json_array_size(results))
+		print_titles();
+	json_array_foreach(results, i, entry)
+		print_result(entry);
+	if (as_markdown && i && json_array_size(measurements) + json_array_size(skipped))
+		putchar('\n');
+	json_array_foreach(measurements, i, entry)
+		print_measurement(entry);
+	json_array_foreach(skipped, i, entry)
+		printf("%s %s: skipped: %s\n", as_markdown ? "-" : " ", text(entry, "variant"),
+		       text(entry, "reason"));
+	fflush(stdout);
+}
+
+void table_end(void)
+{
+	printf("\nTargets met: %d of %d.\n", targets_met, targets);
+}

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/* One run of one variant, in a process of its own. */
+#ifndef MEMSC_BENCH_TRIAL_H
+#define MEMSC_BENCH_TRIAL_H
+
+#include "bench.h"
+
+struct sample {
+	int64_t elapsed_ns;
+	int64_t cpu_ns; /* of all cores; negative if unknown */
+	long operations; /* 0 if nothing was timed */
+	uint64_t forwarded;
+	uint64_t calls; /* 0 if the variant does not use memsc */
+	double value;
+	char skipped[160]; /* the reason, or empty */
+};
+
+/* Dies if the trial fails. */
+void trial_run(const struct variant *variant, struct sample *sample);
+
+static inline double sample_time(const struct sample *sample)
+{
+	return (double)sample->elapsed_ns / (double)sample->operations;
+}
+
+#endif

@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: MIT
+#include <unistd.h>
+
+#include "batch.h"
+
+#define CALLS 200000
+
+static uint64_t traps_so_far(void)
+{
+	struct memsc_counters counters;
+
+	bench_expect("memsc_get_counters", memsc_get_counters(&counters), 0);
+	return counters.trapped + counters.doorbells + counters.sleeps;
+}
+
+static void run(struct trial *trial, const struct variant *variant)
+{
+	long calls = bench_size(CALLS), parent = getppid();
+	uint64_t before = traps_so_far();
+
+	trial_start(trial);
+	for (long i = 0; i < calls; i++)
+		run_batch(1, post_getppid, parent);
+	trial_stop(trial, calls);
+	trial_value(trial, (double)(traps_so_far() - before) * 1000 / (double)calls);
+}
+
+BENCHMARK(traps_benchmark) = {
+	.name = "traps",
+	.summary = "traps by a thread that makes a steady stream of calls",
+	.order = 5,
+	.variants = { { "memsc", run, VARIANT_RING | VARIANT_TWO_CPUS } },
+	.gauges = { { "memsc", "traps per 1,000 calls", 1 } },
+};
