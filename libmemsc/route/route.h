@@ -14,6 +14,14 @@
 
 struct memsc_flight;
 
+/* Remembers a descriptor whose calls bounce. */
+struct memsc_hint {
+	int fd;
+	unsigned short traits; /* of the calls that do */
+	unsigned char rest; /* such calls until the next try */
+	unsigned char span; /* what @rest started from */
+};
+
 /* One for each thread, kept by the host and zero at the thread's start. */
 struct memsc_thread {
 	/*
@@ -26,11 +34,11 @@ struct memsc_thread {
 	unsigned int rest; /* calls to trap before forwarding again */
 	unsigned int rest_reason;
 	unsigned int next_rest;
-	unsigned int debt;
+	unsigned int credit;
 	unsigned int shard;
 	struct memsc_flight *volatile flight;
 	struct memsc_client ring;
-	unsigned char fd_rest[MEMSC_FD_HINTS];
+	struct memsc_hint hints[MEMSC_FD_HINTS];
 };
 
 /* Supplied by the host. It is called from signal handlers. */

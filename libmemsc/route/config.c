@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: MIT
+#include "config.h"
+
+#include "text.h"
+
+#define EXIT_TROUBLE 125
+
+struct memsc_config memsc_config;
+
+void memsc_config_fail(const char *name, const char *value, const char *problem)
+{
+	char line[256];
+	/* However long the value, the problem still has room. */
+	struct memsc_text text = { line, line + sizeof(line) / 2 };
+
+	memsc_put(&text, "memsc: ");
+	memsc_put(&text, name);
+	memsc_put_char(&text, '=');
+	memsc_put(&text, value);
+	text.end = line + sizeof(line);
+	memsc_put(&text, ": ");
+	memsc_put(&text, problem);
+	memsc_put_char(&text, '\n');
+	memsc_trap(__NR_write, 2, line, text.at - line);
+	for (;;)
+		memsc_trap(__NR_exit_group, EXIT_TROUBLE);
+}
+
+/* Null if the variable is unset or blank. */
+static const char *lookup(char **envp, const char *name)
+{
+	for (; *envp; envp++) {
+		const char *rest = memsc_after(*envp, name);
+
+		if (rest && *rest == '=') {
+			rest = memsc_skip_space(rest + 1);
+			return *rest ? rest : 0;
+		}
+	}
+	return 0;
+}
+
+static bool is_word(const char *value, const char *word)
+{
+	for (; *word; value++, word++) {
+		bool upper = *value >= 'A' && *value <= 'Z';
+
+		if (*value + (upper ? 'a' - 'A' : 0) != *word)
+			return false;
+	}
+	return !*memsc_skip_space(value);
+}
+
+/* @words alternate between meaning false and meaning true. */
+static bool choose(char **envp, const char *name, const char *const *words, const char *problem)
+{
+	const char *value = lookup(envp, name);
+
+	if (!value)
+		return false;
+	for (int i = 0; words[i]; i++)
+		if (is_word(value, words[i]))
+			return i % 2;
+	memsc_config_fail(name, value, problem);
+}
+
+static bool choose_flag(char **envp, const char *name)
+{
+	static const char *const words[] = {
+		"0", "1", "no", "yes", "false", "true", "off", "on", 0,
+	};
+
+	return choose(envp, name, words, "expected 1, 0, yes, no, true, false, on or off");
+}
+
+void memsc_config_read(char **envp)
+{
+	static const char *const policies[] = { "auto", "always", 0 };
+	static const char *const waits[] = { "sleep", "spin", 0 };
+	struct memsc_config *config = &memsc_config;
+
+	/* Most programs have none of the variables, and pay for one pass. */
+	while (envp && *envp && !memsc_after(*envp, "MEMSC_"))
+		envp++;
+	if (!envp)
+		return;
+
+	config->always = choose(envp, "MEMSC_POLICY", policies, "expected auto or always");
+	config->spin = choose(envp, "MEMSC_WAIT", waits, "expected sleep or spin");
+	/* Backing off would put traps on the core that is to have none. */
+	config->always |= config->spin;
+	config->require = choose_flag(envp, "MEMSC_REQUIRE");
+	config->stats = choose_flag(envp, "MEMSC_STATS");
+	config->stats_file = lookup(envp, "MEMSC_STATS_FILE");
+	config->cpus = lookup(envp, "MEMSC_CPUS");
+}

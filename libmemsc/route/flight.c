@@ -1,0 +1,233 @@
+// SPDX-License-Identifier: MIT
+#include "flight.h"
+
+#include <errno.h>
+#include <linux/fcntl.h>
+#include <linux/poll.h>
+
+#include "calls.h"
+#include "config.h"
+#include "count.h"
+#include "gate.h"
+#include "policy.h"
+#include "start.h"
+
+/* The kernel's headers leave this one to the C library. */
+#define KERNEL_MSG_DONTWAIT 0x40
+
+static bool posted(const struct memsc_client *ring)
+{
+	return memsc_entry_state(ring->entries) == MEMSC_POSTED;
+}
+
+static void copy_outcome(struct memsc_flight *flight)
+{
+	const struct memsc_entry *entry = flight->thread->ring.entries;
+
+	if (!flight->has_entry)
+		return;
+	flight->state = memsc_entry_state(entry);
+	flight->result = entry->result;
+}
+
+/* False if the device is out of reach. */
+static bool sleep_on(const struct memsc_client *ring, unsigned int flags)
+{
+	while (posted(ring)) {
+		int error = memsc_client_enter(ring, MEMSC_ENTER_WAIT_SLOT | flags, 0, 0);
+
+		if (error && error != -EINTR)
+			return false;
+	}
+	return true;
+}
+
+/* With no device, a call can only be kept from starting, or waited out. */
+static void outwait(struct memsc_flight *flight)
+{
+	struct memsc_client *ring = &flight->thread->ring;
+
+	while (posted(ring)) {
+		if (memsc_client_unseen(ring) && posted(ring)) {
+			flight->state = MEMSC_PREPARING;
+			memsc_signal_fence();
+			flight->has_entry = false;
+			memsc_signal_fence();
+			memsc_stop_ring(flight->thread);
+			return;
+		}
+		if (memsc_gate_enter()) {
+			memsc_trap(__NR_sched_yield);
+			memsc_gate_leave();
+		}
+		memsc_pause();
+	}
+}
+
+void memsc_flight_recall(struct memsc_flight *flight, bool in_gate)
+{
+	struct memsc_client *ring = &flight->thread->ring;
+
+	if (flight->has_entry && posted(ring)) {
+		__atomic_store_n(&ring->entries->cancel, 1, __ATOMIC_SEQ_CST);
+		/* The signal may have come between posting and announcing. */
+		memsc_client_needs_doorbell(ring);
+		if (!(in_gate || flight->in_gate) ||
+		    memsc_client_request(ring, MEMSC_IOC_CANCEL, 0) < 0 || !sleep_on(ring, 0))
+			outwait(flight);
+	}
+	copy_outcome(flight);
+}
+
+static bool would_block(long nr, const long *args)
+{
+	unsigned int traits = memsc_traits(nr);
+	struct pollfd file = {
+		.fd = (int)args[0],
+		.events = traits & MEMSC_T_IN ? POLLIN : POLLOUT,
+	};
+
+	/* The others have ways of their own to say that they must not wait. */
+	if (!(traits & (MEMSC_T_IN | MEMSC_T_OUT)) || (traits & (MEMSC_T_FD1 | MEMSC_T_FD2)) ||
+	    nr == __NR_preadv2 || nr == __NR_pwritev2)
+		return false;
+	if ((traits & (MEMSC_T_MSG2 | MEMSC_T_MSG3)) &&
+	    (args[traits & MEMSC_T_MSG2 ? 2 : 3] & KERNEL_MSG_DONTWAIT))
+		return false;
+	return !(memsc_trap(__NR_fcntl, file.fd, F_GETFL) & O_NONBLOCK) &&
+	       !memsc_trap(__NR_poll, &file, 1, 0);
+}
+
+/*
+ * To treat the signal as having come before the call would be correct, but a
+ * thread can sleep on its way to a worker, and whoever has seen it asleep may
+ * count on one signal to end its read.
+ */
+void memsc_flight_interrupt(struct memsc_flight *flight)
+{
+	bool never_ran =
+		flight->state == MEMSC_BOUNCED || flight->state == MEMSC_PREPARING ||
+		(flight->state == MEMSC_CANCELED && flight->result == MEMSC_CANCELED_EARLY);
+
+	if (never_ran && would_block(flight->nr, flight->args)) {
+		flight->state = MEMSC_CANCELED;
+		flight->result = MEMSC_CANCELED_RESTARTABLE;
+	}
+}
+
+void memsc_flight_leave_gate(struct memsc_flight *flight)
+{
+	if (!flight->in_gate)
+		return;
+	flight->in_gate = false;
+	memsc_signal_fence();
+	memsc_gate_leave();
+}
+
+/* These two return false if the call has to be recalled. */
+static bool wait_spinning(const struct memsc_client *ring, bool doorbell)
+{
+	if (doorbell && memsc_client_enter(ring, 0, 0, 0))
+		return false;
+	while (memsc_client_spin(ring, ring->entries) == MEMSC_POSTED) {
+		if (memsc_gate_closed())
+			return false;
+		/* On a shared core, the worker runs only if this thread stops. */
+		if (!__atomic_load_n(&ring->control->spins, __ATOMIC_RELAXED))
+			memsc_trap(__NR_sched_yield);
+	}
+	return true;
+}
+
+static bool wait_sleeping(const struct memsc_client *ring, bool doorbell, unsigned int *cost)
+{
+	unsigned int flags = memsc_config.always ? 0 : MEMSC_ENTER_IF_SPARE;
+
+	if (doorbell && __atomic_load_n(&ring->control->spins, __ATOMIC_RELAXED)) {
+		*cost += MEMSC_COST_DOORBELL;
+		if (memsc_client_enter(ring, flags, 0, 0))
+			return false;
+		if (memsc_client_spin(ring, ring->entries) != MEMSC_POSTED)
+			return true;
+	}
+	*cost += MEMSC_COST_SLEEP;
+	return sleep_on(ring, flags | MEMSC_ENTER_AS_CALL);
+}
+
+static void wait_in_gate(struct memsc_flight *flight, bool doorbell, unsigned int *cost)
+{
+	const struct memsc_client *ring = &flight->thread->ring;
+
+	flight->in_gate = memsc_gate_enter();
+	memsc_signal_fence();
+	if (!flight->in_gate || !(memsc_config.spin ? wait_spinning(ring, doorbell) :
+						      wait_sleeping(ring, doorbell, cost)))
+		memsc_flight_recall(flight, false);
+	memsc_flight_leave_gate(flight);
+}
+
+bool memsc_flight_wait(struct memsc_flight *flight, bool cold)
+{
+	struct memsc_thread *thread = flight->thread;
+	const struct memsc_client *ring = &thread->ring;
+	bool doorbell = cold && memsc_client_needs_doorbell(ring);
+	unsigned int cost = cold ? MEMSC_COST_COLD : 0;
+
+	if (cold && !doorbell)
+		memsc_client_spin(ring, ring->entries);
+	if (posted(ring))
+		wait_in_gate(flight, doorbell, &cost);
+	copy_outcome(flight);
+	memsc_signal_fence();
+	thread->flight = 0;
+	memsc_signal_fence();
+
+	if (flight->state != MEMSC_BOUNCED)
+		memsc_policy_charge(thread, cost, MEMSC_TRAP_SPARSE);
+	else if (flight->result == MEMSC_BOUNCE_FILE || flight->result == MEMSC_BOUNCE_WOULD_BLOCK)
+		memsc_policy_charge(thread, cost, flight->result);
+	return memsc_flight_land(flight);
+}
+
+static bool bounced(struct memsc_thread *thread, const struct memsc_flight *flight)
+{
+	unsigned int reason = MEMSC_BOUNCE_INVALID;
+
+	if (flight->result > 0 && flight->result < MEMSC_BOUNCE_LIMIT)
+		reason = flight->result;
+	memsc_policy_bounced(thread, flight->nr, (int)flight->args[0], reason);
+	return memsc_count(thread, reason);
+}
+
+bool memsc_flight_land(struct memsc_flight *flight)
+{
+	/* A handler may have moved this context to another thread. */
+	struct memsc_thread *thread = memsc_host_thread();
+	long result = flight->result;
+
+	switch (flight->state) {
+	case MEMSC_SIGNALLED:
+		/* The way back from any trap delivers the signal. */
+		if (memsc_gate_enter()) {
+			memsc_gate_leave();
+			memsc_trap(__NR_getpid);
+		}
+		break;
+	case MEMSC_DONE:
+		break;
+	case MEMSC_BOUNCED:
+		return bounced(thread, flight);
+	case MEMSC_CANCELED:
+		if (result == MEMSC_CANCELED_INTERRUPTED ||
+		    (result == MEMSC_CANCELED_RESTARTABLE && flight->no_restart)) {
+			result = -EINTR;
+			break;
+		}
+		/* fall through */
+	default:
+		return memsc_count(thread,
+				   memsc_halted() ? memsc_halt_reason() : MEMSC_TRAP_SIGNAL);
+	}
+	*flight->out = result;
+	return memsc_count(thread, MEMSC_FORWARDED);
+}

@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * One call on its way through a thread's ring.
+ *
+ * No signal handler may run while a worker holds the call, because the handler
+ * may never return. It may also use the ring itself, fork, or move its context
+ * to another thread, so the code that it interrupted cannot simply go on.
+ * Instead the handler's stub ends the call, stores the outcome here, and points
+ * the interrupted context at a landing place that reads nothing else.
+ */
+#ifndef MEMSC_FLIGHT_H
+#define MEMSC_FLIGHT_H
+
+#include <asm/sigcontext.h>
+
+#include "route.h"
+
+/* The entry's state from when a flight takes it until it is posted. */
+#define MEMSC_PREPARING MEMSC_STATE_USER
+
+/* Orders the thread's accesses as seen by its own signal handlers. */
+#define memsc_signal_fence() __asm__ __volatile__("" ::: "memory")
+
+struct memsc_flight {
+	unsigned long landing_ip, landing_sp, landing_bp;
+	struct memsc_thread *thread;
+	long nr;
+	const long *args;
+	long *out;
+	/* The outcome, once copied from the entry. */
+	long result;
+	unsigned char state;
+	bool has_entry; /* the ring's entry describes this call */
+	bool in_gate;
+	bool no_restart; /* a handler without SA_RESTART has interrupted it */
+};
+
+/*
+ * Makes @label the landing place. Every register that is not saved here is
+ * declared lost, so the code there cannot depend on one.
+ */
+#define memsc_flight_set_landing(flight, label)                                                   \
+	__asm__ goto("lea %l[" #label "](%%rip), %%rax\n\t"                                       \
+		     "mov %%rax, %0\n\t"                                                          \
+		     "mov %%rsp, %1\n\t"                                                          \
+		     "mov %%rbp, %2"                                                              \
+		     :                                                                            \
+		     : "m"((flight).landing_ip), "m"((flight).landing_sp),                        \
+		       "m"((flight).landing_bp)                                                   \
+		     : "rax", "rbx", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "r12", \
+		       "r13", "r14", "r15", "cc", "memory"                                        \
+		     : label)
+
+/*
+ * Whether a signal interrupted the flight's own code, and not a handler on top
+ * of it. That code uses less stack than the smallest signal frame does.
+ */
+static inline bool memsc_flight_is_at(const struct memsc_flight *flight,
+				      const struct sigcontext *context)
+{
+	return flight->landing_sp - context->rsp < 1024;
+}
+
+static inline void memsc_flight_divert(const struct memsc_flight *flight,
+				       struct sigcontext *context)
+{
+	context->rip = flight->landing_ip;
+	context->rsp = flight->landing_sp;
+	context->rbp = flight->landing_bp;
+}
+
+/*
+ * All but the quickest way for a posted call to end. @cold says that nobody was
+ * polling the ring. Returns what memsc_route() does.
+ */
+memsc_hidden bool memsc_flight_wait(struct memsc_flight *flight, bool cold);
+
+/* Ends the call as a signal would, and copies its outcome. */
+memsc_hidden void memsc_flight_recall(struct memsc_flight *flight, bool in_gate);
+
+/* Turns a call that never got to block into one that blocked and was woken. */
+memsc_hidden void memsc_flight_interrupt(struct memsc_flight *flight);
+
+/* Gives up the flight's place in the gate, if it has one. */
+memsc_hidden void memsc_flight_leave_gate(struct memsc_flight *flight);
+
+/* Acts on the copied outcome. Returns what memsc_route() does. */
+memsc_hidden bool memsc_flight_land(struct memsc_flight *flight);
+
+#endif

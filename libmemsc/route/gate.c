@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: MIT
+#include "gate.h"
+
+#include <asm/signal.h>
+#include <linux/time_types.h>
+
+#define DRAIN_STEP_NS 1000000
+#define DRAIN_STEPS 1000
+
+unsigned long memsc_halts;
+
+/*
+ * Never too low. It can stay too high, after a fork or an ill-timed signal,
+ * which only makes draining take its full time.
+ */
+static unsigned int threads_inside;
+
+void memsc_halt(unsigned int reason)
+{
+	unsigned long old = __atomic_load_n(&memsc_halts, __ATOMIC_RELAXED);
+
+	while (!(old % MEMSC_GATE_CLOSED) &&
+	       !__atomic_compare_exchange_n(&memsc_halts, &old, old + reason, true,
+					    __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
+		;
+}
+
+/* Store, then load; memsc_gate_close() does the mirror image. */
+bool memsc_gate_enter(void)
+{
+	__atomic_add_fetch(&threads_inside, 1, __ATOMIC_SEQ_CST);
+	if (!memsc_gate_closed())
+		return true;
+	memsc_gate_leave();
+	return false;
+}
+
+void memsc_gate_leave(void)
+{
+	__atomic_sub_fetch(&threads_inside, 1, __ATOMIC_RELEASE);
+}
+
+bool memsc_gate_enter_masked(unsigned long *old_mask)
+{
+	unsigned long all = ~0UL;
+
+	if (!memsc_gate_enter())
+		return false;
+	if (!memsc_trap(__NR_rt_sigprocmask, SIG_BLOCK, &all, old_mask, sizeof(all)))
+		return true;
+	memsc_gate_leave();
+	return false;
+}
+
+void memsc_gate_leave_masked(unsigned long old_mask)
+{
+	memsc_trap(__NR_rt_sigprocmask, SIG_SETMASK, &old_mask, 0, sizeof(old_mask));
+	memsc_gate_leave();
+}
+
+void memsc_gate_close(bool drain)
+{
+	static const struct __kernel_timespec step = { 0, DRAIN_STEP_NS };
+
+	/* Behind an earlier filter, even the sleep could be fatal. */
+	if (__atomic_fetch_add(&memsc_halts, MEMSC_GATE_CLOSED, __ATOMIC_SEQ_CST) >=
+	    MEMSC_GATE_CLOSED)
+		return;
+	/* A thread that sleeps in a long call stays inside, but is harmless. */
+	for (int steps = 0; drain && steps < DRAIN_STEPS; steps++) {
+		if (!__atomic_load_n(&threads_inside, __ATOMIC_SEQ_CST))
+			break;
+		memsc_trap(__NR_nanosleep, &step, 0);
+	}
+}
+
+void memsc_gate_reopen(void)
+{
+	__atomic_fetch_sub(&memsc_halts, MEMSC_GATE_CLOSED, __ATOMIC_SEQ_CST);
+}

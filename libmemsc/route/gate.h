@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Whether the process forwards at all, and whether the router may make calls of
+ * its own. A seccomp filter may kill for those, so each one is made inside the
+ * gate, and the gate is closed before a filter goes in.
+ */
+#ifndef MEMSC_GATE_H
+#define MEMSC_GATE_H
+
+#include "stats.h"
+
+/* Added to memsc_halts for each time that the gate has been closed. */
+#define MEMSC_GATE_CLOSED 256
+
+/* Nonzero if nothing may be posted. The low byte is a lasting reason. */
+extern memsc_hidden unsigned long memsc_halts;
+
+static inline bool memsc_halted(void)
+{
+	return __atomic_load_n(&memsc_halts, __ATOMIC_RELAXED);
+}
+
+static inline bool memsc_gate_closed(void)
+{
+	return __atomic_load_n(&memsc_halts, __ATOMIC_SEQ_CST) >= MEMSC_GATE_CLOSED;
+}
+
+/* The outcome to count while the process is halted. */
+static inline unsigned int memsc_halt_reason(void)
+{
+	unsigned int lasting = __atomic_load_n(&memsc_halts, __ATOMIC_RELAXED) % MEMSC_GATE_CLOSED;
+
+	return lasting ? lasting : MEMSC_BOUNCE_SECCOMP;
+}
+
+/* Ends forwarding in this process and in those that it forks. */
+memsc_hidden void memsc_halt(unsigned int reason);
+
+/* False if the gate is closed; the caller is then not inside. */
+memsc_hidden bool memsc_gate_enter(void);
+memsc_hidden void memsc_gate_leave(void);
+
+/* The same with all signals blocked in between, for work of several steps. */
+memsc_hidden bool memsc_gate_enter_masked(unsigned long *old_mask);
+memsc_hidden void memsc_gate_leave_masked(unsigned long old_mask);
+
+/* With @drain, waits up to a second for other threads to leave. */
+memsc_hidden void memsc_gate_close(bool drain);
+memsc_hidden void memsc_gate_reopen(void);
+
+#endif

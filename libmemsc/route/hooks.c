@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: MIT
+#include "hooks.h"
+
+#include <asm/resource.h>
+#include <linux/close_range.h>
+#include <linux/fcntl.h>
+#include <linux/prctl.h>
+#include <linux/sched.h>
+#include <linux/seccomp.h>
+
+#include "count.h"
+#include "flight.h"
+#include "gate.h"
+#include "hide.h"
+#include "policy.h"
+#include "signals.h"
+#include "start.h"
+
+static long trap(long nr, const long args[6])
+{
+	if (nr == __NR_close_range)
+		return memsc_hide_close_range(args);
+	return memsc_trap6(nr, args[0], args[1], args[2], args[3], args[4], args[5]);
+}
+
+/* For calls that fail, or mean something else, in a process with threads. */
+static long trap_without_workers(long nr, const long args[6])
+{
+	unsigned long mask;
+	long result;
+
+	memsc_start_device();
+	/* A handler that ran in between would bring the workers back. */
+	if (!memsc_gate_enter_masked(&mask))
+		return trap(nr, args);
+	memsc_retire_workers();
+	result = trap(nr, args);
+	memsc_gate_leave_masked(mask);
+	return result;
+}
+
+static long install_filter(struct memsc_thread *thread, long nr, const long args[6],
+			   bool on_all_threads)
+{
+	unsigned long mask;
+	long result;
+
+	if (!thread->flight && memsc_client_alive(&thread->ring) &&
+	    memsc_gate_enter_masked(&mask)) {
+		memsc_retire_workers();
+		memsc_stop_ring(thread);
+		memsc_gate_leave_masked(mask);
+	}
+	memsc_gate_close(on_all_threads);
+	result = trap(nr, args);
+	/* Libraries probe for features with calls that are meant to fail. */
+	if (result < 0)
+		memsc_gate_reopen();
+	return result;
+}
+
+static bool hook_seccomp(struct memsc_thread *thread, const long args[6], long *result)
+{
+	unsigned int operation = args[0];
+
+	if (operation != SECCOMP_SET_MODE_STRICT && operation != SECCOMP_SET_MODE_FILTER)
+		return false;
+	*result = install_filter(thread, __NR_seccomp, args,
+				 args[2] && (args[1] & SECCOMP_FILTER_FLAG_TSYNC));
+	return true;
+}
+
+/* Syscall user dispatch would answer the router's own calls with SIGSYS. */
+static bool hook_prctl(struct memsc_thread *thread, const long args[6], long *result)
+{
+	bool dispatch =
+		(int)args[0] == PR_SET_SYSCALL_USER_DISPATCH && args[1] != PR_SYS_DISPATCH_OFF;
+
+	if ((int)args[0] != PR_SET_SECCOMP && !dispatch)
+		return false;
+	*result = install_filter(thread, __NR_prctl, args, false);
+	if (dispatch && !*result)
+		memsc_halt(MEMSC_BOUNCE_TRACED);
+	return true;
+}
+
+/*
+ * Opening the device holds a low number for a moment, which another thread
+ * could notice, and a table that threads share is slow to grow.
+ */
+void memsc_route_before_thread(struct memsc_thread *thread)
+{
+	if (!thread->suspended)
+		memsc_start_device();
+}
+
+static void before_clone(struct memsc_thread *thread, unsigned long flags)
+{
+	if (flags & (CLONE_THREAD | CLONE_NEWUSER))
+		memsc_start_device();
+	if (!(flags & CLONE_VM))
+		memsc_policy_before_fork(thread);
+}
+
+void memsc_route_thread_exit(struct memsc_thread *thread)
+{
+	if (thread->suspended)
+		return;
+	/* No late signal handler may make another ring. */
+	thread->suspended = 1;
+	memsc_signal_fence();
+	memsc_stop_ring(thread);
+}
+
+static void before_call(struct memsc_thread *thread, long nr, const long args[6])
+{
+	switch (nr) {
+	case __NR_close:
+		/* Many programs close stderr just before they exit. */
+		if ((int)args[0] == 2)
+			memsc_count_report();
+		break;
+	case __NR_exit_group:
+		memsc_count_report();
+		break;
+	case __NR_exit:
+		memsc_route_thread_exit(thread);
+		break;
+	case __NR_dup2:
+	case __NR_dup3:
+		memsc_hide_vacate(args[1]);
+		break;
+	case __NR_fcntl:
+		if ((int)args[1] == F_DUPFD || (int)args[1] == F_DUPFD_CLOEXEC)
+			memsc_hide_vacate(args[2]);
+		break;
+	case __NR_fork:
+		before_clone(thread, 0);
+		break;
+	case __NR_clone:
+		before_clone(thread, args[0]);
+		break;
+	case __NR_clone3:
+		if (memsc_readable((const void *)args[0]))
+			before_clone(thread, *(const __u64 *)args[0]);
+		break;
+	/* Above a lowered limit, the device takes none of the program's numbers. */
+	case __NR_setrlimit:
+		if ((int)args[0] == RLIMIT_NOFILE)
+			memsc_start_device();
+		break;
+	case __NR_prlimit64:
+		if ((int)args[1] == RLIMIT_NOFILE && args[2])
+			memsc_start_device();
+		break;
+	/* After any of these, the device may be out of reach. */
+	case __NR_chroot:
+	case __NR_pivot_root:
+	case __NR_capset:
+	case __NR_setuid:
+	case __NR_setreuid:
+	case __NR_setresuid:
+	case __NR_setfsuid:
+	case __NR_setgid:
+	case __NR_setregid:
+	case __NR_setresgid:
+	case __NR_setfsgid:
+	case __NR_setgroups:
+	case __NR_landlock_restrict_self:
+		memsc_start_device();
+		break;
+	default:
+		break;
+	}
+}
+
+bool memsc_hook(struct memsc_thread *thread, long nr, const long args[6], long *result)
+{
+	if (nr == __NR_rt_sigaction) {
+		*result = memsc_signals_action(args);
+		return true;
+	}
+	/* A vfork child has descriptors and credentials of its own. */
+	if (thread->suspended)
+		return false;
+	if (memsc_names_device(memsc_traits(nr), args)) {
+		*result = memsc_hide_call(nr, args);
+		return true;
+	}
+
+	switch (nr) {
+	case __NR_seccomp:
+		return hook_seccomp(thread, args, result);
+	case __NR_prctl:
+		return hook_prctl(thread, args, result);
+	case __NR_close_range:
+		*result = args[2] & CLOSE_RANGE_UNSHARE ? trap_without_workers(nr, args) :
+							  trap(nr, args);
+		return true;
+	case __NR_unshare:
+	case __NR_setns:
+		*result = trap_without_workers(nr, args);
+		return true;
+	default:
+		before_call(thread, nr, args);
+		return false;
+	}
+}

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: MIT */
+/* The router's own work around calls that change a thread or its process. */
+#ifndef MEMSC_HOOKS_H
+#define MEMSC_HOOKS_H
+
+#include "route.h"
+
+/* True if the hook has made the call itself, and stored its @result. */
+memsc_hidden bool memsc_hook(struct memsc_thread *thread, long nr, const long args[6],
+			     long *result);
+
+#endif

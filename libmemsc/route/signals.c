@@ -1,0 +1,200 @@
+// SPDX-License-Identifier: MIT
+#include "signals.h"
+
+#include <asm/sigcontext.h>
+#include <asm/signal.h>
+#include <asm/ucontext.h>
+#include <errno.h>
+
+#include "flight.h"
+#include "gate.h"
+
+#define STUBS 256
+#define STUB_SIZE 16
+#define SIGNALS 64
+#define RESTARTS (1UL << 63)
+
+#define stringify(x) #x
+#define text_of(x) stringify(x)
+
+/* On x86-64 every handler gets all three, with or without SA_SIGINFO. */
+typedef void handler_fn(int signal, void *info, struct ucontext *context);
+
+/*
+ * Each stub's handler, with RESTARTS if it has SA_RESTART. A slot is written
+ * once, so the kernel's record of which stub is installed is the only state
+ * that changes. That keeps sigaction atomic, and right in a vfork child, which
+ * shares this table but not its parent's dispositions.
+ */
+static unsigned long targets[STUBS];
+
+extern memsc_hidden const char memsc_stubs[STUBS][STUB_SIZE];
+memsc_hidden void memsc_deliver(int signal, void *info, struct ucontext *context,
+				unsigned int stub);
+
+/* clang-format off */
+__asm__(".pushsection .text\n"
+	".globl memsc_stubs\n"
+	".hidden memsc_stubs\n"
+	".type memsc_stubs, @function\n"
+	".balign " text_of(STUB_SIZE) "\n"
+	"memsc_stubs:\n"
+	".cfi_startproc\n"
+	".set .Lstub, 0\n"
+	".rept " text_of(STUBS) "\n"
+	"	endbr64\n"
+	"	mov $.Lstub, %ecx\n"
+	"	jmp memsc_deliver\n"
+	"	.balign " text_of(STUB_SIZE) "\n"
+	"	.set .Lstub, .Lstub + 1\n"
+	".endr\n"
+	".cfi_endproc\n"
+	".size memsc_stubs, . - memsc_stubs\n"
+	".popsection");
+/* clang-format on */
+
+static void end_flight(struct memsc_flight *flight, struct sigcontext *context, bool restarts)
+{
+	unsigned long mask;
+	bool in_gate = memsc_gate_enter_masked(&mask);
+
+	memsc_flight_recall(flight, in_gate);
+	memsc_flight_leave_gate(flight);
+	flight->no_restart = !restarts;
+	if (in_gate && !restarts)
+		memsc_flight_interrupt(flight);
+	memsc_flight_divert(flight, context);
+	memsc_signal_fence();
+	flight->thread->flight = 0;
+	if (in_gate)
+		memsc_gate_leave_masked(mask);
+}
+
+/*
+ * For a signal that has interrupted another's handler before that could end the
+ * flight, as when two arrive together. The first signal decides about EINTR,
+ * so this one only borrows the entry, and puts it back afterwards.
+ */
+static __attribute__((noinline)) void run_above_flight(struct memsc_flight *flight,
+						       handler_fn *handler, int signal, void *info,
+						       struct ucontext *context)
+{
+	struct memsc_thread *thread = flight->thread;
+	const struct memsc_client *ring = &thread->ring;
+	struct memsc_entry entry;
+	unsigned long mask, epoch;
+	unsigned int id;
+	bool in_gate = memsc_gate_enter_masked(&mask);
+
+	memsc_flight_recall(flight, in_gate);
+	if (flight->has_entry)
+		entry = *ring->entries;
+	epoch = ring->epoch;
+	id = ring->id;
+	thread->flight = 0;
+	if (in_gate)
+		memsc_gate_leave_masked(mask);
+
+	handler(signal, info, context);
+
+	in_gate = memsc_gate_enter_masked(&mask);
+	if (!memsc_client_alive(ring) || ring->epoch != epoch || ring->id != id)
+		flight->has_entry = false;
+	if (flight->has_entry)
+		*ring->entries = entry;
+	memsc_signal_fence();
+	thread->flight = flight;
+	if (in_gate)
+		memsc_gate_leave_masked(mask);
+}
+
+__attribute__((used)) void memsc_deliver(int signal, void *info, struct ucontext *context,
+					 unsigned int stub)
+{
+	unsigned long target = __atomic_load_n(&targets[stub], __ATOMIC_RELAXED);
+	handler_fn *handler = (handler_fn *)(target & ~RESTARTS);
+	struct memsc_flight *flight = memsc_host_thread()->flight;
+
+	if (flight && !memsc_flight_is_at(flight, &context->uc_mcontext)) {
+		run_above_flight(flight, handler, signal, info, context);
+		return;
+	}
+	if (flight)
+		end_flight(flight, &context->uc_mcontext, target & RESTARTS);
+	handler(signal, info, context);
+}
+
+static void remove_stub(struct sigaction *action)
+{
+	unsigned long offset = (unsigned long)action->sa_handler - (unsigned long)memsc_stubs;
+
+	if (offset < sizeof(memsc_stubs))
+		action->sa_handler = (__sighandler_t)(__atomic_load_n(&targets[offset / STUB_SIZE],
+								      __ATOMIC_RELAXED) &
+						      ~RESTARTS);
+}
+
+static void add_stub(struct sigaction *action)
+{
+	unsigned long target;
+
+	remove_stub(action);
+	if ((long)action->sa_handler <= (long)SIG_IGN)
+		return;
+	target = (unsigned long)action->sa_handler | (action->sa_flags & SA_RESTART ? RESTARTS : 0);
+	for (int stub = 0; stub < STUBS; stub++) {
+		unsigned long found = __atomic_load_n(&targets[stub], __ATOMIC_RELAXED);
+
+		if (!found)
+			__atomic_compare_exchange_n(&targets[stub], &found, target, false,
+						    __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+		if (!found || found == target) {
+			action->sa_handler = (__sighandler_t)memsc_stubs[stub];
+			return;
+		}
+	}
+	memsc_halt(MEMSC_TRAP_HANDLERS);
+}
+
+bool memsc_readable(const void *address)
+{
+	/* A C library passes its own copy, from a frame just above this one. */
+	if ((unsigned long)address - (unsigned long)&address < 2048)
+		return true;
+	/* The kernel reads the action before it rejects the signal's number. */
+	return address && memsc_trap(__NR_rt_sigaction, 0, address, 0, sizeof(sigset_t)) != -EFAULT;
+}
+
+long memsc_signals_action(const long args[6])
+{
+	const struct sigaction *wanted = (const struct sigaction *)args[1];
+	struct sigaction *old = (struct sigaction *)args[2];
+	struct sigaction action;
+	long result;
+
+	if (args[3] == sizeof(sigset_t) && memsc_readable(wanted)) {
+		action = *wanted;
+		add_stub(&action);
+		wanted = &action;
+	}
+	result = memsc_trap(__NR_rt_sigaction, args[0], wanted, old, args[3]);
+	if (!result && old)
+		remove_stub(old);
+	return result;
+}
+
+void memsc_signals_adopt(unsigned long signals)
+{
+	for (int signal = 1; signal <= SIGNALS; signal++, signals >>= 1) {
+		struct sigaction action = { 0 };
+		__sighandler_t handler;
+
+		if (!(signals & 1) ||
+		    memsc_trap(__NR_rt_sigaction, signal, 0, &action, sizeof(sigset_t)))
+			continue;
+		handler = action.sa_handler;
+		add_stub(&action);
+		if (action.sa_handler != handler)
+			memsc_trap(__NR_rt_sigaction, signal, &action, 0, sizeof(sigset_t));
+	}
+}

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Puts a stub in front of each signal handler, which ends the thread's call in
+ * flight before the handler runs. The program never sees the stubs.
+ */
+#ifndef MEMSC_SIGNALS_H
+#define MEMSC_SIGNALS_H
+
+#include "arch.h"
+
+/* Makes an rt_sigaction call for the program. */
+memsc_hidden long memsc_signals_action(const long args[6]);
+
+/* Gives stubs to installed handlers. Bit n of @signals is signal n + 1. */
+memsc_hidden void memsc_signals_adopt(unsigned long signals);
+
+/* Whether the kernel could read 32 bytes there. */
+memsc_hidden bool memsc_readable(const void *address);
+
+#endif

@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: MIT
+#include "status.h"
+
+#include <linux/fcntl.h>
+#include <linux/prctl.h>
+
+#include "text.h"
+
+/* The caller may be on a signal stack, so the file is read in pieces. */
+#define PIECE_SIZE 384
+#define LINE_SIZE 32
+
+static unsigned long parse_hex(const char *at)
+{
+	unsigned long value = 0;
+
+	for (at = memsc_skip_space(at); *at; at++)
+		value = value << 4 | (*at <= '9' ? *at - '0' : *at - 'a' + 10);
+	return value;
+}
+
+/* True after the last line that matters. */
+static bool parse_line(const char *line, struct memsc_status *status)
+{
+	const char *tracer = memsc_after(line, "TracerPid:");
+	const char *caught = memsc_after(line, "SigCgt:");
+	const char *seccomp = memsc_after(line, "Seccomp:");
+
+	if (tracer)
+		status->traced = parse_hex(tracer);
+	if (caught)
+		status->caught = parse_hex(caught);
+	if (seccomp)
+		status->filtered = parse_hex(seccomp);
+	return seccomp;
+}
+
+static bool parse_file(long fd, struct memsc_status *status)
+{
+	char piece[PIECE_SIZE], line[LINE_SIZE];
+	struct memsc_text text = { line, line + sizeof(line) - 1 };
+	long size;
+
+	while ((size = memsc_trap(__NR_read, fd, piece, sizeof(piece))) > 0) {
+		for (long i = 0; i < size; i++) {
+			/* NOLINTNEXTLINE(clang-analyzer-core.*): read filled it */
+			if (piece[i] != '\n') {
+				memsc_put_char(&text, piece[i]);
+				continue;
+			}
+			*text.at = '\0';
+			text.at = line;
+			if (parse_line(line, status))
+				return true;
+		}
+	}
+	return false;
+}
+
+/* Reading a file comes first because filters that kill for prctl are common. */
+void memsc_status_read(struct memsc_status *status)
+{
+	long fd =
+		memsc_trap(__NR_openat, AT_FDCWD, "/proc/thread-self/status", O_RDONLY | O_CLOEXEC);
+	bool complete = false;
+
+	status->traced = false;
+	status->caught = ~0UL;
+	if (fd >= 0) {
+		complete = parse_file(fd, status);
+		memsc_trap(__NR_close, fd);
+	}
+	if (!complete)
+		status->filtered = memsc_trap(__NR_prctl, PR_GET_SECCOMP) > 0;
+}
