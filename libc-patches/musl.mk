@@ -10,7 +10,11 @@ obj/src/unistd/getcwd.%: CFLAGS += -Wno-return-local-addr
 CFLAGS += -MMD -MP -MF $@.d
 -include $(wildcard $(LOBJS:=.d) $(LDSO_OBJS:=.d) $(CRT_OBJS:=.d))
 
-obj/src/memsc/%: CFLAGS += -std=gnu11 -O2 -D_GNU_SOURCE $(OVERLAY_CFLAGS)
+# The glue runs before there is a thread pointer, and so a canary. musl's own
+# headers have the two habits that are let off.
+obj/src/memsc/%: CFLAGS += -std=gnu11 -O2 -D_GNU_SOURCE -fno-stack-protector \
+	-freorder-blocks-algorithm=stc -ftree-ch \
+	-Wall -Wextra -Werror -Wno-unused-parameter -Wno-unused-value $(OVERLAY_CFLAGS)
 $(filter obj/src/memsc/%,$(LOBJS)): overlay-cflags
 
 lib/libc.a lib/libc.so: file-list

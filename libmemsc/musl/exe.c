@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: MIT
+#include "exe.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "libc.h"
+#include "syscall.h"
+
+const char *memsc_exe;
+
+void __memsc_loaded(const char *path, int fd)
+{
+	static char real_path[PATH_MAX];
+	char link[sizeof("/proc/self/fd/") + 3 * sizeof(int)];
+	const char *slash = strrchr(path, '/');
+
+	memsc_trap(__NR_prctl, PR_SET_NAME, slash ? slash + 1 : path);
+	for (size_t *entry = libc.auxv; entry[0]; entry += 2)
+		if (entry[0] == AT_EXECFN)
+			entry[1] = (size_t)path;
+	__procfdname(link, fd);
+	if (memsc_trap(__NR_readlink, link, real_path, PATH_MAX - 1) > 0)
+		memsc_exe = real_path;
+}
+
+static bool names_exe(const char *path)
+{
+	return path && !strcmp(path, "/proc/self/exe");
+}
+
+const char *memsc_exe_for_exec(const char *path)
+{
+	if (memsc_trap(__NR_access, path, F_OK) || !names_exe(path))
+		return path;
+	return memsc_exe;
+}
+
+/* Callers often clear the buffer first, and count on that for a terminator. */
+static long read_link(char *buffer, size_t size, size_t written)
+{
+	size_t length = strnlen(memsc_exe, size);
+
+	memset(buffer, 0, written);
+	memcpy(buffer, memsc_exe, length);
+	return (long)length;
+}
+
+static long reopen(long fd, long flags)
+{
+	if (flags & O_NOFOLLOW)
+		return fd;
+	memsc_trap(__NR_close, fd);
+	return memsc_trap(__NR_open, memsc_exe, flags, 0);
+}
+
+long memsc_exe_redo(long nr, const long args[6], long result)
+{
+	if (nr == __NR_readlinkat || nr == __NR_openat)
+		args++;
+	if (!names_exe((const char *)args[0]))
+		return result;
+	if (nr == __NR_stat)
+		return memsc_trap(__NR_stat, memsc_exe, args[1]);
+	if (nr == __NR_open || nr == __NR_openat)
+		return reopen(result, args[1]);
+	return read_link((char *)args[1], (int)args[2], result);
+}

@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: MIT
+/* Offers musl's system calls to the router. */
+#include "glue.h"
+
+#include <elf.h>
+
+#include "exe.h"
+#include "host.h"
+
+#define NOTE_PATCHED_MUSL 1
+
+/* How `memsc run` recognises this library, and programs linked with it. */
+static const struct {
+	Elf64_Nhdr header;
+	char name[8];
+	Elf64_Word abi_version;
+} note __attribute__((used, section(".note.memsc"), aligned(4))) = {
+	{ sizeof("memsc"), sizeof(note.abi_version), NOTE_PATCHED_MUSL },
+	"memsc",
+	MEMSC_ABI_VERSION,
+};
+
+struct memsc_thread *memsc_host_thread(void)
+{
+	return this_thread();
+}
+
+void __memsc_init(char **envp)
+{
+	memsc_route_init(envp, libc.secure ? MEMSC_HOST_SECURE : 0);
+}
+
+long __memsc_syscall(long nr, long a0, long a1, long a2, long a3, long a4, long a5)
+{
+	long args[6] = { a0, a1, a2, a3, a4, a5 };
+	long result;
+
+	if (memsc_unlikely(nr == __NR_execve && memsc_exe))
+		args[0] = (long)memsc_exe_for_exec((const char *)a0);
+	/* Until the router has started, there may be no thread pointer. */
+	if (!memsc_routing || !memsc_route(this_thread(), nr, args, 0, &result))
+		result = memsc_trap6(nr, args[0], args[1], args[2], args[3], args[4], args[5]);
+	return memsc_exe_correct(nr, args, result);
+}
+
+long __memsc_syscall_cp(volatile int *cancel, long nr, const long args[6], __memsc_trap_fn *trap)
+{
+	long result;
+
+	if (!memsc_routing || !memsc_route(this_thread(), nr, args, cancel, &result))
+		result = trap(cancel, nr, args[0], args[1], args[2], args[3], args[4], args[5]);
+	return memsc_exe_correct(nr, args, result);
+}

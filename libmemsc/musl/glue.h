@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What the patches in libc-patches/ call. Nearly every file of musl includes
+ * this one, so it includes nothing, and hides the router's types.
+ */
+#ifndef MEMSC_GLUE_H
+#define MEMSC_GLUE_H
+
+/* Room for a struct memsc_thread in musl's struct pthread. */
+#define MEMSC_THREAD_WORDS 28
+
+#pragma GCC visibility push(hidden)
+
+void __memsc_init(char **envp);
+
+/* The loader, run as a command, has opened the program @path as @fd. */
+void __memsc_loaded(const char *path, int fd);
+
+/* Any system call that is not a cancellation point. */
+long __memsc_syscall(long nr, long a0, long a1, long a2, long a3, long a4, long a5);
+
+/* A cancellation point. @trap is musl's own, which tests @cancel. */
+typedef long __memsc_trap_fn(volatile void *cancel, long nr, long a0, long a1, long a2, long a3,
+			     long a4, long a5);
+long __memsc_syscall_cp(volatile int *cancel, long nr, const long args[6], __memsc_trap_fn *trap);
+
+void __memsc_suspend(void);
+void __memsc_resume(void);
+long __memsc_vfork_return(long result);
+void __memsc_thread_exit(void);
+
+#pragma GCC visibility pop
+
+#endif

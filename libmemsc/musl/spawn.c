@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: MIT
+/* Tells the router about the calls that musl makes from assembly code. */
+#include <sched.h>
+#include <stdarg.h>
+
+#include "glue.h"
+#include "host.h"
+
+hidden int __clone_unrouted(int (*function)(void *), void *stack, int flags, void *argument, ...);
+
+void __memsc_suspend(void)
+{
+	this_thread()->suspended++;
+}
+
+void __memsc_resume(void)
+{
+	this_thread()->suspended--;
+}
+
+long __memsc_vfork_return(long result)
+{
+	if (result)
+		__memsc_resume();
+	return __syscall_ret(result);
+}
+
+void __memsc_thread_exit(void)
+{
+	memsc_route_thread_exit(this_thread());
+}
+
+int __clone(int (*function)(void *), void *stack, int flags, void *argument, ...)
+{
+	void *parent_tid, *tls, *child_tid;
+	va_list rest;
+	int result;
+
+	va_start(rest, argument);
+	parent_tid = va_arg(rest, void *);
+	tls = va_arg(rest, void *);
+	child_tid = va_arg(rest, void *);
+	va_end(rest);
+
+	if (memsc_routing && (flags & (CLONE_THREAD | CLONE_NEWUSER)))
+		memsc_route_before_thread(this_thread());
+	__memsc_suspend();
+	result = __clone_unrouted(function, stack, flags, argument, parent_tid, tls, child_tid);
+	/* A child that runs beside its parent on the same state bars both. */
+	if (result < 0 || (flags & (CLONE_VM | CLONE_VFORK | CLONE_SETTLS)) != CLONE_VM)
+		__memsc_resume();
+	return result;
+}
