@@ -98,6 +98,9 @@ void trial_forwarded(struct trial *trial, uint64_t forwarded, uint64_t calls);
 
 void trial_value(struct trial *trial, double value);
 
+/* From 0, or -1 in the round that is discarded. */
+int trial_round(const struct trial *trial);
+
 /* This machine cannot run the variant. Its rows are reported as skipped, with the reason. */
 void trial_skip(struct trial *trial, const char *reason, ...)
 	__attribute__((noreturn, format(printf, 2, 3)));
@@ -165,6 +168,7 @@ struct command {
 	const char *file; /* one of layout.h's, or null to look for argv[0] in PATH */
 	const char *argv[12];
 	int copies; /* to run at once on two CPUs, if more than one */
+	bool count_apart; /* counting slows its many starts, so count in one untimed run */
 };
 
 void run_native(struct trial *trial, const struct variant *variant);

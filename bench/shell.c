@@ -5,12 +5,13 @@
 #include "bench.h"
 
 #define COMMANDS 500
+#define SCRIPT "i=0; while [ $i -lt $1 ]; do /bin/true; i=$((i + 1)); done"
 
 static char count[24];
 
 static const struct command loop = {
-	NULL,
-	{ "sh", "-ec", "i=0; while [ $i -lt $1 ]; do /bin/true; i=$((i + 1)); done", "sh", count },
+	.argv = { "sh", "-ec", SCRIPT, "sh", count },
+	.count_apart = true,
 };
 
 static void prepare(void)

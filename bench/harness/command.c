@@ -34,37 +34,41 @@ static void keep_to_two_cpus(void)
 		die_errno("cannot choose two CPUs");
 }
 
-static pid_t start(char **arguments, int null)
+static pid_t start(char **arguments)
 {
 	pid_t child = bench_fork();
+	int null;
 
 	if (child)
 		return child;
-	dup2(null, STDIN_FILENO);
-	dup2(null, STDOUT_FILENO);
+	null = open("/dev/null", O_RDWR | O_CLOEXEC);
+	if (null < 0 || dup2(null, STDIN_FILENO) < 0 || dup2(null, STDOUT_FILENO) < 0)
+		die_errno("/dev/null");
+	/* Another locale would add computing, such as collation, that hides the calls. */
+	setenv("LC_ALL", "C", 1);
 	execvp(arguments[0], arguments);
 	die_errno("cannot run %s", arguments[0]);
 }
 
-static void time_command(struct trial *trial, const struct command *command, char **arguments)
+static void run_command(const struct command *command, char **arguments)
 {
 	int copies = command->copies ?: 1;
 	pid_t *children = allocated(calloc(copies, sizeof(*children)));
-	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 
-	if (null < 0)
-		die_errno("/dev/null");
 	if (copies > 1)
 		keep_to_two_cpus();
-	/* Another locale would add computing, such as collation, that hides the calls. */
-	setenv("LC_ALL", "C", 1);
-	trial_start(trial);
 	for (int i = 0; i < copies; i++)
-		children[i] = start(arguments, null);
+		children[i] = start(arguments);
 	for (int i = 0; i < copies; i++)
 		bench_reap(children[i], command->argv[0]);
-	trial_stop(trial, 1);
 	free(children);
+}
+
+static void time_command(struct trial *trial, const struct command *command, char **arguments)
+{
+	trial_start(trial);
+	run_command(command, arguments);
+	trial_stop(trial, 1);
 }
 
 void run_native(struct trial *trial, const struct variant *variant)
@@ -72,22 +76,21 @@ void run_native(struct trial *trial, const struct variant *variant)
 	time_command(trial, variant->data, command_line(trial, variant->data));
 }
 
-void run_under_memsc(struct trial *trial, const struct variant *variant)
+static void start_counting(struct stats_file *file)
 {
-	char **arguments = command_line(trial, variant->data);
-	char *words[] = { layout_path(LAYOUT_COMMAND), "run", "--", arguments[0] };
 	char *directory = allocated(getcwd(NULL, 0));
-	struct memsc_stats stats;
-	struct stats_file file;
 
-	stats_file_create(&file, directory);
+	stats_file_create(file, directory);
+	setenv(STATS_FILE_VARIABLE, file->path, 1);
 	free(directory);
-	setenv(STATS_FILE_VARIABLE, file.path, 1);
-	time_command(trial, variant->data, replace_first_word(arguments, words, ARRAY_SIZE(words)));
-	if (!stats_file_collect(&file, &stats))
-		die("%s overwrote the statistics", arguments[0]);
-	if (!stats.threads)
-		die("%s ran without memsc's router", arguments[0]);
+}
+
+static void finish_counting(struct trial *trial, struct stats_file *file)
+{
+	struct memsc_stats stats;
+
+	if (!stats_file_collect(file, &stats) || !stats.threads)
+		die("the program ran without memsc's router, or overwrote its counts");
 	for (int shard = 0; shard < MEMSC_STATS_SHARDS; shard++) {
 		for (int outcome = 0; outcome < MEMSC_OUTCOMES; outcome++) {
 			uint64_t count = stats.counts[shard][outcome];
@@ -95,4 +98,24 @@ void run_under_memsc(struct trial *trial, const struct variant *variant)
 			trial_forwarded(trial, outcome == MEMSC_FORWARDED ? count : 0, count);
 		}
 	}
+}
+
+void run_under_memsc(struct trial *trial, const struct variant *variant)
+{
+	const struct command *command = variant->data;
+	char **arguments = command_line(trial, command);
+	char *words[] = { layout_path(LAYOUT_COMMAND), "run", "--", arguments[0] };
+	struct stats_file file;
+
+	arguments = replace_first_word(arguments, words, ARRAY_SIZE(words));
+	if (!command->count_apart)
+		start_counting(&file);
+	time_command(trial, command, arguments);
+	if (command->count_apart) {
+		if (trial_round(trial))
+			return;
+		start_counting(&file);
+		run_command(command, arguments);
+	}
+	finish_counting(trial, &file);
 }

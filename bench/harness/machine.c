@@ -97,9 +97,8 @@ static void choose_cpus(const struct memsc_info *info)
 	machine.cpus = CPU_COUNT(&allowed);
 	machine.worker_cpu = machine.caller_cpu = -1;
 	for (int cpu = CPU_SETSIZE - 1; cpu >= 0; cpu--) {
-		if (machine.cpus > 1 && is_dedicated(info, cpu))
-			machine.worker_cpu = cpu;
-		else if (CPU_ISSET(cpu, &allowed) && machine.worker_cpu < 0)
+		if ((machine.cpus > 1 && is_dedicated(info, cpu)) ||
+		    (CPU_ISSET(cpu, &allowed) && machine.worker_cpu < 0))
 			machine.worker_cpu = cpu;
 	}
 	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {

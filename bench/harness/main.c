@@ -148,10 +148,11 @@ static json_t *run_one(const struct benchmark *benchmark, const char *scratch)
 	int rounds = machine.quick ? 1 : benchmark->rounds ?: BENCH_ROUNDS;
 	char *directory = format("%s/%s", scratch, benchmark->name);
 	char *name = program_invocation_short_name;
+	char *label = format("%s: %s", name, benchmark->name);
 	json_t *lists;
 
 	/* Every message of a failure then names the benchmark. */
-	program_invocation_short_name = format("%s: %s", name, benchmark->name);
+	program_invocation_short_name = label;
 	make_directory(directory, 0, 0);
 	if (chdir(directory))
 		die_errno("%s", directory);
@@ -160,8 +161,8 @@ static json_t *run_one(const struct benchmark *benchmark, const char *scratch)
 	closefrom(STDERR_FILENO + 1);
 	remove_tree(directory);
 	free(directory);
-	free(program_invocation_short_name);
 	program_invocation_short_name = name;
+	free(label);
 	return lists;
 }
 

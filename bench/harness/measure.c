@@ -55,12 +55,15 @@ static void run_round(struct run *run, int round)
 {
 	for (int i = 0; i < run->count; i++) {
 		struct series *series = &run->series[round % 2 ? run->count - 1 - i : i];
+		struct sample sample;
 
 		if (skip_reason(series))
 			continue;
-		trial_run(series->variant, &series->samples[round]);
-		if (series->samples[round].skipped[0])
-			series->samples[0] = series->samples[round];
+		trial_run(series->variant, round, &sample);
+		if (sample.skipped[0])
+			series->samples[0] = sample;
+		else if (round >= 0)
+			series->samples[round] = sample;
 	}
 }
 
@@ -222,10 +225,8 @@ json_t *measure(const struct benchmark *benchmark, int rounds)
 
 	if (benchmark->prepare)
 		benchmark->prepare();
-	/* This round fills the caches, and is then overwritten. */
-	if (!machine.quick)
-		run_round(&run, 0);
-	for (int round = 0; round < rounds; round++)
+	/* Round -1 only fills the caches. */
+	for (int round = machine.quick ? 0 : -1; round < rounds; round++)
 		run_round(&run, round);
 
 	for (int i = 0; i < BENCH_MAX_LIST && benchmark->rows[i].variant; i++)

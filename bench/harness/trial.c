@@ -17,6 +17,7 @@
 
 struct trial {
 	struct sample *best;
+	int round;
 	bool uses_ring;
 	/* For trial_next(). */
 	long count;
@@ -101,6 +102,11 @@ void trial_value(struct trial *trial, double value)
 	trial->best->value = value;
 }
 
+int trial_round(const struct trial *trial)
+{
+	return trial->round;
+}
+
 void trial_skip(struct trial *trial, const char *reason, ...)
 {
 	va_list arguments;
@@ -111,9 +117,13 @@ void trial_skip(struct trial *trial, const char *reason, ...)
 	_exit(0);
 }
 
-static void run_in_child(const struct variant *variant, struct sample *sample)
+static void run_in_child(const struct variant *variant, int round, struct sample *sample)
 {
-	struct trial trial = { .best = sample, .uses_ring = variant->flags & VARIANT_RING };
+	struct trial trial = {
+		.best = sample,
+		.round = round,
+		.uses_ring = variant->flags & VARIANT_RING,
+	};
 
 	alarm(TIME_LIMIT_S);
 	if ((variant->flags & VARIANT_TWO_CPUS) && machine.cpus < 2)
@@ -125,13 +135,13 @@ static void run_in_child(const struct variant *variant, struct sample *sample)
 	variant->run(&trial, variant);
 }
 
-void trial_run(const struct variant *variant, struct sample *sample)
+void trial_run(const struct variant *variant, int round, struct sample *sample)
 {
 	struct sample *shared = bench_shared(sizeof(*shared));
 	pid_t child = bench_fork();
 
 	if (!child) {
-		run_in_child(variant, shared);
+		run_in_child(variant, round, shared);
 		_exit(0);
 	}
 	bench_reap(child, variant->name);

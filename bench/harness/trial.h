@@ -16,7 +16,7 @@ struct sample {
 };
 
 /* Dies if the trial fails. */
-void trial_run(const struct variant *variant, struct sample *sample);
+void trial_run(const struct variant *variant, int round, struct sample *sample);
 
 static inline double sample_time(const struct sample *sample)
 {
