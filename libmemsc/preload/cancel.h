@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+/* Cancellation of threads while the library is interposing. */
+#ifndef MEMSC_PRELOAD_CANCEL_H
+#define MEMSC_PRELOAD_CANCEL_H
+
+#include "symbols.h"
+
+/* interpose_offer() as a cancellation point. */
+memsc_hidden bool cancel_offer(long nr, const long args[6], long *result);
+
+memsc_hidden symbol_handler cancel_thread;
+
+#endif

@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: MIT
+#include "interpose.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "cancel.h"
+#include "count.h"
+#include "lookup.h"
+#include "thread.h"
+
+/* An old glibc lacks these, which must not keep the library from loading. */
+#pragma weak pthread_key_create
+#pragma weak pthread_setspecific
+
+static const volatile char *single_threaded;
+static pthread_key_t exit_key;
+static __thread bool exit_watched;
+
+static void end_thread(void *thread)
+{
+	memsc_route_thread_exit(thread);
+}
+
+bool interpose_start(void)
+{
+	/* Before 2.34, threads were in a library that may not be loaded. */
+	if (!lookup_next("pthread_create", "GLIBC_2.34") || symbols_are_contested() ||
+	    pthread_key_create(&exit_key, end_thread))
+		return false;
+	single_threaded = lookup_first("__libc_single_threaded", "GLIBC_2.32");
+	return single_threaded;
+}
+
+bool interpose_offer(long nr, const long args[6], long *result)
+{
+	long raw;
+
+	if (memsc_unlikely(!exit_watched)) {
+		exit_watched = true;
+		pthread_setspecific(exit_key, &preload_thread);
+	}
+	if (!memsc_route(&preload_thread, nr, args, NULL, &raw))
+		return false;
+	if (memsc_failed(raw)) {
+		errno = -raw;
+		raw = -1;
+	}
+	*result = raw;
+	return true;
+}
+
+static bool offer(const struct symbol *symbol, struct call *call, const long args[6])
+{
+	if ((symbol->flags & SYMBOL_CANCELS) && !*single_threaded)
+		return cancel_offer(symbol->nr, args, &call->result);
+	return interpose_offer(symbol->nr, args, &call->result);
+}
+
+SYMBOL_HANDLER(interpose_plain)
+{
+	return offer(symbol, call, call->args);
+}
+
+/* glibc reports an overflow of the buffer, whose size is the last argument. */
+SYMBOL_HANDLER(interpose_checked_read)
+{
+	return (size_t)call->args[2] <= (size_t)call->args[3] && offer(symbol, call, call->args);
+}
+
+SYMBOL_HANDLER(interpose_fcntl)
+{
+	int command = call->args[1];
+
+	if (command == F_SETLKW || command == F_OFD_SETLKW)
+		return offer(symbol, call, call->args);
+	return interpose_offer(symbol->nr, call->args, &call->result);
+}
+
+SYMBOL_HANDLER(interpose_open)
+{
+	const long *args = call->args;
+
+	return offer(symbol, call, (long[6]){ AT_FDCWD, args[0], args[1], args[2] });
+}
+
+SYMBOL_HANDLER(interpose_stat)
+{
+	return offer(symbol, call, (long[6]){ AT_FDCWD, call->args[0], call->args[1] });
+}
+
+SYMBOL_HANDLER(interpose_lstat)
+{
+	const long *args = call->args;
+
+	return offer(symbol, call, (long[6]){ AT_FDCWD, args[0], args[1], AT_SYMLINK_NOFOLLOW });
+}
+
+SYMBOL_HANDLER(interpose_no_address)
+{
+	const long *args = call->args;
+
+	return offer(symbol, call, (long[6]){ args[0], args[1], args[2], args[3] });
+}
+
+/* glibc has another way where the system call fails. */
+SYMBOL_HANDLER(interpose_closefrom)
+{
+	int first = call->args[0];
+
+	return offer(symbol, call, (long[6]){ first < 0 ? 0 : first, ~0U }) && !call->result;
+}
+
+/* Many programs close stderr just before they exit. */
+SYMBOL_HANDLER(interpose_fclose)
+{
+	if (memsc_counts && ((FILE *)call->args[0])->_fileno == STDERR_FILENO)
+		memsc_count_report();
+	return false;
+}
+
+SYMBOL_HANDLER(interpose_syscall)
+{
+	const long *args = call->args;
+
+	return interpose_offer(
+		args[0], (long[6]){ args[1], args[2], args[3], args[4], args[5], call->seventh },
+		&call->result);
+}
+
+/*
+ * Only glibc can change the identity of all threads, so the router is shown a
+ * change to the same identity, which makes it prepare.
+ */
+SYMBOL_HANDLER(interpose_identity)
+{
+	long result;
+
+	memsc_route(&preload_thread, symbol->nr, (long[6]){ -1, -1, -1 }, NULL, &result);
+	return false;
+}
+
+SYMBOL_HANDLER(interpose_new_thread)
+{
+	memsc_route_before_thread(&preload_thread);
+	return false;
+}
+
+SYMBOL_HANDLER(interpose_clone)
+{
+	int (*clone)(long, long, long, long, long, long, long) = next;
+	const long *args = call->args;
+	unsigned int flags = args[2];
+	long result;
+
+	memsc_route(&preload_thread, __NR_clone, (long[6]){ flags }, NULL, &result);
+	if (!thread_suspend_for_clone(flags))
+		return false;
+	call->result = clone(args[0], args[1], args[2], args[3], args[4], args[5], call->seventh);
+	thread_resume();
+	return true;
+}

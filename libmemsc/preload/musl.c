@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: MIT
+#include "musl.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "notes.h"
+#include "options.h"
+#include "path.h"
+
+#define PATCHED_NOTE_OWNER "memsc"
+#define PATCHED_NOTE_TYPE 1
+#define LOADER_FROM_LIBRARY "../musl/lib/libc.so"
+/* The loader, --argv0 NAME, --library-path LIST and -- */
+#define LOADER_WORDS 6
+
+/* An old glibc lacks it, which must not keep the library from loading. */
+#pragma weak dlsym
+
+extern memsc_hidden const char own_base[] __asm__("__ehdr_start");
+
+struct restart {
+	struct path loader, program, libraries;
+	bool seen_program;
+	const char *argv[];
+};
+
+static bool is_patched(const struct dl_phdr_info *object)
+{
+	for (int i = 0; i < object->dlpi_phnum; i++)
+		if (note_find((const unsigned char *)object->dlpi_addr, &object->dlpi_phdr[i],
+			      PATCHED_NOTE_OWNER, PATCHED_NOTE_TYPE, 0))
+			return true;
+	return false;
+}
+
+/* Ends the search with 1 at a stock musl that the kernel has started, or -1 at a patched one. */
+static int find_loader(struct dl_phdr_info *object, size_t size __attribute__((unused)), void *base)
+{
+	if (object->dlpi_addr != (Elf64_Addr)base)
+		return 0;
+	return is_patched(object) ? -1 : 1;
+}
+
+/* The patched loader has a search path of its own, so it is told where this one found things. */
+static int note_object(struct dl_phdr_info *object, size_t size __attribute__((unused)), void *data)
+{
+	struct restart *restart = data;
+	bool fits = true;
+
+	if (object->dlpi_addr == (Elf64_Addr)own_base)
+		fits = path_add_directory_of(&restart->loader, object->dlpi_name) &&
+		       path_add(&restart->loader, LOADER_FROM_LIBRARY);
+	else if (restart->seen_program && object->dlpi_addr != getauxval(AT_BASE) &&
+		 object->dlpi_name[0] == '/')
+		fits = path_add(&restart->libraries, ":") &&
+		       path_add_directory_of(&restart->libraries, object->dlpi_name);
+	restart->seen_program = true;
+	return !fits;
+}
+
+/* musl gives constructors no arguments, but they lie just below the first environment. */
+static char **find_arguments(char **envp, long *count)
+{
+	uintptr_t at = (uintptr_t)envp;
+
+	if (at < (uintptr_t)__builtin_frame_address(0) || at > getauxval(AT_RANDOM) || envp[-1])
+		return NULL;
+	for (*count = 0; (long)envp[-2 - *count] != *count;)
+		++*count;
+	return envp - 1 - *count;
+}
+
+/* AT_EXECFN would name the script where the program is its interpreter. */
+static bool find_program(struct path *path)
+{
+	long length = memsc_trap(__NR_readlink, "/proc/self/exe", path->text, sizeof(path->text));
+
+	return length > 0 && length < PATH_MAX && !memsc_trap(__NR_access, path->text, R_OK);
+}
+
+static void run(struct restart *restart, char **argv, char **envp)
+{
+	const char **word = restart->argv;
+
+	if (!path_add(&restart->libraries, options_find(envp, "LD_LIBRARY_PATH") ?: "") ||
+	    dl_iterate_phdr(note_object, restart) || !find_program(&restart->program))
+		return;
+	*word++ = restart->loader.text;
+	*word++ = "--argv0";
+	*word++ = *argv;
+	*word++ = "--library-path";
+	*word++ = restart->libraries.text;
+	*word++ = "--";
+	*word++ = restart->program.text;
+	while (*++argv)
+		*word++ = *argv;
+	memsc_trap(__NR_execve, restart->loader.text, restart->argv, envp);
+}
+
+void musl_switch_loader(void)
+{
+	/* It is zero if the loader was run by name, which is then the user's choice. */
+	void *loader = (void *)getauxval(AT_BASE);
+	char **argv, ***environment;
+	long argc, memory;
+	size_t size;
+
+	if (!loader || getauxval(AT_SECURE) || dl_iterate_phdr(find_loader, loader) != 1)
+		return;
+	/* Only musl has this symbol. */
+	if (!dlsym(RTLD_DEFAULT, "_dl_debug_addr"))
+		return;
+	environment = dlsym(RTLD_DEFAULT, "__environ");
+	argv = environment ? find_arguments(*environment, &argc) : NULL;
+	if (!argv || !argc)
+		return;
+	size = sizeof(struct restart) + (LOADER_WORDS + argc + 1) * sizeof(*argv);
+	memory = memsc_trap(__NR_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+			    -1, 0);
+	if (memsc_failed(memory))
+		return;
+	run((struct restart *)memory, argv, *environment);
+	memsc_trap(__NR_munmap, memory, size);
+}

@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: MIT
+/* The entries from a rewritten glibc that need more than a call of the router. */
+#include <linux/sched.h>
+
+#include "entry.h"
+#include "signals.h"
+#include "thread.h"
+
+#define SYSCALL_SIZE 2
+
+cancellable_function *entry_libc_cancellable;
+
+static unsigned long clone_flags(const struct site_frame *frame)
+{
+	switch (frame->rax) {
+	case __NR_vfork:
+		return CLONE_VM | CLONE_VFORK;
+	case __NR_clone:
+		return frame->args[0];
+	case __NR_clone3:
+		if (!memsc_readable((const void *)frame->args[0]))
+			return 0;
+		return ((const struct clone_args *)frame->args[0])->flags;
+	default:
+		return 0;
+	}
+}
+
+void entry_route_clone(struct site_frame *frame, const char *vfork_site)
+{
+	long result;
+
+	if (memsc_route(&preload_thread, frame->rax, frame->args, NULL, &result))
+		frame->rax = result;
+	else if (thread_suspend_for_clone(clone_flags(frame)))
+		frame->resume = vfork_site;
+	else
+		frame->resume -= SYSCALL_SIZE;
+}
+
+/* glibc sets a bit in @flags before it sends the signal that cancels. */
+long entry_cancellable(const volatile int *flags, long nr, long a0, long a1, long a2, long a3,
+		       long a4, long a5)
+{
+	const long args[] = { a0, a1, a2, a3, a4, a5 };
+	long result;
+
+	if (memsc_route(&preload_thread, nr, args, flags, &result))
+		return result;
+	return entry_libc_cancellable(flags, nr, a0, a1, a2, a3, a4, a5);
+}

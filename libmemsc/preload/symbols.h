@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: MIT */
+/* The functions of glibc that the library interposes; symbols.S lists them. */
+#ifndef MEMSC_PRELOAD_SYMBOLS_H
+#define MEMSC_PRELOAD_SYMBOLS_H
+
+#define SYMBOL_CANCELS 1 /* it is a cancellation point */
+#define SYMBOL_WAKES 2 /* it wakes a dormant library at once */
+
+/* In place of the number of a system call. */
+#define SYMBOL_NO_CALL (-1)
+#define SYMBOL_ANY_CALL (-2) /* the first argument names it */
+
+#ifndef __ASSEMBLER__
+
+#include <stdint.h>
+
+#include "arch.h"
+
+/* A call of an interposed function. symbols.S lays it over the stack. */
+struct call {
+	long args[6];
+	long result;
+	void *return_address;
+	long seventh;
+};
+
+struct symbol {
+	/* Each is relative to its own address, so that none needs relocating. */
+	int32_t name, version, handler;
+	int16_t nr;
+	uint16_t flags;
+};
+
+/*
+ * Serves a call while the library is interposing. If it returns true, the
+ * function's value is in call->result; if false, the call goes on to @next.
+ */
+typedef bool symbol_handler(const struct symbol *symbol, struct call *call, void *next);
+
+#define SYMBOL_HANDLER(name)                                           \
+	bool name(const struct symbol *symbol __attribute__((unused)), \
+		  struct call *call __attribute__((unused)), void *next __attribute__((unused)))
+
+extern memsc_hidden const struct symbol symbols[], symbols_end[];
+extern memsc_hidden void *symbols_next[];
+
+/* All ones once stubs may jump straight on: those that only count, and the rest. */
+extern memsc_hidden unsigned long symbols_pass_counted, symbols_pass_all;
+
+/*
+ * Whether another library, such as fakeroot, also stands between the program and
+ * glibc. Serving a call here would bypass it, and it may install handlers unseen.
+ */
+memsc_hidden bool symbols_are_contested(void);
+
+/* What a stub calls otherwise. Returns where to go on, or null if it is done. */
+memsc_hidden void *symbols_dispatch(unsigned int index, struct call *call);
+
+#endif
+#endif

@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: MIT */
+/* The list of interposed functions, in the macros of symbols.S. */
+
+/* Reading and writing */
+cancels __NR_read, read, __read
+cancels __NR_write, write, __write
+cancels __NR_readv, readv
+cancels __NR_writev, writev
+cancels __NR_pread64, pread, pread64
+cancels __NR_pwrite64, pwrite, pwrite64
+cancels __NR_preadv, "preadv 2.10", "preadv64 2.10"
+cancels __NR_pwritev, "pwritev 2.10", "pwritev64 2.10"
+cancels __NR_splice, "splice 2.5"
+cancels __NR_copy_file_range, "copy_file_range 2.27"
+plain __NR_sendfile, sendfile, "sendfile64 2.3"
+plain __NR_lseek, lseek, lseek64
+serve interpose_checked_read, __NR_read, SYMBOL_CANCELS, "__read_chk 2.4"
+
+/* Files and directories */
+cancels __NR_openat, "openat 2.4", "openat64 2.4"
+cancels __NR_close, close
+cancels __NR_fsync, fsync
+cancels __NR_fdatasync, fdatasync
+plain __NR_ftruncate, ftruncate, ftruncate64
+plain __NR_newfstatat, "fstatat 2.33", "fstatat64 2.33"
+plain __NR_fstat, "fstat 2.33", "fstat64 2.33"
+plain __NR_statx, "statx 2.28"
+plain __NR_access, access
+plain __NR_readlink, readlink
+plain __NR_readlinkat, "readlinkat 2.4"
+plain __NR_getxattr, "getxattr 2.3"
+plain __NR_lgetxattr, "lgetxattr 2.3"
+plain __NR_mkdir, mkdir
+plain __NR_rename, rename
+plain __NR_unlink, unlink
+plain __NR_unlinkat, "unlinkat 2.4"
+plain __NR_ioctl, ioctl
+serve interpose_fcntl, __NR_fcntl, SYMBOL_CANCELS, fcntl, "fcntl64 2.28"
+serve interpose_open, __NR_openat, SYMBOL_CANCELS, open, open64
+serve interpose_stat, __NR_newfstatat, 0, "stat 2.33", "stat64 2.33"
+serve interpose_lstat, __NR_newfstatat, 0, "lstat 2.33", "lstat64 2.33"
+
+/* Sockets */
+cancels __NR_accept, accept
+cancels __NR_accept4, "accept4 2.10"
+cancels __NR_connect, connect
+cancels __NR_recvfrom, recvfrom
+cancels __NR_sendto, sendto
+cancels __NR_recvmsg, recvmsg
+cancels __NR_sendmsg, sendmsg
+cancels __NR_recvmmsg, "recvmmsg 2.12"
+cancels __NR_sendmmsg, "sendmmsg 2.14"
+plain __NR_socket, socket
+plain __NR_shutdown, shutdown
+plain __NR_getsockopt, getsockopt
+plain __NR_setsockopt, setsockopt
+plain __NR_epoll_ctl, "epoll_ctl 2.3.2"
+serve interpose_no_address, __NR_recvfrom, SYMBOL_CANCELS, recv
+serve interpose_no_address, __NR_sendto, SYMBOL_CANCELS, send
+
+/* What the router must see */
+plain __NR_dup2, dup2
+plain __NR_dup3, "dup3 2.9"
+plain __NR_close_range, "close_range 2.34"
+plain __NR_exit_group, _exit, _Exit
+plain __NR_prctl, prctl
+plain __NR_capset, capset
+plain __NR_chroot, chroot
+plain __NR_pivot_root, pivot_root
+plain __NR_unshare, "unshare 2.4"
+plain __NR_setns, "setns 2.14"
+plain __NR_setfsuid, setfsuid
+plain __NR_setfsgid, setfsgid
+plain __NR_setrlimit, setrlimit, setrlimit64
+plain __NR_prlimit64, "prlimit 2.13", "prlimit64 2.13"
+serve interpose_closefrom, __NR_close_range, 0, "closefrom 2.34"
+serve interpose_fclose, SYMBOL_NO_CALL, 0, fclose
+serve interpose_syscall, SYMBOL_ANY_CALL, 0, syscall
+serve interpose_identity, __NR_setresuid, 0, setuid, seteuid, setreuid, setresuid
+serve interpose_identity, __NR_setresgid, 0, setgid, setegid, setregid, setresgid
+serve interpose_identity, __NR_setresgid, 0, setgroups, initgroups
+
+/* Signal handlers */
+serve handlers_sigaction, __NR_rt_sigaction, 0, sigaction, __sigaction
+serve handlers_signal, __NR_rt_sigaction, 0, signal, bsd_signal, ssignal
+serve handlers_sysv_signal, __NR_rt_sigaction, 0, sysv_signal, __sysv_signal
+serve handlers_sigset, SYMBOL_NO_CALL, SYMBOL_WAKES, sigset
+serve handlers_siginterrupt, SYMBOL_NO_CALL, SYMBOL_WAKES, siginterrupt
+
+/* Threads. Text is rewritten only while there is one. */
+serve interpose_clone, __NR_clone, 0, clone, __clone
+serve interpose_new_thread, __NR_clone, 0, pthread_create, "pthread_create 2.34"
+serve interpose_new_thread, __NR_clone, 0, "thrd_create 2.28", "thrd_create 2.34"
+serve cancel_thread, SYMBOL_NO_CALL, 0, pthread_cancel, "pthread_cancel 2.34"
+wakes "timer_create 2.3.3", "timer_create 2.34", "mq_notify 2.3.4", "mq_notify 2.34"
+wakes "aio_read 2.34", "aio_read64 2.34", "aio_write 2.34", "aio_write64 2.34"
+wakes "lio_listio 2.34", "lio_listio64 2.34", "getaddrinfo_a 2.34"
+
+/* One call of these can make any number of system calls. */
+wakes ftw, ftw64, "nftw 2.3.3", "nftw64 2.3.3"
+
+/* These make their system calls inside glibc, and only show that the program is busy. */
+counts fopen, fopen64, fflush, fflush_unlocked, __uflow, __overflow
+counts fread, fread_unlocked, "__fread_chk 2.7", "__fread_unlocked_chk 2.7"
+counts fgets, fgets_unlocked, "__fgets_chk 2.4", getline, getdelim, __getdelim
+counts getc, fgetc, getchar, _IO_getc, "__isoc99_scanf 2.7", "__isoc99_fscanf 2.7"
+counts fwrite, fwrite_unlocked, fputs, fputs_unlocked, puts
+counts putc, fputc, putchar, _IO_putc
+counts printf, fprintf, vprintf, vfprintf, dprintf
+counts "__printf_chk 2.3.4", "__fprintf_chk 2.3.4", "__vfprintf_chk 2.3.4"
+counts opendir, readdir, readdir64, scandir, scandir64, fts_read, "fts64_read 2.23"
+counts "__open_2 2.7", "__open64_2 2.7", "__openat_2 2.7", "__openat64_2 2.7"
+counts "__pread_chk 2.4", "__pread64_chk 2.4", "__recv_chk 2.4", "__recvfrom_chk 2.4"
+counts __xstat, __xstat64, __lxstat, __lxstat64, __fxstat, __fxstat64
+counts poll, select, "epoll_wait 2.3.2"

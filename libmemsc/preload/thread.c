@@ -1,0 +1,19 @@
+// SPDX-License-Identifier: MIT
+#include "thread.h"
+
+#include <linux/sched.h>
+
+__thread struct memsc_thread preload_thread;
+
+struct memsc_thread *memsc_host_thread(void)
+{
+	return &preload_thread;
+}
+
+bool thread_suspend_for_clone(unsigned long flags)
+{
+	if ((flags & (CLONE_VM | CLONE_SETTLS)) != CLONE_VM)
+		return false;
+	preload_thread.suspended++;
+	return flags & CLONE_VFORK;
+}
