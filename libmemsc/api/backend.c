@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: MIT
+/* Choosing a ring's server, and the few requests that differ between the module and the pool. */
+#include <ctype.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "clock.h"
+#include "pool/pool.h"
+#include "ring.h"
+
+/* Between two looks at a ring whose owner cannot sleep in the module. */
+#define NAP_NS 1000000
+
+/* An enum memsc_backend, or -EINVAL. */
+static int backend_from_environment(void)
+{
+	const char *value = secure_getenv("MEMSC_BACKEND") ?: "";
+	size_t length;
+
+	while (isspace((unsigned char)*value))
+		value++;
+	for (length = strlen(value); length && isspace((unsigned char)value[length - 1]);)
+		length--;
+	if (!length)
+		return MEMSC_BACKEND_AUTO;
+	for (int backend = 0; memsc_backend_name(backend); backend++) {
+		const char *name = memsc_backend_name(backend);
+
+		if (strlen(name) == length && !strncasecmp(name, value, length))
+			return backend;
+	}
+	return -EINVAL;
+}
+
+static int open_module(struct memsc_ring *ring, unsigned int slots)
+{
+	int error = memsc_client_create(&ring->client, MEMSC_RING_UNORDERED, slots);
+
+	ring->backend = MEMSC_BACKEND_KMOD;
+	return error == -ENOENT || error == -ENXIO ? -ENODEV : error;
+}
+
+static int open_pool(struct memsc_ring *ring, enum memsc_backend backend, unsigned int slots)
+{
+	int error = memsc_pool_map_ring(&ring->client, slots);
+
+	if (error)
+		return error;
+	ring->backend = backend;
+	ring->pool = memsc_pool_create(&ring->client, backend == MEMSC_BACKEND_THREAD ?
+							      MEMSC_POOL_POLLS :
+							      MEMSC_POOL_TRAPS);
+	if (ring->pool)
+		return 0;
+	memsc_client_destroy(&ring->client);
+	return -ENOMEM;
+}
+
+int memsc_backend_open(struct memsc_ring *ring, enum memsc_backend backend, unsigned int slots)
+{
+	int choice = backend == MEMSC_BACKEND_AUTO ? backend_from_environment() : (int)backend;
+
+	if (choice < 0)
+		return choice;
+	if (choice == MEMSC_BACKEND_KMOD)
+		return open_module(ring, slots);
+	if (choice != MEMSC_BACKEND_AUTO)
+		return open_pool(ring, choice, slots);
+	if (!open_module(ring, slots))
+		return 0;
+	return open_pool(ring, memsc_several_cpus() ? MEMSC_BACKEND_THREAD : MEMSC_BACKEND_TRAP,
+			 slots);
+}
+
+void memsc_backend_close(struct memsc_ring *ring)
+{
+	/* A forked child has neither the pool's threads nor its memory. */
+	if (ring->pool && memsc_client_alive(&ring->client))
+		memsc_pool_destroy(ring->pool);
+	ring->pool = NULL;
+	memsc_client_destroy(&ring->client);
+}
+
+/* Returns the new number of slots. The pool's rings are mapped in full from the start. */
+int memsc_backend_grow(struct memsc_ring *ring, unsigned int slots)
+{
+	if (ring->backend == MEMSC_BACKEND_KMOD)
+		return memsc_client_request(&ring->client, MEMSC_IOC_GROW, (int)slots);
+	return (int)slots;
+}
+
+int memsc_backend_set_eventfd(struct memsc_ring *ring, int fd)
+{
+	int error = 0;
+
+	if (ring->backend == MEMSC_BACKEND_KMOD)
+		error = memsc_client_request(&ring->client, MEMSC_IOC_EVENTFD, fd);
+	if (!error && ring->pool)
+		memsc_pool_set_eventfd(ring->pool, fd);
+	return error;
+}
+
+/* Has the server look at the ring, where @slot has just been posted. */
+void memsc_backend_doorbell(struct memsc_ring *ring, int slot)
+{
+	(void)slot;
+	if (ring->backend != MEMSC_BACKEND_TRAP)
+		ring->counters.doorbells++;
+	if (ring->backend == MEMSC_BACKEND_KMOD)
+		memsc_client_enter(&ring->client, 0, 0, 0);
+	else
+		memsc_pool_enter(ring->pool);
+}
+
+/* Only the eventfd hears from both the module and the pool. */
+static void sleep_on_eventfd(struct memsc_ring *ring, __u64 deadline)
+{
+	struct pollfd event = { .fd = ring->eventfd, .events = POLLIN };
+	struct timespec left;
+
+	memsc_notify_arm(ring);
+	if (!memsc_harvest(ring))
+		memsc_trap(__NR_ppoll, &event, 1, memsc_time_left(deadline, &left), NULL);
+}
+
+static void sleep_in_module(struct memsc_ring *ring, int slot, __u64 deadline)
+{
+	const struct timespec nap = memsc_timespec(NAP_NS);
+	unsigned int flags = (slot != MEMSC_NO_SLOT ? MEMSC_ENTER_WAIT_SLOT : 0) |
+			     (ring->lent_unordered ? MEMSC_ENTER_WAIT_DONE : 0) |
+			     (deadline != MEMSC_NEVER ? MEMSC_ENTER_DEADLINE : 0);
+	int error = memsc_client_enter(&ring->client, flags, slot != MEMSC_NO_SLOT ? slot : 0,
+				       deadline != MEMSC_NEVER ? deadline : 0);
+
+	if (error < 0 && error != -EINTR && error != -ETIMEDOUT)
+		memsc_trap(__NR_nanosleep, &nap, NULL);
+}
+
+/* Until the ordered entry in @slot or any unordered one ends or bounces. May return sooner. */
+void memsc_backend_sleep(struct memsc_ring *ring, int slot, __u64 deadline)
+{
+	if (ring->backend != MEMSC_BACKEND_KMOD)
+		memsc_pool_sleep(ring->pool, slot, ring->lent_unordered, deadline);
+	else if (ring->adopted)
+		sleep_on_eventfd(ring, deadline);
+	else
+		sleep_in_module(ring, slot, deadline);
+}
+
+/* An enum memsc_cancel_status, or -errno. */
+int memsc_backend_cancel(struct memsc_ring *ring, int slot)
+{
+	if (ring->backend != MEMSC_BACKEND_KMOD || (ring->calls[slot].flags & MEMSC_CALL_ADOPTED))
+		return memsc_pool_cancel(ring->pool, slot);
+	return memsc_client_request(&ring->client, MEMSC_IOC_CANCEL, slot);
+}

@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: MIT
+/* Calls that the module has handed back. */
+#include "clock.h"
+#include "pool/pool.h"
+#include "ring.h"
+
+static void repost(struct memsc_ring *ring, int slot, bool urgent)
+{
+	memsc_entry_post(&ring->client.entries[slot]);
+	if (urgent && memsc_client_needs_doorbell(&ring->client))
+		memsc_backend_doorbell(ring, slot);
+}
+
+/* Resumes the ordered stream, which stands at a call that has been dealt with. */
+void memsc_step_over(struct memsc_ring *ring, int slot)
+{
+	__atomic_store_n(&ring->client.entries[slot].cancel, 1, __ATOMIC_RELAXED);
+	/* With no call behind it, the next post will wake a worker soon enough. */
+	repost(ring, slot, ring->calls[slot].next != ring->tail[MEMSC_ORDERED]);
+}
+
+/* The first step that did not run. */
+static int first_bounced(const struct memsc_ring *ring, int slot)
+{
+	while (memsc_entry_state(&ring->client.entries[slot]) != MEMSC_BOUNCED)
+		slot = ring->calls[slot].next;
+	return slot;
+}
+
+/* Ends every step that has not run: the first with @error, the rest as cancelled. */
+static void fail(struct memsc_ring *ring, int slot, int error)
+{
+	for (unsigned int i = ring->calls[slot].steps; i; i--) {
+		struct memsc_entry *entry = &ring->client.entries[slot];
+
+		if (memsc_entry_state(entry) == MEMSC_BOUNCED) {
+			entry->result = error;
+			__atomic_store_n(&entry->state, MEMSC_DONE, __ATOMIC_RELAXED);
+			error = -ECANCELED;
+		}
+		slot = ring->calls[slot].next;
+	}
+}
+
+/* A pool's threads keep the context that the owner had when it started them. */
+static bool context_changed(const struct memsc_ring *ring, unsigned long reason)
+{
+	return reason == MEMSC_BOUNCE_CONTEXT ||
+	       (reason == MEMSC_BOUNCE_SECCOMP && !ring->counters.bounced[reason]);
+}
+
+static int adopt(struct memsc_ring *ring, int slot)
+{
+	const struct memsc_call *call = &ring->calls[slot];
+	bool ordered = !(call->flags & MEMSC_CALL_UNORDERED);
+	int error;
+
+	if (!ring->pool) {
+		ring->pool = memsc_pool_create(&ring->client, MEMSC_POOL_ADOPTS);
+		if (!ring->pool)
+			return -ENOMEM;
+		memsc_pool_set_eventfd(ring->pool, ring->eventfd);
+	}
+	if (memsc_pool_adopt(ring->pool, slot, ordered, ordered ? MEMSC_NEVER : call->deadline))
+		return 0;
+	/* The call would block, so the owner will have to sleep on both servers. */
+	error = memsc_notify_open(ring);
+	memsc_pool_hand_over(ring->pool, slot, error);
+	return 0;
+}
+
+/*
+ * Has the bounced steps of the call in @slot run, and ends or passes on its entry. False if there
+ * is nothing to run, because the call has been written off.
+ */
+bool memsc_take_bounce(struct memsc_ring *ring, int slot)
+{
+	struct memsc_call *call = &ring->calls[slot];
+	unsigned long reason;
+	int error;
+
+	if (call->flags & MEMSC_CALL_READY) {
+		fail(ring, slot, -ECANCELED);
+		return false;
+	}
+	reason = ring->client.entries[first_bounced(ring, slot)].result;
+	if (ring->pool && context_changed(ring, reason))
+		memsc_pool_renew(ring->pool);
+	ring->counters.bounced[reason < MEMSC_BOUNCE_REASONS ? reason : 0]++;
+
+	call->flags |= MEMSC_CALL_ADOPTED;
+	ring->adopted++;
+	error = adopt(ring, slot);
+	if (error)
+		fail(ring, slot, error);
+	return true;
+}

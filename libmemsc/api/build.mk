@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: MIT
+
+LIBMEMSC_SOURCES := $(RING_SOURCES) $(wildcard libmemsc/api/*.c libmemsc/api/pool/*.c)
+LIBMEMSC_SONAME := libmemsc.so.1
+LIBMEMSC_CFLAGS := $(CFLAGS_COMMON) -pthread -fPIC -fvisibility=hidden \
+	-fno-semantic-interposition -Ilibmemsc/ring -Ilibmemsc/api
+
+TIDY_CFLAGS += -Ilibmemsc/ring -Ilibmemsc/api
+
+ALL += $(BUILD)/include/memsc.h $(BUILD)/lib/libmemsc.a $(BUILD)/lib/libmemsc.so \
+	$(BUILD)/musl/lib/libmemsc.a
+
+# $(call libmemsc_objects,FLAVOUR)
+libmemsc_objects = $(LIBMEMSC_SOURCES:libmemsc/%.c=$(BUILD)/obj/libmemsc-$(1)/%.o)
+
+# $(call libmemsc_archive,FLAVOUR,ARCHIVE,COMPILER AND FLAGS,MORE PREREQUISITES)
+define libmemsc_archive
+$(call libmemsc_objects,$(1)): $(BUILD)/obj/libmemsc-$(1)/%.o: libmemsc/%.c $(4) | $(CALLS_HEADER)
+	$$(call step,CC)
+	$$(Q)$(3) $$(LIBMEMSC_CFLAGS) -c -o $$@ $$<
+
+$(2): $(call libmemsc_objects,$(1))
+	$$(call step,AR)
+	$$(Q)rm -f $$@ && $$(AR) rcs $$@ $$^
+
+-include $(patsubst %.o,%.d,$(call libmemsc_objects,$(1)))
+endef
+
+$(eval $(call libmemsc_archive,glibc,$(BUILD)/lib/libmemsc.a,$(CC)))
+# For memsc-gcc -lmemsc.
+$(eval $(call libmemsc_archive,musl,$(BUILD)/musl/lib/libmemsc.a,$(BUILD)/bin/memsc-gcc, \
+	$(BUILD)/bin/memsc-gcc))
+
+# Never unloaded: its threads, signal handler and thread-exit hook would outlive its code.
+$(BUILD)/lib/$(LIBMEMSC_SONAME): $(call libmemsc_objects,glibc) libmemsc/api/libmemsc.map
+	$(call step,LD)
+	$(Q)$(CC) -shared -pthread -o $@ $(filter %.o,$^) -Wl,-soname,$(@F),-z,defs,-z,nodelete \
+		-Wl,-Bsymbolic-functions,--version-script=libmemsc/api/libmemsc.map
+
+$(BUILD)/lib/libmemsc.so: $(BUILD)/lib/$(LIBMEMSC_SONAME)
+	$(call step,LN)
+	$(Q)ln -sf $(<F) $@
+
+$(BUILD)/include/memsc.h: include/memsc.h
+	$(call step,COPY)
+	$(Q)cp $< $@

@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: MIT
+/* What a program can ask about a ring. */
+#include "pool/pool.h"
+#include "ring.h"
+
+_Static_assert(MEMSC_BOUNCE_REASONS == MEMSC_BOUNCE_LIMIT, "every reason has a counter");
+
+const char *memsc_backend_name(int backend)
+{
+	static const char *const names[] = {
+		[MEMSC_BACKEND_AUTO] = "auto",
+		[MEMSC_BACKEND_KMOD] = "kmod",
+		[MEMSC_BACKEND_THREAD] = "thread",
+		[MEMSC_BACKEND_TRAP] = "trap",
+	};
+
+	return (unsigned int)backend < sizeof(names) / sizeof(*names) ? names[backend] : NULL;
+}
+
+const char *memsc_bounce_reason(unsigned int reason)
+{
+	static const char *const names[MEMSC_BOUNCE_REASONS] = {
+		[MEMSC_BOUNCE_INVALID] = "invalid",
+		[MEMSC_BOUNCE_CALL] = "call",
+		[MEMSC_BOUNCE_CONTEXT] = "context",
+		[MEMSC_BOUNCE_SECCOMP] = "seccomp",
+		[MEMSC_BOUNCE_TRACED] = "traced",
+		[MEMSC_BOUNCE_AUDIT] = "audit",
+		[MEMSC_BOUNCE_PKEYS] = "pkeys",
+		[MEMSC_BOUNCE_FILE] = "file",
+		[MEMSC_BOUNCE_WOULD_BLOCK] = "would-block",
+		[MEMSC_BOUNCE_CROWDED] = "crowded",
+		[MEMSC_BOUNCE_NO_WORKER] = "no-worker",
+	};
+
+	return reason < MEMSC_BOUNCE_REASONS ? names[reason] : NULL;
+}
+
+int memsc_ring_get_backend(struct memsc_ring *ring)
+{
+	return memsc_check(ring) ?: (int)ring->backend;
+}
+
+int memsc_get_backend(void)
+{
+	struct memsc_ring *ring;
+
+	return memsc_need_own(&ring) ?: memsc_ring_get_backend(ring);
+}
+
+int memsc_ring_get_counters(struct memsc_ring *ring, struct memsc_counters *counters)
+{
+	int error = counters ? memsc_check(ring) : -EINVAL;
+
+	if (error)
+		return error;
+	*counters = ring->counters;
+	for (int stream = 0; stream < MEMSC_STREAMS; stream++)
+		counters->served +=
+			__atomic_load_n(&ring->client.control->served[stream], __ATOMIC_RELAXED);
+	if (ring->pool)
+		counters->trapped += memsc_pool_trapped(ring->pool);
+	return 0;
+}
+
+int memsc_get_counters(struct memsc_counters *counters)
+{
+	struct memsc_ring *ring;
+
+	return memsc_need_own(&ring) ?: memsc_ring_get_counters(ring, counters);
+}
