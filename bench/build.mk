@@ -1,0 +1,48 @@
+# SPDX-License-Identifier: MIT
+#
+# Every C file here is linked into memsc-bench, and registers its benchmarks
+# itself. Those in programs/ are ordinary programs for benchmarks to run.
+
+BENCH_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard bench/*.c bench/harness/*.c))
+BENCH_TOOLS := $(patsubst %,$(BUILD)/obj/command/tools/%.o, \
+	binary cli layout module program statsfile supervise)
+BENCH_PROGRAMS := $(patsubst bench/programs/%.c,$(BUILD)/libexec/memsc-bench-%, \
+	$(wildcard bench/programs/*.c))
+# Tables leave out what does not apply, and variants share one signature.
+BENCH_CFLAGS := $(CFLAGS_COMMON) -Ibench $(TOOLS_INCLUDES) -pthread \
+	-Wno-missing-field-initializers -Wno-unused-parameter
+
+ALL += $(BUILD)/libexec/memsc-bench $(BENCH_PROGRAMS)
+TIDY_CFLAGS += -Ibench
+
+$(BENCH_OBJECTS): $(BUILD)/obj/%.o: %.c | $(CALLS_HEADER)
+	$(call step,CC)
+	$(Q)$(CC) $(BENCH_CFLAGS) -c -o $@ $<
+
+# The directory is listed so that removing a file also counts as a change.
+$(BUILD)/libexec/memsc-bench: $(BENCH_OBJECTS) $(BENCH_TOOLS) $(BUILD)/lib/libmemsc.a bench/.
+	$(call step,LD)
+	$(Q)$(CC) $(LDFLAGS) -pthread -o $@ $(filter %.o %.a,$^) -lelf -ljansson -luring
+
+$(BENCH_PROGRAMS): $(BUILD)/libexec/memsc-bench-%: bench/programs/%.c
+	$(call step,CC)
+	$(Q)$(CC) $(filter-out -MMD -MP,$(CFLAGS_COMMON)) $(LDFLAGS) -o $@ $<
+
+# The arguments of `memsc bench`, and the guests' kernel and numbers of CPUs.
+BENCH ?=
+BENCH_KERNEL ?= 6.12
+BENCH_SMP ?= 2 1
+
+.PHONY: bench demo
+
+bench: all $(BUSYBOX)
+	$(Q)for cpus in $(BENCH_SMP); do \
+		scripts/vm --kernel $(BENCH_KERNEL) --smp $$cpus --timeout 1800 -- \
+			memsc bench $(BENCH) </dev/null || exit; \
+		echo; \
+	done
+
+demo: all $(BUSYBOX)
+	$(Q)scripts/vm --timeout 600 -- bench/demo </dev/null
+
+-include $(BENCH_OBJECTS:.o=.d)
