@@ -1,0 +1,143 @@
+# SPDX-License-Identifier: MIT
+"""memsc bench: the shape of its reports and the truth of their counts, never the speeds."""
+
+import json
+import os
+import signal
+import statistics
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+MEMSC = Path(os.environ["MEMSC_BUILD"]) / "bin/memsc"
+
+
+def command(*arguments):
+    return [MEMSC, "bench", "--quick", *arguments]
+
+
+def bench(*arguments, variables=None, **options):
+    environment = os.environ | (variables or {})
+    return subprocess.run(
+        command(*arguments), env=environment, capture_output=True, text=True, **options
+    )
+
+
+def scratch_directories():
+    return set(Path("/dev/shm").glob("memsc-*"))
+
+
+class Case(unittest.TestCase):
+    def report(self, *arguments, **options):
+        result = bench("--json", *arguments, **options)
+        self.assertEqual((result.returncode, result.stderr), (0, ""))
+        return json.loads(result.stdout)
+
+
+class Reports(Case):
+    time_limit = 300
+
+    def test_every_benchmark_runs_and_reports_complete_rows(self):
+        before = scratch_directories()
+        report = self.report()
+        self.assertEqual(scratch_directories(), before)
+        self.assertEqual((report["version"], report["quick"], report["skipped"]), (1, True, []))
+
+        machine = report["machine"]
+        self.assertIn(machine["platform"], ("emulated", "KVM"))
+        self.assertEqual(machine["kernel"], os.uname().release)
+        self.assertEqual((machine["module"], machine["backend"]), (True, "kmod"))
+        self.assertEqual(machine["dedicated_cpus"], [machine["worker_cpu"]])
+        self.assertNotEqual(machine["caller_cpu"], machine["worker_cpu"])
+
+        rows = report["results"] + report["measurements"]
+        names = {line.split()[0] for line in bench("--list").stdout.splitlines()}
+        self.assertEqual({row["benchmark"] for row in rows}, names)
+        self.assertEqual({row["benchmark"] for row in rows if row["target"]}, names)
+        for row in report["results"]:
+            ratio = row["baseline_time_ns"] / row["time_ns"]
+            self.assertAlmostEqual(row["speedup"] / ratio, 1, 3, row)
+            self.assertGreater(row["floor_ns"], 0, row)
+            self.assertGreaterEqual(min(row["cpu_ns"], row["baseline_cpu_ns"]), 0, row)
+            if target := row["target"]:
+                fast = row["speedup"] >= target["min_speedup"]
+                served = row["forwarded"] >= target["min_forwarded"]
+                self.assertEqual(target["met"], fast and served, row)
+        for row in report["measurements"]:
+            self.assertEqual(row["target"]["met"], row["value"] < row["target"]["below"], row)
+        # The default policy may back off on a loaded machine. The direct API never does.
+        for row in rows:
+            if row["benchmark"] in ("getppid", "statx", "pread", "overlap", "processes", "idle"):
+                self.assertGreater(row["forwarded"], 0.95, row)
+
+    def test_speedup_is_the_median_of_the_pairs(self):
+        (row,) = self.report("--pairs", "4", " Overlap", "overlap")["results"]
+        samples = row["samples"]
+        self.assertEqual((len(samples), min(samples), max(samples)), (4, row["min"], row["max"]))
+        self.assertAlmostEqual(row["speedup"] / statistics.median(samples), 1, 3)
+
+    def test_tables_show_label_floor_share_and_verdict(self):
+        text = bench("overlap", "traps").stdout
+        self.assertRegex(text, r"Machine: (emulated|KVM), ")
+        self.assertRegex(text, r"floor [\d.]+ [num]?s")
+        self.assertRegex(text, r"memsc +trap .* [\d.]+% +1\.60x, 95%: (met|MISSED)\n")
+        self.assertIn(f"Targets met: {text.count(': met')} of 2.", text)
+        table = [line for line in bench("--markdown", "overlap").stdout.split("\n") if "|" in line]
+        self.assertEqual([line.count("|") for line in table], [9, 9, 9])
+
+
+class Surroundings(Case):
+    def test_ring_that_only_traps_meets_no_target(self):
+        report = self.report("pread", variables={"MEMSC_BACKEND": "trap"})
+        self.assertEqual(report["machine"]["backend"], "trap")
+        self.assertEqual({row["forwarded"] for row in report["results"]}, {0})
+        self.assertEqual({row["target"]["met"] for row in report["results"] if row["target"]}, {0})
+
+    def test_without_the_module_threads_serve_the_api_and_programs_trap(self):
+        subprocess.run(["rmmod", "memsc"], check=True)
+        self.addCleanup(subprocess.run, ["memsc-load"], check=True)
+        report = self.report("overlap", "busybox-ls")
+        self.assertEqual(report["machine"]["backend"], "thread")
+        self.assertIn("not loaded", report["machine"]["module_problem"])
+        self.assertEqual([row["forwarded"] for row in report["results"]], [1, 0])
+
+    def test_on_one_cpu_only_native_baselines_have_a_target(self):
+        report = self.report("statx", preexec_fn=lambda: os.sched_setaffinity(0, {0}))
+        self.assertEqual({row["variant"] for row in report["skipped"]}, {"sqpoll-1", "sqpoll-64"})
+        self.assertEqual(len(report["results"]), 2)
+        for row in report["results"]:
+            self.assertEqual((row["baseline"], row["floor_ns"]), ("trap", None))
+            self.assertAlmostEqual(row["target"]["min_speedup"], 1 / 1.15, 4)
+
+    def test_missing_program_is_skipped_and_a_failing_one_is_an_error(self):
+        directory = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        path = {"PATH": str(directory)}
+        report = self.report("tar", variables=path)
+        self.assertEqual(report["results"], [])
+        self.assertIn("cannot run tar", report["skipped"][0]["reason"])
+        (directory / "tar").symlink_to("/bin/false")
+        result = bench("--json", "tar", variables=path)
+        self.assertEqual((result.returncode, result.stdout), (125, ""))
+        self.assertIn("tar failed with status 1", result.stderr)
+
+    def test_interrupted_run_leaves_no_files(self):
+        before = scratch_directories()
+        with subprocess.Popen(command("--pairs=1000", "pread"), stdout=subprocess.PIPE) as process:
+            process.stdout.readline()
+            self.assertNotEqual(scratch_directories(), before)
+            process.terminate()
+        self.assertEqual((process.returncode, scratch_directories()), (-signal.SIGTERM, before))
+
+    def test_mistakes_are_named(self):
+        for arguments, variables, culprit in [
+            (["getpid"], {}, "'getpid'"),
+            (["--pairs", "0"], {}, "'0'"),
+            (["--pairs", "7x"], {}, "'7x'"),
+            (["pread", "--jsno"], {}, "'--jsno'"),
+            (["--json", "--markdown"], {}, "either"),
+            ([], {"MEMSC_BACKEND": "magic"}, "'magic'"),
+        ]:
+            result = bench(*arguments, variables=variables)
+            self.assertEqual((result.returncode, result.stdout), (125, ""))
+            self.assertIn(culprit, result.stderr)

@@ -1,0 +1,392 @@
+# SPDX-License-Identifier: MIT
+"""memsc run: its options, its choice of method, and how it stands in for a program."""
+
+import grp
+import os
+import pty
+import re
+import shutil
+import signal
+import struct
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+BUILD = Path(os.environ["MEMSC_BUILD"])
+MEMSC = BUILD / "bin/memsc"
+PRELOAD = BUILD / "lib/libmemsc-preload.so"
+LOADER = BUILD / "musl/lib/libc.so"
+GLIBC, STOCK_MUSL, STATIC_MUSL = (
+    BUILD / "tests/programs" / libc / "run_probe" for libc in ("glibc", "musl-stock", "musl-static")
+)
+PROBE_CALLS = 2000
+NOBODY = 65534
+TINY_STATUS = 7
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+
+
+def memsc(*arguments, command=MEMSC, variables=None, **options):
+    return subprocess.run(
+        [command, *arguments],
+        env=os.environ | (variables or {}),
+        capture_output=True,
+        text=True,
+        **options,
+    )
+
+
+def run(*arguments, **options):
+    return memsc("run", *arguments, **options)
+
+
+def counted(*arguments, **options):
+    return run("--policy=always", "--stats", *arguments, **options)
+
+
+def forwarded(report):
+    return int(re.search(r"(\d+) forwarded", report)[1])
+
+
+def tiny_program(note=b""):
+    """A static x86-64 executable that only exits."""
+    code = b"\xbf%c\0\0\0\xb8\x3c\0\0\0\x0f\x05" % TINY_STATUS
+    base, headers = 0x400000, 64 + 2 * 56
+    size = headers + len(note) + len(code)
+    entry = base + size - len(code)
+    return (
+        struct.pack("<4s3B9x", b"\x7fELF", 2, 1, 1)
+        + struct.pack("<2HI3QI6H", 2, 62, 1, entry, 64, 0, 0, 64, 56, 2, 0, 0, 0)
+        + struct.pack("<2I6Q", 1, 5, 0, base, base, size, size, 4096)
+        + struct.pack("<2I6Q", 4, 4, headers, base + headers, 0, len(note), len(note), 4)
+        + note
+        + code
+    )
+
+
+def tiny_32_bit_program():
+    code = b"\xbb%c\0\0\0\xb8\x01\0\0\0\xcd\x80" % TINY_STATUS
+    base, headers = 0x8048000, 52 + 32
+    size = headers + len(code)
+    return (
+        struct.pack("<4s3B9x", b"\x7fELF", 1, 1, 1)
+        + struct.pack("<2H5I6H", 2, 3, 1, base + headers, 52, 0, 0, 52, 32, 1, 0, 0, 0)
+        + struct.pack("<8I", 1, 0, base, base, size, size, 5, 4096)
+        + code
+    )
+
+
+class Case(unittest.TestCase):
+    def setUp(self):
+        self.directory = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.directory.chmod(0o755)
+
+    def write(self, name, contents, mode=0o755):
+        path = self.directory / name
+        path.write_bytes(contents.encode() if isinstance(contents, str) else contents)
+        path.chmod(mode)
+        return path
+
+    def copy_of_memsc(self, name="copy"):
+        """Any user can reach this one, wherever the checkout is."""
+        prefix = self.directory / name
+        for part in MEMSC, PRELOAD, LOADER:
+            target = prefix / part.relative_to(BUILD)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(part, target)
+        return prefix / "bin/memsc"
+
+    def assert_fails(self, result, status, *words):
+        self.assertEqual((result.returncode, result.stdout), (status, ""), result.stderr)
+        self.assertRegex(result.stderr, r"\Amemsc: [^\n]*\n\Z")
+        for word in words:
+            self.assertIn(str(word), result.stderr)
+
+    def assert_served(self, result, probes=1):
+        self.assertEqual(result.returncode, 0, result.stderr)
+        self.assertGreaterEqual(forwarded(result.stderr), probes * PROBE_CALLS, result.stderr)
+        self.assertNotIn("will trap", result.stderr)
+
+
+class Options(Case):
+    def test_help_has_examples_and_version_has_a_number(self):
+        for arguments in ["--help"], ["run", "--help"], ["run", "-h"]:
+            result = memsc(*arguments)
+            self.assertEqual((result.returncode, result.stderr), (0, ""))
+            self.assertRegex(result.stdout, r"(?s)\Ausage: memsc .*Examples:\n  memsc run")
+        self.assertRegex(memsc("--version").stdout, r"\Amemsc \d+\.\d+\.\d+ ")
+
+    def test_lost_output_is_an_error(self):
+        with open("/dev/full", "w") as full:
+            result = subprocess.run([MEMSC, "--help"], stdout=full, stderr=subprocess.PIPE)
+        self.assertEqual(result.returncode, 125)
+
+    def test_mistakes_are_named(self):
+        for arguments, culprit in [
+            ([], "no command"),
+            (["walk"], "'walk'"),
+            (["run"], "no program"),
+            (["run", "--policy"], "--policy needs a value"),
+            (["run", "--fast", "echo"], "'--fast'"),
+            (["run", "--stats", "-xy", "echo"], "'-x'"),
+            (["run", "--stats=1", "echo"], "'--stats=1'"),
+            (["run", "--policy", "often", "echo"], "--policy must be auto or always, not 'often'"),
+            (["run", "--wait=", "echo"], "--wait must be sleep or spin"),
+            (["run", "--cpus", "1-0", "echo"], "'1-0'"),
+            (["run", "--cpus", "900", "echo"], "CPU 900"),
+            (["run", "--cpus", "0,900", "echo"], "CPU 900"),
+        ]:
+            self.assert_fails(memsc(*arguments), 125, culprit)
+
+    def test_bad_variables_are_named(self):
+        for name in "POLICY", "WAIT", "CPUS", "REQUIRE", "STATS":
+            result = run("echo", variables={f"MEMSC_{name}": "maybe"})
+            self.assert_fails(result, 125, f"MEMSC_{name} must", "'maybe'")
+
+    def test_options_override_variables_in_any_case_and_spacing(self):
+        result = run(
+            *("--policy", " Always\r\n", "--require"),
+            *("printenv", "MEMSC_POLICY", "MEMSC_WAIT", "MEMSC_REQUIRE"),
+            variables={"MEMSC_POLICY": "nonsense", "MEMSC_WAIT": "SLEEP "},
+        )
+        self.assertEqual(result.stdout.split("\n"), ["always", "sleep", "1", ""], result.stderr)
+
+    def test_options_end_at_the_program(self):
+        self.assertEqual(run("echo", "--stats", "--", "-h").stdout, "--stats -- -h\n")
+
+    def test_cpus_places_the_program_but_does_not_hold_its_children(self):
+        show = "grep Cpus_allowed_list /proc/self/status"
+        result = run("--cpus", " 0 ", "sh", "-c", f"{show}; taskset -c 1 {show}")
+        self.assertEqual(result.stdout.split()[1::2], ["0", "1"], result.stderr)
+
+    def test_other_preloads_stay_and_ours_is_added_once(self):
+        result = run(MEMSC, "run", "printenv", "LD_PRELOAD", variables={"LD_PRELOAD": "libm.so.6"})
+        self.assertEqual(result.stdout, f"libm.so.6:{PRELOAD}\n", result.stderr)
+
+
+class Finding(Case):
+    def test_missing_and_unrunnable_programs_get_the_statuses_of_env(self):
+        plain = self.write("plain", "", 0o644)
+        for name, status in [("absent", 127), ("", 127), ("plain", 126), (plain, 126), ("/", 126)]:
+            result = run("--stats", name, variables={"PATH": str(self.directory)})
+            self.assert_fails(result, status, f"'{name}'")
+
+    def test_search_goes_past_a_file_that_is_not_executable(self):
+        self.write("echo", "", 0o644)
+        result = run("echo", "found", variables={"PATH": f"{self.directory}:/bin"})
+        self.assertEqual(result.stdout, "found\n")
+
+    def test_bad_interpreters_are_named(self):
+        self.assert_fails(run(self.write("a", "#!/absent\n")), 127, "'/absent'", "interpreter")
+        self.assert_fails(run(self.write("b", "#!/bin/sh\r\n")), 127, "CRLF")
+        self.assert_fails(run(self.write("c", f"#!{self.directory}/c\n")), 126, "levels")
+
+    def test_moved_tree_uses_its_own_files_also_through_a_link(self):
+        link = self.directory / "link"
+        link.symlink_to(self.copy_of_memsc())
+        result = counted(STOCK_MUSL, command=link)
+        self.assert_served(result)
+        self.assertEqual(result.stdout.split()[0], f"{self.directory}/copy/musl/lib/libc.so")
+
+    def test_unusable_trees_are_explained(self):
+        self.assert_fails(run("true", command=self.copy_of_memsc("a b")), 125, "space")
+        command = self.copy_of_memsc()
+        (self.directory / "copy/lib" / PRELOAD.name).unlink()
+        self.assert_fails(run("true", command=command), 125, PRELOAD.name)
+
+
+class Methods(Case):
+    def test_each_libc_is_served_and_sees_its_own_arguments(self):
+        arguments = ["--argv0", "", "a b"]
+        for probe, executable in (GLIBC, GLIBC), (STOCK_MUSL, LOADER), (STATIC_MUSL, STATIC_MUSL):
+            path = {"PATH": str(probe.parent)}
+            result = counted("--require", probe.name, *arguments, variables=path)
+            self.assert_served(result)
+            self.assertEqual(result.stdout.splitlines(), [str(executable), probe.name, *arguments])
+
+    def test_program_that_names_the_patched_loader_runs_directly(self):
+        stock = bytes(BUILD / "musl-stock/lib/ld-musl-x86_64.so.1")
+        (self.directory / "ld").symlink_to(LOADER)
+        image = STOCK_MUSL.read_bytes().replace(stock, b"./ld".ljust(len(stock), b"\0"))
+        program = self.write("program", image)
+        result = counted(program, cwd=self.directory)
+        self.assert_served(result)
+        self.assertEqual(result.stdout.split()[0], str(program))
+
+    def test_scripts_get_the_arguments_that_the_kernel_would_give(self):
+        (self.directory / "probe").symlink_to(STOCK_MUSL)
+        inner = self.write("inner", f"#! {self.directory}/probe\t one  two \nrest\n")
+        outer = self.write("outer", f"#!{inner}")
+        native = subprocess.check_output([outer, "last"], text=True)
+        result = counted(outer, "last")
+        self.assert_served(result)
+        self.assertEqual(result.stdout.splitlines()[1:], native.splitlines()[1:])
+
+    def test_text_without_an_interpreter_goes_to_the_shell(self):
+        result = counted("--require", self.write("script", f'{GLIBC} "$1"\n'), "word")
+        self.assert_served(result)
+        self.assertEqual(result.stdout.split()[-1], "word")
+
+    def test_children_of_a_musl_program_are_served(self):
+        script = f"{GLIBC} && {STOCK_MUSL} && {STATIC_MUSL} && true"
+        self.assert_served(counted(BUILD / "busybox/busybox", "sh", "-c", script), probes=3)
+
+    def test_programs_with_no_method_run_with_a_notice_or_are_refused(self):
+        go_note = struct.pack("<3I4s4s", 4, 4, 4, b"Go", b"id")
+        static = self.write("static", tiny_program())
+        for program, reason in [
+            (static, "statically linked"),
+            (self.write("script", f"#!{static}\n"), f"{static}"),
+            (self.write("go", tiny_program(go_note)), "Go program"),
+            (self.write("narrow", tiny_32_bit_program()), "32-bit"),
+        ]:
+            self.assert_fails(run(program), TINY_STATUS, reason, "will trap")
+            self.assert_fails(run("--require", program), 125, reason)
+
+    def test_damaged_executables_are_refused_without_a_crash(self):
+        image = tiny_program(struct.pack("<3I", 2**32 - 1, 2**32 - 1, 4))
+        for size in 4, 63, 100, 180, len(image):
+            result = run("--require", self.write("damaged", image[:size]))
+            self.assert_fails(result, 125, "cannot serve")
+
+    def test_setuid_counts_only_where_it_changes_the_user(self):
+        program = self.write("id", Path("/usr/bin/id").read_bytes())
+        program.chmod(0o4755)
+        self.assertGreater(forwarded(counted("--require", program).stderr), 0)
+        os.chown(program, NOBODY, 0)
+        program.chmod(0o4755)
+        result = run(program, "-u")
+        self.assertEqual(result.stdout, f"{NOBODY}\n")
+        self.assertIn("setuid", result.stderr)
+        self.assert_fails(run("--require", program), 125, "setuid")
+
+    def test_user_outside_the_group_traps_or_is_told_why(self):
+        user = {"command": self.copy_of_memsc(), "user": NOBODY, "group": NOBODY, "cwd": "/"}
+        self.assert_fails(run("--require", "echo", extra_groups=[], **user), 125, "group memsc")
+        result = counted("echo", "ran", extra_groups=[], **user)
+        self.assertEqual((result.stdout, forwarded(result.stderr)), ("ran\n", 0))
+        self.assertIn("no permission", result.stderr)
+
+    def test_without_the_module_programs_trap_unless_it_is_required(self):
+        subprocess.run(["rmmod", "memsc"], check=True)
+        self.addCleanup(subprocess.run, ["memsc-load"], check=True)
+        self.assert_fails(run("--require", "echo"), 125, "not loaded")
+        self.assert_fails(run("echo", variables={"MEMSC_REQUIRE": "yes"}), 125, "not loaded")
+        result = run("echo", "ran")
+        self.assertEqual((result.stdout, result.stderr), ("ran\n", ""))
+        self.assertIn("not loaded", counted(STOCK_MUSL).stderr)
+
+
+class StandingIn(Case):
+    def start(self, script, **options):
+        """Runs a script with --stats, up to its first line of output."""
+        command = [MEMSC, "run", "--stats", "sh", "-c", script]
+        process = self.enterContext(subprocess.Popen(command, text=True, **PIPES, **options))
+        self.addCleanup(process.kill)
+        return process, process.stdout.readline()
+
+    def test_program_takes_over_the_process(self):
+        with subprocess.Popen([MEMSC, "run", "sh", "-c", "echo $$"], **PIPES) as process:
+            self.assertEqual(int(process.stdout.read()), process.pid)
+
+    def test_stdio_and_status_pass_through(self):
+        for options in [], ["--stats"]:
+            result = run(*options, "sh", "-c", "cat; echo oops >&2; exit 42", input="text")
+            self.assertEqual((result.returncode, result.stdout), (42, "text"))
+            self.assertEqual(result.stderr.split("memsc: ")[0], "oops\n")
+            self.assertEqual(result.stderr.count(" forwarded ("), len(options))
+
+    def test_death_by_signal_is_repeated_after_the_report(self):
+        for number in signal.SIGTERM, signal.SIGKILL, signal.SIGABRT:
+            result = counted("sh", "-c", f"echo; kill -{number} $$")
+            self.assertEqual(result.returncode, -number)
+            self.assertGreater(forwarded(result.stderr), 0)
+
+    def test_signal_masks_dispositions_and_descriptors_are_inherited_exactly(self):
+        def prepare():
+            signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+            os.close(0)
+
+        for command in (
+            ["grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"],
+            ["sh", "-c", "for n in 0 1 2 3 4 5; do test -e /proc/$$/fd/$n; echo $?; done"],
+        ):
+            native = subprocess.check_output(command, preexec_fn=prepare, text=True)
+            result = run("--stats", *command, preexec_fn=prepare)
+            self.assertEqual((result.returncode, result.stdout), (0, native))
+
+    def test_signals_reach_the_program(self):
+        for number in signal.SIGTERM, signal.SIGHUP, signal.SIGRTMIN + 1:
+            process, _ = self.start(f"trap 'exit 9' {number}; echo; while :; do :; done")
+            process.send_signal(number)
+            self.assertEqual(process.wait(), 9)
+
+    def test_killing_memsc_kills_the_program(self):
+        process, path = self.start("echo $MEMSC_STATS_FILE; read line")
+        self.addCleanup(shutil.rmtree, Path(path).parent)
+        process.kill()
+        self.assertEqual(process.stdout.read(), "")
+
+    def test_stop_and_continue_apply_to_both(self):
+        process, pid = self.start("echo $$; read line; exit 3", process_group=0)
+        process.send_signal(signal.SIGTSTP)
+        self.assertEqual(os.waitid(os.P_PID, process.pid, os.WSTOPPED).si_status, signal.SIGTSTP)
+        self.assertIn("State:\tT", Path(f"/proc/{int(pid)}/status").read_text())
+        process.send_signal(signal.SIGCONT)
+        process.communicate("\n")
+        self.assertEqual(process.returncode, 3)
+
+    def test_program_that_is_stopped_and_continued_alone_still_ends(self):
+        script = "(until grep -q '^State:.T' /proc/$$/status; do :; done; kill -CONT $$) &"
+        self.assertEqual(
+            run("--stats", "sh", "-c", f"{script} kill -STOP $$; exit 3").returncode, 3
+        )
+
+    def test_interrupt_from_the_terminal_is_left_to_the_program(self):
+        script = "trap 'exit 9' INT; echo ready; while :; do :; done"
+        pid, terminal = pty.fork()
+        if not pid:
+            os.execv(MEMSC, ["memsc", "run", "--stats", "sh", "-c", script])
+        with open(terminal, "r+b", buffering=0) as screen:
+            screen.readline()
+            screen.write(b"\x03")
+            self.assertIn(b"forwarded", screen.readline())
+            self.assertEqual(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), 9)
+
+    def test_reader_sees_the_program_close_its_output(self):
+        process, _ = self.start("echo; exec >&-; read line")
+        self.assertEqual(process.stdout.read(), "")
+        self.assertIsNone(process.poll())
+        process.communicate("\n")
+
+
+class Statistics(Case):
+    def test_variable_gives_one_report_for_the_whole_tree(self):
+        script = f"{GLIBC} && {STATIC_MUSL} && true"
+        result = run("--policy=always", "sh", "-c", script, variables={"MEMSC_STATS": "1"})
+        self.assert_served(result, probes=2)
+        self.assertEqual(result.stderr.count(" forwarded ("), 1)
+        self.assertLess(forwarded(result.stderr), 3 * PROBE_CALLS)
+
+    def test_child_counts_after_closing_descriptors_and_dropping_root(self):
+        probe = self.write("probe", STATIC_MUSL.read_bytes())
+        group = grp.getgrnam("memsc").gr_gid
+        script = (
+            "for n in /proc/$$/fd/*; do n=${n##*/}; ((n > 2)) && exec {n}>&-; done; "
+            f"exec setpriv --reuid={NOBODY} --regid={NOBODY} --groups={group} {probe}"
+        )
+        self.assert_served(counted("bash", "-c", script))
+
+    def test_file_is_hidden_from_other_users_and_removed(self):
+        script = (
+            "echo $MEMSC_STATS_FILE; "
+            f"setpriv --reuid={NOBODY} --regid={NOBODY} --clear-groups ls ${{MEMSC_STATS_FILE%/*}}"
+        )
+        result = run("--stats", "sh", "-c", script)
+        self.assertRegex(result.stderr, "ls: cannot open directory.*Permission denied")
+        self.assertFalse(Path(result.stdout.strip()).parent.exists())
+
+    def test_overwritten_file_is_reported_and_the_status_kept(self):
+        script = 'echo garbage 1<>"$MEMSC_STATS_FILE"; exit 3'
+        self.assert_fails(run("--stats", "sh", "-c", script), 3, "no statistics")
