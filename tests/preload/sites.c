@@ -1,0 +1,231 @@
+// SPDX-License-Identifier: MIT
+/* What a detour from a `syscall` instruction must leave as it was. */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <unwind.h>
+
+#include "probe.h"
+
+#define TRAP_FLAG 0x100
+
+struct machine {
+	unsigned char vectors[16][16];
+	unsigned char red_zone[128];
+	long rdi, rsi, rdx, r8, r9, r10;
+};
+
+/* Calls a function that is only a system call, with @in loaded, and stores what is left. */
+long call_with(long (*function)(void), const struct machine *in, struct machine *out);
+__asm__(".text\n"
+	"call_with:\n"
+	"	push %rbx; push %r12; push %r13\n"
+	"	mov %rdi, %rax; mov %rsi, %rbx; mov %rdx, %r12\n"
+	"	.irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n"
+	"	movups 16*\\n(%rbx), %xmm\\n\n"
+	"	mov 256+8*\\n(%rbx), %rcx; mov %rcx, 8*\\n-136(%rsp)\n"
+	"	.endr\n"
+	"	mov 384(%rbx), %rdi; mov 392(%rbx), %rsi; mov 400(%rbx), %rdx\n"
+	"	mov 408(%rbx), %r8; mov 416(%rbx), %r9; mov 424(%rbx), %r10\n"
+	"	call *%rax\n"
+	"	mov %rdi, 384(%r12); mov %rsi, 392(%r12); mov %rdx, 400(%r12)\n"
+	"	mov %r8, 408(%r12); mov %r9, 416(%r12); mov %r10, 424(%r12)\n"
+	"	.irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n"
+	"	movups %xmm\\n, 16*\\n(%r12)\n"
+	"	mov 8*\\n-136(%rsp), %rcx; mov %rcx, 256+8*\\n(%r12)\n"
+	"	.endr\n"
+	"	pop %r13; pop %r12; pop %rbx\n"
+	"	ret\n");
+
+/* The first forwarded call makes the ring, and so runs much of the router. */
+SCENARIO(registers)
+{
+	long (*get_parent)(void) = libc_function("getppid");
+	struct machine in, out;
+
+	for (size_t i = 0; i < sizeof(in); i++)
+		((unsigned char *)&in)[i] = i * 7 + 1;
+	for (int i = 0; i < MANY_CALLS; i++) {
+		long parent = call_with(get_parent, &in, &out);
+
+		CHECK(!memcmp(&in, &out, sizeof(in)));
+		CHECK(parent == getppid());
+	}
+	await_forwarding();
+}
+
+static volatile int steps, lost_steps;
+
+static __attribute__((noinline, noclone)) void step_through(void (*function)(void))
+{
+	__asm__ __volatile__("pushf; .cfi_adjust_cfa_offset 8; orl %0, (%%rsp);"
+			     "popf; .cfi_adjust_cfa_offset -8" ::"i"(TRAP_FLAG));
+	function();
+	__asm__ __volatile__("pushf; .cfi_adjust_cfa_offset 8; andl %0, (%%rsp);"
+			     "popf; .cfi_adjust_cfa_offset -8" ::"i"(~TRAP_FLAG));
+}
+
+static _Unwind_Reason_Code look_for_stepper(struct _Unwind_Context *context, void *found)
+{
+	*(bool *)found |= _Unwind_GetRegionStart(context) == (_Unwind_Ptr)step_through;
+	return _URC_NO_REASON;
+}
+
+static void unwind_from_here(int signal __attribute__((unused)))
+{
+	bool found = false;
+
+	_Unwind_Backtrace(look_for_stepper, &found);
+	steps++;
+	lost_steps += !found;
+}
+
+static void make_calls(void)
+{
+	char byte;
+
+	getppid();
+	sched_yield();
+	syscall(SYS_gettid);
+	CHECK(read(-1, &byte, 1) == -1);
+}
+
+/* A signal after each instruction, as from a profiler, finds its way up the stack. */
+SCENARIO(unwinding)
+{
+	signal(SIGTRAP, unwind_from_here);
+	await_forwarding();
+	make_calls();
+	step_through(make_calls);
+	CHECK(steps > 200);
+	CHECK(!lost_steps);
+}
+
+static int channel[2];
+static volatile pid_t reader;
+static int cleanups;
+
+static void clean_up(char *byte __attribute__((unused)))
+{
+	cleanups++;
+}
+
+static void *read_until_cancelled(void *unused)
+{
+	char byte __attribute__((cleanup(clean_up)));
+
+	reader = gettid();
+	CHECK(read(channel[0], &byte, 1) == 1);
+	return unused;
+}
+
+static bool worker_is_reading(void)
+{
+	DIR *tasks = opendir("/proc/self/task");
+	bool found = false;
+
+	for (struct dirent *task; !found && (task = readdir(tasks));) {
+		char path[300], place[64] = "";
+		FILE *file;
+
+		snprintf(path, sizeof(path), "/proc/self/task/%s/wchan", task->d_name);
+		file = fopen(path, "r");
+		if (!file)
+			continue;
+		found = fgets(place, sizeof(place), file) && strstr(place, "pipe_read") &&
+			atoi(task->d_name) != reader;
+		fclose(file);
+	}
+	closedir(tasks);
+	return found;
+}
+
+/* For MEMSC_WAIT=spin, under which a worker blocks for the thread. */
+SCENARIO(cancellation)
+{
+	CHECK(!pipe(channel));
+	for (int round = 1; round <= 3; round++) {
+		pthread_t thread;
+		void *result;
+		char byte;
+
+		CHECK(!pthread_create(&thread, NULL, read_until_cancelled, NULL));
+		while (!worker_is_reading())
+			usleep(1000);
+		CHECK(!pthread_cancel(thread) && !pthread_join(thread, &result));
+		CHECK(result == PTHREAD_CANCELED && cleanups == round);
+		/* A read that was still in flight would take this. */
+		CHECK(!worker_is_reading() && write(channel[1], "x", 1) == 1);
+		CHECK(read(channel[0], &byte, 1) == 1);
+	}
+}
+
+static int child_output;
+
+/* A worker would close the parent's descriptor, and write to the parent's stdout. */
+static int speak_as_child(void *unused __attribute__((unused)))
+{
+	return dup2(child_output, 1) != 1 || close(child_output) || write(1, "c\n", 2) != 2;
+}
+
+static void hear_child(pid_t child, int from)
+{
+	char text[3] = "";
+	int status;
+
+	CHECK(waitpid(child, &status, 0) == child && !status);
+	CHECK(fcntl(child_output, F_GETFD) >= 0);
+	CHECK(read(from, text, 2) == 2 && !strcmp(text, "c\n"));
+}
+
+SCENARIO(children)
+{
+	static char stack[1 << 16] __attribute__((aligned(16)));
+	char *echo[] = { "/bin/echo", "c", NULL };
+	posix_spawn_file_actions_t actions;
+	int ends[2];
+	pid_t child;
+
+	CHECK(!pipe(ends));
+	child_output = ends[1];
+	await_forwarding();
+
+	child = vfork();
+	if (!child)
+		_exit(speak_as_child(NULL));
+	hear_child(child, ends[0]);
+	await_forwarding();
+
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, child_output, 1);
+	posix_spawn_file_actions_addclose(&actions, child_output);
+	CHECK(!posix_spawn(&child, echo[0], &actions, NULL, echo, environ));
+	hear_child(child, ends[0]);
+	await_forwarding();
+
+	child = clone(speak_as_child, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | SIGCHLD,
+		      NULL);
+	hear_child(child, ends[0]);
+	await_forwarding();
+
+	CHECK(syscall(SYS_clone3, 8, 64) == -1 && errno == EFAULT);
+	child = fork();
+	if (!child) {
+		await_forwarding();
+		_exit(speak_as_child(NULL));
+	}
+	hear_child(child, ends[0]);
+
+	child = clone(speak_as_child, stack + sizeof(stack), CLONE_VM | SIGCHLD, NULL);
+	hear_child(child, ends[0]);
+}

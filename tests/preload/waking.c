@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: MIT
+/* What wakes a dormant library, and what it finds then. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "probe.h"
+
+#define NOBODY 65534
+
+static void make_many_calls(int signal __attribute__((unused)))
+{
+	for (int i = 0; i < MANY_CALLS; i++)
+		close(-1);
+}
+
+SCENARIO(idle)
+{
+}
+
+SCENARIO(busy)
+{
+	await_forwarding();
+}
+
+SCENARIO(many_calls)
+{
+	make_many_calls(0);
+}
+
+/* Its arguments are in vector registers, and its string in the loader's buffer. */
+SCENARIO(stdio)
+{
+	FILE *null = fopen("/dev/null", "w");
+	char *text, *error, *copy;
+	size_t size;
+	FILE *memory = open_memstream(&text, &size);
+
+	CHECK(!dlopen("/no/such/library", RTLD_NOW));
+	error = dlerror();
+	copy = strdup(error);
+	for (int i = 0; i < MANY_CALLS; i++) {
+		errno = EDOM;
+		rewind(memory);
+		fprintf(memory, "%.1f %d %.2f", 1.5, 2, 3.25);
+		CHECK(errno == EDOM && !fflush(memory) && !strcmp(text, "1.5 2 3.25"));
+		fputs(error, null);
+	}
+	CHECK(!strcmp(error, copy));
+}
+
+SCENARIO(early_handler)
+{
+	struct sigaction seen;
+	void *in_kernel[4];
+
+	signal(SIGUSR1, make_many_calls);
+	CHECK(!libc_is_rewritten());
+	await_forwarding();
+	CHECK(!sigaction(SIGUSR1, NULL, &seen) && seen.sa_handler == make_many_calls);
+
+	register long size __asm__("r10") = sizeof(long);
+	long result = SYS_rt_sigaction;
+
+	__asm__ __volatile__("syscall"
+			     : "+a"(result)
+			     : "D"(SIGUSR1), "S"(0), "d"(in_kernel), "r"(size)
+			     : "rcx", "r11", "memory");
+	CHECK(!result && in_kernel[0] != make_many_calls);
+}
+
+static int wake_pipe[2];
+
+static void wake_and_write(int signal)
+{
+	make_many_calls(signal);
+	CHECK(write(wake_pipe[1], "x", 1) == 1);
+}
+
+/* The read restarts at a site whose head has changed meanwhile. */
+SCENARIO(in_handler)
+{
+	struct itimerval soon = { .it_value.tv_usec = 20000 };
+	char byte;
+
+	CHECK(!pipe(wake_pipe) && !libc_is_rewritten());
+	signal(SIGALRM, wake_and_write);
+	setitimer(ITIMER_REAL, &soon, NULL);
+	CHECK(read(wake_pipe[0], &byte, 1) == 1);
+	await_forwarding();
+}
+
+SCENARIO(in_vfork_child)
+{
+	pid_t child = vfork();
+
+	if (!child) {
+		make_many_calls(0);
+		_exit(0);
+	}
+	CHECK(waitpid(child, NULL, 0) == child && !libc_is_rewritten());
+	await_forwarding();
+}
+
+static void *wait_for_ever(void *unused)
+{
+	pause();
+	return unused;
+}
+
+SCENARIO(thread)
+{
+	pthread_t thread;
+
+	CHECK(!pthread_create(&thread, NULL, wait_for_ever, NULL));
+}
+
+SCENARIO(unseen_thread)
+{
+	typeof(pthread_create) *create = libc_function("pthread_create");
+	pthread_t thread;
+
+	CHECK(!create(&thread, NULL, wait_for_ever, NULL));
+	await_forwarding();
+}
+
+SCENARIO(dropping_root)
+{
+	CHECK(!setgid(NOBODY) && !setuid(NOBODY));
+	CHECK(!prctl(PR_SET_DUMPABLE, 1));
+	await_forwarding();
+}
+
+static void kill_for_ioctl_and_writable_code(void)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ioctl, 3, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mprotect, 0, 3),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
+		BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, PROT_EXEC, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog program = { sizeof(code) / sizeof(*code), code };
+
+	CHECK(!syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program));
+}
+
+SCENARIO(own_filter)
+{
+	kill_for_ioctl_and_writable_code();
+	make_many_calls(0);
+}
+
+SCENARIO(inherited_filter)
+{
+	kill_for_ioctl_and_writable_code();
+	CHECK(!execl("/proc/self/exe", "probe", "many_calls", NULL));
+}
