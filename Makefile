@@ -63,6 +63,7 @@ help:
 	@echo 'make                  the memsc command, libmemsc, the patched musl and memsc-gcc'
 	@echo 'make demo             run unmodified programs on memsc in a guest'
 	@echo 'make test             lint, then test on the host and on both guest kernels'
+	@echo 'make test-programs    compare real programs natively and under memsc; slow'
 	@echo 'make bench            run the benchmarks in a guest'
 	@echo 'make module           the module for the running kernel, or for KDIR=HEADERS'
 	@echo 'make module-6.1       the module for a guest kernel (also module-6.12)'

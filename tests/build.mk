@@ -83,3 +83,5 @@ $(call test_programs,musl-static): $(TEST_OUT)/programs/musl-static/%: tests/pro
 
 -include $(addsuffix .d,$(TESTS_C) $(TESTS_CXX) $(TESTS_LIBC) $(TEST_HELPERS)) \
 	$(TEST_SUPPORT_GLIBC:.o=.d) $(TEST_SUPPORT_MUSL:.o=.d)
+
+include tests/preload/build.mk tests/real/build.mk
