@@ -7,3 +7,4 @@ obj-m := memsc.o
 memsc-y := $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(src)/kmod/*.c)))
 
 ccflags-y := -Werror -I$(src)/kmod -I$(src)/include -I$(MEMSC_GEN)
+ccflags-y += '-Dpr_fmt(text)=KBUILD_MODNAME ": " text'

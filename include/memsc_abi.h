@@ -88,9 +88,8 @@ enum memsc_canceled {
 #define MEMSC_ENTRY_NOWAIT (1U << 10)
 
 #define MEMSC_ORDERED_FLAGS (MEMSC_ENTRY_TRANSPARENT | MEMSC_ENTRY_NOWAIT)
-#define MEMSC_UNORDERED_FLAGS                                        \
-	(MEMSC_ENTRY_REFS | MEMSC_ENTRY_LINK | MEMSC_ENTRY_CLEANUP | \
-	 MEMSC_ENTRY_DEADLINE)
+#define MEMSC_UNORDERED_FLAGS \
+	(MEMSC_ENTRY_REFS | MEMSC_ENTRY_LINK | MEMSC_ENTRY_CLEANUP | MEMSC_ENTRY_DEADLINE)
 
 /*
  * Numbers from here up are kept for work that is not a system call, such as

@@ -5,8 +5,7 @@
 
 #include "device.h"
 
-int memsc_client_create(struct memsc_client *client, unsigned int flags,
-			unsigned int slots)
+int memsc_client_create(struct memsc_client *client, unsigned int flags, unsigned int slots)
 {
 	struct memsc_create create = {
 		.abi_version = MEMSC_ABI_VERSION,
@@ -46,8 +45,8 @@ void memsc_client_destroy(struct memsc_client *client)
 		memsc_trap(__NR_munmap, client->control, client->size);
 }
 
-int memsc_client_enter(const struct memsc_client *client, unsigned int flags,
-		       unsigned int slot, __u64 deadline)
+int memsc_client_enter(const struct memsc_client *client, unsigned int flags, unsigned int slot,
+		       __u64 deadline)
 {
 	struct memsc_enter enter = {
 		.id = client->id,
@@ -59,8 +58,7 @@ int memsc_client_enter(const struct memsc_client *client, unsigned int flags,
 	return (int)memsc_device_ioctl(MEMSC_IOC_ENTER, &enter);
 }
 
-int memsc_client_request(const struct memsc_client *client,
-			 unsigned int command, int value)
+int memsc_client_request(const struct memsc_client *client, unsigned int command, int value)
 {
 	struct memsc_request request = { .id = client->id, .value = value };
 
@@ -82,10 +80,8 @@ bool memsc_client_announce(const struct memsc_client *client)
 	 * The summary before the doorbell: memsc_pool_raise_doorbell() stores
 	 * the doorbell and then loads the summary.
 	 */
-	__atomic_fetch_or(&board->rings[bit / 64], 1ULL << (bit % 64),
-			  __ATOMIC_SEQ_CST);
-	__atomic_fetch_or(&board->summary, 1ULL << (bit / 64),
-			  __ATOMIC_SEQ_CST);
+	__atomic_fetch_or(&board->rings[bit / 64], 1ULL << (bit % 64), __ATOMIC_SEQ_CST);
+	__atomic_fetch_or(&board->summary, 1ULL << (bit / 64), __ATOMIC_SEQ_CST);
 	return load(board->doorbell);
 }
 

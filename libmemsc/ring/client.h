@@ -28,13 +28,12 @@ struct memsc_client {
 };
 
 /* These return what the ioctl of the same name does, or -errno. */
-memsc_hidden int memsc_client_create(struct memsc_client *client,
-				     unsigned int flags, unsigned int slots);
-memsc_hidden int memsc_client_enter(const struct memsc_client *client,
-				    unsigned int flags, unsigned int slot,
-				    __u64 deadline);
-memsc_hidden int memsc_client_request(const struct memsc_client *client,
-				      unsigned int command, int value);
+memsc_hidden int memsc_client_create(struct memsc_client *client, unsigned int flags,
+				     unsigned int slots);
+memsc_hidden int memsc_client_enter(const struct memsc_client *client, unsigned int flags,
+				    unsigned int slot, __u64 deadline);
+memsc_hidden int memsc_client_request(const struct memsc_client *client, unsigned int command,
+				      int value);
 
 /* Calls in flight are interrupted but not awaited, so end them first. */
 memsc_hidden void memsc_client_destroy(struct memsc_client *client);
@@ -74,11 +73,9 @@ static inline void memsc_entry_post(struct memsc_entry *entry)
 }
 
 /* Call after each post. If true, nothing runs until the owner enters. */
-static inline bool
-memsc_client_needs_doorbell(const struct memsc_client *client)
+static inline bool memsc_client_needs_doorbell(const struct memsc_client *client)
 {
-	return memsc_unlikely(__atomic_load_n(&client->control->needs,
-					      __ATOMIC_SEQ_CST)) &&
+	return memsc_unlikely(__atomic_load_n(&client->control->needs, __ATOMIC_SEQ_CST)) &&
 	       memsc_client_announce(client);
 }
 
@@ -86,8 +83,7 @@ memsc_client_needs_doorbell(const struct memsc_client *client)
 static inline unsigned int memsc_client_spin(const struct memsc_client *client,
 					     const struct memsc_entry *entry)
 {
-	unsigned int pauses =
-		__atomic_load_n(&client->control->spins, __ATOMIC_RELAXED);
+	unsigned int pauses = __atomic_load_n(&client->control->spins, __ATOMIC_RELAXED);
 	unsigned int eager = pauses ? MEMSC_EAGER_SPINS : 0;
 	unsigned int state;
 

@@ -31,8 +31,8 @@ static long duplicate_high(long fd)
 
 static bool replace_fd(int old, int fd)
 {
-	return __atomic_compare_exchange_n(&memsc_device_fd, &old, fd, false,
-					   __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+	return __atomic_compare_exchange_n(&memsc_device_fd, &old, fd, false, __ATOMIC_RELAXED,
+					   __ATOMIC_RELAXED);
 }
 
 int memsc_device_open(void)
@@ -41,8 +41,7 @@ int memsc_device_open(void)
 
 	if (__atomic_load_n(&memsc_device_fd, __ATOMIC_RELAXED) >= 0)
 		return 0;
-	low = memsc_trap(__NR_openat, AT_FDCWD, MEMSC_DEVICE,
-			 O_RDWR | O_CLOEXEC | O_NOCTTY);
+	low = memsc_trap(__NR_openat, AT_FDCWD, MEMSC_DEVICE, O_RDWR | O_CLOEXEC | O_NOCTTY);
 	if (low < 0)
 		return (int)low;
 	high = duplicate_high(low);

@@ -14,8 +14,7 @@ extern memsc_hidden unsigned long *memsc_epoch_word;
 /* Zero until memsc_epoch_begin() has run in this process. */
 static inline unsigned long memsc_epoch(void)
 {
-	return __atomic_load_n(__atomic_load_n(&memsc_epoch_word,
-					       __ATOMIC_ACQUIRE),
+	return __atomic_load_n(__atomic_load_n(&memsc_epoch_word, __ATOMIC_ACQUIRE),
 			       __ATOMIC_RELAXED);
 }
 

@@ -1,0 +1,254 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "attach.h"
+
+#include <linux/delay.h>
+
+#include "context.h"
+#include "cores.h"
+#include "pool.h"
+#include "process.h"
+#include "scanner.h"
+#include "worker.h"
+
+/* For find_pool(). */
+#define ANY_CORE (-2)
+
+/* Makes sure that a worker will look at whatever the ring has waiting. */
+void memsc_kick(struct memsc_ring *ring)
+{
+	if (!memsc_ring_has_work(ring))
+		return;
+	spin_lock_irq(&ring->lock);
+	if (ring->pool) {
+		memsc_pool_announce(ring->pool, ring->bit);
+		memsc_pool_wake(ring->pool);
+	}
+	spin_unlock_irq(&ring->lock);
+}
+
+/* @pool goes on answering, so that nothing already posted is stranded, until the owner enters. */
+void memsc_misfit(struct memsc_ring *ring, struct memsc_pool *pool)
+{
+	spin_lock_irq(&ring->lock);
+	if (ring->pool == pool) {
+		WRITE_ONCE(ring->misfit, true);
+		WRITE_ONCE(ring->control->needs, MEMSC_NEED_ENTER);
+	}
+	spin_unlock_irq(&ring->lock);
+}
+
+bool memsc_attach_needed(struct memsc_ring *ring)
+{
+	return !READ_ONCE(ring->pool) || READ_ONCE(ring->misfit);
+}
+
+/* Takes the ring from its pool, if it has one, and gives it to @pool, which may be NULL. */
+static void move(struct memsc_ring *ring, struct memsc_pool *pool, unsigned int bit)
+{
+	struct memsc_control *control = ring->control;
+
+	spin_lock_irq(&ring->lock);
+	if (!ring->dead || !pool) {
+		struct memsc_pool *old = ring->pool;
+
+		WRITE_ONCE(control->board, pool ? pool->index : 0);
+		WRITE_ONCE(control->bit, bit);
+		WRITE_ONCE(control->needs, pool ? MEMSC_NEED_ANNOUNCE : MEMSC_NEED_ENTER);
+		WRITE_ONCE(ring->misfit, false);
+		WRITE_ONCE(ring->pool, pool);
+		swap(ring->bit, bit);
+		pool = old;
+	}
+	spin_unlock_irq(&ring->lock);
+	/* Pairs with memsc_notify(): a worker that lets go of the ring later sees that it moved. */
+	smp_mb();
+	if (pool)
+		memsc_pool_remove_ring(pool, ring, bit);
+}
+
+void memsc_detach(struct memsc_ring *ring)
+{
+	move(ring, NULL, 0);
+}
+
+static bool fits(struct memsc_pool *pool)
+{
+	struct task_struct *worker = memsc_pool_sample(pool);
+	bool same = memsc_context_matches(worker);
+
+	put_task_struct(worker);
+	return same;
+}
+
+/* An open pool, other than the ring's own, that has room and fits the caller. It is left in use. */
+static struct memsc_pool *find_pool(struct memsc_ring *ring, int cpu)
+{
+	struct memsc_process *process = ring->process;
+
+	for (int index = 0; index < MEMSC_BOARDS; index++) {
+		struct memsc_pool *pool;
+
+		spin_lock(&process->lock);
+		pool = process->pools[index];
+		if (pool && (pool == READ_ONCE(ring->pool) || READ_ONCE(pool->misplaced) ||
+			     READ_ONCE(pool->nr_rings) == MEMSC_BOARD_RINGS ||
+			     (cpu != ANY_CORE && pool->cpu != cpu) || !memsc_pool_try_use(pool)))
+			pool = NULL;
+		spin_unlock(&process->lock);
+
+		if (pool && fits(pool))
+			return pool;
+		if (pool)
+			memsc_pool_unuse(pool);
+	}
+	return NULL;
+}
+
+/* Whether a worker on @cpu could run beside the caller now. @pool may be NULL. */
+static bool core_to_spare(struct memsc_pool *pool, int cpu, const struct cpumask *cpus)
+{
+	if (!memsc_cores_step_aside(cpu))
+		return false;
+	if (pool && memsc_pool_is_running(pool))
+		return true;
+	if (cpu == MEMSC_NO_CORE)
+		return memsc_cores_any_idle(cpus);
+	return memsc_scanner_is_running(cpu) || memsc_cores_any_idle(cpumask_of(cpu));
+}
+
+/* Tells the owner how long to spin, for where it now runs. Returns core_to_spare(). */
+static bool review(struct memsc_ring *ring, struct memsc_pool *pool)
+{
+	bool spare = core_to_spare(pool, pool->cpu, pool->cpus);
+	bool shares = pool->cpu == MEMSC_NO_CORE ? !spare : pool->cpu == raw_smp_processor_id();
+	unsigned int spins = shares ? 0 : memsc_cores_spins();
+
+	WRITE_ONCE(ring->shares_core, shares);
+	if (READ_ONCE(ring->control->spins) != spins)
+		WRITE_ONCE(ring->control->spins, spins);
+	return spare;
+}
+
+bool memsc_attach_review(struct memsc_ring *ring)
+{
+	struct memsc_pool *pool;
+	bool spare;
+
+	spin_lock_irq(&ring->lock);
+	pool = ring->pool;
+	if (pool)
+		memsc_pool_get(pool);
+	spin_unlock_irq(&ring->lock);
+	if (!pool)
+		return false;
+	spare = review(ring, pool);
+	memsc_pool_put(pool);
+	return spare;
+}
+
+static enum memsc_bounce attach(struct memsc_ring *ring, bool if_spare, struct cpumask *cpus)
+{
+	int bit, cpu = memsc_cores_choose(cpus);
+	struct memsc_pool *pool = find_pool(ring, cpu);
+	enum memsc_bounce reason = MEMSC_BOUNCE_CROWDED;
+
+	if (!core_to_spare(pool, cpu, cpus) && if_spare)
+		goto out;
+	reason = MEMSC_BOUNCE_NO_WORKER;
+	pool = pool ?: memsc_pool_create(ring->process, cpu, cpus) ?: find_pool(ring, ANY_CORE);
+	if (!pool)
+		goto out;
+	bit = memsc_pool_add_ring(pool, ring);
+	if (bit < 0)
+		goto out;
+	/* The only worker may be blocked in another ring's call. */
+	if (!memsc_worker_ensure_spare(pool)) {
+		memsc_pool_remove_ring(pool, ring, bit);
+		goto out;
+	}
+	move(ring, pool, bit);
+	review(ring, pool);
+	/* Even with nothing posted: a watched ring needs the scanner, which a poller starts. */
+	memsc_pool_wake(pool);
+	reason = 0;
+out:
+	if (pool)
+		memsc_pool_unuse(pool);
+	return reason;
+}
+
+/* Finds or starts workers that fit the owner. Returns 0, or why it has not. */
+enum memsc_bounce memsc_attach(struct memsc_ring *ring, bool if_spare)
+{
+	enum memsc_bounce reason = MEMSC_BOUNCE_NO_WORKER;
+	cpumask_var_t cpus;
+
+	if (!alloc_cpumask_var(&cpus, GFP_KERNEL))
+		return reason;
+	if (!mutex_lock_killable(&ring->process->attaching)) {
+		reason = attach(ring, if_spare, cpus);
+		mutex_unlock(&ring->process->attaching);
+	}
+	free_cpumask_var(cpus);
+	return reason;
+}
+
+static bool in_flight(struct memsc_ring *ring)
+{
+	bool busy;
+
+	/* A worker holds the stream for a moment after its last entry, and may not have moved on. */
+	while (READ_ONCE(ring->runner) && !memsc_entry_posted(READ_ONCE(ring->ordered.head)) &&
+	       !fatal_signal_pending(current))
+		usleep_range(20, 100);
+
+	spin_lock_irq(&ring->lock);
+	busy = ring->nr_jobs || READ_ONCE(ring->runner) || memsc_ring_has_work(ring);
+	spin_unlock_irq(&ring->lock);
+	return busy;
+}
+
+static unsigned int workers_in_open_pools(void)
+{
+	struct memsc_process *process = memsc_process_find();
+	unsigned int count = 0;
+
+	if (!process)
+		return 0;
+	spin_lock(&process->lock);
+	for (int index = 0; index < MEMSC_BOARDS; index++) {
+		struct memsc_pool *pool = process->pools[index];
+
+		if (pool && atomic_read(&pool->users))
+			count += READ_ONCE(pool->nr_workers);
+	}
+	spin_unlock(&process->lock);
+	memsc_process_put(process);
+	return count;
+}
+
+/* unshare() and setns() want the threads gone from the group, which nothing announces. */
+int memsc_retire(void)
+{
+	struct memsc_ring *ring;
+	int error = 0;
+	u32 id = 0;
+
+	while ((ring = memsc_ring_next_owned(id))) {
+		id = ring->id;
+		if (READ_ONCE(ring->pool) && in_flight(ring))
+			error = -EBUSY;
+		else
+			memsc_detach(ring);
+		memsc_ring_put(ring);
+	}
+	while (!error && memsc_workers_in_thread_group() > workers_in_open_pools()) {
+		if (fatal_signal_pending(current))
+			return -EINTR;
+		/* A stopped worker cannot exit, and the stop is not complete without this thread. */
+		if (signal_pending(current))
+			return -ERESTARTNOINTR;
+		usleep_range(50, 200);
+	}
+	return error;
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Which pool of workers serves a ring. */
+#ifndef MEMSC_ATTACH_H
+#define MEMSC_ATTACH_H
+
+#include "ring.h"
+
+/* For the owner. */
+bool memsc_attach_needed(struct memsc_ring *ring);
+enum memsc_bounce memsc_attach(struct memsc_ring *ring, bool if_spare);
+bool memsc_attach_review(struct memsc_ring *ring);
+int memsc_retire(void);
+
+/* For anyone. */
+void memsc_detach(struct memsc_ring *ring);
+void memsc_misfit(struct memsc_ring *ring, struct memsc_pool *pool);
+void memsc_kick(struct memsc_ring *ring);
+
+#endif

@@ -1,0 +1,156 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "call.h"
+
+#include <linux/fdtable.h>
+#include <linux/fiemap.h>
+#include <linux/file.h>
+#include <linux/poll.h>
+#include <linux/sockios.h>
+#include <linux/splice.h>
+#include <asm/ioctls.h>
+
+#include "compat.h"
+
+const u16 memsc_call_traits[MEMSC_NR_CALLS] = { MEMSC_CALL_TRAITS };
+
+static bool command_allowed(const struct memsc_entry *call)
+{
+	unsigned int command = call->args[1];
+
+	return call->nr == __NR_fcntl ? MEMSC_FCNTL_ALLOWED(command) : MEMSC_IOCTL_ALLOWED(command);
+}
+
+static bool asks_not_to_wait(const struct memsc_entry *call, unsigned int traits)
+{
+	/* The last two are only ever collected, never waited for. */
+	u64 flags = MSG_DONTWAIT | (traits & MEMSC_T_IN ? MSG_ERRQUEUE | MSG_OOB : 0);
+
+	if (traits & (MEMSC_T_MSG2 | MEMSC_T_MSG3))
+		return call->args[traits & MEMSC_T_MSG2 ? 2 : 3] & flags;
+	switch (call->nr) {
+	case __NR_preadv2:
+	case __NR_pwritev2:
+		/* With an offset they fail on a polled file. */
+		return call->args[3] != -1 || (call->args[5] & (__force u32)RWF_NOWAIT);
+	case __NR_splice:
+		return call->args[5] & SPLICE_F_NONBLOCK;
+	case __NR_tee:
+		return call->args[3] & SPLICE_F_NONBLOCK;
+	default:
+		return false;
+	}
+}
+
+/* What the call would wait for if its first argument were a polled file in blocking mode, or 0. */
+__poll_t memsc_call_events(const struct memsc_entry *call)
+{
+	unsigned int traits = memsc_traits(call);
+
+	if (!(traits & (MEMSC_T_IN | MEMSC_T_OUT)) || asks_not_to_wait(call, traits))
+		return 0;
+	return (traits & MEMSC_T_IN ? EPOLLIN | EPOLLRDHUP : EPOLLOUT) | EPOLLERR | EPOLLHUP;
+}
+
+static bool would_block(const struct memsc_entry *call)
+{
+	__poll_t events = memsc_call_events(call);
+	struct file *file = events ? memsc_file_get_polled(call->args[0]) : NULL;
+	bool ready;
+
+	if (!file)
+		return false;
+	ready = vfs_poll(file, NULL) & events;
+	fput(file);
+	return !ready;
+}
+
+enum memsc_bounce memsc_call_check_arguments(struct memsc_worker *worker,
+					     const struct memsc_entry *call, unsigned int traits)
+{
+	enum memsc_file_kind first = MEMSC_FILE_PLAIN;
+	struct memsc_file_cache *cache = &worker->files;
+	const u64 *args = call->args;
+
+	if ((traits & MEMSC_T_COMMAND) && !command_allowed(call))
+		return MEMSC_BOUNCE_CALL;
+	if (traits & MEMSC_T_FD0)
+		first = memsc_file_kind(cache, args[0]);
+	if (first == MEMSC_FILE_PERSONAL ||
+	    ((traits & MEMSC_T_FD1) && memsc_file_kind(cache, args[1]) == MEMSC_FILE_PERSONAL) ||
+	    ((traits & MEMSC_T_FD2) && memsc_file_kind(cache, args[2]) == MEMSC_FILE_PERSONAL) ||
+	    ((traits & MEMSC_T_PATH0) && memsc_path_is_personal(u64_to_user_ptr(args[0]))) ||
+	    ((traits & MEMSC_T_PATH1) && memsc_path_is_personal(u64_to_user_ptr(args[1]))))
+		return MEMSC_BOUNCE_FILE;
+	if (first == MEMSC_FILE_POLLED && (call->flags & MEMSC_ENTRY_NOWAIT) && would_block(call))
+		return MEMSC_BOUNCE_WOULD_BLOCK;
+	return 0;
+}
+
+/* A path can reach a worker's own directory in procfs through any number of links. */
+bool memsc_call_undo_open(int fd)
+{
+	if (!memsc_file_is_in_procfs(fd))
+		return false;
+	close_fd(fd);
+	memsc_call_resume_work();
+	return true;
+}
+
+/* The part of resume_user_mode_work() that concerns a thread without a user mode. */
+void memsc_call_resume_work(void)
+{
+	if (!test_and_clear_thread_flag(TIF_NOTIFY_RESUME) && !task_work_pending(current))
+		return;
+	kernel_function(task_work_run)();
+	if (IS_ENABLED(CONFIG_MEMCG))
+		kernel_function(mem_cgroup_handle_over_high)(GFP_KERNEL);
+	if (IS_ENABLED(CONFIG_BLK_CGROUP))
+		kernel_function(blkcg_maybe_throttle_current)();
+}
+
+/* A worker blocks these signals, so they wait on its own queue. True if one was passed on. */
+bool memsc_call_pass_signals(struct task_struct *owner)
+{
+	bool passed = false;
+
+	for (;;) {
+		sigset_t others;
+		int signal = 0;
+
+		siginitsetinv(&others, MEMSC_CALL_SIGNALS);
+		spin_lock_irq(&current->sighand->siglock);
+		/* Without the test, this could take one that was sent to the whole process. */
+		if (current->pending.signal.sig[0] & MEMSC_CALL_SIGNALS)
+			signal = compat_dequeue_signal(&others);
+		spin_unlock_irq(&current->sighand->siglock);
+		if (!signal)
+			return passed;
+		send_sig(signal, owner, 0);
+		passed = true;
+	}
+}
+
+/*
+ * For a call that was canceled while it ran. Returns MEMSC_CANCELED, with the kind in @result, if
+ * the interrupt left it without effect. Otherwise @result is the call's own.
+ */
+enum memsc_state memsc_call_interrupted(const struct memsc_entry *call, long *result)
+{
+	/* A closed descriptor stays closed. A connection goes on being made, as after a signal. */
+	bool has_effect = call->nr == __NR_close ||
+			  (call->nr == __NR_connect && !(call->flags & MEMSC_ENTRY_TRANSPARENT));
+
+	if (*result != -EINTR && !memsc_call_restarts(*result))
+		return MEMSC_DONE;
+	if (has_effect) {
+		*result = -EINTR;
+		return MEMSC_DONE;
+	}
+	if (*result == -ERESTARTNOINTR)
+		*result = MEMSC_CANCELED_EARLY;
+	else if (*result == -ERESTARTSYS)
+		*result = MEMSC_CANCELED_RESTARTABLE;
+	else
+		*result = MEMSC_CANCELED_INTERRUPTED;
+	return MEMSC_CANCELED;
+}

@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* One call, from the checks to the result. Everything here works on the kernel's copy of an entry. */
+#ifndef MEMSC_CALL_H
+#define MEMSC_CALL_H
+
+#include "attach.h"
+#include "context.h"
+#include "memsc_traits.h"
+#include "worker.h"
+
+#define MEMSC_T_ARGUMENTS \
+	(MEMSC_T_FD0 | MEMSC_T_FD1 | MEMSC_T_FD2 | MEMSC_T_PATH0 | MEMSC_T_PATH1 | MEMSC_T_COMMAND)
+
+/* The signals that a call sends to the thread that makes it. */
+#define MEMSC_CALL_SIGNALS (sigmask(SIGPIPE) | sigmask(SIGXFSZ))
+
+extern const u16 memsc_call_traits[MEMSC_NR_CALLS];
+
+enum memsc_bounce memsc_call_check_arguments(struct memsc_worker *worker,
+					     const struct memsc_entry *call, unsigned int traits);
+bool memsc_call_undo_open(int fd);
+__poll_t memsc_call_events(const struct memsc_entry *call);
+void memsc_call_resume_work(void);
+bool memsc_call_pass_signals(struct task_struct *owner);
+enum memsc_state memsc_call_interrupted(const struct memsc_entry *call, long *result);
+
+static __always_inline unsigned int memsc_traits(const struct memsc_entry *call)
+{
+	if (unlikely(call->nr >= MEMSC_NR_CALLS))
+		return 0;
+	return memsc_call_traits[array_index_nospec(call->nr, MEMSC_NR_CALLS)];
+}
+
+/* Returns why the call must bounce. If 0, the worker has the owner's credentials. */
+static __always_inline enum memsc_bounce memsc_call_check(struct memsc_worker *worker,
+							  struct memsc_ring *ring,
+							  const struct memsc_entry *call)
+{
+	unsigned int needed =
+		call->flags & MEMSC_ENTRY_TRANSPARENT ? MEMSC_T_TRANSPARENT : MEMSC_T_ALLOWED;
+	struct task_struct *owner = ring->owner;
+	enum memsc_bounce reason = memsc_context_barred(owner);
+	unsigned int traits;
+
+	if (unlikely(reason))
+		return reason;
+	if (unlikely(!memsc_context_matches(owner))) {
+		memsc_misfit(ring, worker->pool);
+		return MEMSC_BOUNCE_CONTEXT;
+	}
+	memsc_context_adopt(owner);
+
+	traits = memsc_traits(call);
+	if (unlikely(!(traits & needed)))
+		return MEMSC_BOUNCE_CALL;
+	return traits & MEMSC_T_ARGUMENTS ? memsc_call_check_arguments(worker, call, traits) : 0;
+}
+
+/* Must follow a successful check. Returns 0, or why the call has had no effect and must bounce. */
+static __always_inline enum memsc_bounce memsc_call_dispatch(struct memsc_worker *worker,
+							     const struct memsc_entry *call,
+							     long *result)
+{
+	if (unlikely(!memsc_worker_ensure_spare(worker->pool)))
+		return MEMSC_BOUNCE_NO_WORKER;
+	*result = memsc_arch_call(&worker->regs, call->nr, call->args);
+	if ((memsc_traits(call) & MEMSC_T_OPENS) && *result >= 0 && memsc_call_undo_open(*result))
+		return MEMSC_BOUNCE_FILE;
+	return 0;
+}
+
+/* Goes on with a sleep that ended in ERESTART_RESTARTBLOCK. */
+static inline long memsc_call_continue(struct memsc_worker *worker, const struct memsc_entry *call)
+{
+	return memsc_arch_call(&worker->regs, __NR_restart_syscall, call->args);
+}
+
+/* Whether @result asks for the call to be made again. Such a value must never reach the owner. */
+static __always_inline bool memsc_call_restarts(long result)
+{
+	return unlikely(result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK) &&
+	       result != -ENOIOCTLCMD;
+}
+
+/*
+ * Does what must be done before the owner sees a result: a closed file is released, and a signal
+ * is pending. Returns the entry's state.
+ */
+static __always_inline enum memsc_state memsc_call_settle(struct task_struct *owner)
+{
+	if (unlikely(test_thread_flag(TIF_NOTIFY_RESUME) || task_work_pending(current)))
+		memsc_call_resume_work();
+	if (unlikely(READ_ONCE(current->pending.signal.sig[0]) & MEMSC_CALL_SIGNALS) &&
+	    memsc_call_pass_signals(owner))
+		return MEMSC_SIGNALLED;
+	return MEMSC_DONE;
+}
+
+#endif

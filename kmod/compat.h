@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Every difference between the kernels that the module supports. */
+#ifndef MEMSC_COMPAT_H
+#define MEMSC_COMPAT_H
+
+#include <linux/eventfd.h>
+#include <linux/hrtimer.h>
+#include <linux/mm.h>
+#include <linux/sched/signal.h>
+#include <linux/version.h>
+#include <net/sock.h>
+
+#include "symbols.h"
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 1, 0)
+#error "memsc needs Linux 6.1 or later"
+#endif
+
+#ifndef CONFIG_PREEMPT_NOTIFIERS
+#error "memsc needs CONFIG_PREEMPT_NOTIFIERS, which CONFIG_KVM selects"
+#endif
+
+#if !defined(CONFIG_KPROBES) || !defined(CONFIG_KALLSYMS_ALL) || !defined(CONFIG_TRACEPOINTS)
+#error "memsc needs CONFIG_KPROBES, CONFIG_KALLSYMS_ALL and CONFIG_TRACEPOINTS"
+#endif
+
+static inline void compat_change_vm_flags(struct vm_area_struct *vma, vm_flags_t set,
+					  vm_flags_t clear)
+{
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 3, 0)
+	vma->vm_flags = (vma->vm_flags | set) & ~clear;
+#else
+	vm_flags_mod(vma, set, clear);
+#endif
+}
+
+static inline void compat_eventfd_signal(struct eventfd_ctx *eventfd)
+{
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 8, 0)
+	eventfd_signal(eventfd, 1);
+#else
+	eventfd_signal(eventfd);
+#endif
+}
+
+static inline int compat_dequeue_signal(sigset_t *blocked)
+{
+	kernel_siginfo_t info;
+	enum pid_type type;
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 12, 0)
+	return dequeue_signal(current, blocked, &info, &type);
+#else
+	return dequeue_signal(blocked, &info, &type);
+#endif
+}
+
+static inline struct file *compat_accept(struct file *file, int file_flags, void __user *address,
+					 int __user *length, int flags)
+{
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 10, 0)
+	return kernel_function(do_accept)(file, file_flags, address, length, flags);
+#else
+	struct proto_accept_arg arg = { .flags = file_flags };
+
+	return kernel_function(do_accept)(file, &arg, address, length, flags);
+#endif
+}
+
+static inline void compat_hrtimer_setup(struct hrtimer *timer,
+					enum hrtimer_restart (*expired)(struct hrtimer *timer))
+{
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 13, 0)
+	hrtimer_init(timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
+	timer->function = expired;
+#else
+	hrtimer_setup(timer, expired, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
+#endif
+}
+
+#endif

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "context.h"
+
+#include <linux/iocontext.h>
+#include <linux/ioprio.h>
+#include <linux/sched/rt.h>
+
+static int io_priority(struct task_struct *task)
+{
+	struct io_context *io = task->io_context;
+
+	return io ? READ_ONCE(io->ioprio) : IOPRIO_DEFAULT;
+}
+
+static bool same_memory_policy(struct mempolicy *a, struct mempolicy *b)
+{
+	return a == b || (IS_ENABLED(CONFIG_NUMA) && kernel_function(__mpol_equal)(a, b));
+}
+
+/* The slow half of memsc_context_matches(): objects that may be equal without being shared. */
+bool memsc_context_same_policies(struct task_struct *other)
+{
+	bool same;
+
+	task_lock(other);
+	same = io_priority(other) == io_priority(current) &&
+	       same_memory_policy(memsc_mempolicy_of(other), memsc_mempolicy_of(current)) &&
+	       (other->policy == SCHED_IDLE) == (current->policy == SCHED_IDLE);
+	task_unlock(other);
+	return same;
+}
+
+/*
+ * Replaces both of the current thread's credentials, as security modules read either.
+ * commit_creds() would also reset the process's dumpable flag, long after the owner had set it.
+ * The count of a user's threads is not moved, so a worker must exit in the credentials that it
+ * started with.
+ */
+void memsc_context_wear(const struct cred *cred)
+{
+	const struct cred *old = current_cred();
+
+	rcu_assign_pointer(current->real_cred, get_cred(cred));
+	rcu_assign_pointer(current->cred, get_cred(cred));
+	put_cred(old);
+	put_cred(old);
+}
+
+/* Adjusts what a new worker has inherited from the current thread. */
+void memsc_context_inherit(struct task_struct *unstarted)
+{
+	memsc_arch_deny_pkeys(unstarted);
+	/* A real-time worker would starve the scanner, and other processes' workers. */
+	if (unstarted->policy == SCHED_FIFO || unstarted->policy == SCHED_RR)
+		sched_set_normal(unstarted, task_nice(current));
+	else
+		set_user_nice(unstarted, task_nice(current));
+}

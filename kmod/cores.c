@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "cores.h"
+
+#include <linux/sched/clock.h>
+#include <linux/sched/isolation.h>
+#include <linux/sched/stat.h>
+#include <linux/string.h>
+
+#include "settings.h"
+#include "symbols.h"
+
+#define TIMED_PAUSES 256
+#define TIMINGS 8
+
+struct cpumask memsc_cores __ro_after_init;
+
+static DEFINE_PER_CPU(atomic_t, rings_served);
+static u64 timed_pauses_ns __ro_after_init = U64_MAX;
+
+static int __init parse_cores(const char *list)
+{
+	if (cpulist_parse(list, &memsc_cores) || cpumask_empty(&memsc_cores)) {
+		pr_err("cpus=%s is not a list of this machine's CPUs, such as 2,4-5\n", list);
+		return -EINVAL;
+	}
+	if (!cpumask_subset(&memsc_cores, cpu_online_mask)) {
+		pr_err("cpus=%s names a CPU that is not online; those are %*pbl\n", list,
+		       cpumask_pr_args(cpu_online_mask));
+		return -EINVAL;
+	}
+	return 0;
+}
+
+/* A pause takes from 3 to 50 ns, by processor, and far longer in an emulator. */
+static void __init time_pauses(void)
+{
+	for (int timing = 0; timing < TIMINGS; timing++) {
+		u64 start = ktime_get_ns();
+
+		for (int i = 0; i < TIMED_PAUSES; i++)
+			cpu_relax();
+		timed_pauses_ns =
+			clamp_t(u64, ktime_get_ns() - start, TIMED_PAUSES, timed_pauses_ns);
+	}
+}
+
+int __init memsc_cores_init(void)
+{
+	time_pauses();
+	if (memsc_cpu_list && *skip_spaces(memsc_cpu_list))
+		return parse_cores(memsc_cpu_list);
+	if (!cpumask_andnot(&memsc_cores, cpu_online_mask, housekeeping_cpumask(HK_TYPE_DOMAIN)))
+		cpumask_set_cpu(cpumask_last(cpu_online_mask), &memsc_cores);
+	return 0;
+}
+
+/* The number of pauses that fill a caller's time for spinning. */
+unsigned int memsc_cores_spins(void)
+{
+	return div64_u64((u64)READ_ONCE(memsc_spin_us) * NSEC_PER_USEC * TIMED_PAUSES,
+			 timed_pauses_ns);
+}
+
+/*
+ * Fills @usable with the CPUs that the calling thread's workers may run on, and returns the least
+ * used dedicated core among them, or MEMSC_NO_CORE.
+ */
+int memsc_cores_choose(struct cpumask *usable)
+{
+	int cpu, best = MEMSC_NO_CORE, best_load = 0;
+
+	if (IS_ENABLED(CONFIG_CPUSETS))
+		kernel_function(cpuset_cpus_allowed)(current, usable);
+	else
+		cpumask_copy(usable, cpu_possible_mask);
+	cpumask_and(usable, usable, cpu_active_mask);
+
+	for_each_cpu_and(cpu, usable, &memsc_cores) {
+		int load = cpu == raw_smp_processor_id() ?
+				   INT_MAX :
+				   atomic_read(per_cpu_ptr(&rings_served, cpu));
+
+		if (best == MEMSC_NO_CORE || load < best_load) {
+			best = cpu;
+			best_load = load;
+		}
+	}
+	if (best != MEMSC_NO_CORE)
+		cpumask_and(usable, usable, &memsc_cores);
+	return best;
+}
+
+void memsc_cores_count_ring(int cpu, int change)
+{
+	if (cpu != MEMSC_NO_CORE)
+		atomic_add(change, per_cpu_ptr(&rings_served, cpu));
+}
+
+bool memsc_cores_any_idle(const struct cpumask *cpus)
+{
+	int cpu;
+
+	for_each_cpu_and(cpu, cpus, cpu_active_mask)
+		if (kernel_function(idle_cpu)(cpu))
+			return true;
+	return false;
+}
+
+/*
+ * Gets the calling thread off its worker's core, if it is there and an ordinary one is idle. The
+ * load balancer would not: the two take turns, so it never sees both runnable. False if it stays.
+ */
+bool memsc_cores_step_aside(int cpu)
+{
+	int other;
+
+	if (raw_smp_processor_id() != cpu)
+		return true;
+	if (!IS_ENABLED(CONFIG_NUMA_BALANCING))
+		return false;
+	for_each_cpu_wrap(other, current->cpus_ptr, cpu) {
+		if (cpu_active(other) && !cpumask_test_cpu(other, &memsc_cores) &&
+		    kernel_function(idle_cpu)(other)) {
+			kernel_function(migrate_task_to)(current, other);
+			break;
+		}
+	}
+	return raw_smp_processor_id() != cpu;
+}
+
+/*
+ * Whether another task wants this core. A task that has gone to sleep may stay on the run queue
+ * until it is next picked, so give the scheduler that chance before counting.
+ */
+bool memsc_cores_contended(void)
+{
+	if (single_task_running())
+		return false;
+	yield();
+	return !single_task_running();
+}

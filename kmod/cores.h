@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The dedicated cores, and who else wants them. */
+#ifndef MEMSC_CORES_H
+#define MEMSC_CORES_H
+
+#include <linux/cpumask.h>
+
+/* In place of a core, for workers whose cpuset holds no dedicated one. */
+#define MEMSC_NO_CORE (-1)
+
+/* How long a poller with nothing to do may keep another task off its core. */
+#define MEMSC_GRACE_NS 20000
+
+extern struct cpumask memsc_cores;
+
+int memsc_cores_init(void);
+int memsc_cores_choose(struct cpumask *usable);
+void memsc_cores_count_ring(int cpu, int change);
+bool memsc_cores_any_idle(const struct cpumask *cpus);
+bool memsc_cores_step_aside(int cpu);
+bool memsc_cores_contended(void);
+unsigned int memsc_cores_spins(void);
+
+#endif

@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * /dev/memsc. A descriptor has no state: it only lets a thread make rings for itself and act on
+ * those, so passing or inheriting one gives no hold on anyone else's.
+ */
+#include "device.h"
+
+#include <linux/compat.h>
+#include <linux/miscdevice.h>
+#include <linux/mm.h>
+#include <linux/module.h>
+#include <linux/uaccess.h>
+
+#include "attach.h"
+#include "cores.h"
+#include "enter.h"
+#include "mapping.h"
+#include "notify.h"
+#include "settings.h"
+
+#define RING_FLAGS (MEMSC_RING_UNORDERED | MEMSC_RING_WATCHED)
+
+static long get_info(struct memsc_info __user *argument)
+{
+	struct memsc_info info = {
+		.abi_version = MEMSC_ABI_VERSION,
+		.features =
+			MEMSC_FEATURE_UNORDERED | MEMSC_FEATURE_CHAINS | MEMSC_FEATURE_DEADLINES,
+		.max_workers = READ_ONCE(memsc_max_workers),
+	};
+
+	bitmap_to_arr64(info.cpus, cpumask_bits(&memsc_cores),
+			min_t(unsigned int, nr_cpu_ids, BITS_PER_TYPE(info.cpus)));
+	return copy_to_user(argument, &info, sizeof(info)) ? -EFAULT : 0;
+}
+
+static long create(struct file *device, struct memsc_create __user *argument)
+{
+	struct memsc_create create;
+	struct memsc_ring *ring;
+	int error;
+
+	if (copy_from_user(&create, argument, sizeof(create)))
+		return -EFAULT;
+	if (create.abi_version != MEMSC_ABI_VERSION)
+		return -EPROTO;
+	if ((create.flags & ~RING_FLAGS) || create.slots > MEMSC_MAX_SLOTS ||
+	    memchr_inv(create.reserved, 0, sizeof(create.reserved)))
+		return -EINVAL;
+
+	ring = memsc_ring_create(create.flags, create.slots);
+	if (IS_ERR(ring))
+		return PTR_ERR(ring);
+	create.id = ring->id;
+	create.slots = ring->slots;
+	error = memsc_mapping_create(device, ring, &create);
+	if (!error && copy_to_user(argument, &create, sizeof(create))) {
+		vm_munmap(create.address, create.size);
+		error = -EFAULT;
+	}
+	if (error)
+		memsc_ring_kill(ring);
+	memsc_ring_put(ring);
+	return error;
+}
+
+static long enter(const struct memsc_enter __user *argument)
+{
+	struct memsc_enter enter;
+	struct memsc_ring *ring;
+	long result;
+
+	if (copy_from_user(&enter, argument, sizeof(enter)))
+		return -EFAULT;
+	ring = memsc_ring_find(enter.id);
+	if (!ring)
+		return -ENOENT;
+	result = memsc_enter(ring, &enter);
+	memsc_ring_put(ring);
+	return result;
+}
+
+static long request(unsigned int command, const struct memsc_request __user *argument)
+{
+	struct memsc_request request;
+	struct memsc_ring *ring;
+	long result;
+
+	if (copy_from_user(&request, argument, sizeof(request)))
+		return -EFAULT;
+	if (request.reserved)
+		return -EINVAL;
+	ring = memsc_ring_find(request.id);
+	if (!ring)
+		return -ENOENT;
+	if (command == MEMSC_IOC_CANCEL)
+		result = memsc_cancel(ring, request.value);
+	else if (command == MEMSC_IOC_GROW)
+		result = memsc_ring_grow(ring, request.value);
+	else
+		result = memsc_notify_set_eventfd(ring, request.value);
+	memsc_ring_put(ring);
+	return result;
+}
+
+/* No valid command gives EBADF or ENOTTY: by those, a library knows that it has lost the device. */
+static long device_ioctl(struct file *device, unsigned int command, unsigned long value)
+{
+	void __user *argument = (void __user *)value;
+
+	if (in_compat_syscall())
+		return -ENOTTY;
+	switch (command) {
+	case MEMSC_IOC_INFO:
+		return get_info(argument);
+	case MEMSC_IOC_CREATE:
+		return create(device, argument);
+	case MEMSC_IOC_ENTER:
+		return enter(argument);
+	case MEMSC_IOC_CANCEL:
+	case MEMSC_IOC_GROW:
+	case MEMSC_IOC_EVENTFD:
+		return request(command, argument);
+	case MEMSC_IOC_RETIRE:
+		return memsc_retire();
+	default:
+		return -ENOTTY;
+	}
+}
+
+static const struct file_operations operations = {
+	.owner = THIS_MODULE,
+	.open = nonseekable_open,
+	.unlocked_ioctl = device_ioctl,
+	.mmap = memsc_mapping_mmap,
+};
+
+static struct miscdevice device = {
+	.minor = MISC_DYNAMIC_MINOR,
+	.name = "memsc",
+	.fops = &operations,
+	.mode = 0660,
+};
+
+int __init memsc_device_register(void)
+{
+	return misc_register(&device);
+}
+
+void memsc_device_unregister(void)
+{
+	misc_deregister(&device);
+}

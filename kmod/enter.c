@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "enter.h"
+
+#include <linux/delay.h>
+
+#include "attach.h"
+#include "context.h"
+#include "notify.h"
+#include "ordered.h"
+#include "unordered.h"
+
+#define WAIT_FLAGS (MEMSC_ENTER_WAIT_SLOT | MEMSC_ENTER_WAIT_DONE)
+#define ENTER_FLAGS (WAIT_FLAGS | MEMSC_ENTER_DEADLINE | MEMSC_ENTER_IF_SPARE | MEMSC_ENTER_AS_CALL)
+
+/* Returns an enum memsc_cancel_status, or -errno. */
+int memsc_cancel(struct memsc_ring *ring, unsigned int slot)
+{
+	struct memsc_entry *entry = memsc_ring_entry(ring, slot);
+	bool running;
+
+	if (!entry)
+		return -EINVAL;
+	if (!memsc_entry_posted(entry))
+		return MEMSC_CANCEL_ENDED;
+
+	/* Both streams read this after making the entry visible to the two calls below. */
+	WRITE_ONCE(entry->cancel, 1);
+	running = memsc_unordered_cancel(ring, slot) || memsc_ordered_interrupt(ring, entry);
+	if (!running && memsc_ordered_dismiss(ring, 0))
+		memsc_kick(ring);
+
+	if (!memsc_entry_posted(entry))
+		return MEMSC_CANCEL_ENDED;
+	/* A worker may have claimed the stream in between. It will find the entry canceled. */
+	running = running || READ_ONCE(ring->ordered.head) == entry;
+	return running ? MEMSC_CANCEL_RUNNING : MEMSC_CANCEL_QUEUED;
+}
+
+/* A ring without workers has no calls in flight, but a former poller may still be looking at it. */
+static void bounce_everything(struct memsc_ring *ring, enum memsc_bounce reason)
+{
+	while (!memsc_ordered_dismiss(ring, reason) && !READ_ONCE(ring->dead) &&
+	       !fatal_signal_pending(current))
+		usleep_range(20, 100);
+	memsc_unordered_dismiss(ring, reason);
+}
+
+static void find_service(struct memsc_ring *ring, bool if_spare)
+{
+	enum memsc_bounce reason = 0;
+
+	/* Only ordered entries are bounced for want of a core. */
+	if_spare = if_spare && memsc_ordered_waits(ring) && !memsc_unordered_waits(ring);
+
+	if (memsc_attach_needed(ring))
+		reason = memsc_context_barred(current) ?: memsc_attach(ring, if_spare);
+	else if (!memsc_attach_review(ring) && if_spare)
+		reason = MEMSC_BOUNCE_CROWDED;
+
+	if (reason && !READ_ONCE(ring->pool))
+		bounce_everything(ring, reason);
+	else if (reason == MEMSC_BOUNCE_CROWDED)
+		memsc_ordered_dismiss(ring, reason);
+	/* Workers that do not fit bounce the entries themselves. */
+	memsc_kick(ring);
+}
+
+/*
+ * Ends the call before the signal is delivered. A worker that has to stop lets go of the stream
+ * first, and then the entry is canceled from here.
+ */
+static int settle(struct memsc_ring *ring, struct memsc_entry *entry, unsigned int slot)
+{
+	while (entry == READ_ONCE(ring->ordered.head) &&
+	       memsc_cancel(ring, slot) == MEMSC_CANCEL_RUNNING) {
+		int error = memsc_notify_sleep(ring, MEMSC_ENTER_WAIT_SLOT | MEMSC_WAIT_RELEASE,
+					       entry, TASK_KILLABLE | TASK_FREEZABLE, NULL);
+
+		if (error)
+			return error;
+		if (fatal_signal_pending(current))
+			break;
+		cond_resched();
+	}
+	return memsc_entry_posted(entry) ? -EINTR : 0;
+}
+
+int memsc_enter(struct memsc_ring *ring, const struct memsc_enter *enter)
+{
+	unsigned int flags = enter->flags;
+	struct memsc_entry *entry;
+	ktime_t deadline;
+	int error;
+
+	entry = memsc_ring_entry(ring, flags & MEMSC_ENTER_WAIT_SLOT ? enter->slot : 0);
+	if (!entry || (flags & ~ENTER_FLAGS) || enter->reserved ||
+	    ((flags & MEMSC_ENTER_AS_CALL) && !(flags & MEMSC_ENTER_WAIT_SLOT)))
+		return -EINVAL;
+
+	find_service(ring, flags & MEMSC_ENTER_IF_SPARE);
+	if (!(flags & WAIT_FLAGS))
+		return 0;
+
+	deadline = min_t(u64, enter->deadline, KTIME_MAX);
+	error = memsc_notify_sleep(ring, flags & WAIT_FLAGS, entry, TASK_INTERRUPTIBLE,
+				   flags & MEMSC_ENTER_DEADLINE ? &deadline : NULL);
+	if (error == -EINTR && (flags & MEMSC_ENTER_AS_CALL))
+		error = settle(ring, entry, enter->slot);
+	return error == -EINTR ? -ERESTARTNOHAND : error;
+}

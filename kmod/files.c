@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A process can change a descriptor or a path between these checks and the call. It then gets
+ * what a second thread of its own would have got, which is no more than it may have.
+ */
+#include "files.h"
+
+#include <linux/fdtable.h>
+#include <linux/file.h>
+#include <linux/magic.h>
+#include <linux/major.h>
+#include <linux/uaccess.h>
+
+/* /dev/null, zero, full, random and urandom. */
+#define MEMORY_DEVICES (BIT(3) | BIT(5) | BIT(7) | BIT(8) | BIT(9))
+
+#define THREAD_SELF "thread-self"
+#define PATH_WINDOW 256
+
+/* In these file systems a read or a write runs arbitrary kernel code, which may use "current". */
+static bool is_kernel_interface(const struct super_block *sb)
+{
+	switch (sb->s_magic) {
+	case AAFS_MAGIC:
+	case BINFMTFS_MAGIC:
+	case BPF_FS_MAGIC:
+	case CGROUP2_SUPER_MAGIC:
+	case CGROUP_SUPER_MAGIC:
+	case DEBUGFS_MAGIC:
+	case DMA_BUF_MAGIC:
+	case NSFS_MAGIC:
+	case PROC_SUPER_MAGIC:
+	case RDTGROUP_SUPER_MAGIC:
+	case SECURITYFS_MAGIC:
+	case SELINUX_MAGIC:
+	case SMACK_MAGIC:
+	case SYSFS_MAGIC:
+	case TRACEFS_MAGIC:
+	case XENFS_SUPER_MAGIC:
+		return true;
+	default:
+		return false;
+	}
+}
+
+static enum memsc_file_kind classify_anonymous(const struct file *file)
+{
+	static const char *const polled[] = { "[eventfd]", "[eventpoll]", "[timerfd]", "inotify" };
+
+	if (match_string(polled, ARRAY_SIZE(polled), file->f_path.dentry->d_name.name) < 0)
+		return MEMSC_FILE_PERSONAL;
+	return MEMSC_FILE_POLLED;
+}
+
+static enum memsc_file_kind classify(const struct file *file)
+{
+	const struct inode *inode = file_inode(file);
+
+	if (S_ISSOCK(inode->i_mode) || S_ISFIFO(inode->i_mode))
+		return MEMSC_FILE_POLLED;
+	if (inode->i_sb->s_magic == ANON_INODE_FS_MAGIC)
+		return classify_anonymous(file);
+	if (is_kernel_interface(inode->i_sb))
+		return MEMSC_FILE_PERSONAL;
+	if (S_ISREG(inode->i_mode) || S_ISDIR(inode->i_mode) || S_ISBLK(inode->i_mode) ||
+	    S_ISLNK(inode->i_mode))
+		return MEMSC_FILE_PLAIN;
+	if (S_ISCHR(inode->i_mode) && imajor(inode) == MEM_MAJOR && iminor(inode) < BITS_PER_LONG &&
+	    (MEMORY_DEVICES & BIT(iminor(inode))))
+		return MEMSC_FILE_PLAIN;
+	return MEMSC_FILE_PERSONAL;
+}
+
+static noinline enum memsc_file_kind learn(struct memsc_file_cache *cache, int fd)
+{
+	struct file *file = fget_raw(fd);
+	enum memsc_file_kind kind;
+
+	if (!file)
+		return MEMSC_FILE_PLAIN;
+	kind = classify(file);
+	/* All O_PATH files have the same operations. */
+	if (kind == MEMSC_FILE_PLAIN && !(file->f_mode & FMODE_PATH))
+		cache->plain[cache->next++ % MEMSC_FILE_CACHE] = file->f_op;
+	fput(file);
+	return kind;
+}
+
+/* A descriptor that is not open counts as plain: the call itself says what is wrong with it. */
+enum memsc_file_kind memsc_file_kind(struct memsc_file_cache *cache, int fd)
+{
+	const struct file_operations *operations;
+	struct file *file;
+
+	/* A file's memory stays a file's for a grace period, so this needs no reference. */
+	rcu_read_lock();
+	file = files_lookup_fd_raw(current->files, fd);
+	operations = file ? READ_ONCE(file->f_op) : NULL;
+	rcu_read_unlock();
+
+	if (!file)
+		return MEMSC_FILE_PLAIN;
+	for (int i = 0; i < MEMSC_FILE_CACHE; i++)
+		if (cache->plain[i] == operations)
+			return MEMSC_FILE_PLAIN;
+	return learn(cache, fd);
+}
+
+/* The file, with a reference, if it is a polled one in blocking mode. Otherwise NULL. */
+struct file *memsc_file_get_polled(int fd)
+{
+	struct file *file = fget(fd);
+
+	if (file &&
+	    ((READ_ONCE(file->f_flags) & O_NONBLOCK) || classify(file) != MEMSC_FILE_POLLED)) {
+		fput(file);
+		return NULL;
+	}
+	return file;
+}
+
+bool memsc_file_is_in_procfs(int fd)
+{
+	struct file *file = fget_raw(fd);
+	bool in_procfs = file && file_inode(file)->i_sb->s_magic == PROC_SUPER_MAGIC;
+
+	if (file)
+		fput(file);
+	return in_procfs;
+}
+
+static bool names_thread_self(const char *text, long length)
+{
+	const long hyphen = strlen("thread"), size = strlen(THREAD_SELF);
+
+	for (long i = 0; i + size <= length; i++)
+		if (unlikely(text[i + hyphen] == '-') && !memcmp(text + i, THREAD_SELF, size))
+			return true;
+	return false;
+}
+
+/* A path that cannot be read is left to the call. */
+bool memsc_path_is_personal(const char __user *path)
+{
+	for (long at = 0; path && at < PATH_MAX; at += PATH_WINDOW - strlen(THREAD_SELF)) {
+		char window[PATH_WINDOW];
+		long length = strncpy_from_user(window, path + at, sizeof(window));
+
+		if (names_thread_self(window, length))
+			return true;
+		if (length < PATH_WINDOW)
+			break;
+	}
+	return false;
+}

@@ -1,0 +1,244 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "job.h"
+
+#include <linux/slab.h>
+
+#include "call.h"
+#include "compat.h"
+#include "unordered.h"
+
+enum {
+	JOB_WOKEN, /* on the ready list; or running, and must look again before it sleeps */
+	JOB_RUNNING,
+	JOB_ASLEEP,
+};
+
+struct memsc_job *memsc_job_alloc(struct memsc_pool *pool, struct memsc_ring *ring,
+				  unsigned int count)
+{
+	struct memsc_job *job = kmalloc(struct_size(job, steps, count), GFP_KERNEL_ACCOUNT);
+
+	if (!job)
+		return NULL;
+	job->ring = ring;
+	job->pool = pool;
+	atomic_set(&job->state, JOB_WOKEN);
+	job->runner = NULL;
+	job->stop = MEMSC_STOP_NONE;
+	job->count = count;
+	job->at = 0;
+	job->served = 0;
+	job->bounce = 0;
+	job->failed = false;
+	job->has_deadline = false;
+	job->park.file = NULL;
+	return job;
+}
+
+void memsc_job_free(struct memsc_job *job)
+{
+	kfree(job);
+}
+
+/* From any context. The caller holds a lock that the job must take before it can be freed. */
+void memsc_job_wake(struct memsc_job *job)
+{
+	if (atomic_xchg(&job->state, JOB_WOKEN) == JOB_ASLEEP)
+		memsc_pool_enqueue(job->pool, &job->ready_node);
+}
+
+/* Fully ordered: whatever happens after the job has looked finds this worker, and leaves a mark. */
+static void resume(struct memsc_job *job)
+{
+	WRITE_ONCE(job->runner, current);
+	atomic_xchg(&job->state, JOB_RUNNING);
+}
+
+/* True if the job now belongs to whoever wakes it. False if that has happened since it last looked. */
+bool memsc_job_sleep(struct memsc_job *job)
+{
+	spin_lock_irq(&job->ring->lock);
+	job->runner = NULL;
+	spin_unlock_irq(&job->ring->lock);
+	if (atomic_cmpxchg(&job->state, JOB_RUNNING, JOB_ASLEEP) == JOB_RUNNING)
+		return true;
+	resume(job);
+	return false;
+}
+
+/* The runner leaves a job under the same lock, and does its chores before it starts another. */
+void memsc_job_stop(struct memsc_job *job, enum memsc_stop stop)
+{
+	struct task_struct *runner;
+
+	lockdep_assert_held(&job->ring->lock);
+
+	if (job->stop && stop != MEMSC_STOP_ABORT)
+		return;
+	WRITE_ONCE(job->stop, stop);
+	/* Its barrier pairs with resume(). */
+	memsc_job_wake(job);
+	runner = READ_ONCE(job->runner);
+	if (runner)
+		memsc_worker_interrupt(runner);
+}
+
+/* Whether the current step should give up. */
+bool memsc_job_stopped(struct memsc_job *job)
+{
+	enum memsc_stop stop = READ_ONCE(job->stop);
+
+	if (job->steps[job->at].call.flags & MEMSC_ENTRY_CLEANUP)
+		return stop == MEMSC_STOP_ABORT;
+	return stop;
+}
+
+static enum hrtimer_restart deadline_passes(struct hrtimer *timer)
+{
+	struct memsc_job *job = container_of(timer, struct memsc_job, deadline);
+	unsigned long flags;
+
+	spin_lock_irqsave(&job->ring->lock, flags);
+	memsc_job_stop(job, MEMSC_STOP_DEADLINE);
+	spin_unlock_irqrestore(&job->ring->lock, flags);
+	return HRTIMER_NORESTART;
+}
+
+void memsc_job_arm_deadline(struct memsc_job *job)
+{
+	const struct memsc_entry *first = &job->steps[0].call;
+
+	job->has_deadline = first->flags & MEMSC_ENTRY_DEADLINE;
+	if (!job->has_deadline)
+		return;
+	compat_hrtimer_setup(&job->deadline, deadline_passes);
+	hrtimer_start(&job->deadline, min_t(u64, first->deadline, KTIME_MAX), HRTIMER_MODE_ABS);
+}
+
+static bool succeeded(const struct memsc_entry *call)
+{
+	return (call->state == MEMSC_DONE || call->state == MEMSC_SIGNALLED) &&
+	       !IS_ERR_VALUE((unsigned long)call->result);
+}
+
+/* Replaces references by results. False if one is to a step that failed. */
+static bool resolve(struct memsc_job *job, struct memsc_entry *call)
+{
+	for (int arg = 0; (call->flags & MEMSC_ENTRY_REFS) >> arg; arg++) {
+		const struct memsc_entry *earlier;
+
+		if (!(call->flags & MEMSC_ENTRY_REF(arg)))
+			continue;
+		earlier = &job->steps[array_index_nospec(call->args[arg], job->at)].call;
+		if (!succeeded(earlier))
+			return false;
+		call->args[arg] = earlier->result;
+	}
+	call->flags &= ~MEMSC_ENTRY_REFS;
+	return true;
+}
+
+/* Makes a checked call, and stays with it however long it blocks. */
+static enum memsc_state run_blocking(struct memsc_worker *worker, struct memsc_job *job,
+				     const struct memsc_entry *call, long *result)
+{
+	enum memsc_bounce reason = memsc_call_dispatch(worker, call, result);
+
+	while (!reason && memsc_call_restarts(*result)) {
+		memsc_worker_do_chores(worker);
+		if (memsc_job_stopped(job))
+			break;
+		if (*result == -ERESTART_RESTARTBLOCK)
+			*result = memsc_call_continue(worker, call);
+		else
+			reason = memsc_call_check(worker, job->ring, call) ?:
+					 memsc_call_dispatch(worker, call, result);
+	}
+	if (reason) {
+		*result = reason;
+		return MEMSC_BOUNCED;
+	}
+	return memsc_job_stopped(job) ? memsc_call_interrupted(call, result) : MEMSC_DONE;
+}
+
+/* Returns the state in which the current step ends, or MEMSC_POSTED if the job has gone to sleep. */
+static enum memsc_state run_step(struct memsc_worker *worker, struct memsc_job *job,
+				 struct memsc_entry *call, long *result)
+{
+	bool may_park = !job->park.file;
+	enum memsc_state state;
+
+	for (;;) {
+		if (job->park.file) {
+			state = memsc_park_run(worker, job, call, result);
+			if (state != MEMSC_FREE)
+				return state;
+			may_park = false;
+		}
+		/* A stop sets its flag before it interrupts, so clearing the interrupt loses nothing. */
+		if (memsc_worker_has_chores())
+			memsc_worker_do_chores(worker);
+
+		*result = job->failed ? MEMSC_CANCELED_CHAIN : MEMSC_CANCELED_EARLY;
+		if (job->never_starts || memsc_job_stopped(job))
+			return MEMSC_CANCELED;
+		*result = job->bounce;
+		if (job->bounce)
+			return MEMSC_BOUNCED;
+		*result = MEMSC_CANCELED_CHAIN;
+		if ((job->failed && !(call->flags & MEMSC_ENTRY_CLEANUP)) || !resolve(job, call))
+			return MEMSC_CANCELED;
+		*result = memsc_call_check(worker, job->ring, call);
+		if (*result)
+			return MEMSC_BOUNCED;
+
+		if (!may_park || !memsc_park_begin(worker, job, call))
+			return run_blocking(worker, job, call, result);
+	}
+}
+
+static void end_step(struct memsc_job *job, struct memsc_entry *call, enum memsc_state state,
+		     long result)
+{
+	if (memsc_call_settle(job->ring->owner) == MEMSC_SIGNALLED && state == MEMSC_DONE)
+		state = MEMSC_SIGNALLED;
+	if (state == MEMSC_CANCELED && !job->failed && READ_ONCE(job->stop) == MEMSC_STOP_DEADLINE)
+		result = MEMSC_CANCELED_DEADLINE;
+	call->state = state;
+	call->result = result;
+
+	if (state == MEMSC_BOUNCED)
+		job->bounce = result;
+	else if (!succeeded(call))
+		job->failed = true;
+	job->served += state == MEMSC_DONE || state == MEMSC_SIGNALLED;
+}
+
+/* Runs the job until it ends or goes to sleep. Either way it is no longer the caller's. */
+void memsc_job_run(struct memsc_worker *worker, struct memsc_job *job)
+{
+	resume(job);
+	for (; job->at < job->count; job->at++) {
+		struct memsc_entry *call = &job->steps[job->at].call;
+		enum memsc_state state;
+		long result;
+
+		state = run_step(worker, job, call, &result);
+		if (state == MEMSC_POSTED)
+			return;
+		end_step(job, call, state, result);
+	}
+	if (job->has_deadline)
+		hrtimer_cancel(&job->deadline);
+	memsc_unordered_finish(job);
+}
+
+/* False if no job was ready. */
+bool memsc_job_run_next(struct memsc_worker *worker)
+{
+	struct list_head *node = memsc_pool_dequeue(worker->pool);
+
+	if (node)
+		memsc_job_run(worker, list_entry(node, struct memsc_job, ready_node));
+	return node;
+}

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A job: an unordered call or chain, from when it is taken off its stream until it ends. */
+#ifndef MEMSC_JOB_H
+#define MEMSC_JOB_H
+
+#include <linux/hrtimer.h>
+
+#include "park.h"
+#include "ring.h"
+
+struct memsc_worker;
+
+enum memsc_stop {
+	MEMSC_STOP_NONE,
+	MEMSC_STOP_CANCEL,
+	MEMSC_STOP_DEADLINE,
+	MEMSC_STOP_ABORT, /* the ring is dead; ends clean-up steps too */
+};
+
+struct memsc_step {
+	struct memsc_entry call; /* its state and result are set when the step ends */
+	unsigned int slot;
+};
+
+/* While it is on its ring's list, it has a reference to the ring and is a user of the pool. */
+struct memsc_job {
+	struct memsc_ring *ring;
+	struct memsc_pool *pool;
+	atomic_t state; /* see memsc_job_wake() */
+	struct list_head ready_node;
+
+	/* Guarded by the ring's lock, except that a worker names itself without. */
+	struct hlist_node ring_node;
+	struct task_struct *runner;
+	enum memsc_stop stop;
+
+	/* These belong to whoever runs the job. */
+	unsigned int count;
+	unsigned int at; /* the first step that has not ended */
+	unsigned int served;
+	enum memsc_bounce bounce; /* of an earlier step */
+	bool failed; /* an earlier step did */
+	bool never_starts; /* it was canceled while still on the stream */
+	bool has_deadline;
+	struct memsc_park park;
+	struct hrtimer deadline;
+	struct memsc_step steps[];
+};
+
+struct memsc_job *memsc_job_alloc(struct memsc_pool *pool, struct memsc_ring *ring,
+				  unsigned int count);
+void memsc_job_free(struct memsc_job *job);
+void memsc_job_arm_deadline(struct memsc_job *job);
+void memsc_job_run(struct memsc_worker *worker, struct memsc_job *job);
+bool memsc_job_run_next(struct memsc_worker *worker);
+void memsc_job_stop(struct memsc_job *job, enum memsc_stop stop);
+
+/* For parking. */
+bool memsc_job_stopped(struct memsc_job *job);
+bool memsc_job_sleep(struct memsc_job *job);
+void memsc_job_wake(struct memsc_job *job);
+
+#endif

@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: GPL-2.0
+/* memsc: exception-less system calls. docs/architecture.md is the map of this directory. */
+#include <linux/module.h>
+#include <linux/preempt.h>
+
+#include "cores.h"
+#include "device.h"
+#include "exit.h"
+#include "ring.h"
+#include "scanner.h"
+#include "symbols.h"
+
+static int __init memsc_init(void)
+{
+	int error = memsc_symbols_init();
+
+	if (error)
+		return error;
+	error = memsc_cores_init();
+	if (error)
+		return error;
+	error = memsc_rings_init();
+	if (error)
+		return error;
+	error = memsc_scanners_start();
+	if (error)
+		goto rings;
+	error = memsc_exit_hook();
+	if (error)
+		goto scanners;
+	preempt_notifier_inc();
+	error = memsc_device_register();
+	if (error)
+		goto hooks;
+	pr_info("dedicated cores: %*pbl\n", cpumask_pr_args(&memsc_cores));
+	return 0;
+
+hooks:
+	preempt_notifier_dec();
+	memsc_exit_unhook();
+scanners:
+	memsc_scanners_stop();
+rings:
+	memsc_rings_exit();
+	return error;
+}
+
+/* Open descriptors, mapped rings and workers each hold the module, so none is left. */
+static void __exit memsc_exit(void)
+{
+	memsc_device_unregister();
+	preempt_notifier_dec();
+	memsc_exit_unhook();
+	memsc_scanners_stop();
+	memsc_rings_exit();
+}
+
+module_init(memsc_init);
+module_exit(memsc_exit);
+
+MODULE_DESCRIPTION("Exception-less system calls");
+MODULE_LICENSE("GPL");

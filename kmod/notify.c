@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "notify.h"
+
+#include "compat.h"
+
+static bool any_done(const struct memsc_control *control)
+{
+	u64 summary = 0;
+
+	for (int i = 0; i < ARRAY_SIZE(control->done_summary); i++)
+		summary |= READ_ONCE(control->done_summary[i]);
+	return summary;
+}
+
+/* Workers test this too, so that an owner waiting for a batch is woken only once. */
+static bool wait_is_over(struct memsc_ring *ring)
+{
+	unsigned int flags = READ_ONCE(ring->wait_flags);
+
+	if ((flags & MEMSC_ENTER_WAIT_SLOT) &&
+	    (!memsc_entry_posted(READ_ONCE(ring->wait_entry)) ||
+	     READ_ONCE(READ_ONCE(ring->ordered.head)->state) == MEMSC_BOUNCED))
+		return true;
+	if ((flags & MEMSC_ENTER_WAIT_DONE) && any_done(ring->control))
+		return true;
+	return (flags & MEMSC_WAIT_RELEASE) && !READ_ONCE(ring->runner);
+}
+
+static void signal_eventfd(struct memsc_ring *ring)
+{
+	if (!READ_ONCE(ring->control->notify) || !xchg(&ring->control->notify, 0))
+		return;
+	spin_lock_irq(&ring->lock);
+	if (ring->eventfd)
+		compat_eventfd_signal(ring->eventfd);
+	spin_unlock_irq(&ring->lock);
+}
+
+void memsc_notify_attend(struct memsc_ring *ring, unsigned int attention)
+{
+	/* Let an interrupt land now, so that it cannot hit the next call. */
+	if (attention & MEMSC_ATTEND_INTERRUPT) {
+		spin_lock_irq(&ring->lock);
+		spin_unlock_irq(&ring->lock);
+	}
+	if (attention & MEMSC_ATTEND_EVENTFD)
+		signal_eventfd(ring);
+	if ((attention & MEMSC_ATTEND_SLEEPER) && wait_is_over(ring))
+		wake_up_process(ring->owner);
+}
+
+/*
+ * The owner sleeps in @state until a condition in @flags holds. @entry is one of the ring's.
+ * Returns 0, -EINTR, -ETIMEDOUT or, if the ring dies, -ENOENT.
+ */
+int memsc_notify_sleep(struct memsc_ring *ring, unsigned int flags, struct memsc_entry *entry,
+		       unsigned int state, ktime_t *deadline)
+{
+	bool expired = false;
+	int error = 0;
+
+	WRITE_ONCE(ring->wait_entry, entry);
+	WRITE_ONCE(ring->wait_flags, flags);
+	/* Fully ordered, for the acquire in memsc_notify(). */
+	atomic_fetch_or(MEMSC_ATTEND_SLEEPER, &ring->attention);
+	while (!error) {
+		set_current_state(state);
+		if (wait_is_over(ring))
+			break;
+		if (READ_ONCE(ring->dead))
+			error = -ENOENT;
+		else if (signal_pending_state(state, current))
+			error = -EINTR;
+		else if (expired)
+			error = -ETIMEDOUT;
+		else
+			expired = !schedule_hrtimeout_range(deadline, current->timer_slack_ns,
+							    HRTIMER_MODE_ABS);
+	}
+	__set_current_state(TASK_RUNNING);
+	atomic_andnot(MEMSC_ATTEND_SLEEPER, &ring->attention);
+	return error;
+}
+
+int memsc_notify_set_eventfd(struct memsc_ring *ring, int fd)
+{
+	struct eventfd_ctx *eventfd = fd == -1 ? NULL : eventfd_ctx_fdget(fd);
+
+	if (IS_ERR(eventfd))
+		return -EINVAL;
+	spin_lock_irq(&ring->lock);
+	swap(ring->eventfd, eventfd);
+	if (ring->eventfd)
+		atomic_or(MEMSC_ATTEND_EVENTFD, &ring->attention);
+	else
+		atomic_andnot(MEMSC_ATTEND_EVENTFD, &ring->attention);
+	spin_unlock_irq(&ring->lock);
+	if (eventfd)
+		eventfd_ctx_put(eventfd);
+	return 0;
+}

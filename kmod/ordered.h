@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The ordered stream. Only the thread that has claimed it reads or ends its entries. */
+#ifndef MEMSC_ORDERED_H
+#define MEMSC_ORDERED_H
+
+#include "ring.h"
+
+struct memsc_worker;
+
+void memsc_ordered_serve(struct memsc_worker *worker, struct memsc_ring *ring);
+bool memsc_ordered_dismiss(struct memsc_ring *ring, enum memsc_bounce reason);
+bool memsc_ordered_interrupt(struct memsc_ring *ring, struct memsc_entry *entry);
+
+#endif

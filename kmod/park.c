@@ -1,0 +1,197 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "park.h"
+
+#include <linux/file.h>
+
+#include "call.h"
+#include "compat.h"
+#include "job.h"
+
+/*
+ * Some calls would block on a file that polls as ready, such as a datagram to a full peer that the
+ * socket is not connected to. After this many such attempts in a row, the worker waits in the call.
+ */
+#define FUTILE_ATTEMPTS 3
+
+static int file_changes(struct wait_queue_entry *wait, unsigned int mode, int flags, void *key)
+{
+	struct memsc_job *job = wait->private;
+
+	if (key && !(key_to_poll(key) & job->park.events))
+		return 0;
+	memsc_job_wake(job);
+	return 1;
+}
+
+static void join_queue(struct file *file, wait_queue_head_t *queue, poll_table *table)
+{
+	struct memsc_job *job = container_of(table, struct memsc_job, park.table);
+	struct memsc_park *park = &job->park;
+	struct wait_queue_entry *wait = &park->waits[park->nr_queues];
+
+	if (park->nr_queues == MEMSC_PARK_QUEUES)
+		return;
+	park->queues[park->nr_queues++] = queue;
+	init_waitqueue_func_entry(wait, file_changes);
+	wait->private = job;
+	add_wait_queue(queue, wait);
+	/* Pairs with wq_has_sleeper(): either the file's state is seen next, or this entry is. */
+	smp_mb();
+}
+
+static enum hrtimer_restart timeout_passes(struct hrtimer *timer)
+{
+	struct memsc_job *job = container_of(timer, struct memsc_job, park.timeout);
+
+	WRITE_ONCE(job->park.timed_out, true);
+	memsc_job_wake(job);
+	return HRTIMER_NORESTART;
+}
+
+static void arm_timeout(struct memsc_park *park)
+{
+	struct socket *socket = sock_from_file(park->file);
+	long jiffies;
+
+	if (!socket)
+		return;
+	jiffies = park->events & EPOLLIN ? sock_rcvtimeo(socket->sk, false) :
+					   sock_sndtimeo(socket->sk, false);
+	/* That includes MAX_SCHEDULE_TIMEOUT, which stands for none. */
+	if (jiffies > KTIME_MAX / 2 / TICK_NSEC)
+		return;
+	park->has_timeout = true;
+	compat_hrtimer_setup(&park->timeout, timeout_passes);
+	hrtimer_start(&park->timeout, ktime_add_ns(ktime_get(), jiffies * TICK_NSEC),
+		      HRTIMER_MODE_ABS);
+}
+
+/* The events that the file has now. The first look also joins its queues. */
+static __poll_t look(struct memsc_park *park)
+{
+	init_poll_funcptr(&park->table, park->armed ? NULL : join_queue);
+	park->table._key = park->events;
+	if (!park->armed)
+		arm_timeout(park);
+	park->armed = true;
+	return vfs_poll(park->file, &park->table) & park->events;
+}
+
+/* Takes hold of the call's file, if it could block on it. That outlasts a close, as in a trap. */
+bool memsc_park_begin(struct memsc_worker *worker, struct memsc_job *job,
+		      const struct memsc_entry *call)
+{
+	struct memsc_park *park = &job->park;
+
+	park->events =
+		call->nr == __NR_connect ? EPOLLOUT | EPOLLERR | EPOLLHUP : memsc_call_events(call);
+	if (!park->events || memsc_file_kind(&worker->files, call->args[0]) == MEMSC_FILE_PLAIN)
+		return false;
+	park->file = memsc_file_get_polled(call->args[0]);
+	if (!park->file)
+		return false;
+	park->progress = (struct memsc_progress){};
+	park->tried = false;
+	park->armed = false;
+	park->has_timeout = false;
+	park->timed_out = false;
+	park->nr_queues = 0;
+	return true;
+}
+
+static void park_end(struct memsc_park *park)
+{
+	for (unsigned int i = 0; i < park->nr_queues; i++)
+		remove_wait_queue(park->queues[i], &park->waits[i]);
+	if (park->has_timeout)
+		hrtimer_cancel(&park->timeout);
+	fput(park->file);
+	park->file = NULL;
+}
+
+/* For a call that is to be made by its descriptor after all. */
+static enum memsc_state hand_back(struct memsc_park *park, int fd, long *result)
+{
+	struct file *now = fget(fd);
+	bool same = now == park->file;
+
+	if (now)
+		fput(now);
+	*result = -EBADF;
+	return same ? MEMSC_FREE : MEMSC_DONE;
+}
+
+static enum memsc_state give_up(struct memsc_park *park, enum memsc_state state, long value,
+				long *result)
+{
+	*result = park->progress.done ?: value;
+	return park->progress.done ? MEMSC_DONE : state;
+}
+
+static enum memsc_state wait_and_try(struct memsc_worker *worker, struct memsc_job *job,
+				     const struct memsc_entry *call, long *result)
+{
+	struct memsc_park *park = &job->park;
+	struct memsc_progress *progress = &park->progress;
+	enum memsc_attempt_kind kind = memsc_attempt_kind(park->file, call);
+	unsigned int futile = 0;
+
+	if (kind == MEMSC_ATTEMPT_INVALID)
+		return hand_back(park, call->args[0], result);
+	if (kind != MEMSC_ATTEMPT_AT_ONCE)
+		park->tried = true;
+
+	for (;;) {
+		bool block = futile >= FUTILE_ATTEMPTS;
+		size_t done = progress->done;
+
+		if (memsc_worker_has_chores())
+			memsc_worker_do_chores(worker);
+		if (memsc_job_stopped(job)) {
+			if (progress->connecting && memsc_attempt_abandon(park->file, call, result))
+				return MEMSC_DONE;
+			return give_up(park, MEMSC_CANCELED, MEMSC_CANCELED_INTERRUPTED, result);
+		}
+		if (park->tried) {
+			__poll_t events = look(park);
+
+			if (!events && READ_ONCE(park->timed_out))
+				return give_up(park, MEMSC_DONE,
+					       progress->connecting ? -EINPROGRESS : -EAGAIN,
+					       result);
+			if (!events && memsc_job_sleep(job))
+				return MEMSC_POSTED;
+			if (!events) {
+				futile = 0;
+				continue;
+			}
+			/* A trap that has moved some bytes leaves a socket's error for the next call. */
+			if (done && (events & EPOLLERR) && sock_from_file(park->file))
+				return give_up(park, MEMSC_DONE, 0, result);
+		}
+		if (kind == MEMSC_ATTEMPT_NEVER)
+			return hand_back(park, call->args[0], result);
+		if (block && !memsc_worker_ensure_spare(worker->pool))
+			return give_up(park, MEMSC_BOUNCED, MEMSC_BOUNCE_NO_WORKER, result);
+
+		memsc_context_adopt(job->ring->owner);
+		if (memsc_attempt(park->file, call, progress, block, result))
+			return MEMSC_DONE;
+		futile = park->tried && progress->done == done ? futile + 1 : 0;
+		park->tried = true;
+	}
+}
+
+/*
+ * Returns the state in which the step ends. Or MEMSC_POSTED: the job has gone to sleep, and is no
+ * longer the caller's. Or MEMSC_FREE: nothing has been done, and the call is to be made as usual.
+ */
+enum memsc_state memsc_park_run(struct memsc_worker *worker, struct memsc_job *job,
+				const struct memsc_entry *call, long *result)
+{
+	enum memsc_state state = wait_and_try(worker, job, call, result);
+
+	if (state != MEMSC_POSTED)
+		park_end(&job->park);
+	return state;
+}

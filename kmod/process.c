@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "process.h"
+
+#include <linux/hashtable.h>
+#include <linux/sched/mm.h>
+#include <linux/sched/task.h>
+#include <linux/slab.h>
+
+static_assert(sizeof(struct memsc_board) * MEMSC_BOARDS <= PAGE_SIZE);
+
+/* Keyed by signal_struct. Readers use RCU. */
+static DEFINE_HASHTABLE(processes, 8);
+static DEFINE_SPINLOCK(processes_lock);
+
+/* The calling process, with a reference, or NULL if it has neither rings nor workers. */
+struct memsc_process *memsc_process_find(void)
+{
+	struct signal_struct *signal = current->signal;
+	struct memsc_process *process;
+
+	rcu_read_lock();
+	hash_for_each_possible_rcu(processes, process, node, (unsigned long)signal)
+		if (process->signal == signal && process->mm == current->mm &&
+		    refcount_inc_not_zero(&process->refs))
+			break;
+	rcu_read_unlock();
+	return process;
+}
+
+static struct memsc_process *create(void)
+{
+	struct memsc_process *process = kzalloc(sizeof(*process), GFP_KERNEL_ACCOUNT);
+
+	if (!process)
+		return NULL;
+	process->boards = (void *)get_zeroed_page(GFP_KERNEL_ACCOUNT);
+	if (!process->boards) {
+		kfree(process);
+		return NULL;
+	}
+	refcount_set(&process->refs, 1);
+	process->founder = get_task_struct(current);
+	process->signal = current->signal;
+	process->mm = current->mm;
+	mmgrab(process->mm);
+	mutex_init(&process->attaching);
+	spin_lock_init(&process->lock);
+	INIT_LIST_HEAD(&process->rings);
+	return process;
+}
+
+/* As memsc_process_find(), but NULL only when out of memory. */
+struct memsc_process *memsc_process_get(void)
+{
+	struct memsc_process *fresh, *process = memsc_process_find();
+
+	if (process)
+		return process;
+	fresh = create();
+	if (!fresh)
+		return NULL;
+
+	spin_lock(&processes_lock);
+	process = memsc_process_find();
+	if (!process)
+		hash_add_rcu(processes, &fresh->node, (unsigned long)fresh->signal);
+	spin_unlock(&processes_lock);
+
+	if (process)
+		memsc_process_put(fresh);
+	return process ?: fresh;
+}
+
+void memsc_process_put(struct memsc_process *process)
+{
+	if (!refcount_dec_and_lock(&process->refs, &processes_lock))
+		return;
+	hash_del_rcu(&process->node);
+	spin_unlock(&processes_lock);
+
+	free_page((unsigned long)process->boards);
+	mmdrop(process->mm);
+	put_task_struct(process->founder);
+	kfree_rcu(process, rcu);
+}
+
+/* The last thread to exit sets the process's status, and that may turn out to be a worker. */
+void memsc_process_note_exit(struct task_struct *task)
+{
+	struct memsc_process *process;
+
+	rcu_read_lock();
+	hash_for_each_possible_rcu(processes, process, node, (unsigned long)task->signal)
+		if (process->signal == task->signal)
+			WRITE_ONCE(process->exit_code, task->exit_code);
+	rcu_read_unlock();
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the rings and workers of one process have in common. */
+#ifndef MEMSC_PROCESS_H
+#define MEMSC_PROCESS_H
+
+#include <linux/mutex.h>
+#include <linux/refcount.h>
+#include <linux/sched.h>
+
+#include "memsc_abi.h"
+
+#define MEMSC_PROCESS_RINGS (MEMSC_BOARDS * MEMSC_BOARD_RINGS)
+
+/* One for each thread group and address space, so an exec starts afresh. */
+struct memsc_process {
+	refcount_t refs; /* rings and pools */
+	struct hlist_node node;
+	struct signal_struct *signal;
+	struct task_struct *founder; /* only pins @signal */
+	struct mm_struct *mm; /* pinned against reuse, but not in use */
+	struct memsc_board *boards; /* a page that every ring maps */
+	int exit_code; /* of the thread that exited last, workers aside */
+
+	struct mutex attaching; /* held to look for a pool, and make one if there is none */
+
+	spinlock_t lock; /* guards the rest */
+	struct memsc_pool *pools[MEMSC_BOARDS]; /* by board */
+	struct list_head rings; /* the live ones */
+	unsigned int nr_rings;
+	u32 last_id;
+
+	struct rcu_head rcu;
+};
+
+struct memsc_process *memsc_process_find(void);
+struct memsc_process *memsc_process_get(void);
+void memsc_process_put(struct memsc_process *process);
+void memsc_process_note_exit(struct task_struct *task);
+
+#endif

@@ -1,0 +1,260 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "ring.h"
+
+#include <linux/eventfd.h>
+#include <linux/hashtable.h>
+#include <linux/sched/task.h>
+#include <linux/slab.h>
+
+#include "attach.h"
+#include "ordered.h"
+#include "process.h"
+#include "unordered.h"
+
+static_assert(sizeof(struct memsc_entry) == 64);
+static_assert(sizeof(struct memsc_control) <= PAGE_SIZE);
+
+/* The live rings, keyed by owner. Readers use RCU. */
+static DEFINE_HASHTABLE(owned, 12);
+static DEFINE_SPINLOCK(owned_lock);
+
+/* The last reference may go in any context. */
+static struct workqueue_struct *release_queue;
+
+/* The head of a stream that a ring does not have. */
+static struct memsc_entry never_posted __ro_after_init;
+
+int __init memsc_rings_init(void)
+{
+	release_queue = alloc_workqueue("memsc", 0, 0);
+	return release_queue ? 0 : -ENOMEM;
+}
+
+void memsc_rings_exit(void)
+{
+	rcu_barrier();
+	destroy_workqueue(release_queue);
+}
+
+static void free_ring(struct memsc_ring *ring)
+{
+	for (unsigned int page = 0; page < ring->slots / MEMSC_PAGE_SLOTS; page++)
+		free_page((unsigned long)ring->pages[page]);
+	kvfree(ring->pages);
+	kfree(ring->jobs);
+	if (ring->done)
+		free_pages_exact(ring->done, MEMSC_DONE_SIZE);
+	free_page((unsigned long)ring->control);
+	if (ring->eventfd)
+		eventfd_ctx_put(ring->eventfd);
+	if (ring->process)
+		memsc_process_put(ring->process);
+	put_task_struct(ring->owner);
+	kfree(ring);
+}
+
+static void release(struct work_struct *work)
+{
+	free_ring(container_of(to_rcu_work(work), struct memsc_ring, release));
+}
+
+void memsc_ring_put(struct memsc_ring *ring)
+{
+	if (refcount_dec_and_test(&ring->refs))
+		queue_rcu_work(release_queue, &ring->release);
+}
+
+/* Called by the owner. Returns the number of slots, or -errno. */
+int memsc_ring_grow(struct memsc_ring *ring, unsigned int slots)
+{
+	if (slots > ring->max_slots)
+		return -EINVAL;
+	while (ring->slots < slots) {
+		void *page = (void *)get_zeroed_page(GFP_KERNEL_ACCOUNT);
+
+		if (!page)
+			return -ENOMEM;
+		ring->pages[ring->slots / MEMSC_PAGE_SLOTS] = page;
+		/* Pairs with memsc_ring_entry(). */
+		smp_store_release(&ring->slots, ring->slots + MEMSC_PAGE_SLOTS);
+	}
+	return ring->slots;
+}
+
+static bool allocate_parts(struct memsc_ring *ring, unsigned int slots)
+{
+	const gfp_t gfp = GFP_KERNEL_ACCOUNT;
+
+	ring->process = memsc_process_get();
+	ring->control = (void *)get_zeroed_page(gfp);
+	ring->pages = kvcalloc(ring->max_slots / MEMSC_PAGE_SLOTS, sizeof(*ring->pages), gfp);
+	if (!ring->process || !ring->control || !ring->pages || memsc_ring_grow(ring, slots) < 0)
+		return false;
+	if (!(ring->flags & MEMSC_RING_UNORDERED))
+		return true;
+	ring->done = alloc_pages_exact(MEMSC_DONE_SIZE, gfp | __GFP_ZERO);
+	ring->jobs = kcalloc(MEMSC_JOB_BUCKETS, sizeof(*ring->jobs), gfp);
+	return ring->done && ring->jobs;
+}
+
+static unsigned int count_owned(void)
+{
+	struct memsc_ring *ring;
+	unsigned int count = 0;
+
+	hash_for_each_possible(owned, ring, owner_node, (unsigned long)current)
+		count += ring->owner == current;
+	return count;
+}
+
+static int enlist(struct memsc_ring *ring)
+{
+	struct memsc_process *process = ring->process;
+	int error = -ENOSPC;
+
+	spin_lock(&owned_lock);
+	spin_lock(&process->lock);
+	if (process->nr_rings < MEMSC_PROCESS_RINGS && process->last_id < U32_MAX &&
+	    count_owned() < MEMSC_THREAD_RINGS) {
+		ring->id = ++process->last_id;
+		process->nr_rings++;
+		list_add(&ring->process_node, &process->rings);
+		hash_add_rcu(owned, &ring->owner_node, (unsigned long)current);
+		error = 0;
+	}
+	spin_unlock(&process->lock);
+	spin_unlock(&owned_lock);
+	return error;
+}
+
+/* Makes a ring for the calling thread, and returns it with a reference. */
+struct memsc_ring *memsc_ring_create(unsigned int flags, unsigned int slots)
+{
+	struct memsc_ring *ring = kzalloc(sizeof(*ring), GFP_KERNEL_ACCOUNT);
+	bool unordered = flags & MEMSC_RING_UNORDERED;
+	int error = -ENOMEM;
+
+	if (!ring)
+		return ERR_PTR(error);
+	slots = round_up(max(slots, 1U), MEMSC_PAGE_SLOTS);
+	ring->flags = flags;
+	ring->max_slots = unordered ? MEMSC_MAX_SLOTS : slots;
+	ring->owner = get_task_struct(current);
+	spin_lock_init(&ring->lock);
+	refcount_set(&ring->refs, 2);
+	INIT_RCU_WORK(&ring->release, release);
+	if (!allocate_parts(ring, slots))
+		goto fail;
+
+	ring->control->needs = MEMSC_NEED_ENTER;
+	ring->ordered.head = memsc_ring_entry(ring, MEMSC_ORDERED);
+	ring->unordered.head = unordered ? memsc_ring_entry(ring, MEMSC_UNORDERED) : &never_posted;
+	ring->unordered_slot = MEMSC_UNORDERED;
+	ring->wait_entry = ring->ordered.head;
+	error = enlist(ring);
+	if (error)
+		goto fail;
+	return ring;
+
+fail:
+	free_ring(ring);
+	return ERR_PTR(error);
+}
+
+/* The calling thread's live ring with the lowest id above @after, with a reference, or NULL. */
+struct memsc_ring *memsc_ring_next_owned(u32 after)
+{
+	struct memsc_ring *ring, *next;
+
+	rcu_read_lock();
+	do {
+		next = NULL;
+		hash_for_each_possible_rcu(owned, ring, owner_node, (unsigned long)current)
+			if (ring->owner == current && ring->process->mm == current->mm &&
+			    ring->id > after && (!next || ring->id < next->id))
+				next = ring;
+	} while (next && !refcount_inc_not_zero(&next->refs));
+	rcu_read_unlock();
+	return next;
+}
+
+/* The calling thread's live ring with that id, with a reference, or NULL. */
+struct memsc_ring *memsc_ring_find(u32 id)
+{
+	struct memsc_ring *ring = memsc_ring_next_owned(id - 1);
+
+	if (ring && ring->id != id) {
+		memsc_ring_put(ring);
+		return NULL;
+	}
+	return ring;
+}
+
+/* True for the one caller that has taken the ring off the lists. */
+static bool delist(struct memsc_ring *ring)
+{
+	bool listed;
+
+	spin_lock(&owned_lock);
+	listed = !hlist_unhashed(&ring->owner_node);
+	if (listed) {
+		hash_del_rcu(&ring->owner_node);
+		spin_lock(&ring->process->lock);
+		list_del(&ring->process_node);
+		ring->process->nr_rings--;
+		spin_unlock(&ring->process->lock);
+	}
+	spin_unlock(&owned_lock);
+	return listed;
+}
+
+/*
+ * Nothing on the ring starts after this, and what has started is interrupted. Does not sleep. The
+ * caller holds a reference or the RCU read lock.
+ */
+void memsc_ring_kill(struct memsc_ring *ring)
+{
+	if (!delist(ring))
+		return;
+	spin_lock_irq(&ring->lock);
+	WRITE_ONCE(ring->dead, true);
+	spin_unlock_irq(&ring->lock);
+
+	memsc_detach(ring);
+	memsc_ordered_interrupt(ring, NULL);
+	memsc_unordered_abort(ring);
+	/* Pairs with the owner's set_current_state() before it tests @dead. */
+	if (ring->owner != current)
+		wake_up_process(ring->owner);
+	memsc_ring_put(ring);
+}
+
+/* For an exiting thread. */
+void memsc_rings_kill_owned(void)
+{
+	struct memsc_ring *ring;
+
+	rcu_read_lock();
+	hash_for_each_possible_rcu(owned, ring, owner_node, (unsigned long)current)
+		if (ring->owner == current)
+			memsc_ring_kill(ring);
+	rcu_read_unlock();
+}
+
+void memsc_rings_kill_all(struct memsc_process *process)
+{
+	for (;;) {
+		struct memsc_ring *ring;
+
+		spin_lock(&process->lock);
+		ring = list_first_entry_or_null(&process->rings, struct memsc_ring, process_node);
+		if (ring)
+			memsc_ring_get(ring);
+		spin_unlock(&process->lock);
+		if (!ring)
+			return;
+		memsc_ring_kill(ring);
+		memsc_ring_put(ring);
+		cond_resched();
+	}
+}

@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A ring: its memory, its owner and its life. */
+#ifndef MEMSC_RING_H
+#define MEMSC_RING_H
+
+#include <linux/nospec.h>
+#include <linux/refcount.h>
+#include <linux/sched.h>
+#include <linux/workqueue.h>
+
+#include "memsc_abi.h"
+
+#define MEMSC_PAGE_SLOTS (PAGE_SIZE / sizeof(struct memsc_entry))
+#define MEMSC_DONE_SIZE (MEMSC_DONE_WORDS * sizeof(u64))
+#define MEMSC_THREAD_RINGS 256
+#define MEMSC_JOB_BUCKETS 128
+
+struct memsc_stream {
+	struct memsc_entry *head; /* the next entry to take */
+	u64 served;
+};
+
+/*
+ * Everything behind @control, @done and @pages is shared with the process, which may change it at
+ * any moment. Locks nest in the order ring, scanner, pool, process.
+ */
+struct memsc_ring {
+	struct memsc_stream ordered; /* belongs to @runner */
+	struct task_struct *runner; /* who has claimed the ordered stream, if anyone */
+	atomic_t attention; /* MEMSC_ATTEND_* */
+	unsigned int slots; /* grows; @pages is valid this far */
+	struct task_struct *owner;
+	struct memsc_control *control;
+	struct memsc_entry **pages;
+
+	/* Guards this group. Taken from interrupts. A stale read of any field is harmless. */
+	spinlock_t lock;
+	struct memsc_pool *pool; /* the workers that serve the ring, if any */
+	unsigned int bit; /* on @pool's board */
+	bool misfit; /* @pool no longer suits the owner */
+	bool dead;
+	struct memsc_stream unordered;
+	unsigned int unordered_slot; /* of @unordered.head */
+	unsigned long taken; /* counts the moves of @unordered.head */
+	struct hlist_head *jobs; /* unordered calls in flight, hashed by slot */
+	unsigned int nr_jobs;
+	struct eventfd_ctx *eventfd;
+
+	/* Written by the owner. */
+	unsigned int wait_flags;
+	struct memsc_entry *wait_entry;
+	bool shares_core; /* with its worker */
+	bool mapped; /* once, and never again */
+
+	atomic_t mappings;
+	unsigned long *done;
+	unsigned int flags; /* MEMSC_RING_* */
+	unsigned int max_slots;
+	u32 id;
+	struct memsc_process *process;
+	struct list_head process_node;
+	struct hlist_node owner_node;
+	refcount_t refs; /* being alive, the mapping, pollers, jobs */
+	struct rcu_work release;
+};
+
+int memsc_rings_init(void);
+void memsc_rings_exit(void);
+void memsc_rings_kill_owned(void);
+void memsc_rings_kill_all(struct memsc_process *process);
+
+struct memsc_ring *memsc_ring_create(unsigned int flags, unsigned int slots);
+struct memsc_ring *memsc_ring_find(u32 id);
+struct memsc_ring *memsc_ring_next_owned(u32 after);
+int memsc_ring_grow(struct memsc_ring *ring, unsigned int slots);
+void memsc_ring_kill(struct memsc_ring *ring);
+void memsc_ring_put(struct memsc_ring *ring);
+
+static inline void memsc_ring_get(struct memsc_ring *ring)
+{
+	refcount_inc(&ring->refs);
+}
+
+/* NULL if there is no such slot. */
+static inline struct memsc_entry *memsc_ring_entry(struct memsc_ring *ring, unsigned int slot)
+{
+	/* Pairs with the release in memsc_ring_grow(). */
+	unsigned int slots = smp_load_acquire(&ring->slots);
+
+	if (unlikely(slot >= slots))
+		return NULL;
+	slot = array_index_nospec(slot, slots);
+	return &ring->pages[slot / MEMSC_PAGE_SLOTS][slot % MEMSC_PAGE_SLOTS];
+}
+
+static inline bool memsc_entry_posted(const struct memsc_entry *entry)
+{
+	/* Pairs with the store in the owner's memsc_entry_post(), and so sees the arguments. */
+	return smp_load_acquire(&entry->state) == MEMSC_POSTED;
+}
+
+/* Reads a posted entry, once. Only the copy may be used. */
+static inline void memsc_entry_copy(struct memsc_entry *copy, const struct memsc_entry *entry)
+{
+	const u64 *from = (const u64 *)entry;
+	u64 *to = (u64 *)copy;
+
+#pragma GCC unroll 8
+	for (int i = 0; i < sizeof(*entry) / sizeof(*to); i++)
+		to[i] = READ_ONCE(from[i]);
+	/*
+	 * The owner's context is read after this. A thread that restricts itself and then writes
+	 * an argument is therefore seen to be restricted.
+	 */
+	smp_rmb();
+}
+
+static inline void memsc_entry_finish(struct memsc_entry *entry, enum memsc_state state, s64 result)
+{
+	WRITE_ONCE(entry->result, result);
+	/* Pairs with the owner's memsc_entry_state(), for the result and the call's buffers. */
+	smp_store_release(&entry->state, state);
+}
+
+static inline bool memsc_ordered_waits(struct memsc_ring *ring)
+{
+	/* Pairs with memsc_ordered_release(), so that the head is not one already finished. */
+	return !smp_load_acquire(&ring->runner) &&
+	       memsc_entry_posted(READ_ONCE(ring->ordered.head));
+}
+
+static inline bool memsc_unordered_waits(struct memsc_ring *ring)
+{
+	return memsc_entry_posted(READ_ONCE(ring->unordered.head));
+}
+
+/* Whoever holds the ordered stream looks after it, so that does not count. */
+static inline bool memsc_ring_has_work(struct memsc_ring *ring)
+{
+	return memsc_ordered_waits(ring) || memsc_unordered_waits(ring);
+}
+
+#endif

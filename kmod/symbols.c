@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "symbols.h"
+
+#include <linux/kallsyms.h>
+#include <linux/kprobes.h>
+
+#define MEMSC_DEFINE(name, type, needed) DEFINE_STATIC_CALL_NULL(memsc_##name, type);
+MEMSC_KERNEL_FUNCTIONS(MEMSC_DEFINE)
+DEFINE_STATIC_CALL_NULL(memsc_kallsyms_lookup_name, kallsyms_lookup_name);
+
+static const int no_audit_rules;
+const int *memsc_audit_rules __ro_after_init = &no_audit_rules;
+
+static int __init find_kallsyms(void)
+{
+	struct kprobe probe = { .symbol_name = "kallsyms_lookup_name",
+				.flags = KPROBE_FLAG_DISABLED };
+	int error = register_kprobe(&probe);
+	void *address = probe.addr;
+
+	if (error) {
+		pr_err("cannot find kallsyms_lookup_name with a kprobe: error %d\n", error);
+		return error;
+	}
+	unregister_kprobe(&probe);
+	/* This may be just past the landing pad, which a direct call does not need. */
+	static_call_update(memsc_kallsyms_lookup_name, address);
+	return 0;
+}
+
+static void *__init find(const char *name, int *error)
+{
+	void *address = (void *)kernel_function(kallsyms_lookup_name)(name);
+
+	if (!address) {
+		pr_err("this kernel has no symbol %s\n", name);
+		*error = -ENOENT;
+	}
+	return address;
+}
+
+#define MEMSC_FIND(name, type, needed) \
+	static_call_update(memsc_##name, (needed) ? find(#name, &error) : NULL);
+
+int __init memsc_symbols_init(void)
+{
+	int error = find_kallsyms();
+
+	if (error)
+		return error;
+	MEMSC_KERNEL_FUNCTIONS(MEMSC_FIND)
+	if (IS_ENABLED(CONFIG_AUDITSYSCALL))
+		memsc_audit_rules = find("audit_n_rules", &error);
+	return error;
+}

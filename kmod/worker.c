@@ -1,0 +1,396 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "worker.h"
+
+#include <linux/module.h>
+#include <linux/sched/clock.h>
+#include <linux/sched/stat.h>
+#include <linux/slab.h>
+
+#include "call.h"
+#include "context.h"
+#include "cores.h"
+#include "job.h"
+#include "process.h"
+#include "scanner.h"
+#include "settings.h"
+
+#define NAME "memsc-wrk"
+/* A worker that the pool can do without exits after sleeping this long. */
+#define SURPLUS_JIFFIES HZ
+
+/* Workers on their way from do_exit() to memsc_worker_exits(), by their @pool_node. */
+static LIST_HEAD(exiting);
+static DEFINE_SPINLOCK(exiting_lock);
+
+static bool is_runner(const struct memsc_worker *worker)
+{
+	return worker->cpu != worker->pool->cpu;
+}
+
+static void list_idle(struct memsc_worker *worker)
+{
+	struct memsc_pool *pool = worker->pool;
+
+	list_add(&worker->idle_node, is_runner(worker) ? &pool->idle_runners : &pool->spares);
+	if (!is_runner(worker))
+		WRITE_ONCE(pool->nr_spares, pool->nr_spares + 1);
+}
+
+void memsc_worker_unlist_idle(struct memsc_worker *worker)
+{
+	struct memsc_pool *pool = worker->pool;
+
+	lockdep_assert_held(&pool->lock);
+
+	if (list_empty(&worker->idle_node))
+		return;
+	list_del_init_careful(&worker->idle_node);
+	if (!is_runner(worker))
+		WRITE_ONCE(pool->nr_spares, pool->nr_spares - 1);
+}
+
+static void relieve(struct irq_work *work)
+{
+	memsc_pool_wake(container_of(work, struct memsc_worker, relief)->pool);
+}
+
+/* Runs under the run queue's lock, where no task can be woken. */
+static void leaves_cpu(struct preempt_notifier *notifier, struct task_struct *next)
+{
+	struct memsc_worker *worker = container_of(notifier, struct memsc_worker, notifier);
+	struct memsc_pool *pool = worker->pool;
+
+	if (!READ_ONCE(worker->in_calls) || task_is_running(current) ||
+	    !memsc_worker_is_poller(worker))
+		return;
+	if (worker->borrowed)
+		memsc_ring_get(worker->borrowed);
+	/* Pairs with memsc_pool_appoint(). */
+	smp_store_release(&pool->poller, NULL);
+	/* Whoever adds a spare then calls memsc_pool_wake(), so one of the two sees the other. */
+	smp_mb();
+	if (READ_ONCE(pool->nr_spares))
+		irq_work_queue(&worker->relief);
+}
+
+static void enters_cpu(struct preempt_notifier *notifier, int cpu)
+{
+}
+
+static struct preempt_ops notifier_operations = {
+	.sched_in = enters_cpu,
+	.sched_out = leaves_cpu,
+};
+
+/* Breaks an interruptible wait, as a signal would, but with nothing to deliver. */
+void memsc_worker_interrupt(struct task_struct *task)
+{
+	if (!test_and_set_tsk_thread_flag(task, TIF_NOTIFY_SIGNAL) &&
+	    !kernel_function(wake_up_state)(task, TASK_INTERRUPTIBLE))
+		kick_process(task);
+}
+
+/* Stops, freezes and is traced here. A fatal signal means that the process is exiting or execing. */
+void memsc_worker_do_chores(struct memsc_worker *worker)
+{
+	struct ksignal signal;
+
+	memsc_call_resume_work();
+	if (signal_pending(current) && !worker->dying) {
+		kernel_function(get_signal)(&signal);
+		worker->dying = current->flags & PF_SIGNALED;
+		if (worker->dying)
+			memsc_rings_kill_all(worker->pool->process);
+	}
+	/* Unlike cond_resched(), this is a quiescent state for every kind of RCU. */
+	if (need_resched())
+		schedule();
+}
+
+static bool is_surplus(struct memsc_worker *worker)
+{
+	struct memsc_pool *pool = worker->pool;
+
+	return is_runner(worker) || READ_ONCE(pool->nr_spares) > 1 + memsc_pool_wants_spare(pool);
+}
+
+/* Sleeps while on an idle list. False if the worker should exit instead of going back to work. */
+static bool wait_until_needed(struct memsc_worker *worker)
+{
+	struct memsc_pool *pool = worker->pool;
+	long timeout = SURPLUS_JIFFIES;
+	bool surplus = false;
+
+	while (!surplus && !worker->dying) {
+		set_current_state(TASK_INTERRUPTIBLE);
+		if (list_empty_careful(&worker->idle_node) || READ_ONCE(pool->closing))
+			break;
+		if (signal_pending(current)) {
+			__set_current_state(TASK_RUNNING);
+			memsc_worker_do_chores(worker);
+		} else if (READ_ONCE(pool->nr_workers) <= 1 + memsc_pool_wants_spare(pool) &&
+			   !is_runner(worker)) {
+			schedule();
+		} else if (!schedule_timeout(timeout)) {
+			spin_lock_irq(&pool->lock);
+			surplus = !list_empty(&worker->idle_node) && is_surplus(worker);
+			if (surplus)
+				memsc_worker_unlist_idle(worker);
+			else if (pool->nr_spares == pool->nr_workers)
+				timeout = MAX_SCHEDULE_TIMEOUT;
+			spin_unlock_irq(&pool->lock);
+		}
+	}
+	__set_current_state(TASK_RUNNING);
+	return !surplus;
+}
+
+/* The poller stands down, and leaves the board to the scanner or to the doorbell. */
+static void resign(struct memsc_worker *worker, bool crowded)
+{
+	struct memsc_pool *pool = worker->pool;
+	bool idle;
+
+	spin_lock_irq(&pool->lock);
+	idle = list_empty(&pool->ready) && !READ_ONCE(pool->board->summary);
+	if (idle) {
+		WRITE_ONCE(pool->poller, NULL);
+		list_idle(worker);
+	}
+	spin_unlock_irq(&pool->lock);
+
+	if (!idle)
+		return;
+	if (pool->cpu != MEMSC_NO_CORE && (!crowded || READ_ONCE(pool->nr_watched)))
+		memsc_scanner_watch(pool);
+	else
+		memsc_pool_raise_doorbell(pool);
+}
+
+static void poll_or_stand_by(struct memsc_worker *worker)
+{
+	struct memsc_pool *pool = worker->pool;
+	enum memsc_poll_end end;
+
+	if (!memsc_worker_is_poller(worker)) {
+		spin_lock_irq(&pool->lock);
+		list_idle(worker);
+		memsc_pool_appoint(pool, worker);
+		spin_unlock_irq(&pool->lock);
+		return;
+	}
+	end = memsc_poll(worker);
+	if (end != MEMSC_POLL_AGAIN)
+		resign(worker, end == MEMSC_POLL_CROWDED);
+}
+
+static void run_or_stand_by(struct memsc_worker *worker)
+{
+	struct memsc_pool *pool = worker->pool;
+	u64 until = local_clock() + (u64)READ_ONCE(memsc_poll_us) * NSEC_PER_USEC;
+
+	if (memsc_job_run_next(worker))
+		return;
+	while (list_empty(&pool->ready) && local_clock() < until && single_task_running() &&
+	       !memsc_worker_has_chores())
+		cpu_relax();
+
+	spin_lock_irq(&pool->lock);
+	if (list_empty(&pool->ready))
+		list_idle(worker);
+	spin_unlock_irq(&pool->lock);
+}
+
+/*
+ * Takes the worker out of the pool. The last one stays while there are users, which by now are
+ * dead rings and their jobs: those hold files, which must be closed before the process is reaped.
+ */
+static bool try_leave(struct memsc_worker *worker)
+{
+	struct memsc_pool *pool = worker->pool;
+	bool leave;
+
+	spin_lock_irq(&pool->lock);
+	memsc_worker_unlist_idle(worker);
+	if (pool->poller == worker)
+		WRITE_ONCE(pool->poller, NULL);
+	leave = pool->closing || !list_is_singular(&pool->workers);
+	if (leave) {
+		list_del(&worker->pool_node);
+		WRITE_ONCE(pool->nr_workers, pool->nr_workers - 1);
+		if (is_runner(worker))
+			cpumask_clear_cpu(worker->cpu, pool->runner_cpus);
+	}
+	spin_unlock_irq(&pool->lock);
+	return leave;
+}
+
+static void leave(struct memsc_worker *worker)
+{
+	struct memsc_process *process = worker->pool->process;
+	int code;
+
+	while (!try_leave(worker)) {
+		memsc_rings_kill_all(process);
+		while (memsc_job_run_next(worker))
+			cond_resched();
+		if (!READ_ONCE(worker->pool->closing))
+			schedule_timeout_uninterruptible(1);
+	}
+	preempt_disable();
+	preempt_notifier_unregister(&worker->notifier);
+	preempt_enable();
+	irq_work_sync(&worker->relief);
+
+	code = worker->dying ? current->signal->group_exit_code : READ_ONCE(process->exit_code);
+	memsc_pool_put(worker->pool);
+	memsc_context_wear(worker->first_cred);
+	put_cred(worker->first_cred);
+
+	spin_lock(&exiting_lock);
+	list_add(&worker->pool_node, &exiting);
+	spin_unlock(&exiting_lock);
+	kernel_function(do_exit)(code);
+}
+
+/* Never returns: there is no user mode to return to. */
+static int worker_main(void *argument)
+{
+	struct memsc_worker *worker = argument;
+	struct memsc_pool *pool = worker->pool;
+
+	worker->first_cred = get_current_cred();
+	preempt_disable();
+	preempt_notifier_register(&worker->notifier);
+	preempt_enable();
+
+	while (list_empty_careful(&worker->idle_node) || wait_until_needed(worker)) {
+		memsc_worker_do_chores(worker);
+		if (worker->dying || READ_ONCE(pool->closing))
+			break;
+		if (is_runner(worker))
+			run_or_stand_by(worker);
+		else
+			poll_or_stand_by(worker);
+	}
+	leave(worker);
+	return 0;
+}
+
+/* From the exit tracepoint. Only here is it certain that the thread has left the module's code. */
+void memsc_worker_exits(struct task_struct *task)
+{
+	struct memsc_worker *worker;
+
+	spin_lock(&exiting_lock);
+	list_for_each_entry(worker, &exiting, pool_node) {
+		if (worker->task == task) {
+			list_del(&worker->pool_node);
+			kfree(worker);
+			module_put(THIS_MODULE);
+			break;
+		}
+	}
+	spin_unlock(&exiting_lock);
+}
+
+static bool count_worker(struct memsc_pool *pool, int change)
+{
+	bool room;
+
+	spin_lock_irq(&pool->lock);
+	room = change < 0 || pool->nr_workers < READ_ONCE(memsc_max_workers);
+	if (room)
+		WRITE_ONCE(pool->nr_workers, pool->nr_workers + change);
+	spin_unlock_irq(&pool->lock);
+	return room;
+}
+
+static void prepare(struct task_struct *task, struct memsc_pool *pool, int cpu)
+{
+	task_lock(task);
+	memset(task->comm, 0, sizeof(task->comm));
+	snprintf(task->comm, sizeof(task->comm), cpu == MEMSC_NO_CORE ? NAME : NAME "/%d", cpu);
+	task_unlock(task);
+	memsc_context_inherit(task);
+	/* If the core has just gone offline, the worker finds itself misplaced. */
+	set_cpus_allowed_ptr(task, cpu == MEMSC_NO_CORE ? pool->cpus : cpumask_of(cpu));
+}
+
+/* Adds an idle worker that has the calling thread's context. */
+bool memsc_worker_spawn(struct memsc_pool *pool, int cpu)
+{
+	int node = cpu == MEMSC_NO_CORE ? NUMA_NO_NODE : cpu_to_node(cpu);
+	struct memsc_worker *worker;
+	struct task_struct *task;
+
+	if (!count_worker(pool, 1))
+		return false;
+	worker = kzalloc_node(sizeof(*worker), GFP_KERNEL_ACCOUNT, node);
+	if (!worker)
+		goto uncount;
+	worker->pool = pool;
+	worker->cpu = cpu;
+	preempt_notifier_init(&worker->notifier, &notifier_operations);
+	init_irq_work(&worker->relief, relieve);
+	task = kernel_function(create_io_thread)(worker_main, worker, node);
+	if (IS_ERR(task))
+		goto free;
+
+	worker->task = task;
+	prepare(task, pool, cpu);
+	__module_get(THIS_MODULE);
+	memsc_pool_get(pool);
+	spin_lock_irq(&pool->lock);
+	list_add_tail(&worker->pool_node, &pool->workers);
+	list_idle(worker);
+	spin_unlock_irq(&pool->lock);
+	kernel_function(wake_up_new_task)(task);
+	return true;
+
+free:
+	kfree(worker);
+uncount:
+	count_worker(pool, -1);
+	return false;
+}
+
+bool memsc_worker_add_spare(struct memsc_pool *pool)
+{
+	if (!memsc_worker_spawn(pool, pool->cpu))
+		return false;
+	/* Pairs with leaves_cpu(). */
+	smp_mb();
+	memsc_pool_wake(pool);
+	return true;
+}
+
+/* Puts another of the pool's cores to work, unless a runner is idle or none is left. */
+void memsc_worker_add_runner(struct memsc_pool *pool)
+{
+	unsigned int cpu = nr_cpu_ids;
+
+	spin_lock_irq(&pool->lock);
+	if (list_empty(&pool->idle_runners) && !pool->misplaced) {
+		for_each_cpu(cpu, pool->cpus)
+			if (!cpumask_test_and_set_cpu(cpu, pool->runner_cpus))
+				break;
+	}
+	spin_unlock_irq(&pool->lock);
+
+	if (cpu < nr_cpu_ids && !memsc_worker_spawn(pool, cpu))
+		cpumask_clear_cpu(cpu, pool->runner_cpus);
+}
+
+/* Includes those that have left their pools but are still exiting. */
+unsigned int memsc_workers_in_thread_group(void)
+{
+	struct task_struct *task;
+	unsigned int count = 0;
+
+	rcu_read_lock();
+	for_each_thread(current, task)
+		count += (task->flags & PF_IO_WORKER) && !strncmp(task->comm, NAME, strlen(NAME));
+	rcu_read_unlock();
+	return count;
+}

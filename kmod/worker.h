@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A worker: a thread of the process that never leaves the kernel. */
+#ifndef MEMSC_WORKER_H
+#define MEMSC_WORKER_H
+
+#include <linux/irq_work.h>
+#include <linux/preempt.h>
+#include <linux/ptrace.h>
+
+#include "files.h"
+#include "pool.h"
+
+/*
+ * One whose @cpu is not the pool's is a runner. It never polls rings, but takes ready jobs, so that
+ * unordered calls use several cores.
+ */
+struct memsc_worker {
+	struct memsc_pool *pool;
+	bool in_calls; /* blocking now means giving up being the poller */
+	struct memsc_ring *borrowed; /* from the hot set, while @in_calls */
+	struct pt_regs regs;
+	struct memsc_file_cache files;
+	bool dying;
+
+	struct task_struct *task;
+	int cpu;
+	const struct cred *first_cred;
+	struct preempt_notifier notifier;
+	struct irq_work relief;
+
+	/* Guarded by the pool's lock. */
+	struct list_head pool_node;
+	struct list_head idle_node; /* among the spares or the idle runners */
+};
+
+bool memsc_worker_spawn(struct memsc_pool *pool, int cpu);
+bool memsc_worker_add_spare(struct memsc_pool *pool);
+void memsc_worker_add_runner(struct memsc_pool *pool);
+void memsc_worker_unlist_idle(struct memsc_worker *worker);
+void memsc_worker_do_chores(struct memsc_worker *worker);
+void memsc_worker_interrupt(struct task_struct *task);
+void memsc_worker_exits(struct task_struct *task);
+unsigned int memsc_workers_in_thread_group(void);
+
+/* Call before anything that may block for long. False if it would leave the pool unattended. */
+static inline bool memsc_worker_ensure_spare(struct memsc_pool *pool)
+{
+	return likely(READ_ONCE(pool->nr_spares) || !memsc_pool_wants_spare(pool)) ||
+	       memsc_worker_add_spare(pool);
+}
+
+static inline bool memsc_worker_is_poller(struct memsc_worker *worker)
+{
+	/* Pairs with memsc_pool_appoint(). */
+	return smp_load_acquire(&worker->pool->poller) == worker;
+}
+
+/* What a thread would do on its way back to user mode. No call starts while there is any. */
+static inline bool memsc_worker_has_chores(void)
+{
+	return read_thread_flags() &
+	       (_TIF_NEED_RESCHED | _TIF_SIGPENDING | _TIF_NOTIFY_SIGNAL | _TIF_NOTIFY_RESUME);
+}
+
+/*
+ * A poller that blocks between these two is one no longer. It then has a reference of its own to
+ * @ring, which may be NULL, and must leave the hot set alone.
+ */
+static inline void memsc_worker_begin_calls(struct memsc_worker *worker, struct memsc_ring *ring)
+{
+	worker->borrowed = ring;
+	barrier();
+	WRITE_ONCE(worker->in_calls, true);
+	barrier();
+}
+
+static inline void memsc_worker_end_calls(struct memsc_worker *worker)
+{
+	barrier();
+	WRITE_ONCE(worker->in_calls, false);
+	barrier();
+}
+
+#endif
