@@ -3,7 +3,7 @@
  * Private copies of what the compiler and the library need from <string.h>.
  * libc's use vector registers, and a program may replace them.
  */
-#include <string.h>
+#include <stddef.h>
 
 void *memcpy(void *restrict to, const void *restrict from, size_t size)
 {
