@@ -121,7 +121,8 @@ struct memsc_entry {
  * Unordered entries start in order and end in any order. Each one's end sets
  * its bit in the ring's completion map. A chain is posted last entry first,
  * and ends first entry last; only that entry is announced. When a step
- * bounces, the steps after it bounce too.
+ * bounces, the steps after it bounce too. Broken links, or too many, bounce the
+ * first entry alone, and the stream stays there.
  */
 enum memsc_stream_id {
 	MEMSC_ORDERED,

@@ -173,6 +173,14 @@ static bool in_the_way(struct memsc_pool *pool, u64 idle_ns)
 	return memsc_cores_contended();
 }
 
+/* A cpuset or a hotplug has taken the pool's core away, or has given the process one. */
+static bool misplaced(struct memsc_pool *pool)
+{
+	if (pool->cpu == MEMSC_NO_CORE)
+		return cpumask_intersects(current->cpus_ptr, &memsc_cores);
+	return pool->cpu != raw_smp_processor_id();
+}
+
 static enum memsc_poll_end give_up(struct memsc_pool *pool, enum memsc_poll_end end)
 {
 	cool_all(pool);
@@ -221,7 +229,7 @@ enum memsc_poll_end memsc_poll(struct memsc_worker *worker)
 		hot->resume_at = 0;
 		if (READ_ONCE(pool->closing))
 			return MEMSC_POLL_AGAIN;
-		if (pool->cpu != MEMSC_NO_CORE && pool->cpu != raw_smp_processor_id())
+		if (unlikely(misplaced(pool)))
 			WRITE_ONCE(pool->misplaced, true);
 		rcu_tasks_qs(current, false);
 		now = local_clock();

@@ -53,10 +53,15 @@ static bool measure(struct memsc_ring *ring, struct chain *chain)
 		chain->next = next;
 		if (!linked) {
 			chain->valid = true;
-			break;
+			return true;
 		}
 	}
-	return chain->count;
+	if (!chain->count)
+		return false;
+	/* There is no telling where a broken chain ends, so the stream stays at its start. */
+	chain->count = 1;
+	chain->next = chain->slots[0];
+	return true;
 }
 
 static bool step_is_valid(const struct memsc_entry *call, unsigned int index)

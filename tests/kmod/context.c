@@ -1,0 +1,266 @@
+// SPDX-License-Identifier: MIT
+/* The ring gives a thread nothing that a trap would not. Each change follows a forwarded call. */
+#include <linux/audit.h>
+#include <linux/filter.h>
+#include <linux/ioprio.h>
+#include <linux/mempolicy.h>
+#include <linux/netlink.h>
+#include <linux/seccomp.h>
+#include <sys/personality.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "raw.h"
+
+#define NOBODY 65534
+
+RING_FIXTURE(context)
+
+#define FORWARDS() ASSERT_EQ(getpid(), raw_call(RING, CALL(getpid)))
+
+/* One bounce, and then new workers. */
+#define CATCHES_UP()                                                       \
+	do {                                                               \
+		ASSERT_EQ(BOUNCED(CONTEXT), raw_call(RING, CALL(getpid))); \
+		FORWARDS();                                                \
+	} while (0)
+
+TEST_F(context, dropping_root_takes_effect_at_the_next_call)
+{
+	FORWARDS();
+	ASSERT_EQ(0, syscall(SYS_setresuid, NOBODY, NOBODY, NOBODY));
+	ASSERT_EQ(0, prctl(PR_SET_DUMPABLE, 1));
+	EXPECT_EQ(NOBODY, raw_call(RING, CALL(geteuid)));
+	EXPECT_EQ(-EACCES, raw_call(RING, CALL(open, PTR("/etc/shadow"), O_RDONLY)));
+	EXPECT_EQ(1, prctl(PR_GET_DUMPABLE));
+}
+
+static void *as_nobody(void *device)
+{
+	struct raw ring;
+
+	syscall(SYS_setresuid, NOBODY, NOBODY, NOBODY);
+	raw_open_on(&ring, (long)device, 0, 64);
+	return (void *)raw_call(&ring, CALL(geteuid));
+}
+
+TEST_F(context, threads_with_different_credentials_each_get_their_own)
+{
+	for (int i = 0; i < 10; i++) {
+		EXPECT_EQ(0, raw_call(RING, CALL(geteuid)));
+		EXPECT_EQ(NOBODY, (long)run_thread(as_nobody, (void *)(long)RING->fd));
+	}
+}
+
+TEST_F(context, a_private_root_is_obeyed)
+{
+	FORWARDS();
+	ASSERT_EQ(0, unshare(CLONE_FS));
+	ASSERT_EQ(0, chroot("/dev"));
+	CATCHES_UP();
+	EXPECT_EQ(-ENOENT, raw_call(RING, CALL(access, PTR("/etc"), F_OK)));
+}
+
+TEST_F(context, a_private_descriptor_table_is_obeyed)
+{
+	FORWARDS();
+	ASSERT_EQ(0, unshare(CLONE_FILES));
+	close(self->pipe[1]);
+	CATCHES_UP();
+	EXPECT_EQ(-EBADF, raw_call(RING, CALL(write, self->pipe[1], PTR("x"), 1)));
+}
+
+TEST_F(context, every_other_part_is_compared_too)
+{
+	unsigned long node = 1;
+
+	FORWARDS();
+	ASSERT_EQ(0, unshare(CLONE_NEWUTS));
+	CATCHES_UP();
+	ASSERT_EQ(0, prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+	CATCHES_UP();
+	personality(READ_IMPLIES_EXEC);
+	CATCHES_UP();
+	ASSERT_EQ(0, syscall(SYS_set_mempolicy, MPOL_BIND, &node, 2));
+	CATCHES_UP();
+	ASSERT_EQ(0, syscall(SYS_ioprio_set, IOPRIO_WHO_PROCESS, 0,
+			     IOPRIO_PRIO_VALUE(IOPRIO_CLASS_IDLE, 0)));
+	CATCHES_UP();
+	ASSERT_EQ(0, setpriority(PRIO_PROCESS, gettid(), 5));
+	CATCHES_UP();
+	AWAIT(count_workers() == 2);
+}
+
+TEST_F(context, a_real_time_owner_gets_ordinary_workers)
+{
+	const struct sched_param priority = { .sched_priority = 1 };
+	pid_t worker;
+
+	ASSERT_EQ(0, sched_setscheduler(0, SCHED_FIFO, &priority));
+	FORWARDS();
+	ASSERT_LT(0, list_workers(&worker, 1));
+	EXPECT_EQ(SCHED_OTHER, sched_getscheduler(worker));
+}
+
+static int allow_everything(void)
+{
+	struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+	struct sock_fprog filter = { 1, &allow };
+
+	return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter);
+}
+
+TEST_F(context, a_seccomp_filter_stops_forwarding)
+{
+	struct raw later;
+
+	FORWARDS();
+	ASSERT_EQ(0, allow_everything());
+	EXPECT_EQ(BOUNCED(SECCOMP), raw_call(RING, CALL(getpid)));
+	EXPECT_EQ(BOUNCED(SECCOMP), raw_result(RING, raw_post_async(RING, CALL(getpid))));
+	raw_open(&later, MEMSC_RING_UNORDERED, 64);
+	EXPECT_EQ(BOUNCED(SECCOMP), raw_call(&later, CALL(getpid)));
+	EXPECT_EQ(BOUNCED(SECCOMP), raw_result(&later, raw_post_async(&later, CALL(getpid))));
+}
+
+TEST_F(context, a_tracer_stops_forwarding_until_it_leaves)
+{
+	pid_t child = fork();
+
+	if (!child) {
+		struct raw ring;
+
+		raw_open(&ring, 0, 64);
+		if (raw_call(&ring, CALL(getpid)) != getpid() || ptrace(PTRACE_TRACEME, 0, 0, 0) ||
+		    raw_call(&ring, CALL(getpid)) != BOUNCED(TRACED))
+			_exit(1);
+		raise(SIGUSR1);
+		_exit(raw_call(&ring, CALL(getpid)) != getpid());
+	}
+	ASSERT_TRUE(WIFSTOPPED(wait_status(child)));
+	ASSERT_EQ(0, ptrace(PTRACE_DETACH, child, 0, 0));
+	EXPECT_EQ(0, wait_status(child));
+}
+
+TEST_F(context, syscall_user_dispatch_stops_forwarding)
+{
+	static char selector = SYSCALL_DISPATCH_FILTER_ALLOW;
+
+	FORWARDS();
+	ASSERT_EQ(0, prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, 0, 0, &selector));
+	EXPECT_EQ(BOUNCED(TRACED), raw_call(RING, CALL(getpid)));
+}
+
+TEST_F(context, a_protection_key_stops_forwarding_and_guards_its_pages_when_freed)
+{
+	char *page = mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	int key;
+
+	FORWARDS();
+	key = pkey_alloc(0, PKEY_DISABLE_ACCESS);
+	ASSERT_LT(0, key);
+	ASSERT_EQ(0, pkey_mprotect(page, 4096, PROT_READ, key));
+	EXPECT_EQ(BOUNCED(PKEYS), raw_call(RING, CALL(getpid)));
+	pkey_free(key);
+	EXPECT_EQ(-EFAULT, raw_call(RING, CALL(write, self->pipe[1], PTR(page), 1)));
+}
+
+static int tell_audit(int type, const void *body, size_t size)
+{
+	struct {
+		struct nlmsghdr header;
+		union {
+			char body[sizeof(struct audit_rule_data)];
+			struct nlmsgerr answer;
+		};
+	} message = { { NLMSG_LENGTH(size), type, NLM_F_REQUEST | NLM_F_ACK, 0, 0 }, {} };
+	int audit = socket(AF_NETLINK, SOCK_RAW, NETLINK_AUDIT);
+
+	memcpy(message.body, body, size);
+	if (send(audit, &message, message.header.nlmsg_len, 0) < 0 ||
+	    recv(audit, &message, sizeof(message), 0) < 0)
+		return -errno;
+	close(audit);
+	return message.answer.error;
+}
+
+TEST_F(context, audit_rules_stop_forwarding_while_they_exist)
+{
+	struct audit_status status = { .mask = AUDIT_STATUS_ENABLED, .enabled = 1 };
+	struct audit_rule_data rule = { .flags = AUDIT_FILTER_EXIT, .action = AUDIT_ALWAYS };
+	pid_t child;
+
+	rule.mask[AUDIT_WORD(SYS_acct)] = AUDIT_BIT(SYS_acct);
+	ASSERT_EQ(0, tell_audit(AUDIT_SET, &status, sizeof(status)));
+	/* Only threads born after auditing was first enabled are audited at all. */
+	child = fork();
+	if (!child) {
+		struct raw ring;
+		int wrong;
+
+		raw_open(&ring, 0, 64);
+		wrong = raw_call(&ring, CALL(getpid)) != getpid();
+		tell_audit(AUDIT_ADD_RULE, &rule, sizeof(rule));
+		wrong += raw_call(&ring, CALL(getpid)) != BOUNCED(AUDIT);
+		tell_audit(AUDIT_DEL_RULE, &rule, sizeof(rule));
+		_exit(wrong + (raw_call(&ring, CALL(getpid)) != getpid()));
+	}
+	EXPECT_EQ(0, wait_status(child));
+	status.enabled = 0;
+	EXPECT_EQ(0, tell_audit(AUDIT_SET, &status, sizeof(status)));
+}
+
+TEST_F(context, workers_stay_inside_a_cpuset_without_dedicated_cores)
+{
+	pid_t workers[8];
+	cpu_set_t cpus;
+
+	FORWARDS();
+	write_file("/sys/fs/cgroup/cgroup.subtree_control", "+cpuset");
+	ASSERT_EQ(0, mkdir("/sys/fs/cgroup/first", 0755));
+	write_file("/sys/fs/cgroup/first/cpuset.cpus", "0");
+	write_file("/sys/fs/cgroup/first/cgroup.procs", "0");
+	for (int i = 0; i < 100; i++)
+		FORWARDS();
+	for (int i = list_workers(workers, ARRAY_SIZE(workers)); i--;)
+		EXPECT_TRUE(sched_getaffinity(workers[i], sizeof(cpus), &cpus) ||
+			    !CPU_ISSET(1, &cpus));
+
+	/* Back outside, they find the dedicated core again. */
+	write_file("/sys/fs/cgroup/cgroup.procs", "0");
+	do {
+		FORWARDS();
+		list_workers(workers, 1);
+	} while (sched_getaffinity(workers[0], sizeof(cpus), &cpus) || CPU_ISSET(0, &cpus));
+	AWAIT(!rmdir("/sys/fs/cgroup/first"));
+}
+
+TEST_F(context, after_retiring_the_process_can_enter_a_user_namespace)
+{
+	char byte;
+	unsigned int slot = raw_post(RING, CALL(read, self->pipe[0], PTR(&byte), 1));
+
+	EXPECT_EQ(-EBUSY, raw_ioctl(RING, MEMSC_IOC_RETIRE, NULL));
+	ASSERT_EQ(1, write(self->pipe[1], "x", 1));
+	ASSERT_EQ(1, raw_result(RING, slot));
+	ASSERT_EQ(-1, unshare(CLONE_NEWUSER));
+
+	ASSERT_EQ(0, raw_ioctl(RING, MEMSC_IOC_RETIRE, NULL));
+	ASSERT_EQ(0, unshare(CLONE_NEWUSER));
+	EXPECT_EQ(NOBODY, raw_call(RING, CALL(geteuid)));
+}
+
+TEST_F(context, at_the_thread_limit_calls_bounce)
+{
+	const struct rlimit one = { 1, 1 };
+
+	ASSERT_EQ(0, setrlimit(RLIMIT_NPROC, &one));
+	ASSERT_EQ(0, setuid(NOBODY));
+	EXPECT_EQ(BOUNCED(NO_WORKER), raw_call(RING, CALL(getpid)));
+	EXPECT_EQ(BOUNCED(NO_WORKER), raw_result(RING, raw_post_async(RING, CALL(getpid))));
+}
+
+TEST_HARNESS_MAIN

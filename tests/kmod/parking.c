@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: MIT
+/* Unordered calls that wait on a pipe or socket without a worker, and end as a trap would. */
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+
+#include "raw.h"
+
+RING_FIXTURE(parking)
+
+/* The calls before this one have started, so those that have not ended are parked. */
+static void flush(struct raw *ring)
+{
+	raw_result(ring, raw_post_async(ring, CALL(getpid)));
+	AWAIT(LOAD(raw_board(ring)->doorbell));
+}
+
+static int listen_on_loopback(struct sockaddr_in *address, int backlog)
+{
+	int listener = socket(AF_INET, SOCK_STREAM, 0);
+	socklen_t size = sizeof(*address);
+
+	*address = (struct sockaddr_in){ AF_INET, 0, { htonl(INADDR_LOOPBACK) }, {} };
+	if (bind(listener, address, size) || listen(listener, backlog) ||
+	    getsockname(listener, address, &size))
+		err(1, "cannot listen");
+	return listener;
+}
+
+TEST_F(parking, ten_thousand_readers_share_a_pipe_and_few_threads)
+{
+	static unsigned int slots[10000];
+	static char bytes[ARRAY_SIZE(slots)], ones[ARRAY_SIZE(slots)];
+
+	RING->layout.slots = raw_request(RING, MEMSC_IOC_GROW, 10100);
+	for (size_t i = 0; i < ARRAY_SIZE(slots); i++)
+		slots[i] = raw_post_async(RING, CALL(read, self->pipe[0], PTR(&bytes[i]), 1));
+	flush(RING);
+	EXPECT_GE(8, count_workers());
+	memset(ones, 1, sizeof(ones));
+	ASSERT_EQ((long)sizeof(ones), write(self->pipe[1], ones, sizeof(ones)));
+	for (size_t i = 0; i < ARRAY_SIZE(slots); i++)
+		ASSERT_EQ(1, raw_result(RING, slots[i]));
+	EXPECT_EQ(0, memcmp(bytes, ones, sizeof(ones)));
+}
+
+TEST_F(parking, a_read_keeps_its_file_when_the_descriptor_is_reused)
+{
+	char byte = 0;
+	unsigned int slot = raw_post_async(RING, CALL(read, self->pipe[0], PTR(&byte), 1));
+
+	flush(RING);
+	dup2(open("/dev/zero", O_RDONLY), self->pipe[0]);
+	ASSERT_EQ(1, write(self->pipe[1], "x", 1));
+	EXPECT_EQ(1, raw_result(RING, slot));
+	EXPECT_EQ('x', byte);
+}
+
+TEST_F(parking, every_kind_of_large_write_is_whole_and_in_order)
+{
+	static unsigned int sent[1 << 18], received[ARRAY_SIZE(sent)];
+	struct iovec halves[] = { { sent, 1000 }, { (char *)sent + 1000, sizeof(sent) - 1000 } };
+	struct msghdr message = { .msg_iov = halves, .msg_iovlen = 2 };
+	int ends[2];
+
+	for (size_t i = 0; i < ARRAY_SIZE(sent); i++)
+		sent[i] = i;
+	ASSERT_EQ(0, socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+	const struct memsc_entry writes[] = {
+		CALL(write, ends[0], PTR(sent), sizeof(sent)),
+		CALL(writev, ends[0], PTR(halves), 2),
+		CALL(sendto, ends[0], PTR(sent), sizeof(sent)),
+		CALL(sendmsg, ends[0], PTR(&message)),
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(writes); i++) {
+		unsigned int out = raw_post_async(RING, writes[i]), in;
+
+		memset(received, 0, sizeof(received));
+		flush(RING);
+		ASSERT_EQ(MEMSC_POSTED, raw_state(RING, out));
+		in = raw_post_async(RING, CALL(recvfrom, ends[1], PTR(received), sizeof(received),
+					       MSG_WAITALL));
+		EXPECT_EQ((long)sizeof(sent), raw_result(RING, out));
+		EXPECT_EQ((long)sizeof(sent), raw_result(RING, in));
+		EXPECT_EQ(0, memcmp(sent, received, sizeof(sent)));
+	}
+}
+
+TEST_F(parking, a_canceled_write_reports_the_bytes_that_went)
+{
+	static char data[1 << 20];
+	unsigned int slot =
+		raw_post_async(RING, CALL(write, self->pipe[1], PTR(data), sizeof(data)));
+
+	flush(RING);
+	raw_request(RING, MEMSC_IOC_CANCEL, slot);
+	EXPECT_EQ(fcntl(self->pipe[0], F_GETPIPE_SZ), raw_result(RING, slot));
+}
+
+TEST_F(parking, a_cancel_that_races_with_data_loses_none)
+{
+	pin_to(0);
+	for (int i = 0; i < 2000; i++) {
+		int got = -1;
+		unsigned int slot = raw_post_async(RING, CALL(read, self->pipe[0], PTR(&got), 4));
+
+		ASSERT_EQ(4, write(self->pipe[1], &i, 4));
+		raw_request(RING, MEMSC_IOC_CANCEL, slot);
+		if (raw_spin(RING, slot) == MEMSC_CANCELED)
+			ASSERT_EQ(4, read(self->pipe[0], &got, 4));
+		ASSERT_EQ(i, got);
+	}
+}
+
+TEST_F(parking, socket_timeouts_and_non_blocking_modes_give_eagain)
+{
+	const struct timeval brief = { .tv_usec = 20000 };
+	int ends[2];
+	char byte;
+
+	ASSERT_EQ(0, socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+	const struct memsc_entry calls[] = {
+		CALL(read, ends[0], PTR(&byte), 1),
+		CALL(recvfrom, ends[1], PTR(&byte), 1, MSG_DONTWAIT),
+		CALL(read, self->pipe[0], PTR(&byte), 1),
+	};
+	setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &brief, sizeof(brief));
+	fcntl(self->pipe[0], F_SETFL, O_NONBLOCK);
+	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
+		EXPECT_EQ(-EAGAIN, raw_result(RING, raw_post_async(RING, calls[i])));
+}
+
+TEST_F(parking, calls_that_fail_at_once_do_not_wait)
+{
+	struct sockaddr_in address;
+	int listener = listen_on_loopback(&address, 1), udp = socket(AF_INET, SOCK_DGRAM, 0);
+	char byte;
+
+#define RESULT(...) raw_result(RING, raw_post_async(RING, CALL(__VA_ARGS__)))
+	EXPECT_EQ(-EBADF, RESULT(read, self->pipe[1], PTR(&byte), 1));
+	EXPECT_EQ(0, RESULT(read, self->pipe[0], PTR(&byte), 0));
+	EXPECT_EQ(-ESPIPE, RESULT(preadv2, self->pipe[0], 0, 0, 5));
+	EXPECT_EQ(-ENOTSOCK, RESULT(recvfrom, self->pipe[0], PTR(&byte), 1));
+	EXPECT_EQ(-ENOTCONN, RESULT(read, listener, PTR(&byte), 1));
+	EXPECT_EQ(-EOPNOTSUPP, RESULT(accept, udp));
+	EXPECT_EQ(-EFAULT, RESULT(recvmsg, udp, 0));
+}
+
+TEST_F(parking, accept_and_connect_meet)
+{
+	struct sockaddr_in address, peer = {};
+	socklen_t size = sizeof(peer);
+	int listener = listen_on_loopback(&address, 1), client = socket(AF_INET, SOCK_STREAM, 0);
+	unsigned int slot =
+		raw_post_async(RING, CALL(accept4, listener, PTR(&peer), PTR(&size), SOCK_CLOEXEC));
+
+	flush(RING);
+	EXPECT_EQ(0, RESULT(connect, client, PTR(&address), sizeof(address)));
+	EXPECT_EQ(FD_CLOEXEC, fcntl(raw_result(RING, slot), F_GETFD));
+	EXPECT_EQ(AF_INET, peer.sin_family);
+	close(listener);
+	client = socket(AF_INET, SOCK_STREAM, 0);
+	EXPECT_EQ(-ECONNREFUSED, RESULT(connect, client, PTR(&address), sizeof(address)));
+}
+
+TEST_F(parking, a_canceled_connect_leaves_the_socket_unconnected)
+{
+	struct sockaddr_in full, roomy;
+	int client = socket(AF_INET, SOCK_STREAM, 0);
+	unsigned int slot;
+
+	listen_on_loopback(&full, 0);
+	listen_on_loopback(&roomy, 1);
+	ASSERT_EQ(0, connect(socket(AF_INET, SOCK_STREAM, 0), &full, sizeof(full)));
+	slot = raw_post_async(RING, CALL(connect, client, PTR(&full), sizeof(full)));
+	flush(RING);
+	raw_request(RING, MEMSC_IOC_CANCEL, slot);
+	EXPECT_EQ(MEMSC_CANCELED, raw_spin(RING, slot));
+	EXPECT_EQ(0, connect(client, &roomy, sizeof(roomy)));
+}
+
+/* An unconnected sender always polls as writable, and is not woken when its peer has room. */
+TEST_F(parking, a_datagram_to_a_full_stranger_still_arrives)
+{
+	int receiver = socket(AF_UNIX, SOCK_DGRAM, 0), sender = socket(AF_UNIX, SOCK_DGRAM, 0);
+	struct sockaddr address = { AF_UNIX, "\0full" };
+	unsigned int slot;
+	char byte;
+
+	ASSERT_EQ(0, bind(receiver, &address, sizeof(address)));
+	while (sendto(socket(AF_UNIX, SOCK_DGRAM, 0), "x", 1, MSG_DONTWAIT, &address,
+		      sizeof(address)) == 1)
+		;
+	slot = raw_post_async(RING,
+			      CALL(sendto, sender, PTR("y"), 1, 0, PTR(&address), sizeof(address)));
+	AWAIT(count_blocked_workers("unix_wait_for_peer"));
+	ASSERT_EQ(1, read(receiver, &byte, 1));
+	EXPECT_EQ(1, raw_result(RING, slot));
+}
+
+TEST_F(parking, splice_waits_for_its_input_without_a_worker)
+{
+	int file = memfd_create("target", 0);
+	unsigned int slot = raw_post_async(RING, CALL(splice, self->pipe[0], 0, file, 0, 100));
+
+	flush(RING);
+	EXPECT_EQ(0, count_blocked_workers("pipe"));
+	ASSERT_EQ(3, write(self->pipe[1], "abc", 3));
+	EXPECT_EQ(3, raw_result(RING, slot));
+}
+
+TEST_HARNESS_MAIN
