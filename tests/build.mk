@@ -65,7 +65,8 @@ $(TESTS_CXX): $(BUILD)/%: %.cc $(TEST_LIBS_GLIBC) | $(TEST_HEADERS)
 
 $(TESTS_LIBC): $(BUILD)/%: %.c $(TEST_OUT)/support/musl.a $(MEMSC_GCC) | $(TEST_HEADERS)
 	$(call step,CC)
-	$(Q)$(MEMSC_GCC) $(TEST_CFLAGS) -o $@ $< $(TEST_OUT)/support/musl.a
+	$(Q)$(MEMSC_GCC) $(TEST_CFLAGS) -Ilibmemsc/ring -Ilibmemsc/route -o $@ $< \
+		$(TEST_OUT)/support/musl.a
 
 $(call test_programs,glibc): $(TEST_OUT)/programs/glibc/%: tests/programs/%.c | $(TEST_HEADERS)
 	$(call step,CC)
