@@ -111,6 +111,7 @@ void memsc_call_resume_work(void)
 /* A worker blocks these signals, so they wait on its own queue. True if one was passed on. */
 bool memsc_call_pass_signals(struct task_struct *owner)
 {
+	struct sighand_struct *sighand = unrcu_pointer(current->sighand);
 	bool passed = false;
 
 	for (;;) {
@@ -118,11 +119,11 @@ bool memsc_call_pass_signals(struct task_struct *owner)
 		int signal = 0;
 
 		siginitsetinv(&others, MEMSC_CALL_SIGNALS);
-		spin_lock_irq(&current->sighand->siglock);
+		spin_lock_irq(&sighand->siglock);
 		/* Without the test, this could take one that was sent to the whole process. */
 		if (current->pending.signal.sig[0] & MEMSC_CALL_SIGNALS)
 			signal = compat_dequeue_signal(&others);
-		spin_unlock_irq(&current->sighand->siglock);
+		spin_unlock_irq(&sighand->siglock);
 		if (!signal)
 			return passed;
 		send_sig(signal, owner, 0);

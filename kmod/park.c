@@ -51,18 +51,18 @@ static enum hrtimer_restart timeout_passes(struct hrtimer *timer)
 static void arm_timeout(struct memsc_park *park)
 {
 	struct socket *socket = sock_from_file(park->file);
-	long jiffies;
+	long ticks;
 
 	if (!socket)
 		return;
-	jiffies = park->events & EPOLLIN ? sock_rcvtimeo(socket->sk, false) :
-					   sock_sndtimeo(socket->sk, false);
+	ticks = park->events & EPOLLIN ? sock_rcvtimeo(socket->sk, false) :
+					 sock_sndtimeo(socket->sk, false);
 	/* That includes MAX_SCHEDULE_TIMEOUT, which stands for none. */
-	if (jiffies > KTIME_MAX / 2 / TICK_NSEC)
+	if (ticks > KTIME_MAX / 2 / TICK_NSEC)
 		return;
 	park->has_timeout = true;
 	compat_hrtimer_setup(&park->timeout, timeout_passes);
-	hrtimer_start(&park->timeout, ktime_add_ns(ktime_get(), jiffies * TICK_NSEC),
+	hrtimer_start(&park->timeout, ktime_add_ns(ktime_get(), ticks * TICK_NSEC),
 		      HRTIMER_MODE_ABS);
 }
 

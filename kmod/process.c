@@ -73,8 +73,9 @@ struct memsc_process *memsc_process_get(void)
 
 void memsc_process_put(struct memsc_process *process)
 {
-	if (!refcount_dec_and_lock(&process->refs, &processes_lock))
+	if (!refcount_dec_and_test(&process->refs))
 		return;
+	spin_lock(&processes_lock);
 	hash_del_rcu(&process->node);
 	spin_unlock(&processes_lock);
 

@@ -4,8 +4,8 @@
 #include <linux/kallsyms.h>
 #include <linux/kprobes.h>
 
-#define MEMSC_DEFINE(name, type, needed) DEFINE_STATIC_CALL_NULL(memsc_##name, type);
-MEMSC_KERNEL_FUNCTIONS(MEMSC_DEFINE)
+#define FUNCTION(name, type, ...) DEFINE_STATIC_CALL_NULL(memsc_##name, type)
+#include "symbol_list.h"
 DEFINE_STATIC_CALL_NULL(memsc_kallsyms_lookup_name, kallsyms_lookup_name);
 
 static const int no_audit_rules;
@@ -39,16 +39,15 @@ static void *__init find(const char *name, int *error)
 	return address;
 }
 
-#define MEMSC_FIND(name, type, needed) \
-	static_call_update(memsc_##name, (needed) ? find(#name, &error) : NULL);
-
 int __init memsc_symbols_init(void)
 {
 	int error = find_kallsyms();
 
 	if (error)
 		return error;
-	MEMSC_KERNEL_FUNCTIONS(MEMSC_FIND)
+#define FUNCTION(name, type, needed) \
+	static_call_update(memsc_##name, (typeof(type) *)((needed) ? find(#name, &error) : NULL))
+#include "symbol_list.h"
 	if (IS_ENABLED(CONFIG_AUDITSYSCALL))
 		memsc_audit_rules = find("audit_n_rules", &error);
 	return error;

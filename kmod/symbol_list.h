@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * FUNCTION(name, type, needed), included once for each use. A function that the kernel's
+ * configuration leaves out must not be called.
+ */
+FUNCTION(x64_sys_call, x64_sys_call, true);
+FUNCTION(create_io_thread, create_io_thread, true);
+FUNCTION(wake_up_new_task, wake_up_new_task, true);
+FUNCTION(wake_up_state, wake_up_state, true);
+FUNCTION(get_signal, get_signal, true);
+FUNCTION(do_exit, void(long), true);
+FUNCTION(task_work_run, task_work_run, true);
+FUNCTION(idle_cpu, idle_cpu, true);
+FUNCTION(vfs_read, vfs_read, true);
+FUNCTION(vfs_write, vfs_write, true);
+FUNCTION(do_accept, do_accept, true);
+FUNCTION(__sys_connect_file, __sys_connect_file, true);
+FUNCTION(__sys_sendmsg_sock, __sys_sendmsg_sock, true);
+FUNCTION(__sys_recvmsg_sock, __sys_recvmsg_sock, true);
+FUNCTION(cpuset_cpus_allowed, cpuset_cpus_allowed, IS_ENABLED(CONFIG_CPUSETS));
+FUNCTION(mem_cgroup_handle_over_high, void(gfp_t), IS_ENABLED(CONFIG_MEMCG));
+FUNCTION(blkcg_maybe_throttle_current, void(void), IS_ENABLED(CONFIG_BLK_CGROUP));
+FUNCTION(__mpol_equal, bool(struct mempolicy *, struct mempolicy *), IS_ENABLED(CONFIG_NUMA));
+FUNCTION(migrate_task_to, int(struct task_struct *, int), IS_ENABLED(CONFIG_NUMA_BALANCING));
+
+#undef FUNCTION
