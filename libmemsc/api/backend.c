@@ -102,16 +102,15 @@ int memsc_backend_set_eventfd(struct memsc_ring *ring, int fd)
 	return error;
 }
 
-/* Has the server look at the ring, where @slot has just been posted. */
-void memsc_backend_doorbell(struct memsc_ring *ring, int slot)
+/* Has the server look at the ring. Fails only if the module has gone out of reach. */
+int memsc_backend_doorbell(struct memsc_ring *ring)
 {
-	(void)slot;
 	if (ring->backend != MEMSC_BACKEND_TRAP)
 		ring->counters.doorbells++;
 	if (ring->backend == MEMSC_BACKEND_KMOD)
-		memsc_client_enter(&ring->client, 0, 0, 0);
-	else
-		memsc_pool_enter(ring->pool);
+		return memsc_client_enter(&ring->client, 0, 0, 0);
+	memsc_pool_enter(ring->pool);
+	return 0;
 }
 
 /* Only the eventfd hears from both the module and the pool. */

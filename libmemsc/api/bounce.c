@@ -4,19 +4,21 @@
 #include "pool/pool.h"
 #include "ring.h"
 
-static void repost(struct memsc_ring *ring, int slot, bool urgent)
-{
-	memsc_entry_post(&ring->client.entries[slot]);
-	if (urgent && memsc_client_needs_doorbell(&ring->client))
-		memsc_backend_doorbell(ring, slot);
-}
-
 /* Resumes the ordered stream, which stands at a call that has been dealt with. */
 void memsc_step_over(struct memsc_ring *ring, int slot)
 {
-	__atomic_store_n(&ring->client.entries[slot].cancel, 1, __ATOMIC_RELAXED);
+	struct memsc_entry *entry = &ring->client.entries[slot];
+	int error;
+
+	__atomic_store_n(&entry->cancel, 1, __ATOMIC_RELAXED);
+	memsc_entry_post(entry);
 	/* With no call behind it, the next post will wake a worker soon enough. */
-	repost(ring, slot, ring->calls[slot].next != ring->tail[MEMSC_ORDERED]);
+	if (ring->calls[slot].next == ring->tail[MEMSC_ORDERED] ||
+	    !memsc_client_needs_doorbell(&ring->client))
+		return;
+	error = memsc_backend_doorbell(ring);
+	if (error)
+		memsc_strand_ordered(ring, error);
 }
 
 /* The first step that did not run. */

@@ -2,11 +2,6 @@
 /* Cancellation. */
 #include "ring.h"
 
-static bool pending(const struct memsc_call *call)
-{
-	return (call->flags & (MEMSC_CALL_LENT | MEMSC_CALL_READY)) == MEMSC_CALL_LENT;
-}
-
 /*
  * The server marks an entry as taken and then reads this byte. The owner sets the byte and then
  * asks whether the entry is taken. So a call is either never started, or found and interrupted.
@@ -31,7 +26,7 @@ static int cancel(struct memsc_ring *ring, memsc_idx idx)
 
 	if (slot == MEMSC_NO_SLOT)
 		return memsc_handle_error(idx);
-	if (!pending(&ring->calls[slot]))
+	if (!memsc_pending(&ring->calls[slot]))
 		return 0;
 	forbid(ring, slot);
 	return interrupt(ring, slot) ?: memsc_await(ring, slot, MEMSC_FOREVER);
@@ -48,14 +43,14 @@ int memsc_ring_cancel(struct memsc_ring *ring, memsc_idx idx)
 }
 
 /* Newest first, so that the calls that do run are a prefix of the stream. */
-static void forbid_ordered(struct memsc_ring *ring)
+void memsc_forbid_ordered(struct memsc_ring *ring)
 {
 	int last = MEMSC_NO_SLOT;
 
 	/* A pending call is on no ready list, so its link is free for the way back. */
 	for (int slot = ring->oldest; slot != ring->tail[MEMSC_ORDERED];
 	     slot = ring->calls[slot].next) {
-		if (pending(&ring->calls[slot])) {
+		if (memsc_pending(&ring->calls[slot])) {
 			ring->calls[slot].ready_prev = last;
 			last = slot;
 		}
@@ -71,15 +66,15 @@ void memsc_cancel_all(struct memsc_ring *ring)
 
 	if (!ring->pending)
 		return;
-	forbid_ordered(ring);
+	memsc_forbid_ordered(ring);
 	for (int slot = 0; slot < (int)ring->client.slots; slot++) {
 		/* The frame that a step's result points into may be gone. */
 		ring->calls[slot].out = NULL;
-		if (pending(&ring->calls[slot]))
+		if (memsc_pending(&ring->calls[slot]))
 			forbid(ring, slot);
 	}
 	for (int slot = 0; slot < (int)ring->client.slots; slot++)
-		if (pending(&ring->calls[slot]))
+		if (memsc_pending(&ring->calls[slot]))
 			error = interrupt(ring, slot) ?: error;
 	if (!error)
 		memsc_await(ring, MEMSC_WAIT_ALL, MEMSC_FOREVER);

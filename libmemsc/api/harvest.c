@@ -93,12 +93,12 @@ memsc_inline bool harvest_ordered(struct memsc_ring *ring)
 	return progress;
 }
 
-/* A bounce reaches to the end of its chain. */
 memsc_inline bool bounced(const struct memsc_ring *ring, int slot)
 {
-	for (unsigned int i = ring->calls[slot].steps; i > 1; i--)
-		slot = ring->calls[slot].next;
-	return memsc_entry_state(&ring->client.entries[slot]) == MEMSC_BOUNCED;
+	for (unsigned int i = ring->calls[slot].steps; i; i--, slot = ring->calls[slot].next)
+		if (memsc_entry_state(&ring->client.entries[slot]) == MEMSC_BOUNCED)
+			return true;
+	return false;
 }
 
 memsc_inline long chain_result(const struct memsc_ring *ring, int slot)

@@ -91,8 +91,12 @@ memsc_inline memsc_idx launch(struct memsc_ring *ring, enum memsc_stream_id stre
 	ring->room -= steps;
 	ring->pending++;
 
-	if (memsc_client_needs_doorbell(&ring->client))
-		memsc_backend_doorbell(ring, slot);
+	if (memsc_client_needs_doorbell(&ring->client)) {
+		int error = memsc_backend_doorbell(ring);
+
+		if (error)
+			memsc_strand_post(ring, slot, error);
+	}
 	return handle;
 }
 

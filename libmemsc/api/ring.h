@@ -89,12 +89,17 @@ memsc_hidden void memsc_write_off(struct memsc_ring *ring, int slot, long result
 memsc_hidden bool memsc_take_bounce(struct memsc_ring *ring, int slot);
 memsc_hidden void memsc_step_over(struct memsc_ring *ring, int slot);
 
+/* stranded.c */
+memsc_hidden void memsc_strand_post(struct memsc_ring *ring, int slot, int error);
+memsc_hidden void memsc_strand_ordered(struct memsc_ring *ring, int error);
+
 /* wait.c. @goal is a slot, or one of these. */
 #define MEMSC_WAIT_ANY (-1)
 #define MEMSC_WAIT_ALL (-2)
 memsc_hidden int memsc_await(struct memsc_ring *ring, int goal, int64_t timeout_ns);
 
 /* cancel.c */
+memsc_hidden void memsc_forbid_ordered(struct memsc_ring *ring);
 memsc_hidden void memsc_cancel_all(struct memsc_ring *ring);
 
 /* notify.c */
@@ -108,7 +113,7 @@ memsc_hidden int memsc_backend_open(struct memsc_ring *ring, enum memsc_backend 
 memsc_hidden void memsc_backend_close(struct memsc_ring *ring);
 memsc_hidden int memsc_backend_grow(struct memsc_ring *ring, unsigned int slots);
 memsc_hidden int memsc_backend_set_eventfd(struct memsc_ring *ring, int fd);
-memsc_hidden void memsc_backend_doorbell(struct memsc_ring *ring, int slot);
+memsc_hidden int memsc_backend_doorbell(struct memsc_ring *ring);
 memsc_hidden void memsc_backend_sleep(struct memsc_ring *ring, int slot, __u64 deadline);
 memsc_hidden int memsc_backend_cancel(struct memsc_ring *ring, int slot);
 
@@ -156,6 +161,11 @@ memsc_inline int memsc_slot_of(const struct memsc_ring *ring, memsc_idx idx)
 memsc_inline int memsc_handle_error(memsc_idx idx)
 {
 	return memsc_failed(idx) ? (int)idx : -ESTALE;
+}
+
+memsc_inline bool memsc_pending(const struct memsc_call *call)
+{
+	return (call->flags & (MEMSC_CALL_LENT | MEMSC_CALL_READY)) == MEMSC_CALL_LENT;
 }
 
 memsc_inline bool memsc_any_ready(const struct memsc_ring *ring)

@@ -28,6 +28,8 @@ memsc_hidden int memsc_pool_map_ring(struct memsc_client *client, unsigned int s
 /* Starts no thread yet. NULL when out of memory. */
 memsc_hidden struct memsc_pool *memsc_pool_create(const struct memsc_client *client,
 						  enum memsc_pool_mode mode);
+/* For a new pool that takes over streams which have been in use. */
+memsc_hidden void memsc_pool_start_at(struct memsc_pool *pool, int ordered, int unordered);
 /* Every call must have ended or been written off. */
 memsc_hidden void memsc_pool_destroy(struct memsc_pool *pool);
 
