@@ -85,7 +85,7 @@ class Programs(Case):
         self.assertEqual(self.forward("sha256sum", *[file] * 500).decode(), line * 500)
 
     def test_sort_is_forwarded(self):
-        lines = [random.randbytes(500).hex() + "\n" for _ in range(5000)]
+        lines = [random.randbytes(2000).hex() + "\n" for _ in range(4000)]
         (self.directory / "file").write_text("".join(lines))
         output = self.forward("sort", "--parallel=1", self.directory / "file")
         self.assertEqual(output.decode(), "".join(sorted(lines)))

@@ -104,8 +104,8 @@ class Case(unittest.TestCase):
         self.assertEqual(server.returncode, 0)
 
     @contextmanager
-    def forwarding(self, launcher: Command, pids: list[int], share: float) -> Iterator[None]:
-        """Under --policy always, workers must make that share of the reads and writes meanwhile."""
+    def forwarding(self, launcher: Command, pids: list[int]) -> Iterator[None]:
+        """Under --policy always, workers must make 99% of the reads and writes meanwhile."""
 
         def totals() -> list[int]:
             return [sum(column) for column in zip(*map(accounts, pids), strict=True)]
@@ -116,7 +116,7 @@ class Case(unittest.TestCase):
         self.assertGreater(calls, 500)
         if launcher in (ALWAYS, INTERPOSED):
             note(f"{calls - own} of {calls} reads and writes forwarded")
-            self.assertGreaterEqual(calls - own, share * calls)
+            self.assertGreaterEqual(calls - own, 0.99 * calls)
 
 
 def is_listening() -> bool:

@@ -26,9 +26,11 @@ class Redis(Case):
         directory = self.scratch()
         command = ["redis-server", "--bind", HOST, "--port", str(PORT), "--dir", directory]
         command += ["--save", "", "--logfile", "log", "--enable-debug-command", "yes"]
+        # At each tick Redis reads a file in /proc, which always traps.
+        command += ["--hz", "1", "--dynamic-hz", "no"]
         with self.server(launcher, command) as pid:
             self.ask("DEBUG", "POPULATE", "20000")
-            with self.forwarding(launcher, [pid], 0.99):
+            with self.forwarding(launcher, [pid]):
                 self.load("INCR", "counter")
             self.assertEqual(self.ask("GET", "counter"), "5000")
             digest = self.ask("DEBUG", "DIGEST")
@@ -108,7 +110,7 @@ class Nginx(Case):
             self.server(
                 launcher, ["nginx", "-p", top, "-c", "config", "-e", "error.log"]
             ) as master,
-            self.forwarding(launcher, self.workers(master), 0.99),
+            self.forwarding(launcher, self.workers(master)),
             ThreadPoolExecutor(CLIENTS) as pool,
         ):
             list(pool.map(self.fetch_all, range(CLIENTS)))
@@ -124,8 +126,7 @@ class Memcached(Case):
     def capabilities(self, launcher):
         command = ["memcached", "-u", "nobody", "-l", HOST, "-p", str(PORT)]
         client = ["memccapable", "-h", HOST, "-p", str(PORT), "-t", "60"]
-        # A read or write that would block traps, as its wake-ups between threads may.
-        with self.server(launcher, command) as pid, self.forwarding(launcher, [pid], 0.9):
+        with self.server(launcher, command) as pid, self.forwarding(launcher, [pid]):
             results = [subprocess.run(client, capture_output=True, text=True) for _ in range(3)]
         return [(result.returncode, result.stdout) for result in results]
 
