@@ -36,11 +36,11 @@ struct memsc_flight {
 };
 
 /*
- * Makes @label the landing place. Every register that is not saved here is
- * declared lost, so the code there cannot depend on one.
+ * Makes the label `interrupted` the landing place. Every register that is not
+ * saved here is declared lost, so the code there cannot depend on one.
  */
-#define memsc_flight_set_landing(flight, label)                                                   \
-	__asm__ goto("lea %l[" #label "](%%rip), %%rax\n\t"                                       \
+#define memsc_flight_set_landing(flight)                                                          \
+	__asm__ goto("lea %l[interrupted](%%rip), %%rax\n\t"                                      \
 		     "mov %%rax, %0\n\t"                                                          \
 		     "mov %%rsp, %1\n\t"                                                          \
 		     "mov %%rbp, %2"                                                              \
@@ -49,7 +49,7 @@ struct memsc_flight {
 		       "m"((flight).landing_bp)                                                   \
 		     : "rax", "rbx", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "r12", \
 		       "r13", "r14", "r15", "cc", "memory"                                        \
-		     : label)
+		     : interrupted)
 
 /*
  * Whether a signal interrupted the flight's own code, and not a handler on top

@@ -79,7 +79,7 @@ static noinline bool forward(struct memsc_thread *thread, long nr, const long ar
 	flight.has_entry = false;
 	flight.in_gate = false;
 	flight.no_restart = false;
-	memsc_flight_set_landing(flight, interrupted);
+	memsc_flight_set_landing(flight);
 	set_flight(thread, &flight);
 
 	/* Only now can no signal handler change these unnoticed. */
