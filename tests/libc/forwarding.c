@@ -1,0 +1,237 @@
+// SPDX-License-Identifier: MIT
+/* The patched musl under the policy "always". */
+#define SETTING "MEMSC_POLICY=always"
+#include "routed.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/time.h>
+
+TEST(the_first_call_is_forwarded)
+{
+	pid_t parent = memsc_trap(SYS_getppid);
+
+	start_counting();
+	ASSERT_EQ(parent, getppid());
+	EXPECT_EQ(1, counted(MEMSC_FORWARDED));
+	EXPECT_EQ(0, fell_back());
+	EXPECT_GT(count_threads(), 1);
+}
+
+TEST(calls_made_inside_the_library_are_forwarded)
+{
+	char directory[] = "/tmp/forwarding.XXXXXX", line[16];
+	long writes = field_of("/proc/thread-self/io", "syscw:");
+	struct stat status;
+	int ends[2];
+	FILE *file;
+	DIR *list;
+
+	start_counting();
+	ASSERT_NE(NULL, mkdtemp(directory));
+	ASSERT_NE(NULL, (file = tmpfile()));
+	ASSERT_GE(fputs("a line\n", file), 0);
+	rewind(file);
+	EXPECT_STREQ("a line\n", fgets(line, sizeof(line), file));
+	EXPECT_EQ(0, fsync(fileno(file)));
+	EXPECT_EQ(0, fclose(file));
+	ASSERT_NE(NULL, (list = opendir(directory)));
+	EXPECT_STREQ(".", readdir(list)->d_name);
+	EXPECT_EQ(0, closedir(list));
+	EXPECT_EQ(0, rmdir(directory));
+	EXPECT_EQ(-1, stat(directory, &status));
+	EXPECT_EQ(ENOENT, errno);
+	ASSERT_EQ(0, socketpair(AF_UNIX, SOCK_DGRAM, 0, ends));
+	EXPECT_EQ(3, send(ends[0], "abc", 3, 0));
+	EXPECT_EQ(3, recv(ends[1], line, sizeof(line), 0));
+
+	EXPECT_GE(counted(MEMSC_FORWARDED), 16);
+	EXPECT_EQ(0, fell_back());
+	EXPECT_EQ(writes, field_of("/proc/thread-self/io", "syscw:"));
+}
+
+TEST(a_call_that_depends_on_the_thread_traps)
+{
+	make_calls(1);
+	start_counting();
+	EXPECT_EQ(memsc_trap(SYS_gettid), syscall(SYS_gettid));
+	EXPECT_EQ(0, fcntl(STDIN_FILENO, F_GETSIG));
+	EXPECT_EQ(0, counted(MEMSC_FORWARDED));
+	EXPECT_GE(counted(MEMSC_TRAP_NOT_TRANSPARENT), 2);
+}
+
+TEST(a_bounce_is_counted_with_its_reason)
+{
+	struct timeval moment = { .tv_usec = 1 };
+	int ends[2], status = open("/proc/self/status", O_RDONLY);
+	char byte;
+
+	ASSERT_EQ(0, socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+	ASSERT_EQ(0, setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &moment, sizeof(moment)));
+	start_counting();
+	EXPECT_EQ(-1, read(ends[0], &byte, 1));
+	EXPECT_EQ(EAGAIN, errno);
+	EXPECT_EQ(1, read(status, &byte, 1));
+	EXPECT_EQ(1, counted(MEMSC_BOUNCE_WOULD_BLOCK));
+	EXPECT_EQ(1, counted(MEMSC_BOUNCE_FILE));
+	EXPECT_EQ(0, counted(MEMSC_FORWARDED));
+}
+
+TEST(only_the_child_of_vfork_traps)
+{
+	make_calls(1);
+	start_counting();
+	if (!vfork()) {
+		make_calls(3);
+		_exit(0);
+	}
+	make_calls(5);
+	EXPECT_EQ(3, counted(MEMSC_TRAP_SUSPENDED));
+	EXPECT_EQ(5, counted(MEMSC_FORWARDED));
+}
+
+static volatile sig_atomic_t signals_seen, wrong_answers;
+
+static void note_signal(int number __attribute__((unused)))
+{
+	signals_seen++;
+}
+
+TEST(reinstalling_a_handler_uses_up_nothing)
+{
+	for (int i = 0; i < 1000; i++)
+		ASSERT_NE(SIG_ERR, signal(SIGUSR1, note_signal));
+	start_counting();
+	make_calls(1);
+	EXPECT_EQ(1, counted(MEMSC_FORWARDED));
+}
+
+TEST(too_many_handlers_end_forwarding_but_still_work)
+{
+	for (long i = 0; i < 300; i++) {
+		long old = (long)signal(SIGUSR1, (void (*)(int))(4096 + i));
+
+		ASSERT_EQ(i ? 4095 + i : (long)SIG_DFL, old);
+	}
+	signal(SIGUSR1, note_signal);
+	raise(SIGUSR1);
+	EXPECT_EQ(1, signals_seen);
+	start_counting();
+	make_calls(3);
+	EXPECT_EQ(3, counted(MEMSC_TRAP_HANDLERS));
+}
+
+static void call_from_handler(int number)
+{
+	int saved = errno;
+
+	wrong_answers += close(-1) != -1 || errno != EBADF;
+	errno = saved;
+	note_signal(number);
+}
+
+TEST(a_handler_installed_behind_the_routers_back_may_make_calls)
+{
+	static const struct itimerval soon = { .it_value.tv_usec = 200 };
+	pid_t parent = getppid();
+	long action[4];
+
+	signal(SIGALRM, note_signal);
+	ASSERT_EQ(0, memsc_trap(SYS_rt_sigaction, SIGALRM, 0, action, 8));
+	action[0] = (long)call_from_handler;
+	ASSERT_EQ(0, memsc_trap(SYS_rt_sigaction, SIGALRM, action, 0, 8));
+	start_counting();
+	for (int round = 1; counted(MEMSC_TRAP_SIGNAL) < 50; round++) {
+		ASSERT_EQ(0, setitimer(ITIMER_REAL, &soon, NULL));
+		while (signals_seen < round)
+			ASSERT_EQ(parent, getppid());
+	}
+	EXPECT_EQ(0, wrong_answers);
+}
+
+static void keep_to_cpu(int cpu)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	if (sched_setaffinity(0, sizeof(set), &set))
+		abort();
+}
+
+static volatile bool hogging, about_to_read, read_returned;
+
+/* Keeps the workers off their core, and signals the reader once it sleeps. */
+static void *hog_and_signal(void *unused __attribute__((unused)))
+{
+	struct sched_param priority = { .sched_priority = 1 };
+	pid_t reader = memsc_trap(SYS_getpid);
+
+	keep_to_cpu(sysconf(_SC_NPROCESSORS_CONF) - 1);
+	if (memsc_trap(SYS_sched_setscheduler, 0, SCHED_FIFO, &priority))
+		abort();
+	hogging = true;
+	while (!about_to_read)
+		;
+	await_sleep_of(reader);
+	memsc_trap(SYS_tkill, reader, SIGUSR1);
+	while (!read_returned)
+		;
+	return NULL;
+}
+
+TEST(one_signal_ends_a_read_that_has_not_reached_a_worker)
+{
+	struct sigaction action = { .sa_handler = note_signal };
+	pthread_t hog;
+	int ends[2];
+	char byte;
+
+	ASSERT_EQ(0, sigaction(SIGUSR1, &action, NULL));
+	ASSERT_EQ(0, pipe(ends));
+	ASSERT_EQ(0, pthread_create(&hog, NULL, hog_and_signal, NULL));
+	keep_to_cpu(0);
+	while (!hogging)
+		;
+	about_to_read = true;
+	EXPECT_EQ(-1, read(ends[0], &byte, 1));
+	EXPECT_EQ(EINTR, errno);
+	read_returned = true;
+	pthread_join(hog, NULL);
+}
+
+/* Makes the next call need the device. */
+static void retire_workers(void)
+{
+	if (unshare(CLONE_VM) || count_threads() != 1)
+		abort();
+}
+
+TEST(the_device_is_opened_again_if_closed_behind_the_routers_back)
+{
+	make_calls(1);
+	retire_workers();
+	ASSERT_EQ(0, memsc_trap(SYS_close, DEVICE_FD));
+	start_counting();
+	make_calls(10);
+	EXPECT_EQ(10, counted(MEMSC_FORWARDED));
+	EXPECT_TRUE(device_is_open());
+}
+
+TEST(calls_run_once_when_the_device_is_lost_for_good)
+{
+	int fd = memfd_create("file", 0);
+
+	ASSERT_EQ(0, chroot("/tmp"));
+	ASSERT_EQ(0, unshare(CLONE_VM));
+	ASSERT_EQ(0, memsc_trap(SYS_close, DEVICE_FD));
+	start_counting();
+	for (int i = 0; i < 10; i++)
+		ASSERT_EQ(1, write(fd, "x", 1));
+	EXPECT_EQ(10, fell_back());
+	EXPECT_EQ(10, lseek(fd, 0, SEEK_END));
+}
+
+TEST_HARNESS_MAIN

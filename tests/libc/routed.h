@@ -1,0 +1,123 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Starts the test program again with SETTING in its environment, since the
+ * router reads that only once, and lets the tests see the router's counts.
+ */
+#ifndef ROUTED_H
+#define ROUTED_H
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <kselftest_harness.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "stats.h"
+
+#define DEVICE_FD 1023
+
+static const struct memsc_stats *stats;
+static __u64 counted_before[MEMSC_OUTCOMES];
+
+static __attribute__((constructor)) void restart_with_setting(void)
+{
+	static const struct memsc_stats empty = { .magic = MEMSC_STATS_MAGIC };
+	static char variable[] = "MEMSC_STATS_FILE=/tmp/counts.XXXXXX";
+	static char command[4096];
+	char *argv[16] = { 0 }, *envp[] = { SETTING, variable, NULL };
+	const char *path = getenv("MEMSC_STATS_FILE");
+	long size, at = 0;
+	int fd;
+
+	if (path) {
+		fd = open(path, O_RDONLY);
+		stats = mmap(NULL, sizeof(*stats), PROT_READ, MAP_SHARED, fd, 0);
+		if (stats == MAP_FAILED || close(fd) || unlink(path))
+			abort();
+		return;
+	}
+	fd = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+	size = read(fd, command, sizeof(command) - 1);
+	for (int n = 0; at < size && n < 15; at += strlen(command + at) + 1)
+		argv[n++] = command + at;
+	fd = mkostemp(strchr(variable, '/'), O_CLOEXEC);
+	if (write(fd, &empty, sizeof(empty)) == sizeof(empty))
+		execve("/proc/self/exe", argv, envp);
+	abort();
+}
+
+/* Calls with this outcome since start_counting(). */
+static inline long counted(unsigned int outcome)
+{
+	__u64 sum = 0;
+
+	for (int shard = 0; shard < MEMSC_STATS_SHARDS; shard++)
+		sum += __atomic_load_n(&stats->counts[shard][outcome], __ATOMIC_RELAXED);
+	return sum - counted_before[outcome];
+}
+
+static inline void start_counting(void)
+{
+	for (int outcome = 0; outcome < MEMSC_OUTCOMES; outcome++)
+		counted_before[outcome] += counted(outcome);
+}
+
+/* Calls that the table would have let through, but that trapped. */
+static inline long fell_back(void)
+{
+	long sum = -counted(MEMSC_TRAP_NOT_TRANSPARENT);
+
+	for (int reason = 1; reason < MEMSC_OUTCOMES; reason++)
+		sum += counted(reason);
+	return sum;
+}
+
+static inline void make_calls(int count)
+{
+	while (count--)
+		getppid();
+}
+
+/* Asks the kernel, since the router would deny it. */
+static inline bool device_is_open(void)
+{
+	return memsc_trap(SYS_fcntl, DEVICE_FD, F_GETFD) >= 0;
+}
+
+/* Reads a file without the router, into a buffer that the next call reuses. */
+static inline const char *peek(const char *path)
+{
+	static __thread char text[4096];
+	long fd = memsc_trap(SYS_open, path, O_RDONLY);
+	long size = memsc_trap(SYS_read, fd, text, sizeof(text) - 1);
+
+	memsc_trap(SYS_close, fd);
+	text[size > 0 ? size : 0] = '\0';
+	return text;
+}
+
+static inline long field_of(const char *path, const char *name)
+{
+	const char *field = strstr(peek(path), name);
+
+	if (!field)
+		abort();
+	return atol(field + strlen(name));
+}
+
+/* Workers included. */
+static inline long count_threads(void)
+{
+	return field_of("/proc/self/status", "Threads:");
+}
+
+static inline void await_sleep_of(pid_t tid)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/status", tid);
+	while (!strstr(peek(path), "State:\tS"))
+		;
+}
+
+#endif
