@@ -11,6 +11,8 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#define GLIBC_LOADER "ld-linux-x86-64.so.2"
+#define MUSL_LOADER "ld-musl-x86_64.so.1"
 #define NOTE_MEMSC_ROUTER 1
 #define NOTE_GO_BUILD_ID 4
 
@@ -118,11 +120,11 @@ static enum binary_kind classify_by_loader(const char *loader)
 {
 	const char *name = basename(loader);
 
-	if (!strcmp(name, "ld-linux-x86-64.so.2"))
+	if (!strcmp(name, GLIBC_LOADER))
 		return BINARY_GLIBC;
 	if (has_router(loader))
 		return BINARY_PATCHED_MUSL;
-	return !strcmp(name, "ld-musl-x86_64.so.1") ? BINARY_STOCK_MUSL : BINARY_OTHER_LOADER;
+	return !strcmp(name, MUSL_LOADER) ? BINARY_STOCK_MUSL : BINARY_OTHER_LOADER;
 }
 
 static enum binary_kind classify_image(const struct image *image)
@@ -174,6 +176,9 @@ enum binary_kind binary_classify(const char *path)
 		kind = classify_image(&image);
 		image_close(&image);
 	}
+	/* Run as a command, the loader obeys LD_PRELOAD as ever. */
+	if (kind == BINARY_STATIC && !strcmp(basename(path), GLIBC_LOADER))
+		kind = BINARY_GLIBC;
 	return kind != BINARY_NOT_ELF && gains_privilege(path) ? BINARY_PRIVILEGED : kind;
 }
 

@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "machine.h"
 #include "trial.h"
@@ -90,6 +91,7 @@ static json_t *median_time(const struct run *run, const struct series *series)
 static json_t *cpu_time(const struct run *run, const struct series *series)
 {
 	json_t *time = median_time(run, series);
+	double cores = (double)sysconf(_SC_NPROCESSORS_ONLN);
 	double cpu = 0, elapsed = 0;
 
 	for (int i = 0; i < run->rounds; i++) {
@@ -100,6 +102,9 @@ static json_t *cpu_time(const struct run *run, const struct series *series)
 		cpu += (double)series->samples[i].cpu_ns;
 		elapsed += (double)series->samples[i].elapsed_ns;
 	}
+	/* Its steps can outweigh a very short trial. */
+	if (cpu > elapsed * cores)
+		cpu = elapsed * cores;
 	json_real_set(time, json_real_value(time) * cpu / elapsed);
 	return time;
 }

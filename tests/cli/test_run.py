@@ -213,6 +213,9 @@ class Methods(Case):
         self.assert_served(result)
         self.assertEqual(result.stdout.split()[0], str(program))
 
+    def test_glibc_loader_is_not_taken_for_a_static_program(self):
+        self.assert_served(counted("/lib64/ld-linux-x86-64.so.2", GLIBC))
+
     def test_scripts_get_the_arguments_that_the_kernel_would_give(self):
         (self.directory / "probe").symlink_to(STOCK_MUSL)
         inner = self.write("inner", f"#! {self.directory}/probe\t one  two \nrest\n")
