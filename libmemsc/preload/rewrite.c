@@ -153,8 +153,10 @@ const char *rewrite_libc(bool counting, const char *plans)
 	struct libc libc;
 	long distance;
 
+	if (!alone)
+		return "glibc is older than 2.34";
 	/* Another CPU could fetch half of a new instruction. */
-	if (!alone || !*alone)
+	if (!*alone)
 		return "the program has already made a thread";
 	if (!find_libc(&libc))
 		return "glibc has no build ID";

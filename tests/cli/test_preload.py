@@ -103,6 +103,15 @@ class Programs(Case):
     def test_a_program_with_address_sanitizer_runs(self):
         self.succeed(HELPERS / "sanitized", "busy", policy="always")
 
+    def test_a_setgid_program_is_not_served(self):
+        program = Path(shutil.copy(HELPERS / "linked", self.directory))
+        for mode, glibc in (0o755, b"rewritten\n"), (0o2755, b"intact\n"):
+            shutil.chown(program, group="nogroup")
+            program.chmod(mode)
+            self.assertEqual(
+                self.succeed(program, "many_calls", preload="", policy="always").output, glibc
+            )
+
     def test_another_preloaded_library_is_never_bypassed(self):
         shim = HELPERS / "shim.so"
         for preload in f"{LIBRARY} {shim}", f"{shim} {LIBRARY}":
@@ -192,6 +201,9 @@ class FallingBack(Case):
 
     def test_a_plan_is_never_taken_from_a_relative_path(self):
         self.probe("busy", "intact", NEW_GLIBC, plans=os.path.relpath(HELPERS / "plans"))
+
+    def test_a_debuggers_breakpoint_is_left_in_place(self):
+        self.probe("breakpoint", "intact")
 
     def test_a_bad_method_is_refused(self):
         self.refuse("expected auto, rewrite or interpose", *method("both"), "true", preload="")

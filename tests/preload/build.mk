@@ -4,7 +4,7 @@
 PROBE_OUT := $(BUILD)/tests/preload
 PROBE_CFLAGS := $(filter-out -MMD -MP,$(CFLAGS_COMMON))
 
-test-helpers: $(addprefix $(PROBE_OUT)/,probe shim.so sanitized plans)
+test-helpers: $(addprefix $(PROBE_OUT)/,probe shim.so sanitized linked plans)
 
 $(PROBE_OUT)/probe: $(addprefix tests/preload/,probe.c sites.c waking.c wrappers.c probe.h)
 	$(call step,CC)
@@ -18,6 +18,12 @@ $(PROBE_OUT)/shim.so: tests/preload/shim.c
 $(PROBE_OUT)/sanitized: tests/preload/probe.c tests/preload/waking.c tests/preload/probe.h
 	$(call step,CC)
 	$(Q)$(CC) $(PROBE_CFLAGS) -fsanitize=address -o $@ $(filter %.c,$^)
+
+# The loader ignores LD_PRELOAD in a setgid program, but not /etc/ld.so.preload or this.
+$(PROBE_OUT)/linked: tests/preload/probe.c tests/preload/waking.c tests/preload/probe.h | $(PRELOAD)
+	$(call step,CC)
+	$(Q)$(CC) $(PROBE_CFLAGS) -o $@ $(filter %.c,$^) -Wl,--no-as-needed $(PRELOAD) \
+		-Wl,-rpath,$(abspath $(BUILD)/lib)
 
 # glibc/ is a link to Debian 13's libraries, and plans/ holds their plan.
 $(PROBE_OUT)/plans: $(PLANNER)

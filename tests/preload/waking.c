@@ -21,6 +21,7 @@
 #include "probe.h"
 
 #define NOBODY 65534
+#define OPCODE_BREAKPOINT 0xcc
 
 static void make_many_calls(int signal __attribute__((unused)))
 {
@@ -136,6 +137,17 @@ SCENARIO(unseen_thread)
 
 	CHECK(!create(&thread, NULL, wait_for_ever, NULL));
 	await_forwarding();
+}
+
+SCENARIO(breakpoint)
+{
+	unsigned char *code = libc_function("unshare");
+	void *page = (void *)((unsigned long)code & -4096UL);
+
+	CHECK(!mprotect(page, 4096, PROT_READ | PROT_WRITE | PROT_EXEC));
+	*code = OPCODE_BREAKPOINT;
+	await_forwarding();
+	CHECK(*code == OPCODE_BREAKPOINT);
 }
 
 SCENARIO(dropping_root)
