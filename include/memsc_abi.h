@@ -134,6 +134,8 @@ enum memsc_stream_id {
 #define MEMSC_NEED_ANNOUNCE (1U << 0)
 /* The ring has no workers that fit its owner: after posting, enter. */
 #define MEMSC_NEED_ENTER (1U << 1)
+/* Beside one of those: a worker may start an ordered entry all the same. */
+#define MEMSC_NEED_HELD (1U << 2)
 
 #define MEMSC_DONE_WORDS (MEMSC_MAX_SLOTS / 64)
 
@@ -151,7 +153,12 @@ struct memsc_control {
 	__u32 reserved1[15];
 
 	__u64 served[MEMSC_STREAMS]; /* calls that workers have run */
-	__u64 reserved2[6];
+	/*
+	 * Calls and chains taken off the unordered stream. A call never runs if
+	 * its @cancel was set before a load of this that does not yet count it.
+	 */
+	__u64 taken;
+	__u64 reserved2[5];
 
 	/* Bit n: word n of the completion map may be nonzero. */
 	__u64 done_summary[MEMSC_DONE_WORDS / 64];
@@ -205,7 +212,7 @@ struct memsc_create {
 #define MEMSC_ENTER_DEADLINE (1U << 2)
 /* With no core to spare, wake nobody and bounce the next ordered entry. */
 #define MEMSC_ENTER_IF_SPARE (1U << 3)
-/* A signal cancels the call in @slot, and waits until that call has ended. */
+/* A signal cancels the transparent call in @slot, and waits for its end. */
 #define MEMSC_ENTER_AS_CALL (1U << 4)
 
 /*

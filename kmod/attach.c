@@ -13,6 +13,43 @@
 /* For find_pool(). */
 #define ANY_CORE (-2)
 
+static void publish_needs(struct memsc_ring *ring)
+{
+	u32 needs = ring->polled ? 0 : MEMSC_NEED_ANNOUNCE;
+
+	lockdep_assert_held(&ring->lock);
+
+	if (!ring->pool || ring->misfit)
+		needs = MEMSC_NEED_ENTER;
+	if (needs && (ring->polled || READ_ONCE(ring->runner)))
+		needs |= MEMSC_NEED_HELD;
+	WRITE_ONCE(ring->control->needs, needs);
+}
+
+/* For @pool's poller. False if the ring has left the pool. */
+bool memsc_set_polled(struct memsc_ring *ring, struct memsc_pool *pool, bool polled)
+{
+	bool ours;
+
+	spin_lock_irq(&ring->lock);
+	ours = ring->pool == pool;
+	if (ours) {
+		ring->polled = polled;
+		publish_needs(ring);
+	}
+	spin_unlock_irq(&ring->lock);
+	return ours;
+}
+
+/* For one that has held the ordered stream without being the ring's poller, and has let go. */
+void memsc_hand_back(struct memsc_ring *ring)
+{
+	spin_lock_irq(&ring->lock);
+	publish_needs(ring);
+	spin_unlock_irq(&ring->lock);
+	memsc_kick(ring);
+}
+
 /* Makes sure that a worker will look at whatever the ring has waiting. */
 void memsc_kick(struct memsc_ring *ring)
 {
@@ -32,7 +69,7 @@ void memsc_misfit(struct memsc_ring *ring, struct memsc_pool *pool)
 	spin_lock_irq(&ring->lock);
 	if (ring->pool == pool) {
 		WRITE_ONCE(ring->misfit, true);
-		WRITE_ONCE(ring->control->needs, MEMSC_NEED_ENTER);
+		publish_needs(ring);
 	}
 	spin_unlock_irq(&ring->lock);
 }
@@ -53,9 +90,10 @@ static void move(struct memsc_ring *ring, struct memsc_pool *pool, unsigned int 
 
 		WRITE_ONCE(control->board, pool ? pool->index : 0);
 		WRITE_ONCE(control->bit, bit);
-		WRITE_ONCE(control->needs, pool ? MEMSC_NEED_ANNOUNCE : MEMSC_NEED_ENTER);
 		WRITE_ONCE(ring->misfit, false);
 		WRITE_ONCE(ring->pool, pool);
+		ring->polled = false;
+		publish_needs(ring);
 		swap(ring->bit, bit);
 		pool = old;
 	}

@@ -14,6 +14,8 @@ int memsc_retire(void);
 /* For anyone. */
 void memsc_detach(struct memsc_ring *ring);
 void memsc_misfit(struct memsc_ring *ring, struct memsc_pool *pool);
+bool memsc_set_polled(struct memsc_ring *ring, struct memsc_pool *pool, bool polled);
 void memsc_kick(struct memsc_ring *ring);
+void memsc_hand_back(struct memsc_ring *ring);
 
 #endif

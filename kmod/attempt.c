@@ -308,21 +308,25 @@ static long accept_one(struct attempt *attempt, int flags)
 }
 
 /* Connecting again is how the outcome of a connection in progress is collected. */
-static long connect_to(struct attempt *attempt, bool *connecting)
+static long connect_to(struct attempt *attempt, struct memsc_progress *progress)
 {
 	struct sockaddr_storage address;
 	int length = attempt->args[2];
-	long result = import_address(&address, u64_to_user_ptr(attempt->args[1]), length);
+	long result = 0;
 
+	if (!progress->connecting)
+		result = import_address(&progress->peer, u64_to_user_ptr(attempt->args[1]), length);
 	if (result)
 		return result;
+	/* A BPF program may rewrite the address that it is given. */
+	memcpy(&address, &progress->peer, length);
 	result = kernel_function(__sys_connect_file)(attempt->file, &address, length,
 						     attempt->block ? 0 : O_NONBLOCK);
-	if (result == -EISCONN && *connecting)
+	if (result == -EISCONN && progress->connecting)
 		return 0;
 	if (attempt->block || (result != -EINPROGRESS && result != -EALREADY))
 		return result;
-	*connecting |= result == -EINPROGRESS;
+	progress->connecting |= result == -EINPROGRESS;
 	return -EAGAIN;
 }
 
@@ -350,7 +354,7 @@ static long one_piece(struct attempt *attempt, unsigned int nr, struct memsc_pro
 	case __NR_accept4:
 		return accept_one(attempt, attempt->args[3]);
 	default:
-		return connect_to(attempt, &progress->connecting);
+		return connect_to(attempt, progress);
 	}
 }
 
@@ -383,12 +387,12 @@ bool memsc_attempt(struct file *file, const struct memsc_entry *call,
 }
 
 /* Takes back a connection in progress. True if it is too late, and the call has ended after all. */
-bool memsc_attempt_abandon(struct file *file, const struct memsc_entry *call, long *result)
+bool memsc_attempt_abandon(struct file *file, const struct memsc_entry *call,
+			   struct memsc_progress *progress, long *result)
 {
 	struct sockaddr_storage nowhere = { .ss_family = AF_UNSPEC };
-	struct memsc_progress progress = { .connecting = true };
 
-	if (memsc_attempt(file, call, &progress, false, result))
+	if (memsc_attempt(file, call, progress, false, result))
 		return true;
 	*result = -EINTR;
 	if (kernel_function(__sys_connect_file)(file, &nowhere, sizeof(nowhere), O_NONBLOCK))

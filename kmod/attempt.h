@@ -4,6 +4,7 @@
 #define MEMSC_ATTEMPT_H
 
 #include <linux/fs.h>
+#include <linux/socket.h>
 
 #include "memsc_abi.h"
 
@@ -17,11 +18,13 @@ enum memsc_attempt_kind {
 struct memsc_progress {
 	size_t done; /* bytes */
 	bool connecting;
+	struct sockaddr_storage peer; /* what @connecting to */
 };
 
 enum memsc_attempt_kind memsc_attempt_kind(struct file *file, const struct memsc_entry *call);
 bool memsc_attempt(struct file *file, const struct memsc_entry *call,
 		   struct memsc_progress *progress, bool block, long *result);
-bool memsc_attempt_abandon(struct file *file, const struct memsc_entry *call, long *result);
+bool memsc_attempt_abandon(struct file *file, const struct memsc_entry *call,
+			   struct memsc_progress *progress, long *result);
 
 #endif

@@ -78,8 +78,8 @@ enum memsc_bounce memsc_call_check_arguments(struct memsc_worker *worker,
 	if (first == MEMSC_FILE_PERSONAL ||
 	    ((traits & MEMSC_T_FD1) && memsc_file_kind(cache, args[1]) == MEMSC_FILE_PERSONAL) ||
 	    ((traits & MEMSC_T_FD2) && memsc_file_kind(cache, args[2]) == MEMSC_FILE_PERSONAL) ||
-	    ((traits & MEMSC_T_PATH0) && memsc_path_is_personal(u64_to_user_ptr(args[0]))) ||
-	    ((traits & MEMSC_T_PATH1) && memsc_path_is_personal(u64_to_user_ptr(args[1]))))
+	    ((traits & MEMSC_T_PATH0) && memsc_path_is_personal(cache, u64_to_user_ptr(args[0]))) ||
+	    ((traits & MEMSC_T_PATH1) && memsc_path_is_personal(cache, u64_to_user_ptr(args[1]))))
 		return MEMSC_BOUNCE_FILE;
 	if (first == MEMSC_FILE_POLLED && (call->flags & MEMSC_ENTRY_NOWAIT) && would_block(call))
 		return MEMSC_BOUNCE_WOULD_BLOCK;

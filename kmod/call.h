@@ -31,16 +31,12 @@ static __always_inline unsigned int memsc_traits(const struct memsc_entry *call)
 	return memsc_call_traits[array_index_nospec(call->nr, MEMSC_NR_CALLS)];
 }
 
-/* Returns why the call must bounce. If 0, the worker has the owner's credentials. */
-static __always_inline enum memsc_bounce memsc_call_check(struct memsc_worker *worker,
-							  struct memsc_ring *ring,
-							  const struct memsc_entry *call)
+/* Returns why no call may run for the ring's owner now. If 0, the worker has its credentials. */
+static __always_inline enum memsc_bounce memsc_call_check_context(struct memsc_worker *worker,
+								  struct memsc_ring *ring)
 {
-	unsigned int needed =
-		call->flags & MEMSC_ENTRY_TRANSPARENT ? MEMSC_T_TRANSPARENT : MEMSC_T_ALLOWED;
 	struct task_struct *owner = ring->owner;
 	enum memsc_bounce reason = memsc_context_barred(owner);
-	unsigned int traits;
 
 	if (unlikely(reason))
 		return reason;
@@ -49,7 +45,21 @@ static __always_inline enum memsc_bounce memsc_call_check(struct memsc_worker *w
 		return MEMSC_BOUNCE_CONTEXT;
 	}
 	memsc_context_adopt(owner);
+	return 0;
+}
 
+/* Returns why the call must bounce, or 0. */
+static __always_inline enum memsc_bounce memsc_call_check(struct memsc_worker *worker,
+							  struct memsc_ring *ring,
+							  const struct memsc_entry *call)
+{
+	unsigned int needed =
+		call->flags & MEMSC_ENTRY_TRANSPARENT ? MEMSC_T_TRANSPARENT : MEMSC_T_ALLOWED;
+	enum memsc_bounce reason = memsc_call_check_context(worker, ring);
+	unsigned int traits;
+
+	if (unlikely(reason))
+		return reason;
 	traits = memsc_traits(call);
 	if (unlikely(!(traits & needed)))
 		return MEMSC_BOUNCE_CALL;

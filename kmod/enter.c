@@ -26,8 +26,8 @@ int memsc_cancel(struct memsc_ring *ring, unsigned int slot)
 	/* Both streams read this after making the entry visible to the two calls below. */
 	WRITE_ONCE(entry->cancel, 1);
 	running = memsc_unordered_cancel(ring, slot) || memsc_ordered_interrupt(ring, entry);
-	if (!running && memsc_ordered_dismiss(ring, 0))
-		memsc_kick(ring);
+	if (!running)
+		memsc_ordered_dismiss(ring, 0);
 
 	if (!memsc_entry_posted(entry))
 		return MEMSC_CANCEL_ENDED;
@@ -104,7 +104,8 @@ int memsc_enter(struct memsc_ring *ring, const struct memsc_enter *enter)
 	deadline = min_t(u64, enter->deadline, KTIME_MAX);
 	error = memsc_notify_sleep(ring, flags & WAIT_FLAGS, entry, TASK_INTERRUPTIBLE,
 				   flags & MEMSC_ENTER_DEADLINE ? &deadline : NULL);
-	if (error == -EINTR && (flags & MEMSC_ENTER_AS_CALL))
+	if (error == -EINTR && (flags & MEMSC_ENTER_AS_CALL) &&
+	    (READ_ONCE(entry->flags) & MEMSC_ENTRY_TRANSPARENT))
 		error = settle(ring, entry, enter->slot);
 	return error == -EINTR ? -ERESTARTNOHAND : error;
 }

@@ -15,7 +15,6 @@
 #define MEMORY_DEVICES (BIT(3) | BIT(5) | BIT(7) | BIT(8) | BIT(9))
 
 #define THREAD_SELF "thread-self"
-#define PATH_WINDOW 256
 
 /* In these file systems a read or a write runs arbitrary kernel code, which may use "current". */
 static bool is_kernel_interface(const struct super_block *sb)
@@ -140,15 +139,14 @@ static bool names_thread_self(const char *text, long length)
 }
 
 /* A path that cannot be read is left to the call. */
-bool memsc_path_is_personal(const char __user *path)
+bool memsc_path_is_personal(struct memsc_file_cache *cache, const char __user *path)
 {
-	for (long at = 0; path && at < PATH_MAX; at += PATH_WINDOW - strlen(THREAD_SELF)) {
-		char window[PATH_WINDOW];
-		long length = strncpy_from_user(window, path + at, sizeof(window));
+	for (long at = 0; path && at < PATH_MAX; at += MEMSC_PATH_WINDOW - strlen(THREAD_SELF)) {
+		long length = strncpy_from_user(cache->window, path + at, MEMSC_PATH_WINDOW);
 
-		if (names_thread_self(window, length))
+		if (names_thread_self(cache->window, length))
 			return true;
-		if (length < PATH_WINDOW)
+		if (length < MEMSC_PATH_WINDOW)
 			break;
 	}
 	return false;

@@ -12,16 +12,19 @@ enum memsc_file_kind {
 };
 
 #define MEMSC_FILE_CACHE 4
+#define MEMSC_PATH_WINDOW 256
 
-/* The operations of files that were found to be plain. They are compared, never followed. */
+/* One for each worker. */
 struct memsc_file_cache {
+	/* The operations of files that were found to be plain. Compared, never followed. */
 	const struct file_operations *plain[MEMSC_FILE_CACHE];
 	unsigned int next;
+	char window[MEMSC_PATH_WINDOW];
 };
 
 enum memsc_file_kind memsc_file_kind(struct memsc_file_cache *cache, int fd);
 struct file *memsc_file_get_polled(int fd);
 bool memsc_file_is_in_procfs(int fd);
-bool memsc_path_is_personal(const char __user *path);
+bool memsc_path_is_personal(struct memsc_file_cache *cache, const char __user *path);
 
 #endif

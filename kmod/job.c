@@ -25,6 +25,7 @@ struct memsc_job *memsc_job_alloc(struct memsc_pool *pool, struct memsc_ring *ri
 	atomic_set(&job->state, JOB_WOKEN);
 	job->runner = NULL;
 	job->stop = MEMSC_STOP_NONE;
+	job->cleaning = false;
 	job->count = count;
 	job->at = 0;
 	job->served = 0;
@@ -76,10 +77,10 @@ void memsc_job_stop(struct memsc_job *job, enum memsc_stop stop)
 	if (job->stop && stop != MEMSC_STOP_ABORT)
 		return;
 	WRITE_ONCE(job->stop, stop);
-	/* Its barrier pairs with resume(). */
+	/* Its barrier pairs with resume() and begin_step(). */
 	memsc_job_wake(job);
 	runner = READ_ONCE(job->runner);
-	if (runner)
+	if (runner && (stop == MEMSC_STOP_ABORT || !READ_ONCE(job->cleaning)))
 		memsc_worker_interrupt(runner);
 }
 
@@ -88,9 +89,7 @@ bool memsc_job_stopped(struct memsc_job *job)
 {
 	enum memsc_stop stop = READ_ONCE(job->stop);
 
-	if (job->steps[job->at].call.flags & MEMSC_ENTRY_CLEANUP)
-		return stop == MEMSC_STOP_ABORT;
-	return stop;
+	return stop == MEMSC_STOP_ABORT || (stop && !job->cleaning) || memsc_worker_is_dying();
 }
 
 static enum hrtimer_restart deadline_passes(struct hrtimer *timer)
@@ -197,6 +196,21 @@ static enum memsc_state run_step(struct memsc_worker *worker, struct memsc_job *
 	}
 }
 
+/* An interrupt for a stop either lands before a clean-up step's chores, or is not sent. */
+static void begin_step(struct memsc_job *job, const struct memsc_entry *call)
+{
+	bool cleaning = call->flags & MEMSC_ENTRY_CLEANUP;
+
+	if (job->cleaning == cleaning)
+		return;
+	/* Pairs with memsc_job_stop(). */
+	smp_store_mb(job->cleaning, cleaning);
+	if (READ_ONCE(job->stop)) {
+		spin_lock_irq(&job->ring->lock);
+		spin_unlock_irq(&job->ring->lock);
+	}
+}
+
 static void end_step(struct memsc_job *job, struct memsc_entry *call, enum memsc_state state,
 		     long result)
 {
@@ -223,6 +237,7 @@ void memsc_job_run(struct memsc_worker *worker, struct memsc_job *job)
 		enum memsc_state state;
 		long result;
 
+		begin_step(job, call);
 		state = run_step(worker, job, call, &result);
 		if (state == MEMSC_POSTED)
 			return;

@@ -33,6 +33,7 @@ struct memsc_job {
 	struct hlist_node ring_node;
 	struct task_struct *runner;
 	enum memsc_stop stop;
+	bool cleaning; /* the current step is a clean-up; the runner sets this without the lock */
 
 	/* These belong to whoever runs the job. */
 	unsigned int count;

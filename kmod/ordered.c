@@ -30,7 +30,8 @@ static __always_inline void advance(struct memsc_ring *ring, struct memsc_entry 
 
 static bool canceled(struct memsc_ring *ring)
 {
-	return READ_ONCE(ring->ordered.head->cancel) || READ_ONCE(ring->dead);
+	return READ_ONCE(ring->ordered.head->cancel) || READ_ONCE(ring->dead) ||
+	       memsc_worker_is_dying();
 }
 
 /*
@@ -56,26 +57,25 @@ static __always_inline bool run_head(struct memsc_worker *worker, struct memsc_r
 {
 	enum memsc_bounce reason = MEMSC_BOUNCE_INVALID;
 	enum memsc_state state = MEMSC_DONE;
-	struct memsc_entry call, *next;
+	struct memsc_entry *call = &worker->call, *next;
 	long result;
 
-	memsc_entry_copy(&call, ring->ordered.head);
-	next = memsc_ring_entry(ring, call.next);
+	memsc_entry_copy(call, ring->ordered.head);
+	next = memsc_ring_entry(ring, call->next);
 	if (unlikely(!next))
 		goto bounce;
-	if (unlikely(call.cancel)) {
+	if (unlikely(call->cancel)) {
 		advance(ring, next, MEMSC_CANCELED, MEMSC_CANCELED_EARLY);
 		return true;
 	}
-	if (unlikely(call.flags & ~MEMSC_ORDERED_FLAGS))
+	if (unlikely(call->flags & ~MEMSC_ORDERED_FLAGS))
 		goto bounce;
-	reason = memsc_call_check(worker, ring, &call) ?:
-							 memsc_call_dispatch(worker, &call, &result);
+	reason = memsc_call_check(worker, ring, call) ?: memsc_call_dispatch(worker, call, &result);
 	if (unlikely(reason))
 		goto bounce;
 
 	if (unlikely(result == -EINTR) || memsc_call_restarts(result)) {
-		state = interrupted(worker, ring, &call, &result);
+		state = interrupted(worker, ring, call, &result);
 		if (state == MEMSC_POSTED)
 			return false;
 	}
@@ -107,7 +107,7 @@ void memsc_ordered_serve(struct memsc_worker *worker, struct memsc_ring *ring)
 
 /*
  * For the owner. Ends the canceled entries at the head, and bounces the one after them if @reason
- * is not 0. False if a worker holds the stream. The caller sees to it that the ring is kicked.
+ * is not 0. False if a worker holds the stream. 
  */
 bool memsc_ordered_dismiss(struct memsc_ring *ring, enum memsc_bounce reason)
 {
@@ -127,6 +127,7 @@ bool memsc_ordered_dismiss(struct memsc_ring *ring, enum memsc_bounce reason)
 		break;
 	}
 	memsc_ordered_release(ring);
+	memsc_hand_back(ring);
 	return true;
 }
 

@@ -90,7 +90,8 @@ bool memsc_park_begin(struct memsc_worker *worker, struct memsc_job *job,
 	park->file = memsc_file_get_polled(call->args[0]);
 	if (!park->file)
 		return false;
-	park->progress = (struct memsc_progress){};
+	park->progress.done = 0;
+	park->progress.connecting = false;
 	park->tried = false;
 	park->armed = false;
 	park->has_timeout = false;
@@ -128,6 +129,19 @@ static enum memsc_state give_up(struct memsc_park *park, enum memsc_state state,
 	return park->progress.done ? MEMSC_DONE : state;
 }
 
+/* As give_up(), but leaves no connection in the making. */
+static enum memsc_state withdraw(struct memsc_job *job, const struct memsc_entry *call,
+				 enum memsc_state state, long value, long *result)
+{
+	struct memsc_park *park = &job->park;
+
+	memsc_context_adopt(job->ring->owner);
+	if (park->progress.connecting &&
+	    memsc_attempt_abandon(park->file, call, &park->progress, result))
+		return MEMSC_DONE;
+	return give_up(park, state, value, result);
+}
+
 static enum memsc_state wait_and_try(struct memsc_worker *worker, struct memsc_job *job,
 				     const struct memsc_entry *call, long *result)
 {
@@ -144,14 +158,13 @@ static enum memsc_state wait_and_try(struct memsc_worker *worker, struct memsc_j
 	for (;;) {
 		bool block = futile >= FUTILE_ATTEMPTS;
 		size_t done = progress->done;
+		enum memsc_bounce reason;
 
 		if (memsc_worker_has_chores())
 			memsc_worker_do_chores(worker);
-		if (memsc_job_stopped(job)) {
-			if (progress->connecting && memsc_attempt_abandon(park->file, call, result))
-				return MEMSC_DONE;
-			return give_up(park, MEMSC_CANCELED, MEMSC_CANCELED_INTERRUPTED, result);
-		}
+		if (memsc_job_stopped(job))
+			return withdraw(job, call, MEMSC_CANCELED, MEMSC_CANCELED_INTERRUPTED,
+					result);
 		if (park->tried) {
 			__poll_t events = look(park);
 
@@ -171,10 +184,12 @@ static enum memsc_state wait_and_try(struct memsc_worker *worker, struct memsc_j
 		}
 		if (kind == MEMSC_ATTEMPT_NEVER)
 			return hand_back(park, call->args[0], result);
-		if (block && !memsc_worker_ensure_spare(worker->pool))
-			return give_up(park, MEMSC_BOUNCED, MEMSC_BOUNCE_NO_WORKER, result);
-
-		memsc_context_adopt(job->ring->owner);
+		/* Each attempt reads the call's structures afresh, and so counts as a new call. */
+		reason = memsc_call_check_context(worker, job->ring);
+		if (!reason && block && !memsc_worker_ensure_spare(worker->pool))
+			reason = MEMSC_BOUNCE_NO_WORKER;
+		if (reason)
+			return withdraw(job, call, MEMSC_BOUNCED, reason, result);
 		if (memsc_attempt(park->file, call, progress, block, result))
 			return MEMSC_DONE;
 		futile = park->tried && progress->done == done ? futile + 1 : 0;

@@ -19,19 +19,6 @@
 /* Jobs from the ready list in one round. */
 #define READY_BUDGET 32
 
-/* False if the ring has left the pool. */
-static bool set_needs(struct memsc_pool *pool, struct memsc_ring *ring, u32 needs)
-{
-	bool ours;
-
-	spin_lock_irq(&ring->lock);
-	ours = ring->pool == pool;
-	if (ours && !ring->misfit)
-		WRITE_ONCE(ring->control->needs, needs);
-	spin_unlock_irq(&ring->lock);
-	return ours;
-}
-
 /* Stops polling a ring. If it turns out to have work, it queues up again behind the others. */
 static void memsc_ring_cool(struct memsc_pool *pool, unsigned int index)
 {
@@ -39,7 +26,7 @@ static void memsc_ring_cool(struct memsc_pool *pool, unsigned int index)
 	struct memsc_ring *ring = hot->rings[index].ring;
 
 	hot->rings[index] = hot->rings[--hot->count];
-	if (set_needs(pool, ring, MEMSC_NEED_ANNOUNCE)) {
+	if (memsc_set_polled(ring, pool, false)) {
 		/*
 		 * memsc_entry_post() stores the state and then loads the needs. Without this barrier
 		 * each side could miss the other, and the call would wait for ever.
@@ -77,7 +64,7 @@ static void warm(struct memsc_pool *pool, unsigned int bit)
 
 	rcu_read_lock();
 	ring = xa_load(&pool->rings, bit);
-	if (ring && set_needs(pool, ring, 0) && !is_hot(hot, ring) &&
+	if (ring && memsc_set_polled(ring, pool, true) && !is_hot(hot, ring) &&
 	    refcount_inc_not_zero(&ring->refs))
 		hot->rings[hot->count++] = (struct memsc_hot_ring){ .ring = ring };
 	rcu_read_unlock();
@@ -124,10 +111,10 @@ static __always_inline void serve_ring(struct memsc_worker *worker, struct memsc
 
 	/* Another poller may have cooled the ring while this worker held its stream. */
 	if (unlikely(!memsc_worker_is_poller(worker))) {
-		memsc_kick(ring);
+		memsc_hand_back(ring);
 		memsc_ring_put(ring);
 	} else if (unlikely(READ_ONCE(ring->pool) != worker->pool)) {
-		memsc_kick(ring);
+		memsc_hand_back(ring);
 	}
 }
 
@@ -152,10 +139,11 @@ static noinline void age(struct memsc_pool *pool, u64 now, u64 poll_ns)
 
 		if (unlikely(READ_ONCE(pool->misplaced)))
 			memsc_misfit(hot->ring, pool);
-		if (!hot->active_at)
-			hot->active_at = now;
-		else if (now - hot->active_at >= poll_ns || READ_ONCE(hot->ring->pool) != pool)
+		if (READ_ONCE(hot->ring->pool) != pool ||
+		    (hot->active_at && now - hot->active_at >= poll_ns))
 			memsc_ring_cool(pool, i);
+		else if (!hot->active_at)
+			hot->active_at = now;
 	}
 }
 

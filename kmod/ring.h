@@ -38,6 +38,7 @@ struct memsc_ring {
 	struct memsc_pool *pool; /* the workers that serve the ring, if any */
 	unsigned int bit; /* on @pool's board */
 	bool misfit; /* @pool no longer suits the owner */
+	bool polled; /* by @pool */
 	bool dead;
 	struct memsc_stream unordered;
 	unsigned int unordered_slot; /* of @unordered.head */

@@ -97,6 +97,8 @@ static bool take(struct memsc_ring *ring, const struct chain *chain)
 	WRITE_ONCE(ring->unordered.head, memsc_ring_entry(ring, chain->next));
 	/* Pairs with measure(). */
 	smp_store_release(&ring->taken, chain->taken + 1);
+	/* Before the cancel byte is read, for an owner that cannot reach the device. */
+	smp_store_mb(ring->control->taken, chain->taken + 1);
 	return true;
 }
 

@@ -96,10 +96,9 @@ void memsc_worker_do_chores(struct memsc_worker *worker)
 	struct ksignal signal;
 
 	memsc_call_resume_work();
-	if (signal_pending(current) && !worker->dying) {
+	if (signal_pending(current) && !memsc_worker_is_dying()) {
 		kernel_function(get_signal)(&signal);
-		worker->dying = current->flags & PF_SIGNALED;
-		if (worker->dying)
+		if (memsc_worker_is_dying())
 			memsc_rings_kill_all(worker->pool->process);
 	}
 	/* Unlike cond_resched(), this is a quiescent state for every kind of RCU. */
@@ -121,7 +120,7 @@ static bool wait_until_needed(struct memsc_worker *worker)
 	long timeout = SURPLUS_JIFFIES;
 	bool surplus = false;
 
-	while (!surplus && !worker->dying) {
+	while (!surplus && !memsc_worker_is_dying()) {
 		set_current_state(TASK_INTERRUPTIBLE);
 		if (list_empty_careful(&worker->idle_node) || READ_ONCE(pool->closing))
 			break;
@@ -242,7 +241,8 @@ static void leave(struct memsc_worker *worker)
 	preempt_enable();
 	irq_work_sync(&worker->relief);
 
-	code = worker->dying ? current->signal->group_exit_code : READ_ONCE(process->exit_code);
+	code = memsc_worker_is_dying() ? current->signal->group_exit_code :
+					 READ_ONCE(process->exit_code);
 	memsc_pool_put(worker->pool);
 	memsc_context_wear(worker->first_cred);
 	put_cred(worker->first_cred);
@@ -266,7 +266,7 @@ static int worker_main(void *argument)
 
 	while (list_empty_careful(&worker->idle_node) || wait_until_needed(worker)) {
 		memsc_worker_do_chores(worker);
-		if (worker->dying || READ_ONCE(pool->closing))
+		if (memsc_worker_is_dying() || READ_ONCE(pool->closing))
 			break;
 		if (is_runner(worker))
 			run_or_stand_by(worker);
@@ -324,7 +324,8 @@ bool memsc_worker_spawn(struct memsc_pool *pool, int cpu)
 	struct memsc_worker *worker;
 	struct task_struct *task;
 
-	if (!count_worker(pool, 1))
+	/* An exec or a core dump has already counted the threads that it waits for. */
+	if (memsc_worker_is_dying() || !count_worker(pool, 1))
 		return false;
 	worker = kzalloc_node(sizeof(*worker), GFP_KERNEL_ACCOUNT, node);
 	if (!worker)

@@ -18,9 +18,10 @@ struct memsc_worker {
 	struct memsc_pool *pool;
 	bool in_calls; /* blocking now means giving up being the poller */
 	struct memsc_ring *borrowed; /* from the hot set, while @in_calls */
+	struct memsc_entry
+		call; /* the ordered one being run; on the stack it would be zeroed each time */
 	struct pt_regs regs;
 	struct memsc_file_cache files;
-	bool dying;
 
 	struct task_struct *task;
 	int cpu;
@@ -53,6 +54,12 @@ static inline bool memsc_worker_is_poller(struct memsc_worker *worker)
 {
 	/* Pairs with memsc_pool_appoint(). */
 	return smp_load_acquire(&worker->pool->poller) == worker;
+}
+
+/* Whether the current thread has taken a fatal signal. */
+static inline bool memsc_worker_is_dying(void)
+{
+	return current->flags & PF_SIGNALED;
 }
 
 /* What a thread would do on its way back to user mode. No call starts while there is any. */

@@ -92,6 +92,8 @@ bool memsc_client_unseen(const struct memsc_client *client)
 	unsigned int bit = control->bit;
 	unsigned int needs = load(control->needs);
 
+	if (needs & MEMSC_NEED_HELD)
+		return false;
 	if (needs & MEMSC_NEED_ENTER)
 		return true;
 	/* A pool takes every announcement before it goes to sleep. */

@@ -43,7 +43,7 @@ memsc_hidden bool memsc_client_announce(const struct memsc_client *client);
 
 /*
  * For an owner that cannot reach the device. True if no worker has looked at
- * the ring since it was announced, so that any entry whose cancel byte was set
+ * the ring since it was announced, so that any ordered entry whose cancel byte was set
  * before this call will never run.
  */
 memsc_hidden bool memsc_client_unseen(const struct memsc_client *client);

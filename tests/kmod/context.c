@@ -126,6 +126,18 @@ TEST_F(context, a_seccomp_filter_stops_forwarding)
 	EXPECT_EQ(BOUNCED(SECCOMP), raw_result(&later, raw_post_async(&later, CALL(getpid))));
 }
 
+TEST_F(context, a_parked_call_is_checked_again_when_it_wakes)
+{
+	char byte;
+	unsigned int slot = raw_post_async(RING, CALL(read, self->pipe[0], PTR(&byte), 1));
+
+	ASSERT_EQ(getpid(), raw_result(RING, raw_post_async(RING, CALL(getpid))));
+	ASSERT_EQ(0, allow_everything());
+	ASSERT_EQ(1, write(self->pipe[1], "x", 1));
+	EXPECT_EQ(BOUNCED(SECCOMP), raw_result(RING, slot));
+	EXPECT_EQ(1, read(self->pipe[0], &byte, 1));
+}
+
 TEST_F(context, a_tracer_stops_forwarding_until_it_leaves)
 {
 	pid_t child = fork();

@@ -72,6 +72,34 @@ TEST_F(idle, with_no_traffic_nothing_runs_and_the_next_call_rings)
 	EXPECT_EQ(1, RING->doorbells);
 }
 
+TEST_F(idle, a_ring_unmapped_with_calls_waiting_does_not_keep_its_poller_awake)
+{
+	static const struct timespec for_ever = { .tv_sec = 1000 };
+	struct raw doomed;
+
+	set_parameter(poll_us, 300000);
+	ASSERT_EQ(getpid(), raw_call(RING, CALL(getpid)));
+	raw_open(&doomed, 0, 64);
+	raw_post(&doomed, CALL(nanosleep, PTR(&for_ever)));
+	raw_post(&doomed, CALL(getpid));
+	AWAIT(count_blocked_workers("nanosleep"));
+	raw_unmap(&doomed);
+	AWAIT(!count_blocked_workers("nanosleep"));
+	AWAIT(LOAD(raw_board(RING)->doorbell));
+	EXPECT_EQ(MEMSC_NEED_ANNOUNCE, RING->control->needs);
+}
+
+TEST_F(idle, a_cold_ring_shows_that_a_worker_still_holds_it)
+{
+	char byte;
+	unsigned int slot = raw_post(RING, CALL(read, self->pipe[0], PTR(&byte), 1));
+
+	AWAIT(count_blocked_workers("pipe_read") && LOAD(raw_board(RING)->doorbell));
+	EXPECT_EQ(MEMSC_NEED_ANNOUNCE | MEMSC_NEED_HELD, RING->control->needs);
+	raw_request(RING, MEMSC_IOC_CANCEL, slot);
+	AWAIT(LOAD(RING->control->needs) == MEMSC_NEED_ANNOUNCE);
+}
+
 TEST_F(idle, a_watched_ring_never_rings)
 {
 	struct raw ring;

@@ -173,7 +173,8 @@ static pid_t start_reader(int input, int ready)
 		return child;
 	raw_open(&ring, 0, 64);
 	for (;;) {
-		slot = raw_post(&ring, CALL(read, input, PTR(&byte), 1));
+		slot = raw_post(&ring,
+				with(MEMSC_ENTRY_TRANSPARENT, CALL(read, input, PTR(&byte), 1)));
 		AWAIT(count_blocked_workers("pipe_read") || raw_state(&ring, slot) != MEMSC_POSTED);
 		close(ready);
 		while (raw_state(&ring, slot) == MEMSC_POSTED)

@@ -250,7 +250,8 @@ TEST_F(ordered, a_sleep_as_the_call_ends_it_before_the_handler_runs)
 {
 	pthread_t sender, me = pthread_self();
 	char byte;
-	unsigned int slot = raw_post(RING, CALL(read, self->pipe[0], PTR(&byte), 1));
+	unsigned int slot = raw_post(
+		RING, with(MEMSC_ENTRY_TRANSPARENT, CALL(read, self->pipe[0], PTR(&byte), 1)));
 
 	watched = &RING->entries[slot];
 	signal(SIGUSR1, note_state);

@@ -125,7 +125,7 @@ static inline void raw_submit(struct raw *ring, unsigned int slot)
 
 	__atomic_store_n(&ring->entries[slot].state, MEMSC_POSTED, __ATOMIC_SEQ_CST);
 	needs = LOAD(ring->control->needs);
-	if (needs == MEMSC_NEED_ANNOUNCE) {
+	if (needs & MEMSC_NEED_ANNOUNCE) {
 		__atomic_fetch_or(&board->rings[bit / 64], 1ULL << bit % 64, __ATOMIC_SEQ_CST);
 		__atomic_fetch_or(&board->summary, 1ULL << bit / 64, __ATOMIC_SEQ_CST);
 		needs = LOAD(board->doorbell);

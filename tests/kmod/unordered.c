@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The unordered stream: the pool, the completion map, deadlines and chains. */
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/stat.h>
 
@@ -108,6 +109,22 @@ TEST_F(unordered, a_canceled_chain_still_cleans_up)
 	EXPECT_EQ(1, raw_result(RING, slots[0]));
 	EXPECT_EQ(MEMSC_CANCELED, raw_state(RING, slots[1]));
 	EXPECT_EQ(0, read(self->pipe[0], &byte, 1));
+}
+
+TEST_F(unordered, a_cancel_does_not_cut_a_clean_up_step_short)
+{
+	struct epoll_event event = { .events = EPOLLIN };
+	int epoll = epoll_create1(0);
+	unsigned int slot;
+
+	ASSERT_EQ(0, epoll_ctl(epoll, EPOLL_CTL_ADD, self->pipe[0], &event));
+	slot = raw_post_async(
+		RING, with(MEMSC_ENTRY_CLEANUP, CALL(epoll_wait, epoll, PTR(&event), 1, -1)));
+	AWAIT(count_blocked_workers("poll"));
+	EXPECT_EQ(MEMSC_CANCEL_RUNNING, raw_request(RING, MEMSC_IOC_CANCEL, slot));
+	AWAIT(count_blocked_workers("poll") || raw_state(RING, slot) != MEMSC_POSTED);
+	ASSERT_EQ(1, write(self->pipe[1], "x", 1));
+	EXPECT_EQ(1, raw_result(RING, slot));
 }
 
 TEST_F(unordered, a_bounce_takes_the_rest_of_its_chain_with_it)
