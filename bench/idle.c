@@ -70,9 +70,9 @@ static void run(struct trial *trial, const struct variant *variant)
 	if (memsc_get_backend() == MEMSC_BACKEND_KMOD && clock_count == 1)
 		trial_skip(trial, "the scanner's threads are not visible in /proc");
 	trial_start(trial);
-	for (int i = 0; i < CALLS; i++)
+	for (int i = 0; i < bench_size(CALLS); i++)
 		run_batch(1, post_getppid, parent);
-	trial_stop(trial, CALLS);
+	trial_stop(trial, bench_size(CALLS));
 	run_batch(1, post_getppid, parent);
 
 	before = cpu_ns();

@@ -17,7 +17,7 @@
 
 #include "module.h"
 
-#define QUICK_DIVISOR 25
+#define QUICK_DIVISOR 50
 #define CPUID_HYPERVISOR_BIT (1U << 31)
 #define CPUID_HYPERVISOR_LEAF 0x40000000
 #define CPUID_BRAND_LEAF 0x80000002

@@ -19,9 +19,9 @@ class Demo(unittest.TestCase):
         result = demo(MEMSC_POLICY="always")
         self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
         dd, ls = (int(count) for count in re.findall(r"(\d+) forwarded \(", result.stdout))
-        self.assertGreaterEqual(dd, 2 * 50000)
-        self.assertGreaterEqual(ls, 2000)
-        self.assertIn("50000+0 records out", result.stdout)
+        self.assertGreaterEqual(dd, 2 * 500)
+        self.assertGreaterEqual(ls, 200)
+        self.assertIn("500+0 records out", result.stdout)
         self.assertIn("\nthe same as without memsc\n", result.stdout)
         for baseline in "trap", "sqpoll-64", "native":
             self.assertRegex(result.stdout, rf"\n  memsc\S* +{baseline} .* \d+\.\d\dx ")

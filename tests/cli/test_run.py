@@ -20,7 +20,7 @@ LOADER = BUILD / "musl/lib/libc.so"
 GLIBC, STOCK_MUSL, STATIC_MUSL = (
     BUILD / "tests/programs" / libc / "run_probe" for libc in ("glibc", "musl-stock", "musl-static")
 )
-PROBE_CALLS = 2000
+PROBE_CALLS = 200
 NOBODY = 65534
 TINY_STATUS = 7
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}

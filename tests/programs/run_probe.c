@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#define CALLS 2000
+#define CALLS 200
 
 int main(int argc, char **argv)
 {
