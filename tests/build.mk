@@ -33,12 +33,13 @@ test:
 
 test-helpers: $(TEST_HELPERS)
 
-# One initialiser in the harness is not valid C++; it becomes an assignment.
+# Two places in the harness are not valid C++: an initialiser, and a constant without one.
 $(TEST_HARNESS):
 	$(call step,FETCH)
 	$(Q)tools=$$(scripts/fetch linux-tools) && cp "$$tools"/kselftest/kselftest.h $(@D) && \
 		sed -e 's/^\t*\.sa_sigaction = __timeout_handler,//' \
 		    -e 's/if (sigaction(SIGALRM, &action/action.sa_sigaction = __timeout_handler; &/' \
+		    -e 's/\(bool fixture_name##_teardown_parent\);/\1 = false;/' \
 		    "$$tools"/kselftest/$(@F) >$@
 
 $(TEST_SUPPORT_GLIBC): $(TEST_OUT)/support/glibc/%.o: tests/support/%.c | $(TEST_HEADERS)
@@ -85,4 +86,4 @@ $(call test_programs,musl-static): $(TEST_OUT)/programs/musl-static/%: tests/pro
 -include $(addsuffix .d,$(TESTS_C) $(TESTS_CXX) $(TESTS_LIBC) $(TEST_HELPERS)) \
 	$(TEST_SUPPORT_GLIBC:.o=.d) $(TEST_SUPPORT_MUSL:.o=.d)
 
-include tests/preload/build.mk tests/real/build.mk
+include tests/api/build.mk tests/preload/build.mk tests/real/build.mk

@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: MIT
+/* Rings on which the module serves some calls and hands others back. */
+#include <sys/fsuid.h>
+#include <sys/signalfd.h>
+
+#include "filter.h"
+#include "support.h"
+
+static struct channel make_terminal(void)
+{
+	int master = MUST(posix_openpt(O_RDWR | O_NOCTTY));
+
+	MUST(unlockpt(master));
+	return (struct channel){ MUST(open(ptsname(master), O_RDWR | O_NOCTTY)), master };
+}
+
+TEST(a_bounced_call_keeps_its_place_in_the_order)
+{
+	int proc = MUST(open("/proc/version", O_RDONLY));
+	struct channel pipe = make_pipe();
+	char before[6] = "-----", after[11] = "";
+
+	for (int i = 0; i < 20; i++) {
+		memsc_add(SYS_write, pipe.out, before, 5L);
+		memsc_add(SYS_pread64, proc, before, 5L, 0L);
+		memsc_add(SYS_write, pipe.out, before, 5L);
+	}
+	memsc_wait_all();
+	EXPECT_EQ(200, bytes_in(pipe.in));
+	EXPECT_EQ(10, read(pipe.in, after, 10));
+	EXPECT_STREQ("-----Linux", after);
+	EXPECT_EQ(20UL, bounces("file"));
+	EXPECT_EQ(20UL, counters().trapped);
+	EXPECT_EQ(40UL, counters().served);
+}
+
+TEST(a_bounced_call_is_made_by_its_owner)
+{
+	struct signalfd_siginfo info;
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGUSR1);
+	sigprocmask(SIG_BLOCK, &set, NULL);
+	raise(SIGUSR1);
+	EXPECT_EQ((long)sizeof(info), ASYNC(read, signalfd(-1, &set, 0), &info, sizeof(info)));
+	EXPECT_EQ(1UL, bounces("file"));
+}
+
+TEST(a_bounced_read_of_a_terminal_blocks_neither_its_owner_nor_forwarded_calls)
+{
+	struct channel terminal = make_terminal(), pipe = make_pipe();
+	char line[8], byte;
+	memsc_idx typed = memsc_add_async(SYS_read, terminal.in, line, 8L);
+	memsc_idx piped = memsc_add_async(SYS_read, pipe.in, &byte, 1L);
+
+	while (!bounces("file"))
+		EXPECT_BLOCKED(typed);
+	memsc_add(SYS_poll, NULL, 0L, 20);
+	memsc_add(SYS_write, pipe.out, "x", 1L);
+	EXPECT_EQ(1, memsc_retval(piped));
+	put(terminal.out, "hi\n");
+	EXPECT_EQ(3, memsc_retval(typed));
+	EXPECT_EQ(1UL, counters().trapped);
+}
+
+TEST(a_chain_goes_on_from_the_step_that_bounced)
+{
+	struct channel terminal = make_terminal(), pipe = make_pipe();
+	char line[8];
+	const struct memsc_step steps[] = {
+		{ SYS_write, 0, { pipe.out, (long)"1", 1 }, NULL },
+		{ SYS_dup, 0, { pipe.out }, NULL },
+		{ SYS_read, 0, { terminal.in, (long)line, 8 }, NULL },
+		{ SYS_write, MEMSC_STEP_REF(0) | MEMSC_STEP_REF(2), { 1, (long)line, 2 }, NULL },
+		{ SYS_close, MEMSC_STEP_REF(0) | MEMSC_STEP_CLEANUP, { 1 }, NULL },
+	};
+	memsc_idx chain = memsc_add_chain(steps, 5, HOUR);
+	struct stat status;
+
+	EXPECT_BLOCKED(chain);
+	put(terminal.out, "hi\n");
+	EXPECT_EQ(3, memsc_retval(chain));
+	EXPECT_EQ(4, bytes_in(pipe.in));
+	EXPECT_EQ(2UL, counters().served);
+	EXPECT_EQ(3UL, counters().trapped);
+
+	/* Cancelled after the bounce, but before the library has seen it. */
+	chain = memsc_add_chain(steps, 5, HOUR);
+	AWAIT(counters().served == 4);
+	EXPECT_EQ(0, memsc_cancel(chain));
+	EXPECT_EQ(-ECANCELED, memsc_retval(chain));
+	MUST(fstat(pipe.in, &status));
+	EXPECT_EQ(2, count_copies(&status));
+}
+
+TEST(calls_have_the_owners_new_credentials_and_are_soon_forwarded_again)
+{
+	uint64_t served;
+
+	close(make_file("/tmp/private", ""));
+	EXPECT_GE(CALL(open, "/tmp/private", O_RDONLY), 0);
+	setfsuid(65534);
+	served = counters().served;
+	for (int i = 0; i < 10; i++)
+		EXPECT_EQ(-EACCES, ASYNC(open, "/tmp/private", O_RDONLY));
+	EXPECT_GE(counters().served - served, 8UL);
+}
+
+TEST(a_helper_started_before_a_filter_does_not_get_around_it)
+{
+	struct channel terminal = make_terminal();
+	char line[8];
+	memsc_idx typed = memsc_add_async(SYS_read, terminal.in, line, 8L);
+
+	while (!bounces("file"))
+		EXPECT_BLOCKED(typed);
+	put(terminal.out, "hi\n");
+	EXPECT_EQ(3, memsc_retval(typed));
+	filter_call(SYS_fsync, SECCOMP_RET_ERRNO | EDOM, SECCOMP_RET_ALLOW);
+	EXPECT_EQ(-EDOM, ASYNC(fsync, make_file("/tmp/file", "")));
+}
+
+static void let_the_module_fall_asleep(void)
+{
+	uint64_t doorbells = counters().doorbells;
+
+	while (counters().doorbells == doorbells && memsc_get_backend() == MEMSC_BACKEND_KMOD) {
+		usleep(50000);
+		CALL(getppid);
+	}
+}
+
+TEST(an_idle_ring_that_loses_its_doorbell_moves_to_traps)
+{
+	struct channel pipe = make_pipe();
+	struct memsc_completion done;
+	int fd = memsc_fd();
+	char byte;
+
+	EXPECT_EQ(getppid(), CALL(getppid));
+	filter_call(SYS_ioctl, SECCOMP_RET_ERRNO | EPERM, SECCOMP_RET_ALLOW);
+	while (memsc_get_backend() == MEMSC_BACKEND_KMOD) {
+		usleep(50000);
+		ASSERT_EQ(getppid(), CALL(getppid));
+	}
+	EXPECT_EQ(MEMSC_BACKEND_TRAP, memsc_get_backend());
+	EXPECT_GE(counters().served, 1UL);
+
+	memsc_add_async(SYS_read, pipe.in, &byte, 1L);
+	EXPECT_EQ(0, memsc_reap(&done, 1, 0));
+	put(pipe.out, "x");
+	do {
+		ASSERT_TRUE(is_readable(fd, -1));
+	} while (!memsc_reap(&done, 1, 0));
+	EXPECT_EQ(1, done.result);
+}
+
+TEST(a_busy_ring_that_loses_its_doorbell_fails_new_calls_and_ends_the_old)
+{
+	struct channel pipe = make_pipe();
+	char byte;
+	memsc_idx old = memsc_add_async(SYS_read, pipe.in, &byte, 1L);
+	long result;
+
+	EXPECT_EQ(getppid(), ASYNC(getppid));
+	filter_call(SYS_ioctl, SECCOMP_RET_ERRNO | EDOM, SECCOMP_RET_ALLOW);
+	do {
+		usleep(50000);
+		result = CALL(getppid);
+	} while (result == getppid());
+	EXPECT_EQ(-EDOM, result);
+	put(pipe.out, "x");
+	EXPECT_EQ(1, memsc_retval(old));
+}
+
+TEST(a_program_may_close_the_devices_descriptor)
+{
+	EXPECT_EQ(getppid(), CALL(getppid));
+	MUST(close_range(3, ~0U, 0));
+	let_the_module_fall_asleep();
+	EXPECT_EQ(MEMSC_BACKEND_KMOD, memsc_get_backend());
+	EXPECT_EQ(0UL, counters().trapped);
+}
+
+TEST_HARNESS_MAIN

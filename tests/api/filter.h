@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: MIT */
+/* Seccomp filters for the calling thread. */
+#ifndef FILTER_H
+#define FILTER_H
+
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stddef.h>
+#include <sys/prctl.h>
+
+#include "support.h"
+
+static inline void filter_call(unsigned int nr, unsigned int action, unsigned int otherwise)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, nr, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, action),
+		BPF_STMT(BPF_RET | BPF_K, otherwise),
+	};
+	struct sock_fprog program = { sizeof(code) / sizeof(*code), code };
+
+	MUST(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+	MUST(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program));
+}
+
+/* Lets every call through, but only as a trap: the module forwards on a plain allow alone. */
+static inline void bounce_everything(void)
+{
+	int fd = MUST(open("/proc/sys/kernel/seccomp/actions_logged", O_WRONLY));
+
+	put(fd, "kill_process kill_thread");
+	close(fd);
+	filter_call(SYS_ioctl, SECCOMP_RET_LOG, SECCOMP_RET_LOG);
+}
+
+#endif

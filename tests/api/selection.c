@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: MIT
+/* Which backend a ring gets. */
+#include <sys/mount.h>
+
+#include "support.h"
+
+static int backend_for(const char *value)
+{
+	memsc_unregister();
+	if (value)
+		setenv("MEMSC_BACKEND", value, 1);
+	else
+		unsetenv("MEMSC_BACKEND");
+	return memsc_get_backend();
+}
+
+static void hide_device(void)
+{
+	MUST(unshare(CLONE_NEWNS));
+	MUST(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
+	MUST(mount("none", "/dev", "tmpfs", 0, NULL));
+}
+
+TEST(the_module_comes_first)
+{
+	EXPECT_EQ(MEMSC_BACKEND_KMOD, backend_for(NULL));
+	EXPECT_EQ(MEMSC_BACKEND_KMOD, backend_for(""));
+	EXPECT_EQ(MEMSC_BACKEND_KMOD, backend_for("auto"));
+}
+
+TEST(without_the_module_a_helper_thread_serves)
+{
+	hide_device();
+	EXPECT_EQ(-ENODEV, backend_for("kmod"));
+	EXPECT_EQ(MEMSC_BACKEND_THREAD, backend_for(NULL));
+	EXPECT_EQ(getppid(), CALL(getppid));
+	EXPECT_EQ(1UL, counters().served);
+}
+
+TEST(without_access_to_the_module_a_helper_thread_serves)
+{
+	MUST(setresgid(65534, 65534, 65534));
+	MUST(setresuid(65534, 65534, 65534));
+	EXPECT_EQ(-EACCES, backend_for("kmod"));
+	EXPECT_EQ(MEMSC_BACKEND_THREAD, backend_for(NULL));
+}
+
+TEST(on_one_cpu_without_the_module_a_call_traps_as_it_is_posted)
+{
+	struct channel pipe = make_pipe();
+	cpu_set_t one;
+
+	hide_device();
+	CPU_ZERO(&one);
+	CPU_SET(0, &one);
+	MUST(sched_setaffinity(0, sizeof(one), &one));
+	EXPECT_EQ(MEMSC_BACKEND_TRAP, backend_for(NULL));
+	memsc_add(SYS_write, pipe.out, "abc", 3L);
+	EXPECT_EQ(3, bytes_in(pipe.in));
+	EXPECT_EQ(0, count_servers());
+}
+
+TEST(the_variable_may_have_capitals_and_spaces)
+{
+	EXPECT_EQ(MEMSC_BACKEND_THREAD, backend_for(" Thread\r\n"));
+	EXPECT_EQ(MEMSC_BACKEND_TRAP, backend_for("TRAP"));
+}
+
+TEST(an_unknown_backend_is_an_error_from_every_function_that_needs_a_ring)
+{
+	struct memsc_ring *ring;
+
+	EXPECT_EQ(-EINVAL, backend_for("tra"));
+	EXPECT_EQ(-EINVAL, backend_for("threads"));
+	EXPECT_EQ(-EINVAL, memsc_register());
+	EXPECT_EQ(-EINVAL, CALL(getppid));
+	EXPECT_EQ(-EINVAL, memsc_fd());
+	EXPECT_EQ(0, memsc_ring_create(&ring, 0, MEMSC_BACKEND_TRAP));
+}
+
+TEST(a_call_traps_when_no_helper_can_be_started)
+{
+	const struct rlimit none = { 0, 0 };
+	struct channel pipe = make_pipe();
+	char byte;
+
+	MUST(setresuid(65534, 65534, 65534));
+	MUST(setrlimit(RLIMIT_NPROC, &none));
+	EXPECT_EQ(MEMSC_BACKEND_THREAD, backend_for("thread"));
+	EXPECT_EQ(getppid(), CALL(getppid));
+	EXPECT_EQ(1UL, counters().trapped);
+	EXPECT_EQ(-ENOMEM, ASYNC(read, pipe.in, &byte, 1L));
+}
+
+TEST_HARNESS_MAIN

@@ -1,0 +1,258 @@
+// SPDX-License-Identifier: MIT
+/* Unordered calls: blocking, parking and the pool's size. */
+#include <sys/eventfd.h>
+#include <sys/file.h>
+
+#include "conformance.h"
+
+static const struct timespec hour = { 3600, 0 };
+
+TEST_F(api, blocked_calls_of_every_kind_hold_up_no_other)
+{
+	int locked = make_file("lock", ""), again = make_file("lock", ""), event = eventfd(0, 0);
+	struct pollfd ready = { self->pipe.in, POLLIN, 0 };
+	struct channel ordered = make_pipe();
+	memsc_idx reading, sleeping, polling, locking, opening, counting, held;
+	uint64_t count = 0;
+	char byte;
+
+	MUST(flock(locked, LOCK_EX));
+	MUST(mkfifo("fifo", 0600));
+	held = memsc_add(SYS_read, ordered.in, &byte, 1L);
+	reading = memsc_add_async(SYS_read, self->pipe.in, self->buffer, 1L);
+	sleeping = memsc_add_async(SYS_nanosleep, &hour, NULL);
+	polling = memsc_add_async(SYS_poll, &ready, 1L, -1);
+	locking = memsc_add_async(SYS_flock, again, LOCK_EX);
+	opening = memsc_add_async(SYS_open, "fifo", O_RDONLY);
+	counting = memsc_add_async(SYS_read, event, &count, 8L);
+	EXPECT_EQ(getppid(), ASYNC(getppid));
+	EXPECT_EQ(-ETIMEDOUT, memsc_wait_any_for(10 * MS));
+
+	MUST(eventfd_write(event, 7));
+	EXPECT_EQ(8, memsc_retval(counting));
+	EXPECT_EQ(7UL, count);
+	MUST(open("fifo", O_WRONLY));
+	EXPECT_GE(memsc_retval(opening), 0);
+	close(locked);
+	EXPECT_EQ(0, memsc_retval(locking));
+	put(self->pipe.out, "ab");
+	EXPECT_EQ(1, memsc_retval(polling));
+	EXPECT_EQ(1, memsc_retval(reading));
+	EXPECT_FALSE(memsc_ready(held));
+	EXPECT_FALSE(memsc_ready(sleeping));
+	memsc_cancel(held);
+}
+
+TEST_F(api, an_ordered_call_can_end_an_unordered_one_and_the_reverse)
+{
+	memsc_idx call = memsc_add_async(SYS_read, self->pipe.in, self->buffer, 8L);
+
+	memsc_add(SYS_write, self->pipe.out, "ab", 2L);
+	EXPECT_EQ(2, memsc_retval(call));
+	call = memsc_add(SYS_read, self->pipe.in, self->buffer, 8L);
+	memsc_add_async(SYS_write, self->pipe.out, "abc", 3L);
+	EXPECT_EQ(3, memsc_retval(call));
+}
+
+TEST_F(api, a_pending_call_does_not_keep_other_slots_from_reuse)
+{
+	memsc_idx call = memsc_add_async(SYS_read, self->pipe.in, self->buffer, 8L);
+
+	for (int i = 0; i < 300; i++)
+		ASSERT_EQ(getppid(), i % 2 ? CALL(getppid) : ASYNC(getppid));
+	put(self->pipe.out, "a");
+	EXPECT_EQ(1, memsc_retval(call));
+}
+
+TEST_F_TIMEOUT(api, ten_thousand_pending_reads_need_at_most_eight_threads, 100)
+{
+	enum {
+		READS = 10000,
+		FILES = 200
+	};
+	static unsigned char bytes[READS], feed[READS / FILES];
+	static struct memsc_completion done[256];
+	static struct channel channels[FILES];
+	int reaped = 0, count;
+
+	ASSERT_EQ(0, memsc_reserve(READS + 1));
+	for (int i = 0; i < FILES; i++)
+		channels[i] = i % 2 ? make_pipe() : make_sockets();
+	for (int i = 0; i < READS; i++)
+		MUST(memsc_set_user(
+			memsc_add_async(SYS_read, channels[i % FILES].in, &bytes[i], 1L), i));
+	/* Calls start in order, so by the end of one that needs a worker, all have been tried. */
+	EXPECT_EQ(0, ASYNC(poll, NULL, 0L, 1));
+	EXPECT_EQ(-ETIMEDOUT, memsc_wait_any_for(10 * MS));
+	EXPECT_LE(count_servers(), 8);
+
+	for (int i = 0; i < FILES; i++) {
+		memset(feed, i + 1, sizeof(feed));
+		MUST(write(channels[i].out, feed, sizeof(feed)));
+	}
+	for (; (count = memsc_reap(done, 256, MEMSC_FOREVER)); reaped += count) {
+		for (int i = 0; i < count; i++) {
+			ASSERT_EQ(1, done[i].result);
+			ASSERT_EQ(done[i].user % FILES + 1, bytes[done[i].user]);
+		}
+	}
+	EXPECT_EQ(READS, reaped);
+}
+
+TEST_F(api, of_two_readers_one_gets_the_byte_and_the_other_waits)
+{
+	struct memsc_completion done[2];
+
+	memsc_add_async(SYS_read, self->pipe.in, self->buffer, 1L);
+	memsc_add_async(SYS_read, self->pipe.in, self->buffer + 1, 1L);
+	for (int i = 0; i < 2; i++) {
+		EXPECT_EQ(0, memsc_reap(done, 2, 10 * MS));
+		put(self->pipe.out, "x");
+		ASSERT_EQ(1, memsc_reap(done, 2, MEMSC_FOREVER));
+		EXPECT_EQ(1, done[0].result);
+	}
+	EXPECT_STREQ("xx", self->buffer);
+}
+
+TEST_F(api, a_large_write_and_a_waitall_read_transfer_everything)
+{
+	enum {
+		SIZE = 1 << 20
+	};
+	static char sent[SIZE], received[SIZE];
+	struct channel sockets = make_sockets();
+	memsc_idx writing;
+
+	for (int i = 0; i < SIZE; i++)
+		sent[i] = (char)(i % 251);
+	writing = memsc_add_async(SYS_write, sockets.out, sent, (long)SIZE);
+	EXPECT_BLOCKED(writing);
+	EXPECT_EQ(SIZE, ASYNC(recvfrom, sockets.in, received, (long)SIZE, MSG_WAITALL, NULL, NULL));
+	EXPECT_EQ(SIZE, memsc_retval(writing));
+	EXPECT_EQ(0, memcmp(sent, received, SIZE));
+}
+
+TEST_F(api, a_socket_can_wait_in_both_directions)
+{
+	static char filler[1 << 16];
+	struct channel sockets = make_sockets();
+	memsc_idx reading, writing;
+
+	while (send(sockets.in, filler, sizeof(filler), MSG_DONTWAIT) > 0)
+		;
+	reading = memsc_add_async(SYS_read, sockets.in, self->buffer, 8L);
+	writing = memsc_add_async(SYS_write, sockets.in, "x", 1L);
+	EXPECT_BLOCKED(writing);
+	put(sockets.out, "ab");
+	EXPECT_EQ(2, memsc_retval(reading));
+	EXPECT_FALSE(memsc_ready(writing));
+	while (recv(sockets.out, filler, sizeof(filler), MSG_DONTWAIT) > 0)
+		;
+	EXPECT_EQ(1, memsc_retval(writing));
+}
+
+TEST_F(api, calls_that_a_trap_would_end_at_once_do_not_wait)
+{
+	struct channel sockets = make_sockets();
+	struct sockaddr_in address;
+	int listener = make_listener(&address, 1);
+
+	EXPECT_EQ(0, ASYNC(read, self->pipe.in, self->buffer, 0L));
+	EXPECT_EQ(-EBADF, ASYNC(read, self->pipe.out, self->buffer, 1L));
+	EXPECT_EQ(-EBADF, ASYNC(read, -1, self->buffer, 1L));
+	EXPECT_EQ(-ENOTSOCK, ASYNC(recvfrom, self->pipe.in, self->buffer, 1L, 0, NULL, NULL));
+	EXPECT_EQ(-EINVAL, ASYNC(accept, sockets.in, NULL, NULL));
+	EXPECT_EQ(-ENOTCONN, ASYNC(read, listener, self->buffer, 1L));
+	EXPECT_EQ(-EAGAIN, ASYNC(recvfrom, sockets.in, self->buffer, 1L, MSG_DONTWAIT, NULL, NULL));
+	MUST(fcntl(self->pipe.in, F_SETFL, O_NONBLOCK));
+	EXPECT_EQ(-EAGAIN, ASYNC(read, self->pipe.in, self->buffer, 1L));
+}
+
+TEST_F(api, a_socket_timeout_applies)
+{
+	const struct timeval timeout = { 0, 20000 };
+	struct channel sockets = make_sockets();
+
+	MUST(setsockopt(sockets.in, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)));
+	EXPECT_EQ(-EAGAIN, ASYNC(read, sockets.in, self->buffer, 1L));
+}
+
+TEST_F(api, a_hang_up_ends_every_waiting_read)
+{
+	memsc_idx first = memsc_add_async(SYS_read, self->pipe.in, self->buffer, 1L);
+	memsc_idx second = memsc_add_async(SYS_read, self->pipe.in, self->buffer, 1L);
+
+	EXPECT_BLOCKED(second);
+	close(self->pipe.out);
+	EXPECT_EQ(0, memsc_retval(first));
+	EXPECT_EQ(0, memsc_retval(second));
+}
+
+TEST_F(api, a_waiting_read_keeps_its_file_when_the_descriptor_is_reused)
+{
+	struct channel other = make_pipe();
+	memsc_idx old = memsc_add_async(SYS_read, self->pipe.in, self->buffer, 8L), new;
+
+	EXPECT_EQ(0, ASYNC(poll, NULL, 0L, 1));
+	EXPECT_BLOCKED(old);
+	MUST(dup2(other.in, self->pipe.in));
+	new = memsc_add_async(SYS_read, self->pipe.in, self->buffer + 8, 8L);
+	EXPECT_BLOCKED(new);
+	put(other.out, "new");
+	EXPECT_EQ(3, memsc_retval(new));
+	put(self->pipe.out, "older");
+	EXPECT_EQ(5, memsc_retval(old));
+}
+
+TEST_F(api, of_many_waiting_reads_none_touches_a_file_that_took_its_number)
+{
+	struct channel last = self->pipe, other = make_pipe();
+	memsc_idx call = 0;
+	long result;
+
+	ASSERT_EQ(0, memsc_reserve(200));
+	for (int i = 0; i < 100; i++) {
+		last = make_pipe();
+		call = memsc_add_async(SYS_read, last.in, self->buffer, 8L);
+	}
+	EXPECT_EQ(0, ASYNC(poll, NULL, 0L, 1));
+	EXPECT_BLOCKED(call);
+	MUST(dup(last.in));
+	MUST(dup2(other.in, last.in));
+	put(other.out, "new");
+	put(last.out, "older");
+	result = memsc_retval(call);
+	EXPECT_EQ(variant->backend == MEMSC_BACKEND_KMOD && !variant->bounces ? 5 : -EBADF, result);
+	EXPECT_EQ(3, bytes_in(other.in));
+}
+
+TEST_F(api, accept_and_connect_meet)
+{
+	struct sockaddr_in address;
+	int listener = make_listener(&address, 1), client = MUST(socket(AF_INET, SOCK_STREAM, 0));
+	memsc_idx accepting = memsc_add_async(SYS_accept4, listener, NULL, NULL, SOCK_CLOEXEC);
+	int server;
+
+	EXPECT_BLOCKED(accepting);
+	EXPECT_EQ(0, ASYNC(connect, client, &address, sizeof(address)));
+	server = memsc_retval(accepting);
+	EXPECT_EQ(FD_CLOEXEC, fcntl(server, F_GETFD));
+	put(client, "hello");
+	EXPECT_EQ(5, ASYNC(read, server, self->buffer, 8L));
+}
+
+TEST_F(api, the_pool_grows_for_blocked_calls_and_shrinks_when_idle)
+{
+	memsc_idx calls[12];
+
+	for (int i = 0; i < 12; i++)
+		calls[i] = memsc_add_async(SYS_nanosleep, &hour, NULL);
+	while (count_servers() < 12)
+		EXPECT_BLOCKED(calls[11]);
+	for (int i = 0; i < 12; i++)
+		EXPECT_EQ(0, memsc_cancel(calls[i]));
+	AWAIT(count_servers() <= (variant->backend == MEMSC_BACKEND_KMOD ? 3 : 0));
+	EXPECT_EQ(0, ASYNC(poll, NULL, 0L, 1));
+}
+
+TEST_HARNESS_MAIN
