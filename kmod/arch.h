@@ -25,13 +25,13 @@ static inline long memsc_arch_call(struct pt_regs *regs, unsigned int nr, const 
 	return kernel_function(x64_sys_call)(regs, nr);
 }
 
-/* A thread's rights to its keys are in a register, which another core cannot read. */
-static inline bool memsc_arch_uses_pkeys(struct mm_struct *mm)
+/* The keys in use. A thread's rights to them are in a register that no other core can read. */
+static inline unsigned int memsc_arch_pkeys(struct mm_struct *mm)
 {
 #ifdef CONFIG_X86_INTEL_MEMORY_PROTECTION_KEYS
 	return READ_ONCE(mm_pkey_allocation_map(mm)) & ~1;
 #else
-	return false;
+	return 0;
 #endif
 }
 

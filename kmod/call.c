@@ -13,6 +13,21 @@
 
 const u16 memsc_call_traits[MEMSC_NR_CALLS] = { MEMSC_CALL_TRAITS };
 
+/* Returns why no call may run for the ring's owner now. If 0, the worker has its credentials. */
+enum memsc_bounce memsc_call_check_context(struct memsc_worker *worker, struct memsc_ring *ring)
+{
+	enum memsc_bounce reason = memsc_context_barred(ring->owner);
+
+	if (reason)
+		return reason;
+	if (!memsc_context_matches(ring->owner)) {
+		memsc_misfit(ring, worker->pool);
+		return MEMSC_BOUNCE_CONTEXT;
+	}
+	memsc_context_adopt(ring->owner);
+	return 0;
+}
+
 static bool command_allowed(const struct memsc_entry *call)
 {
 	unsigned int command = call->args[1];
@@ -109,7 +124,7 @@ void memsc_call_resume_work(void)
 }
 
 /* A worker blocks these signals, so they wait on its own queue. True if one was passed on. */
-bool memsc_call_pass_signals(struct task_struct *owner)
+static bool pass_signals(struct task_struct *owner)
 {
 	struct sighand_struct *sighand = unrcu_pointer(current->sighand);
 	bool passed = false;
@@ -129,6 +144,14 @@ bool memsc_call_pass_signals(struct task_struct *owner)
 		send_sig(signal, owner, 0);
 		passed = true;
 	}
+}
+
+/* The slow half of memsc_call_settle(). True if the owner has been sent a signal. */
+bool memsc_call_tidy_up(struct task_struct *owner)
+{
+	memsc_call_resume_work();
+	return (READ_ONCE(current->pending.signal.sig[0]) & MEMSC_CALL_SIGNALS) &&
+	       pass_signals(owner);
 }
 
 /*

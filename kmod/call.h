@@ -16,51 +16,37 @@
 
 extern const u16 memsc_call_traits[MEMSC_NR_CALLS];
 
+enum memsc_bounce memsc_call_check_context(struct memsc_worker *worker, struct memsc_ring *ring);
 enum memsc_bounce memsc_call_check_arguments(struct memsc_worker *worker,
 					     const struct memsc_entry *call, unsigned int traits);
 bool memsc_call_undo_open(int fd);
 __poll_t memsc_call_events(const struct memsc_entry *call);
 void memsc_call_resume_work(void);
-bool memsc_call_pass_signals(struct task_struct *owner);
+bool memsc_call_tidy_up(struct task_struct *owner);
 enum memsc_state memsc_call_interrupted(const struct memsc_entry *call, long *result);
 
 static __always_inline unsigned int memsc_traits(const struct memsc_entry *call)
 {
-	if (unlikely(call->nr >= MEMSC_NR_CALLS))
-		return 0;
-	return memsc_call_traits[array_index_nospec(call->nr, MEMSC_NR_CALLS)];
+	/* Without a branch, there is nothing to mispredict. */
+	return memsc_call_traits[call->nr % MEMSC_NR_CALLS] &
+	       array_index_mask_nospec(call->nr, MEMSC_NR_CALLS);
 }
 
-/* Returns why no call may run for the ring's owner now. If 0, the worker has its credentials. */
-static __always_inline enum memsc_bounce memsc_call_check_context(struct memsc_worker *worker,
-								  struct memsc_ring *ring)
-{
-	struct task_struct *owner = ring->owner;
-	enum memsc_bounce reason = memsc_context_barred(owner);
-
-	if (unlikely(reason))
-		return reason;
-	if (unlikely(!memsc_context_matches(owner))) {
-		memsc_misfit(ring, worker->pool);
-		return MEMSC_BOUNCE_CONTEXT;
-	}
-	memsc_context_adopt(owner);
-	return 0;
-}
-
-/* Returns why the call must bounce, or 0. */
+/* Returns why the call must bounce. If 0, the worker has the owner's credentials. */
 static __always_inline enum memsc_bounce memsc_call_check(struct memsc_worker *worker,
 							  struct memsc_ring *ring,
-							  const struct memsc_entry *call)
+							  const struct memsc_entry *call,
+							  unsigned int traits)
 {
 	unsigned int needed =
 		call->flags & MEMSC_ENTRY_TRANSPARENT ? MEMSC_T_TRANSPARENT : MEMSC_T_ALLOWED;
-	enum memsc_bounce reason = memsc_call_check_context(worker, ring);
-	unsigned int traits;
 
-	if (unlikely(reason))
-		return reason;
-	traits = memsc_traits(call);
+	if (unlikely(!memsc_context_is_plain(ring->owner))) {
+		enum memsc_bounce reason = memsc_call_check_context(worker, ring);
+
+		if (reason)
+			return reason;
+	}
 	if (unlikely(!(traits & needed)))
 		return MEMSC_BOUNCE_CALL;
 	return traits & MEMSC_T_ARGUMENTS ? memsc_call_check_arguments(worker, call, traits) : 0;
@@ -69,14 +55,25 @@ static __always_inline enum memsc_bounce memsc_call_check(struct memsc_worker *w
 /* Must follow a successful check. Returns 0, or why the call has had no effect and must bounce. */
 static __always_inline enum memsc_bounce memsc_call_dispatch(struct memsc_worker *worker,
 							     const struct memsc_entry *call,
-							     long *result)
+							     unsigned int traits, long *result)
 {
 	if (unlikely(!memsc_worker_ensure_spare(worker->pool)))
 		return MEMSC_BOUNCE_NO_WORKER;
 	*result = memsc_arch_call(&worker->regs, call->nr, call->args);
-	if ((memsc_traits(call) & MEMSC_T_OPENS) && *result >= 0 && memsc_call_undo_open(*result))
+	if ((traits & MEMSC_T_OPENS) && *result >= 0 && memsc_call_undo_open(*result))
 		return MEMSC_BOUNCE_FILE;
 	return 0;
+}
+
+static __always_inline enum memsc_bounce memsc_call_run(struct memsc_worker *worker,
+							struct memsc_ring *ring,
+							const struct memsc_entry *call,
+							long *result)
+{
+	unsigned int traits = memsc_traits(call);
+
+	return memsc_call_check(worker, ring, call, traits) ?:
+		       memsc_call_dispatch(worker, call, traits, result);
 }
 
 /* Goes on with a sleep that ended in ERESTART_RESTARTBLOCK. */
@@ -98,10 +95,11 @@ static __always_inline bool memsc_call_restarts(long result)
  */
 static __always_inline enum memsc_state memsc_call_settle(struct task_struct *owner)
 {
-	if (unlikely(test_thread_flag(TIF_NOTIFY_RESUME) || task_work_pending(current)))
-		memsc_call_resume_work();
-	if (unlikely(READ_ONCE(current->pending.signal.sig[0]) & MEMSC_CALL_SIGNALS) &&
-	    memsc_call_pass_signals(owner))
+	unsigned long left = (read_thread_flags() & _TIF_NOTIFY_RESUME) |
+			     (unsigned long)READ_ONCE(current->task_works) |
+			     (READ_ONCE(current->pending.signal.sig[0]) & MEMSC_CALL_SIGNALS);
+
+	if (unlikely(left) && memsc_call_tidy_up(owner))
 		return MEMSC_SIGNALLED;
 	return MEMSC_DONE;
 }

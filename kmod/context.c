@@ -17,10 +17,29 @@ static bool same_memory_policy(struct mempolicy *a, struct mempolicy *b)
 	return a == b || (IS_ENABLED(CONFIG_NUMA) && kernel_function(__mpol_equal)(a, b));
 }
 
-/* The slow half of memsc_context_matches(): objects that may be equal without being shared. */
-bool memsc_context_same_policies(struct task_struct *other)
+/* Why no worker at all may serve @owner, which is in this process, or 0. */
+enum memsc_bounce memsc_context_barred(struct task_struct *owner)
+{
+	unsigned long work = READ_ONCE(task_thread_info(owner)->syscall_work);
+
+	if (work & SYSCALL_WORK_SECCOMP)
+		return MEMSC_BOUNCE_SECCOMP;
+	if ((work & MEMSC_WORK_TRACED) || READ_ONCE(owner->ptrace))
+		return MEMSC_BOUNCE_TRACED;
+	if ((work & SYSCALL_WORK_SYSCALL_AUDIT) && READ_ONCE(*memsc_audit_rules))
+		return MEMSC_BOUNCE_AUDIT;
+	return memsc_arch_pkeys(current->mm) ? MEMSC_BOUNCE_PKEYS : 0;
+}
+
+/* Whether @other and the current thread differ in nothing but credentials. */
+bool memsc_context_matches(struct task_struct *other)
 {
 	bool same;
+
+	if (memsc_context_objects_differ(other))
+		return false;
+	if (!memsc_context_policies_differ(other))
+		return true;
 
 	task_lock(other);
 	same = io_priority(other) == io_priority(current) &&
@@ -44,6 +63,21 @@ void memsc_context_wear(const struct cred *cred)
 	rcu_assign_pointer(current->cred, get_cred(cred));
 	put_cred(old);
 	put_cred(old);
+}
+
+/*
+ * Gives the worker the credentials that @owner has now. Threads often have equal copies, or change
+ * theirs for good, so credentials follow the call instead of dividing the pools.
+ */
+void memsc_context_adopt(struct task_struct *owner)
+{
+	const struct cred *cred;
+
+	if (rcu_access_pointer(owner->real_cred) == current_cred())
+		return;
+	cred = get_task_cred(owner);
+	memsc_context_wear(cred);
+	put_cred(cred);
 }
 
 /* Adjusts what a new worker has inherited from the current thread. */

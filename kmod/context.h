@@ -15,25 +15,12 @@
 #define MEMSC_WORK_TRACED \
 	(SYSCALL_WORK_SYSCALL_TRACE | SYSCALL_WORK_SYSCALL_EMU | SYSCALL_WORK_SYSCALL_USER_DISPATCH)
 
-bool memsc_context_same_policies(struct task_struct *other);
+enum memsc_bounce memsc_context_barred(struct task_struct *owner);
+bool memsc_context_matches(struct task_struct *other);
+void memsc_context_adopt(struct task_struct *owner);
+
 void memsc_context_wear(const struct cred *cred);
 void memsc_context_inherit(struct task_struct *unstarted);
-
-/* Why no worker at all may serve @owner, which is in this process, or 0. */
-static __always_inline enum memsc_bounce memsc_context_barred(struct task_struct *owner)
-{
-	unsigned long work = READ_ONCE(task_thread_info(owner)->syscall_work);
-
-	if (unlikely(work & SYSCALL_WORK_SECCOMP))
-		return MEMSC_BOUNCE_SECCOMP;
-	if (unlikely((work & MEMSC_WORK_TRACED) | READ_ONCE(owner->ptrace)))
-		return MEMSC_BOUNCE_TRACED;
-	if (unlikely(READ_ONCE(*memsc_audit_rules)) && (work & SYSCALL_WORK_SYSCALL_AUDIT))
-		return MEMSC_BOUNCE_AUDIT;
-	if (unlikely(memsc_arch_uses_pkeys(current->mm)))
-		return MEMSC_BOUNCE_PKEYS;
-	return 0;
-}
 
 static __always_inline unsigned long memsc_cgroups_of(struct task_struct *task)
 {
@@ -54,45 +41,47 @@ static __always_inline struct mempolicy *memsc_mempolicy_of(struct task_struct *
 }
 
 /*
- * Whether @other and the current thread differ in nothing but credentials. Each pointer is pinned
- * on this side, so an equal address is the same object. The differences are gathered without
- * branches, because this runs for every call.
+ * Zero if @other and the current thread share these. Each pointer is pinned on this side, so an
+ * equal address is the same object.
  */
-static __always_inline bool memsc_context_matches(struct task_struct *other)
+static __always_inline unsigned long memsc_context_objects_differ(struct task_struct *other)
 {
 	struct task_struct *self = current;
-	unsigned long differs;
 
-	differs = (unsigned long)READ_ONCE(other->mm) ^ (unsigned long)self->mm;
-	differs |= (unsigned long)READ_ONCE(other->files) ^ (unsigned long)self->files;
-	differs |= (unsigned long)READ_ONCE(other->fs) ^ (unsigned long)self->fs;
-	differs |= (unsigned long)READ_ONCE(other->nsproxy) ^ (unsigned long)self->nsproxy;
-	differs |= memsc_cgroups_of(other) ^ memsc_cgroups_of(self);
-	differs |= READ_ONCE(other->personality) ^ self->personality;
-	differs |= READ_ONCE(other->static_prio) ^ self->static_prio;
-	differs |= (READ_ONCE(other->atomic_flags) ^ self->atomic_flags) & BIT(PFA_NO_NEW_PRIVS);
-	if (unlikely(differs))
-		return false;
+	return ((unsigned long)READ_ONCE(other->mm) ^ (unsigned long)self->mm) |
+	       ((unsigned long)READ_ONCE(other->files) ^ (unsigned long)self->files) |
+	       ((unsigned long)READ_ONCE(other->fs) ^ (unsigned long)self->fs) |
+	       ((unsigned long)READ_ONCE(other->nsproxy) ^ (unsigned long)self->nsproxy) |
+	       (memsc_cgroups_of(other) ^ memsc_cgroups_of(self)) |
+	       (READ_ONCE(other->personality) ^ self->personality) |
+	       (READ_ONCE(other->static_prio) ^ self->static_prio) |
+	       ((READ_ONCE(other->atomic_flags) ^ self->atomic_flags) & BIT(PFA_NO_NEW_PRIVS));
+}
 
-	differs = (unsigned long)READ_ONCE(other->io_context) ^ (unsigned long)self->io_context;
-	differs |=
-		(unsigned long)memsc_mempolicy_of(other) ^ (unsigned long)memsc_mempolicy_of(self);
-	differs |= READ_ONCE(other->policy) ^ self->policy;
-	return likely(!differs) || memsc_context_same_policies(other);
+/* Likewise, but these may be equal without being shared. */
+static __always_inline unsigned long memsc_context_policies_differ(struct task_struct *other)
+{
+	struct task_struct *self = current;
+
+	return ((unsigned long)READ_ONCE(other->io_context) ^ (unsigned long)self->io_context) |
+	       ((unsigned long)memsc_mempolicy_of(other) ^
+		(unsigned long)memsc_mempolicy_of(self)) |
+	       (READ_ONCE(other->policy) ^ self->policy);
 }
 
 /*
- * Gives the worker the credentials that @owner has now. Threads often have equal copies, or change
- * theirs for good, so credentials follow the call instead of dividing the pools.
+ * The usual case, for every call, with one branch: if true, @owner is not barred and matches, and
+ * there are no credentials to adopt.
  */
-static __always_inline void memsc_context_adopt(struct task_struct *owner)
+static __always_inline bool memsc_context_is_plain(struct task_struct *owner)
 {
-	if (unlikely(rcu_access_pointer(owner->real_cred) != rcu_access_pointer(current->cred))) {
-		const struct cred *cred = get_task_cred(owner);
+	unsigned long work = READ_ONCE(task_thread_info(owner)->syscall_work);
 
-		memsc_context_wear(cred);
-		put_cred(cred);
-	}
+	return !((work & (SYSCALL_WORK_SECCOMP | MEMSC_WORK_TRACED)) | READ_ONCE(owner->ptrace) |
+		 READ_ONCE(*memsc_audit_rules) | memsc_arch_pkeys(current->mm) |
+		 memsc_context_objects_differ(owner) | memsc_context_policies_differ(owner) |
+		 ((unsigned long)rcu_access_pointer(owner->real_cred) ^
+		  (unsigned long)rcu_access_pointer(current->cred)));
 }
 
 #endif

@@ -141,7 +141,7 @@ static bool resolve(struct memsc_job *job, struct memsc_entry *call)
 static enum memsc_state run_blocking(struct memsc_worker *worker, struct memsc_job *job,
 				     const struct memsc_entry *call, long *result)
 {
-	enum memsc_bounce reason = memsc_call_dispatch(worker, call, result);
+	enum memsc_bounce reason = memsc_call_dispatch(worker, call, memsc_traits(call), result);
 
 	while (!reason && memsc_call_restarts(*result)) {
 		memsc_worker_do_chores(worker);
@@ -150,8 +150,7 @@ static enum memsc_state run_blocking(struct memsc_worker *worker, struct memsc_j
 		if (*result == -ERESTART_RESTARTBLOCK)
 			*result = memsc_call_continue(worker, call);
 		else
-			reason = memsc_call_check(worker, job->ring, call) ?:
-					 memsc_call_dispatch(worker, call, result);
+			reason = memsc_call_run(worker, job->ring, call, result);
 	}
 	if (reason) {
 		*result = reason;
@@ -187,7 +186,7 @@ static enum memsc_state run_step(struct memsc_worker *worker, struct memsc_job *
 		*result = MEMSC_CANCELED_CHAIN;
 		if ((job->failed && !(call->flags & MEMSC_ENTRY_CLEANUP)) || !resolve(job, call))
 			return MEMSC_CANCELED;
-		*result = memsc_call_check(worker, job->ring, call);
+		*result = memsc_call_check(worker, job->ring, call, memsc_traits(call));
 		if (*result)
 			return MEMSC_BOUNCED;
 

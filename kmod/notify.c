@@ -26,8 +26,39 @@ static bool wait_is_over(struct memsc_ring *ring)
 	return (flags & MEMSC_WAIT_RELEASE) && !READ_ONCE(ring->runner);
 }
 
+static void full_barrier(void *unused)
+{
+	/* On behalf of memsc_notify_in_batch(). */
+	smp_mb();
+}
+
+/*
+ * Sets an attention bit. After this the caller sees every entry that ended before its worker could
+ * see the bit. A thread that is not on a CPU, or changes CPUs, passes a barrier in the scheduler.
+ */
+void memsc_notify_ask(struct memsc_ring *ring, unsigned int bit)
+{
+	struct task_struct *runner;
+	int cpu = -1;
+
+	/* Fully ordered: pairs with memsc_notify(), and with the claim of the ordered stream. */
+	atomic_fetch_or(bit, &ring->attention);
+	rcu_read_lock();
+	runner = READ_ONCE(ring->runner);
+	/* Pairs with the scheduler's finish_task(). */
+	if (runner && runner != current && smp_load_acquire(&runner->on_cpu))
+		cpu = task_cpu(runner);
+	rcu_read_unlock();
+	if (cpu >= 0)
+		smp_call_function_single(cpu, full_barrier, NULL, true);
+	/* Keeps the caller's loads behind all of that. */
+	smp_mb();
+}
+
 static void signal_eventfd(struct memsc_ring *ring)
 {
+	/* The owner stores @notify and then loads the states, with no trap in between. */
+	smp_mb();
 	if (!READ_ONCE(ring->control->notify) || !xchg(&ring->control->notify, 0))
 		return;
 	spin_lock_irq(&ring->lock);
@@ -38,8 +69,11 @@ static void signal_eventfd(struct memsc_ring *ring)
 
 void memsc_notify_attend(struct memsc_ring *ring, unsigned int attention)
 {
-	/* Let an interrupt land now, so that it cannot hit the next call. */
-	if (attention & MEMSC_ATTEND_INTERRUPT) {
+	/*
+	 * Let an interrupt land now, so that it cannot hit the next call. One that is decided later
+	 * sees where the stream is now.
+	 */
+	if (attention & (MEMSC_ATTEND_INTERRUPT | MEMSC_ATTEND_ABORT)) {
 		spin_lock_irq(&ring->lock);
 		spin_unlock_irq(&ring->lock);
 	}
@@ -61,8 +95,7 @@ int memsc_notify_sleep(struct memsc_ring *ring, unsigned int flags, struct memsc
 
 	WRITE_ONCE(ring->wait_entry, entry);
 	WRITE_ONCE(ring->wait_flags, flags);
-	/* Fully ordered, for the acquire in memsc_notify(). */
-	atomic_fetch_or(MEMSC_ATTEND_SLEEPER, &ring->attention);
+	memsc_notify_ask(ring, MEMSC_ATTEND_SLEEPER);
 	while (!error) {
 		set_current_state(state);
 		if (wait_is_over(ring))
@@ -90,11 +123,11 @@ int memsc_notify_set_eventfd(struct memsc_ring *ring, int fd)
 		return -EINVAL;
 	spin_lock_irq(&ring->lock);
 	swap(ring->eventfd, eventfd);
-	if (ring->eventfd)
-		atomic_or(MEMSC_ATTEND_EVENTFD, &ring->attention);
-	else
-		atomic_andnot(MEMSC_ATTEND_EVENTFD, &ring->attention);
 	spin_unlock_irq(&ring->lock);
+	if (fd == -1)
+		atomic_andnot(MEMSC_ATTEND_EVENTFD, &ring->attention);
+	else
+		memsc_notify_ask(ring, MEMSC_ATTEND_EVENTFD);
 	if (eventfd)
 		eventfd_ctx_put(eventfd);
 	return 0;

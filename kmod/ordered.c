@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "ordered.h"
 
+#include <linux/prefetch.h>
+
 #include "call.h"
 #include "notify.h"
 
@@ -52,43 +54,59 @@ static noinline enum memsc_state interrupted(struct memsc_worker *worker, struct
 	return memsc_call_restarts(*result) ? MEMSC_POSTED : MEMSC_DONE;
 }
 
+static bool bounce(struct memsc_ring *ring, enum memsc_bounce reason)
+{
+	memsc_entry_finish(ring->ordered.head, MEMSC_BOUNCED, reason);
+	return false;
+}
+
+/* For an entry that is canceled or malformed. False if the stream has not moved on. */
+static noinline bool pass_over(struct memsc_ring *ring, struct memsc_entry *next, bool cancel)
+{
+	if (!next || !cancel)
+		return bounce(ring, MEMSC_BOUNCE_INVALID);
+	advance(ring, next, MEMSC_CANCELED, MEMSC_CANCELED_EARLY);
+	return true;
+}
+
 /* Runs the posted entry at the head. False if the stream has not moved on. */
 static __always_inline bool run_head(struct memsc_worker *worker, struct memsc_ring *ring)
 {
-	enum memsc_bounce reason = MEMSC_BOUNCE_INVALID;
-	enum memsc_state state = MEMSC_DONE;
 	struct memsc_entry *call = &worker->call, *next;
+	enum memsc_state state = MEMSC_DONE;
+	enum memsc_bounce reason;
 	long result;
 
 	memsc_entry_copy(call, ring->ordered.head);
 	next = memsc_ring_entry(ring, call->next);
-	if (unlikely(!next))
-		goto bounce;
-	if (unlikely(call->cancel)) {
-		advance(ring, next, MEMSC_CANCELED, MEMSC_CANCELED_EARLY);
-		return true;
-	}
-	if (unlikely(call->flags & ~MEMSC_ORDERED_FLAGS))
-		goto bounce;
-	reason = memsc_call_check(worker, ring, call) ?: memsc_call_dispatch(worker, call, &result);
-	if (unlikely(reason))
-		goto bounce;
+	if (unlikely(!next || (call->cancel | (call->flags & ~MEMSC_ORDERED_FLAGS))))
+		return pass_over(ring, next, call->cancel);
+	/* In a batch, the next entry's cache line travels while this call runs. */
+	if (next != ring->ordered.head)
+		prefetchw(next);
 
-	if (unlikely(result == -EINTR) || memsc_call_restarts(result)) {
+	reason = memsc_call_run(worker, ring, call, &result);
+	if (unlikely(reason))
+		return bounce(ring, reason);
+	if (unlikely(result < 0) && (result == -EINTR || memsc_call_restarts(result))) {
 		state = interrupted(worker, ring, call, &result);
 		if (state == MEMSC_POSTED)
 			return false;
+		if (state == MEMSC_CANCELED) {
+			memsc_call_settle(ring->owner);
+			advance(ring, next, state, result);
+			return true;
+		}
 	}
-	if (memsc_call_settle(ring->owner) == MEMSC_SIGNALLED && state == MEMSC_DONE)
-		state = MEMSC_SIGNALLED;
-	if (likely(state != MEMSC_CANCELED))
-		WRITE_ONCE(ring->control->served[MEMSC_ORDERED], ++ring->ordered.served);
+	state = memsc_call_settle(ring->owner);
+	WRITE_ONCE(ring->control->served[MEMSC_ORDERED], ++ring->ordered.served);
 	advance(ring, next, state, result);
 	return true;
+}
 
-bounce:
-	memsc_entry_finish(ring->ordered.head, MEMSC_BOUNCED, reason);
-	return false;
+static __always_inline bool may_start(struct memsc_worker *worker, struct memsc_ring *ring)
+{
+	return likely((READ_ONCE(ring->pool) == worker->pool) & !memsc_worker_has_chores());
 }
 
 void memsc_ordered_serve(struct memsc_worker *worker, struct memsc_ring *ring)
@@ -97,11 +115,10 @@ void memsc_ordered_serve(struct memsc_worker *worker, struct memsc_ring *ring)
 
 	if (!claim(ring))
 		return;
-	while (likely(READ_ONCE(ring->pool) == worker->pool && !memsc_worker_has_chores()) &&
-	       memsc_entry_posted(ring->ordered.head) && run_head(worker, ring) && --budget &&
-	       memsc_entry_posted(ring->ordered.head))
-		/* Its barrier also does for the new head what claim() did for the first. */
-		memsc_notify(ring);
+	if (memsc_entry_posted(ring->ordered.head))
+		while (may_start(worker, ring) && run_head(worker, ring) && --budget &&
+		       memsc_entry_posted(ring->ordered.head))
+			memsc_notify_in_batch(ring);
 	memsc_ordered_release(ring);
 }
 
@@ -117,14 +134,12 @@ bool memsc_ordered_dismiss(struct memsc_ring *ring, enum memsc_bounce reason)
 		struct memsc_entry *head = ring->ordered.head;
 		struct memsc_entry *next = memsc_ring_entry(ring, READ_ONCE(head->next));
 
-		if (next && READ_ONCE(head->cancel)) {
-			advance(ring, next, MEMSC_CANCELED, MEMSC_CANCELED_EARLY);
-			continue;
+		if (!READ_ONCE(head->cancel)) {
+			if (reason)
+				bounce(ring, reason);
+			break;
 		}
-		if (reason || !next)
-			memsc_entry_finish(head, MEMSC_BOUNCED,
-					   next ? reason : MEMSC_BOUNCE_INVALID);
-		break;
+		pass_over(ring, next, true);
 	}
 	memsc_ordered_release(ring);
 	memsc_hand_back(ring);
@@ -132,28 +147,40 @@ bool memsc_ordered_dismiss(struct memsc_ring *ring, enum memsc_bounce reason)
 }
 
 /*
- * Interrupts the worker, if it may be running @entry, whose cancel byte is set; or with NULL
- * whatever it runs, on a dead ring. Otherwise returns false, and the entry has ended or never starts.
+ * For the owner, once @entry's cancel byte is set. Interrupts the worker if it may be running the
+ * entry. Otherwise returns false, and the entry has ended or never starts.
  *
- * The worker passes memsc_notify() before its next call. Either this sees that it has moved on, or
- * it sees the attention bit and waits for the lock. So no other call is interrupted by mistake.
+ * The worker looks at the attention bits before its next call. Either this sees that it has moved
+ * on, or it sees the bit and waits for the lock. So no other call is interrupted by mistake.
  */
 bool memsc_ordered_interrupt(struct memsc_ring *ring, struct memsc_entry *entry)
 {
 	struct task_struct *runner;
 	bool running;
 
+	memsc_notify_ask(ring, MEMSC_ATTEND_INTERRUPT);
 	spin_lock_irq(&ring->lock);
-	/* Fully ordered: pairs with the barriers in claim() and memsc_notify(). */
-	atomic_fetch_or(MEMSC_ATTEND_INTERRUPT, &ring->attention);
 	runner = READ_ONCE(ring->runner);
-	running = runner && runner != ring->owner;
 	/* Pairs with advance(). */
-	if (entry && (smp_load_acquire(&ring->ordered.head) != entry || !memsc_entry_posted(entry)))
-		running = false;
+	running = smp_load_acquire(&ring->ordered.head) == entry && memsc_entry_posted(entry) &&
+		  runner;
 	if (running)
 		memsc_worker_interrupt(runner);
 	atomic_fetch_andnot(MEMSC_ATTEND_INTERRUPT, &ring->attention);
 	spin_unlock_irq(&ring->lock);
 	return running;
+}
+
+/* For a ring that is dead and has no pool: interrupts whatever call has started. */
+void memsc_ordered_abort(struct memsc_ring *ring)
+{
+	struct task_struct *runner;
+
+	/* Fully ordered: pairs with claim(), and with memsc_notify() after the release. */
+	atomic_fetch_or(MEMSC_ATTEND_ABORT, &ring->attention);
+	spin_lock_irq(&ring->lock);
+	runner = READ_ONCE(ring->runner);
+	if (runner && runner != ring->owner)
+		memsc_worker_interrupt(runner);
+	spin_unlock_irq(&ring->lock);
 }

@@ -10,5 +10,6 @@ struct memsc_worker;
 void memsc_ordered_serve(struct memsc_worker *worker, struct memsc_ring *ring);
 bool memsc_ordered_dismiss(struct memsc_ring *ring, enum memsc_bounce reason);
 bool memsc_ordered_interrupt(struct memsc_ring *ring, struct memsc_entry *entry);
+void memsc_ordered_abort(struct memsc_ring *ring);
 
 #endif

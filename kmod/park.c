@@ -185,7 +185,9 @@ static enum memsc_state wait_and_try(struct memsc_worker *worker, struct memsc_j
 		if (kind == MEMSC_ATTEMPT_NEVER)
 			return hand_back(park, call->args[0], result);
 		/* Each attempt reads the call's structures afresh, and so counts as a new call. */
-		reason = memsc_call_check_context(worker, job->ring);
+		reason = memsc_context_is_plain(job->ring->owner) ?
+				 0 :
+				 memsc_call_check_context(worker, job->ring);
 		if (!reason && block && !memsc_worker_ensure_spare(worker->pool))
 			reason = MEMSC_BOUNCE_NO_WORKER;
 		if (reason)

@@ -13,7 +13,7 @@
 #include "worker.h"
 
 /* Rounds between two readings of the clock. */
-#define TICK_ROUNDS 64
+#define TICK_ROUNDS 128
 /* The next call of a steady stream comes within this many rounds. A pause would only delay it. */
 #define EAGER_ROUNDS 1024
 /* Jobs from the ready list in one round. */

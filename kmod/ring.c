@@ -221,7 +221,7 @@ void memsc_ring_kill(struct memsc_ring *ring)
 	spin_unlock_irq(&ring->lock);
 
 	memsc_detach(ring);
-	memsc_ordered_interrupt(ring, NULL);
+	memsc_ordered_abort(ring);
 	memsc_unordered_abort(ring);
 	/* Pairs with the owner's set_current_state() before it tests @dead. */
 	if (ring->owner != current)

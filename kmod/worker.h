@@ -46,7 +46,7 @@ unsigned int memsc_workers_in_thread_group(void);
 /* Call before anything that may block for long. False if it would leave the pool unattended. */
 static inline bool memsc_worker_ensure_spare(struct memsc_pool *pool)
 {
-	return likely(READ_ONCE(pool->nr_spares) || !memsc_pool_wants_spare(pool)) ||
+	return likely(READ_ONCE(pool->nr_spares) >= memsc_pool_wants_spare(pool)) ||
 	       memsc_worker_add_spare(pool);
 }
 
