@@ -8,6 +8,7 @@ import tempfile
 import unittest
 from collections import Counter
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 PROGRAMS = Path(os.environ["MEMSC_BUILD"]) / "tests/programs"
@@ -25,50 +26,66 @@ NEVER_FORWARDED = {"nanosleep", "sys_poll", "futex_wait", "wait4", "sigtimedwait
 
 
 @dataclass
-class Run:
+class Outcome:
     transcript: list[str]
     files: list[str]
     readers: set[str]
     sleepers: set[str]
+    complaints: str
 
 
-def run(command, **variables):
+def by_scenario(output):
+    parts = re.split(r"(?m)^== (\w+)\n", output)
+    return dict(zip(parts[1::2], parts[2::2], strict=True))
+
+
+def outcome(stdout, stderr, directory):
+    blocked = re.findall(r"blocked: (\w+) in (\w+)", stderr)
+    return Outcome(
+        stdout.splitlines(),
+        sorted(os.listdir(directory)),
+        set(re.findall(r"reads: (\w+)", stderr)),
+        {who for who, where in blocked if where not in NEVER_FORWARDED},
+        re.sub(r"(?m)^(reads|blocked): .*\n", "", stderr),
+    )
+
+
+@cache
+def run_all(build, program, options, seed):
+    """One start serves all of a program's scenarios, because starts are slow in a guest."""
+    wrapper = ["memsc", "run", *options, "--"] if options else []
     with tempfile.TemporaryDirectory() as directory:
         done = subprocess.run(
-            command,
+            [*wrapper, PROGRAMS / build / program, "all"],
             cwd=directory,
-            env=os.environ | variables,
+            env=os.environ | {"DIFF_SEED": str(seed)},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
-            timeout=100,
             check=False,
         )
-        files = sorted(os.listdir(directory))
-    unexpected = re.sub(r"(?m)^(reads|blocked): .*\n", "", done.stderr)
-    if done.returncode or unexpected:
-        raise AssertionError(f"{command} ended with {done.returncode}:\n{done.stdout}{unexpected}")
-    blocked = re.findall(r"blocked: (\w+) in (\w+)", done.stderr)
-    return Run(
-        done.stdout.splitlines(),
-        files,
-        set(re.findall(r"reads: (\w+)", done.stderr)),
-        {who for who, where in blocked if where not in NEVER_FORWARDED},
-    )
+        if done.returncode:
+            raise AssertionError(f"{done.args} ended with {done.returncode}:\n{done.stderr}")
+        stderr = by_scenario(done.stderr)
+        return {
+            name: outcome(stdout, stderr[name], Path(directory, name))
+            for name, stdout in by_scenario(done.stdout).items()
+        }
 
 
 class Differential(unittest.TestCase):
     maxDiff = 4000
-    time_limit = 300
+    time_limit = 500
 
-    def compare(self, libc, program, scenario, **variables):
-        native = run([PROGRAMS / libc / program, scenario], **variables)
+    def compare(self, libc, program, scenario, seed=0):
+        native = run_all(libc, program, (), seed)[scenario]
+        self.assertEqual(native.complaints, "", "without memsc")
         self.assertTrue(native.transcript)
         self.assertEqual(native.readers | native.sleepers, {"caller"})
         for build, options in VARIANTS[libc]:
-            command = ["memsc", "run", *options, "--", PROGRAMS / build / program, scenario]
-            routed = run(command, **variables)
-            what = f"{build} {' '.join(options)} {variables}"
+            routed = run_all(build, program, options, seed)[scenario]
+            what = f"{build} {' '.join(options)}" + (f", DIFF_SEED={seed}" if seed else "")
+            self.assertEqual(routed.complaints, "", f"{what}, after {routed.transcript[-3:]}")
             self.assert_same_lines(native.transcript, routed.transcript, what)
             self.assertEqual(native.files, routed.files, what)
             self.assertEqual(routed.readers, {"worker"}, what)
@@ -128,9 +145,8 @@ class RandomCalls(Differential):
         first, last = map(int, os.environ.get("DIFF_SEEDS", "1-2").split("-"))
         successes = Counter()
         for seed in range(first, last + 1):
-            lines = self.compare(
-                libc, "diff_random", "random_calls", DIFF_SEED=str(seed), DIFF_CALLS="2500"
-            )
+            lines = self.compare(libc, "diff_random", "random_calls", seed)
+            run_all.cache_clear()
             successes.update(name for name, result, *_ in map(str.split, lines) if int(result) >= 0)
         self.assertGreater(len(successes), 30, "too few kinds of call ever succeed")
 

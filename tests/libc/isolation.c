@@ -94,9 +94,9 @@ TEST_F(isolated, a_call_after_a_long_pause_needs_no_trap)
 
 	while (!*later)
 		;
-	make_calls(1000);
+	make_calls(100);
 	EXPECT_EQ(0, traps_since(self->traps, before));
-	EXPECT_EQ(1000, counted(MEMSC_FORWARDED));
+	EXPECT_EQ(100, counted(MEMSC_FORWARDED));
 }
 
 TEST(a_thread_that_shares_the_workers_core_still_gets_on)

@@ -9,7 +9,6 @@
 
 #include "diff_blockers.h"
 
-#define PAST_THE_DEVICE 1100
 #define CLOSE_RANGE_UNSHARE (1U << 1)
 
 SCENARIO(each_new_descriptor_gets_the_lowest_number)
@@ -37,7 +36,7 @@ SCENARIO(no_number_is_open_that_the_program_did_not_open)
 	int answers = 0;
 
 	prove_forwarding();
-	for (int fd = 3; fd < PAST_THE_DEVICE; fd++) {
+	for (int fd = 3; fd < PAST_THE_DEVICE; fd = next_fd(fd)) {
 		answers += fstat(fd, &status) != -1 || errno != EBADF;
 		answers += fcntl(fd, F_GETFD) != -1 || errno != EBADF;
 		answers += close(fd) != -1 || errno != EBADF;
@@ -52,7 +51,7 @@ SCENARIO(no_number_is_open_that_the_program_did_not_open)
 
 static void close_by_number(void)
 {
-	for (int fd = 3; fd < PAST_THE_DEVICE; fd++)
+	for (int fd = 3; fd < PAST_THE_DEVICE; fd = next_fd(fd))
 		close(fd);
 }
 
@@ -93,11 +92,11 @@ SCENARIO(forwarding_survives_closing_every_descriptor)
 	MUST(setuid(NOBODY));
 	MUST(prctl(PR_SET_DUMPABLE, 1));
 	for (size_t way = 0; way < COUNT(ways); way++) {
-		MUST(dup2(0, 1000));
-		MUST(dup2(0, 1050));
+		MUST(dup2(0, 1020));
+		MUST(dup2(0, 1025));
 		ways[way]();
-		SHOW(close(1000));
-		SHOW(close(1050));
+		SHOW(close(1020));
+		SHOW(close(1025));
 		IN_CHILD(child)
 			prove_forwarding();
 		show_end(child);

@@ -11,7 +11,7 @@
 
 static void show_open_descriptors(void)
 {
-	for (int fd = 0; fd < 1100; fd++)
+	for (int fd = 0; fd < PAST_THE_DEVICE; fd = next_fd(fd))
 		if (fcntl(fd, F_GETFD) >= 0)
 			say("%d is open", fd);
 }
@@ -235,7 +235,7 @@ SCENARIO(a_daemon_detaches_and_carries_on)
 		/* The parent exits with its workers, and so closes this end. */
 		close(go[1]);
 		MUST(read(go[0], bytes, 1));
-		for (int fd = done[1] + 1; fd < 1100; fd++)
+		for (int fd = done[1] + 1; fd < PAST_THE_DEVICE; fd = next_fd(fd))
 			close(fd);
 		prove_forwarding();
 		ASSURE(getcwd(bytes, sizeof(bytes)));

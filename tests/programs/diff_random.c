@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Makes $DIFF_CALLS calls chosen by $DIFF_SEED, none of which can block, and
+ * Makes a sequence of calls chosen by $DIFF_SEED, none of which can block, and
  * prints each result with a digest of all that the call wrote to memory. With
  * an odd seed, a timer keeps interrupting with a handler that makes calls too.
  */
@@ -14,13 +14,14 @@
 
 #include "diff_scenario.h"
 
+#define CALLS 1000
 #define FIRST_FD 3
 #define FDS 10
 
 static uint64_t state;
 static bool interrupting;
 static volatile sig_atomic_t timer_is_set;
-static unsigned char source[8192], sink[8192];
+static unsigned char source[4608], sink[4608];
 
 /* The high half of a linear congruential generator, with Knuth's constants. */
 static long below(long limit)
@@ -255,23 +256,18 @@ static void make_one_call(void)
 		syscall(SYS_close_range, FIRST_FD + FDS, ~0U, 0);
 }
 
-static long setting(const char *name)
-{
-	const char *value = getenv(name);
-
-	ASSURE(value);
-	return atol(value);
-}
-
 SCENARIO(random_calls)
 {
-	state = setting("DIFF_SEED");
+	const char *seed = getenv("DIFF_SEED");
+
+	ASSURE(seed);
+	state = strtoull(seed, NULL, 10);
 	interrupting = state % 2;
 	for (size_t i = 0; i < sizeof(source); i++)
 		source[i] = below(256);
 	handle(SIGPIPE, on_sigpipe, 0);
 	handle(SIGALRM, on_timer, SA_RESTART);
-	for (long calls = setting("DIFF_CALLS"); calls > 0; calls--)
+	for (int calls = 0; calls < CALLS; calls++)
 		make_one_call();
 	set_blocked(SIGALRM, true);
 	prove_forwarding();

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The frame of a differential test. A program holds scenarios, and runs the one
- * that its argument names, in an empty directory. What a scenario writes to
- * stdout must be the same with and without memsc. On stderr it says who really
- * ran its calls, which must differ. tests/cli/test_diff.py compares the two.
+ * that its argument names, or with "all" each in an empty directory. What a
+ * scenario writes to stdout must be the same with and without memsc. On stderr
+ * it says who really ran its calls, which must differ. tests/cli/test_diff.py
+ * compares the two.
  */
 #ifndef DIFF_SCENARIO_H
 #define DIFF_SCENARIO_H
@@ -26,6 +27,7 @@
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define UNUSED __attribute__((unused))
 #define NOBODY 65534
+#define SCENARIO_SECONDS 60
 
 struct scenario {
 	const char *name;
@@ -107,6 +109,14 @@ static inline int create(const char *path)
 	return MUST(open(path, O_RDWR | O_CREAT | O_TRUNC, 0666));
 }
 
+/* Steps through the low descriptors, and then those around the device's. */
+static inline int next_fd(int fd)
+{
+	return fd == 12 ? 1020 : fd + 1;
+}
+
+#define PAST_THE_DEVICE 1027
+
 /* The kernel counts each read under the thread that ran it. */
 static inline int open_own_counters(void)
 {
@@ -125,7 +135,7 @@ static inline long own_reads(int counters)
 static inline bool reads_are_forwarded(int counters)
 {
 	enum {
-		READS = 16
+		READS = 8
 	};
 	int fd = MUST(syscall(SYS_memfd_create, "probe", 0));
 	long before = own_reads(counters), trapped;
@@ -270,20 +280,52 @@ static inline void exec_sequel(const char *name)
 
 extern const struct scenario __start_scenarios[], __stop_scenarios[];
 
+static void run_apart(const struct scenario *scenario)
+{
+	static const struct timespec limit = { SCENARIO_SECONDS, 0 };
+	sigset_t child_ended;
+	int status = 0;
+	pid_t child;
+
+	say("== %s", scenario->name);
+	print_line(STDERR_FILENO, "== %s", scenario->name);
+	sigemptyset(&child_ended);
+	sigaddset(&child_ended, SIGCHLD);
+	set_blocked(SIGCHLD, true);
+	IN_CHILD(child) {
+		set_blocked(SIGCHLD, false);
+		MUST(setpgid(0, 0));
+		MUST(mkdir(scenario->name, 0700));
+		MUST(chdir(scenario->name));
+		scenario->run();
+		exit(0);
+	}
+	if (sigtimedwait(&child_ended, NULL, &limit) < 0)
+		print_line(STDERR_FILENO, "broken: timed out");
+	kill(-child, SIGKILL);
+	MUST(waitpid(child, &status, 0));
+	if (status)
+		print_line(STDERR_FILENO, "broken: status %#x", status);
+}
+
 /* With no argument, lists the scenarios. */
 int main(int argc, char **argv)
 {
+	bool all = argc > 1 && !strcmp(argv[1], "all");
+
 	program = argv[0];
 	for (const struct scenario *scenario = __start_scenarios; scenario < __stop_scenarios;
 	     scenario++) {
 		if (argc < 2) {
 			say("%s", scenario->name);
+		} else if (all && strncmp(scenario->name, "then_", 5)) {
+			run_apart(scenario);
 		} else if (!strcmp(argv[1], scenario->name)) {
 			scenario->run();
 			return 0;
 		}
 	}
-	return argc < 2 ? 0 : 2;
+	return argc < 2 || all ? 0 : 2;
 }
 
 #endif

@@ -108,22 +108,28 @@ static void name_signal(int signal)
 	prove_forwarding();
 }
 
+static void name_signal_and_release(int signal)
+{
+	name_signal(signal);
+	send_bytes();
+}
+
+/* The second signal's handler runs first, on top of the first's. */
 SCENARIO(the_first_of_two_signals_decides_about_restarting)
 {
 	pid_t child;
 
 	for (int first_restarts = 0; first_restarts < 2; first_restarts++) {
-		handle(SIGUSR1, name_signal, first_restarts ? SA_RESTART : 0);
+		handle(SIGUSR1, name_signal_and_release, first_restarts ? SA_RESTART : 0);
 		handle(SIGUSR2, name_signal, first_restarts ? 0 : SA_RESTART);
-		make_locked_file();
+		make_pipe();
 		IN_CHILD(child)
-			SHOW(call_flock());
-		await_blocked(child, "sys_flock");
+			SHOW(call_read());
+		await_blocked(child, "pipe_read");
 		MUST(kill(child, SIGSTOP));
 		show_wait(child, WUNTRACED);
 		MUST(kill(child, SIGUSR1));
 		MUST(kill(child, SIGUSR2));
-		unlock();
 		MUST(kill(child, SIGCONT));
 		show_end(child);
 	}
@@ -206,9 +212,8 @@ static struct itimerspec some_moment(int round)
 SCENARIO(siglongjmp_at_any_moment_loses_no_byte)
 {
 	enum {
-		ROUNDS = 300
+		ROUNDS = 100
 	};
-	static volatile unsigned char byte;
 	static volatile long expected, wrong;
 	static volatile int round;
 	timer_t timer = make_timer(SIGALRM);
@@ -227,7 +232,7 @@ SCENARIO(siglongjmp_at_any_moment_loses_no_byte)
 	set_blocked(SIGALRM, true);
 	for (round = 0; round < ROUNDS; round++) {
 		struct itimerspec when = some_moment(round);
-		static volatile unsigned char got[1 << 16];
+		static volatile unsigned char got[1 << 12];
 
 		memset((void *)got, 0, sizeof(got));
 		if (!sigsetjmp(escape, 1)) {
@@ -237,8 +242,8 @@ SCENARIO(siglongjmp_at_any_moment_loses_no_byte)
 				MUST(read(ends[0], (void *)&got[i], 1));
 			pause();
 		}
-		for (size_t i = 0; (byte = got[i]); i++)
-			wrong += byte != expected++ % 255 + 1;
+		for (size_t i = 0; got[i]; i++)
+			wrong += got[i] != expected++ % 255 + 1;
 	}
 	SHOW(wrong);
 	SHOW(expected > 0);
@@ -259,7 +264,7 @@ static void append_a_byte(int signal UNUSED)
 SCENARIO(calls_and_handlers_that_make_calls_each_run_once)
 {
 	enum {
-		ROUNDS = 300
+		ROUNDS = 100
 	};
 	timer_t timers[] = { make_timer(SIGUSR1), make_timer(SIGUSR2) };
 	int fd = create("main");

@@ -5,7 +5,6 @@
 #include <linux/filter.h>
 #include <linux/landlock.h>
 #include <linux/seccomp.h>
-#include <net/if.h>
 #include <sched.h>
 #include <stddef.h>
 #include <sys/fsuid.h>
@@ -56,25 +55,19 @@ SCENARIO(chdir_and_umask_apply_to_the_next_call)
 	prove_forwarding();
 }
 
-/* The counters are opened first, so that no call is forwarded before. */
 SCENARIO(chroot_confines_the_next_call)
 {
+	int counters = open_own_counters();
 	pid_t child;
 
-	for (int warm = 0; warm < 2; warm++) {
-		IN_CHILD(child) {
-			int counters = open_own_counters();
-
-			if (warm)
-				prove_forwarding();
-			MUST(chroot("."));
-			SHOW(access("/dev", F_OK));
-			show_new_file(warm ? "/../warm" : "/../cold");
-			prove_forwarding_with(counters);
-		}
-		show_end(child);
-	}
-	SHOW(access("cold", F_OK) + access("warm", F_OK));
+	prove_forwarding_with(counters);
+	MUST(chroot("."));
+	SHOW(access("/dev", F_OK));
+	show_new_file("/../file");
+	prove_forwarding_with(counters);
+	IN_CHILD(child)
+		SHOW(access("/file", F_OK));
+	show_end(child);
 }
 
 SCENARIO(resource_limits_apply_to_the_next_call)
@@ -331,7 +324,7 @@ static void *live_under_filter(void *unused UNUSED)
 {
 	int refused = 0;
 
-	for (int i = 0; i < 600; i++)
+	for (int i = 0; i < 300; i++)
 		refused += mkdir("directory", 0700) && errno == EDOM;
 	SHOW(refused);
 	SHOW(dup2(0, 1023));

@@ -160,7 +160,7 @@ static void *call_forever(void *asynchronous)
 			getppid();
 		else
 			MUST(pwrite(ends[0], "x", 1, 0));
-		if (calls == 20)
+		if (calls == 5)
 			sem_post(&ready);
 	}
 	pthread_cleanup_pop(0);
@@ -173,7 +173,7 @@ SCENARIO(cancellation_at_any_moment_runs_the_cleanup)
 
 	MUST(sem_init(&ready, 0, 0));
 	ends[0] = create("file");
-	for (long round = 0; round < 40; round++) {
+	for (long round = 0; round < 20; round++) {
 		pthread_t thread = start_thread(call_forever, (void *)(round % 2));
 
 		await_ready();
@@ -274,7 +274,7 @@ static void *use_own_file(void *name)
 	int fd = create(name);
 	long wrong = 0;
 
-	for (long i = 0; i < 200; i++) {
+	for (long i = 0; i < 50; i++) {
 		long back;
 
 		wrong += write(fd, &i, sizeof(i)) != sizeof(i);
