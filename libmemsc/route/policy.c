@@ -9,7 +9,7 @@
 #define START_DELAY 256
 #define FIRST_CREDIT 384
 #define SHORTEST_REST 256
-#define LONGEST_REST 16384
+#define LONGEST_REST 65536
 #define LONGEST_HINT 255
 
 void memsc_policy_rest(struct memsc_thread *thread, unsigned int reason)

@@ -16,7 +16,7 @@ enum memsc_cost {
 	MEMSC_COST_BOUNCE = 8,
 	MEMSC_COST_COLD = 32, /* no worker was polling the ring */
 	MEMSC_COST_DOORBELL = 32,
-	MEMSC_COST_SLEEP = 64,
+	MEMSC_COST_SLEEP = 128,
 };
 
 static inline void memsc_policy_earn(struct memsc_thread *thread)
