@@ -10,12 +10,14 @@ FILES = """access chdir chmod chown copy-file dentry dir dirdeep dirmany dnotify
     xattr"""
 PIPES = "fifo pipe pipeherd ring-pipe sendfile splice tee vm-splice"
 SOCKETS = "epoll sock sockabuse sockdiag sockfd sockmany sockpair udp"
+# These would spend all their time on a single call for a gigabyte.
+SIZES = ["--fallocate-bytes", "1M", "--sync-file-bytes", "1M"]
 
 
 class StressNg(Case):
     def verify(self, stressors):
         for stressor in stressors.split():
-            command = ["stress-ng", f"--{stressor}", "1", "--verify", "--timeout", "2"]
+            command = ["stress-ng", f"--{stressor}", "1", "--verify", "--timeout", "2", *SIZES]
             for launcher in NATIVE, COUNTED:
                 with self.subTest(stressor, native=launcher is NATIVE):
                     # Starting and stopping take fewer.
