@@ -10,7 +10,6 @@
 #include "pool/pool.h"
 #include "ring.h"
 
-/* Between two looks at a ring whose owner cannot sleep in the module. */
 #define NAP_NS 1000000
 
 /* An enum memsc_backend, or -EINVAL. */
@@ -113,6 +112,14 @@ int memsc_backend_doorbell(struct memsc_ring *ring)
 	return 0;
 }
 
+/* For an owner that has no means to be woken. */
+static void nap(void)
+{
+	const struct timespec length = memsc_timespec(NAP_NS);
+
+	memsc_trap(__NR_nanosleep, &length, NULL);
+}
+
 /* Only the eventfd hears from both the module and the pool. */
 static void sleep_on_eventfd(struct memsc_ring *ring, __u64 deadline)
 {
@@ -126,7 +133,6 @@ static void sleep_on_eventfd(struct memsc_ring *ring, __u64 deadline)
 
 static void sleep_in_module(struct memsc_ring *ring, int slot, __u64 deadline)
 {
-	const struct timespec nap = memsc_timespec(NAP_NS);
 	unsigned int flags = (slot != MEMSC_NO_SLOT ? MEMSC_ENTER_WAIT_SLOT : 0) |
 			     (ring->lent_unordered ? MEMSC_ENTER_WAIT_DONE : 0) |
 			     (deadline != MEMSC_NEVER ? MEMSC_ENTER_DEADLINE : 0);
@@ -134,7 +140,7 @@ static void sleep_in_module(struct memsc_ring *ring, int slot, __u64 deadline)
 				       deadline != MEMSC_NEVER ? deadline : 0);
 
 	if (error < 0 && error != -EINTR && error != -ETIMEDOUT)
-		memsc_trap(__NR_nanosleep, &nap, NULL);
+		nap();
 }
 
 /* Until the ordered entry in @slot or any unordered one ends or bounces. May return sooner. */
@@ -142,10 +148,12 @@ void memsc_backend_sleep(struct memsc_ring *ring, int slot, __u64 deadline)
 {
 	if (ring->backend != MEMSC_BACKEND_KMOD)
 		memsc_pool_sleep(ring->pool, slot, ring->lent_unordered, deadline);
-	else if (ring->adopted)
+	else if (!ring->adopted)
+		sleep_in_module(ring, slot, deadline);
+	else if (ring->eventfd >= 0)
 		sleep_on_eventfd(ring, deadline);
 	else
-		sleep_in_module(ring, slot, deadline);
+		nap();
 }
 
 /* An enum memsc_cancel_status, or -errno. */

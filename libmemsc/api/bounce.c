@@ -55,7 +55,6 @@ static int adopt(struct memsc_ring *ring, int slot)
 {
 	const struct memsc_call *call = &ring->calls[slot];
 	bool ordered = !(call->flags & MEMSC_CALL_UNORDERED);
-	int error;
 
 	if (!ring->pool) {
 		ring->pool = memsc_pool_create(&ring->client, MEMSC_POOL_ADOPTS);
@@ -66,8 +65,8 @@ static int adopt(struct memsc_ring *ring, int slot)
 	if (memsc_pool_adopt(ring->pool, slot, ordered, ordered ? MEMSC_NEVER : call->deadline))
 		return 0;
 	/* The call would block, so the owner will have to sleep on both servers. */
-	error = memsc_notify_open(ring);
-	memsc_pool_hand_over(ring->pool, slot, error);
+	memsc_notify_open(ring);
+	memsc_pool_hand_over(ring->pool, slot);
 	return 0;
 }
 

@@ -85,6 +85,7 @@ memsc_inline memsc_idx launch(struct memsc_ring *ring, enum memsc_stream_id stre
 		call->flags |= MEMSC_CALL_UNORDERED;
 		call->deadline = deadline;
 		ring->lent_unordered++;
+		ring->posted_unordered++;
 	}
 	ring->serial = (memsc_idx)((__u64)ring->serial + (1 << MEMSC_SLOT_BITS));
 	ring->newest[stream] = slot;

@@ -55,6 +55,7 @@ struct memsc_ring {
 	unsigned int room; /* calls that may still be posted */
 	unsigned int pending; /* calls that are held and not ready */
 	unsigned int lent_unordered;
+	__u64 posted_unordered;
 	int tail[MEMSC_STREAMS]; /* where the next call goes */
 	int newest[MEMSC_STREAMS];
 	int oldest; /* the first lent ordered call, else the ordered tail */

@@ -9,6 +9,8 @@
 
 void memsc_strand_ordered(struct memsc_ring *ring, int error)
 {
+	if (!memsc_client_unseen(&ring->client))
+		return;
 	memsc_forbid_ordered(ring);
 	if (!memsc_client_unseen(&ring->client))
 		return;
@@ -18,15 +20,14 @@ void memsc_strand_ordered(struct memsc_ring *ring, int error)
 			memsc_write_off(ring, slot, error);
 }
 
-/* Then a worker has the stream, and goes on to @slot by itself. */
-static bool behind_another(const struct memsc_ring *ring, int slot)
+/* For the newest call of a stream. If it was cancelled before this, true means it never runs. */
+static bool untouched(const struct memsc_ring *ring, int slot)
 {
 	if (ring->calls[slot].flags & MEMSC_CALL_UNORDERED)
-		return false;
-	for (int other = ring->oldest; other != slot; other = ring->calls[other].next)
-		if (memsc_pending(&ring->calls[other]))
-			return true;
-	return false;
+		return __atomic_load_n(&ring->client.control->taken, __ATOMIC_SEQ_CST) !=
+		       ring->posted_unordered;
+	return memsc_client_unseen(&ring->client) &&
+	       memsc_entry_state(&ring->client.entries[slot]) == MEMSC_POSTED;
 }
 
 /* Forgets the written-off calls that the module still has. */
@@ -85,11 +86,10 @@ static bool leave_module(struct memsc_ring *ring, int slot)
 void memsc_strand_post(struct memsc_ring *ring, int slot, int error)
 {
 	memsc_harvest(ring);
-	if (!memsc_pending(&ring->calls[slot]) || behind_another(ring, slot))
+	if (!memsc_pending(&ring->calls[slot]) || !untouched(ring, slot))
 		return;
 	__atomic_store_n(&ring->client.entries[slot].cancel, 1, __ATOMIC_SEQ_CST);
-	if (!memsc_client_unseen(&ring->client) ||
-	    memsc_entry_state(&ring->client.entries[slot]) != MEMSC_POSTED)
+	if (!untouched(ring, slot))
 		return;
 	if (ring->pending > 1 || !leave_module(ring, slot))
 		memsc_write_off(ring, slot, error);

@@ -131,13 +131,6 @@ static bool run_here(struct memsc_pool *pool, struct memsc_job *job)
 	return ended;
 }
 
-static void give_up(struct memsc_pool *pool, struct memsc_job *job, int error)
-{
-	do
-		job->error = error;
-	while (!run_here(pool, job));
-}
-
 static void hand_over(struct memsc_pool *pool, struct memsc_job *job)
 {
 	memsc_job_enqueue(pool, job);
@@ -145,8 +138,11 @@ static void hand_over(struct memsc_pool *pool, struct memsc_job *job)
 		memsc_timer_add(pool, job);
 		return;
 	}
+	/* Without a thread, each step that would block fails. */
 	memsc_list_remove(&job->link);
-	give_up(pool, job, -ENOMEM);
+	do
+		job->error = -ENOMEM;
+	while (!run_here(pool, job));
 }
 
 static void trap_stream(struct memsc_pool *pool, enum memsc_stream_id stream)
@@ -231,13 +227,10 @@ bool memsc_pool_adopt(struct memsc_pool *pool, int slot, bool ordered, __u64 dea
 	return ended;
 }
 
-void memsc_pool_hand_over(struct memsc_pool *pool, int slot, int error)
+void memsc_pool_hand_over(struct memsc_pool *pool, int slot)
 {
 	pthread_mutex_lock(&pool->lock);
-	if (error)
-		give_up(pool, &pool->jobs[slot], error);
-	else
-		hand_over(pool, &pool->jobs[slot]);
+	hand_over(pool, &pool->jobs[slot]);
 	pthread_mutex_unlock(&pool->lock);
 }
 

@@ -42,10 +42,10 @@ memsc_hidden void memsc_pool_set_eventfd(struct memsc_pool *pool, int fd);
 
 /*
  * Runs the bounced steps of a call on the calling thread. If one would block, it returns false,
- * and memsc_pool_hand_over() must follow, to pass the rest to a helper or end it with @error.
+ * and memsc_pool_hand_over() must follow, to pass the rest to a helper.
  */
 memsc_hidden bool memsc_pool_adopt(struct memsc_pool *pool, int slot, bool ordered, __u64 deadline);
-memsc_hidden void memsc_pool_hand_over(struct memsc_pool *pool, int slot, int error);
+memsc_hidden void memsc_pool_hand_over(struct memsc_pool *pool, int slot);
 
 /* From now on, calls run only in threads that have the owner's present context. */
 memsc_hidden void memsc_pool_renew(struct memsc_pool *pool);
