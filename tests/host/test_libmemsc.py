@@ -1,0 +1,83 @@
+# SPDX-License-Identifier: MIT
+"""libmemsc as it is built: its symbols, and each way of linking it."""
+
+import os
+import re
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+BUILD = Path(os.environ["MEMSC_BUILD"])
+HEADER = BUILD / "include/memsc.h"
+SHARED = BUILD / "lib/libmemsc.so"
+MUSL_GCC = BUILD / "bin/memsc-gcc"
+PROGRAM = r"""
+#define _GNU_SOURCE
+#include <memsc.h>
+#include <unistd.h>
+
+int main(void)
+{
+	struct memsc_counters counters;
+	char text[8];
+	int fds[2];
+	memsc_idx blocked;
+
+	if (pipe(fds))
+		return 1;
+	blocked = memsc_add(SYS_read, fds[0], text, 8L);
+	if (memsc_wait_for(blocked, 10000000) == 0 || memsc_cancel(blocked))
+		return 2;
+	memsc_retval(memsc_add(SYS_write, 1, "linked", 6L));
+	return memsc_get_counters(&counters) || counters.served != 1;
+}
+"""
+
+
+def output(*command, **options):
+    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True, **options).stdout
+
+
+def declared():
+    code = re.sub(r"(?s)/\*.*?\*/", "", HEADER.read_text())
+    return set(re.findall(r"\b(memsc_\w+)\(", code))
+
+
+class Symbols(unittest.TestCase):
+    def test_the_shared_library_exports_exactly_the_header_with_versions(self):
+        lines = output("nm", "--dynamic", "--defined-only", SHARED).splitlines()
+        exported = {line.split()[2] for line in lines if line.split()[1] != "A"}
+        self.assertEqual(exported, {f"{name}@@MEMSC_1.0" for name in declared()})
+
+    def test_the_archive_keeps_to_its_prefix(self):
+        names = output("nm", "-g", "--defined-only", "-j", BUILD / "lib/libmemsc.a").split()
+        self.assertIn("memsc_add", names)
+        self.assertEqual([n for n in names if not n.startswith("memsc_") and ":" not in n], [])
+
+    def test_the_manual_names_every_function(self):
+        manual = Path("docs/api.md").read_text()
+        self.assertEqual({n for n in declared() if not re.search(rf"\b{n}\b", manual)}, set())
+
+
+class Linking(unittest.TestCase):
+    def links_and_runs(self, compiler, *options):
+        with tempfile.TemporaryDirectory() as directory:
+            source, program = Path(directory, "main.c"), Path(directory, "main")
+            source.write_text(PROGRAM)
+            output(compiler, "-Wall", "-Wextra", "-Werror", "-o", program, source, *options)
+            variables = os.environ | {"MEMSC_BACKEND": "thread"}
+            self.assertEqual(output(program, env=variables), "linked")
+
+    def test_shared_from_strict_c99(self):
+        library = [f"-L{SHARED.parent}", "-lmemsc", f"-Wl,-rpath,{SHARED.parent}"]
+        self.links_and_runs("gcc", "-std=c99", "-pedantic", f"-I{HEADER.parent}", *library)
+
+    def test_fully_static(self):
+        self.links_and_runs("gcc", "-static", f"-I{HEADER.parent}", f"-L{SHARED.parent}", "-lmemsc")
+
+    def test_with_the_patched_musl(self):
+        self.links_and_runs(MUSL_GCC, "-lmemsc")
+
+    def test_static_with_the_patched_musl(self):
+        self.links_and_runs(MUSL_GCC, "-static", "-lmemsc")
