@@ -1,0 +1,197 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Every variant lists directories with plain traps, since io_uring has no getdents. The two with
+ * rings stat one directory's files while they list the next.
+ */
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "batch.h"
+#include "uring.h"
+
+#define ROOT "tree"
+#define DIRECTORIES bench_size(500)
+#define FILES 100
+#define SIZE 1
+
+static struct listing {
+	int fd;
+	int count, unfinished;
+	const char *names[FILES];
+	struct statx results[FILES];
+	memsc_idx calls[FILES];
+	_Alignas(8) char entries[32768];
+} listings[2];
+
+struct method {
+	void (*start)(struct listing *listing);
+	void (*finish)(struct listing *listing);
+};
+
+static struct io_uring *uring;
+
+static void prepare(void)
+{
+	make_tree(ROOT, DIRECTORIES, FILES, SIZE);
+}
+
+static void list(struct listing *listing, int parent, const char *name)
+{
+	long size = 0, more;
+
+	listing->fd = openat(parent, name, O_RDONLY | O_DIRECTORY);
+	while ((more = getdents64(listing->fd, listing->entries + size,
+				  sizeof(listing->entries) - size)) > 0)
+		size += more;
+	if (more < 0)
+		die_errno(name);
+	listing->count = 0;
+	for (long at = 0; at < size;) {
+		const struct dirent64 *entry = (void *)&listing->entries[at];
+
+		if (entry->d_type != DT_DIR && listing->count < FILES)
+			listing->names[listing->count++] = entry->d_name;
+		at += entry->d_reclen;
+	}
+}
+
+/* Returns the bytes in the directory's files. */
+static long finish(const struct method *method, struct listing *listing)
+{
+	long bytes = 0;
+
+	if (!listing->count)
+		return 0;
+	method->finish(listing);
+	for (int i = 0; i < listing->count; i++) {
+		bytes += (long)listing->results[i].stx_size;
+		listing->results[i].stx_size = 0;
+	}
+	listing->count = 0;
+	close(listing->fd);
+	return bytes;
+}
+
+static void time_walk(struct trial *trial, const struct method *method)
+{
+	const struct dirent *entry;
+	long bytes = 0;
+	int turn = 0;
+	DIR *root;
+
+	trial_start(trial);
+	root = opendir(ROOT);
+	if (!root)
+		die_errno(ROOT);
+	while ((entry = readdir(root))) {
+		if (entry->d_name[0] == '.')
+			continue;
+		list(&listings[turn], dirfd(root), entry->d_name);
+		method->start(&listings[turn]);
+		turn = !turn;
+		bytes += finish(method, &listings[turn]);
+	}
+	bytes += finish(method, &listings[!turn]);
+	closedir(root);
+	trial_stop(trial, DIRECTORIES * FILES);
+	bench_expect("the sum of the sizes", bytes, DIRECTORIES * FILES * SIZE);
+}
+
+static void trap_start(struct listing *listing)
+{
+	for (int i = 0; i < listing->count; i++)
+		bench_expect("statx",
+			     statx(listing->fd, listing->names[i], AT_SYMLINK_NOFOLLOW,
+				   STATX_BASIC_STATS, &listing->results[i]),
+			     0);
+}
+
+static void trap_finish(struct listing *listing)
+{
+}
+
+static void run_trap(struct trial *trial, const struct variant *variant)
+{
+	time_walk(trial, &(struct method){ trap_start, trap_finish });
+}
+
+static void ring_start(struct listing *listing)
+{
+	for (int i = 0; i < listing->count; i++)
+		listing->calls[i] =
+			memsc_add(SYS_statx, listing->fd, listing->names[i], AT_SYMLINK_NOFOLLOW,
+				  STATX_BASIC_STATS, &listing->results[i]);
+}
+
+static void ring_finish(struct listing *listing)
+{
+	memsc_wait_for(listing->calls[listing->count - 1], MEMSC_FOREVER);
+	for (int i = 0; i < listing->count; i++)
+		bench_expect("statx", memsc_retval(listing->calls[i]), 0);
+}
+
+static void run_ring(struct trial *trial, const struct variant *variant)
+{
+	bench_expect("memsc_reserve", memsc_reserve(2 * FILES), 0);
+	time_walk(trial, &(struct method){ ring_start, ring_finish });
+}
+
+static void uring_start(struct listing *listing)
+{
+	for (int i = 0; i < listing->count; i++) {
+		struct io_uring_sqe *request = uring_request(uring);
+
+		io_uring_prep_statx(request, listing->fd, listing->names[i], AT_SYMLINK_NOFOLLOW,
+				    STATX_BASIC_STATS, &listing->results[i]);
+		io_uring_sqe_set_data(request, listing);
+	}
+	listing->unfinished = listing->count;
+	io_uring_submit(uring);
+}
+
+static void uring_finish(struct listing *listing)
+{
+	while (listing->unfinished) {
+		struct io_uring_cqe *completion;
+		unsigned int head, seen = 0;
+
+		uring_await(uring, listing->unfinished);
+		io_uring_for_each_cqe(uring, head, completion) {
+			bench_expect("io_uring's statx", completion->res, 0);
+			((struct listing *)io_uring_cqe_get_data(completion))->unfinished--;
+			seen++;
+		}
+		io_uring_cq_advance(uring, seen);
+	}
+}
+
+static void time_uring(struct trial *trial, struct io_uring *ring)
+{
+	uring = ring;
+	time_walk(trial, &(struct method){ uring_start, uring_finish });
+}
+
+static void run_uring(struct trial *trial, const struct variant *variant)
+{
+	uring_each_mode(trial, 256, time_uring);
+}
+
+BENCHMARK(tree_benchmark) = {
+	.name = "tree",
+	.summary = "list and stat a tree of 50,000 files",
+	.operation = "file",
+	.order = 200,
+	.prepare = prepare,
+	.variants = {
+		{ "trap", run_trap, VARIANT_NATIVE },
+		{ "memsc", run_ring, VARIANT_RING },
+		/* Its helper threads would inherit a pinned caller's one CPU. */
+		{ "io_uring", run_uring, VARIANT_UNPINNED },
+	},
+	.rows = {
+		{ "memsc", "trap", 1.1, MOSTLY_FORWARDED },
+		{ "memsc", "io_uring", 1.5, MOSTLY_FORWARDED },
+	},
+};
