@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "ordered.h"
 
-#include <linux/prefetch.h>
-
 #include "call.h"
 #include "notify.h"
 
 /* Entries from one ring before the others get their turn. */
 #define BUDGET 64
+#define LOOK_AHEAD 8
 
 /* Fully ordered: an entry's cancel byte is read after memsc_ordered_interrupt() can see the claim. */
 static __always_inline bool claim(struct memsc_ring *ring)
@@ -81,9 +80,7 @@ static __always_inline bool run_head(struct memsc_worker *worker, struct memsc_r
 	next = memsc_ring_entry(ring, call->next);
 	if (unlikely(!next || (call->cancel | (call->flags & ~MEMSC_ORDERED_FLAGS))))
 		return pass_over(ring, next, call->cancel);
-	/* In a batch, the next entry's cache line travels while this call runs. */
-	if (next != ring->ordered.head)
-		prefetchw(next);
+	
 
 	reason = memsc_call_run(worker, ring, call, &result);
 	if (unlikely(reason))
@@ -104,6 +101,23 @@ static __always_inline bool run_head(struct memsc_worker *worker, struct memsc_r
 	return true;
 }
 
+/*
+ * The entries of a batch are usually neighbours. Loading several at once costs one trip between the
+ * cores, where following the links costs one each. These are loads because an emulator drops hints.
+ */
+static __always_inline void look_ahead(const struct memsc_entry *last, const struct memsc_entry *head)
+{
+	unsigned long page = (unsigned long)head & PAGE_MASK;
+	unsigned long step = head > last ? sizeof(*head) : -sizeof(*head);
+	unsigned long at = (unsigned long)head;
+
+#pragma GCC unroll 8
+	for (int i = 0; i < LOOK_AHEAD; i++) {
+		at += step;
+		READ_ONCE(*(u8 *)(page | offset_in_page(at)));
+	}
+}
+
 static __always_inline bool may_start(struct memsc_worker *worker, struct memsc_ring *ring)
 {
 	return likely((READ_ONCE(ring->pool) == worker->pool) & !memsc_worker_has_chores());
@@ -115,10 +129,19 @@ void memsc_ordered_serve(struct memsc_worker *worker, struct memsc_ring *ring)
 
 	if (!claim(ring))
 		return;
-	if (memsc_entry_posted(ring->ordered.head))
-		while (may_start(worker, ring) && run_head(worker, ring) && --budget &&
-		       memsc_entry_posted(ring->ordered.head))
-			memsc_notify_in_batch(ring);
+	if (!memsc_entry_posted(ring->ordered.head))
+		goto release;
+	for (;;) {
+		const struct memsc_entry *last = ring->ordered.head;
+
+		if (!may_start(worker, ring) || !run_head(worker, ring) || !--budget ||
+		    !memsc_entry_posted(ring->ordered.head))
+			break;
+		if (budget % LOOK_AHEAD == LOOK_AHEAD - 2)
+			look_ahead(last, ring->ordered.head);
+		memsc_notify_in_batch(ring);
+	}
+release:
 	memsc_ordered_release(ring);
 }
 
