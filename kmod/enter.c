@@ -45,7 +45,7 @@ static void bounce_everything(struct memsc_ring *ring, enum memsc_bounce reason)
 	memsc_unordered_dismiss(ring, reason);
 }
 
-static void find_service(struct memsc_ring *ring, bool if_spare)
+static int find_service(struct memsc_ring *ring, bool if_spare)
 {
 	enum memsc_bounce reason = 0;
 
@@ -57,12 +57,17 @@ static void find_service(struct memsc_ring *ring, bool if_spare)
 	else if (!memsc_attach_review(ring) && if_spare)
 		reason = MEMSC_BOUNCE_CROWDED;
 
+	/* No thread can be made while a signal is pending. That is no reason to give up. */
+	if (reason == MEMSC_BOUNCE_NO_WORKER && task_sigpending(current))
+		return -ERESTARTNOINTR;
+
 	if (reason && !READ_ONCE(ring->pool))
 		bounce_everything(ring, reason);
 	else if (reason == MEMSC_BOUNCE_CROWDED)
 		memsc_ordered_dismiss(ring, reason);
 	/* Workers that do not fit bounce the entries themselves. */
 	memsc_kick(ring);
+	return 0;
 }
 
 /*
@@ -97,9 +102,9 @@ int memsc_enter(struct memsc_ring *ring, const struct memsc_enter *enter)
 	    ((flags & MEMSC_ENTER_AS_CALL) && !(flags & MEMSC_ENTER_WAIT_SLOT)))
 		return -EINVAL;
 
-	find_service(ring, flags & MEMSC_ENTER_IF_SPARE);
-	if (!(flags & WAIT_FLAGS))
-		return 0;
+	error = find_service(ring, flags & MEMSC_ENTER_IF_SPARE);
+	if (error || !(flags & WAIT_FLAGS))
+		return error;
 
 	deadline = min_t(u64, enter->deadline, KTIME_MAX);
 	error = memsc_notify_sleep(ring, flags & WAIT_FLAGS, entry, TASK_INTERRUPTIBLE,

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* memsc: exception-less system calls. docs/architecture.md is the map of this directory. */
+/* memsc: exception-less system calls. docs/module.md is the map of this directory. */
 #include <linux/module.h>
 #include <linux/preempt.h>
 

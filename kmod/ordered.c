@@ -80,7 +80,6 @@ static __always_inline bool run_head(struct memsc_worker *worker, struct memsc_r
 	next = memsc_ring_entry(ring, call->next);
 	if (unlikely(!next || (call->cancel | (call->flags & ~MEMSC_ORDERED_FLAGS))))
 		return pass_over(ring, next, call->cancel);
-	
 
 	reason = memsc_call_run(worker, ring, call, &result);
 	if (unlikely(reason))
@@ -105,7 +104,8 @@ static __always_inline bool run_head(struct memsc_worker *worker, struct memsc_r
  * The entries of a batch are usually neighbours. Loading several at once costs one trip between the
  * cores, where following the links costs one each. These are loads because an emulator drops hints.
  */
-static __always_inline void look_ahead(const struct memsc_entry *last, const struct memsc_entry *head)
+static __always_inline void look_ahead(const struct memsc_entry *last,
+				       const struct memsc_entry *head)
 {
 	unsigned long page = (unsigned long)head & PAGE_MASK;
 	unsigned long step = head > last ? sizeof(*head) : -sizeof(*head);

@@ -75,6 +75,31 @@ TEST(a_worker_can_unmap_the_ring_that_it_is_serving)
 	AWAIT(!count_workers());
 }
 
+static void ignore(int signal __attribute__((unused)))
+{
+}
+
+static void *pester(void *target)
+{
+	for (;; usleep(200))
+		pthread_kill(*(pthread_t *)target, SIGUSR1);
+	return NULL;
+}
+
+TEST(a_signal_does_not_keep_workers_from_starting)
+{
+	pthread_t sender, me = pthread_self();
+	struct raw ring;
+
+	signal(SIGUSR1, ignore);
+	raw_open(&ring, MEMSC_RING_UNORDERED, 64);
+	pthread_create(&sender, NULL, pester, &me);
+	for (int i = 0; i < 100; i++) {
+		ASSERT_EQ(getpid(), raw_call(&ring, CALL(getpid)));
+		ASSERT_EQ(0, raw_ioctl(&ring, MEMSC_IOC_RETIRE, NULL));
+	}
+}
+
 TEST(the_last_threads_exit_status_is_the_processs)
 {
 	for (int call = 0; call < 2; call++) {
