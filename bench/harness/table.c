@@ -6,6 +6,8 @@
 #include <string.h>
 
 #define CELL_SIZE 96
+/* Several times the round trip between the farthest cores of a large machine. */
+#define MAX_PLAUSIBLE_FLOOR_NS 3000
 
 enum {
 	VARIANT,
@@ -160,6 +162,8 @@ static void print_heading(const struct benchmark *benchmark, json_t *row)
 		printf(" (per %s; pairs: %zu%s)", benchmark->operation,
 		       json_array_size(json_object_get(row, "samples")), floor);
 	}
+	if (number(row, "floor_ns") > MAX_PLAUSIBLE_FLOOR_NS)
+		printf("\nSuch a floor means that the machine is busy: do not trust these rows.");
 	puts(as_markdown ? "\n" : "");
 }
 
