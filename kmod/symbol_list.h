@@ -6,6 +6,7 @@
 FUNCTION(x64_sys_call, x64_sys_call, true);
 FUNCTION(create_io_thread, create_io_thread, true);
 FUNCTION(wake_up_new_task, wake_up_new_task, true);
+FUNCTION(__set_task_comm, __set_task_comm, true);
 FUNCTION(wake_up_state, wake_up_state, true);
 FUNCTION(get_signal, get_signal, true);
 FUNCTION(do_exit, void(long), true);

@@ -253,6 +253,14 @@ static void leave(struct memsc_worker *worker)
 	kernel_function(do_exit)(code);
 }
 
+static void set_name(struct task_struct *task, int cpu)
+{
+	char name[TASK_COMM_LEN];
+
+	snprintf(name, sizeof(name), cpu == MEMSC_NO_CORE ? NAME : NAME "/%d", cpu);
+	kernel_function(__set_task_comm)(task, name, false);
+}
+
 /* Never returns: there is no user mode to return to. */
 static int worker_main(void *argument)
 {
@@ -308,10 +316,7 @@ static bool count_worker(struct memsc_pool *pool, int change)
 
 static void prepare(struct task_struct *task, struct memsc_pool *pool, int cpu)
 {
-	task_lock(task);
-	memset(task->comm, 0, sizeof(task->comm));
-	snprintf(task->comm, sizeof(task->comm), cpu == MEMSC_NO_CORE ? NAME : NAME "/%d", cpu);
-	task_unlock(task);
+	set_name(task, cpu);
 	memsc_context_inherit(task);
 	/* If the core has just gone offline, the worker finds itself misplaced. */
 	set_cpus_allowed_ptr(task, cpu == MEMSC_NO_CORE ? pool->cpus : cpumask_of(cpu));
