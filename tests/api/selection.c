@@ -92,4 +92,24 @@ TEST(a_call_traps_when_no_helper_can_be_started)
 	EXPECT_EQ(-ENOMEM, ASYNC(read, pipe.in, &byte, 1L));
 }
 
+TEST(with_every_helper_blocked_calls_queue_but_deadlines_and_cancels_still_work)
+{
+	const struct timespec hour = { 3600, 0 };
+	memsc_idx first = 0, queued;
+
+	EXPECT_EQ(MEMSC_BACKEND_THREAD, backend_for("thread"));
+	ASSERT_EQ(0, memsc_reserve(300));
+	for (int i = 0; i < 256; i++) {
+		memsc_idx call = memsc_add_async(SYS_nanosleep, &hour, NULL);
+
+		first = first ?: call;
+	}
+	queued = memsc_add_async(SYS_getppid);
+	EXPECT_EQ(-ETIME, memsc_retval(memsc_add_timed(MS, SYS_getppid)));
+	EXPECT_BLOCKED(queued);
+	EXPECT_LE(count_servers(), 256 + 1);
+	EXPECT_EQ(0, memsc_cancel(first));
+	EXPECT_EQ(getppid(), memsc_retval(queued));
+}
+
 TEST_HARNESS_MAIN

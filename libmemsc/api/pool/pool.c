@@ -17,7 +17,7 @@ struct ring_memory {
 
 bool memsc_several_cpus(void)
 {
-	unsigned long mask[128];
+	unsigned long mask[128] = { 0 };
 	long size = memsc_trap(__NR_sched_getaffinity, 0, sizeof(mask), mask);
 	int count = 0;
 
@@ -156,8 +156,6 @@ static void trap_stream(struct memsc_pool *pool, enum memsc_stream_id stream)
 
 void memsc_pool_enter(struct memsc_pool *pool)
 {
-	struct memsc_job *job;
-
 	pthread_mutex_lock(&pool->lock);
 	if (pool->mode == MEMSC_POOL_POLLS)
 		pool->owner_cpu = memsc_current_cpu();
@@ -165,9 +163,6 @@ void memsc_pool_enter(struct memsc_pool *pool)
 		trap_stream(pool, MEMSC_ORDERED);
 		trap_stream(pool, MEMSC_UNORDERED);
 	}
-	/* Every worker is blocked. The calls have to wait, but their deadlines must not. */
-	while (!pool->awake && (job = memsc_stream_take(pool, MEMSC_UNORDERED)))
-		hand_over(pool, job);
 	pthread_mutex_unlock(&pool->lock);
 }
 

@@ -71,8 +71,8 @@ struct memsc_pool {
 	unsigned int head[MEMSC_STREAMS];
 	bool ordered_busy;
 	bool unordered_first;
-	struct memsc_link queue;
 	unsigned int changes; /* to the queue or the streams' heads; a poller watches it unlocked */
+	struct memsc_link queue;
 	__u64 trapped; /* also read without the lock */
 
 	struct memsc_link workers, idle;

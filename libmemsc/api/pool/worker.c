@@ -205,10 +205,10 @@ static void *worker_main(void *argument)
 	work(worker);
 	memsc_list_remove(&worker->idle_link);
 	memsc_list_remove(&worker->link);
-	pthread_cond_destroy(&worker->wakeup);
-	free(worker);
 	pool->nr_workers--;
 	memsc_pool_staff(pool, false);
+	pthread_cond_destroy(&worker->wakeup);
+	free(worker);
 	if (!pool->nr_workers)
 		memsc_monitor_wake_by(pool, 0);
 	pthread_cond_signal(&pool->thread_gone);
@@ -249,6 +249,17 @@ static void wake_idle(struct memsc_pool *pool)
 	pthread_cond_signal(&worker->wakeup);
 }
 
+/* Every worker is blocked. The calls have to wait, but their deadlines must not. */
+static void queue_unordered(struct memsc_pool *pool)
+{
+	struct memsc_job *job;
+
+	while (pool->mode == MEMSC_POOL_POLLS && (job = memsc_stream_take(pool, MEMSC_UNORDERED))) {
+		memsc_job_enqueue(pool, job);
+		memsc_timer_add(pool, job);
+	}
+}
+
 /*
  * Gets a worker going if there is work and none is awake. A worker may have an outdated context,
  * so it leaves spawning to the monitor. False if there is work and no worker at all.
@@ -268,7 +279,7 @@ bool memsc_pool_staff(struct memsc_pool *pool, bool may_spawn)
 	if (!memsc_list_empty(&pool->idle))
 		wake_idle(pool);
 	else if (pool->nr_workers >= MEMSC_POOL_MAX_WORKERS)
-		return true;
+		queue_unordered(pool);
 	else if (may_spawn)
 		spawn(pool);
 	else
