@@ -120,7 +120,7 @@ static __always_inline void look_ahead(const struct memsc_entry *last,
 
 static __always_inline bool may_start(struct memsc_worker *worker, struct memsc_ring *ring)
 {
-	return likely((READ_ONCE(ring->pool) == worker->pool) & !memsc_worker_has_chores());
+	return likely(READ_ONCE(ring->pool) == worker->pool && !memsc_worker_has_chores());
 }
 
 void memsc_ordered_serve(struct memsc_worker *worker, struct memsc_ring *ring)
@@ -147,7 +147,7 @@ release:
 
 /*
  * For the owner. Ends the canceled entries at the head, and bounces the one after them if @reason
- * is not 0. False if a worker holds the stream. 
+ * is not 0. False if a worker holds the stream.
  */
 bool memsc_ordered_dismiss(struct memsc_ring *ring, enum memsc_bounce reason)
 {

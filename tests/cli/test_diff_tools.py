@@ -66,9 +66,9 @@ class Tools(unittest.TestCase):
             "info breakpoints",
             "detach",
         ]
+        options = ["-nx", "-batch", "-readnever", "-iex", "set auto-solib-add off"]
         gdb = self.start(
-            ["gdb", "-nx", "-batch", "-readnever", "-iex", "set auto-solib-add off"]
-            + ["-p", str(target.pid), *(f"-ex={step}" for step in steps)],
+            ["gdb", *options, "-p", str(target.pid), *(f"-ex={step}" for step in steps)],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
