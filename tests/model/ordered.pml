@@ -33,7 +33,12 @@ inline notify()
 	wake_sleeper()
 }
 
+#if FAULT == CLAIM
+/* Two workers could move the head out of the arrays before either had run a call twice. */
+inline advance(result) { state[head] = result; head = (head < CALLS -> head + 1 : head) }
+#else
 inline advance(result) { state[head] = result; head++ }
+#endif
 
 inline in_order(slot)
 {
