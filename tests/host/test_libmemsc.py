@@ -44,6 +44,12 @@ def declared():
     return set(re.findall(r"\b(memsc_\w+)\(", code))
 
 
+class Manual(unittest.TestCase):
+    def test_the_table_of_calls_is_the_generated_one(self):
+        generated = output("scripts/gen-calls", "manual", "include/calls.tbl")
+        self.assertEqual(Path("docs/calls.md").read_text(), generated, "run make docs/calls.md")
+
+
 class Symbols(unittest.TestCase):
     def test_the_shared_library_exports_exactly_the_header_with_versions(self):
         lines = output("nm", "--dynamic", "--defined-only", SHARED).splitlines()
