@@ -7,21 +7,59 @@
 
 #include <linux/tracepoint.h>
 
-#include "process.h"
 #include "ring.h"
 #include "worker.h"
 
 static struct tracepoint *exit_tracepoint;
 
+/* Kills the workers if no other thread is left, and returns whether there were any. Under RCU. */
+static bool kill_abandoned_workers(void)
+{
+	struct task_struct *task;
+	bool any = false;
+
+	/* Of two threads that exit at once, one sees the other's PF_EXITING. */
+	smp_mb();
+	for_each_thread(current, task)
+		if (!(READ_ONCE(task->flags) & PF_EXITING) && !memsc_task_is_worker(task))
+			return false;
+	for_each_thread(current, task) {
+		if (!(READ_ONCE(task->flags) & PF_EXITING)) {
+			send_sig(SIGKILL, task, 1);
+			any = true;
+		}
+	}
+	return any;
+}
+
+/*
+ * Without exit_group(), the last thread to enter do_exit() sets the process's status, and that must
+ * not be a worker. One may have done so just now, and left its mark. Otherwise killing them ends
+ * the process as exit_group() would. No parent can see the status before this thread is gone.
+ */
+static void keep_exit_status(void)
+{
+	struct sighand_struct *sighand = unrcu_pointer(current->sighand);
+	struct signal_struct *signal = current->signal;
+	bool killed;
+
+	rcu_read_lock();
+	killed = !(READ_ONCE(signal->flags) & SIGNAL_GROUP_EXIT) && kill_abandoned_workers();
+	rcu_read_unlock();
+
+	spin_lock_irq(&sighand->siglock);
+	if (killed || signal->group_exit_code == MEMSC_WORKER_EXIT_CODE)
+		signal->group_exit_code = current->exit_code;
+	spin_unlock_irq(&sighand->siglock);
+}
+
 /* Runs in the exiting thread, with preemption off. */
 static void thread_exits(void *unused, struct task_struct *task)
 {
-	if (task->flags & PF_IO_WORKER) {
-		memsc_worker_exits(task);
+	if ((task->flags & PF_IO_WORKER) && memsc_worker_exits(task))
 		return;
-	}
-	memsc_process_note_exit(task);
 	memsc_rings_kill_owned();
+	keep_exit_status();
 }
 
 static void __init match(struct tracepoint *tracepoint, void *unused)

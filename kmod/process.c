@@ -84,15 +84,3 @@ void memsc_process_put(struct memsc_process *process)
 	put_task_struct(process->founder);
 	kfree_rcu(process, rcu);
 }
-
-/* The last thread to exit sets the process's status, and that may turn out to be a worker. */
-void memsc_process_note_exit(struct task_struct *task)
-{
-	struct memsc_process *process;
-
-	rcu_read_lock();
-	hash_for_each_possible_rcu(processes, process, node, (unsigned long)task->signal)
-		if (process->signal == task->signal)
-			WRITE_ONCE(process->exit_code, task->exit_code);
-	rcu_read_unlock();
-}

@@ -19,7 +19,6 @@ struct memsc_process {
 	struct task_struct *founder; /* only pins @signal */
 	struct mm_struct *mm; /* pinned against reuse, but not in use */
 	struct memsc_board *boards; /* a page that every ring maps */
-	int exit_code; /* of the thread that exited last, workers aside */
 
 	struct mutex attaching; /* held to look for a pool, and make one if there is none */
 
@@ -35,6 +34,5 @@ struct memsc_process {
 struct memsc_process *memsc_process_find(void);
 struct memsc_process *memsc_process_get(void);
 void memsc_process_put(struct memsc_process *process);
-void memsc_process_note_exit(struct task_struct *task);
 
 #endif

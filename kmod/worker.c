@@ -227,7 +227,6 @@ static bool try_leave(struct memsc_worker *worker)
 static void leave(struct memsc_worker *worker)
 {
 	struct memsc_process *process = worker->pool->process;
-	int code;
 
 	while (!try_leave(worker)) {
 		memsc_rings_kill_all(process);
@@ -241,8 +240,6 @@ static void leave(struct memsc_worker *worker)
 	preempt_enable();
 	irq_work_sync(&worker->relief);
 
-	code = memsc_worker_is_dying() ? current->signal->group_exit_code :
-					 READ_ONCE(process->exit_code);
 	memsc_pool_put(worker->pool);
 	memsc_context_wear(worker->first_cred);
 	put_cred(worker->first_cred);
@@ -250,7 +247,8 @@ static void leave(struct memsc_worker *worker)
 	spin_lock(&exiting_lock);
 	list_add(&worker->pool_node, &exiting);
 	spin_unlock(&exiting_lock);
-	kernel_function(do_exit)(code);
+	kernel_function(do_exit)(memsc_worker_is_dying() ? current->signal->group_exit_code :
+							   MEMSC_WORKER_EXIT_CODE);
 }
 
 static void set_name(struct task_struct *task, int cpu)
@@ -285,14 +283,20 @@ static int worker_main(void *argument)
 	return 0;
 }
 
-/* From the exit tracepoint. Only here is it certain that the thread has left the module's code. */
-void memsc_worker_exits(struct task_struct *task)
+/*
+ * From the exit tracepoint. Only here is it certain that the thread has left the module's code.
+ * False if it is not a worker.
+ */
+bool memsc_worker_exits(struct task_struct *task)
 {
 	struct memsc_worker *worker;
+	bool found = false;
 
 	spin_lock(&exiting_lock);
 	list_for_each_entry(worker, &exiting, pool_node) {
-		if (worker->task == task) {
+		found = worker->task == task;
+		if (found) {
+			task->exit_code &= ~MEMSC_WORKER_EXIT_CODE;
 			list_del(&worker->pool_node);
 			kfree(worker);
 			module_put(THIS_MODULE);
@@ -300,6 +304,7 @@ void memsc_worker_exits(struct task_struct *task)
 		}
 	}
 	spin_unlock(&exiting_lock);
+	return found;
 }
 
 static bool count_worker(struct memsc_pool *pool, int change)
@@ -388,6 +393,11 @@ void memsc_worker_add_runner(struct memsc_pool *pool)
 		cpumask_clear_cpu(cpu, pool->runner_cpus);
 }
 
+bool memsc_task_is_worker(const struct task_struct *task)
+{
+	return (task->flags & PF_IO_WORKER) && !strncmp(task->comm, NAME, strlen(NAME));
+}
+
 /* Includes those that have left their pools but are still exiting. */
 unsigned int memsc_workers_in_thread_group(void)
 {
@@ -396,7 +406,7 @@ unsigned int memsc_workers_in_thread_group(void)
 
 	rcu_read_lock();
 	for_each_thread(current, task)
-		count += (task->flags & PF_IO_WORKER) && !strncmp(task->comm, NAME, strlen(NAME));
+		count += memsc_task_is_worker(task);
 	rcu_read_unlock();
 	return count;
 }

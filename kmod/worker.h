@@ -10,6 +10,9 @@
 #include "files.h"
 #include "pool.h"
 
+/* Of a worker that was not killed. No system call can exit with it; see keep_exit_status(). */
+#define MEMSC_WORKER_EXIT_CODE BIT(16)
+
 /*
  * One whose @cpu is not the pool's is a runner. It never polls rings, but takes ready jobs, so that
  * unordered calls use several cores.
@@ -40,7 +43,8 @@ void memsc_worker_add_runner(struct memsc_pool *pool);
 void memsc_worker_unlist_idle(struct memsc_worker *worker);
 void memsc_worker_do_chores(struct memsc_worker *worker);
 void memsc_worker_interrupt(struct task_struct *task);
-void memsc_worker_exits(struct task_struct *task);
+bool memsc_worker_exits(struct task_struct *task);
+bool memsc_task_is_worker(const struct task_struct *task);
 unsigned int memsc_workers_in_thread_group(void);
 
 /* Call before anything that may block for long. False if it would leave the pool unattended. */

@@ -115,6 +115,24 @@ TEST(the_last_threads_exit_status_is_the_processs)
 	}
 }
 
+TEST(a_worker_that_leaves_at_the_same_time_does_not_set_the_exit_status)
+{
+	for (int round = 0; round < 200; round++) {
+		pid_t child = fork();
+		struct raw ring;
+
+		if (!child) {
+			raw_open(&ring, 0, 64);
+			raw_call(&ring, CALL(getpid));
+			raw_unmap(&ring);
+			for (int i = 0; i < round; i++)
+				getppid();
+			syscall(SYS_exit, 7);
+		}
+		ASSERT_EQ(7 << 8, wait_status(child));
+	}
+}
+
 TEST(a_core_dump_completes)
 {
 	const struct rlimit any_size = { RLIM_INFINITY, RLIM_INFINITY };
