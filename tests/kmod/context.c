@@ -21,10 +21,11 @@ RING_FIXTURE(context)
 
 #define FORWARDS() ASSERT_EQ(getpid(), raw_call(RING, CALL(getpid)))
 
-/* One bounce, and then new workers. */
+/* One bounce, and then new workers. The old ones answer until the owner enters. */
 #define CATCHES_UP()                                                       \
 	do {                                                               \
 		ASSERT_EQ(BOUNCED(CONTEXT), raw_call(RING, CALL(getpid))); \
+		ASSERT_EQ(0, raw_enter(RING, 0, 0));                       \
 		FORWARDS();                                                \
 	} while (0)
 
