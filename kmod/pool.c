@@ -172,10 +172,14 @@ void memsc_pool_appoint(struct memsc_pool *pool, struct memsc_worker *worker)
 	/* Pairs with the release by a poller that blocks, which hands over the hot set. */
 	if (smp_load_acquire(&pool->poller))
 		return;
-	memsc_worker_unlist_idle(worker);
 	WRITE_ONCE(pool->board->doorbell, 0);
 	/* Pairs with memsc_worker_is_poller(), and passes the hot set on. */
 	smp_store_release(&pool->poller, worker);
+	/*
+	 * Last, and a release. A worker that is awake reads its place on the list without the lock.
+	 * If it found itself off the list but not the poller, it would go back to sleep as both.
+	 */
+	memsc_worker_unlist_idle(worker);
 }
 
 static void wake_poller(struct memsc_pool *pool)

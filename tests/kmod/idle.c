@@ -100,6 +100,24 @@ TEST_F(idle, a_cold_ring_shows_that_a_worker_still_holds_it)
 	AWAIT(LOAD(RING->control->needs) == MEMSC_NEED_ANNOUNCE);
 }
 
+TEST_F(idle, a_worker_that_is_made_the_poller_while_it_starts_does_not_sleep)
+{
+	struct raw ring;
+
+	/* The scanner keeps the core awake, so a new worker starts while its owner still attaches. */
+	raw_open(&ring, MEMSC_RING_WATCHED, 64);
+	ASSERT_EQ(getpid(), raw_call(&ring, CALL(getpid)));
+	for (int i = 0; i < 600; i++) {
+		pid_t child = fork();
+
+		if (!child) {
+			raw_open(&ring, 0, 64);
+			_exit(raw_call(&ring, CALL(getpid)) != getpid());
+		}
+		ASSERT_EQ(0, wait_status(child));
+	}
+}
+
 TEST_F(idle, a_watched_ring_never_rings)
 {
 	struct raw ring;
