@@ -175,7 +175,8 @@ bool memsc_flight_wait(struct memsc_flight *flight, bool cold)
 
 	if (cold && !doorbell)
 		memsc_client_spin(ring, ring->entries);
-	if (posted(ring))
+	/* Workers that no longer fit may have bounced the call already, and only entering replaces them. */
+	if (doorbell || posted(ring))
 		wait_in_gate(flight, doorbell, &cost);
 	copy_outcome(flight);
 	memsc_signal_fence();
