@@ -6,14 +6,6 @@
 #include "filter.h"
 #include "support.h"
 
-static struct channel make_terminal(void)
-{
-	int master = MUST(posix_openpt(O_RDWR | O_NOCTTY));
-
-	MUST(unlockpt(master));
-	return (struct channel){ MUST(open(ptsname(master), O_RDWR | O_NOCTTY)), master };
-}
-
 TEST(a_bounced_call_keeps_its_place_in_the_order)
 {
 	int proc = MUST(open("/proc/version", O_RDONLY));
@@ -62,6 +54,18 @@ TEST(a_bounced_read_of_a_terminal_blocks_neither_its_owner_nor_forwarded_calls)
 	put(terminal.out, "hi\n");
 	EXPECT_EQ(3, memsc_retval(typed));
 	EXPECT_EQ(1UL, counters().trapped);
+}
+
+TEST(a_bounced_write_that_fills_a_terminal_does_not_block_its_owner)
+{
+	static char text[1 << 20];
+	struct channel terminal = make_terminal();
+	memsc_idx call = memsc_add_async(SYS_write, terminal.in, text, sizeof(text));
+
+	while (!is_readable(terminal.out, 0))
+		EXPECT_BLOCKED(call);
+	EXPECT_EQ(0, memsc_cancel(call));
+	EXPECT_GT(memsc_retval(call), 0);
 }
 
 TEST(a_chain_goes_on_from_the_step_that_bounced)

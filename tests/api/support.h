@@ -71,6 +71,14 @@ static inline struct channel make_sockets(void)
 	return (struct channel){ fds[0], fds[1] };
 }
 
+static inline struct channel make_terminal(void)
+{
+	int master = MUST(posix_openpt(O_RDWR | O_NOCTTY));
+
+	MUST(unlockpt(master));
+	return (struct channel){ MUST(open(ptsname(master), O_RDWR | O_NOCTTY)), master };
+}
+
 static inline int make_listener(struct sockaddr_in *address, int backlog)
 {
 	int fd = MUST(socket(AF_INET, SOCK_STREAM, 0));

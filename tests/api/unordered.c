@@ -168,6 +168,16 @@ TEST_F(api, calls_that_a_trap_would_end_at_once_do_not_wait)
 	EXPECT_EQ(-EAGAIN, ASYNC(read, self->pipe.in, self->buffer, 1L));
 }
 
+TEST_F(api, a_write_that_fits_does_not_wait_for_the_socket_to_poll_as_writable)
+{
+	static char block[1024];
+	struct channel trapped = make_sockets(), posted = make_sockets();
+
+	while (send(trapped.out, block, sizeof(block), MSG_DONTWAIT) > 0)
+		ASSERT_EQ(1024, ASYNC(write, posted.out, block, sizeof(block)));
+	EXPECT_BLOCKED(memsc_add_async(SYS_write, posted.out, block, sizeof(block)));
+}
+
 TEST_F(api, a_socket_timeout_applies)
 {
 	const struct timeval timeout = { 0, 20000 };

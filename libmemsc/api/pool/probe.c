@@ -1,23 +1,46 @@
 // SPDX-License-Identifier: MIT
 #include "probe.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/major.h>
+#include <linux/sock_diag.h>
 #include <poll.h>
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <sys/time.h>
 
 #include "calls.h"
 
 #define TRANSFERS (MEMSC_T_IN | MEMSC_T_OUT)
 
-static bool is_ready(long fd, bool writes)
+/* The file's events for a transfer, or POLLERR if there is no telling. */
+static int events_of(long fd, bool writes)
 {
 	struct pollfd event = { .fd = (int)fd, .events = writes ? POLLOUT : POLLIN };
+	long result = event.fd < 0 ? -EBADF : memsc_trap(__NR_poll, &event, 1, 0);
 
-	return event.fd < 0 || memsc_trap(__NR_poll, &event, 1, 0);
+	/* Even a poll that does not wait fails if it finds no event and a signal is pending. */
+	return result < 0 && result != -EINTR ? POLLERR : event.revents;
+}
+
+/* POLLERR alone may be only a notice in a socket's error queue, which ends no wait. */
+static bool is_ready(long fd, bool writes)
+{
+	return events_of(fd, writes) & ~POLLERR;
+}
+
+/* Zero if the socket has no such option. */
+static int socket_option(long fd, int name)
+{
+	int value = 0;
+	socklen_t size = sizeof(value);
+
+	memsc_trap(__NR_getsockopt, fd, SOL_SOCKET, name, &value, &size);
+	return value;
 }
 
 static long status_flags(long fd)
@@ -84,9 +107,13 @@ static bool waits(long nr, const long args[6])
 	}
 }
 
-/* A transfer that ends at once on a pipe or socket that is ready. */
+/* A transfer that ends at once on a pipe, socket or device that is ready. */
 static bool is_brief(long nr, const long args[6], bool writes)
 {
+	/* These wait for the addressee, of which a poll knows nothing. */
+	if (nr == __NR_sendto && args[4] &&
+	    ((args[3] & MSG_FASTOPEN) || socket_option(args[0], SO_DOMAIN) == AF_UNIX))
+		return false;
 	if (writes)
 		return (nr == __NR_write || nr == __NR_sendto) && (size_t)args[2] <= PIPE_BUF;
 	return nr != __NR_recvmmsg && !(message_flags(nr, args) & MSG_WAITALL);
@@ -110,8 +137,9 @@ bool memsc_safe_for_owner(long nr, const long args[6], bool ordered)
 	    S_ISREG(status.st_mode) || S_ISDIR(status.st_mode) || S_ISBLK(status.st_mode) ||
 	    never_waits(status_flags(args[0]), writes))
 		return true;
-	/* Terminals and signalfd depend on who calls, so the owner does if it can. */
-	if (!S_ISFIFO(status.st_mode) && !S_ISSOCK(status.st_mode))
+	/* A signalfd depends on who calls, so the owner does if it can. It has no file type. */
+	if (!(status.st_mode & S_IFMT) ||
+	    (S_ISCHR(status.st_mode) && major(status.st_rdev) == MEM_MAJOR))
 		return is_ready(args[0], writes);
 	/* Another reader or writer can get in between, a risk that only ordered calls take. */
 	return ordered && is_brief(nr, args, writes) && is_ready(args[0], writes);
@@ -120,15 +148,30 @@ bool memsc_safe_for_owner(long nr, const long args[6], bool ordered)
 static bool socket_parks(long nr, const long args[6], bool writes)
 {
 	struct timeval timeout = { 0 };
-	int listens = 0;
 	socklen_t size = sizeof(timeout);
 
 	memsc_trap(__NR_getsockopt, args[0], SOL_SOCKET, writes ? SO_SNDTIMEO : SO_RCVTIMEO,
 		   &timeout, &size);
-	size = sizeof(listens);
-	memsc_trap(__NR_getsockopt, args[0], SOL_SOCKET, SO_ACCEPTCONN, &listens, &size);
-	return !timeout.tv_sec && !timeout.tv_usec && !!listens == accepts(nr) &&
-	       !(message_flags(nr, args) & (MSG_OOB | MSG_ERRQUEUE | MSG_FASTOPEN));
+	/* A read that asks for less than the low-water mark ends before a poll would. */
+	return !timeout.tv_sec && !timeout.tv_usec &&
+	       !!socket_option(args[0], SO_ACCEPTCONN) == accepts(nr) &&
+	       !(message_flags(nr, args) & (MSG_OOB | MSG_ERRQUEUE | MSG_FASTOPEN)) &&
+	       (writes || accepts(nr) || socket_option(args[0], SO_RCVLOWAT) <= 1);
+}
+
+/*
+ * A socket takes writes until its buffer is full, but may stop polling as writable when a quarter
+ * is in use. Below that, something else is holding it up.
+ */
+static bool has_unreported_room(long fd)
+{
+	unsigned int memory[SK_MEMINFO_VARS] = { 0 }, used;
+	socklen_t size = sizeof(memory);
+
+	memsc_trap(__NR_getsockopt, fd, SOL_SOCKET, SO_MEMINFO, memory, &size);
+	/* TCP counts what it has queued, and the others what they have allocated. */
+	used = memory[SK_MEMINFO_WMEM_QUEUED] ?: memory[SK_MEMINFO_WMEM_ALLOC];
+	return used >= memory[SK_MEMINFO_SNDBUF] / 4 && used < memory[SK_MEMINFO_SNDBUF];
 }
 
 /* Whether only readiness can end the call. Anything unusual is simply made, on a thread. */
@@ -157,10 +200,11 @@ enum memsc_outlook memsc_probe(long nr, const long args[6], struct memsc_need *n
 		return MEMSC_RUNS;
 	if (!(traits & TRANSFERS))
 		return (traits & MEMSC_T_WAITS) && waits(nr, args) ? MEMSC_BLOCKS : MEMSC_RUNS;
-	if ((message_flags(nr, args) & MSG_DONTWAIT) || is_ready(args[0], writes))
+	if ((message_flags(nr, args) & MSG_DONTWAIT) || events_of(args[0], writes))
 		return MEMSC_RUNS;
 	flags = status_flags(args[0]);
-	if (never_waits(flags, writes) || memsc_trap(__NR_fstat, args[0], &status))
+	if (never_waits(flags, writes) || memsc_trap(__NR_fstat, args[0], &status) ||
+	    (writes && S_ISSOCK(status.st_mode) && has_unreported_room(args[0])))
 		return MEMSC_RUNS;
 	if (!parks(nr, args, writes, status.st_mode))
 		return MEMSC_BLOCKS;

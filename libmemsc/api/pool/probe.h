@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Guesses whether a call would block. The call itself is never changed or replaced by another, so
- * a wrong guess costs a thread for a while, and never a wrong result.
+ * a wrong guess costs a thread or a wait, and never gives a wrong result.
  */
 #ifndef MEMSC_PROBE_H
 #define MEMSC_PROBE_H

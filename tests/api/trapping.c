@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: MIT
+/* Guesses at what would block, on the trap backend. Bounced calls go by the same ones. */
+#include <linux/net_tstamp.h>
+#include <sys/time.h>
+#include <sys/un.h>
+
+#include "support.h"
+
+FIXTURE(trap)
+{
+	char byte;
+};
+
+FIXTURE_SETUP(trap)
+{
+	setenv("MEMSC_BACKEND", "trap", 1);
+	ASSERT_EQ(MEMSC_BACKEND_TRAP, memsc_get_backend());
+}
+
+FIXTURE_TEARDOWN(trap)
+{
+	memsc_unregister();
+}
+
+static long cancelled(memsc_idx call)
+{
+	return memsc_cancel(call) ?: memsc_retval(call);
+}
+
+static void ignore(int)
+{
+}
+
+TEST_F(trap, a_signal_does_not_make_an_empty_pipe_look_ready)
+{
+	const struct sigaction action = { .sa_handler = ignore };
+	const struct itimerval often = { { 0, 500 }, { 0, 500 } };
+	struct channel pipe = make_pipe();
+
+	sigaction(SIGALRM, &action, NULL);
+	setitimer(ITIMER_REAL, &often, NULL);
+	for (int64_t end = now() + 1000 * MS; now() < end;) {
+		ASSERT_EQ(-ECANCELED, cancelled(memsc_add(SYS_read, pipe.in, &self->byte, 1L)));
+	}
+}
+
+TEST_F(trap, a_write_that_fills_a_terminal_does_not_block_its_owner)
+{
+	static char text[1 << 20];
+	struct channel first = make_terminal(), second = make_terminal();
+	memsc_idx ordered = memsc_add(SYS_write, first.in, text, sizeof(text));
+	memsc_idx unordered = memsc_add_async(SYS_write, second.in, text, sizeof(text));
+
+	EXPECT_TRUE(is_readable(first.out, -1) && is_readable(second.out, -1));
+	EXPECT_GT(cancelled(ordered), 0);
+	EXPECT_GT(cancelled(unordered), 0);
+}
+
+TEST_F(trap, the_memory_devices_need_no_helper)
+{
+	int zero = MUST(open("/dev/zero", O_RDWR));
+
+	EXPECT_EQ(1, ASYNC(read, zero, &self->byte, 1L));
+	EXPECT_EQ(1, ASYNC(write, zero, &self->byte, 1L));
+	EXPECT_EQ(0, count_servers());
+}
+
+TEST_F(trap, a_datagram_for_a_full_queue_does_not_block_its_owner)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	struct sockaddr *name = (struct sockaddr *)&address;
+	int receiver = MUST(socket(AF_UNIX, SOCK_DGRAM, 0)), sender;
+	socklen_t size = sizeof(address);
+	memsc_idx call;
+
+	MUST(bind(receiver, name, sizeof(address.sun_family)));
+	MUST(getsockname(receiver, name, &size));
+	/* A fresh sender each time, so that it is the receiver's queue that fills. */
+	while (sender = MUST(socket(AF_UNIX, SOCK_DGRAM, 0)),
+	       sendto(sender, "x", 1, MSG_DONTWAIT, name, size) == 1)
+		close(sender);
+	call = memsc_add(SYS_sendto, sender, "x", 1L, 0, name, size);
+	EXPECT_BLOCKED(call);
+	MUST(read(receiver, &self->byte, 1));
+	EXPECT_EQ(1, memsc_retval(call));
+}
+
+TEST_F(trap, a_timestamp_in_the_error_queue_does_not_make_a_socket_look_readable)
+{
+	const int stamps = SOF_TIMESTAMPING_TX_SOFTWARE | SOF_TIMESTAMPING_SOFTWARE;
+	struct sockaddr_in address;
+	int client = MUST(socket(AF_INET, SOCK_STREAM, 0));
+
+	make_listener(&address, 1);
+	MUST(connect(client, (struct sockaddr *)&address, sizeof(address)));
+	MUST(setsockopt(client, SOL_SOCKET, SO_TIMESTAMPING, &stamps, sizeof(stamps)));
+	put(client, "x");
+	ASSERT_TRUE(is_readable(client, -1));
+	EXPECT_EQ(-ECANCELED, cancelled(memsc_add(SYS_read, client, &self->byte, 1L)));
+}
+
+TEST_F(trap, a_short_read_does_not_wait_for_the_low_water_mark)
+{
+	struct sockaddr_in address;
+	int listener = make_listener(&address, 1), client = MUST(socket(AF_INET, SOCK_STREAM, 0));
+	char text[5];
+
+	MUST(connect(client, (struct sockaddr *)&address, sizeof(address)));
+	put(MUST(accept(listener, NULL, NULL)), "hello");
+	ASSERT_TRUE(is_readable(client, -1));
+	MUST(setsockopt(client, SOL_SOCKET, SO_RCVLOWAT, &(int){ 100 }, sizeof(int)));
+	EXPECT_EQ(5, ASYNC(read, client, text, 5L));
+}
+
+TEST_HARNESS_MAIN
