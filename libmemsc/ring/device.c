@@ -77,6 +77,9 @@ long memsc_device_ioctl(unsigned int command, void *argument)
 		/* The module itself never answers with these two. */
 		if (result != -EBADF && result != -ENOTTY)
 			return result;
+		/* Only a seccomp filter says so of no descriptor at all. */
+		if (result == -ENOTTY && memsc_trap(__NR_ioctl, -1, command, argument) == result)
+			return result;
 		replace_fd(fd, -1);
 		if (memsc_device_open())
 			break;

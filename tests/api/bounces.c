@@ -178,6 +178,17 @@ TEST(a_busy_ring_that_loses_its_doorbell_fails_new_calls_and_ends_the_old)
 	EXPECT_EQ(1, memsc_retval(old));
 }
 
+TEST(a_filter_that_answers_enotty_is_not_taken_for_a_closed_device)
+{
+	struct stat device;
+
+	MUST(stat("/dev/memsc", &device));
+	EXPECT_EQ(MEMSC_BACKEND_KMOD, memsc_get_backend());
+	filter_call(SYS_ioctl, SECCOMP_RET_ERRNO | ENOTTY, SECCOMP_RET_ALLOW);
+	EXPECT_EQ(-ENOTTY, memsc_reserve(1000));
+	EXPECT_EQ(1, count_copies(&device));
+}
+
 TEST(a_program_may_close_the_devices_descriptor)
 {
 	EXPECT_EQ(getppid(), CALL(getppid));
