@@ -25,6 +25,14 @@ int memsc_notify_open(struct memsc_ring *ring)
 	return 0;
 }
 
+static void note_clearing(struct memsc_ring *ring)
+{
+	if (ring->armed && !__atomic_load_n(&ring->client.control->notify, __ATOMIC_RELAXED)) {
+		ring->armed = false;
+		ring->signals_due++;
+	}
+}
+
 /*
  * Empties the eventfd and asks for a signal. The caller must then look for completions: the server
  * ends an entry and then reads @notify, with a full barrier between, so one side sees the other.
@@ -32,18 +40,19 @@ int memsc_notify_open(struct memsc_ring *ring)
 void memsc_notify_arm(struct memsc_ring *ring)
 {
 	__u32 *notify = &ring->client.control->notify;
-	bool asked = ring->armed && __atomic_load_n(notify, __ATOMIC_RELAXED);
 	__u64 signals = 0;
 
 	/* A signal follows each clearing of @notify, but may arrive only after this read. */
-	if (ring->armed && !asked)
-		ring->signals_due++;
-	if (ring->signals_due &&
-	    memsc_trap(__NR_read, ring->eventfd, &signals, sizeof(signals)) > 0)
+	note_clearing(ring);
+	if (ring->signals_due) {
+		memsc_trap(__NR_read, ring->eventfd, &signals, sizeof(signals));
+		/* The read may also have taken the signal for a clearing since the first look. */
+		note_clearing(ring);
 		ring->signals_due -= signals < ring->signals_due ? signals : ring->signals_due;
-	ring->armed = true;
-	if (!asked)
+	}
+	if (!ring->armed)
 		__atomic_exchange_n(notify, 1, __ATOMIC_SEQ_CST);
+	ring->armed = true;
 #ifndef __SANITIZE_THREAD__
 	/* The loads of the entries' states that follow are only acquires. */
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
