@@ -13,6 +13,13 @@ __thread struct memsc_ring *memsc_own_ring;
 static pthread_key_t rings_key;
 static pthread_once_t rings_once = PTHREAD_ONCE_INIT;
 static int rings_key_error;
+static __thread unsigned long rings_epoch __attribute__((tls_model("initial-exec")));
+
+/* A forked child starts a new list, since any of its threads may free the rings on the old one. */
+static struct memsc_ring *unless_inherited(void *list)
+{
+	return rings_epoch == memsc_epoch() ? list : NULL;
+}
 
 /* Releases all but the structure itself. In a forked child there is nothing to wait for. */
 static void shut(struct memsc_ring *ring)
@@ -31,7 +38,7 @@ static void shut(struct memsc_ring *ring)
 
 static void on_thread_exit(void *list)
 {
-	struct memsc_ring *ring = list, *sibling;
+	struct memsc_ring *ring = unless_inherited(list), *sibling;
 
 	for (; ring; ring = sibling) {
 		sibling = ring->sibling;
@@ -44,6 +51,8 @@ static void on_thread_exit(void *list)
 			__atomic_store_n(&ring->owner, NULL, __ATOMIC_RELEASE);
 		}
 	}
+	/* In a forked child, the thread's own ring may be on no list. */
+	memsc_unregister();
 }
 
 static void make_key(void)
@@ -53,7 +62,7 @@ static void make_key(void)
 
 static void unlist(const struct memsc_ring *ring)
 {
-	struct memsc_ring *other = pthread_getspecific(rings_key);
+	struct memsc_ring *other = unless_inherited(pthread_getspecific(rings_key));
 
 	if (other == ring)
 		pthread_setspecific(rings_key, ring->sibling);
@@ -74,7 +83,7 @@ static int set_up(struct memsc_ring *ring, unsigned int calls, enum memsc_backen
 		.newest = { MEMSC_ORDERED, MEMSC_UNORDERED },
 		.oldest = MEMSC_ORDERED,
 		.eventfd = -1,
-		.sibling = pthread_getspecific(rings_key),
+		.sibling = unless_inherited(pthread_getspecific(rings_key)),
 	};
 	error = memsc_backend_open(ring, backend, FIRST_SLOTS);
 	if (error)
@@ -88,6 +97,8 @@ static int set_up(struct memsc_ring *ring, unsigned int calls, enum memsc_backen
 		error = -pthread_setspecific(rings_key, ring);
 	if (error)
 		shut(ring);
+	else
+		rings_epoch = ring->client.epoch;
 	return error;
 }
 

@@ -217,6 +217,28 @@ TEST_F(api, a_forked_child_starts_afresh)
 	EXPECT_EQ(5, memsc_retval(call));
 	EXPECT_EQ(0, memsc_ring_destroy(ring));
 }
+
+static void *destroy(void *ring)
+{
+	return (void *)(long)memsc_ring_destroy(ring);
+}
+
+TEST_F(api, any_thread_of_a_forked_child_may_destroy_an_inherited_ring)
+{
+	struct memsc_ring *ring;
+	pid_t child;
+
+	ASSERT_EQ(0, memsc_ring_create(&ring, 0, variant->backend));
+	child = MUST(fork());
+	if (!child) {
+		if (in_thread(destroy, ring) || CALL(getpid) != getpid())
+			_exit(1);
+		memsc_unregister();
+		_exit(0);
+	}
+	EXPECT_EQ(0, status_of(child));
+	EXPECT_EQ(0, memsc_ring_destroy(ring));
+}
 #endif
 
 TEST_HARNESS_MAIN
