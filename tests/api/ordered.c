@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The core: ordered calls, handles and waits. */
 #include <sys/time.h>
+#include <sys/uio.h>
 
 #include "conformance.h"
 
@@ -246,6 +247,29 @@ TEST_F(api, sigpipe_and_sigxfsz_reach_the_owner_before_the_result)
 	ASSERT_EQ(0, setrlimit(RLIMIT_FSIZE, &tiny));
 	EXPECT_EQ(-EFBIG, CALL(pwrite64, fd, "x", 1L, 2L << 20));
 	EXPECT_EQ(3, handled);
+}
+
+TEST_F(api, so_do_they_when_a_transfer_has_moved_some_bytes)
+{
+	static char bytes[1 << 20];
+	const struct iovec vector = { bytes, sizeof(bytes) };
+	const struct rlimit tiny = { sizeof(bytes), RLIM_INFINITY };
+	int from = make_file("from", "abcd"), to = make_file("to", "");
+	memsc_idx call;
+
+	signal(SIGPIPE, on_signal);
+	signal(SIGXFSZ, on_signal);
+	call = memsc_add(SYS_writev, self->pipe.out, &vector, 1L);
+	while (!bytes_in(self->pipe.in))
+		EXPECT_BLOCKED(call);
+	close(self->pipe.in);
+	EXPECT_GT(memsc_retval(call), 0);
+	EXPECT_EQ(1, handled);
+
+	ASSERT_EQ(0, setrlimit(RLIMIT_FSIZE, &tiny));
+	MUST(lseek(to, sizeof(bytes) - 2, SEEK_SET));
+	EXPECT_EQ(2, ASYNC(sendfile, to, from, NULL, 4L));
+	EXPECT_EQ(2, handled);
 }
 
 TEST_HARNESS_MAIN

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/socket.h>
 
+#include "calls.h"
 #include "state.h"
 #include "thread.h"
 
@@ -72,10 +73,15 @@ static bool resolve(const struct memsc_pool *pool, const struct memsc_job *job,
 	return true;
 }
 
+/* A transfer that raises SIGPIPE or SIGXFSZ halfway gives its count, not the error. */
 static bool may_have_raised(long nr, const long args[6], long result)
 {
-	return result == -EPIPE || result == -EFBIG ||
-	       (nr == __NR_write && result >= 0 && result < args[2]);
+	if (result < 0)
+		return result == -EPIPE || result == -EFBIG;
+	if (nr == __NR_write || nr == __NR_sendto)
+		return result < args[2];
+	return (memsc_traits(nr) & MEMSC_T_OUT) || nr == __NR_splice || nr == __NR_tee ||
+	       nr == __NR_vmsplice || nr == __NR_copy_file_range;
 }
 
 static enum memsc_state call_in_worker(struct memsc_worker *worker, long nr, const long args[6],
@@ -139,7 +145,8 @@ static enum memsc_state run_step(struct memsc_pool *pool, struct memsc_job *job,
 		return MEMSC_DONE;
 	}
 	state = call_in_worker(worker, entry->nr, args, result);
-	if (*result == -EINTR && !cleanup && stop_of(job)) {
+	/* An interrupted close has closed its descriptor all the same. */
+	if (*result == -EINTR && !cleanup && stop_of(job) && entry->nr != __NR_close) {
 		/* An interrupted connect would go on in the background. */
 		if (entry->nr == __NR_connect)
 			memsc_trap(__NR_connect, args[0], &nowhere, sizeof(nowhere));
