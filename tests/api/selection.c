@@ -92,9 +92,32 @@ TEST(a_call_traps_when_no_helper_can_be_started)
 	EXPECT_EQ(-ENOMEM, ASYNC(read, pipe.in, &byte, 1L));
 }
 
+TEST(at_the_limit_of_threads_deadlines_work_and_calls_start_once_it_is_raised)
+{
+	const struct timespec hour = { 3600, 0 };
+	struct rlimit limit;
+	memsc_idx queued;
+
+	MUST(getrlimit(RLIMIT_NPROC, &limit));
+	MUST(setresuid(65534, 65534, 65534));
+	EXPECT_EQ(MEMSC_BACKEND_THREAD, backend_for("thread"));
+	MUST(memsc_add_async(SYS_nanosleep, &hour, NULL));
+	MUST(setrlimit(RLIMIT_NPROC, &(struct rlimit){ 0, limit.rlim_max }));
+	queued = memsc_add_async(SYS_getppid);
+	EXPECT_EQ(-ETIME, memsc_retval(memsc_add_timed(MS, SYS_getppid)));
+	EXPECT_BLOCKED(queued);
+	MUST(setrlimit(RLIMIT_NPROC, &limit));
+	EXPECT_EQ(getppid(), memsc_retval(queued));
+}
+
 TEST(with_every_helper_blocked_calls_queue_but_deadlines_and_cancels_still_work)
 {
 	const struct timespec hour = { 3600, 0 };
+	long cleaned = 0;
+	const struct memsc_step steps[] = {
+		{ SYS_getppid, 0, { 0 }, NULL },
+		{ SYS_getpid, MEMSC_STEP_CLEANUP, { 0 }, &cleaned },
+	};
 	memsc_idx first = 0, queued;
 
 	EXPECT_EQ(MEMSC_BACKEND_THREAD, backend_for("thread"));
@@ -108,6 +131,9 @@ TEST(with_every_helper_blocked_calls_queue_but_deadlines_and_cancels_still_work)
 	EXPECT_EQ(-ETIME, memsc_retval(memsc_add_timed(MS, SYS_getppid)));
 	EXPECT_BLOCKED(queued);
 	EXPECT_LE(count_servers(), 256 + 1);
+	EXPECT_EQ(-ETIME, memsc_retval(memsc_add_chain(steps, 2, MS)));
+	EXPECT_EQ(getpid(), cleaned);
+	EXPECT_BLOCKED(queued);
 	EXPECT_EQ(0, memsc_cancel(first));
 	EXPECT_EQ(getppid(), memsc_retval(queued));
 }

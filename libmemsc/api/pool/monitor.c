@@ -49,16 +49,21 @@ static bool inspect_workers(struct memsc_pool *pool, bool due)
 		if (due)
 			memsc_worker_interrupt(worker);
 	}
-	return stopping || pool->awake;
+	return stopping || pool->awake || pool->spawn_failed;
 }
 
-/* Returns the next deadline. */
-static __u64 expire(struct memsc_pool *pool, __u64 now)
+static void expire(struct memsc_pool *pool, __u64 now)
 {
 	struct memsc_job *job;
 
 	while ((job = memsc_timer_first(pool)) && job->deadline <= now)
 		memsc_job_stop(pool, job, MEMSC_STOP_DEADLINE);
+}
+
+static __u64 next_deadline(struct memsc_pool *pool)
+{
+	const struct memsc_job *job = memsc_timer_first(pool);
+
 	return job ? job->deadline : MEMSC_NEVER;
 }
 
@@ -90,14 +95,17 @@ static void *monitor_main(void *argument)
 	memsc_thread_begin("memsc-monitor");
 	pthread_mutex_lock(&pool->lock);
 	while (!pool->dismiss_monitor) {
-		__u64 now = memsc_now(), deadline = expire(pool, now);
-		/* If no thread could be started, try again at the next tick. */
-		bool ticks = !memsc_pool_staff(pool, true);
+		__u64 now = memsc_now(), deadline;
+		bool ticks;
 
-		ticks |= inspect_workers(pool, now >= tick);
+		expire(pool, now);
+		memsc_pool_staff(pool, true);
+		ticks = inspect_workers(pool, now >= tick);
+		/* Only now, since both of those may have queued calls with deadlines. */
+		deadline = next_deadline(pool);
 		if (now >= tick)
 			tick = now + MEMSC_TICK_NS;
-		if (!pool->nr_workers && !pool->nr_watches && memsc_list_empty(&pool->queue)) {
+		if (!ticks && !pool->nr_workers && !pool->nr_watches) {
 			memsc_parking_close(pool);
 			break;
 		}

@@ -79,6 +79,7 @@ struct memsc_pool {
 	unsigned int nr_workers;
 	unsigned int awake; /* workers that will look for work before long */
 	unsigned int generation;
+	bool spawn_failed; /* work is waiting, so the monitor tries again at each tick */
 	bool closing;
 	pthread_cond_t thread_gone;
 

@@ -70,13 +70,15 @@ void memsc_job_stop(struct memsc_pool *pool, struct memsc_job *job, enum memsc_s
 		memsc_worker_interrupt(job->worker);
 		return;
 	}
-	/* A clean-up step stays where it is, parked or queued. */
-	if (pool->entries[job->at].flags & MEMSC_ENTRY_CLEANUP)
+	/* A clean-up step goes on waiting for its file. */
+	if (job->watch && (pool->entries[job->at].flags & MEMSC_ENTRY_CLEANUP))
 		return;
 	memsc_list_remove(&job->link);
 	memsc_unpark(pool, job);
 	if (memsc_job_must_clean_up(pool, job)) {
-		memsc_job_enqueue(pool, job);
+		/* Ahead of the calls that are waiting for a worker. */
+		memsc_list_insert(&job->link, &pool->queue);
+		note_change(pool);
 		return;
 	}
 	memsc_job_run(pool, job, NULL, NULL);

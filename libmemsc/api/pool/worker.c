@@ -18,6 +18,15 @@ static bool has_work(const struct memsc_pool *pool)
 	       (pool->mode == MEMSC_POOL_POLLS && memsc_stream_waits(pool, MEMSC_UNORDERED));
 }
 
+/* One more for the clean-up of a stopped chain, which must not wait for a blocked call to end. */
+static unsigned int worker_limit(const struct memsc_pool *pool)
+{
+	struct memsc_link *first = pool->queue.next;
+
+	return MEMSC_POOL_MAX_WORKERS +
+	       (!memsc_list_empty(first) && memsc_container(first, struct memsc_job, link)->stop);
+}
+
 /* The streams take turns, so that neither starves the other. */
 static struct memsc_job *next_job(struct memsc_pool *pool)
 {
@@ -181,7 +190,7 @@ static void work(struct memsc_worker *worker)
 {
 	struct memsc_pool *pool = worker->pool;
 
-	while (worker->generation == pool->generation) {
+	while (worker->generation == pool->generation && pool->nr_workers <= worker_limit(pool)) {
 		struct memsc_job *job = next_job(pool);
 
 		if (job)
@@ -216,14 +225,14 @@ static void *worker_main(void *argument)
 	return NULL;
 }
 
-static void spawn(struct memsc_pool *pool)
+static bool spawn(struct memsc_pool *pool)
 {
 	int saved_errno = errno;
 	struct memsc_worker *worker = calloc(1, sizeof(*worker));
 
 	errno = saved_errno;
 	if (!worker)
-		return;
+		return false;
 	worker->pool = pool;
 	worker->generation = pool->generation;
 	memsc_list_init(&worker->idle_link);
@@ -231,11 +240,12 @@ static void spawn(struct memsc_pool *pool)
 	if (!memsc_monitor_start(pool) || !memsc_thread_start(worker_main, worker)) {
 		pthread_cond_destroy(&worker->wakeup);
 		free(worker);
-		return;
+		return false;
 	}
 	memsc_list_insert(&worker->link, &pool->workers);
 	pool->nr_workers++;
 	count_awake(pool);
+	return true;
 }
 
 /* The most recent first, so that the others reach their idle limit. */
@@ -260,12 +270,21 @@ static void queue_unordered(struct memsc_pool *pool)
 	}
 }
 
+static void spawn_later(struct memsc_pool *pool)
+{
+	pool->spawn_failed = true;
+	memsc_monitor_wake_by(pool, memsc_now() + 2 * MEMSC_TICK_NS);
+	if (pool->nr_workers)
+		queue_unordered(pool);
+}
+
 /*
  * Gets a worker going if there is work and none is awake. A worker may have an outdated context,
  * so it leaves spawning to the monitor. False if there is work and no worker at all.
  */
 bool memsc_pool_staff(struct memsc_pool *pool, bool may_spawn)
 {
+	pool->spawn_failed = false;
 	if (pool->awake || pool->closing)
 		return true;
 	/*
@@ -278,12 +297,12 @@ bool memsc_pool_staff(struct memsc_pool *pool, bool may_spawn)
 		return true;
 	if (!memsc_list_empty(&pool->idle))
 		wake_idle(pool);
-	else if (pool->nr_workers >= MEMSC_POOL_MAX_WORKERS)
+	else if (pool->nr_workers >= worker_limit(pool))
 		queue_unordered(pool);
-	else if (may_spawn)
-		spawn(pool);
-	else
+	else if (!may_spawn)
 		memsc_monitor_wake_by(pool, 0);
+	else if (!spawn(pool))
+		spawn_later(pool);
 	return pool->nr_workers;
 }
 
