@@ -18,7 +18,7 @@ def command_for(libc):
 
 
 class Tools(unittest.TestCase):
-    time_limit = 300
+    time_limit = 120
 
     def start(self, command, **streams):
         process = self.enterContext(subprocess.Popen(command, text=True, bufsize=1, **streams))

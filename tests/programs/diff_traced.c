@@ -19,7 +19,7 @@ SCENARIO(make_calls_while_traced)
 	await_line();
 	for (int i = 0; i < CALLS; i++)
 		getppid();
-	getpgrp();
+	syscall(SYS_getpgrp);
 	say("made %d calls", CALLS);
 	await_line();
 	/* A thread that has been traced tries again only now and then. */
