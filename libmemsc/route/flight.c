@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "flight.h"
 
+#include <asm/ioctls.h>
+#include <asm/socket.h>
+#include <asm/stat.h>
 #include <errno.h>
 #include <linux/fcntl.h>
 #include <linux/poll.h>
+#include <linux/sock_diag.h>
 
 #include "calls.h"
 #include "config.h"
@@ -12,8 +16,12 @@
 #include "policy.h"
 #include "start.h"
 
-/* The kernel's headers leave this one to the C library. */
+/* The kernel's headers leave these to the C library. */
+#define KERNEL_MSG_OOB 0x1
 #define KERNEL_MSG_DONTWAIT 0x40
+#define KERNEL_MSG_ERRQUEUE 0x2000
+#define MODE_TYPE 0170000
+#define MODE_CHARACTER_DEVICE 0020000
 
 static bool posted(const struct memsc_client *ring)
 {
@@ -79,23 +87,60 @@ void memsc_flight_recall(struct memsc_flight *flight, bool in_gate)
 	copy_outcome(flight);
 }
 
-static bool would_block(long nr, const long *args)
+/* The others have ways of their own to say that they must not wait. */
+static bool may_wait(long nr, const long *args)
 {
 	unsigned int traits = memsc_traits(nr);
-	struct pollfd file = {
-		.fd = (int)args[0],
-		.events = traits & MEMSC_T_IN ? POLLIN : POLLOUT,
-	};
+	long flags = KERNEL_MSG_DONTWAIT |
+		     (traits & MEMSC_T_IN ? KERNEL_MSG_OOB | KERNEL_MSG_ERRQUEUE : 0);
 
-	/* The others have ways of their own to say that they must not wait. */
 	if (!(traits & (MEMSC_T_IN | MEMSC_T_OUT)) || (traits & (MEMSC_T_FD1 | MEMSC_T_FD2)) ||
 	    nr == __NR_preadv2 || nr == __NR_pwritev2)
 		return false;
-	if ((traits & (MEMSC_T_MSG2 | MEMSC_T_MSG3)) &&
-	    (args[traits & MEMSC_T_MSG2 ? 2 : 3] & KERNEL_MSG_DONTWAIT))
+	if (traits & MEMSC_T_MSG2)
+		return !(args[2] & flags);
+	if ((traits & MEMSC_T_MSG3) && (args[3] & flags))
 		return false;
-	return !(memsc_trap(__NR_fcntl, file.fd, F_GETFL) & O_NONBLOCK) &&
-	       !memsc_trap(__NR_poll, &file, 1, 0);
+	return args[2] || nr == __NR_accept || nr == __NR_accept4;
+}
+
+/* A terminal's read may be set up to return without input. */
+static bool is_device(int fd)
+{
+	struct stat status = { 0 };
+
+	memsc_trap(__NR_fstat, fd, &status);
+	return (status.st_mode & MODE_TYPE) == MODE_CHARACTER_DEVICE;
+}
+
+/* poll() stops reporting room well before a write would have to wait. */
+static bool is_full(int fd)
+{
+	unsigned int memory[SK_MEMINFO_VARS] = { 0 }, size = sizeof(memory);
+	int bytes = 0;
+
+	if (!memsc_trap(__NR_getsockopt, fd, SOL_SOCKET, SO_MEMINFO, memory, &size))
+		return memory[SK_MEMINFO_WMEM_ALLOC] >= memory[SK_MEMINFO_SNDBUF] ||
+		       memory[SK_MEMINFO_WMEM_QUEUED] >= memory[SK_MEMINFO_SNDBUF];
+	size = memsc_trap(__NR_fcntl, fd, F_GETPIPE_SZ);
+	return (int)size > 0 && !memsc_trap(__NR_ioctl, fd, FIONREAD, &bytes) && bytes == (int)size;
+}
+
+/* In doubt this is false, since a call that does not block never gives EINTR. */
+static bool would_block(long nr, const long *args)
+{
+	bool reads = memsc_traits(nr) & MEMSC_T_IN;
+	struct pollfd file = { .fd = (int)args[0], .events = reads ? POLLIN : POLLOUT };
+	long mode;
+
+	if (!may_wait(nr, args))
+		return false;
+	mode = memsc_trap(__NR_fcntl, file.fd, F_GETFL);
+	if (mode < 0 || (mode & O_NONBLOCK) ||
+	    (mode & O_ACCMODE) == (reads ? O_WRONLY : O_RDONLY) ||
+	    memsc_trap(__NR_poll, &file, 1, 0))
+		return false;
+	return reads ? !is_device(file.fd) : is_full(file.fd);
 }
 
 /*

@@ -3,8 +3,11 @@
 #define SETTING "MEMSC_POLICY=always"
 #include "routed.h"
 
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
+#include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/time.h>
@@ -161,45 +164,80 @@ static void keep_to_cpu(int cpu)
 		abort();
 }
 
-static volatile bool hogging, about_to_read, read_returned;
+static volatile bool hogging, about_to_call, call_returned;
 
-/* Keeps the workers off their core, and signals the reader once it sleeps. */
+/* Keeps the workers off their core, and signals the caller once it sleeps. */
 static void *hog_and_signal(void *unused __attribute__((unused)))
 {
 	struct sched_param priority = { .sched_priority = 1 };
-	pid_t reader = memsc_trap(SYS_getpid);
+	pid_t caller = memsc_trap(SYS_getpid);
 
 	keep_to_cpu(sysconf(_SC_NPROCESSORS_CONF) - 1);
 	if (memsc_trap(SYS_sched_setscheduler, 0, SCHED_FIFO, &priority))
 		abort();
 	hogging = true;
-	while (!about_to_read)
+	while (!about_to_call)
 		;
-	await_sleep_of(reader);
-	memsc_trap(SYS_tkill, reader, SIGUSR1);
-	while (!read_returned)
+	await_sleep_of(caller);
+	memsc_trap(SYS_tkill, caller, SIGUSR1);
+	while (!call_returned)
 		;
 	return NULL;
 }
 
-TEST(one_signal_ends_a_read_that_has_not_reached_a_worker)
+/* Returns the call's errno. */
+static int signal_before_a_worker_has(long nr, int fd)
 {
 	struct sigaction action = { .sa_handler = note_signal };
 	pthread_t hog;
-	int ends[2];
-	char byte;
+	char byte = 0;
+	int error;
 
-	ASSERT_EQ(0, sigaction(SIGUSR1, &action, NULL));
-	ASSERT_EQ(0, pipe(ends));
-	ASSERT_EQ(0, pthread_create(&hog, NULL, hog_and_signal, NULL));
+	if (sigaction(SIGUSR1, &action, NULL) || pthread_create(&hog, NULL, hog_and_signal, NULL))
+		abort();
 	keep_to_cpu(0);
 	while (!hogging)
 		;
-	about_to_read = true;
-	EXPECT_EQ(-1, read(ends[0], &byte, 1));
-	EXPECT_EQ(EINTR, errno);
-	read_returned = true;
+	about_to_call = true;
+	error = syscall(nr, fd, &byte, 1) < 0 ? errno : 0;
+	call_returned = true;
 	pthread_join(hog, NULL);
+	return error;
+}
+
+TEST(one_signal_ends_a_read_that_has_not_reached_a_worker)
+{
+	int ends[2];
+
+	ASSERT_EQ(0, pipe(ends));
+	EXPECT_EQ(EINTR, signal_before_a_worker_has(SYS_read, ends[0]));
+}
+
+static int fill(int fd)
+{
+	static const char page[4096];
+
+	fcntl(fd, F_SETFL, O_NONBLOCK);
+	while (write(fd, page, sizeof(page)) > 0)
+		;
+	fcntl(fd, F_SETFL, 0);
+	return fd;
+}
+
+TEST(one_signal_ends_a_write_to_a_full_pipe_that_has_not_reached_a_worker)
+{
+	int ends[2];
+
+	ASSERT_EQ(0, pipe(ends));
+	EXPECT_EQ(EINTR, signal_before_a_worker_has(SYS_write, fill(ends[1])));
+}
+
+TEST(one_signal_ends_a_write_to_a_full_socket_that_has_not_reached_a_worker)
+{
+	int ends[2];
+
+	ASSERT_EQ(0, socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+	EXPECT_EQ(EINTR, signal_before_a_worker_has(SYS_write, fill(ends[1])));
 }
 
 /* Makes the next call need the device. */

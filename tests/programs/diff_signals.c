@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Signals that arrive during calls, and signals that calls raise. */
+#include <poll.h>
 #include <setjmp.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
@@ -286,6 +287,82 @@ SCENARIO(calls_and_handlers_that_make_calls_each_run_once)
 	}
 	SHOW(wrong);
 	SHOW(lseek(handler_log, 0, SEEK_END));
+	prove_forwarding();
+}
+
+static void count_signal(int signal UNUSED)
+{
+	signals_seen++;
+}
+
+static long count_interruptions(long (*call)(void))
+{
+	timer_t timer = make_timer(SIGALRM);
+	long interruptions = 0;
+
+	signals_seen = 0;
+	for (int round = 1; round <= 100; round++) {
+		struct itimerspec when = some_moment(round);
+
+		MUST(timer_settime(timer, TIMER_ABSTIME, &when, NULL));
+		while (signals_seen < round)
+			interruptions += call() < 0 && errno == EINTR;
+	}
+	return interruptions;
+}
+
+static long read_nothing(void)
+{
+	return read(ends[0], bytes, 0);
+}
+
+static long read_the_wrong_end(void)
+{
+	return read(ends[1], bytes, 1);
+}
+
+static long collect_urgent_data(void)
+{
+	return recv(ends[0], bytes, 1, MSG_OOB);
+}
+
+/* Returns what the second write does, which finds the first one's byte. */
+static long pass_two_bytes(void)
+{
+	long first = write(ends[1], "a", 1), second = first < 0 ? first : write(ends[1], "b", 1);
+
+	if (first > 0)
+		MUST(read(ends[0], bytes, second > 0 ? 2 : 1));
+	return second;
+}
+
+/* poll() finds none of these files ready. */
+SCENARIO(a_call_that_need_not_wait_is_never_interrupted)
+{
+	struct pollfd room = { .events = POLLOUT };
+	struct termios modes;
+
+	handle(SIGALRM, count_signal, 0);
+	make_pipe();
+	SHOW(count_interruptions(read_nothing));
+	SHOW(count_interruptions(read_the_wrong_end));
+	MUST(fcntl(ends[1], F_SETPIPE_SZ, sizeof(bytes)));
+	SHOW(count_interruptions(pass_two_bytes));
+
+	make_sockets();
+	SHOW(count_interruptions(collect_urgent_data));
+	for (room.fd = ends[1]; MUST(poll(&room, 1, 0));)
+		MUST(write(ends[1], "x", 1));
+	SHOW(count_interruptions(pass_two_bytes));
+
+	ends[1] = MUST(posix_openpt(O_RDWR | O_NOCTTY));
+	MUST(unlockpt(ends[1]));
+	ends[0] = MUST(open(ptsname(ends[1]), O_RDWR | O_NOCTTY));
+	MUST(tcgetattr(ends[0], &modes));
+	cfmakeraw(&modes);
+	modes.c_cc[VMIN] = 0;
+	MUST(tcsetattr(ends[0], TCSANOW, &modes));
+	SHOW(count_interruptions(call_read));
 	prove_forwarding();
 }
 
