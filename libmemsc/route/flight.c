@@ -199,16 +199,20 @@ static bool wait_sleeping(const struct memsc_client *ring, bool doorbell, unsign
 	return sleep_on(ring, flags | MEMSC_ENTER_AS_CALL);
 }
 
-static void wait_in_gate(struct memsc_flight *flight, bool doorbell, unsigned int *cost)
+/* True if the call had to be recalled. */
+static bool wait_in_gate(struct memsc_flight *flight, bool doorbell, unsigned int *cost)
 {
 	const struct memsc_client *ring = &flight->thread->ring;
+	bool recall;
 
 	flight->in_gate = memsc_gate_enter();
 	memsc_signal_fence();
-	if (!flight->in_gate || !(memsc_config.spin ? wait_spinning(ring, doorbell) :
-						      wait_sleeping(ring, doorbell, cost)))
+	recall = !flight->in_gate || !(memsc_config.spin ? wait_spinning(ring, doorbell) :
+							   wait_sleeping(ring, doorbell, cost));
+	if (recall)
 		memsc_flight_recall(flight, false);
 	memsc_flight_leave_gate(flight);
+	return recall;
 }
 
 bool memsc_flight_wait(struct memsc_flight *flight, bool cold)
@@ -217,13 +221,16 @@ bool memsc_flight_wait(struct memsc_flight *flight, bool cold)
 	const struct memsc_client *ring = &thread->ring;
 	bool doorbell = cold && memsc_client_needs_doorbell(ring);
 	unsigned int cost = cold ? MEMSC_COST_COLD : 0;
+	bool recalled;
 
 	if (cold && !doorbell)
 		memsc_client_spin(ring, ring->entries);
 	/* Workers that no longer fit may have bounced the call already, and only entering replaces them. */
-	if (doorbell || posted(ring))
-		wait_in_gate(flight, doorbell, &cost);
+	recalled = (doorbell || posted(ring)) && wait_in_gate(flight, doorbell, &cost);
 	copy_outcome(flight);
+	/* No signal has come, so even a call that a signal would end starts again. */
+	if (recalled && flight->state == MEMSC_CANCELED)
+		flight->result = MEMSC_CANCELED_EARLY;
 	memsc_signal_fence();
 	thread->flight = 0;
 	memsc_signal_fence();

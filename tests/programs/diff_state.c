@@ -392,6 +392,37 @@ SCENARIO(a_filter_for_all_threads_catches_them_in_mid_call)
 	SHOW(join(blocked));
 }
 
+static bool trap_is_blocked_in(const char *function)
+{
+	const char *who = who_sleeps_in(getpid(), function);
+
+	return who && !strcmp(who, "caller");
+}
+
+SCENARIO(a_new_filter_does_not_interrupt_another_threads_call)
+{
+	static const unsigned int flags[] = { 0, SECCOMP_FILTER_FLAG_TSYNC };
+	pid_t child;
+
+	for (size_t i = 0; i < COUNT(flags); i++) {
+		IN_CHILD(child) {
+			pthread_t blocked;
+
+			prove_forwarding();
+			make_sockets_with_timeout();
+			blocked = start_thread(read_once, NULL);
+			await_blocked(getpid(), "unix_stream_read");
+			SHOW(install_filter(false, flags[i]));
+			/* By then the call has either failed, or blocks as a trap. */
+			while (!trap_is_blocked_in("unix_stream_read"))
+				ASSURE(pthread_tryjoin_np(blocked, NULL) == EBUSY);
+			send_bytes();
+			SHOW(join(blocked));
+		}
+		show_end(child);
+	}
+}
+
 SCENARIO(probing_for_seccomp_does_not_end_forwarding)
 {
 	prove_forwarding();
