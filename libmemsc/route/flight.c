@@ -77,12 +77,17 @@ void memsc_flight_recall(struct memsc_flight *flight, bool in_gate)
 	struct memsc_client *ring = &flight->thread->ring;
 
 	if (flight->has_entry && posted(ring)) {
+		bool inside = in_gate || flight->in_gate;
+		bool entered = !inside && memsc_gate_enter_to_recall();
+
 		__atomic_store_n(&ring->entries->cancel, 1, __ATOMIC_SEQ_CST);
 		/* The signal may have come between posting and announcing. */
 		memsc_client_needs_doorbell(ring);
-		if (!(in_gate || flight->in_gate) ||
-		    memsc_client_request(ring, MEMSC_IOC_CANCEL, 0) < 0 || !sleep_on(ring, 0))
+		if (!(inside || entered) || memsc_client_request(ring, MEMSC_IOC_CANCEL, 0) < 0 ||
+		    !sleep_on(ring, 0))
 			outwait(flight);
+		if (entered)
+			memsc_gate_leave();
 	}
 	copy_outcome(flight);
 }

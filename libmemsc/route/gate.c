@@ -4,6 +4,8 @@
 #include <asm/signal.h>
 #include <linux/time_types.h>
 
+#include "device.h"
+
 #define DRAIN_STEP_NS 1000000
 #define DRAIN_STEPS 1000
 
@@ -14,6 +16,8 @@ unsigned long memsc_halts;
  * which only makes draining take its full time.
  */
 static unsigned int threads_inside;
+/* The times that the gate has been closed for all threads. */
+static unsigned int seals;
 
 void memsc_halt(unsigned int reason)
 {
@@ -30,6 +34,15 @@ bool memsc_gate_enter(void)
 {
 	__atomic_add_fetch(&threads_inside, 1, __ATOMIC_SEQ_CST);
 	if (!memsc_gate_closed())
+		return true;
+	memsc_gate_leave();
+	return false;
+}
+
+bool memsc_gate_enter_to_recall(void)
+{
+	__atomic_add_fetch(&threads_inside, 1, __ATOMIC_SEQ_CST);
+	if (!__atomic_load_n(&seals, __ATOMIC_SEQ_CST))
 		return true;
 	memsc_gate_leave();
 	return false;
@@ -58,23 +71,30 @@ void memsc_gate_leave_masked(unsigned long old_mask)
 	memsc_gate_leave();
 }
 
-void memsc_gate_close(bool drain)
+void memsc_gate_close(bool for_all_threads)
 {
 	static const struct __kernel_timespec step = { 0, DRAIN_STEP_NS };
-
 	/* Behind an earlier filter, even the sleep could be fatal. */
-	if (__atomic_fetch_add(&memsc_halts, MEMSC_GATE_CLOSED, __ATOMIC_SEQ_CST) >=
-	    MEMSC_GATE_CLOSED)
+	bool may_sleep = __atomic_fetch_add(&memsc_halts, MEMSC_GATE_CLOSED, __ATOMIC_SEQ_CST) <
+			 MEMSC_GATE_CLOSED;
+
+	if (!for_all_threads)
 		return;
+	/* A thread that has just posted is not inside yet: it spins first. */
+	if (may_sleep && __atomic_load_n(&memsc_device_fd, __ATOMIC_RELAXED) >= 0)
+		memsc_trap(__NR_nanosleep, &step, 0);
+	__atomic_add_fetch(&seals, 1, __ATOMIC_SEQ_CST);
 	/* A thread that sleeps in a long call stays inside, but is harmless. */
-	for (int steps = 0; drain && steps < DRAIN_STEPS; steps++) {
+	for (int steps = 0; may_sleep && steps < DRAIN_STEPS; steps++) {
 		if (!__atomic_load_n(&threads_inside, __ATOMIC_SEQ_CST))
 			break;
 		memsc_trap(__NR_nanosleep, &step, 0);
 	}
 }
 
-void memsc_gate_reopen(void)
+void memsc_gate_reopen(bool for_all_threads)
 {
+	if (for_all_threads)
+		__atomic_sub_fetch(&seals, 1, __ATOMIC_SEQ_CST);
 	__atomic_fetch_sub(&memsc_halts, MEMSC_GATE_CLOSED, __ATOMIC_SEQ_CST);
 }

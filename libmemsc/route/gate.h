@@ -40,12 +40,18 @@ memsc_hidden void memsc_halt(unsigned int reason);
 memsc_hidden bool memsc_gate_enter(void);
 memsc_hidden void memsc_gate_leave(void);
 
-/* The same with all signals blocked in between, for work of several steps. */
+/*
+ * For a thread whose call was posted before the gate closed. Only a filter for
+ * all threads can have reached such a thread, so only that makes this fail.
+ */
+memsc_hidden bool memsc_gate_enter_to_recall(void);
+
+/* memsc_gate_enter() with all signals blocked in between, for work of several steps. */
 memsc_hidden bool memsc_gate_enter_masked(unsigned long *old_mask);
 memsc_hidden void memsc_gate_leave_masked(unsigned long old_mask);
 
-/* With @drain, waits up to a second for other threads to leave. */
-memsc_hidden void memsc_gate_close(bool drain);
-memsc_hidden void memsc_gate_reopen(void);
+/* With @for_all_threads, waits up to a second for the others to leave. */
+memsc_hidden void memsc_gate_close(bool for_all_threads);
+memsc_hidden void memsc_gate_reopen(bool for_all_threads);
 
 #endif

@@ -51,11 +51,13 @@ static long install_filter(struct memsc_thread *thread, long nr, const long args
 		memsc_stop_ring(thread);
 		memsc_gate_leave_masked(mask);
 	}
+	/* Under a handler that has no stub, this thread's own call is still posted. */
+	on_all_threads = on_all_threads || thread->flight;
 	memsc_gate_close(on_all_threads);
 	result = trap(nr, args);
 	/* Libraries probe for features with calls that are meant to fail. */
 	if (result < 0)
-		memsc_gate_reopen();
+		memsc_gate_reopen(on_all_threads);
 	return result;
 }
 

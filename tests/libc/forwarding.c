@@ -240,6 +240,47 @@ TEST(one_signal_ends_a_write_to_a_full_socket_that_has_not_reached_a_worker)
 	EXPECT_EQ(EINTR, signal_before_a_worker_has(SYS_write, fill(ends[1])));
 }
 
+#define SPIN_US "/sys/module/memsc/parameters/spin_us"
+
+static void set_spin_us(long microseconds)
+{
+	FILE *file = fopen(SPIN_US, "w");
+
+	if (!file || fprintf(file, "%ld", microseconds) < 0 || fclose(file))
+		abort();
+}
+
+static void *lock_while_spinning(void *fd)
+{
+	make_calls(1000);
+	return (void *)(long)(flock((long)fd, LOCK_EX) ? errno : 0);
+}
+
+TEST(a_call_posted_just_before_another_threads_filter_can_be_interrupted)
+{
+	struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+	struct sigaction action = { .sa_handler = note_signal };
+	struct sock_fprog filter = { 1, &allow };
+	long holder = open("/tmp", O_RDONLY), waiter = open("/tmp", O_RDONLY);
+	long usual = field_of(SPIN_US, "");
+	pthread_t thread;
+	void *error;
+
+	/* The thread is then still waiting in user mode when the filter comes. */
+	set_spin_us(1000000);
+	keep_to_cpu(0);
+	ASSERT_EQ(0, sigaction(SIGUSR1, &action, NULL));
+	ASSERT_EQ(0, flock(holder, LOCK_EX));
+	ASSERT_EQ(0, pthread_create(&thread, NULL, lock_while_spinning, (void *)waiter));
+	while (!strstr(peek("/proc/locks"), "->"))
+		usleep(1000);
+	ASSERT_EQ(0, syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter));
+	ASSERT_EQ(0, pthread_kill(thread, SIGUSR1));
+	set_spin_us(usual);
+	ASSERT_EQ(0, pthread_join(thread, &error));
+	EXPECT_EQ(EINTR, (long)error);
+}
+
 /* Makes the next call need the device. */
 static void retire_workers(void)
 {
