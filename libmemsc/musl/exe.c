@@ -8,6 +8,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "gate.h"
 #include "libc.h"
 #include "syscall.h"
 
@@ -35,9 +36,14 @@ static bool names_exe(const char *path)
 
 const char *memsc_exe_for_exec(const char *path)
 {
-	if (memsc_trap(__NR_access, path, F_OK) || !names_exe(path))
-		return path;
-	return memsc_exe;
+	bool readable = true;
+
+	/* Behind a filter, the pointer has to be trusted. */
+	if (memsc_gate_enter()) {
+		readable = !memsc_trap(__NR_access, path, F_OK);
+		memsc_gate_leave();
+	}
+	return readable && names_exe(path) ? memsc_exe : path;
 }
 
 /* Callers often clear the buffer first, and count on that for a terminator. */

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 
+#include "gate.h"
 #include "interpose.h"
 #include "lookup.h"
 #include "handlers.h"
@@ -70,7 +71,11 @@ SYMBOL_HANDLER(cancel_thread)
 	/* That happens without a signal. */
 	if (pthread_equal(call->args[0], pthread_self()))
 		return false;
+	/* Behind a filter nothing is posted, and a new thread could be fatal. */
+	if (!memsc_gate_enter())
+		return false;
 	__atomic_store_n(&libc_cancel, next, __ATOMIC_RELAXED);
 	pthread_once(&once, adopt_handler);
+	memsc_gate_leave();
 	return false;
 }

@@ -18,8 +18,9 @@ static unsigned long clone_flags(const struct site_frame *frame)
 	case __NR_clone:
 		return frame->args[0];
 	case __NR_clone3:
+		/* To suspend the thread around the call does no harm. */
 		if (!memsc_readable((const void *)frame->args[0]))
-			return 0;
+			return CLONE_VM | CLONE_VFORK;
 		return ((const struct clone_args *)frame->args[0])->flags;
 	default:
 		return 0;

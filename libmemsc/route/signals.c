@@ -158,11 +158,17 @@ static void add_stub(struct sigaction *action)
 
 bool memsc_readable(const void *address)
 {
+	bool readable;
+
 	/* A C library passes its own copy, from a frame just above this one. */
 	if ((unsigned long)address - (unsigned long)&address < 2048)
 		return true;
+	if (!address || !memsc_gate_enter())
+		return false;
 	/* The kernel reads the action before it rejects the signal's number. */
-	return address && memsc_trap(__NR_rt_sigaction, 0, address, 0, sizeof(sigset_t)) != -EFAULT;
+	readable = memsc_trap(__NR_rt_sigaction, 0, address, 0, sizeof(sigset_t)) != -EFAULT;
+	memsc_gate_leave();
+	return readable;
 }
 
 long memsc_signals_action(const long args[6])

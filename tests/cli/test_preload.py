@@ -145,6 +145,9 @@ class Rewriting(Case):
     def test_cancellation_ends_the_call_and_runs_cleanups(self):
         self.check("cancellation", wait="spin")
 
+    def test_cancelling_makes_no_thread_under_a_filter(self):
+        self.check("cancellation_under_a_filter")
+
     def test_children_that_share_memory_trap(self):
         self.check("children")
 

@@ -11,6 +11,7 @@
 
 /* Far more calls than wake the library. */
 #define MANY_CALLS 2000
+#define NOBODY 65534
 
 struct scenario {
 	const char *name;

@@ -3,14 +3,20 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <gnu/libc-version.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <unwind.h>
@@ -129,7 +135,7 @@ static void *read_until_cancelled(void *unused)
 	return unused;
 }
 
-static bool worker_is_reading(void)
+static bool worker_sleeps_in(const char *function)
 {
 	DIR *tasks = opendir("/proc/self/task");
 	bool found = false;
@@ -142,7 +148,7 @@ static bool worker_is_reading(void)
 		file = fopen(path, "r");
 		if (!file)
 			continue;
-		found = fgets(place, sizeof(place), file) && strstr(place, "pipe_read") &&
+		found = fgets(place, sizeof(place), file) && strstr(place, function) &&
 			atoi(task->d_name) != reader;
 		fclose(file);
 	}
@@ -160,14 +166,33 @@ SCENARIO(cancellation)
 		char byte;
 
 		CHECK(!pthread_create(&thread, NULL, read_until_cancelled, NULL));
-		while (!worker_is_reading())
+		while (!worker_sleeps_in("pipe_read"))
 			usleep(1000);
 		CHECK(!pthread_cancel(thread) && !pthread_join(thread, &result));
 		CHECK(result == PTHREAD_CANCELED && cleanups == round);
 		/* A read that was still in flight would take this. */
-		CHECK(!worker_is_reading() && write(channel[1], "x", 1) == 1);
+		CHECK(!worker_sleeps_in("pipe_read") && write(channel[1], "x", 1) == 1);
 		CHECK(read(channel[0], &byte, 1) == 1);
 	}
+}
+
+SCENARIO(cancellation_under_a_filter)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone, 1, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone3, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog program = { sizeof(code) / sizeof(*code), code };
+	pthread_t thread;
+	void *result;
+
+	CHECK(!pipe(channel) && !pthread_create(&thread, NULL, read_until_cancelled, NULL));
+	CHECK(!syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program));
+	CHECK(!pthread_cancel(thread) && !pthread_join(thread, &result));
+	CHECK(result == PTHREAD_CANCELED && cleanups == 1);
 }
 
 static int child_output;

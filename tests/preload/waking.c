@@ -20,7 +20,6 @@
 
 #include "probe.h"
 
-#define NOBODY 65534
 #define OPCODE_BREAKPOINT 0xcc
 
 static void make_many_calls(int signal __attribute__((unused)))

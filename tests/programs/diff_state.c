@@ -423,6 +423,31 @@ SCENARIO(a_new_filter_does_not_interrupt_another_threads_call)
 	}
 }
 
+/* The router reads these arguments, and must not first try them with a call of its own. */
+SCENARIO(clone3_and_execve_bring_no_other_call_to_a_filter)
+{
+	static struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_rt_sigaction, 1, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_access, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	/* A struct clone_args, whose header clashes with the C library's. */
+	static const __u64 like_fork[8] = { [4] = SIGCHLD };
+	struct sock_fprog filter = { COUNT(code), code };
+	pid_t child;
+
+	prove_forwarding();
+	MUST(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter));
+	SHOW(execl("missing", "missing", NULL));
+	child = MUST(syscall(SYS_clone3, like_fork, sizeof(like_fork)));
+	if (!child)
+		_exit(3);
+	show_end(child);
+	SHOW(syscall(SYS_clone3, 8, sizeof(like_fork)));
+}
+
 SCENARIO(probing_for_seccomp_does_not_end_forwarding)
 {
 	prove_forwarding();
