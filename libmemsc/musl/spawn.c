@@ -47,7 +47,8 @@ int __clone(int (*function)(void *), void *stack, int flags, void *argument, ...
 	__memsc_suspend();
 	result = __clone_unrouted(function, stack, flags, argument, parent_tid, tls, child_tid);
 	/* A child that runs beside its parent on the same state bars both. */
-	if (result < 0 || (flags & (CLONE_VM | CLONE_VFORK | CLONE_SETTLS)) != CLONE_VM)
-		__memsc_resume();
+	if (result > 0 && (flags & (CLONE_VM | CLONE_VFORK | CLONE_SETTLS)) == CLONE_VM)
+		this_thread()->suspended |= MEMSC_SHARED_FOR_GOOD;
+	__memsc_resume();
 	return result;
 }

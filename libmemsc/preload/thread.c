@@ -14,6 +14,9 @@ bool thread_suspend_for_clone(unsigned long flags)
 {
 	if ((flags & (CLONE_VM | CLONE_SETTLS)) != CLONE_VM)
 		return false;
-	preload_thread.suspended++;
+	if (flags & CLONE_VFORK)
+		preload_thread.suspended++;
+	else
+		preload_thread.suspended |= MEMSC_SHARED_FOR_GOOD;
 	return flags & CLONE_VFORK;
 }

@@ -176,6 +176,12 @@ static void before_call(struct memsc_thread *thread, long nr, const long args[6]
 	}
 }
 
+/* What the router does around these is harmless if the caller is the child. */
+static bool concerns_process(long nr)
+{
+	return nr == __NR_seccomp || nr == __NR_prctl || nr == __NR_unshare || nr == __NR_setns;
+}
+
 bool memsc_hook(struct memsc_thread *thread, long nr, const long args[6], long *result)
 {
 	if (nr == __NR_rt_sigaction) {
@@ -183,7 +189,8 @@ bool memsc_hook(struct memsc_thread *thread, long nr, const long args[6], long *
 		return true;
 	}
 	/* A vfork child has descriptors and credentials of its own. */
-	if (thread->suspended)
+	if (thread->suspended &&
+	    !(thread->suspended == MEMSC_SHARED_FOR_GOOD && concerns_process(nr)))
 		return false;
 	if (memsc_names_device(memsc_traits(nr), args)) {
 		*result = memsc_hide_call(nr, args);

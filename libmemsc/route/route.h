@@ -22,6 +22,12 @@ struct memsc_hint {
 	unsigned char span; /* what @rest started from */
 };
 
+/*
+ * A bit of @suspended, for a thread whose child runs beside it on the same
+ * state. The router cannot tell the two apart, so both only trap.
+ */
+#define MEMSC_SHARED_FOR_GOOD (1U << 31)
+
 /* One for each thread, kept by the host and zero at the thread's start. */
 struct memsc_thread {
 	/*

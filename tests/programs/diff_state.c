@@ -423,6 +423,22 @@ SCENARIO(a_new_filter_does_not_interrupt_another_threads_call)
 	}
 }
 
+static int return_at_once(void *unused UNUSED)
+{
+	return 0;
+}
+
+SCENARIO(a_thread_that_has_shared_its_memory_still_unshares_and_filters)
+{
+	static char stack[65536] __attribute__((aligned(16)));
+
+	prove_forwarding();
+	show_end(MUST(clone(return_at_once, stack + sizeof(stack), CLONE_VM | SIGCHLD, NULL)));
+	SHOW(unshare(CLONE_NEWUSER));
+	SHOW(install_filter(false, 0));
+	join(start_thread(live_under_filter, NULL));
+}
+
 /* The router reads these arguments, and must not first try them with a call of its own. */
 SCENARIO(clone3_and_execve_bring_no_other_call_to_a_filter)
 {
