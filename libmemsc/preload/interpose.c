@@ -9,7 +9,10 @@
 
 #include "cancel.h"
 #include "count.h"
+#include "gate.h"
+#include "handlers.h"
 #include "lookup.h"
+#include "signals.h"
 #include "thread.h"
 
 /* An old glibc lacks these, which must not keep the library from loading. */
@@ -133,13 +136,18 @@ SYMBOL_HANDLER(interpose_syscall)
 
 /*
  * Only glibc can change the identity of all threads, so the router is shown a
- * change to the same identity, which makes it prepare.
+ * change to the same identity, which makes it prepare. The handler that glibc
+ * has installed for the other threads must end their calls first.
  */
 SYMBOL_HANDLER(interpose_identity)
 {
 	long result;
 
 	memsc_route(&preload_thread, symbol->nr, (long[6]){ -1, -1, -1 }, NULL, &result);
+	if (!*single_threaded && memsc_gate_enter()) {
+		memsc_signals_adopt(1UL << (SIGSETXID - 1));
+		memsc_gate_leave();
+	}
 	return false;
 }
 

@@ -148,6 +148,9 @@ class Rewriting(Case):
     def test_cancelling_makes_no_thread_under_a_filter(self):
         self.check("cancellation_under_a_filter")
 
+    def test_no_call_goes_on_with_a_dropped_identity(self):
+        self.check("identity", wait="spin")
+
     def test_children_that_share_memory_trap(self):
         self.check("children")
 

@@ -195,6 +195,33 @@ SCENARIO(cancellation_under_a_filter)
 	CHECK(result == PTHREAD_CANCELED && cleanups == 1);
 }
 
+static const struct sockaddr_un address = { AF_UNIX, "\0probe" };
+
+static void *connect_to_listener(void *unused)
+{
+	CHECK(!connect(socket(AF_UNIX, SOCK_STREAM, 0), &address, sizeof(address)));
+	return unused;
+}
+
+/* For MEMSC_WAIT=spin. The second connection waits for room, and must start again. */
+SCENARIO(identity)
+{
+	int listener = socket(AF_UNIX, SOCK_STREAM, 0);
+	socklen_t size = sizeof(struct ucred);
+	struct ucred peer;
+	pthread_t thread;
+
+	CHECK(!bind(listener, &address, sizeof(address)) && !listen(listener, 0));
+	connect_to_listener(NULL);
+	CHECK(!pthread_create(&thread, NULL, connect_to_listener, NULL));
+	while (!worker_sleeps_in("unix_"))
+		usleep(1000);
+	CHECK(!setuid(NOBODY));
+	CHECK(accept(listener, NULL, NULL) >= 0 && !pthread_join(thread, NULL));
+	CHECK(!getsockopt(accept(listener, NULL, NULL), SOL_SOCKET, SO_PEERCRED, &peer, &size));
+	CHECK(peer.uid == NOBODY);
+}
+
 static int child_output;
 
 /* A worker would close the parent's descriptor, and write to the parent's stdout. */
