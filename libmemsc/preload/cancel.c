@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "cancel.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <semaphore.h>
 
@@ -13,13 +14,38 @@
 /* An old glibc lacks these, which must not keep the library from loading. */
 #pragma weak pthread_join
 #pragma weak pthread_once
+#pragma weak pthread_testcancel
 #pragma weak sem_init
 #pragma weak sem_wait
 
 static int (*libc_cancel)(pthread_t thread);
 
+/*
+ * From 2.41 on, a call that has had an effect returns, and glibc signals the
+ * thread whatever its type of cancellation.
+ */
+static bool spares_results;
+/* Set before that signal is sent. glibc's own flag is out of reach. */
+static __thread volatile int requested;
+
+void cancel_start(void)
+{
+	spares_results = lookup_in(lookup_libc(), "sched_setattr", "GLIBC_2.41");
+}
+
+/* If the call is not made here, glibc's own wrapper acts on the request. */
+static bool offer_deferred(long nr, const long args[6], long *result)
+{
+	pthread_testcancel();
+	if (!interpose_offer_unless(nr, args, &requested, result))
+		return false;
+	if (*result == -1 && errno == EINTR)
+		pthread_testcancel();
+	return true;
+}
+
 /* glibc's own wrappers did the same until 2.41. */
-bool cancel_offer(long nr, const long args[6], long *result)
+static bool offer_asynchronous(long nr, const long args[6], long *result)
 {
 	bool done;
 	int type;
@@ -28,6 +54,18 @@ bool cancel_offer(long nr, const long args[6], long *result)
 	done = interpose_offer(nr, args, result);
 	pthread_setcanceltype(type, NULL);
 	return done;
+}
+
+bool cancel_offer(long nr, const long args[6], long *result)
+{
+	return spares_results ? offer_deferred(nr, args, result) :
+				offer_asynchronous(nr, args, result);
+}
+
+/* Static thread-local storage lies at the same distance from every pthread_t. */
+static volatile int *request_of(pthread_t thread)
+{
+	return (volatile int *)(thread + ((uintptr_t)&requested - pthread_self()));
 }
 
 static void *await_cancellation(void *never_posted)
@@ -71,6 +109,7 @@ SYMBOL_HANDLER(cancel_thread)
 	/* That happens without a signal. */
 	if (pthread_equal(call->args[0], pthread_self()))
 		return false;
+	__atomic_store_n(request_of(call->args[0]), 1, __ATOMIC_SEQ_CST);
 	/* Behind a filter nothing is posted, and a new thread could be fatal. */
 	if (!memsc_gate_enter())
 		return false;

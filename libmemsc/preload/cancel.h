@@ -5,6 +5,8 @@
 
 #include "symbols.h"
 
+memsc_hidden void cancel_start(void);
+
 /* interpose_offer() as a cancellation point. */
 memsc_hidden bool cancel_offer(long nr, const long args[6], long *result);
 

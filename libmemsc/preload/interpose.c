@@ -34,11 +34,12 @@ bool interpose_start(void)
 	if (!lookup_next("pthread_create", "GLIBC_2.34") || symbols_are_contested() ||
 	    pthread_key_create(&exit_key, end_thread))
 		return false;
+	cancel_start();
 	single_threaded = lookup_first("__libc_single_threaded", "GLIBC_2.32");
 	return single_threaded;
 }
 
-bool interpose_offer(long nr, const long args[6], long *result)
+bool interpose_offer_unless(long nr, const long args[6], const volatile int *stop, long *result)
 {
 	long raw;
 
@@ -46,7 +47,7 @@ bool interpose_offer(long nr, const long args[6], long *result)
 		exit_watched = true;
 		pthread_setspecific(exit_key, &preload_thread);
 	}
-	if (!memsc_route(&preload_thread, nr, args, NULL, &raw))
+	if (!memsc_route(&preload_thread, nr, args, stop, &raw))
 		return false;
 	if (memsc_failed(raw)) {
 		errno = -raw;

@@ -145,6 +145,9 @@ class Rewriting(Case):
     def test_cancellation_ends_the_call_and_runs_cleanups(self):
         self.check("cancellation", wait="spin")
 
+    def test_a_cancelled_transfer_ends_as_in_this_glibc(self):
+        self.check("cancellation_half_way", wait="spin")
+
     def test_cancelling_makes_no_thread_under_a_filter(self):
         self.check("cancellation_under_a_filter")
 

@@ -176,6 +176,31 @@ SCENARIO(cancellation)
 	}
 }
 
+static long written;
+
+static void *write_until_cancelled(void *unused)
+{
+	static char large[1 << 18];
+
+	written = write(channel[1], large, sizeof(large));
+	pause();
+	return unused;
+}
+
+/* From 2.41 on, glibc lets a call that has had an effect return. */
+SCENARIO(cancellation_half_way)
+{
+	pthread_t thread;
+	void *result;
+
+	CHECK(!pipe(channel) && !pthread_create(&thread, NULL, write_until_cancelled, NULL));
+	while (!worker_sleeps_in("pipe_write"))
+		usleep(1000);
+	CHECK(!pthread_cancel(thread) && !pthread_join(thread, &result));
+	CHECK(result == PTHREAD_CANCELED);
+	CHECK(written == (strverscmp(gnu_get_libc_version(), "2.41") >= 0 ? 1 << 16 : 0));
+}
+
 SCENARIO(cancellation_under_a_filter)
 {
 	struct sock_filter code[] = {
