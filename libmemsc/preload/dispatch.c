@@ -8,6 +8,7 @@
 #include "lookup.h"
 #include "stage.h"
 #include "symbols.h"
+#include "thread.h"
 
 /* It forbids making text writable, from Linux 6.3 on. */
 #define PRCTL_SET_MDWE 65
@@ -78,6 +79,8 @@ void *symbols_dispatch(unsigned int index, struct call *call)
 		call->result = -1;
 		return NULL;
 	}
+	if (memsc_unlikely(!thread_has_storage()))
+		return next;
 	if (stage_now() == STAGE_DORMANT)
 		stage_count(is_urgent(symbol, call));
 	if (stage_now() == STAGE_INTERPOSING && symbol->handler &&

@@ -78,7 +78,12 @@
 /* The registers are set for the call, and %rcx is the address after the site. */
 function entry_enter
 	make_frame
+	/* As thread_has_storage() does. */
 	mov %fs:0, %rdi
+	test %rdi, %rdi
+	jz 1f
+	cmp %fs:16, %rdi
+	jne 1f
 	add preload_thread@gottpoff(%rip), %rdi
 	mov %rax, %rsi
 	lea FRAME_ARGS(%rbp), %rdx

@@ -31,7 +31,7 @@ void entry_route_clone(struct site_frame *frame, const char *vfork_site)
 {
 	long result;
 
-	if (memsc_route(&preload_thread, frame->rax, frame->args, NULL, &result))
+	if (memsc_route(memsc_host_thread(), frame->rax, frame->args, NULL, &result))
 		frame->rax = result;
 	else if (thread_suspend_for_clone(clone_flags(frame)))
 		frame->resume = vfork_site;

@@ -8,6 +8,19 @@
 extern memsc_hidden __thread struct memsc_thread preload_thread;
 
 /*
+ * False in a child that clone() has given some other memory as its TLS. It must
+ * trap without touching preload_thread. In a thread of glibc's, these two words
+ * both point to its descriptor. entry.S makes the same test.
+ */
+static inline bool thread_has_storage(void)
+{
+	unsigned long pointer, self;
+
+	__asm__("mov %%fs:0, %0; mov %%fs:16, %1" : "=r"(pointer), "=r"(self));
+	return pointer && pointer == self;
+}
+
+/*
  * A child that shares this thread's memory and TLS must only trap, and so must
  * its parent while the child lives. This suspends the thread if a clone with
  * @flags makes such a child. If it returns true, the parent waits for the

@@ -157,6 +157,9 @@ class Rewriting(Case):
     def test_children_that_share_memory_trap(self):
         self.check("children")
 
+    def test_a_child_without_thread_local_storage_traps(self):
+        self.check("blank_storage")
+
     def test_wrappers_do_as_they_do_natively(self):
         *native, _ = self.succeed(PROBE, "wrappers", preload="").output.splitlines()
         result = run(

@@ -265,6 +265,30 @@ static void hear_child(pid_t child, int from)
 	CHECK(read(from, text, 2) == 2 && !strcmp(text, "c\n"));
 }
 
+static int speak_without_storage(void *unused __attribute__((unused)))
+{
+	if (getppid() > 0 && !access("/", F_OK) && syscall(SYS_write, child_output, "c\n", 2) == 2)
+		_exit(0);
+	return 1;
+}
+
+/* The child gets zeros in the place of its thread-local storage, as in Chromium's sandbox. */
+SCENARIO(blank_storage)
+{
+	static char stack[1 << 16] __attribute__((aligned(16))), zeros[8192], storage[8192];
+	int ends[2];
+
+	CHECK(!pipe(ends));
+	child_output = ends[1];
+	await_forwarding();
+	hear_child(clone(speak_without_storage, stack + sizeof(stack),
+			 CLONE_VM | CLONE_VFORK | CLONE_SETTLS | SIGCHLD, NULL, NULL,
+			 storage + sizeof(storage) / 2),
+		   ends[0]);
+	CHECK(!memcmp(storage, zeros, sizeof(zeros)));
+	await_forwarding();
+}
+
 SCENARIO(children)
 {
 	static char stack[1 << 16] __attribute__((aligned(16)));
