@@ -67,6 +67,13 @@ void memsc_device_move(void)
 		memsc_trap(__NR_close, high);
 }
 
+static bool takes_ioctls(int fd)
+{
+	long flags = memsc_trap(__NR_fcntl, fd, F_GETFL);
+
+	return flags >= 0 && !(flags & O_PATH);
+}
+
 long memsc_device_ioctl(unsigned int command, void *argument)
 {
 	/* One try on the old number, one after a move, one on a new open. */
@@ -80,6 +87,9 @@ long memsc_device_ioctl(unsigned int command, void *argument)
 		/* Only a seccomp filter says so of no descriptor at all. */
 		if (result == -ENOTTY && memsc_trap(__NR_ioctl, -1, command, argument) == result)
 			return result;
+		/* A filter again, or another thread has just opened the number. */
+		if (result == -EBADF && takes_ioctls(fd))
+			continue;
 		replace_fd(fd, -1);
 		if (memsc_device_open())
 			break;

@@ -313,4 +313,36 @@ TEST(calls_run_once_when_the_device_is_lost_for_good)
 	EXPECT_EQ(10, lseek(fd, 0, SEEK_END));
 }
 
+/* Either errno otherwise says that the program has closed or replaced the device. */
+static int descriptors_after_unseen_filter(int error)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ioctl, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog filter = { sizeof(code) / sizeof(*code), code };
+	int count = 0;
+
+	make_calls(1);
+	retire_workers();
+	if (memsc_trap(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter))
+		abort();
+	make_calls(1000);
+	for (int fd = DEVICE_FD - 50; fd < DEVICE_FD + 50; fd++)
+		count += memsc_trap(SYS_fcntl, fd, F_GETFD) >= 0;
+	return count;
+}
+
+TEST(an_unseen_filter_that_answers_enotty_costs_no_descriptors)
+{
+	EXPECT_EQ(1, descriptors_after_unseen_filter(ENOTTY));
+}
+
+TEST(an_unseen_filter_that_answers_ebadf_costs_no_descriptors)
+{
+	EXPECT_EQ(1, descriptors_after_unseen_filter(EBADF));
+}
+
 TEST_HARNESS_MAIN
