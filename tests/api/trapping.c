@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Guesses at what would block, on the trap backend. Bounced calls go by the same ones. */
 #include <linux/net_tstamp.h>
+#include <sys/eventfd.h>
+#include <sys/signalfd.h>
 #include <sys/time.h>
 #include <sys/un.h>
 
@@ -54,6 +56,40 @@ TEST_F(trap, a_write_that_fills_a_terminal_does_not_block_its_owner)
 	EXPECT_TRUE(is_readable(first.out, -1) && is_readable(second.out, -1));
 	EXPECT_GT(cancelled(ordered), 0);
 	EXPECT_GT(cancelled(unordered), 0);
+}
+
+TEST_F(trap, the_owner_does_not_race_with_its_helper_for_data)
+{
+	struct channel pipe = make_pipe();
+	int event = MUST(eventfd(0, 0));
+	const struct channel files[] = { pipe, { event, event } };
+	uint64_t one = 1, values[2];
+
+	for (int i = 0; i < 2000; i++) {
+		const struct channel *file = &files[i % 2];
+		memsc_idx first = memsc_add_async(SYS_read, file->in, &values[0], 8L), second;
+
+		memsc_wait_for(first, i % 7 * 20000);
+		MUST(write(file->out, &one, 8));
+		for (int64_t end = now() + i % 101 * 300; now() < end;)
+			;
+		second = memsc_add(SYS_read, file->in, &values[1], 8L);
+		memsc_wait_any();
+		ASSERT_EQ(8 - ECANCELED, cancelled(first) + cancelled(second));
+	}
+}
+
+TEST_F(trap, the_owner_reads_a_signalfd_even_while_a_helper_has_a_call)
+{
+	struct signalfd_siginfo info;
+	sigset_t set;
+
+	memsc_add_async(SYS_read, make_pipe().in, &self->byte, 1L);
+	sigemptyset(&set);
+	sigaddset(&set, SIGUSR1);
+	sigprocmask(SIG_BLOCK, &set, NULL);
+	raise(SIGUSR1);
+	EXPECT_EQ((long)sizeof(info), ASYNC(read, signalfd(-1, &set, 0), &info, sizeof(info)));
 }
 
 TEST_F(trap, the_memory_devices_need_no_helper)

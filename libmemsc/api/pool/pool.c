@@ -123,6 +123,7 @@ static bool run_here(struct memsc_pool *pool, struct memsc_job *job)
 {
 	bool ended;
 
+	job->alone = pool->nr_jobs == 1;
 	pthread_mutex_unlock(&pool->lock);
 	ended = memsc_job_run(pool, job, NULL, NULL);
 	pthread_mutex_lock(&pool->lock);

@@ -7,6 +7,8 @@
 #include <linux/major.h>
 #include <linux/sock_diag.h>
 #include <poll.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -119,7 +121,16 @@ static bool is_brief(long nr, const long args[6], bool writes)
 	return nr != __NR_recvmmsg && !(message_flags(nr, args) & MSG_WAITALL);
 }
 
-bool memsc_safe_for_owner(long nr, const long args[6], bool ordered)
+static bool is_signalfd(long fd)
+{
+	char path[40], target[32] = "";
+
+	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", (int)fd);
+	memsc_trap(__NR_readlinkat, AT_FDCWD, path, target, sizeof(target) - 1);
+	return !strcmp(target, "anon_inode:[signalfd]");
+}
+
+bool memsc_safe_for_owner(long nr, const long args[6], bool ordered, bool alone)
 {
 	unsigned int traits = memsc_traits(nr);
 	bool writes = traits & MEMSC_T_OUT;
@@ -137,12 +148,13 @@ bool memsc_safe_for_owner(long nr, const long args[6], bool ordered)
 	    S_ISREG(status.st_mode) || S_ISDIR(status.st_mode) || S_ISBLK(status.st_mode) ||
 	    never_waits(status_flags(args[0]), writes))
 		return true;
-	/* A signalfd depends on who calls, so the owner does if it can. It has no file type. */
-	if (!(status.st_mode & S_IFMT) ||
-	    (S_ISCHR(status.st_mode) && major(status.st_rdev) == MEM_MAJOR))
+	if (S_ISCHR(status.st_mode) && major(status.st_rdev) == MEM_MAJOR)
 		return is_ready(args[0], writes);
-	/* Another reader or writer can get in between, a risk that only ordered calls take. */
-	return ordered && is_brief(nr, args, writes) && is_ready(args[0], writes);
+	/* Eventfd and its kin have no type. A signalfd depends on who calls, so the owner does. */
+	if (!(status.st_mode & S_IFMT))
+		return is_ready(args[0], writes) && (alone || is_signalfd(args[0]));
+	/* Another process can get in between, a risk that only ordered calls take. */
+	return ordered && alone && is_brief(nr, args, writes) && is_ready(args[0], writes);
 }
 
 static bool socket_parks(long nr, const long args[6], bool writes)

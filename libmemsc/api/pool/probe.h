@@ -25,8 +25,11 @@ struct memsc_need {
 /* For a worker. Fills @need if the call parks. */
 memsc_hidden enum memsc_outlook memsc_probe(long nr, const long args[6], struct memsc_need *need);
 
-/* Whether the ring's owner can make the call without waiting for another party. */
-memsc_hidden bool memsc_safe_for_owner(long nr, const long args[6], bool ordered);
+/*
+ * Whether the ring's owner can make the call without waiting for another party. Unless it is
+ * @alone, a helper may be about to use the same file.
+ */
+memsc_hidden bool memsc_safe_for_owner(long nr, const long args[6], bool ordered, bool alone);
 
 /* Whether @need's descriptor still is what it was. */
 memsc_hidden bool memsc_same_file(const struct memsc_need *need);

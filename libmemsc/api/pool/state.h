@@ -39,6 +39,7 @@ struct memsc_job {
 	bool writes; /* on @watch */
 	/* The rest belongs to the thread that runs the job. */
 	bool ordered, failed, never_starts, may_park, ran_on_owner;
+	bool alone; /* while the owner runs it, no helper has a job */
 	unsigned char ran;
 	unsigned char first_state; /* the first entry's, held back until the job ends */
 	unsigned short slot, at;
@@ -73,6 +74,7 @@ struct memsc_pool {
 	bool unordered_first;
 	unsigned int changes; /* to the queue or the streams' heads; a poller watches it unlocked */
 	struct memsc_link queue;
+	unsigned int nr_jobs; /* that are active */
 	__u64 trapped; /* also read without the lock */
 
 	struct memsc_link workers, idle;

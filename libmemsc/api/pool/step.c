@@ -134,7 +134,7 @@ static enum memsc_state run_step(struct memsc_pool *pool, struct memsc_job *job,
 		return MEMSC_DONE;
 	}
 	if (worker ? !prepare_worker(pool, job, entry->nr, args, need) :
-		     !memsc_safe_for_owner(entry->nr, args, job->ordered))
+		     !memsc_safe_for_owner(entry->nr, args, job->ordered, job->alone))
 		return MEMSC_POSTED;
 
 	if (!worker) {

@@ -28,6 +28,7 @@ struct memsc_job *memsc_job_begin(struct memsc_pool *pool, int slot, bool ordere
 		.at = slot,
 	};
 	memsc_list_init(&job->link);
+	pool->nr_jobs++;
 	return job;
 }
 
@@ -128,6 +129,7 @@ void memsc_job_finish(struct memsc_pool *pool, struct memsc_job *job)
 	count(pool, job);
 	memsc_timer_remove(pool, job);
 	job->active = false;
+	pool->nr_jobs--;
 	job->worker = NULL;
 	/* Pairs with memsc_entry_state(), for the results of all steps and the calls' buffers. */
 	__atomic_store_n(&pool->entries[slot].state, job->first_state, __ATOMIC_RELEASE);
