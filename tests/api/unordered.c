@@ -175,7 +175,11 @@ TEST_F(api, a_write_that_fits_does_not_wait_for_the_socket_to_poll_as_writable)
 
 	while (send(trapped.out, block, sizeof(block), MSG_DONTWAIT) > 0)
 		ASSERT_EQ(1024, ASYNC(write, posted.out, block, sizeof(block)));
-	EXPECT_BLOCKED(memsc_add_async(SYS_write, posted.out, block, sizeof(block)));
+	for (int i = 0; i < 50; i++)
+		MUST(memsc_add_async(SYS_write, posted.out, block, sizeof(block)));
+	EXPECT_EQ(0, ASYNC(poll, NULL, 0L, 1));
+	EXPECT_EQ(-ETIMEDOUT, memsc_wait_any_for(10 * MS));
+	EXPECT_LE(count_servers(), 8);
 }
 
 TEST_F(api, a_socket_timeout_applies)
