@@ -28,7 +28,7 @@ enum memsc_bounce memsc_call_check_context(struct memsc_worker *worker, struct m
 	return 0;
 }
 
-static bool command_allowed(const struct memsc_entry *call)
+bool memsc_call_command_allowed(const struct memsc_entry *call)
 {
 	unsigned int command = call->args[1];
 
@@ -66,7 +66,7 @@ __poll_t memsc_call_events(const struct memsc_entry *call)
 	return (traits & MEMSC_T_IN ? EPOLLIN | EPOLLRDHUP : EPOLLOUT) | EPOLLERR | EPOLLHUP;
 }
 
-static bool would_block(const struct memsc_entry *call)
+bool memsc_call_would_block(const struct memsc_entry *call)
 {
 	__poll_t events = memsc_call_events(call);
 	struct file *file = events ? memsc_file_get_polled(call->args[0]) : NULL;
@@ -77,28 +77,6 @@ static bool would_block(const struct memsc_entry *call)
 	ready = vfs_poll(file, NULL) & events;
 	fput(file);
 	return !ready;
-}
-
-enum memsc_bounce memsc_call_check_arguments(struct memsc_worker *worker,
-					     const struct memsc_entry *call, unsigned int traits)
-{
-	enum memsc_file_kind first = MEMSC_FILE_PLAIN;
-	struct memsc_file_cache *cache = &worker->files;
-	const u64 *args = call->args;
-
-	if ((traits & MEMSC_T_COMMAND) && !command_allowed(call))
-		return MEMSC_BOUNCE_CALL;
-	if (traits & MEMSC_T_FD0)
-		first = memsc_file_kind(cache, args[0]);
-	if (first == MEMSC_FILE_PERSONAL ||
-	    ((traits & MEMSC_T_FD1) && memsc_file_kind(cache, args[1]) == MEMSC_FILE_PERSONAL) ||
-	    ((traits & MEMSC_T_FD2) && memsc_file_kind(cache, args[2]) == MEMSC_FILE_PERSONAL) ||
-	    ((traits & MEMSC_T_PATH0) && memsc_path_is_personal(cache, u64_to_user_ptr(args[0]))) ||
-	    ((traits & MEMSC_T_PATH1) && memsc_path_is_personal(cache, u64_to_user_ptr(args[1]))))
-		return MEMSC_BOUNCE_FILE;
-	if (first == MEMSC_FILE_POLLED && (call->flags & MEMSC_ENTRY_NOWAIT) && would_block(call))
-		return MEMSC_BOUNCE_WOULD_BLOCK;
-	return 0;
 }
 
 /* A path can reach a worker's own directory in procfs through any number of links. */

@@ -17,8 +17,8 @@
 extern const u16 memsc_call_traits[MEMSC_NR_CALLS];
 
 enum memsc_bounce memsc_call_check_context(struct memsc_worker *worker, struct memsc_ring *ring);
-enum memsc_bounce memsc_call_check_arguments(struct memsc_worker *worker,
-					     const struct memsc_entry *call, unsigned int traits);
+bool memsc_call_command_allowed(const struct memsc_entry *call);
+bool memsc_call_would_block(const struct memsc_entry *call);
 bool memsc_call_undo_open(int fd);
 __poll_t memsc_call_events(const struct memsc_entry *call);
 void memsc_call_resume_work(void);
@@ -30,6 +30,33 @@ static __always_inline unsigned int memsc_traits(const struct memsc_entry *call)
 	/* Without a branch, there is nothing to mispredict. */
 	return memsc_call_traits[call->nr % MEMSC_NR_CALLS] &
 	       array_index_mask_nospec(call->nr, MEMSC_NR_CALLS);
+}
+
+static __always_inline enum memsc_bounce memsc_call_check_arguments(struct memsc_worker *worker,
+								    const struct memsc_entry *call,
+								    unsigned int traits)
+{
+	enum memsc_file_kind first = MEMSC_FILE_PLAIN;
+	struct memsc_file_cache *cache = &worker->files;
+	const u64 *args = call->args;
+
+	if (traits & MEMSC_T_FD0)
+		first = memsc_file_kind(cache, args[0]);
+	worker->first_file = first;
+	if (unlikely(traits & MEMSC_T_COMMAND) && !memsc_call_command_allowed(call))
+		return MEMSC_BOUNCE_CALL;
+	if (first == MEMSC_FILE_PERSONAL ||
+	    (unlikely(traits & MEMSC_T_FD1) &&
+	     memsc_file_kind(cache, args[1]) == MEMSC_FILE_PERSONAL) ||
+	    (unlikely(traits & MEMSC_T_FD2) &&
+	     memsc_file_kind(cache, args[2]) == MEMSC_FILE_PERSONAL) ||
+	    ((traits & MEMSC_T_PATH0) && memsc_path_is_personal(cache, u64_to_user_ptr(args[0]))) ||
+	    ((traits & MEMSC_T_PATH1) && memsc_path_is_personal(cache, u64_to_user_ptr(args[1]))))
+		return MEMSC_BOUNCE_FILE;
+	if (first == MEMSC_FILE_POLLED && (call->flags & MEMSC_ENTRY_NOWAIT) &&
+	    memsc_call_would_block(call))
+		return MEMSC_BOUNCE_WOULD_BLOCK;
+	return 0;
 }
 
 /* Returns why the call must bounce. If 0, the worker has the owner's credentials. */
@@ -60,7 +87,9 @@ static __always_inline enum memsc_bounce memsc_call_dispatch(struct memsc_worker
 	if (unlikely(!memsc_worker_ensure_spare(worker->pool)))
 		return MEMSC_BOUNCE_NO_WORKER;
 	*result = memsc_arch_call(&worker->regs, call->nr, call->args);
-	if ((traits & MEMSC_T_OPENS) && *result >= 0 && memsc_call_undo_open(*result))
+	if ((traits & MEMSC_T_OPENS) && *result >= 0 &&
+	    memsc_file_kind(&worker->files, *result) == MEMSC_FILE_PERSONAL &&
+	    memsc_call_undo_open(*result))
 		return MEMSC_BOUNCE_FILE;
 	return 0;
 }

@@ -5,7 +5,6 @@
  */
 #include "files.h"
 
-#include <linux/fdtable.h>
 #include <linux/file.h>
 #include <linux/magic.h>
 #include <linux/major.h>
@@ -70,7 +69,8 @@ static enum memsc_file_kind classify(const struct file *file)
 	return MEMSC_FILE_PERSONAL;
 }
 
-static noinline enum memsc_file_kind learn(struct memsc_file_cache *cache, int fd)
+/* The slow half of memsc_file_kind(). */
+enum memsc_file_kind memsc_file_learn(struct memsc_file_cache *cache, int fd)
 {
 	struct file *file = fget_raw(fd);
 	enum memsc_file_kind kind;
@@ -83,26 +83,6 @@ static noinline enum memsc_file_kind learn(struct memsc_file_cache *cache, int f
 		cache->plain[cache->next++ % MEMSC_FILE_CACHE] = file->f_op;
 	fput(file);
 	return kind;
-}
-
-/* A descriptor that is not open counts as plain: the call itself says what is wrong with it. */
-enum memsc_file_kind memsc_file_kind(struct memsc_file_cache *cache, int fd)
-{
-	const struct file_operations *operations;
-	struct file *file;
-
-	/* A file's memory stays a file's for a grace period, so this needs no reference. */
-	rcu_read_lock();
-	file = files_lookup_fd_raw(current->files, fd);
-	operations = file ? READ_ONCE(file->f_op) : NULL;
-	rcu_read_unlock();
-
-	if (!file)
-		return MEMSC_FILE_PLAIN;
-	for (int i = 0; i < MEMSC_FILE_CACHE; i++)
-		if (cache->plain[i] == operations)
-			return MEMSC_FILE_PLAIN;
-	return learn(cache, fd);
 }
 
 /* The file, with a reference, if it is a polled one in blocking mode. Otherwise NULL. */
@@ -138,8 +118,8 @@ static bool names_thread_self(const char *text, long length)
 	return false;
 }
 
-/* A path that cannot be read is left to the call. */
-bool memsc_path_is_personal(struct memsc_file_cache *cache, const char __user *path)
+/* The slow half of memsc_path_is_personal(). */
+bool memsc_path_names_thread_self(struct memsc_file_cache *cache, const char __user *path)
 {
 	for (long at = 0; path && at < PATH_MAX; at += MEMSC_PATH_WINDOW - strlen(THREAD_SELF)) {
 		long length = strncpy_from_user(cache->window, path + at, MEMSC_PATH_WINDOW);

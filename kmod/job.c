@@ -7,21 +7,37 @@
 #include "compat.h"
 #include "unordered.h"
 
+/* Freed jobs that a worker keeps. */
+#define OLD_JOBS 64
+
 enum {
 	JOB_WOKEN, /* on the ready list; or running, and must look again before it sleeps */
 	JOB_RUNNING,
 	JOB_ASLEEP,
 };
 
-struct memsc_job *memsc_job_alloc(struct memsc_pool *pool, struct memsc_ring *ring,
+static struct memsc_job *reuse(struct memsc_worker *worker, unsigned int count)
+{
+	struct memsc_job *job =
+		list_first_entry_or_null(&worker->old_jobs, struct memsc_job, ready_node);
+
+	if (!job || job->count != count)
+		return NULL;
+	list_del(&job->ready_node);
+	worker->nr_old_jobs--;
+	return job;
+}
+
+struct memsc_job *memsc_job_alloc(struct memsc_worker *worker, struct memsc_ring *ring,
 				  unsigned int count)
 {
-	struct memsc_job *job = kmalloc(struct_size(job, steps, count), GFP_KERNEL_ACCOUNT);
+	struct memsc_job *job =
+		reuse(worker, count) ?: kmalloc(struct_size(job, steps, count), GFP_KERNEL_ACCOUNT);
 
 	if (!job)
 		return NULL;
 	job->ring = ring;
-	job->pool = pool;
+	job->pool = worker->pool;
 	atomic_set(&job->state, JOB_WOKEN);
 	job->runner = NULL;
 	job->stop = MEMSC_STOP_NONE;
@@ -36,9 +52,25 @@ struct memsc_job *memsc_job_alloc(struct memsc_pool *pool, struct memsc_ring *ri
 	return job;
 }
 
-void memsc_job_free(struct memsc_job *job)
+void memsc_job_free(struct memsc_worker *worker, struct memsc_job *job)
 {
-	kfree(job);
+	if (worker->nr_old_jobs == OLD_JOBS) {
+		kfree(job);
+		return;
+	}
+	list_add(&job->ready_node, &worker->old_jobs);
+	worker->nr_old_jobs++;
+}
+
+/* For a worker that is about to sleep or exit. */
+void memsc_job_forget_old(struct memsc_worker *worker)
+{
+	struct memsc_job *job, *next;
+
+	list_for_each_entry_safe(job, next, &worker->old_jobs, ready_node)
+		kfree(job);
+	INIT_LIST_HEAD(&worker->old_jobs);
+	worker->nr_old_jobs = 0;
 }
 
 /* From any context. The caller holds a lock that the job must take before it can be freed. */
@@ -163,6 +195,7 @@ static enum memsc_state run_blocking(struct memsc_worker *worker, struct memsc_j
 static enum memsc_state run_step(struct memsc_worker *worker, struct memsc_job *job,
 				 struct memsc_entry *call, long *result)
 {
+	unsigned int traits = memsc_traits(call);
 	bool may_park = !job->park.file;
 	enum memsc_state state;
 
@@ -186,11 +219,12 @@ static enum memsc_state run_step(struct memsc_worker *worker, struct memsc_job *
 		*result = MEMSC_CANCELED_CHAIN;
 		if ((job->failed && !(call->flags & MEMSC_ENTRY_CLEANUP)) || !resolve(job, call))
 			return MEMSC_CANCELED;
-		*result = memsc_call_check(worker, job->ring, call, memsc_traits(call));
+		*result = memsc_call_check(worker, job->ring, call, traits);
 		if (*result)
 			return MEMSC_BOUNCED;
 
-		if (!may_park || !memsc_park_begin(worker, job, call))
+		if (!may_park || !(traits & MEMSC_T_FD0) ||
+		    worker->first_file != MEMSC_FILE_POLLED || !memsc_park_begin(job, call))
 			return run_blocking(worker, job, call, result);
 	}
 }
@@ -244,7 +278,7 @@ void memsc_job_run(struct memsc_worker *worker, struct memsc_job *job)
 	}
 	if (job->has_deadline)
 		hrtimer_cancel(&job->deadline);
-	memsc_unordered_finish(job);
+	memsc_unordered_finish(worker, job);
 }
 
 /* False if no job was ready. */

@@ -48,9 +48,10 @@ struct memsc_job {
 	struct memsc_step steps[];
 };
 
-struct memsc_job *memsc_job_alloc(struct memsc_pool *pool, struct memsc_ring *ring,
+struct memsc_job *memsc_job_alloc(struct memsc_worker *worker, struct memsc_ring *ring,
 				  unsigned int count);
-void memsc_job_free(struct memsc_job *job);
+void memsc_job_free(struct memsc_worker *worker, struct memsc_job *job);
+void memsc_job_forget_old(struct memsc_worker *worker);
 void memsc_job_arm_deadline(struct memsc_job *job);
 void memsc_job_run(struct memsc_worker *worker, struct memsc_job *job);
 bool memsc_job_run_next(struct memsc_worker *worker);

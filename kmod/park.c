@@ -78,14 +78,13 @@ static __poll_t look(struct memsc_park *park)
 }
 
 /* Takes hold of the call's file, if it could block on it. That outlasts a close, as in a trap. */
-bool memsc_park_begin(struct memsc_worker *worker, struct memsc_job *job,
-		      const struct memsc_entry *call)
+bool memsc_park_begin(struct memsc_job *job, const struct memsc_entry *call)
 {
 	struct memsc_park *park = &job->park;
 
 	park->events =
 		call->nr == __NR_connect ? EPOLLOUT | EPOLLERR | EPOLLHUP : memsc_call_events(call);
-	if (!park->events || memsc_file_kind(&worker->files, call->args[0]) == MEMSC_FILE_PLAIN)
+	if (!park->events)
 		return false;
 	park->file = memsc_file_get_polled(call->args[0]);
 	if (!park->file)

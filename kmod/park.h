@@ -29,8 +29,7 @@ struct memsc_park {
 	struct hrtimer timeout; /* SO_RCVTIMEO or SO_SNDTIMEO */
 };
 
-bool memsc_park_begin(struct memsc_worker *worker, struct memsc_job *job,
-		      const struct memsc_entry *call);
+bool memsc_park_begin(struct memsc_job *job, const struct memsc_entry *call);
 enum memsc_state memsc_park_run(struct memsc_worker *worker, struct memsc_job *job,
 				const struct memsc_entry *call, long *result);
 

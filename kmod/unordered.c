@@ -164,7 +164,7 @@ static bool admit(struct memsc_ring *ring, const struct chain *chain, struct mem
 }
 
 /* Returns a job for the chain at the head, or NULL if that was bounced or is not this pool's. */
-static struct memsc_job *make_job(struct memsc_pool *pool, struct memsc_ring *ring,
+static struct memsc_job *make_job(struct memsc_worker *worker, struct memsc_ring *ring,
 				  const struct chain *chain)
 {
 	struct memsc_job *job;
@@ -174,7 +174,7 @@ static struct memsc_job *make_job(struct memsc_pool *pool, struct memsc_ring *ri
 		bounce(ring, chain, MEMSC_BOUNCE_INVALID);
 		return NULL;
 	}
-	job = memsc_job_alloc(pool, ring, chain->count);
+	job = memsc_job_alloc(worker, ring, chain->count);
 	if (!job) {
 		bounce(ring, chain, MEMSC_BOUNCE_NO_WORKER);
 		return NULL;
@@ -183,7 +183,7 @@ static struct memsc_job *make_job(struct memsc_pool *pool, struct memsc_ring *ri
 		bounce(ring, chain, MEMSC_BOUNCE_INVALID);
 	else if (admit(ring, chain, job))
 		return job;
-	memsc_job_free(job);
+	memsc_job_free(worker, job);
 	return NULL;
 }
 
@@ -196,7 +196,7 @@ void memsc_unordered_serve(struct memsc_worker *worker, struct memsc_ring *ring)
 	     i < BUDGET && memsc_worker_is_poller(worker) && !memsc_worker_has_chores() &&
 	     READ_ONCE(ring->pool) == pool && measure(ring, &chain);
 	     i++) {
-		struct memsc_job *job = make_job(pool, ring, &chain);
+		struct memsc_job *job = make_job(worker, ring, &chain);
 
 		if (!job)
 			continue;
@@ -211,7 +211,7 @@ void memsc_unordered_serve(struct memsc_worker *worker, struct memsc_ring *ring)
 }
 
 /* Publishes the outcome of every step, and frees the job. */
-void memsc_unordered_finish(struct memsc_job *job)
+void memsc_unordered_finish(struct memsc_worker *worker, struct memsc_job *job)
 {
 	struct memsc_ring *ring = job->ring;
 
@@ -231,7 +231,7 @@ void memsc_unordered_finish(struct memsc_job *job)
 	memsc_notify(ring);
 
 	memsc_pool_unuse(job->pool);
-	memsc_job_free(job);
+	memsc_job_free(worker, job);
 	memsc_ring_put(ring);
 }
 
