@@ -10,7 +10,7 @@ static uint64_t traps_so_far(void)
 	struct memsc_counters counters;
 
 	bench_expect("memsc_get_counters", memsc_get_counters(&counters), 0);
-	return counters.trapped + counters.doorbells + counters.sleeps;
+	return counters.trapped + counters.doorbells + counters.sleeps + counters.yields;
 }
 
 static void run(struct trial *trial, const struct variant *variant)

@@ -73,6 +73,7 @@ struct memsc_counters {
 	uint64_t trapped; /* calls that the library has run in their place */
 	uint64_t doorbells; /* traps made to wake a worker */
 	uint64_t sleeps; /* waits that gave up spinning */
+	uint64_t yields; /* offers of the CPU to other tasks, while spinning */
 	uint64_t bounced[MEMSC_BOUNCE_REASONS]; /* handed back; see memsc_bounce_reason() */
 };
 

@@ -65,6 +65,16 @@ memsc_inline void spin(const struct memsc_ring *ring, int goal, bool eager)
 	}
 }
 
+/*
+ * A server with steady traffic never gets as far as sleeping, and would take half of a shared CPU
+ * from the peers that it waits for. Unlike a sleep, this also lets completions gather meanwhile.
+ */
+static void give_way(struct memsc_ring *ring)
+{
+	ring->counters.yields++;
+	memsc_trap(__NR_sched_yield);
+}
+
 /* Returns 0 or -ETIMEDOUT. Bounced calls are served meanwhile, whatever the goal. */
 int memsc_await(struct memsc_ring *ring, int goal, int64_t timeout_ns)
 {
@@ -80,6 +90,8 @@ int memsc_await(struct memsc_ring *ring, int goal, int64_t timeout_ns)
 	deadline = timeout_ns < 0 ? MEMSC_NEVER : memsc_deadline(timeout_ns);
 	do {
 		if (paused < __atomic_load_n(&ring->client.control->spins, __ATOMIC_RELAXED)) {
+			if (!eager && goal == MEMSC_WAIT_ANY && ring->lent_unordered)
+				give_way(ring);
 			spin(ring, goal, eager);
 			paused += eager ? 0 : PAUSES_PER_ROUND;
 		} else {
