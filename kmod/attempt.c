@@ -22,11 +22,14 @@ static bool is_stream(struct socket *socket)
 	return socket->type == SOCK_STREAM;
 }
 
+/* @length is 0 if it is not known. */
 static enum memsc_attempt_kind receive_kind(struct socket *socket, size_t length)
 {
-	/* A read that does not block ignores the low-water mark. */
-	if (READ_ONCE(socket->sk->sk_rcvlowat) > 1)
-		return MEMSC_ATTEMPT_NEVER;
+	int low_water = READ_ONCE(socket->sk->sk_rcvlowat);
+
+	/* A read that does not block ignores the mark, and one that asks for less ends below it. */
+	if (low_water > 1)
+		return length >= low_water ? MEMSC_ATTEMPT_NEVER : MEMSC_ATTEMPT_UNPOLLED;
 	/* Here an attempt on a socket that is not ready has nothing to report, and costs more. */
 	if (length && is_stream(socket) && READ_ONCE(socket->sk->sk_state) == TCP_ESTABLISHED)
 		return MEMSC_ATTEMPT_WHEN_READY;
@@ -42,11 +45,11 @@ enum memsc_attempt_kind memsc_attempt_kind(struct file *file, const struct memsc
 	u32 flags = 0;
 
 	if (!(file->f_mode & (reads ? FMODE_READ : FMODE_WRITE)))
-		return MEMSC_ATTEMPT_INVALID;
+		return MEMSC_ATTEMPT_UNPOLLED;
 	if (traits & (MEMSC_T_MSG2 | MEMSC_T_MSG3)) {
 		flags = call->args[traits & MEMSC_T_MSG2 ? 2 : 3];
 		if (!socket || (flags & MSG_CMSG_COMPAT))
-			return MEMSC_ATTEMPT_INVALID;
+			return MEMSC_ATTEMPT_UNPOLLED;
 	}
 
 	switch (call->nr) {
@@ -82,7 +85,7 @@ enum memsc_attempt_kind memsc_attempt_kind(struct file *file, const struct memsc
 	case __NR_accept:
 	case __NR_accept4:
 	case __NR_connect:
-		return socket ? MEMSC_ATTEMPT_AT_ONCE : MEMSC_ATTEMPT_INVALID;
+		return socket ? MEMSC_ATTEMPT_AT_ONCE : MEMSC_ATTEMPT_UNPOLLED;
 	default:
 		return MEMSC_ATTEMPT_NEVER;
 	}

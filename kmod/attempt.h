@@ -12,7 +12,7 @@ enum memsc_attempt_kind {
 	MEMSC_ATTEMPT_AT_ONCE, /* it may end, or fail, although the file is not ready */
 	MEMSC_ATTEMPT_WHEN_READY,
 	MEMSC_ATTEMPT_NEVER, /* it cannot be made in pieces, but can wait for readiness first */
-	MEMSC_ATTEMPT_INVALID, /* it fails without waiting */
+	MEMSC_ATTEMPT_UNPOLLED, /* likewise, and may end or fail although the file is not ready */
 };
 
 struct memsc_progress {

@@ -149,7 +149,7 @@ static enum memsc_state wait_and_try(struct memsc_worker *worker, struct memsc_j
 	enum memsc_attempt_kind kind = memsc_attempt_kind(park->file, call);
 	unsigned int futile = 0;
 
-	if (kind == MEMSC_ATTEMPT_INVALID)
+	if (kind == MEMSC_ATTEMPT_UNPOLLED)
 		return hand_back(park, call->args[0], result);
 	if (kind != MEMSC_ATTEMPT_AT_ONCE)
 		park->tried = true;

@@ -269,4 +269,17 @@ TEST_F(api, the_pool_grows_for_blocked_calls_and_shrinks_when_idle)
 	EXPECT_EQ(0, ASYNC(poll, NULL, 0L, 1));
 }
 
+TEST_F(api, a_short_read_does_not_wait_for_the_low_water_mark)
+{
+	struct sockaddr_in address;
+	int listener = make_listener(&address, 1), client = MUST(socket(AF_INET, SOCK_STREAM, 0));
+	char text[5];
+
+	MUST(connect(client, (struct sockaddr *)&address, sizeof(address)));
+	put(MUST(accept(listener, NULL, NULL)), "hello");
+	ASSERT_TRUE(is_readable(client, -1));
+	MUST(setsockopt(client, SOL_SOCKET, SO_RCVLOWAT, &(int){ 100 }, sizeof(int)));
+	EXPECT_EQ(5, ASYNC(read, client, text, 5L));
+}
+
 TEST_HARNESS_MAIN
