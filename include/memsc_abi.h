@@ -28,8 +28,8 @@
  *
  *               owner                 kernel
  *   any other ---------> POSTED --+--> DONE       it ran; @result is its value
- *     state                       +--> SIGNALLED  the same, and it raised a
- *                                 |               signal, now sent to the owner
+ *     state                       +--> SIGNALLED  the same, and a signal is now
+ *                                 |               pending for the owner
  *                                 +--> BOUNCED    it did not run; @result is
  *                                 |               an enum memsc_bounce
  *                                 +--> CANCELED   it had no effect; @result is

@@ -130,7 +130,8 @@ static __always_inline enum memsc_state memsc_call_settle(struct task_struct *ow
 
 	if (unlikely(left) && memsc_call_tidy_up(owner))
 		return MEMSC_SIGNALLED;
-	return MEMSC_DONE;
+	/* Such as SIGIO from the call itself. Its interrupt may reach the owner after the result does. */
+	return unlikely(task_sigpending(owner)) ? MEMSC_SIGNALLED : MEMSC_DONE;
 }
 
 #endif
