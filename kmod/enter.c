@@ -23,6 +23,7 @@ int memsc_cancel(struct memsc_ring *ring, unsigned int slot)
 	if (!memsc_entry_posted(entry))
 		return MEMSC_CANCEL_ENDED;
 
+	memsc_ordered_await_head(ring);
 	/* Both streams read this after making the entry visible to the two calls below. */
 	WRITE_ONCE(entry->cancel, 1);
 	running = memsc_unordered_cancel(ring, slot) || memsc_ordered_interrupt(ring, entry);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "ordered.h"
 
+#include <linux/delay.h>
+
 #include "call.h"
 #include "notify.h"
 
@@ -24,6 +26,7 @@ static __always_inline void memsc_ordered_release(struct memsc_ring *ring)
 static __always_inline void advance(struct memsc_ring *ring, struct memsc_entry *next,
 				    enum memsc_state state, long result)
 {
+	WRITE_ONCE(ring->next_head, next);
 	memsc_entry_finish(ring->ordered.head, state, result);
 	/* Pairs with memsc_ordered_interrupt(): an entry that is behind the head has ended. */
 	smp_store_release(&ring->ordered.head, next);
@@ -167,6 +170,17 @@ bool memsc_ordered_dismiss(struct memsc_ring *ring, enum memsc_bounce reason)
 	memsc_ordered_release(ring);
 	memsc_hand_back(ring);
 	return true;
+}
+
+/*
+ * For the owner. It may have collected the head's entry and posted a later call in that slot before
+ * the worker has moved the head on. Until then, that call would be taken for the running one.
+ */
+void memsc_ordered_await_head(struct memsc_ring *ring)
+{
+	while (READ_ONCE(ring->next_head) != READ_ONCE(ring->ordered.head) &&
+	       !fatal_signal_pending(current))
+		usleep_range(20, 100);
 }
 
 /*
