@@ -76,7 +76,7 @@ static inline struct channel make_terminal(void)
 	int master = MUST(posix_openpt(O_RDWR | O_NOCTTY));
 
 	MUST(unlockpt(master));
-	return (struct channel){ MUST(open(ptsname(master), O_RDWR | O_NOCTTY)), master };
+	return (struct channel){ (int)MUST(open(ptsname(master), O_RDWR | O_NOCTTY)), master };
 }
 
 static inline int make_listener(struct sockaddr_in *address, int backlog)
