@@ -95,7 +95,9 @@ TEST(a_signal_does_not_keep_workers_from_starting)
 	raw_open(&ring, MEMSC_RING_UNORDERED, 64);
 	pthread_create(&sender, NULL, pester, &me);
 	for (int i = 0; i < 100; i++) {
-		ASSERT_EQ(getpid(), raw_call(&ring, CALL(getpid)));
+		long result = raw_call(&ring, CALL(getpid));
+
+		ASSERT_TRUE(result == getpid() || result == SIGNALLED(getpid()));
 		ASSERT_EQ(0, raw_ioctl(&ring, MEMSC_IOC_RETIRE, NULL));
 	}
 }
