@@ -1,11 +1,15 @@
 # SPDX-License-Identifier: MIT
 """Runs test programs, on the host or in a guest, and yields a verdict on each."""
 
+import os
 import secrets
 import shlex
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import IO
 
 from .programs import ROOT, RUNNER, Program
 from .tap import Failure, Verdict, judge
@@ -14,7 +18,8 @@ TIMED_OUT = 124
 # For booting, and for cleaning up after each program.
 GUEST_SLACK_SECONDS = 60
 
-Outcome = tuple[str, Verdict]
+# A name, its verdict, and the seconds that it took.
+Outcome = tuple[str, Verdict, float]
 
 
 def judge_exit(lines: list[str], status: int, limit: int, accident: str = "") -> Verdict:
@@ -24,21 +29,31 @@ def judge_exit(lines: list[str], status: int, limit: int, accident: str = "") ->
 
 
 def run_on_host(programs: list[Program], limit: int) -> Iterator[Outcome]:
-    for program in programs:
-        # Not a pipe, which a stray child could hold open.
-        with tempfile.TemporaryFile("w+", errors="replace") as output:
-            process = subprocess.Popen(
-                ["timeout", "--kill-after=5", str(limit), *program.command()],
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-            )
-            try:
-                status = process.wait()
-            finally:
-                process.terminate()
-            output.seek(0)
-            yield program.name, judge_exit(output.read().splitlines(), status, limit)
+    """Runs as many at once as there are CPUs."""
+    waiting = list(programs)
+    running: dict[int, tuple[Program, subprocess.Popen[bytes], IO[str], float]] = {}
+    with ExitStack() as cleanups:
+        while waiting or running:
+            while waiting and len(running) < len(os.sched_getaffinity(0)):
+                # The last by name, which starts guests, is the slowest.
+                program = waiting.pop()
+                # Not a pipe, which a stray child could hold open.
+                output = cleanups.enter_context(tempfile.TemporaryFile("w+", errors="replace"))
+                process = subprocess.Popen(
+                    ["timeout", "--kill-after=5", str(limit), *program.command()],
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=output,
+                )
+                cleanups.callback(process.terminate)
+                running[process.pid] = program, process, output, time.monotonic()
+
+            ended = os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)
+            assert ended
+            program, process, log, start = running.pop(ended.si_pid)
+            log.seek(0)
+            verdict = judge_exit(log.read().splitlines(), process.wait(), limit)
+            yield program.name, verdict, time.monotonic() - start
 
 
 def run_one_guest(pending: list[Program], limit: int, kernel: str) -> Iterator[Outcome]:
@@ -51,6 +66,7 @@ def run_one_guest(pending: list[Program], limit: int, kernel: str) -> Iterator[O
 
     lines: list[str] = []
     accident = ""
+    start = time.monotonic()
     with subprocess.Popen(
         command,
         stdin=subprocess.DEVNULL,
@@ -62,15 +78,17 @@ def run_one_guest(pending: list[Program], limit: int, kernel: str) -> Iterator[O
         for line in guest.stdout:
             if line.startswith(marker):
                 _, status, accident = line.rstrip("\n").split(" ", 2)
-                yield pending.pop(0).name, judge_exit(lines, int(status), limit, accident)
-                lines = []
+                verdict = judge_exit(lines, int(status), limit, accident)
+                yield pending.pop(0).name, verdict, time.monotonic() - start
+                lines, start = [], time.monotonic()
             else:
                 lines.append(line.rstrip("\n"))
 
+    seconds = time.monotonic() - start
     if pending and not accident:
-        yield pending.pop(0).name, judge(lines, guest.returncode, "the guest failed")
+        yield pending.pop(0).name, judge(lines, guest.returncode, "the guest failed"), seconds
     elif guest.returncode:
-        yield "guest", Verdict(0, [Failure(f"exit status {guest.returncode}", lines)])
+        yield "guest", Verdict(0, [Failure(f"exit status {guest.returncode}", lines)]), seconds
 
 
 def run_in_guests(programs: list[Program], limit: int, kernel: str) -> Iterator[Outcome]:

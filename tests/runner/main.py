@@ -5,7 +5,6 @@ import argparse
 import os
 import signal
 import subprocess
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -21,8 +20,7 @@ class Report:
     failed: int = 0
 
     def add(self, place: str, outcomes: Iterator[Outcome]) -> None:
-        start = time.monotonic()
-        for name, verdict in outcomes:
+        for name, verdict, seconds in outcomes:
             self.passed += verdict.passed
             self.failed += len(verdict.failures)
             for failure in verdict.failures:
@@ -31,7 +29,6 @@ class Report:
                     print(f"    {line}")
             word = "FAIL" if verdict.failures else "ok"
             tally = f"{verdict.passed}/{verdict.passed + len(verdict.failures)}"
-            seconds, start = time.monotonic() - start, time.monotonic()
             print(f"{word:4} {place:4} {name:32} {tally:>7} {seconds:6.1f} s", flush=True)
 
 
