@@ -61,6 +61,31 @@ unsigned int memsc_cores_spins(void)
 			 timed_pauses_ns);
 }
 
+static void cpuset_of(struct task_struct *task, struct cpumask *cpus)
+{
+	if (IS_ENABLED(CONFIG_CPUSETS))
+		kernel_function(cpuset_cpus_allowed)(task, cpus);
+	else
+		cpumask_copy(cpus, cpu_possible_mask);
+}
+
+/* Confines a task to those of @wanted that are in its cpuset, if any are. */
+void memsc_cores_pin(struct task_struct *task, const struct cpumask *wanted)
+{
+	cpumask_var_t cpus;
+
+	if (!alloc_cpumask_var(&cpus, GFP_KERNEL))
+		return;
+	cpuset_of(task, cpus);
+	if (cpumask_and(cpus, cpus, wanted))
+		set_cpus_allowed_ptr(task, cpus);
+	/* The cpuset may have shrunk in between. */
+	cpuset_of(task, cpus);
+	if (!cpumask_subset(task->cpus_ptr, cpus))
+		set_cpus_allowed_ptr(task, cpus);
+	free_cpumask_var(cpus);
+}
+
 /*
  * Fills @usable with the CPUs that the calling thread's workers may run on, and returns the least
  * used dedicated core among them, or MEMSC_NO_CORE.
@@ -69,10 +94,7 @@ int memsc_cores_choose(struct cpumask *usable)
 {
 	int cpu, best = MEMSC_NO_CORE, best_load = 0;
 
-	if (IS_ENABLED(CONFIG_CPUSETS))
-		kernel_function(cpuset_cpus_allowed)(current, usable);
-	else
-		cpumask_copy(usable, cpu_possible_mask);
+	cpuset_of(current, usable);
 	cpumask_and(usable, usable, cpu_active_mask);
 
 	for_each_cpu_and(cpu, usable, &memsc_cores) {

@@ -4,6 +4,7 @@
 #define MEMSC_CORES_H
 
 #include <linux/cpumask.h>
+#include <linux/sched.h>
 
 /* In place of a core, for workers whose cpuset holds no dedicated one. */
 #define MEMSC_NO_CORE (-1)
@@ -14,6 +15,7 @@
 extern struct cpumask memsc_cores;
 
 int memsc_cores_init(void);
+void memsc_cores_pin(struct task_struct *task, const struct cpumask *wanted);
 int memsc_cores_choose(struct cpumask *usable);
 void memsc_cores_count_ring(int cpu, int change);
 bool memsc_cores_any_idle(const struct cpumask *cpus);

@@ -12,6 +12,12 @@
 
 static struct tracepoint *exit_tracepoint;
 
+/* Whether a thread is sure to reach the tracepoint after the current one, as one that joins it does. */
+static bool is_behind(struct task_struct *task)
+{
+	return !(READ_ONCE(task->flags) & PF_EXITING) || (READ_ONCE(task->mm) && !current->mm);
+}
+
 /* Kills the workers if no other thread is left, and returns whether there were any. Under RCU. */
 static bool kill_abandoned_workers(void)
 {
@@ -21,7 +27,7 @@ static bool kill_abandoned_workers(void)
 	/* Of two threads that exit at once, one sees the other's PF_EXITING. */
 	smp_mb();
 	for_each_thread(current, task)
-		if (!(READ_ONCE(task->flags) & PF_EXITING) && !memsc_task_is_worker(task))
+		if (!memsc_task_is_worker(task) && is_behind(task))
 			return false;
 	for_each_thread(current, task) {
 		if (!(READ_ONCE(task->flags) & PF_EXITING)) {

@@ -187,7 +187,8 @@ static enum memsc_state wait_and_try(struct memsc_worker *worker, struct memsc_j
 		reason = memsc_context_is_plain(job->ring->owner) ?
 				 0 :
 				 memsc_call_check_context(worker, job->ring);
-		if (!reason && block && !memsc_worker_ensure_spare(worker->pool))
+		/* Even an attempt that does not block may wait for a pipe's lock. */
+		if (!reason && !memsc_worker_ensure_spare(worker->pool) && block)
 			reason = MEMSC_BOUNCE_NO_WORKER;
 		if (reason)
 			return withdraw(job, call, MEMSC_BOUNCED, reason, result);

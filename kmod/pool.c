@@ -107,11 +107,10 @@ void memsc_pool_unuse(struct memsc_pool *pool)
 
 static void count_ring(struct memsc_pool *pool, struct memsc_ring *ring, int change)
 {
-	int streams = ring->flags & MEMSC_RING_UNORDERED ? MEMSC_STREAMS : 1;
-
 	spin_lock_irq(&pool->lock);
 	WRITE_ONCE(pool->nr_rings, pool->nr_rings + change);
-	WRITE_ONCE(pool->nr_streams, pool->nr_streams + change * streams);
+	if (ring->flags & MEMSC_RING_UNORDERED)
+		WRITE_ONCE(pool->may_have_jobs, true);
 	if (ring->flags & MEMSC_RING_WATCHED)
 		WRITE_ONCE(pool->nr_watched, pool->nr_watched + change);
 	spin_unlock_irq(&pool->lock);

@@ -29,8 +29,8 @@ struct memsc_pool {
 	unsigned int nr_workers;
 	unsigned int nr_spares;
 	unsigned int nr_rings;
-	unsigned int nr_streams;
 	unsigned int nr_watched;
+	bool may_have_jobs; /* for good, since jobs stay when their ring leaves */
 	bool closing; /* @users is zero, for good */
 
 	bool misplaced; /* a worker has been moved off its core */
@@ -74,10 +74,10 @@ static inline bool memsc_pool_try_use(struct memsc_pool *pool)
 	return atomic_inc_not_zero(&pool->users);
 }
 
-/* With a single stream, nothing else can be waiting while its call blocks. */
+/* With a single ordered stream, nothing else can be waiting while its call blocks. */
 static inline bool memsc_pool_wants_spare(struct memsc_pool *pool)
 {
-	return READ_ONCE(pool->nr_streams) > 1;
+	return (READ_ONCE(pool->nr_rings) > 1) | READ_ONCE(pool->may_have_jobs);
 }
 
 #endif

@@ -67,7 +67,7 @@ static void leaves_cpu(struct preempt_notifier *notifier, struct task_struct *ne
 		memsc_ring_get(worker->borrowed);
 	/* Pairs with memsc_pool_appoint(). */
 	smp_store_release(&pool->poller, NULL);
-	/* Whoever adds a spare then calls memsc_pool_wake(), so one of the two sees the other. */
+	/* Whoever adds a spare then looks for a poller, so one of the two sees the other. */
 	smp_mb();
 	if (READ_ONCE(pool->nr_spares))
 		irq_work_queue(&worker->relief);
@@ -90,6 +90,20 @@ void memsc_worker_interrupt(struct task_struct *task)
 		kick_process(task);
 }
 
+/*
+ * Unlike other threads, a worker does not exit as soon as it has taken a fatal signal. What it has
+ * to finish, such as closing a socket that lingers, must not wait: no second signal would come.
+ */
+static void stay_killed(void)
+{
+	struct sighand_struct *sighand = unrcu_pointer(current->sighand);
+
+	spin_lock_irq(&sighand->siglock);
+	sigaddset(&current->pending.signal, SIGKILL);
+	set_thread_flag(TIF_SIGPENDING);
+	spin_unlock_irq(&sighand->siglock);
+}
+
 /* Stops, freezes and is traced here. A fatal signal means that the process is exiting or execing. */
 void memsc_worker_do_chores(struct memsc_worker *worker)
 {
@@ -98,8 +112,10 @@ void memsc_worker_do_chores(struct memsc_worker *worker)
 	memsc_call_resume_work();
 	if (signal_pending(current) && !memsc_worker_is_dying()) {
 		kernel_function(get_signal)(&signal);
-		if (memsc_worker_is_dying())
+		if (memsc_worker_is_dying()) {
+			stay_killed();
 			memsc_rings_kill_all(worker->pool->process);
+		}
 	}
 	/* Unlike cond_resched(), this is a quiescent state for every kind of RCU. */
 	if (need_resched())
@@ -175,6 +191,8 @@ static void poll_or_stand_by(struct memsc_worker *worker)
 	if (!memsc_worker_is_poller(worker)) {
 		spin_lock_irq(&pool->lock);
 		list_idle(worker);
+		/* Pairs with leaves_cpu(). */
+		smp_mb();
 		memsc_pool_appoint(pool, worker);
 		spin_unlock_irq(&pool->lock);
 		return;
@@ -325,8 +343,8 @@ static void prepare(struct task_struct *task, struct memsc_pool *pool, int cpu)
 {
 	set_name(task, cpu);
 	memsc_context_inherit(task);
-	/* If the core has just gone offline, the worker finds itself misplaced. */
-	set_cpus_allowed_ptr(task, cpu == MEMSC_NO_CORE ? pool->cpus : cpumask_of(cpu));
+	/* If the core is no longer to be had, the worker finds itself misplaced. */
+	memsc_cores_pin(task, cpu == MEMSC_NO_CORE ? pool->cpus : cpumask_of(cpu));
 }
 
 /* Adds an idle worker that has the calling thread's context. */

@@ -251,6 +251,32 @@ TEST_F(context, workers_stay_inside_a_cpuset_without_dedicated_cores)
 	AWAIT(!rmdir("/sys/fs/cgroup/first"));
 }
 
+TEST_F(context, new_workers_stay_inside_a_cpuset_that_has_shrunk)
+{
+	static const struct timespec for_ever = { .tv_sec = 1000 };
+	unsigned int slots[3];
+	pid_t workers[8];
+	cpu_set_t cpus;
+
+	write_file("/sys/fs/cgroup/cgroup.subtree_control", "+cpuset");
+	ASSERT_EQ(0, mkdir("/sys/fs/cgroup/shrinking", 0755));
+	write_file("/sys/fs/cgroup/shrinking/cgroup.procs", "0");
+	FORWARDS();
+	AWAIT(LOAD(raw_board(RING)->doorbell));
+	write_file("/sys/fs/cgroup/shrinking/cpuset.cpus", "0");
+	for (int i = 0; i < 3; i++)
+		slots[i] = raw_post_async(RING, CALL(nanosleep, PTR(&for_ever)));
+	AWAIT(count_blocked_workers("nanosleep") == 3);
+	for (int i = list_workers(workers, ARRAY_SIZE(workers)); i--;)
+		EXPECT_TRUE(sched_getaffinity(workers[i], sizeof(cpus), &cpus) ||
+			    !CPU_ISSET(1, &cpus));
+
+	for (int i = 0; i < 3; i++)
+		raw_request(RING, MEMSC_IOC_CANCEL, slots[i]);
+	write_file("/sys/fs/cgroup/cgroup.procs", "0");
+	AWAIT(!rmdir("/sys/fs/cgroup/shrinking"));
+}
+
 TEST_F(context, after_retiring_the_process_can_enter_a_user_namespace)
 {
 	char byte;

@@ -209,4 +209,95 @@ TEST_F(parking, splice_waits_for_its_input_without_a_worker)
 	EXPECT_EQ(3, raw_result(RING, slot));
 }
 
+static void fill(int socket)
+{
+	static const char block[65536];
+
+	while (send(socket, block, sizeof(block), MSG_DONTWAIT) > 0)
+		;
+}
+
+TEST(a_process_exits_although_its_call_holds_a_socket_that_lingers)
+{
+	static char lots[8 << 20];
+	struct sockaddr_in address;
+	int listener = listen_on_loopback(&address, 1);
+	pid_t child = fork();
+
+	if (!child) {
+		const struct linger an_hour = { 1, 3600 };
+		int client = socket(AF_INET, SOCK_STREAM, 0);
+		struct raw ring;
+
+		if (connect(client, &address, sizeof(address)) ||
+		    setsockopt(client, SOL_SOCKET, SO_LINGER, &an_hour, sizeof(an_hour)))
+			err(1, "cannot connect");
+		raw_open(&ring, MEMSC_RING_UNORDERED, 64);
+		raw_post_async(&ring, CALL(write, client, PTR(lots), sizeof(lots)));
+		flush(&ring);
+		_exit(close(client));
+	}
+	EXPECT_EQ(0, wait_status(child));
+	close(listener);
+}
+
+TEST_F(parking, a_write_that_waits_for_the_pipes_lock_holds_up_no_other_call)
+{
+	static char drained[1 << 20];
+	unsigned int splicing, writing;
+	int pair[2];
+
+	ASSERT_EQ(0, socketpair(AF_UNIX, SOCK_STREAM, 0, pair));
+	fill(pair[0]);
+	ASSERT_EQ(1, write(self->pipe[1], "x", 1));
+	splicing = raw_post_async(RING, CALL(splice, self->pipe[0], 0, pair[0], 0, 1));
+	AWAIT(count_blocked_workers("sock_alloc_send"));
+	writing = raw_post_async(RING, CALL(write, self->pipe[1], PTR("y"), 1));
+	AWAIT(count_blocked_workers("pipe_write"));
+	EXPECT_LT(0, raw_call(RING, CALL(read, pair[1], PTR(drained), sizeof(drained))));
+	EXPECT_EQ(1, raw_result(RING, splicing));
+	EXPECT_EQ(1, raw_result(RING, writing));
+}
+
+static int blocker[2];
+
+static void *block_the_old_pool(void *barrier)
+{
+	struct raw ring;
+	char byte;
+
+	raw_open(&ring, 0, 64);
+	raw_call(&ring, CALL(getpid));
+	pthread_barrier_wait(barrier);
+	pthread_barrier_wait(barrier);
+	raw_call(&ring, CALL(getpid));
+	/* A surplus worker goes after a second, and nothing shows that one has stayed. */
+	sleep(2);
+	return (void *)raw_call(&ring, CALL(read, blocker[0], PTR(&byte), 1));
+}
+
+TEST_F(parking, calls_that_stay_behind_when_their_ring_moves_keep_a_spare)
+{
+	pthread_barrier_t barrier;
+	unsigned int reading;
+	pthread_t other;
+	char byte;
+
+	ASSERT_EQ(0, pipe(blocker) || pthread_barrier_init(&barrier, NULL, 2));
+	reading = raw_post_async(RING, CALL(read, self->pipe[0], PTR(&byte), 1));
+	flush(RING);
+	ASSERT_EQ(0, pthread_create(&other, NULL, block_the_old_pool, &barrier));
+	pthread_barrier_wait(&barrier);
+	ASSERT_EQ(1, nice(1));
+	ASSERT_EQ(BOUNCED(CONTEXT), raw_call(RING, CALL(getpid)));
+	ASSERT_EQ(0, raw_enter(RING, 0, 0));
+	pthread_barrier_wait(&barrier);
+	AWAIT(count_blocked_workers("pipe_read"));
+
+	ASSERT_EQ(1, write(self->pipe[1], "x", 1));
+	EXPECT_EQ(BOUNCED(CONTEXT), raw_result(RING, reading));
+	ASSERT_EQ(1, write(blocker[1], "x", 1));
+	pthread_join(other, NULL);
+}
+
 TEST_HARNESS_MAIN
