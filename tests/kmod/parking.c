@@ -244,18 +244,21 @@ TEST(a_process_exits_although_its_call_holds_a_socket_that_lingers)
 TEST_F(parking, a_write_that_waits_for_the_pipes_lock_holds_up_no_other_call)
 {
 	static char drained[1 << 20];
+	/* More pages than a full socket's last buffer can take on. */
+	const long size = 20 * 4096;
 	unsigned int splicing, writing;
 	int pair[2];
 
 	ASSERT_EQ(0, socketpair(AF_UNIX, SOCK_STREAM, 0, pair));
 	fill(pair[0]);
-	ASSERT_EQ(1, write(self->pipe[1], "x", 1));
-	splicing = raw_post_async(RING, CALL(splice, self->pipe[0], 0, pair[0], 0, 1));
+	ASSERT_LT(0, fcntl(self->pipe[1], F_SETPIPE_SZ, 2 * size));
+	ASSERT_EQ(size, write(self->pipe[1], drained, size));
+	splicing = raw_post_async(RING, CALL(splice, self->pipe[0], 0, pair[0], 0, size));
 	AWAIT(count_blocked_workers("sock_alloc_send"));
 	writing = raw_post_async(RING, CALL(write, self->pipe[1], PTR("y"), 1));
 	AWAIT(count_blocked_workers("pipe_write"));
 	EXPECT_LT(0, raw_call(RING, CALL(read, pair[1], PTR(drained), sizeof(drained))));
-	EXPECT_EQ(1, raw_result(RING, splicing));
+	EXPECT_LT(0, raw_result(RING, splicing));
 	EXPECT_EQ(1, raw_result(RING, writing));
 }
 
