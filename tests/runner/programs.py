@@ -14,7 +14,7 @@ BUILD = ABSOLUTE_BUILD.relative_to(ROOT) if ABSOLUTE_BUILD.is_relative_to(ROOT) 
 PATTERNS = ("host/test_*.py", "kmod/*.c", "api/*.c", "api/*.cc", "libc/*.c", "cli/test_*.py")
 # What a suite's tests may use, beside their own binaries.
 SUITE_TARGETS = {
-    "host": ["all"],
+    "host": ["all", "module-6.1", "module-6.12"],
     "libc": ["test-helpers"],
     "cli": ["all", "test-helpers", f"{BUILD}/busybox/busybox"],
 }

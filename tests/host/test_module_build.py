@@ -1,0 +1,33 @@
+# SPDX-License-Identifier: MIT
+"""What the module's machine code must not contain, and no guest would show."""
+
+import os
+import re
+import subprocess
+import unittest
+from pathlib import Path
+
+BUILD = Path(os.environ["MEMSC_BUILD"])
+INDIRECT = re.compile(r"__x86_indirect_thunk|\b(call|jmp)q? +\*")
+# These inline vfs_poll(), whose target the kernel has marked as one.
+POLLING = {"memsc_call_would_block", "memsc_park_run"}
+
+
+def functions_with_indirect_calls(module):
+    command = ["objdump", "--disassemble", "--reloc", "--no-show-raw-insn", module]
+    text = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+    parts = re.split(r"(?m)^[0-9a-f]+ <([^.>]+)[^>]*>:$", text)[1:]
+    return [
+        name
+        for name, code in zip(parts[::2], parts[1::2], strict=True)
+        for _ in INDIRECT.finditer(code)
+    ]
+
+
+class Module(unittest.TestCase):
+    def test_no_looked_up_function_is_called_through_a_pointer(self):
+        """With indirect branch tracking that crashes the machine, and QEMU does not emulate it."""
+        for kernel in "6.1", "6.12":
+            with self.subTest(kernel):
+                found = functions_with_indirect_calls(BUILD / f"kmod/{kernel}/memsc.ko")
+                self.assertCountEqual(found, POLLING)
