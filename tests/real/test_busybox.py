@@ -1,20 +1,33 @@
 # SPDX-License-Identifier: MIT
 """busybox's own test suite, on stock musl and on the patched one."""
 
+import os
 import re
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 from harness import BUILD, COUNTED, NATIVE, PREPARED, Case, note
 
+# The suite starts some 10,000 processes. Under emulation, busybox's tools start three times as fast
+# as the system's, and faster still at the addresses for which they were last translated.
+FRAME_TOOLS = ("echo", "ln", "grep", "rm", "mkdir", "tr", "cmp", "sed")
+
 
 class Busybox(Case):
+    time_limit = 3600
+
     def results(self, launcher):
         top = self.scratch()
         shutil.copy(BUILD / "busybox/busybox", top)
         shutil.copy(PREPARED / "busybox/.config", top)
         for directory in "testsuite", "scripts":
             shutil.copytree(PREPARED / "busybox/source" / directory, top / directory)
-        command = ["env", "SKIP_INTERNET_TESTS=1", "ECHO=/bin/echo", "./runtest"]
+        tools = top / "tools"
+        tools.mkdir()
+        for name in FRAME_TOOLS:
+            (tools / name).symlink_to(top / "busybox")
+        command = ["setarch", "--addr-no-randomize", "env", f"PATH={tools}:{os.environ['PATH']}"]
+        command += ["LC_ALL=C", "SKIP_INTERNET_TESTS=1", f"ECHO={tools}/echo", "./runtest"]
         _, text = self.launch(launcher, command, top / "testsuite", forwarded=20_000)
         return re.findall(r"^(?:PASS|FAIL|SKIPPED|UNTESTED): .*", text, re.M)
 
@@ -23,8 +36,9 @@ class Busybox(Case):
         self.assertEqual(self.launch(COUNTED, command, self.scratch(), forwarded=2000)[0], 0)
 
     def test_the_suite_gives_the_same_results(self):
-        native = self.results(NATIVE)
+        with ThreadPoolExecutor() as pool:
+            native, forwarded = pool.map(self.results, (NATIVE, COUNTED))
         passed = sum(line.startswith("PASS") for line in native)
         note(f"natively, {passed} of {len(native)} pass")
         self.assertGreater(passed, 700)
-        self.assertEqual(self.results(COUNTED), native)
+        self.assertEqual(forwarded, native)
