@@ -11,6 +11,8 @@ from harness import BUILD, COUNTED, NATIVE, PREPARED, Case, note
 # The suite starts some 10,000 processes. Under emulation, busybox's tools start three times as fast
 # as the system's, and faster still at the addresses for which they were last translated.
 FRAME_TOOLS = ("echo", "ln", "grep", "rm", "mkdir", "tr", "cmp", "sed")
+# Two cases that compute for a quarter of an hour under emulation.
+ARITHMETIC = r'testing "bc (parsing|printing) of numbers"'
 
 
 class Busybox(Case):
@@ -22,6 +24,10 @@ class Busybox(Case):
         shutil.copy(PREPARED / "busybox/.config", top)
         for directory in "testsuite", "scripts":
             shutil.copytree(PREPARED / "busybox/source" / directory, top / directory)
+        bc = top / "testsuite/bc.tests"
+        script, left_out = re.subn(ARITHMETIC, ":", bc.read_text())
+        self.assertEqual(left_out, 2)
+        bc.write_text(script)
         tools = top / "tools"
         tools.mkdir()
         for name in FRAME_TOOLS:
