@@ -282,8 +282,13 @@ int command_run(int argc, char **argv)
 
 	path = program.path;
 	if (program.kind == BINARY_STOCK_MUSL) {
-		char *words[] = { find_part(LAYOUT_MUSL_LOADER), "--argv0", program.arguments[0],
-				  "--", program.binary };
+		char *words[] = { find_part(LAYOUT_MUSL_LOADER),
+				  "--argv0",
+				  program.arguments[0],
+				  "--execfn",
+				  program.path,
+				  "--",
+				  program.binary };
 
 		path = words[0];
 		arguments = replace_first_word(program.arguments, words, ARRAY_SIZE(words));

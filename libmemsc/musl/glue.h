@@ -13,7 +13,7 @@
 
 void __memsc_init(char **envp);
 
-/* The loader, run as a command, has opened the program @path as @fd. */
+/* The loader, run as a command, has opened as @fd the program that executing @path starts. */
 void __memsc_loaded(const char *path, int fd);
 
 /* Any system call that is not a cancellation point. */

@@ -14,8 +14,8 @@
 #define PATCHED_NOTE_OWNER "memsc"
 #define PATCHED_NOTE_TYPE 1
 #define LOADER_FROM_LIBRARY "../musl/lib/libc.so"
-/* The loader, --argv0 NAME, --library-path LIST and -- */
-#define LOADER_WORDS 6
+/* The loader, --argv0 NAME, --execfn PATH, --library-path LIST and -- */
+#define LOADER_WORDS 8
 
 /* An old glibc lacks it, which must not keep the library from loading. */
 #pragma weak dlsym
@@ -92,6 +92,8 @@ static void run(struct restart *restart, char **argv, char **envp)
 	*word++ = restart->loader.text;
 	*word++ = "--argv0";
 	*word++ = *argv;
+	*word++ = "--execfn";
+	*word++ = (const char *)getauxval(AT_EXECFN);
 	*word++ = "--library-path";
 	*word++ = restart->libraries.text;
 	*word++ = "--";

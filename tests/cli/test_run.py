@@ -234,6 +234,15 @@ class Methods(Case):
         script = f"{GLIBC} && {STOCK_MUSL} && {STATIC_MUSL} && true"
         self.assert_served(counted(BUILD / "busybox/busybox", "sh", "-c", script), probes=3)
 
+    def test_a_musl_program_is_named_after_the_link_or_script_that_started_it(self):
+        shell = self.directory / "ash"
+        shell.symlink_to(BUILD / "busybox/busybox")
+        show_name = "read name </proc/$$/comm; echo $name"
+        script = self.write("script", f"#!{shell}\n{show_name}\n")
+        for command, name in ([shell, "-c", show_name], "ash\n"), ([script], "script\n"):
+            self.assertEqual(run(*command).stdout, name)
+            self.assertEqual(run("env", *command).stdout, name)
+
     def test_programs_with_no_method_run_with_a_notice_or_are_refused(self):
         go_note = struct.pack("<3I4s4s", 4, 4, 4, b"Go", b"id")
         static = self.write("static", tiny_program())
