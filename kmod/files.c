@@ -121,7 +121,7 @@ static bool names_thread_self(const char *text, long length)
 /* The slow half of memsc_path_is_personal(). */
 bool memsc_path_names_thread_self(struct memsc_file_cache *cache, const char __user *path)
 {
-	for (long at = 0; path && at < PATH_MAX; at += MEMSC_PATH_WINDOW - strlen(THREAD_SELF)) {
+	for (long at = 0; at < PATH_MAX; at += MEMSC_PATH_WINDOW - strlen(THREAD_SELF)) {
 		long length = strncpy_from_user(cache->window, path + at, MEMSC_PATH_WINDOW);
 
 		if (names_thread_self(cache->window, length))

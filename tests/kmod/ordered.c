@@ -302,4 +302,17 @@ TEST_F(ordered, sigpipe_and_sigxfsz_are_the_owners_by_the_time_the_call_ends)
 	EXPECT_EQ(-1, sigtimedwait(&both, &info, &at_once));
 }
 
+TEST_F(ordered, thread_self_is_seen_at_every_alignment_and_only_within_the_path)
+{
+	_Alignas(long) char text[64];
+
+	for (size_t at = 0; at < 2 * sizeof(long); at++) {
+		memset(text, 0, sizeof(text));
+		strcpy(text + at, "/proc/thread-self");
+		EXPECT_EQ(BOUNCED(FILE), raw_call(RING, CALL(access, PTR(text + at), F_OK)));
+		text[at + strlen("/proc")] = 0;
+		EXPECT_EQ(0, raw_call(RING, CALL(access, PTR(text + at), F_OK)));
+	}
+}
+
 TEST_HARNESS_MAIN
