@@ -26,8 +26,7 @@ struct memsc_stream {
  */
 struct memsc_ring {
 	struct memsc_stream ordered; /* belongs to @runner */
-	struct memsc_entry
-		*next_head; /* differs from @ordered.head while an entry is being ended */
+	struct memsc_entry *next_head; /* ahead of @ordered.head while an entry ends */
 	struct task_struct *runner; /* who has claimed the ordered stream, if anyone */
 	atomic_t attention; /* MEMSC_ATTEND_* */
 	unsigned int slots; /* grows; @pages is valid this far */

@@ -25,8 +25,7 @@ struct memsc_worker {
 		call; /* the ordered one being run; on the stack it would be zeroed each time */
 	struct pt_regs regs;
 	struct memsc_file_cache files;
-	enum memsc_file_kind
-		first_file; /* of the last call that was checked and has a descriptor */
+	enum memsc_file_kind first_file; /* of the last checked call, if it has one */
 	struct list_head old_jobs; /* freed lately, and kept for reuse while the worker is busy */
 	unsigned int nr_old_jobs;
 

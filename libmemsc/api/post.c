@@ -8,8 +8,8 @@
 
 #define STEP_FLAGS (MEMSC_ENTRY_REFS | MEMSC_ENTRY_CLEANUP)
 
-_Static_assert((MEMSC_STEP_REF(0) | MEMSC_STEP_CLEANUP) ==
-		       (MEMSC_ENTRY_REF(0) + MEMSC_ENTRY_CLEANUP),
+_Static_assert((MEMSC_STEP_REF(5) | MEMSC_STEP_CLEANUP) ==
+		       (MEMSC_ENTRY_REF(5) + MEMSC_ENTRY_CLEANUP),
 	       "steps carry the ABI's flags");
 _Static_assert(MEMSC_MAX_STEPS == MEMSC_MAX_CHAIN, "the kernel runs whole chains");
 
