@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from harness import BUILD, COUNTED, NATIVE, PREPARED, Case, note
 
-# The suite starts some 10,000 processes. Under emulation, busybox's tools start three times as fast
-# as the system's, and faster still at the addresses for which they were last translated.
+# The suite starts thousands of processes. Under emulation, busybox's tools start much faster
+# than the system's, and faster still at the addresses for which they were last translated.
 FRAME_TOOLS = ("echo", "ln", "grep", "rm", "mkdir", "tr", "cmp", "sed")
 # Two cases that compute for a quarter of an hour under emulation.
 ARITHMETIC = r'testing "bc (parsing|printing) of numbers"'
