@@ -34,6 +34,7 @@ endif
 # The packages that a goal needs are installed as this file is read, so that
 # they are there before any recipe of a parallel build runs.
 PACKAGES_all := build
+PACKAGES_install := build
 PACKAGES_demo := build guest
 PACKAGES_bench := build guest
 $(foreach goal,deps format lint test,$(eval PACKAGES_$(goal) := build guest check))
@@ -45,10 +46,12 @@ $(error cannot install the packages that this needs)
 endif
 endif
 
+VERSION := $(shell cut -s -d'"' -f2 include/memsc_version.h)
+
 ALL :=
 
 -include libmemsc/build.mk
--include $(addsuffix /build.mk,kmod libc-patches scripts tools bench examples tests)
+-include $(addsuffix /build.mk,kmod libc-patches scripts tools bench examples man dist tests)
 
 .PHONY: all deps clean help FORCE
 all: $(ALL)
@@ -61,6 +64,8 @@ clean:
 
 help:
 	@echo 'make                  the memsc command, libmemsc, the patched musl and memsc-gcc'
+	@echo 'make install          install them in PREFIX (/usr/local), below DESTDIR'
+	@echo 'make uninstall        remove them again'
 	@echo 'make demo             run unmodified programs on memsc in a guest'
 	@echo 'make test             lint, then test on the host and on both guest kernels'
 	@echo 'make test-programs    compare real programs natively and under memsc; slow'

@@ -6,6 +6,7 @@
 #include "cores.h"
 #include "device.h"
 #include "exit.h"
+#include "memsc_version.h"
 #include "ring.h"
 #include "scanner.h"
 #include "symbols.h"
@@ -60,3 +61,4 @@ module_exit(memsc_exit);
 
 MODULE_DESCRIPTION("Exception-less system calls");
 MODULE_LICENSE("GPL");
+MODULE_VERSION(MEMSC_VERSION);

@@ -5,7 +5,7 @@
 #include "cli.h"
 #include "commands.h"
 #include "memsc_abi.h"
-#include "version.h"
+#include "memsc_version.h"
 
 static const struct command {
 	const char *name;

@@ -10,9 +10,9 @@
 
 #include "machine.h"
 #include "measure.h"
+#include "memsc_version.h"
 #include "supervise.h"
 #include "table.h"
-#include "version.h"
 
 /* Changes only when a field goes away or changes its meaning. */
 #define FORMAT_VERSION 1
