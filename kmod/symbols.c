@@ -10,6 +10,7 @@ DEFINE_STATIC_CALL_NULL(memsc_kallsyms_lookup_name, kallsyms_lookup_name);
 
 static const int no_audit_rules;
 const int *memsc_audit_rules __ro_after_init = &no_audit_rules;
+rwlock_t *memsc_tasklist_lock __ro_after_init;
 
 static int __init find_kallsyms(void)
 {
@@ -48,6 +49,7 @@ int __init memsc_symbols_init(void)
 #define FUNCTION(name, type, needed) \
 	static_call_update(memsc_##name, (typeof(type) *)((needed) ? find(#name, &error) : NULL))
 #include "symbol_list.h"
+	memsc_tasklist_lock = find("tasklist_lock", &error);
 	if (IS_ENABLED(CONFIG_AUDITSYSCALL))
 		memsc_audit_rules = find("audit_n_rules", &error);
 	return error;

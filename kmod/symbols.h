@@ -25,6 +25,7 @@
 
 /* The number of audit rules for system calls. */
 extern const int *memsc_audit_rules;
+extern rwlock_t *memsc_tasklist_lock;
 
 int memsc_symbols_init(void);
 

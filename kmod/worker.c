@@ -419,15 +419,18 @@ bool memsc_task_is_worker(const struct task_struct *task)
 	return (task->flags & PF_IO_WORKER) && !strncmp(task->comm, NAME, strlen(NAME));
 }
 
-/* Includes those that have left their pools but are still exiting. */
+/*
+ * Includes those that have left their pools but are still exiting. RCU would not do: a thread goes
+ * off the list before it lets go of the signal handlers, which unshare() also counts.
+ */
 unsigned int memsc_workers_in_thread_group(void)
 {
 	struct task_struct *task;
 	unsigned int count = 0;
 
-	rcu_read_lock();
+	read_lock(memsc_tasklist_lock);
 	for_each_thread(current, task)
 		count += memsc_task_is_worker(task);
-	rcu_read_unlock();
+	read_unlock(memsc_tasklist_lock);
 	return count;
 }

@@ -288,6 +288,19 @@ static void retire_workers(void)
 		abort();
 }
 
+/* A thread leaves the group a moment before it lets go of the signal handlers. */
+TEST(unshare_never_meets_a_worker_that_is_still_exiting)
+{
+	const int rounds = 400;
+
+	start_counting();
+	for (int i = 0; i < rounds; i++) {
+		make_calls(1);
+		ASSERT_EQ(0, unshare(CLONE_VM));
+	}
+	EXPECT_EQ(rounds, counted(MEMSC_FORWARDED));
+}
+
 TEST(the_device_is_opened_again_if_closed_behind_the_routers_back)
 {
 	make_calls(1);
