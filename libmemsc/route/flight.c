@@ -2,18 +2,17 @@
 #include "flight.h"
 
 #include <asm/ioctls.h>
-#include <asm/socket.h>
 #include <asm/stat.h>
 #include <errno.h>
 #include <linux/fcntl.h>
 #include <linux/poll.h>
-#include <linux/sock_diag.h>
 
 #include "calls.h"
 #include "config.h"
 #include "count.h"
 #include "gate.h"
 #include "policy.h"
+#include "room.h"
 #include "start.h"
 
 /* The kernel's headers leave these to the C library. */
@@ -121,14 +120,14 @@ static bool is_device(int fd)
 /* poll() stops reporting room well before a write would have to wait. */
 static bool is_full(int fd)
 {
-	unsigned int memory[SK_MEMINFO_VARS] = { 0 }, size = sizeof(memory);
+	enum memsc_room room = memsc_socket_room(fd);
 	int bytes = 0;
+	long size;
 
-	if (!memsc_trap(__NR_getsockopt, fd, SOL_SOCKET, SO_MEMINFO, memory, &size))
-		return memory[SK_MEMINFO_WMEM_ALLOC] >= memory[SK_MEMINFO_SNDBUF] ||
-		       memory[SK_MEMINFO_WMEM_QUEUED] >= memory[SK_MEMINFO_SNDBUF];
+	if (room != MEMSC_ROOM_UNKNOWN)
+		return room == MEMSC_ROOM_NONE;
 	size = memsc_trap(__NR_fcntl, fd, F_GETPIPE_SZ);
-	return (int)size > 0 && !memsc_trap(__NR_ioctl, fd, FIONREAD, &bytes) && bytes == (int)size;
+	return size > 0 && !memsc_trap(__NR_ioctl, fd, FIONREAD, &bytes) && bytes == size;
 }
 
 /* In doubt this is false, since a call that does not block never gives EINTR. */

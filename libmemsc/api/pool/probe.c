@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/major.h>
-#include <linux/sock_diag.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
@@ -16,6 +15,7 @@
 #include <sys/time.h>
 
 #include "calls.h"
+#include "room.h"
 
 #define TRANSFERS (MEMSC_T_IN | MEMSC_T_OUT)
 
@@ -171,21 +171,6 @@ static bool socket_parks(long nr, const long args[6], bool writes)
 	       (writes || accepts(nr) || socket_option(args[0], SO_RCVLOWAT) <= 1);
 }
 
-/*
- * A socket takes writes until its buffer is full, but may stop polling as writable when a quarter
- * is in use. Below that, something else is holding it up.
- */
-static bool has_unreported_room(long fd)
-{
-	unsigned int memory[SK_MEMINFO_VARS] = { 0 }, used;
-	socklen_t size = sizeof(memory);
-
-	memsc_trap(__NR_getsockopt, fd, SOL_SOCKET, SO_MEMINFO, memory, &size);
-	/* TCP counts what it has queued, and the others what they have allocated. */
-	used = memory[SK_MEMINFO_WMEM_QUEUED] ?: memory[SK_MEMINFO_WMEM_ALLOC];
-	return used >= memory[SK_MEMINFO_SNDBUF] / 4 && used < memory[SK_MEMINFO_SNDBUF];
-}
-
 /* Whether only readiness can end the call. Anything unusual is simply made, on a thread. */
 static bool parks(long nr, const long args[6], bool writes, mode_t type)
 {
@@ -216,7 +201,7 @@ enum memsc_outlook memsc_probe(long nr, const long args[6], struct memsc_need *n
 		return MEMSC_RUNS;
 	flags = status_flags(args[0]);
 	if (never_waits(flags, writes) || memsc_trap(__NR_fstat, args[0], &status) ||
-	    (writes && S_ISSOCK(status.st_mode) && has_unreported_room(args[0])))
+	    (writes && S_ISSOCK(status.st_mode) && memsc_socket_room(args[0]) == MEMSC_ROOM_SOME))
 		return MEMSC_RUNS;
 	if (!parks(nr, args, writes, status.st_mode))
 		return MEMSC_BLOCKS;
