@@ -3,20 +3,6 @@
 #include "pool/pool.h"
 #include "ring.h"
 
-memsc_inline void make_ready(struct memsc_ring *ring, int slot, long result)
-{
-	struct memsc_call *calls = ring->calls, *call = &calls[slot];
-	int last = calls[MEMSC_NO_SLOT].ready_prev;
-
-	call->result = result;
-	call->flags |= MEMSC_CALL_READY;
-	call->ready_prev = last;
-	call->ready_next = MEMSC_NO_SLOT;
-	calls[last].ready_next = slot;
-	calls[MEMSC_NO_SLOT].ready_prev = slot;
-	ring->pending--;
-}
-
 /* Makes a call ready that the server still has, and has promised not to run. */
 void memsc_write_off(struct memsc_ring *ring, int slot, long result)
 {
@@ -27,7 +13,7 @@ void memsc_write_off(struct memsc_ring *ring, int slot, long result)
 			*ring->calls[step].out = i ? -ECANCELED : result;
 		step = ring->calls[step].next;
 	}
-	make_ready(ring, slot, result);
+	memsc_make_ready(ring, slot, result);
 	memsc_notify_ready(ring);
 }
 
@@ -81,7 +67,7 @@ memsc_inline bool harvest_ordered(struct memsc_ring *ring)
 			continue;
 		}
 		if (memsc_likely(!(call->flags & MEMSC_CALL_READY)))
-			make_ready(ring, slot, result_of(entry, state));
+			memsc_make_ready(ring, slot, result_of(entry, state));
 		if (memsc_unlikely(call->flags & MEMSC_CALL_ADOPTED)) {
 			end_adoption(ring, call);
 			memsc_step_over(ring, slot);
@@ -138,7 +124,7 @@ memsc_inline void harvest_unordered(struct memsc_ring *ring, int slot)
 	if (memsc_unlikely(call->flags & MEMSC_CALL_ADOPTED))
 		end_adoption(ring, call);
 	if (memsc_likely(!(call->flags & MEMSC_CALL_READY)))
-		make_ready(ring, slot, chain_result(ring, slot));
+		memsc_make_ready(ring, slot, chain_result(ring, slot));
 	ring->lent_unordered--;
 	take_back(ring, slot);
 }

@@ -4,6 +4,7 @@
 
 #include "calls.h"
 #include "clock.h"
+#include "pool/probe.h"
 #include "ring.h"
 
 #define STEP_FLAGS (MEMSC_ENTRY_REFS | MEMSC_ENTRY_CLEANUP)
@@ -64,13 +65,27 @@ memsc_inline struct memsc_entry *append(struct memsc_ring *ring, enum memsc_stre
 	return entry;
 }
 
+/* Gives the call in @slot its handle, and its place in the ring. */
+memsc_inline memsc_idx admit(struct memsc_ring *ring, int slot, unsigned int steps)
+{
+	struct memsc_call *call = &ring->calls[slot];
+
+	call->handle = ring->serial | slot;
+	call->user = 0;
+	call->steps = steps;
+	ring->serial = (memsc_idx)((__u64)ring->serial + (1 << MEMSC_SLOT_BITS));
+	ring->room -= steps;
+	ring->pending++;
+	return call->handle;
+}
+
 /* Posts the filled entry in @slot. The records are written while the server is already at work. */
 memsc_inline memsc_idx launch(struct memsc_ring *ring, enum memsc_stream_id stream, int slot,
 			      unsigned int steps, __u64 deadline)
 {
 	struct memsc_entry *entry = &ring->client.entries[slot];
 	struct memsc_call *call = &ring->calls[slot];
-	memsc_idx handle = ring->serial | slot;
+	memsc_idx handle;
 
 	if (deadline != MEMSC_NEVER) {
 		entry->flags |= MEMSC_ENTRY_DEADLINE;
@@ -78,9 +93,7 @@ memsc_inline memsc_idx launch(struct memsc_ring *ring, enum memsc_stream_id stre
 	}
 	memsc_entry_post(entry);
 
-	call->handle = handle;
-	call->user = 0;
-	call->steps = steps;
+	handle = admit(ring, slot, steps);
 	call->flags = MEMSC_CALL_LENT;
 	if (stream == MEMSC_UNORDERED) {
 		call->flags |= MEMSC_CALL_UNORDERED;
@@ -88,10 +101,7 @@ memsc_inline memsc_idx launch(struct memsc_ring *ring, enum memsc_stream_id stre
 		ring->lent_unordered++;
 		ring->posted_unordered++;
 	}
-	ring->serial = (memsc_idx)((__u64)ring->serial + (1 << MEMSC_SLOT_BITS));
 	ring->newest[stream] = slot;
-	ring->room -= steps;
-	ring->pending++;
 
 	if (memsc_client_needs_doorbell(&ring->client)) {
 		int error = memsc_backend_doorbell(ring);
@@ -99,6 +109,31 @@ memsc_inline memsc_idx launch(struct memsc_ring *ring, enum memsc_stream_id stre
 		if (error)
 			memsc_strand_post(ring, slot, error);
 	}
+	return handle;
+}
+
+/* On the trap backend, a call that cannot wait for another party or call needs no stream. */
+memsc_inline bool needs_no_stream(const struct memsc_ring *ring, enum memsc_stream_id stream,
+				  int sysno)
+{
+	return ring->backend == MEMSC_BACKEND_TRAP &&
+	       memsc_safe_unprobed(sysno, stream == MEMSC_ORDERED) &&
+	       (stream == MEMSC_UNORDERED || !memsc_ordered_lent(ring));
+}
+
+memsc_inline memsc_idx trap_now(struct memsc_ring *ring, int sysno, const long args[6])
+{
+	int slot = ring->free;
+	memsc_idx handle = admit(ring, slot, 1);
+
+	ring->free = ring->calls[slot].next;
+	ring->counters.trapped++;
+	/* For memsc_close_orphans(). */
+	ring->client.entries[slot].nr = sysno;
+	memsc_make_ready(ring, slot,
+			 memsc_trap6(sysno, args[0], args[1], args[2], args[3], args[4], args[5]));
+	if (memsc_unlikely(ring->watched))
+		memsc_notify_ready(ring);
 	return handle;
 }
 
@@ -116,6 +151,8 @@ memsc_inline memsc_idx post(struct memsc_ring *ring, enum memsc_stream_id stream
 		if (error)
 			return error;
 	}
+	if (memsc_unlikely(needs_no_stream(ring, stream, sysno)))
+		return trap_now(ring, sysno, args);
 	slot = ring->tail[stream];
 	append(ring, stream, sysno, args, 0);
 	return launch(ring, stream, slot, 1, deadline);

@@ -174,6 +174,20 @@ memsc_inline bool memsc_any_ready(const struct memsc_ring *ring)
 	return ring->calls[MEMSC_NO_SLOT].ready_next != MEMSC_NO_SLOT;
 }
 
+memsc_inline void memsc_make_ready(struct memsc_ring *ring, int slot, long result)
+{
+	struct memsc_call *calls = ring->calls, *call = &calls[slot];
+	int last = calls[MEMSC_NO_SLOT].ready_prev;
+
+	call->result = result;
+	call->flags |= MEMSC_CALL_READY;
+	call->ready_prev = last;
+	call->ready_next = MEMSC_NO_SLOT;
+	calls[last].ready_next = slot;
+	calls[MEMSC_NO_SLOT].ready_prev = slot;
+	ring->pending--;
+}
+
 memsc_inline bool memsc_ordered_lent(const struct memsc_ring *ring)
 {
 	return ring->oldest != ring->tail[MEMSC_ORDERED];

@@ -69,12 +69,6 @@ static bool accepts(long nr)
 	return nr == __NR_accept || nr == __NR_accept4;
 }
 
-static bool syncs(long nr)
-{
-	return nr == __NR_fsync || nr == __NR_fdatasync || nr == __NR_sync || nr == __NR_syncfs ||
-	       nr == __NR_sync_file_range || nr == __NR_msync;
-}
-
 /* Opening a FIFO waits for its other end, and opening a device may wait for anything. */
 static bool open_may_wait(long nr, const long args[6])
 {
@@ -141,7 +135,7 @@ bool memsc_safe_for_owner(long nr, const long args[6], bool ordered, bool alone)
 	if (traits & MEMSC_T_WAITS)
 		return !waits(nr, args);
 	if (!(traits & TRANSFERS))
-		return ordered || !syncs(nr);
+		return memsc_safe_unprobed(nr, ordered);
 	if (traits & (MEMSC_T_FD1 | MEMSC_T_FD2))
 		return false;
 	if ((message_flags(nr, args) & MSG_DONTWAIT) || memsc_trap(__NR_fstat, args[0], &status) ||

@@ -6,7 +6,7 @@
 #ifndef MEMSC_PROBE_H
 #define MEMSC_PROBE_H
 
-#include "arch.h"
+#include "calls.h"
 
 enum memsc_outlook {
 	MEMSC_RUNS,
@@ -30,6 +30,16 @@ memsc_hidden enum memsc_outlook memsc_probe(long nr, const long args[6], struct 
  * @alone, a helper may be about to use the same file.
  */
 memsc_hidden bool memsc_safe_for_owner(long nr, const long args[6], bool ordered, bool alone);
+
+/* The calls for which that holds whatever their arguments. */
+static inline bool memsc_safe_unprobed(long nr, bool ordered)
+{
+	if (memsc_traits(nr) & (MEMSC_T_OPENS | MEMSC_T_WAITS | MEMSC_T_IN | MEMSC_T_OUT))
+		return false;
+	/* A sync waits for the disk, and would hold up the calls that follow. */
+	return ordered || !(nr == __NR_fsync || nr == __NR_fdatasync || nr == __NR_sync ||
+			    nr == __NR_syncfs || nr == __NR_sync_file_range || nr == __NR_msync);
+}
 
 /* Whether @need's descriptor still is what it was. */
 memsc_hidden bool memsc_same_file(const struct memsc_need *need);
