@@ -41,7 +41,7 @@ typedef int64_t memsc_idx;
 
 enum memsc_backend {
 	MEMSC_BACKEND_AUTO, /* $MEMSC_BACKEND, else the first of the others that suits */
-	MEMSC_BACKEND_KMOD, /* the module's workers */
+	MEMSC_BACKEND_KMOD, /* the module's workers, unless they would share the only CPU */
 	MEMSC_BACKEND_THREAD, /* a helper thread; chosen when there are several CPUs */
 	MEMSC_BACKEND_TRAP /* the calling thread, with helpers for calls that block */
 };

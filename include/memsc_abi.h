@@ -176,11 +176,15 @@ struct memsc_board {
 	__u64 rings[MEMSC_BOARD_WORDS];
 };
 
+/* The calling thread may use one CPU, and its workers would get no other. */
+#define MEMSC_INFO_ONE_CPU (1U << 0)
+
 struct memsc_info {
 	__u32 abi_version;
 	__u32 features;
 	__u32 max_workers; /* in each pool */
-	__u32 reserved[13];
+	__u32 flags; /* MEMSC_INFO_* */
+	__u32 reserved[12];
 	__u64 cpus[16]; /* the dedicated cores among the first 1,024 */
 };
 

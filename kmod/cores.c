@@ -112,6 +112,22 @@ int memsc_cores_choose(struct cpumask *usable)
 	return best;
 }
 
+/* Whether the calling thread and its workers would have to take turns on one CPU. */
+bool memsc_cores_only_one(void)
+{
+	cpumask_var_t cpus;
+	bool one;
+
+	if (!alloc_cpumask_var(&cpus, GFP_KERNEL))
+		return false;
+	memsc_cores_choose(cpus);
+	cpumask_or(cpus, cpus, current->cpus_ptr);
+	cpumask_and(cpus, cpus, cpu_active_mask);
+	one = cpumask_weight(cpus) == 1;
+	free_cpumask_var(cpus);
+	return one;
+}
+
 void memsc_cores_count_ring(int cpu, int change)
 {
 	if (cpu != MEMSC_NO_CORE)

@@ -17,6 +17,7 @@ extern struct cpumask memsc_cores;
 int memsc_cores_init(void);
 void memsc_cores_pin(struct task_struct *task, const struct cpumask *wanted);
 int memsc_cores_choose(struct cpumask *usable);
+bool memsc_cores_only_one(void);
 void memsc_cores_count_ring(int cpu, int change);
 bool memsc_cores_any_idle(const struct cpumask *cpus);
 bool memsc_cores_step_aside(int cpu);

@@ -27,6 +27,7 @@ static long get_info(struct memsc_info __user *argument)
 		.features =
 			MEMSC_FEATURE_UNORDERED | MEMSC_FEATURE_CHAINS | MEMSC_FEATURE_DEADLINES,
 		.max_workers = READ_ONCE(memsc_max_workers),
+		.flags = memsc_cores_only_one() ? MEMSC_INFO_ONE_CPU : 0,
 	};
 
 	bitmap_to_arr64(info.cpus, cpumask_bits(&memsc_cores),

@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "clock.h"
+#include "device.h"
 #include "pool/pool.h"
 #include "ring.h"
 
@@ -41,6 +42,15 @@ static int open_module(struct memsc_ring *ring, unsigned int slots)
 	return error == -ENOENT || error == -ENXIO ? -ENODEV : error;
 }
 
+/* There a worker would cost two context switches for each call or batch. */
+static bool module_has_one_cpu(void)
+{
+	struct memsc_info info = { 0 };
+
+	return !memsc_device_open() && !memsc_device_ioctl(MEMSC_IOC_INFO, &info) &&
+	       (info.flags & MEMSC_INFO_ONE_CPU);
+}
+
 static int open_pool(struct memsc_ring *ring, enum memsc_backend backend, unsigned int slots)
 {
 	int error = memsc_pool_map_ring(&ring->client, slots);
@@ -60,6 +70,7 @@ static int open_pool(struct memsc_ring *ring, enum memsc_backend backend, unsign
 int memsc_backend_open(struct memsc_ring *ring, enum memsc_backend backend, unsigned int slots)
 {
 	int choice = backend == MEMSC_BACKEND_AUTO ? backend_from_environment() : (int)backend;
+	bool several;
 
 	if (choice < 0)
 		return choice;
@@ -67,10 +78,10 @@ int memsc_backend_open(struct memsc_ring *ring, enum memsc_backend backend, unsi
 		return open_module(ring, slots);
 	if (choice != MEMSC_BACKEND_AUTO)
 		return open_pool(ring, choice, slots);
-	if (!open_module(ring, slots))
+	several = memsc_several_cpus();
+	if ((several || !module_has_one_cpu()) && !open_module(ring, slots))
 		return 0;
-	return open_pool(ring, memsc_several_cpus() ? MEMSC_BACKEND_THREAD : MEMSC_BACKEND_TRAP,
-			 slots);
+	return open_pool(ring, several ? MEMSC_BACKEND_THREAD : MEMSC_BACKEND_TRAP, slots);
 }
 
 void memsc_backend_close(struct memsc_ring *ring)

@@ -28,6 +28,38 @@ TEST(the_module_comes_first)
 	EXPECT_EQ(MEMSC_BACKEND_KMOD, backend_for("auto"));
 }
 
+/* The guest's dedicated core is CPU 1. */
+TEST(a_thread_that_has_only_its_workers_cpu_traps)
+{
+	pin_to(0);
+	EXPECT_EQ(MEMSC_BACKEND_KMOD, backend_for(NULL));
+	pin_to(1);
+	EXPECT_EQ(MEMSC_BACKEND_KMOD, backend_for("kmod"));
+	EXPECT_EQ(MEMSC_BACKEND_TRAP, backend_for(NULL));
+	EXPECT_EQ(getppid(), CALL(getppid));
+	EXPECT_EQ(1UL, counters().trapped);
+}
+
+static void write_cgroup(const char *path, const char *text)
+{
+	int fd = MUST(open(path, O_WRONLY));
+
+	put(fd, text);
+	close(fd);
+}
+
+TEST(a_process_in_a_cpuset_of_one_cpu_traps)
+{
+	MUST(chdir("/sys/fs/cgroup"));
+	write_cgroup("cgroup.subtree_control", "+cpuset");
+	MUST(mkdir("one-cpu", 0755));
+	write_cgroup("one-cpu/cpuset.cpus", "0");
+	write_cgroup("one-cpu/cgroup.procs", "0");
+	EXPECT_EQ(MEMSC_BACKEND_TRAP, backend_for(NULL));
+	write_cgroup("cgroup.procs", "0");
+	EXPECT_EQ(0, rmdir("one-cpu"));
+}
+
 TEST(without_the_module_a_helper_thread_serves)
 {
 	hide_device();
@@ -48,12 +80,9 @@ TEST(without_access_to_the_module_a_helper_thread_serves)
 TEST(on_one_cpu_without_the_module_a_call_traps_as_it_is_posted)
 {
 	struct channel pipe = make_pipe();
-	cpu_set_t one;
 
 	hide_device();
-	CPU_ZERO(&one);
-	CPU_SET(0, &one);
-	MUST(sched_setaffinity(0, sizeof(one), &one));
+	pin_to(0);
 	EXPECT_EQ(MEMSC_BACKEND_TRAP, backend_for(NULL));
 	memsc_add(SYS_write, pipe.out, "abc", 3L);
 	EXPECT_EQ(3, bytes_in(pipe.in));

@@ -179,6 +179,15 @@ static inline void allow_files(rlim_t count)
 	MUST(setrlimit(RLIMIT_NOFILE, &limit));
 }
 
+static inline void pin_to(int cpu)
+{
+	cpu_set_t one;
+
+	CPU_ZERO(&one);
+	CPU_SET(cpu, &one);
+	MUST(sched_setaffinity(0, sizeof(one), &one));
+}
+
 static inline struct memsc_counters counters(void)
 {
 	struct memsc_counters values;
