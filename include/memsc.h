@@ -88,7 +88,10 @@ struct memsc_counters {
  */
 int memsc_register(void);
 
-/* Cancels and awaits the ring's calls, and frees it. A thread's exit does the same. */
+/*
+ * Cancels and awaits the ring's calls, closes the descriptors among their uncollected results, and
+ * frees the ring. A thread's exit does the same.
+ */
 void memsc_unregister(void);
 
 /* Makes room for this many calls in all. A ring never shrinks. -EINVAL above MEMSC_MAX_CALLS. */

@@ -22,6 +22,7 @@ enum memsc_trait {
 	MEMSC_T_WAITS = 1 << 12,
 	MEMSC_T_COMMAND = 1 << 13,
 	MEMSC_T_HOOK = 1 << 14,
+	MEMSC_T_NEWFD = 1 << 15,
 };
 
 /* Every listed call's number is below this. */

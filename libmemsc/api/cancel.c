@@ -59,6 +59,13 @@ void memsc_forbid_ordered(struct memsc_ring *ring)
 		forbid(ring, last);
 }
 
+/* The frame that a step's result points into may be gone. */
+static void forget_result_pointers(struct memsc_ring *ring, int slot)
+{
+	for (unsigned int i = ring->calls[slot].steps; i; i--, slot = ring->calls[slot].next)
+		ring->calls[slot].out = NULL;
+}
+
 /* For a ring that is about to go. Unless the module is out of reach, no call outlasts this. */
 void memsc_cancel_all(struct memsc_ring *ring)
 {
@@ -68,14 +75,13 @@ void memsc_cancel_all(struct memsc_ring *ring)
 		return;
 	memsc_forbid_ordered(ring);
 	for (int slot = 0; slot < (int)ring->client.slots; slot++) {
-		/* The frame that a step's result points into may be gone. */
-		ring->calls[slot].out = NULL;
-		if (memsc_pending(&ring->calls[slot]))
+		if (memsc_pending(&ring->calls[slot])) {
+			forget_result_pointers(ring, slot);
 			forbid(ring, slot);
+		}
 	}
 	for (int slot = 0; slot < (int)ring->client.slots; slot++)
 		if (memsc_pending(&ring->calls[slot]))
 			error = interrupt(ring, slot) ?: error;
-	if (!error)
-		memsc_await(ring, MEMSC_WAIT_ALL, MEMSC_FOREVER);
+	memsc_await(ring, MEMSC_WAIT_ALL, error ? 0 : MEMSC_FOREVER);
 }

@@ -24,8 +24,10 @@ static struct memsc_ring *unless_inherited(void *list)
 /* Releases all but the structure itself. In a forked child there is nothing to wait for. */
 static void shut(struct memsc_ring *ring)
 {
-	if (ring->calls && memsc_client_alive(&ring->client))
+	if (ring->calls && memsc_client_alive(&ring->client)) {
 		memsc_cancel_all(ring);
+		memsc_close_orphans(ring);
+	}
 	memsc_backend_close(ring);
 	/* A child may have closed the number, and opened something else under it. */
 	if (ring->eventfd >= 0 && ring->client.epoch == memsc_epoch())

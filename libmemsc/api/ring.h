@@ -103,6 +103,9 @@ memsc_hidden int memsc_await(struct memsc_ring *ring, int goal, int64_t timeout_
 memsc_hidden void memsc_forbid_ordered(struct memsc_ring *ring);
 memsc_hidden void memsc_cancel_all(struct memsc_ring *ring);
 
+/* orphans.c */
+memsc_hidden void memsc_close_orphans(const struct memsc_ring *ring);
+
 /* notify.c */
 memsc_hidden int memsc_notify_open(struct memsc_ring *ring);
 memsc_hidden void memsc_notify_arm(struct memsc_ring *ring);

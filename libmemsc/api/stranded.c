@@ -57,6 +57,10 @@ static bool leave_module(struct memsc_ring *ring, int slot)
 		memsc_client_destroy(&client);
 		return false;
 	}
+	/* memsc_close_orphans() reads the entries of calls that have ended. */
+	for (unsigned int at = 0; at < client.slots; at++)
+		if (memsc_entry_state(&ring->client.entries[at]) != MEMSC_POSTED)
+			client.entries[at] = ring->client.entries[at];
 	for (int i = (int)ring->calls[slot].steps, at = slot; i; i--, at = ring->calls[at].next) {
 		client.entries[at] = ring->client.entries[at];
 		client.entries[at].state = MEMSC_POSTED;

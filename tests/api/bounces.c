@@ -160,6 +160,22 @@ TEST(an_idle_ring_that_loses_its_doorbell_moves_to_traps)
 	EXPECT_EQ(1, done.result);
 }
 
+TEST(a_ring_that_has_moved_to_traps_still_closes_uncollected_descriptors)
+{
+	int file = make_file("/tmp/file", "");
+	struct stat status;
+
+	MUST(fstat(file, &status));
+	MUST(memsc_add(SYS_dup, file));
+	memsc_wait_all();
+	filter_call(SYS_ioctl, SECCOMP_RET_ERRNO | EPERM, SECCOMP_RET_ALLOW);
+	while (memsc_get_backend() == MEMSC_BACKEND_KMOD)
+		let_the_module_fall_asleep();
+	EXPECT_EQ(2, count_copies(&status));
+	memsc_unregister();
+	EXPECT_EQ(1, count_copies(&status));
+}
+
 TEST(a_busy_ring_that_loses_its_doorbell_fails_new_calls_and_ends_the_old)
 {
 	struct channel pipe = make_pipe();
