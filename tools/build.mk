@@ -16,4 +16,21 @@ $(MEMSC_COMMAND): $(TOOLS_OBJECTS)
 	$(call step,LD)
 	$(Q)$(CC) $(LDFLAGS) -o $@ $^ -lelf
 
--include $(TOOLS_OBJECTS:.o=.d)
+INSPECT := $(BUILD)/libexec/memsc-inspect
+INSPECT_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tools/inspect/*.c tools/inspect/*/*.c))
+INSPECT_SHARED := $(patsubst %,$(BUILD)/obj/command/%.o, \
+	$(addprefix tools/,binary cli layout module program statsfile) \
+	$(addprefix libmemsc/route/,cpulist stats))
+
+ALL += $(INSPECT)
+TIDY_CFLAGS += -Itools/inspect
+
+$(INSPECT_OBJECTS): $(BUILD)/obj/%.o: %.c | $(CALLS_HEADER)
+	$(call step,CC)
+	$(Q)$(CC) $(CFLAGS_COMMON) -Itools/inspect $(TOOLS_INCLUDES) -c -o $@ $<
+
+$(INSPECT): $(INSPECT_OBJECTS) $(INSPECT_SHARED) $(BUILD)/lib/libmemsc.a
+	$(call step,LD)
+	$(Q)$(CC) $(LDFLAGS) -pthread -o $@ $^ -lelf -ljansson
+
+-include $(TOOLS_OBJECTS:.o=.d) $(INSPECT_OBJECTS:.o=.d)

@@ -7,7 +7,9 @@
 #define LAYOUT_BENCH "libexec/memsc-bench"
 #define LAYOUT_BENCH_PROGRAM(name) LAYOUT_BENCH "-" name
 #define LAYOUT_BUSYBOX "busybox/busybox"
+#define LAYOUT_INSPECT "libexec/memsc-inspect"
 #define LAYOUT_MUSL_LOADER "musl/lib/libc.so"
+#define LAYOUT_PLANS "lib/memsc"
 #define LAYOUT_PRELOAD "lib/libmemsc-preload.so"
 
 /* The absolute path of one of the above, which need not exist, in memory from malloc(). */

@@ -13,6 +13,8 @@ static const struct command {
 	const char *summary;
 } commands[] = {
 	{ "run", command_run, "run a program with its system calls served by kernel workers" },
+	{ "compare", command_inspect, "time a program natively and on memsc, and give a verdict" },
+	{ "doctor", command_inspect, "find what keeps memsc from working, and how to fix it" },
 	{ "bench", command_bench, "measure memsc against plain traps and io_uring" },
 };
 
@@ -23,10 +25,12 @@ static int help(void)
 	     "\n"
 	     "Commands:");
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		printf("  %-8s%s\n", commands[i].name, commands[i].summary);
+		printf("  %-9s%s\n", commands[i].name, commands[i].summary);
 	puts("\n"
 	     "Examples:\n"
 	     "  memsc run --stats -- tar cf /tmp/include.tar /usr/include\n"
+	     "  memsc compare -- tar cf /tmp/include.tar /usr/include\n"
+	     "  memsc doctor nginx\n"
 	     "  memsc bench getppid\n"
 	     "\n"
 	     "'memsc COMMAND --help' describes a command.");

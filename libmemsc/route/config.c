@@ -90,6 +90,7 @@ void memsc_config_read(char **envp)
 	/* Backing off would put traps on the core that is to have none. */
 	config->always |= config->spin;
 	config->require = choose_flag(envp, "MEMSC_REQUIRE");
+	config->disabled = choose_flag(envp, "MEMSC_DISABLE");
 	config->stats = choose_flag(envp, "MEMSC_STATS");
 	config->stats_file = lookup(envp, "MEMSC_STATS_FILE");
 	config->cpus = lookup(envp, "MEMSC_CPUS");

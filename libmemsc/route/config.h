@@ -9,6 +9,7 @@ struct memsc_config {
 	bool always; /* forward from the first call, and never back off */
 	bool spin; /* forward calls that block too, and never sleep */
 	bool require;
+	bool disabled;
 	bool stats;
 	const char *stats_file; /* these two point into the environment */
 	const char *cpus;

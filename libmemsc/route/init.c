@@ -59,6 +59,10 @@ void memsc_route_init(char **envp, unsigned int host_flags)
 		return;
 	memsc_started_late = host_flags & MEMSC_HOST_LATE;
 	memsc_config_read(envp);
+	if (memsc_config.disabled && memsc_config.require)
+		memsc_config_fail("MEMSC_REQUIRE", "1", "MEMSC_DISABLE is set too");
+	if (memsc_config.disabled)
+		return;
 	if (memsc_config.cpus)
 		place(memsc_config.cpus);
 	if (memsc_config.require)

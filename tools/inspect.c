@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: MIT
+/* These subcommands are a program of their own, so that `memsc run` stays quick to start. */
+#include <unistd.h>
+
+#include "cli.h"
+#include "commands.h"
+#include "layout.h"
+#include "program.h"
+
+int command_inspect(int argc __attribute__((unused)), char **argv)
+{
+	char *words[] = { "memsc", argv[0] };
+	char *path = layout_path(LAYOUT_INSPECT);
+
+	execv(path, replace_first_word(argv, words, ARRAY_SIZE(words)));
+	die_errno("memsc is not completely built or installed: %s", path);
+}

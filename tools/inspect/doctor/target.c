@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: MIT
+/* Whether memsc can serve the program or the process that the user has named. */
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "checks.h"
+#include "cli.h"
+#include "finding.h"
+#include "layout.h"
+#include "program.h"
+#include "textio.h"
+
+static const char *fix_for(enum binary_kind kind)
+{
+	switch (kind) {
+	case BINARY_STATIC:
+	case BINARY_OTHER_LOADER:
+		return "link it with memsc-gcc, or dynamically with glibc";
+	case BINARY_GO:
+		return "call libmemsc through cgo, from a locked thread";
+	case BINARY_PRIVILEGED:
+		return "use a copy without those, from an account that has the rights it needs";
+	case BINARY_32_BIT:
+	case BINARY_FOREIGN:
+		return "use a 64-bit build for this processor";
+	case BINARY_UNREADABLE:
+		return "give yourself permission to read it";
+	default:
+		return "install or build the program again";
+	}
+}
+
+/* Returns whether memsc can serve it. */
+static bool report_kind(const char *path, enum binary_kind kind)
+{
+	const char *obstacle = binary_obstacle(kind);
+
+	if (obstacle)
+		found_problem("program", format("%s %s", path, obstacle), fix_for(kind));
+	else if (kind == BINARY_GLIBC)
+		found_ok("program",
+			 format("%s uses glibc, which the preload library serves", path));
+	else if (kind == BINARY_STOCK_MUSL)
+		found_ok("program", format("%s uses musl, which memsc run replaces", path));
+	else
+		found_ok("program",
+			 format("%s has the patched musl, and needs no memsc run", path));
+	return !obstacle;
+}
+
+void check_program(char *name)
+{
+	char *command[] = { name, NULL };
+	struct program program;
+	int error = program_find(&program, command);
+
+	if (error)
+		found_problem(
+			"program", format("cannot run '%s': %s", program.binary, strerror(error)),
+			strchr(program.binary, '\r') ? "remove the CR from the script's #! line" :
+			error == ENOENT		     ? "install it, or give its path" :
+						       "name a file that you may execute");
+	else if (report_kind(program.binary, program.kind) && program.kind == BINARY_GLIBC)
+		check_glibc();
+}
+
+/* The file system IDs are the last of the four. */
+static unsigned long file_id(const struct subject *subject, const char *name)
+{
+	return strtoul(strrchr(subject_field(subject, name), '\t') ?: "", NULL, 10);
+}
+
+static bool may_open(const struct subject *subject, const struct stat *device)
+{
+	char *groups =
+		format(" %lu %s ", file_id(subject, "Gid"), subject_field(subject, "Groups"));
+
+	return !file_id(subject, "Uid") || file_id(subject, "Uid") == device->st_uid ||
+	       (device->st_mode & S_IWOTH) || strstr(groups, format(" %u ", device->st_gid));
+}
+
+/* Why a process that has the library has no ring. */
+static void explain_idleness(const struct subject *subject)
+{
+	struct stat device;
+
+	if (stat(format("%s/root" MEMSC_DEVICE, subject->directory), &device))
+		found_problem("process", MEMSC_DEVICE " is missing where it runs",
+			      "pass the device in, and restart it; see memsc-install(7)");
+	else if (!may_open(subject, &device))
+		found_problem("process", "it has no ring, and is not in the group memsc",
+			      "add its user to the group, and restart it");
+	else
+		found_note("process", "it has no ring: it may have made too few calls so far",
+			   "give it work, or restart it with --require to learn another reason");
+}
+
+static void check_confinement(const struct subject *subject, bool has_ring)
+{
+	const char *tracer = subject_field(subject, "TracerPid");
+
+	if (strtol(tracer, NULL, 10))
+		found_problem("tracer", format("process %s traces it, so its calls trap", tracer),
+			      "detach the debugger or strace");
+	if (!strtol(subject_field(subject, "Seccomp"), NULL, 10))
+		found_ok("seccomp", format("%s is under no filter", subject->name));
+	else if (has_ring)
+		found_ok("seccomp", format("%s has a ring under its filter", subject->name));
+	else
+		found_note("seccomp",
+			   format("%s has a filter, which may keep memsc out", subject->name),
+			   "let the filter allow memsc's own calls; see memsc-compatibility(7)");
+}
+
+void check_process(const struct subject *subject)
+{
+	char *exe = format("%s/exe", subject->directory), path[PATH_MAX] = "";
+	const char *maps = read_text("%s/maps", subject->directory);
+	enum binary_kind kind;
+	bool has_ring;
+
+	if (!maps) {
+		found_problem("process", format("cannot examine it: %s", strerror(errno)),
+			      format("sudo memsc doctor %d", subject->pid));
+		return;
+	}
+	if (readlink(exe, path, sizeof(path) - 1) < 0) {
+		found_problem("process", "it has ended, or is a thread of the kernel",
+			      "name a running program's process");
+		return;
+	}
+	kind = binary_classify(exe);
+	/* Whatever its kind, a program may have made a ring through libmemsc. */
+	has_ring = strstr(maps, MEMSC_DEVICE);
+	if (has_ring)
+		found_ok("process", format("%s has a ring", path));
+	else if (!report_kind(path, kind))
+		return;
+	else if (kind == BINARY_PATCHED_MUSL || strstr(maps, strrchr(LAYOUT_PRELOAD, '/')) ||
+		 strstr(maps, "/libmemsc.so"))
+		explain_idleness(subject);
+	else
+		found_problem("process", "it was not started on memsc",
+			      "restart it with memsc run, or with the drop-in of memsc-install(7)");
+	check_confinement(subject, has_ring);
+}

@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Tries the preload library on a harmless program. Only root can list audit rules, and nobody can
+ * read an inherited filter, so a trial is the one sure way to learn what they allow.
+ */
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "checks.h"
+#include "child.h"
+#include "cli.h"
+#include "finding.h"
+#include "layout.h"
+#include "stats.h"
+
+static const struct obstacle {
+	const char *topic, *fix;
+} obstacles[MEMSC_OUTCOMES] = {
+	[MEMSC_BOUNCE_SECCOMP] = { "seccomp",
+				   "let the filter allow memsc's own calls; see memsc-compatibility(7)" },
+	[MEMSC_BOUNCE_TRACED] = { "tracer", "detach the debugger or strace" },
+	[MEMSC_BOUNCE_AUDIT] = { "audit",
+				 "delete the system call rules that 'sudo auditctl -l' lists, if policy allows" },
+	[MEMSC_BOUNCE_PKEYS] = { "program", "turn off the program's use of pkey_alloc" },
+	[MEMSC_BOUNCE_NO_WORKER] = { "limits",
+				     "raise 'ulimit -u', the cgroup's pids.max or the module's limits; see memsc(7)" },
+	[MEMSC_TRAP_NO_RING] = { "limits",
+				 "raise 'ulimit -n', the memory limit or the module's limits; see memsc(7)" },
+};
+
+void report_obstacle(unsigned int outcome)
+{
+	const struct obstacle *obstacle = &obstacles[outcome];
+
+	found_problem(obstacle->topic ?: "trial",
+		      format("calls are not forwarded: %s", memsc_outcome_text(outcome)),
+		      obstacle->fix ?: "look up that reason in memsc-compatibility(7)");
+}
+
+/* Returns null after a success, and otherwise what went wrong. */
+static const char *try_with(char *variable)
+{
+	char *command = layout_path(LAYOUT_COMMAND);
+	char *arguments[] = { command, "run", "--", command, "--version", NULL };
+	char *variables[] = { variable, "MEMSC_STATS", "MEMSC_STATS_FILE", NULL };
+	struct child child = { arguments, variables, .output = OUTPUT_ERRORS_KEPT };
+	struct ending ending = child_run(&child);
+
+	if (ending.interruption)
+		raise(ending.interruption);
+	if (!ending.status)
+		return NULL;
+	if (WIFSIGNALED(ending.status) && WTERMSIG(ending.status) == SIGSYS)
+		return memsc_outcome_text(MEMSC_BOUNCE_SECCOMP);
+	ending.errors[strcspn(ending.errors, "\n")] = '\0';
+	return *ending.errors ? ending.errors : format("the trial %s", ending_text(&ending));
+}
+
+static bool is_filtered(void)
+{
+	return prctl(PR_GET_SECCOMP) > 0;
+}
+
+void check_forwarding(void)
+{
+	const char *failure = try_with("MEMSC_REQUIRE=1");
+
+	if (!failure) {
+		found_ok("seccomp", is_filtered() ? "your filter allows forwarding" :
+						    "you are under no filter");
+		found_ok("audit", "no rule stops forwarding");
+		found_ok("trial", "a worker ran a call");
+		return;
+	}
+	for (unsigned int outcome = 1; outcome < MEMSC_OUTCOMES; outcome++) {
+		if (strstr(failure, memsc_outcome_text(outcome))) {
+			report_obstacle(outcome);
+			return;
+		}
+	}
+	found_problem("trial", failure,
+		      strstr(failure, "MEMSC_") ? "correct or unset that variable" :
+						  "build and install memsc again");
+}
+
+void check_glibc(void)
+{
+	const char *failure;
+
+	/* The library would not try either: the filter might kill for it. */
+	if (is_filtered()) {
+		found_note("glibc",
+			   "under a filter, stdio's calls and glibc's own are not forwarded",
+			   "link the program with memsc-gcc, or run it without the filter");
+		return;
+	}
+	failure = try_with("MEMSC_PRELOAD=rewrite");
+	if (!failure)
+		found_ok("glibc", "it can be rewritten, so its own calls are forwarded too");
+	else if (strstr(failure, "memsc-plan"))
+		found_note("glibc", "this build has no plan, so fewer calls are forwarded",
+			   format("sudo memsc-plan --directory %s /lib/x86_64-linux-gnu/libc.so.6",
+				  layout_path(LAYOUT_PLANS)));
+	else if (strstr(failure, "MEMSC_PRELOAD"))
+		found_note("glibc", failure, "see \"The two methods\" in memsc-preload(7)");
+	else if (!problems_found())
+		found_problem("glibc", failure, "build and install memsc again");
+}

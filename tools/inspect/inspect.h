@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+/* The subcommands that look at memsc and at programs. */
+#ifndef MEMSC_TOOLS_INSPECT_H
+#define MEMSC_TOOLS_INSPECT_H
+
+/* memsc has worked, and the answer is no. */
+#define EXIT_NEGATIVE 1
+
+/* @argv[0] is the subcommand's name. They return the exit status. */
+int command_compare(int argc, char **argv);
+int command_doctor(int argc, char **argv);
+
+#endif
