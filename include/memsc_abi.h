@@ -18,9 +18,12 @@
 #define MEMSC_FEATURE_UNORDERED (1U << 0)
 #define MEMSC_FEATURE_CHAINS (1U << 1)
 #define MEMSC_FEATURE_DEADLINES (1U << 2)
+#define MEMSC_FEATURE_SHARED (1U << 3) /* shared rings, and batch rings */
 
 #define MEMSC_MAX_SLOTS 65536
 #define MEMSC_MAX_CHAIN 16
+/* A poll of more descriptors than this holds a worker, or on a shared ring bounces. */
+#define MEMSC_MAX_POLLED 64
 
 /*
  * The life of an entry. The owner may write a POSTED entry's @cancel byte and
@@ -158,7 +161,8 @@ struct memsc_control {
 	 * its @cancel was set before a load of this that does not yet count it.
 	 */
 	__u64 taken;
-	__u64 reserved2[5];
+	__u32 runnable; /* a batch ring has calls that can go on: enter */
+	__u32 reserved2[9];
 
 	/* Bit n: word n of the completion map may be nonzero. */
 	__u64 done_summary[MEMSC_DONE_WORDS / 64];
@@ -192,6 +196,18 @@ struct memsc_info {
 #define MEMSC_RING_UNORDERED (1U << 0)
 /* The scanner never stops watching, so the owner never rings the doorbell. */
 #define MEMSC_RING_WATCHED (1U << 1)
+/*
+ * With MEMSC_RING_UNORDERED: there is no ordered stream, and every thread of
+ * the process may name the ring. No signal is sent for a call: SIGNALLED says
+ * that it raised SIGXFSZ, if its result is -EFBIG, or else SIGPIPE.
+ */
+#define MEMSC_RING_SHARED (1U << 2)
+/*
+ * With MEMSC_RING_SHARED: there are no workers. A thread that enters makes the
+ * calls itself, as far as it can without waiting. Only lone calls that can
+ * wait for a pipe or a socket are taken.
+ */
+#define MEMSC_RING_BATCH (1U << 3)
 
 /* Makes a ring for the calling thread and maps it. munmap() destroys it. */
 struct memsc_create {
@@ -218,6 +234,8 @@ struct memsc_create {
 #define MEMSC_ENTER_IF_SPARE (1U << 3)
 /* A signal cancels the transparent call in @slot, and waits for its end. */
 #define MEMSC_ENTER_AS_CALL (1U << 4)
+/* Alone, on a shared ring: do nothing but end one sleep, now or the next. */
+#define MEMSC_ENTER_WAKE (1U << 5)
 
 /*
  * The doorbell: finds or starts workers that fit the owner, wakes one, and
@@ -245,7 +263,7 @@ struct memsc_request {
 	__u64 reserved;
 };
 
-/* Only a ring's owner may name it, through any descriptor of the device. */
+/* Unless it is shared, only its owner may name a ring. Any descriptor will do. */
 #define MEMSC_IOC_MAGIC 0xE9
 #define MEMSC_IOC_INFO _IOR(MEMSC_IOC_MAGIC, 0, struct memsc_info)
 #define MEMSC_IOC_CREATE _IOWR(MEMSC_IOC_MAGIC, 1, struct memsc_create)

@@ -224,7 +224,8 @@ enum memsc_bounce memsc_attach(struct memsc_ring *ring, bool if_spare)
 	if (!alloc_cpumask_var(&cpus, GFP_KERNEL))
 		return reason;
 	if (!mutex_lock_killable(&ring->process->attaching)) {
-		reason = attach(ring, if_spare, cpus);
+		/* Another thread may have attached a shared ring meanwhile. */
+		reason = memsc_attach_needed(ring) ? attach(ring, if_spare, cpus) : 0;
 		mutex_unlock(&ring->process->attaching);
 	}
 	free_cpumask_var(cpus);

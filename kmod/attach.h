@@ -5,7 +5,7 @@
 
 #include "ring.h"
 
-/* For the owner. */
+/* For the owner, or any thread that shares the ring and has the owner's context. */
 bool memsc_attach_needed(struct memsc_ring *ring);
 enum memsc_bounce memsc_attach(struct memsc_ring *ring, bool if_spare);
 bool memsc_attach_review(struct memsc_ring *ring);

@@ -104,8 +104,12 @@ static void forbid_sleep(const struct attempt *attempt)
 /* A real interrupt that this swallows has left its reason in the job, or in the task's work. */
 static void allow_sleep(const struct attempt *attempt)
 {
-	if (!attempt->block)
-		clear_notify_signal();
+	if (attempt->block)
+		return;
+	clear_notify_signal();
+	/* Unlike a worker, a thread that has entered a batch ring finds its work by the flag alone. */
+	if (unlikely(task_work_pending(current)))
+		set_thread_flag(TIF_NOTIFY_RESUME);
 }
 
 static bool writes_whole(const struct attempt *attempt)

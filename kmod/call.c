@@ -101,8 +101,11 @@ void memsc_call_resume_work(void)
 		kernel_function(blkcg_maybe_throttle_current)();
 }
 
-/* A worker blocks these signals, so they wait on its own queue. True if one was passed on. */
-static bool pass_signals(struct task_struct *owner)
+/*
+ * Takes the signals that calls have raised off the current thread, which blocks them, and sends
+ * them to @owner unless that is NULL. True if there were any.
+ */
+bool memsc_call_pass_signals(struct task_struct *owner)
 {
 	struct sighand_struct *sighand = unrcu_pointer(current->sighand);
 	bool passed = false;
@@ -119,17 +122,17 @@ static bool pass_signals(struct task_struct *owner)
 		spin_unlock_irq(&sighand->siglock);
 		if (!signal)
 			return passed;
-		send_sig(signal, owner, 0);
+		if (owner)
+			send_sig(signal, owner, 0);
 		passed = true;
 	}
 }
 
-/* The slow half of memsc_call_settle(). True if the owner has been sent a signal. */
+/* The slow half of memsc_call_settle(). True if the call has raised a signal. */
 bool memsc_call_tidy_up(struct task_struct *owner)
 {
 	memsc_call_resume_work();
-	return (READ_ONCE(current->pending.signal.sig[0]) & MEMSC_CALL_SIGNALS) &&
-	       pass_signals(owner);
+	return memsc_call_has_signals() && memsc_call_pass_signals(owner);
 }
 
 /*

@@ -22,6 +22,7 @@ bool memsc_call_would_block(const struct memsc_entry *call);
 bool memsc_call_undo_open(int fd);
 __poll_t memsc_call_events(const struct memsc_entry *call);
 void memsc_call_resume_work(void);
+bool memsc_call_pass_signals(struct task_struct *owner);
 bool memsc_call_tidy_up(struct task_struct *owner);
 enum memsc_state memsc_call_interrupted(const struct memsc_entry *call, long *result);
 
@@ -105,6 +106,11 @@ static __always_inline enum memsc_bounce memsc_call_run(struct memsc_worker *wor
 		       memsc_call_dispatch(worker, call, traits, result);
 }
 
+static __always_inline unsigned long memsc_call_has_signals(void)
+{
+	return READ_ONCE(current->pending.signal.sig[0]) & MEMSC_CALL_SIGNALS;
+}
+
 /* Goes on with a sleep that ended in ERESTART_RESTARTBLOCK. */
 static inline long memsc_call_continue(struct memsc_worker *worker, const struct memsc_entry *call)
 {
@@ -126,7 +132,7 @@ static __always_inline enum memsc_state memsc_call_settle(struct task_struct *ow
 {
 	unsigned long left = (read_thread_flags() & _TIF_NOTIFY_RESUME) |
 			     (unsigned long)READ_ONCE(current->task_works) |
-			     (READ_ONCE(current->pending.signal.sig[0]) & MEMSC_CALL_SIGNALS);
+			     memsc_call_has_signals();
 
 	if (unlikely(left) && memsc_call_tidy_up(owner))
 		return MEMSC_SIGNALLED;

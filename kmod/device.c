@@ -17,15 +17,17 @@
 #include "mapping.h"
 #include "notify.h"
 #include "settings.h"
+#include "shared.h"
 
-#define RING_FLAGS (MEMSC_RING_UNORDERED | MEMSC_RING_WATCHED)
+#define RING_FLAGS \
+	(MEMSC_RING_UNORDERED | MEMSC_RING_WATCHED | MEMSC_RING_SHARED | MEMSC_RING_BATCH)
 
 static long get_info(struct memsc_info __user *argument)
 {
 	struct memsc_info info = {
 		.abi_version = MEMSC_ABI_VERSION,
-		.features =
-			MEMSC_FEATURE_UNORDERED | MEMSC_FEATURE_CHAINS | MEMSC_FEATURE_DEADLINES,
+		.features = MEMSC_FEATURE_UNORDERED | MEMSC_FEATURE_CHAINS |
+			    MEMSC_FEATURE_DEADLINES | MEMSC_FEATURE_SHARED,
 		.max_workers = READ_ONCE(memsc_max_workers),
 		.flags = memsc_cores_only_one() ? MEMSC_INFO_ONE_CPU : 0,
 	};
@@ -33,6 +35,15 @@ static long get_info(struct memsc_info __user *argument)
 	bitmap_to_arr64(info.cpus, cpumask_bits(&memsc_cores),
 			min_t(unsigned int, nr_cpu_ids, BITS_PER_TYPE(info.cpus)));
 	return copy_to_user(argument, &info, sizeof(info)) ? -EFAULT : 0;
+}
+
+static bool flags_are_valid(unsigned int flags)
+{
+	if ((flags & MEMSC_RING_BATCH) && !(flags & MEMSC_RING_SHARED))
+		return false;
+	if ((flags & MEMSC_RING_SHARED) && !(flags & MEMSC_RING_UNORDERED))
+		return false;
+	return !(flags & ~RING_FLAGS);
 }
 
 static long create(struct file *device, struct memsc_create __user *argument)
@@ -45,7 +56,7 @@ static long create(struct file *device, struct memsc_create __user *argument)
 		return -EFAULT;
 	if (create.abi_version != MEMSC_ABI_VERSION)
 		return -EPROTO;
-	if ((create.flags & ~RING_FLAGS) || create.slots > MEMSC_MAX_SLOTS ||
+	if (!flags_are_valid(create.flags) || create.slots > MEMSC_MAX_SLOTS ||
 	    memchr_inv(create.reserved, 0, sizeof(create.reserved)))
 		return -EINVAL;
 
@@ -76,7 +87,10 @@ static long enter(const struct memsc_enter __user *argument)
 	ring = memsc_ring_find(enter.id);
 	if (!ring)
 		return -ENOENT;
-	result = memsc_enter(ring, &enter);
+	if (ring->flags & MEMSC_RING_SHARED)
+		result = memsc_shared_enter(ring, &enter);
+	else
+		result = memsc_enter(ring, &enter);
 	memsc_ring_put(ring);
 	return result;
 }
@@ -94,7 +108,9 @@ static long request(unsigned int command, const struct memsc_request __user *arg
 	ring = memsc_ring_find(request.id);
 	if (!ring)
 		return -ENOENT;
-	if (command == MEMSC_IOC_CANCEL)
+	if (command == MEMSC_IOC_CANCEL && (ring->flags & MEMSC_RING_SHARED))
+		result = memsc_shared_cancel(ring, request.value);
+	else if (command == MEMSC_IOC_CANCEL)
 		result = memsc_cancel(ring, request.value);
 	else if (command == MEMSC_IOC_GROW)
 		result = memsc_ring_grow(ring, request.value);

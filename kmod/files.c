@@ -50,7 +50,7 @@ static enum memsc_file_kind classify_anonymous(const struct file *file)
 	return MEMSC_FILE_POLLED;
 }
 
-static enum memsc_file_kind classify(const struct file *file)
+enum memsc_file_kind memsc_file_classify(const struct file *file)
 {
 	const struct inode *inode = file_inode(file);
 
@@ -77,7 +77,7 @@ enum memsc_file_kind memsc_file_learn(struct memsc_file_cache *cache, int fd)
 
 	if (!file)
 		return MEMSC_FILE_PLAIN;
-	kind = classify(file);
+	kind = memsc_file_classify(file);
 	/* All O_PATH files have the same operations. */
 	if (kind == MEMSC_FILE_PLAIN && !(file->f_mode & FMODE_PATH))
 		cache->plain[cache->next++ % MEMSC_FILE_CACHE] = file->f_op;
@@ -90,8 +90,8 @@ struct file *memsc_file_get_polled(int fd)
 {
 	struct file *file = fget(fd);
 
-	if (file &&
-	    ((READ_ONCE(file->f_flags) & O_NONBLOCK) || classify(file) != MEMSC_FILE_POLLED)) {
+	if (file && ((READ_ONCE(file->f_flags) & O_NONBLOCK) ||
+		     memsc_file_classify(file) != MEMSC_FILE_POLLED)) {
 		fput(file);
 		return NULL;
 	}

@@ -3,12 +3,13 @@
 
 #include <linux/slab.h>
 
+#include "batch.h"
 #include "call.h"
 #include "compat.h"
 #include "unordered.h"
 
-/* Freed jobs that a worker keeps. */
-#define OLD_JOBS 64
+/* The most that a cache keeps. */
+#define OLD_JOBS 256
 
 enum {
 	JOB_WOKEN, /* on the ready list; or running, and must look again before it sleeps */
@@ -16,28 +17,28 @@ enum {
 	JOB_ASLEEP,
 };
 
-static struct memsc_job *reuse(struct memsc_worker *worker, unsigned int count)
+static struct memsc_job *reuse(struct memsc_job_cache *cache, unsigned int count)
 {
 	struct memsc_job *job =
-		list_first_entry_or_null(&worker->old_jobs, struct memsc_job, ready_node);
+		list_first_entry_or_null(&cache->jobs, struct memsc_job, ready_node);
 
 	if (!job || job->count != count)
 		return NULL;
 	list_del(&job->ready_node);
-	worker->nr_old_jobs--;
+	cache->count--;
 	return job;
 }
 
-struct memsc_job *memsc_job_alloc(struct memsc_worker *worker, struct memsc_ring *ring,
-				  unsigned int count)
+struct memsc_job *memsc_job_alloc(struct memsc_job_cache *cache, struct memsc_ring *ring,
+				  struct memsc_pool *pool, unsigned int count)
 {
 	struct memsc_job *job =
-		reuse(worker, count) ?: kmalloc(struct_size(job, steps, count), GFP_KERNEL_ACCOUNT);
+		reuse(cache, count) ?: kmalloc(struct_size(job, steps, count), GFP_KERNEL_ACCOUNT);
 
 	if (!job)
 		return NULL;
 	job->ring = ring;
-	job->pool = worker->pool;
+	job->pool = pool;
 	atomic_set(&job->state, JOB_WOKEN);
 	job->runner = NULL;
 	job->stop = MEMSC_STOP_NONE;
@@ -49,39 +50,61 @@ struct memsc_job *memsc_job_alloc(struct memsc_worker *worker, struct memsc_ring
 	job->failed = false;
 	job->has_deadline = false;
 	job->park.file = NULL;
+	job->await.watches = NULL;
 	return job;
 }
 
-void memsc_job_free(struct memsc_worker *worker, struct memsc_job *job)
+void memsc_job_free(struct memsc_job_cache *cache, struct memsc_job *job)
 {
-	if (worker->nr_old_jobs == OLD_JOBS) {
+	if (cache->count == OLD_JOBS) {
 		kfree(job);
 		return;
 	}
-	list_add(&job->ready_node, &worker->old_jobs);
-	worker->nr_old_jobs++;
+	list_add(&job->ready_node, &cache->jobs);
+	cache->count++;
 }
 
-/* For a worker that is about to sleep or exit. */
-void memsc_job_forget_old(struct memsc_worker *worker)
+void memsc_job_forget_old(struct memsc_job_cache *cache)
 {
 	struct memsc_job *job, *next;
 
-	list_for_each_entry_safe(job, next, &worker->old_jobs, ready_node)
+	list_for_each_entry_safe(job, next, &cache->jobs, ready_node)
 		kfree(job);
-	INIT_LIST_HEAD(&worker->old_jobs);
-	worker->nr_old_jobs = 0;
+	memsc_job_cache_init(cache);
 }
 
 /* From any context. The caller holds a lock that the job must take before it can be freed. */
 void memsc_job_wake(struct memsc_job *job)
 {
+	struct memsc_ring *ring = job->ring;
+	unsigned long flags;
+
+	if (job->pool) {
+		if (atomic_xchg(&job->state, JOB_WOKEN) == JOB_ASLEEP)
+			memsc_pool_enqueue(job->pool, &job->ready_node);
+		return;
+	}
+	/* In one step, so that memsc_batch_drain() finds every job that it was too late to wake. */
+	spin_lock_irqsave(&ring->batch_lock, flags);
 	if (atomic_xchg(&job->state, JOB_WOKEN) == JOB_ASLEEP)
-		memsc_pool_enqueue(job->pool, &job->ready_node);
+		memsc_batch_enqueue(ring, &job->ready_node);
+	spin_unlock_irqrestore(&ring->batch_lock, flags);
+}
+
+/* Leaves a batch ring's job to whoever enters next. Then it is no longer the caller's. */
+void memsc_job_put_off(struct memsc_job *job)
+{
+	struct memsc_ring *ring = job->ring;
+
+	spin_lock_irq(&ring->lock);
+	job->runner = NULL;
+	atomic_set(&job->state, JOB_ASLEEP);
+	memsc_job_wake(job);
+	spin_unlock_irq(&ring->lock);
 }
 
 /* Fully ordered: whatever happens after the job has looked finds this worker, and leaves a mark. */
-static void resume(struct memsc_job *job)
+void memsc_job_resume(struct memsc_job *job)
 {
 	WRITE_ONCE(job->runner, current);
 	atomic_xchg(&job->state, JOB_RUNNING);
@@ -95,7 +118,7 @@ bool memsc_job_sleep(struct memsc_job *job)
 	spin_unlock_irq(&job->ring->lock);
 	if (atomic_cmpxchg(&job->state, JOB_RUNNING, JOB_ASLEEP) == JOB_RUNNING)
 		return true;
-	resume(job);
+	memsc_job_resume(job);
 	return false;
 }
 
@@ -109,7 +132,7 @@ void memsc_job_stop(struct memsc_job *job, enum memsc_stop stop)
 	if (job->stop && stop != MEMSC_STOP_ABORT)
 		return;
 	WRITE_ONCE(job->stop, stop);
-	/* Its barrier pairs with resume() and begin_step(). */
+	/* Its barrier pairs with memsc_job_resume() and begin_step(). */
 	memsc_job_wake(job);
 	runner = READ_ONCE(job->runner);
 	if (runner && (stop == MEMSC_STOP_ABORT || !READ_ONCE(job->cleaning)))
@@ -200,6 +223,8 @@ static enum memsc_state run_step(struct memsc_worker *worker, struct memsc_job *
 	enum memsc_state state;
 
 	for (;;) {
+		if (job->await.watches)
+			return memsc_await_run(job, call, result);
 		if (job->park.file) {
 			state = memsc_park_run(worker, job, call, result);
 			if (state != MEMSC_FREE)
@@ -223,6 +248,14 @@ static enum memsc_state run_step(struct memsc_worker *worker, struct memsc_job *
 		if (*result)
 			return MEMSC_BOUNCED;
 
+		if (memsc_await_suits(call)) {
+			*result = memsc_await_begin(job, call);
+			if (!*result)
+				continue;
+			/* Some files answer a poll according to who asks. */
+			if (job->ring->flags & MEMSC_RING_SHARED)
+				return MEMSC_BOUNCED;
+		}
 		if (!may_park || !(traits & MEMSC_T_FD0) ||
 		    worker->first_file != MEMSC_FILE_POLLED || !memsc_park_begin(job, call))
 			return run_blocking(worker, job, call, result);
@@ -244,11 +277,18 @@ static void begin_step(struct memsc_job *job, const struct memsc_entry *call)
 	}
 }
 
-static void end_step(struct memsc_job *job, struct memsc_entry *call, enum memsc_state state,
-		     long result)
+/* True if the step has raised a signal, or its owner has one pending. */
+static bool settle(struct memsc_ring *ring)
 {
-	if (memsc_call_settle(job->ring->owner) == MEMSC_SIGNALLED && state == MEMSC_DONE)
-		state = MEMSC_SIGNALLED;
+	if (!(ring->flags & MEMSC_RING_SHARED))
+		return memsc_call_settle(ring->owner) == MEMSC_SIGNALLED;
+	return memsc_call_tidy_up(NULL);
+}
+
+void memsc_job_end_step(struct memsc_job *job, enum memsc_state state, long result)
+{
+	struct memsc_entry *call = &job->steps[job->at].call;
+
 	if (state == MEMSC_CANCELED && !job->failed && READ_ONCE(job->stop) == MEMSC_STOP_DEADLINE)
 		result = MEMSC_CANCELED_DEADLINE;
 	call->state = state;
@@ -261,10 +301,17 @@ static void end_step(struct memsc_job *job, struct memsc_entry *call, enum memsc
 	job->served += state == MEMSC_DONE || state == MEMSC_SIGNALLED;
 }
 
+void memsc_job_end(struct memsc_job_cache *cache, struct memsc_job *job)
+{
+	if (job->has_deadline)
+		hrtimer_cancel(&job->deadline);
+	memsc_unordered_finish(cache, job);
+}
+
 /* Runs the job until it ends or goes to sleep. Either way it is no longer the caller's. */
 void memsc_job_run(struct memsc_worker *worker, struct memsc_job *job)
 {
-	resume(job);
+	memsc_job_resume(job);
 	for (; job->at < job->count; job->at++) {
 		struct memsc_entry *call = &job->steps[job->at].call;
 		enum memsc_state state;
@@ -274,11 +321,11 @@ void memsc_job_run(struct memsc_worker *worker, struct memsc_job *job)
 		state = run_step(worker, job, call, &result);
 		if (state == MEMSC_POSTED)
 			return;
-		end_step(job, call, state, result);
+		if (settle(job->ring) && state == MEMSC_DONE)
+			state = MEMSC_SIGNALLED;
+		memsc_job_end_step(job, state, result);
 	}
-	if (job->has_deadline)
-		hrtimer_cancel(&job->deadline);
-	memsc_unordered_finish(worker, job);
+	memsc_job_end(&worker->old_jobs, job);
 }
 
 /* False if no job was ready. */

@@ -5,6 +5,7 @@
 
 #include <linux/hrtimer.h>
 
+#include "await.h"
 #include "park.h"
 #include "ring.h"
 
@@ -25,7 +26,7 @@ struct memsc_step {
 /* While it is on its ring's list, it has a reference to the ring and is a user of the pool. */
 struct memsc_job {
 	struct memsc_ring *ring;
-	struct memsc_pool *pool;
+	struct memsc_pool *pool; /* NULL on a batch ring */
 	atomic_t state; /* see memsc_job_wake() */
 	struct list_head ready_node;
 
@@ -44,22 +45,35 @@ struct memsc_job {
 	bool never_starts; /* it was canceled while still on the stream */
 	bool has_deadline;
 	struct memsc_park park;
+	struct memsc_await await;
 	struct hrtimer deadline;
 	struct memsc_step steps[];
 };
 
-struct memsc_job *memsc_job_alloc(struct memsc_worker *worker, struct memsc_ring *ring,
-				  unsigned int count);
-void memsc_job_free(struct memsc_worker *worker, struct memsc_job *job);
-void memsc_job_forget_old(struct memsc_worker *worker);
+struct memsc_job *memsc_job_alloc(struct memsc_job_cache *cache, struct memsc_ring *ring,
+				  struct memsc_pool *pool, unsigned int count);
+void memsc_job_free(struct memsc_job_cache *cache, struct memsc_job *job);
+void memsc_job_forget_old(struct memsc_job_cache *cache);
 void memsc_job_arm_deadline(struct memsc_job *job);
 void memsc_job_run(struct memsc_worker *worker, struct memsc_job *job);
 bool memsc_job_run_next(struct memsc_worker *worker);
 void memsc_job_stop(struct memsc_job *job, enum memsc_stop stop);
 
+/* For whoever runs a job without memsc_job_run(). */
+void memsc_job_resume(struct memsc_job *job);
+void memsc_job_end_step(struct memsc_job *job, enum memsc_state state, long result);
+void memsc_job_end(struct memsc_job_cache *cache, struct memsc_job *job);
+
 /* For parking. */
 bool memsc_job_stopped(struct memsc_job *job);
 bool memsc_job_sleep(struct memsc_job *job);
 void memsc_job_wake(struct memsc_job *job);
+void memsc_job_put_off(struct memsc_job *job);
+
+static inline void memsc_job_cache_init(struct memsc_job_cache *cache)
+{
+	INIT_LIST_HEAD(&cache->jobs);
+	cache->count = 0;
+}
 
 #endif

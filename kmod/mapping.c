@@ -85,7 +85,7 @@ int memsc_mapping_mmap(struct file *device, struct vm_area_struct *vma)
 
 	if (!ring)
 		return error;
-	if (!ring->mapped) {
+	if (ring->owner == current && !ring->mapped) {
 		ring->mapped = true;
 		/* VM_IO keeps out debuggers and /proc/PID/mem, and makes VM_DONTCOPY final. */
 		compat_change_vm_flags(vma, VM_IO | VM_DONTCOPY | VM_DONTEXPAND | VM_DONTDUMP,

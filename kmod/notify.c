@@ -3,8 +3,9 @@
 
 #include "compat.h"
 
-static bool any_done(const struct memsc_control *control)
+bool memsc_notify_any_done(struct memsc_ring *ring)
 {
+	const struct memsc_control *control = ring->control;
 	u64 summary = 0;
 
 	for (int i = 0; i < ARRAY_SIZE(control->done_summary); i++)
@@ -21,7 +22,7 @@ static bool wait_is_over(struct memsc_ring *ring)
 	    (!memsc_entry_posted(READ_ONCE(ring->wait_entry)) ||
 	     READ_ONCE(READ_ONCE(ring->ordered.head)->state) == MEMSC_BOUNCED))
 		return true;
-	if ((flags & MEMSC_ENTER_WAIT_DONE) && any_done(ring->control))
+	if ((flags & MEMSC_ENTER_WAIT_DONE) && memsc_notify_any_done(ring))
 		return true;
 	return (flags & MEMSC_WAIT_RELEASE) && !READ_ONCE(ring->runner);
 }
@@ -81,6 +82,9 @@ void memsc_notify_attend(struct memsc_ring *ring, unsigned int attention)
 		signal_eventfd(ring);
 	if ((attention & MEMSC_ATTEND_SLEEPER) && wait_is_over(ring))
 		wake_up_process(ring->owner);
+	/* The barrier in memsc_notify() pairs with the sleeper's prepare_to_wait(). */
+	if ((attention & MEMSC_ATTEND_SHARED) && waitqueue_active(&ring->sleepers))
+		wake_up(&ring->sleepers);
 }
 
 /*

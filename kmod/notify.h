@@ -10,10 +10,12 @@
 #define MEMSC_ATTEND_EVENTFD BIT(1)
 #define MEMSC_ATTEND_INTERRUPT BIT(2) /* see memsc_ordered_interrupt() */
 #define MEMSC_ATTEND_ABORT BIT(3) /* the same, for good */
+#define MEMSC_ATTEND_SHARED BIT(4) /* for good: any thread may be asleep on the ring */
 
 /* Beside MEMSC_ENTER_WAIT_*: until nobody holds the ordered stream. */
 #define MEMSC_WAIT_RELEASE BIT(31)
 
+bool memsc_notify_any_done(struct memsc_ring *ring);
 void memsc_notify_ask(struct memsc_ring *ring, unsigned int bit);
 void memsc_notify_attend(struct memsc_ring *ring, unsigned int attention);
 int memsc_notify_sleep(struct memsc_ring *ring, unsigned int flags, struct memsc_entry *entry,

@@ -134,11 +134,34 @@ static enum memsc_state withdraw(struct memsc_job *job, const struct memsc_entry
 {
 	struct memsc_park *park = &job->park;
 
-	memsc_context_adopt(job->ring->owner);
+	if (job->pool)
+		memsc_context_adopt(job->ring->owner);
 	if (park->progress.connecting &&
 	    memsc_attempt_abandon(park->file, call, &park->progress, result))
 		return MEMSC_DONE;
 	return give_up(park, state, value, result);
+}
+
+/* Each attempt reads the call's structures afresh, and so counts as a new call. */
+static enum memsc_bounce check_attempt(struct memsc_worker *worker, struct memsc_job *job,
+				       bool block)
+{
+	enum memsc_bounce reason = 0;
+
+	if (!worker)
+		return memsc_context_barred(current);
+	if (!memsc_context_is_plain(job->ring->owner))
+		reason = memsc_call_check_context(worker, job->ring);
+	/* Even an attempt that does not block may wait for a pipe's lock. */
+	if (!reason && !memsc_worker_ensure_spare(worker->pool) && block)
+		reason = MEMSC_BOUNCE_NO_WORKER;
+	return reason;
+}
+
+/* How a signal would end the call now. */
+static enum memsc_canceled interruption(const struct memsc_park *park)
+{
+	return park->has_timeout ? MEMSC_CANCELED_INTERRUPTED : MEMSC_CANCELED_RESTARTABLE;
 }
 
 static enum memsc_state wait_and_try(struct memsc_worker *worker, struct memsc_job *job,
@@ -159,11 +182,15 @@ static enum memsc_state wait_and_try(struct memsc_worker *worker, struct memsc_j
 		size_t done = progress->done;
 		enum memsc_bounce reason;
 
-		if (memsc_worker_has_chores())
+		if (worker && memsc_worker_has_chores())
 			memsc_worker_do_chores(worker);
 		if (memsc_job_stopped(job))
-			return withdraw(job, call, MEMSC_CANCELED, MEMSC_CANCELED_INTERRUPTED,
-					result);
+			return withdraw(job, call, MEMSC_CANCELED, interruption(park), result);
+		/* The thread that has entered a batch ring has chores that only user mode can do. */
+		if (!worker && block && signal_pending(current)) {
+			memsc_job_put_off(job);
+			return MEMSC_POSTED;
+		}
 		if (park->tried) {
 			__poll_t events = look(park);
 
@@ -183,13 +210,7 @@ static enum memsc_state wait_and_try(struct memsc_worker *worker, struct memsc_j
 		}
 		if (kind == MEMSC_ATTEMPT_NEVER)
 			return hand_back(park, call->args[0], result);
-		/* Each attempt reads the call's structures afresh, and so counts as a new call. */
-		reason = memsc_context_is_plain(job->ring->owner) ?
-				 0 :
-				 memsc_call_check_context(worker, job->ring);
-		/* Even an attempt that does not block may wait for a pipe's lock. */
-		if (!reason && !memsc_worker_ensure_spare(worker->pool) && block)
-			reason = MEMSC_BOUNCE_NO_WORKER;
+		reason = check_attempt(worker, job, block);
 		if (reason)
 			return withdraw(job, call, MEMSC_BOUNCED, reason, result);
 		if (memsc_attempt(park->file, call, progress, block, result))
@@ -202,6 +223,7 @@ static enum memsc_state wait_and_try(struct memsc_worker *worker, struct memsc_j
 /*
  * Returns the state in which the step ends. Or MEMSC_POSTED: the job has gone to sleep, and is no
  * longer the caller's. Or MEMSC_FREE: nothing has been done, and the call is to be made as usual.
+ * @worker is NULL on a batch ring.
  */
 enum memsc_state memsc_park_run(struct memsc_worker *worker, struct memsc_job *job,
 				const struct memsc_entry *call, long *result)

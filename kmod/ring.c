@@ -7,6 +7,9 @@
 #include <linux/slab.h>
 
 #include "attach.h"
+#include "batch.h"
+#include "job.h"
+#include "notify.h"
 #include "ordered.h"
 #include "process.h"
 #include "unordered.h"
@@ -14,8 +17,9 @@
 static_assert(sizeof(struct memsc_entry) == 64);
 static_assert(sizeof(struct memsc_control) <= PAGE_SIZE);
 
-/* The live rings, keyed by owner. Readers use RCU. */
+/* The live rings, keyed by owner, and the shared ones again by shared_key(). Readers use RCU. */
 static DEFINE_HASHTABLE(owned, 12);
+static DEFINE_HASHTABLE(shared, 10);
 static DEFINE_SPINLOCK(owned_lock);
 
 /* The last reference may go in any context. */
@@ -42,6 +46,7 @@ static void free_ring(struct memsc_ring *ring)
 		free_page((unsigned long)ring->pages[page]);
 	kvfree(ring->pages);
 	kfree(ring->jobs);
+	memsc_job_forget_old(&ring->old_jobs);
 	if (ring->done)
 		free_pages_exact(ring->done, MEMSC_DONE_SIZE);
 	free_page((unsigned long)ring->control);
@@ -64,11 +69,8 @@ void memsc_ring_put(struct memsc_ring *ring)
 		queue_rcu_work(release_queue, &ring->release);
 }
 
-/* Called by the owner. Returns the number of slots, or -errno. */
-int memsc_ring_grow(struct memsc_ring *ring, unsigned int slots)
+static int add_slots(struct memsc_ring *ring, unsigned int slots)
 {
-	if (slots > ring->max_slots)
-		return -EINVAL;
 	while (ring->slots < slots) {
 		void *page = (void *)get_zeroed_page(GFP_KERNEL_ACCOUNT);
 
@@ -81,6 +83,20 @@ int memsc_ring_grow(struct memsc_ring *ring, unsigned int slots)
 	return ring->slots;
 }
 
+/* Returns the number of slots, or -errno. */
+int memsc_ring_grow(struct memsc_ring *ring, unsigned int slots)
+{
+	int result;
+
+	if (slots > ring->max_slots)
+		return -EINVAL;
+	if (mutex_lock_killable(&ring->growing))
+		return -EINTR;
+	result = add_slots(ring, slots);
+	mutex_unlock(&ring->growing);
+	return result;
+}
+
 static bool allocate_parts(struct memsc_ring *ring, unsigned int slots)
 {
 	const gfp_t gfp = GFP_KERNEL_ACCOUNT;
@@ -88,7 +104,7 @@ static bool allocate_parts(struct memsc_ring *ring, unsigned int slots)
 	ring->process = memsc_process_get();
 	ring->control = (void *)get_zeroed_page(gfp);
 	ring->pages = kvcalloc(ring->max_slots / MEMSC_PAGE_SLOTS, sizeof(*ring->pages), gfp);
-	if (!ring->process || !ring->control || !ring->pages || memsc_ring_grow(ring, slots) < 0)
+	if (!ring->process || !ring->control || !ring->pages || add_slots(ring, slots) < 0)
 		return false;
 	if (!(ring->flags & MEMSC_RING_UNORDERED))
 		return true;
@@ -107,6 +123,11 @@ static unsigned int count_owned(void)
 	return count;
 }
 
+static unsigned long shared_key(u32 id)
+{
+	return (unsigned long)current->mm + id;
+}
+
 static int enlist(struct memsc_ring *ring)
 {
 	struct memsc_process *process = ring->process;
@@ -120,6 +141,8 @@ static int enlist(struct memsc_ring *ring)
 		process->nr_rings++;
 		list_add(&ring->process_node, &process->rings);
 		hash_add_rcu(owned, &ring->owner_node, (unsigned long)current);
+		if (ring->flags & MEMSC_RING_SHARED)
+			hash_add_rcu(shared, &ring->shared_node, shared_key(ring->id));
 		error = 0;
 	}
 	spin_unlock(&process->lock);
@@ -141,6 +164,11 @@ struct memsc_ring *memsc_ring_create(unsigned int flags, unsigned int slots)
 	ring->max_slots = unordered ? MEMSC_MAX_SLOTS : slots;
 	ring->owner = get_task_struct(current);
 	spin_lock_init(&ring->lock);
+	mutex_init(&ring->growing);
+	init_waitqueue_head(&ring->sleepers);
+	spin_lock_init(&ring->batch_lock);
+	INIT_LIST_HEAD(&ring->runnable);
+	memsc_job_cache_init(&ring->old_jobs);
 	refcount_set(&ring->refs, 2);
 	INIT_RCU_WORK(&ring->release, release);
 	if (!allocate_parts(ring, slots))
@@ -148,6 +176,10 @@ struct memsc_ring *memsc_ring_create(unsigned int flags, unsigned int slots)
 
 	ring->control->needs = MEMSC_NEED_ENTER;
 	ring->ordered.head = memsc_ring_entry(ring, MEMSC_ORDERED);
+	if (flags & MEMSC_RING_SHARED) {
+		ring->ordered.head = &never_posted;
+		atomic_set(&ring->attention, MEMSC_ATTEND_SHARED);
+	}
 	ring->unordered.head = unordered ? memsc_ring_entry(ring, MEMSC_UNORDERED) : &never_posted;
 	ring->unordered_slot = MEMSC_UNORDERED;
 	ring->next_head = ring->ordered.head;
@@ -179,10 +211,23 @@ struct memsc_ring *memsc_ring_next_owned(u32 after)
 	return next;
 }
 
-/* The calling thread's live ring with that id, with a reference, or NULL. */
+static struct memsc_ring *find_shared(u32 id)
+{
+	struct memsc_ring *ring;
+
+	rcu_read_lock();
+	hash_for_each_possible_rcu(shared, ring, shared_node, shared_key(id))
+		if (ring->id == id && ring->process->mm == current->mm &&
+		    ring->process->signal == current->signal && refcount_inc_not_zero(&ring->refs))
+			break;
+	rcu_read_unlock();
+	return ring;
+}
+
+/* The live ring with that id, with a reference, if the calling thread may name it. Or NULL. */
 struct memsc_ring *memsc_ring_find(u32 id)
 {
-	struct memsc_ring *ring = memsc_ring_next_owned(id - 1);
+	struct memsc_ring *ring = find_shared(id) ?: memsc_ring_next_owned(id - 1);
 
 	if (ring && ring->id != id) {
 		memsc_ring_put(ring);
@@ -200,6 +245,7 @@ static bool delist(struct memsc_ring *ring)
 	listed = !hlist_unhashed(&ring->owner_node);
 	if (listed) {
 		hash_del_rcu(&ring->owner_node);
+		hash_del_rcu(&ring->shared_node);
 		spin_lock(&ring->process->lock);
 		list_del(&ring->process_node);
 		ring->process->nr_rings--;
@@ -224,6 +270,9 @@ void memsc_ring_kill(struct memsc_ring *ring)
 	memsc_detach(ring);
 	memsc_ordered_abort(ring);
 	memsc_unordered_abort(ring);
+	if (ring->flags & MEMSC_RING_BATCH)
+		memsc_batch_drain(ring);
+	wake_up_all(&ring->sleepers);
 	/* Pairs with the owner's set_current_state() before it tests @dead. */
 	if (ring->owner != current)
 		wake_up_process(ring->owner);

@@ -3,9 +3,11 @@
 #ifndef MEMSC_RING_H
 #define MEMSC_RING_H
 
+#include <linux/mutex.h>
 #include <linux/nospec.h>
 #include <linux/refcount.h>
 #include <linux/sched.h>
+#include <linux/wait.h>
 #include <linux/workqueue.h>
 
 #include "memsc_abi.h"
@@ -18,6 +20,12 @@
 struct memsc_stream {
 	struct memsc_entry *head; /* the next entry to take */
 	u64 served;
+};
+
+/* Jobs that were freed lately, kept for reuse. */
+struct memsc_job_cache {
+	struct list_head jobs;
+	unsigned int count;
 };
 
 /*
@@ -48,6 +56,16 @@ struct memsc_ring {
 	unsigned int nr_jobs;
 	struct eventfd_ctx *eventfd;
 
+	/* Of a shared ring. */
+	wait_queue_head_t sleepers;
+	bool woken; /* by MEMSC_ENTER_WAKE */
+	struct hlist_node shared_node;
+
+	/* Of a batch ring. The lock guards the other two, nests inside @lock, and is taken from interrupts. */
+	spinlock_t batch_lock;
+	struct list_head runnable;
+	struct memsc_job_cache old_jobs;
+
 	/* Written by the owner. */
 	unsigned int wait_flags;
 	struct memsc_entry *wait_entry;
@@ -58,6 +76,7 @@ struct memsc_ring {
 	unsigned long *done;
 	unsigned int flags; /* MEMSC_RING_* */
 	unsigned int max_slots;
+	struct mutex growing;
 	u32 id;
 	struct memsc_process *process;
 	struct list_head process_node;
@@ -86,7 +105,7 @@ static inline void memsc_ring_get(struct memsc_ring *ring)
 /* NULL if there is no such slot. */
 static inline struct memsc_entry *memsc_ring_entry(struct memsc_ring *ring, unsigned int slot)
 {
-	/* Pairs with the release in memsc_ring_grow(). */
+	/* Pairs with the release in add_slots(). */
 	unsigned int slots = smp_load_acquire(&ring->slots);
 
 	if (unlikely(slot >= slots))

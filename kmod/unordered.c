@@ -134,7 +134,7 @@ static void bounce(struct memsc_ring *ring, const struct chain *chain, enum mems
 	memsc_notify(ring);
 }
 
-/* For the owner of a ring without workers. */
+/* For a ring without workers. */
 void memsc_unordered_dismiss(struct memsc_ring *ring, enum memsc_bounce reason)
 {
 	struct chain chain;
@@ -155,7 +155,8 @@ static bool admit(struct memsc_ring *ring, const struct chain *chain, struct mem
 	if (admitted) {
 		hlist_add_head(&job->ring_node, bucket(ring, chain->slots[0]));
 		WRITE_ONCE(ring->nr_jobs, ring->nr_jobs + 1);
-		atomic_inc(&job->pool->users);
+		if (job->pool)
+			atomic_inc(&job->pool->users);
 		memsc_ring_get(ring);
 		job->never_starts = READ_ONCE(memsc_ring_entry(ring, chain->slots[0])->cancel);
 	}
@@ -164,8 +165,8 @@ static bool admit(struct memsc_ring *ring, const struct chain *chain, struct mem
 }
 
 /* Returns a job for the chain at the head, or NULL if that was bounced or is not this pool's. */
-static struct memsc_job *make_job(struct memsc_worker *worker, struct memsc_ring *ring,
-				  const struct chain *chain)
+static struct memsc_job *make_job(struct memsc_job_cache *cache, struct memsc_ring *ring,
+				  struct memsc_pool *pool, const struct chain *chain)
 {
 	struct memsc_job *job;
 
@@ -174,7 +175,11 @@ static struct memsc_job *make_job(struct memsc_worker *worker, struct memsc_ring
 		bounce(ring, chain, MEMSC_BOUNCE_INVALID);
 		return NULL;
 	}
-	job = memsc_job_alloc(worker, ring, chain->count);
+	if (!pool && chain->count > 1) {
+		bounce(ring, chain, MEMSC_BOUNCE_CALL);
+		return NULL;
+	}
+	job = memsc_job_alloc(cache, ring, pool, chain->count);
 	if (!job) {
 		bounce(ring, chain, MEMSC_BOUNCE_NO_WORKER);
 		return NULL;
@@ -183,24 +188,38 @@ static struct memsc_job *make_job(struct memsc_worker *worker, struct memsc_ring
 		bounce(ring, chain, MEMSC_BOUNCE_INVALID);
 	else if (admit(ring, chain, job))
 		return job;
-	memsc_job_free(worker, job);
+	memsc_job_free(cache, job);
 	return NULL;
+}
+
+/*
+ * Takes what is at the head of the stream for @pool, which is NULL on a batch ring. False if
+ * nothing is posted. Otherwise *@job is the caller's to run, or NULL.
+ */
+bool memsc_unordered_take(struct memsc_job_cache *cache, struct memsc_ring *ring,
+			  struct memsc_pool *pool, struct memsc_job **job)
+{
+	struct chain chain;
+
+	if (!measure(ring, &chain))
+		return false;
+	*job = make_job(cache, ring, pool, &chain);
+	if (*job)
+		memsc_job_arm_deadline(*job);
+	return true;
 }
 
 void memsc_unordered_serve(struct memsc_worker *worker, struct memsc_ring *ring)
 {
 	struct memsc_pool *pool = worker->pool;
-	struct chain chain;
+	struct memsc_job *job;
 
-	for (int i = 0;
-	     i < BUDGET && memsc_worker_is_poller(worker) && !memsc_worker_has_chores() &&
-	     READ_ONCE(ring->pool) == pool && measure(ring, &chain);
+	for (int i = 0; i < BUDGET && memsc_worker_is_poller(worker) &&
+			!memsc_worker_has_chores() && READ_ONCE(ring->pool) == pool &&
+			memsc_unordered_take(&worker->old_jobs, ring, pool, &job);
 	     i++) {
-		struct memsc_job *job = make_job(worker, ring, &chain);
-
 		if (!job)
 			continue;
-		memsc_job_arm_deadline(job);
 		if (pool->parallel && memsc_unordered_waits(ring)) {
 			memsc_worker_add_runner(pool);
 			memsc_pool_enqueue(pool, &job->ready_node);
@@ -211,7 +230,7 @@ void memsc_unordered_serve(struct memsc_worker *worker, struct memsc_ring *ring)
 }
 
 /* Publishes the outcome of every step, and frees the job. */
-void memsc_unordered_finish(struct memsc_worker *worker, struct memsc_job *job)
+void memsc_unordered_finish(struct memsc_job_cache *cache, struct memsc_job *job)
 {
 	struct memsc_ring *ring = job->ring;
 
@@ -230,8 +249,9 @@ void memsc_unordered_finish(struct memsc_worker *worker, struct memsc_job *job)
 	spin_unlock_irq(&ring->lock);
 	memsc_notify(ring);
 
-	memsc_pool_unuse(job->pool);
-	memsc_job_free(worker, job);
+	if (job->pool)
+		memsc_pool_unuse(job->pool);
+	memsc_job_free(cache, job);
 	memsc_ring_put(ring);
 }
 

@@ -136,7 +136,7 @@ static bool wait_until_needed(struct memsc_worker *worker)
 	long timeout = SURPLUS_JIFFIES;
 	bool surplus = false;
 
-	memsc_job_forget_old(worker);
+	memsc_job_forget_old(&worker->old_jobs);
 	while (!surplus && !memsc_worker_is_dying()) {
 		set_current_state(TASK_INTERRUPTIBLE);
 		if (list_empty_careful(&worker->idle_node) || READ_ONCE(pool->closing))
@@ -254,7 +254,7 @@ static void leave(struct memsc_worker *worker)
 		if (!READ_ONCE(worker->pool->closing))
 			schedule_timeout_uninterruptible(1);
 	}
-	memsc_job_forget_old(worker);
+	memsc_job_forget_old(&worker->old_jobs);
 	preempt_disable();
 	preempt_notifier_unregister(&worker->notifier);
 	preempt_enable();
@@ -362,7 +362,7 @@ bool memsc_worker_spawn(struct memsc_pool *pool, int cpu)
 		goto uncount;
 	worker->pool = pool;
 	worker->cpu = cpu;
-	INIT_LIST_HEAD(&worker->old_jobs);
+	memsc_job_cache_init(&worker->old_jobs);
 	preempt_notifier_init(&worker->notifier, &notifier_operations);
 	init_irq_work(&worker->relief, relieve);
 	task = kernel_function(create_io_thread)(worker_main, worker, node);

@@ -26,8 +26,7 @@ struct memsc_worker {
 	struct pt_regs regs;
 	struct memsc_file_cache files;
 	enum memsc_file_kind first_file; /* of the last checked call, if it has one */
-	struct list_head old_jobs; /* freed lately, and kept for reuse while the worker is busy */
-	unsigned int nr_old_jobs;
+	struct memsc_job_cache old_jobs; /* emptied when the worker sleeps */
 
 	struct task_struct *task;
 	int cpu;

@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "await.h"
+
+#include <linux/file.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+
+#include "files.h"
+#include "job.h"
+
+static int file_changes(struct wait_queue_entry *wait, unsigned int mode, int flags, void *key)
+{
+	struct memsc_watch *watch = wait->private;
+
+	if (key && !(key_to_poll(key) & watch->events))
+		return 0;
+	memsc_job_wake(watch->job);
+	return 1;
+}
+
+static void join_queue(struct file *file, wait_queue_head_t *queue, poll_table *table)
+{
+	struct memsc_await *await = container_of(table, struct memsc_await, table);
+	struct memsc_watch *watch = await->joining;
+	struct wait_queue_entry *wait = &watch->waits[watch->nr_queues];
+
+	if (watch->nr_queues == MEMSC_PARK_QUEUES) {
+		await->too_many_queues = true;
+		return;
+	}
+	watch->queues[watch->nr_queues++] = queue;
+	init_waitqueue_func_entry(wait, file_changes);
+	wait->private = watch;
+	add_wait_queue(queue, wait);
+	/* Pairs with wq_has_sleeper(): either the file's state is seen next, or this entry is. */
+	smp_mb();
+}
+
+static void await_end(struct memsc_await *await)
+{
+	for (unsigned int i = 0; i < await->count; i++) {
+		struct memsc_watch *watch = &await->watches[i];
+
+		while (watch->nr_queues--)
+			remove_wait_queue(watch->queues[watch->nr_queues],
+					  &watch->waits[watch->nr_queues]);
+		if (watch->file)
+			fput(watch->file);
+	}
+	if (await->watches != &await->only)
+		kfree(await->watches);
+	await->watches = NULL;
+}
+
+/* Whatever is wrong with a descriptor, the call itself can say better. */
+static bool add_watch(struct memsc_job *job, const struct pollfd __user *user)
+{
+	struct memsc_watch *watch = &job->await.watches[job->await.count];
+	struct pollfd asked;
+
+	if (copy_from_user(&asked, user, sizeof(asked)))
+		return false;
+	watch->job = job;
+	watch->file = asked.fd < 0 ? NULL : fget(asked.fd);
+	watch->events = demangle_poll(asked.events) | EPOLLERR | EPOLLHUP;
+	watch->found = 0;
+	watch->nr_queues = 0;
+	job->await.count++;
+	/* The kinds left out include those whose queues can be freed while the file is open. */
+	return asked.fd < 0 ||
+	       (watch->file && memsc_file_classify(watch->file) != MEMSC_FILE_PERSONAL);
+}
+
+/* Takes hold of the call's files. Returns 0, or why the call cannot wait here. */
+enum memsc_bounce memsc_await_begin(struct memsc_job *job, const struct memsc_entry *call)
+{
+	const struct pollfd __user *user = u64_to_user_ptr(call->args[0]);
+	struct memsc_await *await = &job->await;
+	unsigned int count = call->args[1];
+
+	if (count > MEMSC_MAX_POLLED || count > rlimit(RLIMIT_NOFILE))
+		return MEMSC_BOUNCE_CALL;
+	await->watches = count <= 1 ? &await->only :
+				      kmalloc_array(count, sizeof(await->only), GFP_KERNEL_ACCOUNT);
+	if (!await->watches)
+		return MEMSC_BOUNCE_NO_WORKER;
+	await->count = 0;
+	await->armed = false;
+	await->too_many_queues = false;
+	while (await->count < count) {
+		if (!add_watch(job, &user[await->count])) {
+			await_end(await);
+			return MEMSC_BOUNCE_FILE;
+		}
+	}
+	return 0;
+}
+
+/* Counts the files that have events. The first look also joins their queues. */
+static int look(struct memsc_await *await)
+{
+	int ready = 0;
+
+	init_poll_funcptr(&await->table, await->armed ? NULL : join_queue);
+	await->armed = true;
+	for (unsigned int i = 0; i < await->count; i++) {
+		struct memsc_watch *watch = &await->watches[i];
+
+		if (!watch->file)
+			continue;
+		await->joining = watch;
+		await->table._key = watch->events;
+		watch->found = vfs_poll(watch->file, &await->table) & watch->events;
+		if (watch->found) {
+			ready++;
+			await->table._qproc = NULL;
+		}
+	}
+	return ready;
+}
+
+static long report(struct memsc_await *await, struct pollfd __user *user, int ready)
+{
+	for (unsigned int i = 0; i < await->count; i++)
+		if (put_user(mangle_poll(await->watches[i].found), &user[i].revents))
+			return -EFAULT;
+	return ready;
+}
+
+static enum memsc_state wait_for_events(struct memsc_job *job, const struct memsc_entry *call,
+					long *result)
+{
+	struct memsc_await *await = &job->await;
+
+	while (!memsc_job_stopped(job)) {
+		int ready = look(await);
+
+		if (ready) {
+			*result = report(await, u64_to_user_ptr(call->args[0]), ready);
+			return MEMSC_DONE;
+		}
+		if (await->too_many_queues) {
+			*result = MEMSC_BOUNCE_FILE;
+			return MEMSC_BOUNCED;
+		}
+		if (memsc_job_sleep(job))
+			return MEMSC_POSTED;
+		cond_resched();
+	}
+	*result = MEMSC_CANCELED_INTERRUPTED;
+	return MEMSC_CANCELED;
+}
+
+/* Returns the state in which the step ends, or MEMSC_POSTED if the job has gone to sleep. */
+enum memsc_state memsc_await_run(struct memsc_job *job, const struct memsc_entry *call,
+				 long *result)
+{
+	enum memsc_state state = wait_for_events(job, call, result);
+
+	if (state != MEMSC_POSTED)
+		await_end(&job->await);
+	return state;
+}

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* An unordered poll() without a timeout waits on its files' queues, and holds no thread. */
+#ifndef MEMSC_AWAIT_H
+#define MEMSC_AWAIT_H
+
+#include <asm/unistd.h>
+
+#include "park.h"
+
+/* One of the call's descriptors. */
+struct memsc_watch {
+	struct memsc_job *job;
+	struct file *file; /* NULL for a negative descriptor */
+	__poll_t events;
+	__poll_t found;
+	unsigned int nr_queues;
+	wait_queue_head_t *queues[MEMSC_PARK_QUEUES];
+	struct wait_queue_entry waits[MEMSC_PARK_QUEUES];
+};
+
+struct memsc_await {
+	struct memsc_watch *watches; /* NULL unless the job's current step is such a poll */
+	unsigned int count;
+	bool armed; /* the queues have been joined */
+	bool too_many_queues;
+	poll_table table;
+	struct memsc_watch *joining;
+	struct memsc_watch only; /* most polls need no allocation */
+};
+
+enum memsc_bounce memsc_await_begin(struct memsc_job *job, const struct memsc_entry *call);
+enum memsc_state memsc_await_run(struct memsc_job *job, const struct memsc_entry *call,
+				 long *result);
+
+static inline bool memsc_await_suits(const struct memsc_entry *call)
+{
+#ifdef __NR_poll
+	return call->nr == __NR_poll && (int)call->args[2] < 0;
+#else
+	return false;
+#endif
+}
+
+#endif
