@@ -14,6 +14,7 @@
 #include "program.h"
 #include "statsfile.h"
 #include "supervise.h"
+#include "threadcount.h"
 
 #define PRELOAD_SEPARATORS ": "
 
@@ -27,18 +28,20 @@ static const char help[] =
 	"  --wait sleep     spin briefly for a result, then sleep (default)\n"
 	"  --wait spin      never sleep, and forward calls that block; for isolated cores\n"
 	"  --cpus LIST      run CMD on these CPUs, such as 0,2-3\n"
+	"  --threads N      run a musl program's threads on N kernel threads, or auto\n"
 	"  --require        fail, with the reason, if memsc cannot serve CMD\n"
 	"  --stats          count forwarded and trapped calls, and print them to stderr\n"
 	"  -h, --help       print this\n"
 	"\n"
-	"The defaults come from MEMSC_POLICY, MEMSC_WAIT, MEMSC_CPUS, MEMSC_REQUIRE=1 and\n"
-	"MEMSC_STATS=1. The exit status is CMD's, or 125 if memsc fails, 126 if CMD cannot\n"
-	"be run, 127 if it is not found.\n"
+	"The defaults come from MEMSC_POLICY, MEMSC_WAIT, MEMSC_CPUS, MEMSC_THREADS,\n"
+	"MEMSC_REQUIRE=1 and MEMSC_STATS=1. The exit status is CMD's, or 125 if memsc\n"
+	"fails, 126 if CMD cannot be run, 127 if it is not found.\n"
 	"\n"
 	"Examples:\n"
 	"  memsc run --stats -- ls -lR /usr/include\n"
 	"  memsc run --require --policy always -- sha256sum disk.img\n"
-	"  memsc run --cpus 2 --wait spin -- redis-server\n";
+	"  memsc run --cpus 2 --wait spin -- redis-server\n"
+	"  memsc run --threads auto -- ./server\n";
 
 struct setting {
 	const char *value; /* null if not given */
@@ -46,7 +49,7 @@ struct setting {
 };
 
 struct settings {
-	struct setting policy, wait, cpus, require, stats;
+	struct setting policy, wait, cpus, threads, require, stats;
 };
 
 static struct setting from_variable(const char *name)
@@ -62,6 +65,7 @@ static void parse_options(int argc, char **argv, struct settings *settings)
 		{ "policy", required_argument, NULL, 'p' },
 		{ "wait", required_argument, NULL, 'w' },
 		{ "cpus", required_argument, NULL, 'c' },
+		{ "threads", required_argument, NULL, 't' },
 		{ "require", no_argument, NULL, 'r' },
 		{ "stats", no_argument, NULL, 's' },
 		{ "help", no_argument, NULL, 'h' },
@@ -79,6 +83,9 @@ static void parse_options(int argc, char **argv, struct settings *settings)
 			break;
 		case 'c':
 			settings->cpus = (struct setting){ optarg, "--cpus" };
+			break;
+		case 't':
+			settings->threads = (struct setting){ optarg, "--threads" };
 			break;
 		case 'r':
 			settings->require = (struct setting){ "1", "--require" };
@@ -121,6 +128,24 @@ static bool is_on(struct setting setting)
 		if (is_word(setting.value, words[i]))
 			return i % 2;
 	die("%s must be 0 or 1, not '%s'", setting.source, setting.value);
+}
+
+/* Returns whether threads are to be scheduled. */
+static bool export_threads(struct setting threads)
+{
+	unsigned int count;
+
+	if (!threads.value)
+		return false;
+	if (!memsc_parse_threads(threads.value, &count))
+		die("%s must be " MEMSC_THREADS_EXPECTED ", not '%s'", threads.source,
+		    threads.value);
+#ifndef __x86_64__
+	if (count)
+		die("%s works only on x86-64", threads.source);
+#endif
+	export("MEMSC_THREADS", threads.value);
+	return count;
 }
 
 static void place(struct setting cpus)
@@ -202,6 +227,18 @@ static void check_service(const struct program *program, bool required)
 		die("cannot serve %s: %s", program->binary, obstacle);
 }
 
+/* A script's interpreter is only on the way to the program that was meant. */
+static void check_threads(const struct program *program, bool required)
+{
+	if (program->kind != BINARY_GLIBC || program->binary != program->path)
+		return;
+	if (required)
+		die("cannot schedule the threads of %s: it uses glibc; build it with memsc-gcc",
+		    program->binary);
+	warnx("%s uses glibc, so its own threads stay ordinary; build it with memsc-gcc",
+	      program->binary);
+}
+
 static __attribute__((noreturn)) void cannot_run(const char *path, const char *script, int error)
 {
 	int status = error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
@@ -255,17 +292,19 @@ int command_run(int argc, char **argv)
 		.policy = from_variable("MEMSC_POLICY"),
 		.wait = from_variable("MEMSC_WAIT"),
 		.cpus = from_variable("MEMSC_CPUS"),
+		.threads = from_variable("MEMSC_THREADS"),
 		.require = from_variable("MEMSC_REQUIRE"),
 		.stats = from_variable("MEMSC_STATS"),
 	};
 	struct program program;
-	bool required, counted;
+	bool required, counted, scheduled;
 	char **arguments, *path;
 	int error;
 
 	parse_options(argc, argv, &settings);
 	export_choice("MEMSC_POLICY", settings.policy, "auto", "always");
 	export_choice("MEMSC_WAIT", settings.wait, "sleep", "spin");
+	scheduled = export_threads(settings.threads);
 	counted = is_on(settings.stats);
 	required = is_on(settings.require);
 	if (required)
@@ -278,6 +317,8 @@ int command_run(int argc, char **argv)
 		cannot_run(program.binary, program.binary != program.path ? program.path : NULL,
 			   error);
 	check_service(&program, required);
+	if (scheduled)
+		check_threads(&program, required);
 	preload();
 
 	path = program.path;

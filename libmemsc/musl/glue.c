@@ -5,7 +5,7 @@
 #include <elf.h>
 
 #include "exe.h"
-#include "host.h"
+#include "fibers.h"
 
 #define NOTE_PATCHED_MUSL 1
 
@@ -19,6 +19,8 @@ static const struct {
 	"memsc",
 	MEMSC_ABI_VERSION,
 };
+
+const struct memsc_threads *memsc_threads;
 
 struct memsc_thread *memsc_host_thread(void)
 {
@@ -38,7 +40,9 @@ long __memsc_syscall(long nr, long a0, long a1, long a2, long a3, long a4, long 
 	if (memsc_unlikely(nr == __NR_execve && memsc_exe))
 		args[0] = (long)memsc_exe_for_exec((const char *)a0);
 	/* Until the router has started, there may be no thread pointer. */
-	if (!memsc_routing || !memsc_route(this_thread(), nr, args, 0, &result))
+	if (memsc_routing && has_fiber())
+		result = memsc_threads->call(&(struct memsc_syscall){ nr, args, 0, 0 });
+	else if (!memsc_routing || !memsc_route(this_thread(), nr, args, 0, &result))
 		result = memsc_trap6(nr, args[0], args[1], args[2], args[3], args[4], args[5]);
 	return memsc_exe_correct(nr, args, result);
 }
@@ -47,7 +51,24 @@ long __memsc_syscall_cp(volatile int *cancel, long nr, const long args[6], __mem
 {
 	long result;
 
-	if (!memsc_routing || !memsc_route(this_thread(), nr, args, cancel, &result))
+	if (memsc_routing && has_fiber())
+		result = memsc_threads->call(&(struct memsc_syscall){ nr, args, cancel, trap });
+	else if (!memsc_routing || !memsc_route(this_thread(), nr, args, cancel, &result))
 		result = trap(cancel, nr, args[0], args[1], args[2], args[3], args[4], args[5]);
 	return memsc_exe_correct(nr, args, result);
+}
+
+int __memsc_kernel_tid(void)
+{
+	return has_fiber() ? memsc_threads->bind() : __pthread_self()->tid;
+}
+
+int __memsc_synccall(void (*function)(void *), void *argument)
+{
+	return has_fiber() && memsc_threads->broadcast(function, argument);
+}
+
+int __memsc_thread_name(void *thread, char *name, int set)
+{
+	return has_fiber() && memsc_threads->name(thread, name, set);
 }

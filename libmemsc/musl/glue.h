@@ -6,8 +6,8 @@
 #ifndef MEMSC_GLUE_H
 #define MEMSC_GLUE_H
 
-/* Room for a struct memsc_thread in musl's struct pthread. */
-#define MEMSC_THREAD_WORDS 28
+/* Room for a struct memsc_host in musl's struct pthread. */
+#define MEMSC_THREAD_WORDS 30
 
 #pragma GCC visibility push(hidden)
 
@@ -27,7 +27,15 @@ long __memsc_syscall_cp(volatile int *cancel, long nr, const long args[6], __mem
 void __memsc_suspend(void);
 void __memsc_resume(void);
 long __memsc_vfork_return(long result);
-void __memsc_thread_exit(void);
+void __memsc_thread_exit(void *stack, unsigned long size);
+
+/* For M:N threads. Without them, these do what musl would. */
+int __memsc_clone_thread(int (*function)(void *), void *stack, int flags, void *argument, int *tid,
+			 void *thread_pointer, volatile int *clear_tid);
+int __memsc_kernel_tid(void);
+/* These two return nonzero if they have done the work. */
+int __memsc_synccall(void (*function)(void *), void *argument);
+int __memsc_thread_name(void *thread, char *name, int set);
 
 #pragma GCC visibility pop
 

@@ -3,10 +3,7 @@
 #include <sched.h>
 #include <stdarg.h>
 
-#include "glue.h"
-#include "host.h"
-
-hidden int __clone_unrouted(int (*function)(void *), void *stack, int flags, void *argument, ...);
+#include "fibers.h"
 
 void __memsc_suspend(void)
 {
@@ -25,8 +22,10 @@ long __memsc_vfork_return(long result)
 	return __syscall_ret(result);
 }
 
-void __memsc_thread_exit(void)
+void __memsc_thread_exit(void *stack, unsigned long size)
 {
+	if (has_fiber())
+		memsc_threads->exit(stack, size);
 	memsc_route_thread_exit(this_thread());
 }
 
@@ -44,6 +43,9 @@ int __clone(int (*function)(void *), void *stack, int flags, void *argument, ...
 
 	if (memsc_routing && (flags & (CLONE_THREAD | CLONE_NEWUSER)))
 		memsc_route_before_thread(this_thread());
+	/* The scheduler tells a child that runs beside its parent by its id. */
+	if ((flags & (CLONE_VM | CLONE_VFORK)) == CLONE_VM)
+		__memsc_kernel_tid();
 	__memsc_suspend();
 	result = __clone_unrouted(function, stack, flags, argument, parent_tid, tls, child_tid);
 	/* A child that runs beside its parent on the same state bars both. */

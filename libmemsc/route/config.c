@@ -2,6 +2,7 @@
 #include "config.h"
 
 #include "text.h"
+#include "threadcount.h"
 
 #define EXIT_TROUBLE 125
 
@@ -40,17 +41,6 @@ static const char *lookup(char **envp, const char *name)
 	return 0;
 }
 
-static bool is_word(const char *value, const char *word)
-{
-	for (; *word; value++, word++) {
-		bool upper = *value >= 'A' && *value <= 'Z';
-
-		if (*value + (upper ? 'a' - 'A' : 0) != *word)
-			return false;
-	}
-	return !*memsc_skip_space(value);
-}
-
 /* @words alternate between meaning false and meaning true. */
 static bool choose(char **envp, const char *name, const char *const *words, const char *problem)
 {
@@ -59,7 +49,7 @@ static bool choose(char **envp, const char *name, const char *const *words, cons
 	if (!value)
 		return false;
 	for (int i = 0; words[i]; i++)
-		if (is_word(value, words[i]))
+		if (memsc_is_word(value, words[i]))
 			return i % 2;
 	memsc_config_fail(name, value, problem);
 }
@@ -78,6 +68,7 @@ void memsc_config_read(char **envp)
 	static const char *const policies[] = { "auto", "always", 0 };
 	static const char *const waits[] = { "sleep", "spin", 0 };
 	struct memsc_config *config = &memsc_config;
+	const char *threads;
 
 	/* Most programs have none of the variables, and pay for one pass. */
 	while (envp && *envp && !memsc_after(*envp, "MEMSC_"))
@@ -94,4 +85,7 @@ void memsc_config_read(char **envp)
 	config->stats = choose_flag(envp, "MEMSC_STATS");
 	config->stats_file = lookup(envp, "MEMSC_STATS_FILE");
 	config->cpus = lookup(envp, "MEMSC_CPUS");
+	threads = lookup(envp, "MEMSC_THREADS");
+	if (threads && !memsc_parse_threads(threads, &config->threads))
+		memsc_config_fail("MEMSC_THREADS", threads, "expected " MEMSC_THREADS_EXPECTED);
 }

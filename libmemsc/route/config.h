@@ -11,6 +11,7 @@ struct memsc_config {
 	bool require;
 	bool disabled;
 	bool stats;
+	unsigned int threads; /* see memsc_parse_threads() */
 	const char *stats_file; /* these two point into the environment */
 	const char *cpus;
 };

@@ -28,6 +28,8 @@ typedef void handler_fn(int signal, void *info, struct ucontext *context);
  */
 static unsigned long targets[STUBS];
 
+const struct memsc_signal_guard *memsc_signal_guard;
+
 extern memsc_hidden const char memsc_stubs[STUBS][STUB_SIZE];
 memsc_hidden void memsc_deliver(int signal, void *info, struct ucontext *context,
 				unsigned int stub);
@@ -108,10 +110,9 @@ static __attribute__((noinline)) void run_above_flight(struct memsc_flight *flig
 		memsc_gate_leave_masked(mask);
 }
 
-__attribute__((used)) void memsc_deliver(int signal, void *info, struct ucontext *context,
-					 unsigned int stub)
+static inline __attribute__((always_inline)) void run(unsigned long target, int signal, void *info,
+						      struct ucontext *context)
 {
-	unsigned long target = __atomic_load_n(&targets[stub], __ATOMIC_RELAXED);
 	handler_fn *handler = (handler_fn *)(target & ~RESTARTS);
 	struct memsc_flight *flight = memsc_host_thread()->flight;
 
@@ -122,6 +123,20 @@ __attribute__((used)) void memsc_deliver(int signal, void *info, struct ucontext
 	if (flight)
 		end_flight(flight, &context->uc_mcontext, target & RESTARTS);
 	handler(signal, info, context);
+}
+
+__attribute__((used)) void memsc_deliver(int signal, void *info, struct ucontext *context,
+					 unsigned int stub)
+{
+	unsigned long target = __atomic_load_n(&targets[stub], __ATOMIC_RELAXED);
+	const struct memsc_signal_guard *guard = memsc_signal_guard;
+
+	if (!guard) {
+		run(target, signal, info, context);
+	} else if (guard->admit(signal, info, context, memsc_stubs[stub])) {
+		run(target, signal, info, context);
+		guard->handled(signal, context, target & RESTARTS);
+	}
 }
 
 static void remove_stub(struct sigaction *action)

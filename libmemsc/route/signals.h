@@ -8,6 +8,16 @@
 
 #include "arch.h"
 
+/* Lets a scheduler keep handlers out of its own code. */
+struct memsc_signal_guard {
+	/* False if the handler behind @stub is not to run now. */
+	bool (*admit)(int signal, void *info, void *context, const void *stub);
+	/* The handler has returned. */
+	void (*handled)(int signal, void *context, bool restarts);
+};
+
+extern memsc_hidden const struct memsc_signal_guard *memsc_signal_guard;
+
 /* Makes an rt_sigaction call for the program. */
 memsc_hidden long memsc_signals_action(const long args[6]);
 

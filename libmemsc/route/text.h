@@ -46,6 +46,18 @@ static inline const char *memsc_skip_space(const char *string)
 	return string;
 }
 
+/* Whether @value is @word, but for case and the space after it. */
+static inline bool memsc_is_word(const char *value, const char *word)
+{
+	for (; *word; value++, word++) {
+		bool upper = *value >= 'A' && *value <= 'Z';
+
+		if (*value + (upper ? 'a' - 'A' : 0) != *word)
+			return false;
+	}
+	return !*memsc_skip_space(value);
+}
+
 /* What follows @prefix in @string, or null if it starts otherwise. */
 static inline const char *memsc_after(const char *string, const char *prefix)
 {

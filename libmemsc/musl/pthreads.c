@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: MIT
+/* Only pthread_create() refers to this file, and only this file to the scheduler. */
+#include "config.h"
+#include "fibers.h"
+
+int __memsc_clone_thread(int (*function)(void *), void *stack, int flags, void *argument, int *tid,
+			 void *thread_pointer, volatile int *clear_tid)
+{
+#ifdef __x86_64__
+	struct memsc_birth birth = { function, argument, stack, thread_pointer, clear_tid };
+	int result = memsc_routing && memsc_config.threads ? memsc_threads_create(&birth) : 0;
+
+	if (result)
+		return result;
+#endif
+	return __clone(function, stack, flags, argument, tid, thread_pointer, clear_tid);
+}

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A fiber that needs something that only a kernel thread has is bound: it keeps
+ * its carrier for good, and from then on is an ordinary thread in all but its
+ * id. Everything here runs in a critical section.
+ */
+#ifndef MEMSC_BINDING_H
+#define MEMSC_BINDING_H
+
+#include "scheduler.h"
+
+/* Returns the id of the fiber's kernel thread. */
+memsc_hidden int memsc_bind_self(struct memsc_fiber *self);
+
+/*
+ * The same for the thread that the program knows as @tid, which is 0 for the
+ * caller. An id that is no fiber's comes back as it is. With @taint, threads
+ * that it creates are bound from birth, so that they inherit its context.
+ */
+memsc_hidden int memsc_bind(struct memsc_fiber *self, int tid, bool taint);
+
+/* A kernel thread that answers questions about @tid as that thread would. */
+memsc_hidden int memsc_stand_in(struct memsc_fiber *self, int tid);
+
+/* Gives the kernel the name of a fiber that has been bound. */
+memsc_hidden void memsc_binding_settle(struct memsc_fiber *self);
+
+/* Sets or gets a fiber's name. False if the kernel keeps that. */
+memsc_hidden bool memsc_binding_name(struct memsc_fiber *fiber, char name[16], bool set);
+
+/*
+ * Binds every fiber, present and future, and ends the other kernel threads.
+ * False if a limit on threads is in the way.
+ */
+memsc_hidden bool memsc_disband(struct memsc_fiber *self);
+
+static inline bool is_bound(const struct memsc_fiber *fiber)
+{
+	return peek(fiber->state) & FIBER_BOUND;
+}
+
+#endif

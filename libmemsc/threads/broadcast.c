@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: MIT
+#include "broadcast.h"
+
+#include <string.h>
+
+#include "carrier.h"
+#include "critical.h"
+
+/* The one that is going on. Kernel threads take their turns one after the other. */
+static struct {
+	void (*function)(void *argument);
+	void *argument;
+	unsigned int number;
+	unsigned int turn; /* a kernel thread's id, or 0 */
+} current;
+
+static void take_turn(int signal)
+{
+	struct memsc_fiber *self = host_of(__pthread_self())->fiber;
+	bool critical = self->critical;
+	int saved_errno = errno;
+
+	if (load(current.turn) != (unsigned int)self->carrier->tid)
+		return;
+	/* So that the function's calls go straight to the kernel. */
+	self->critical = true;
+	current.function(current.argument);
+	self->critical = critical;
+	errno = saved_errno;
+	poke(self->carrier->broadcasts, current.number);
+	publish(current.turn, 0);
+	wake_sleeper(&current.turn);
+}
+
+static bool is_due(const struct carrier *carrier)
+{
+	return carrier && peek(carrier->broadcasts) != current.number;
+}
+
+/*
+ * Under the crew's latch. The monitor goes first: the carriers that it starts
+ * afterwards need no turn.
+ */
+static struct carrier *next_due(void)
+{
+	if (is_due(memsc_scheduler.monitor))
+		return memsc_scheduler.monitor;
+	for_each_carrier(carrier) {
+		if (is_due(carrier)) {
+			memsc_scheduler.carriers = carrier;
+			return carrier;
+		}
+	}
+	return NULL;
+}
+
+/* False once every other kernel thread has had its turn. */
+static bool summon_next(void)
+{
+	struct carrier *carrier;
+	unsigned int tid = 0;
+	long error = 0;
+
+	latch_take(&memsc_scheduler.crew);
+	carrier = next_due();
+	if (carrier) {
+		tid = carrier->tid;
+		exchange(current.turn, tid);
+		error = memsc_trap(__NR_tkill, tid, SIGSYNCCALL);
+	}
+	latch_drop(&memsc_scheduler.crew);
+	/* Too many signals are queued. */
+	if (error)
+		memsc_nap();
+	while (tid && !error && load(current.turn))
+		memsc_sleep_on(&current.turn, tid, NEVER);
+	return tid;
+}
+
+bool memsc_broadcast(void (*function)(void *), void *argument)
+{
+	struct sigaction action = { .sa_handler = take_turn, .sa_flags = SA_RESTART };
+	struct memsc_fiber *self;
+
+	if (!current_fiber())
+		return false;
+	memset(&action.sa_mask, -1, sizeof(action.sa_mask));
+	__libc_sigaction(SIGSYNCCALL, &action, NULL);
+	self = memsc_enter_scheduler();
+	if (!self)
+		return false;
+
+	current.function = function;
+	current.argument = argument;
+	current.number = self->carrier->broadcasts + 1;
+	poke(self->carrier->broadcasts, current.number);
+	while (summon_next())
+		;
+	function(argument);
+	memsc_leave_scheduler(self);
+	return true;
+}

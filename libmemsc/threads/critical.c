@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: MIT
+#include "critical.h"
+
+#include <ucontext.h>
+
+#include "ksigaction.h"
+#include "masks.h"
+#include "signals.h"
+
+#define FAULTS                                                                                \
+	(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) | \
+	 SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS))
+
+/* The section lasts until @deferred is zero, and this makes it so with no handler in between. */
+void memsc_critical_release(struct memsc_fiber *self)
+{
+	signals_t mask = memsc_mask_change(SIG_BLOCK, ~0UL);
+
+	clear_bits(self->state, FIBER_ALERT);
+	memsc_mask_change(SIG_SETMASK, mask & ~exchange(self->deferred, 0));
+}
+
+/* Whether a signal that has hit a carrier's scheduler was sent to the fiber that is attached. */
+static bool is_for_fiber(const struct carrier *carrier, signals_t bit)
+{
+	const struct memsc_fiber *fiber = carrier->fiber;
+
+	return fiber && !(load(fiber->state) & FIBER_DETACHED) && load(fiber->carrier) == carrier &&
+	       (load(fiber->sent) & bit);
+}
+
+static void defer(struct memsc_fiber *self, const siginfo_t *info, ucontext_t *context)
+{
+	signals_t bit = SIGNAL_BIT(info->si_signo);
+
+	/* Under SA_NODEFER it would come straight back. */
+	memsc_mask_change(SIG_BLOCK, bit);
+	context->uc_sigmask.__bits[0] |= bit;
+	set_bits(self->deferred, bit);
+	if (!self->is_scheduler) {
+		memsc_mail_hold(self, bit);
+		set_bits(self->state, FIBER_ALERT | FIBER_WOKEN);
+	}
+	memsc_mail_requeue(self->carrier->tid, info,
+			   self->is_scheduler && !is_for_fiber(self->carrier, bit));
+}
+
+static bool admit(int signal, void *given, void *context, const void *stub)
+{
+	struct memsc_fiber *self = current_fiber();
+	struct k_sigaction action = { 0 };
+	siginfo_t info = { .si_signo = signal, .si_code = SI_USER };
+
+	/* Its handler is the scheduler's own. */
+	if (!self || signal == SIGSYNCCALL)
+		return true;
+	if (!self->critical && !peek(self->deferred)) {
+		self->mask_stale = true;
+		return true;
+	}
+	memsc_trap(__NR_rt_sigaction, signal, 0, &action, sizeof(signals_t));
+	/* Otherwise the kernel has filled in nothing. */
+	if (action.flags & SA_SIGINFO)
+		info = *(const siginfo_t *)given;
+	/* A fault cannot wait. */
+	if ((SIGNAL_BIT(signal) & FAULTS) && info.si_code > 0)
+		return true;
+	if ((action.flags & SA_RESETHAND) && action.handler == SIG_DFL) {
+		action.handler = (void (*)(int))stub;
+		memsc_trap(__NR_rt_sigaction, signal, &action, 0, sizeof(signals_t));
+	}
+	defer(self, &info, context);
+	return false;
+}
+
+static void handled(int signal, void *context, bool restarts)
+{
+	struct memsc_fiber *self = current_fiber();
+
+	if (!self || signal == SIGSYNCCALL)
+		return;
+	self->handled |= restarts ? HANDLED : HANDLED | HANDLED_WITHOUT_RESTART;
+	self->mask_stale = true;
+	if (self == memsc_scheduler.founder)
+		memsc_mask_of_founder(((ucontext_t *)context)->uc_sigmask.__bits[0]);
+}
+
+void memsc_critical_init(void)
+{
+	static const struct memsc_signal_guard guard = { admit, handled };
+
+	memsc_signal_guard = &guard;
+}

@@ -1,0 +1,230 @@
+// SPDX-License-Identifier: MIT
+#include "intercept.h"
+
+#include <string.h>
+
+#include "binding.h"
+#include "births.h"
+#include "count.h"
+#include "critical.h"
+#include "hide.h"
+#include "hooks.h"
+#include "identity.h"
+#include "masks.h"
+#include "parking.h"
+#include "waits.h"
+
+#define WRITE_SIGNALS (SIGNAL_BIT(SIGPIPE) | SIGNAL_BIT(SIGXFSZ))
+
+typedef long wait_fn(struct memsc_fiber *self, struct wait *wait);
+
+/* For a fiber that has no ring of its own, as its kernel thread changes. */
+static long trap(const struct memsc_syscall *call, unsigned int outcome)
+{
+	memsc_count(this_thread(), outcome);
+	return memsc_syscall_trap(call);
+}
+
+/* A write may have left a signal that the fiber blocks pending on its carrier. */
+static void after_write(const struct memsc_syscall *call, long result)
+{
+	bool failed = result == -EPIPE || result == -EFBIG;
+	struct memsc_fiber *self;
+
+	if (!failed && (result <= 0 || !(memsc_traits(call->nr) & MEMSC_T_OUT) ||
+			(call->nr == __NR_write && result == call->args[2])))
+		return;
+	self = current_fiber();
+	if (self && (self->mask_stale || (self->mask & WRITE_SIGNALS)))
+		memsc_mail_hold(self, WRITE_SIGNALS);
+}
+
+static long wait_in(wait_fn *function, const struct memsc_syscall *call)
+{
+	struct wait wait = { .call = call, .outcome = MEMSC_TRAP_NOT_TRANSPARENT };
+
+	for (;;) {
+		struct memsc_fiber *self = memsc_enter_scheduler();
+		bool ordinary;
+		long result;
+
+		if (memsc_unlikely(!self))
+			return memsc_syscall_route(call);
+		ordinary = is_bound(self) && function != memsc_wait_futex;
+		if (memsc_unlikely(is_alerted(self)))
+			result = RESTART_ALWAYS;
+		else if (memsc_unlikely(ordinary))
+			result = TRAP_WITHOUT_SEAT;
+		else if (memsc_unlikely(call->cancel && *call->cancel))
+			result = TRAP_NOW;
+		else
+			result = function(self, &wait);
+		if (memsc_unlikely(result == TRAP_WITHOUT_SEAT))
+			memsc_seat_give_up(self->carrier);
+		self->handled = 0;
+		memsc_leave_scheduler(self);
+
+		if (memsc_likely(result < RESTART_ALWAYS || result > TRAP_WITHOUT_SEAT))
+			return result;
+		if (result >= TRAP_NOW) {
+			if (ordinary)
+				return memsc_syscall_route(call);
+			result = trap(call, wait.outcome);
+			after_write(call, result);
+			return result;
+		}
+		if ((result == RESTART_IF_ALLOWED && (self->handled & HANDLED_WITHOUT_RESTART)) ||
+		    (result == RESTART_UNLESS_HANDLED && self->handled))
+			return -EINTR;
+	}
+}
+
+static long block(struct memsc_fiber *self, struct wait *wait)
+{
+	return TRAP_WITHOUT_SEAT;
+}
+
+static long yield(struct memsc_fiber *self, struct wait *wait)
+{
+	return memsc_yield(self) ? 0 : TRAP_NOW;
+}
+
+/* How a fiber makes a call that is not transparent, if it may wait. */
+static wait_fn *way_to_wait(const struct memsc_syscall *call)
+{
+	switch (call->nr) {
+	case __NR_nanosleep:
+	case __NR_clock_nanosleep:
+		return memsc_wait_sleep;
+	case __NR_poll:
+	case __NR_ppoll:
+		return memsc_wait_poll;
+	case __NR_select:
+	case __NR_pselect6:
+		return memsc_wait_select;
+	case __NR_epoll_wait:
+	case __NR_epoll_pwait:
+		return memsc_wait_epoll;
+	case __NR_sched_yield:
+		return yield;
+	case __NR_mq_timedreceive:
+	case __NR_msgrcv:
+	case __NR_pause:
+	case __NR_rt_sigsuspend:
+	case __NR_rt_sigtimedwait:
+	case __NR_wait4:
+	case __NR_waitid:
+		return block;
+	default:
+		return NULL;
+	}
+}
+
+/* Runs the router's own work around the call. True if that has made it. */
+static bool hook(const struct memsc_syscall *call, long *result)
+{
+	unsigned int traits = memsc_traits(call->nr);
+
+	if (memsc_likely(!(traits & (MEMSC_T_HOOK | MEMSC_T_COMMAND)) &&
+			 !memsc_names_device(traits, call->args) &&
+			 !(call->nr == __NR_close && memsc_counts)))
+		return false;
+	if (!memsc_hook(this_thread(), call->nr, call->args, result))
+		return false;
+	memsc_count(this_thread(), MEMSC_TRAP_NOT_TRANSPARENT);
+	return true;
+}
+
+static long transfer(const struct memsc_fiber *self, const struct memsc_syscall *call)
+{
+	long result;
+
+	if (is_bound(self) && self->settled)
+		result = memsc_syscall_route(call);
+	else if (!hook(call, &result))
+		result = wait_in(memsc_wait_transfer, call);
+	memsc_transfer_learn(call, result);
+	return result;
+}
+
+static __attribute__((noinline)) long retry_path(const struct memsc_syscall *call)
+{
+	struct memsc_fiber *self = memsc_enter_scheduler();
+	struct memsc_syscall again = *call;
+	struct translation translation;
+	bool changed;
+
+	if (!self)
+		return -ENOENT;
+	memcpy(translation.args, call->args, sizeof(translation.args));
+	changed = memsc_identity_path(self, call->nr, &translation);
+	memsc_leave_scheduler(self);
+	again.args = translation.args;
+	return changed ? memsc_syscall_trap(&again) : -ENOENT;
+}
+
+static long change_mask(const struct memsc_syscall *call)
+{
+	long result = trap(call, MEMSC_TRAP_NOT_TRANSPARENT);
+	struct memsc_fiber *self = call->args[1] ? memsc_enter_scheduler() : NULL;
+
+	if (self) {
+		memsc_mask_changed(self);
+		memsc_leave_scheduler(self);
+	}
+	return result;
+}
+
+static __attribute__((noinline)) long call_as_thread(const struct memsc_syscall *given)
+{
+	struct memsc_fiber *self = memsc_enter_scheduler();
+	struct memsc_syscall call = *given;
+	struct translation translation;
+	long result;
+
+	if (!self)
+		return memsc_syscall_route(given);
+	memcpy(translation.args, given->args, sizeof(translation.args));
+	result = memsc_identity_prepare(self, call.nr, &translation);
+	memsc_leave_scheduler(self);
+	call.args = translation.args;
+	if (result != TRAP_NOW || hook(&call, &result))
+		return result;
+	return trap(&call, MEMSC_TRAP_NOT_TRANSPARENT);
+}
+
+static bool is_transparent(const struct memsc_syscall *call, unsigned int traits)
+{
+	return (traits & MEMSC_T_TRANSPARENT) &&
+	       (!(traits & MEMSC_T_COMMAND) || memsc_command_allowed(call->nr, call->args[1]));
+}
+
+long memsc_intercept(const struct memsc_syscall *call)
+{
+	const struct memsc_fiber *self = current_fiber();
+	unsigned int traits = memsc_traits(call->nr);
+	wait_fn *function;
+	long result;
+
+	if (memsc_unlikely(!self))
+		return memsc_syscall_route(call);
+	/* The scheduler is using the C library, or a fault's handler is running. */
+	if (memsc_unlikely(self->critical))
+		return memsc_syscall_trap(call);
+	if (call->nr == __NR_futex)
+		return wait_in(memsc_wait_futex, call);
+	if (is_transparent(call, traits)) {
+		result = transfer(self, call);
+		if (memsc_unlikely(result == -ENOENT) && (traits & (MEMSC_T_PATH0 | MEMSC_T_PATH1)))
+			return retry_path(call);
+		return result;
+	}
+	function = way_to_wait(call);
+	if (function)
+		return wait_in(function, call);
+	if (call->nr == __NR_rt_sigprocmask)
+		return change_mask(call);
+	if (call->nr == __NR_exit)
+		memsc_fiber_exit((int)call->args[0], NULL, 0);
+	return call_as_thread(call);
+}

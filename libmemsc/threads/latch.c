@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: MIT
+#include "latch.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+/* A holder that is running lets go within this many loads. */
+#define LATCH_SPINS 1000
+#define NAP (100 * MICROSECOND)
+
+moment_t memsc_now(void)
+{
+	struct timespec now;
+
+	__clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+bool memsc_sleep_on(unsigned int *word, unsigned int value, moment_t deadline)
+{
+	struct timespec until = to_timespec(deadline);
+
+	return memsc_trap(__NR_futex, word, FUTEX_WAIT_BITSET | FUTEX_PRIVATE, value,
+			  deadline == NEVER ? NULL : &until, 0, FUTEX_ANY_BITS) != -ETIMEDOUT;
+}
+
+/* For rare waits on another kernel thread, which nothing announces the end of. */
+void memsc_nap(void)
+{
+	struct timespec time = to_timespec(NAP);
+
+	memsc_trap(__NR_nanosleep, &time, 0);
+}
+
+void memsc_latch_wait(struct latch *latch)
+{
+	for (int i = 0; i < LATCH_SPINS; i++) {
+		unsigned int free = 0;
+
+		if (!peek(latch->word) && replace(latch->word, &free, 1))
+			return;
+	}
+	while (exchange(latch->word, 2))
+		memsc_sleep_on(&latch->word, 2, NEVER);
+}
+
+void *memsc_reserve_memory(size_t size)
+{
+	long address = memsc_trap(__NR_mmap, 0, size, PROT_READ | PROT_WRITE,
+				  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	return memsc_failed(address) ? NULL : (void *)address;
+}

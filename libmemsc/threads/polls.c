@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Sleeps, and the calls that wait for descriptors. The ring can wait in poll()
+ * alone, so the others wait there and then ask again with no time to wait.
+ */
+#include <poll.h>
+#include <sys/select.h>
+
+#include "count.h"
+#include "parking.h"
+#include "posting.h"
+#include "waits.h"
+
+#define WORD_BITS 64
+
+/* Returns 0 at the deadline. */
+static long sleep_until(struct memsc_fiber *self, moment_t deadline)
+{
+	while (!is_alerted(self))
+		if (!memsc_park(self, deadline))
+			return 0;
+	return RESTART_UNLESS_HANDLED;
+}
+
+long memsc_wait_sleep(struct memsc_fiber *self, struct wait *wait)
+{
+	const long *args = wait->call->args;
+	bool has_clock = wait->call->nr == __NR_clock_nanosleep;
+	const struct timespec *time = (const struct timespec *)args[has_clock ? 2 : 0];
+	struct timespec *left = (struct timespec *)args[has_clock ? 3 : 1];
+	int clock = has_clock ? (int)args[0] : CLOCK_MONOTONIC;
+	bool absolute = has_clock && (args[1] & TIMER_ABSTIME);
+	long result;
+
+	if (!time || (!wait->deadline && !is_valid_time(time)))
+		return TRAP_NOW;
+	/* Only the kernel learns when the time of day is set, or the machine is suspended. */
+	if (clock != CLOCK_MONOTONIC && (clock != CLOCK_REALTIME || absolute))
+		return TRAP_WITHOUT_SEAT;
+	if (absolute)
+		wait->deadline = moment_after(0, time);
+	start_timeout(wait, time);
+	result = sleep_until(self, wait->deadline);
+	if (result && left && !absolute)
+		*left = time_left(wait);
+	return result;
+}
+
+/* Returns what poll() does, but leaves the files' events alone if that is 0. */
+static long await_files(struct memsc_fiber *self, struct wait *wait, struct pollfd *files,
+			unsigned int count)
+{
+	const long args[6] = { (long)files, count, -1 };
+
+	if (!count)
+		return sleep_until(self, wait->deadline);
+	switch (memsc_ring_call(self, __NR_poll, args, wait->deadline)) {
+	case MEMSC_DONE:
+		memsc_count(this_thread(), MEMSC_FORWARDED);
+		return self->call_result;
+	case MEMSC_CANCELED:
+		return wait->deadline != NEVER && memsc_now() >= wait->deadline ?
+			       0 :
+			       RESTART_UNLESS_HANDLED;
+	default:
+		wait->outcome = self->call_result;
+		return TRAP_WITHOUT_SEAT;
+	}
+}
+
+/* False if the call does not wait at all, or the kernel has to refuse it. */
+static bool start_waiting(struct wait *wait, const struct timespec *timeout)
+{
+	if (!wait->deadline && timeout &&
+	    (!is_valid_time(timeout) || (!timeout->tv_sec && !timeout->tv_nsec)))
+		return false;
+	start_timeout(wait, timeout);
+	return true;
+}
+
+static bool start_milliseconds(struct wait *wait, int milliseconds)
+{
+	struct timespec timeout = to_timespec(milliseconds * MILLISECOND);
+
+	return start_waiting(wait, milliseconds < 0 ? NULL : &timeout);
+}
+
+long memsc_wait_poll(struct memsc_fiber *self, struct wait *wait)
+{
+	const long *args = wait->call->args;
+	bool precise = wait->call->nr == __NR_ppoll;
+	struct timespec *timeout = precise ? (struct timespec *)args[2] : NULL;
+	long result;
+
+	if (!(precise ? start_waiting(wait, timeout) : start_milliseconds(wait, (int)args[2])))
+		return TRAP_NOW;
+	if ((precise && args[3]) || (unsigned int)args[1] > MEMSC_MAX_POLLED)
+		return TRAP_WITHOUT_SEAT;
+	result = await_files(self, wait, (struct pollfd *)args[0], args[1]);
+	if (!result || result == RESTART_UNLESS_HANDLED)
+		result = memsc_trap(__NR_poll, args[0], args[1], 0) ?: result;
+	if (timeout)
+		*timeout = time_left(wait);
+	return result == -EINTR ? RESTART_UNLESS_HANDLED : result;
+}
+
+long memsc_wait_epoll(struct memsc_fiber *self, struct wait *wait)
+{
+	const long *args = wait->call->args;
+	struct pollfd file = { .fd = (int)args[0], .events = POLLIN };
+
+	if (!start_milliseconds(wait, (int)args[3]))
+		return TRAP_NOW;
+	if (wait->call->nr == __NR_epoll_pwait && args[4])
+		return TRAP_WITHOUT_SEAT;
+	for (;;) {
+		long result = memsc_trap(__NR_epoll_pwait, args[0], args[1], args[2], 0, 0, 0);
+
+		if (result)
+			return result;
+		result = await_files(self, wait, &file, 1);
+		if (result <= 0)
+			return result;
+	}
+}
+
+/* The three sets of a select(), whose kernel overwrites them, as a list. */
+struct selection {
+	unsigned long *sets[3];
+	unsigned int count;
+	struct pollfd files[MEMSC_MAX_POLLED];
+};
+
+static const short set_events[3] = { POLLIN, POLLOUT, POLLPRI };
+
+/* False if there are too many. */
+static bool list_sets(struct selection *selection, int limit)
+{
+	for (int fd = 0; fd < limit; fd++) {
+		short events = 0;
+
+		for (int i = 0; i < 3; i++)
+			if (selection->sets[i] &&
+			    (selection->sets[i][fd / WORD_BITS] >> fd % WORD_BITS & 1))
+				events |= set_events[i];
+		if (!events)
+			continue;
+		if (selection->count == MEMSC_MAX_POLLED)
+			return false;
+		selection->files[selection->count++] = (struct pollfd){ fd, events, 0 };
+	}
+	return true;
+}
+
+/* For sets that a call has just emptied. */
+static void restore_sets(const struct selection *selection)
+{
+	for (const struct pollfd *file = selection->files;
+	     file < selection->files + selection->count; file++)
+		for (int i = 0; i < 3; i++)
+			if (file->events & set_events[i])
+				selection->sets[i][file->fd / WORD_BITS] |= 1UL
+									    << file->fd % WORD_BITS;
+}
+
+static long select_until(struct memsc_fiber *self, struct wait *wait)
+{
+	const long *args = wait->call->args;
+	struct selection selection = {
+		.sets = { (unsigned long *)args[1], (unsigned long *)args[2],
+			  (unsigned long *)args[3] },
+	};
+	struct timespec none = { 0 };
+	long ready, result;
+
+	if ((unsigned int)args[0] > FD_SETSIZE || !list_sets(&selection, (int)args[0]))
+		return TRAP_WITHOUT_SEAT;
+	ready = await_files(self, wait, selection.files, selection.count);
+	if (ready < 0)
+		return ready;
+	result = memsc_trap(__NR_pselect6, args[0], args[1], args[2], args[3], &none, 0);
+	if (result == -EINTR)
+		return RESTART_UNLESS_HANDLED;
+	if (result || !ready)
+		return result;
+	/* Another thread was quicker, or this is a hang-up, which only poll() always reports. */
+	restore_sets(&selection);
+	return TRAP_WITHOUT_SEAT;
+}
+
+long memsc_wait_select(struct memsc_fiber *self, struct wait *wait)
+{
+	const long *args = wait->call->args;
+	bool precise = wait->call->nr == __NR_pselect6;
+	/* A struct timeval differs only in its unit. */
+	struct timespec *given = (struct timespec *)args[4], timeout = { 0 };
+	long unit = precise ? 1 : MICROSECOND, result;
+
+	if (given && (unsigned long)given->tv_nsec >= SECOND / unit)
+		return TRAP_WITHOUT_SEAT;
+	if (given)
+		timeout = (struct timespec){ given->tv_sec, given->tv_nsec * unit };
+	if (!start_waiting(wait, given ? &timeout : NULL))
+		return TRAP_NOW;
+	/* The last argument points to the address of a signal mask. */
+	if (precise && args[5] && *(const long *)args[5])
+		return TRAP_WITHOUT_SEAT;
+	result = select_until(self, wait);
+	if (given) {
+		*given = time_left(wait);
+		given->tv_nsec /= unit;
+	}
+	return result;
+}

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/* A seat's ring: fibers post their calls there, and completions queue them again. */
+#ifndef MEMSC_POSTING_H
+#define MEMSC_POSTING_H
+
+#include "scheduler.h"
+
+/* For the monitor, which owns the rings. */
+memsc_hidden bool memsc_ring_open(struct seat *seat);
+
+/*
+ * Makes a call and parks until it has ended, which it is made to do early by a
+ * signal or @deadline. Returns the entry's last state, and leaves its result in
+ * the fiber.
+ */
+memsc_hidden unsigned int memsc_ring_call(struct memsc_fiber *self, long nr, const long args[6],
+					  moment_t deadline);
+
+/* Runs the batch, if any, and collects completions. Holds the latch, but not throughout. */
+memsc_hidden void memsc_ring_serve(struct seat *seat, struct carrier *carrier);
+
+/* Without the latch. */
+memsc_hidden void memsc_ring_enter(struct seat *seat, struct carrier *carrier, unsigned int flags,
+				   moment_t deadline);
+
+static inline unsigned int summary_words(const struct seat *seat)
+{
+	return (peek(seat->ring.slots) - 1) / (64 * 64) + 1;
+}
+
+static inline bool ring_has_news(const struct seat *seat)
+{
+	const struct memsc_control *control = seat->ring.control;
+
+	for (unsigned int word = 0; word < summary_words(seat); word++)
+		if (peek(control->done_summary[word]))
+			return true;
+	return peek(control->runnable) || peek(seat->unsubmitted);
+}
+
+#endif

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: MIT
+/* Starts the scheduler when the program creates its first thread. */
+#include "scheduler.h"
+
+#include <string.h>
+
+#include "binding.h"
+#include "births.h"
+#include "broadcast.h"
+#include "carrier.h"
+#include "config.h"
+#include "cpulist.h"
+#include "critical.h"
+#include "device.h"
+#include "gate.h"
+#include "intercept.h"
+#include "monitor.h"
+#include "roster.h"
+#include "switch.h"
+#include "threadcount.h"
+#include "waits.h"
+
+struct scheduler memsc_scheduler;
+
+static void exit_detached(void *stack, size_t size)
+{
+	memsc_fiber_exit(0, stack, size);
+}
+
+static int bind_caller(void)
+{
+	struct memsc_fiber *self = current_fiber();
+	int tid;
+
+	if (self && self->settled)
+		return self->kernel_tid;
+	self = memsc_enter_scheduler();
+	if (!self)
+		return __pthread_self()->tid;
+	tid = memsc_bind_self(self);
+	memsc_leave_scheduler(self);
+	return tid;
+}
+
+static bool name_thread(struct pthread *thread, char name[16], bool set)
+{
+	struct memsc_fiber *self = memsc_enter_scheduler(), *fiber = host_of(thread)->fiber;
+	bool done;
+
+	if (!self)
+		return false;
+	done = fiber && thread->tid && memsc_binding_name(fiber, name, set);
+	memsc_leave_scheduler(self);
+	return done;
+}
+
+static const struct memsc_threads operations = {
+	.call = memsc_intercept,
+	.exit = exit_detached,
+	.bind = bind_caller,
+	.broadcast = memsc_broadcast,
+	.name = name_thread,
+};
+
+/* Decides on the number of seats, and on their kind of ring. */
+static bool plan(struct scheduler *scheduler)
+{
+	unsigned long allowed[MEMSC_MAX_CPUS / 64] = { 0 };
+	unsigned int cpus = 0, ordinary = 0, seats = memsc_config.threads;
+	struct memsc_info info;
+
+	if (memsc_device_ioctl(MEMSC_IOC_INFO, &info) || !(info.features & MEMSC_FEATURE_SHARED))
+		return false;
+	memsc_trap(__NR_sched_getaffinity, 0, sizeof(allowed), allowed);
+	for (int cpu = 0; cpu < MEMSC_MAX_CPUS; cpu++) {
+		cpus += allowed[cpu / 64] >> cpu % 64 & 1;
+		ordinary += (allowed[cpu / 64] & ~info.cpus[cpu / 64]) >> cpu % 64 & 1;
+	}
+	if (seats == MEMSC_THREADS_AUTO)
+		seats = cpus && cpus < MEMSC_MAX_THREADS ? cpus : MEMSC_MAX_THREADS;
+	scheduler->nr_seats = seats;
+	scheduler->idle_seats = seats;
+	scheduler->may_spin = seats <= cpus;
+	/* A worker helps only from a core that no carrier needs. */
+	scheduler->batches = ordinary < (memsc_config.always ? 1 : seats);
+	return true;
+}
+
+/* The calling thread goes on as it is, with a fiber that is bound from the start. */
+static struct memsc_fiber *found(struct scheduler *scheduler)
+{
+	struct carrier *carrier = memsc_carrier_make();
+	struct memsc_fiber *self = memsc_roster_add();
+
+	scheduler->seats = memsc_reserve_memory(scheduler->nr_seats * sizeof(struct seat));
+	if (!carrier || !self || !scheduler->seats || !memsc_futexes_init())
+		return NULL;
+	memsc_carrier_adopt(carrier);
+	self->thread = __pthread_self();
+	self->tid = self->kernel_tid = carrier->tid;
+	self->state = FIBER_BOUND;
+	self->settled = true;
+	self->mask_stale = true;
+	self->carrier = carrier;
+	self->home = scheduler->seats;
+	self->clear_tid = &__thread_list_lock;
+	scheduler->founder = self;
+	return self;
+}
+
+static void start(unsigned long epoch)
+{
+	struct scheduler *scheduler = &memsc_scheduler;
+	struct memsc_fiber *self;
+
+	memset(scheduler, 0, sizeof(*scheduler));
+	scheduler->epoch = epoch;
+	scheduler->pid = (int)memsc_trap(__NR_getpid);
+	scheduler->has_fsgsbase = memsc_switch_has_fsgsbase();
+	if (!plan(scheduler))
+		return;
+	self = found(scheduler);
+	if (!self)
+		return;
+	memsc_threads = &operations;
+	memsc_critical_init();
+	if (memsc_monitor_start(self->carrier))
+		host_of(self->thread)->fiber = self;
+}
+
+/* There is one try for each process, since ordinary threads cannot join in later. */
+static void try_to_start(void)
+{
+	unsigned long epoch;
+
+	memsc_route_before_thread(this_thread());
+	if (libc.threads_minus_1 != 1 || this_thread()->suspended || memsc_halted() ||
+	    peek(memsc_device_fd) < 0 || !memsc_gate_enter())
+		return;
+	epoch = memsc_epoch_begin();
+	if (epoch && epoch != memsc_scheduler.epoch)
+		start(epoch);
+	memsc_gate_leave();
+}
+
+int memsc_threads_create(const struct memsc_birth *birth)
+{
+	struct memsc_fiber *self;
+	int tid;
+
+	if (!current_fiber())
+		try_to_start();
+	self = memsc_enter_scheduler();
+	if (!self)
+		return 0;
+	tid = memsc_fiber_create(self, birth);
+	memsc_leave_scheduler(self);
+	return tid;
+}
