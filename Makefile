@@ -68,6 +68,7 @@ help:
 	@echo 'make uninstall        remove them again'
 	@echo 'make demo             run unmodified programs on memsc in a guest'
 	@echo 'make test             lint, then test on the host and on both guest kernels'
+	@echo 'make test-latest      the guests'\'' tests on the newest kernel in Debian'\''s backports'
 	@echo 'make test-programs    compare real programs natively and under memsc; slow'
 	@echo 'make bench            run the benchmarks in a guest'
 	@echo 'make module           the module for the running kernel, or for KDIR=HEADERS'

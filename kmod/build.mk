@@ -1,12 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0
 
-GUEST_KERNELS := 6.1 6.12
+GUEST_KERNELS := 6.1 6.12 latest debug
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
 # The directory is listed so that removing a file also counts as a change.
 KMOD_INPUTS := Kbuild kmod $(wildcard kmod/*.[ch] include/*.h) $(BUILD)/gen/memsc_calls.h
 
 KBUILD_OPTIONS = $(JOBS) $(if $(Q),-s,V=1)
+
+# Counters that lost an update would make gcov's sums negative.
+KBUILD_FLAGS_debug := GCOV_PROFILE=y KCFLAGS=-fprofile-update=atomic
 
 # $(call kbuild,HEADERS,DIRECTORY,FLAGS)
 kbuild = scripts/build-module $(1) $(2)/memsc.ko 'Kbuild kmod include' $(KBUILD_OPTIONS) \
@@ -19,7 +22,7 @@ $(GUEST_KERNELS:%=module-%): module-%: $(BUILD)/kmod/%/memsc.ko
 
 $(GUEST_KERNELS:%=$(BUILD)/kmod/%/memsc.ko): $(BUILD)/kmod/%/memsc.ko: $(KMOD_INPUTS)
 	$(call step,KBUILD)
-	$(Q)kernel=$$(scripts/fetch kernel-$*) && $(call kbuild,$$kernel/build,$(@D))
+	$(Q)kernel=$$(scripts/fetch kernel-$*) && $(call kbuild,$$kernel/build,$(@D),$(KBUILD_FLAGS_$*))
 
 KDIR_RELEASE = $(or $(shell cut -s -d'"' -f2 $(KDIR)/include/generated/utsrelease.h 2>/dev/null), \
 	$(error no kernel headers in $(KDIR); install them, or set KDIR))
@@ -30,5 +33,5 @@ module: $(KMOD_INPUTS)
 
 .PHONY: sparse
 sparse: $(KMOD_INPUTS)
-	$(Q)kernel=$$(scripts/fetch kernel-$(lastword $(GUEST_KERNELS))) && \
+	$(Q)kernel=$$(scripts/fetch kernel-6.12) && \
 		$(call kbuild,$$kernel/build,$(BUILD)/lint/sparse,C=2 CF=-Wsparse-error)

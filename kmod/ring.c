@@ -30,7 +30,7 @@ static struct memsc_entry never_posted __ro_after_init;
 
 int __init memsc_rings_init(void)
 {
-	release_queue = alloc_workqueue("memsc", 0, 0);
+	release_queue = alloc_workqueue("memsc", WQ_UNBOUND, 0);
 	return release_queue ? 0 : -ENOMEM;
 }
 

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * FUNCTION(name, type, needed), included once for each use. A function that the kernel's
- * configuration leaves out must not be called.
+ * FUNCTION(name, type, needed[, later name]), included once for each use. A function that the
+ * kernel's configuration leaves out must not be called.
  */
-FUNCTION(x64_sys_call, x64_sys_call, true);
+FUNCTION(x64_sys_call, long(const struct pt_regs *, unsigned int), true);
 FUNCTION(create_io_thread, create_io_thread, true);
 FUNCTION(wake_up_new_task, wake_up_new_task, true);
 FUNCTION(__set_task_comm, __set_task_comm, true);
@@ -19,7 +19,8 @@ FUNCTION(__sys_connect_file, __sys_connect_file, true);
 FUNCTION(__sys_sendmsg_sock, __sys_sendmsg_sock, true);
 FUNCTION(__sys_recvmsg_sock, __sys_recvmsg_sock, true);
 FUNCTION(cpuset_cpus_allowed, cpuset_cpus_allowed, IS_ENABLED(CONFIG_CPUSETS));
-FUNCTION(mem_cgroup_handle_over_high, void(gfp_t), IS_ENABLED(CONFIG_MEMCG));
+FUNCTION(mem_cgroup_handle_over_high, void(gfp_t), IS_ENABLED(CONFIG_MEMCG),
+	 __mem_cgroup_handle_over_high);
 FUNCTION(blkcg_maybe_throttle_current, void(void), IS_ENABLED(CONFIG_BLK_CGROUP));
 FUNCTION(__mpol_equal, bool(struct mempolicy *, struct mempolicy *), IS_ENABLED(CONFIG_NUMA));
 FUNCTION(migrate_task_to, int(struct task_struct *, int), IS_ENABLED(CONFIG_NUMA_BALANCING));

@@ -40,14 +40,23 @@ static void *__init find(const char *name, int *error)
 	return address;
 }
 
+static void *__init find_either(const char *name, const char *later_name, int *error)
+{
+	bool renamed = *later_name && kernel_function(kallsyms_lookup_name)(later_name);
+
+	return find(renamed ? later_name : name, error);
+}
+
 int __init memsc_symbols_init(void)
 {
 	int error = find_kallsyms();
 
 	if (error)
 		return error;
-#define FUNCTION(name, type, needed) \
-	static_call_update(memsc_##name, (typeof(type) *)((needed) ? find(#name, &error) : NULL))
+#define FUNCTION(name, type, needed, ...) \
+	static_call_update(               \
+		memsc_##name,             \
+		(typeof(type) *)((needed) ? find_either(#name, #__VA_ARGS__, &error) : NULL))
 #include "symbol_list.h"
 	memsc_tasklist_lock = find("tasklist_lock", &error);
 	if (IS_ENABLED(CONFIG_AUDITSYSCALL))

@@ -26,20 +26,25 @@ test_programs = $(patsubst tests/programs/%.c,$(TEST_OUT)/programs/$(1)/%, \
 	$(wildcard tests/programs/*.c))
 TEST_HELPERS := $(foreach libc,glibc musl-stock musl-static,$(call test_programs,$(libc)))
 
-.PHONY: test test-helpers
+.PHONY: test test-latest test-helpers
 
 test:
 	$(Q)tests/run
 
+test-latest:
+	$(Q)tests/run --kernel latest --guests-only
+
 test-helpers: $(TEST_HELPERS)
 
 # Two places in the harness are not valid C++: an initialiser, and a constant without one.
+# Its time limits are stretched for the slow guests.
 $(TEST_HARNESS):
 	$(call step,FETCH)
 	$(Q)tools=$$(scripts/fetch linux-tools) && cp "$$tools"/kselftest/kselftest.h $(@D) && \
 		sed -e 's/^\t*\.sa_sigaction = __timeout_handler,//' \
 		    -e 's/if (sigaction(SIGALRM, &action/action.sa_sigaction = __timeout_handler; &/' \
 		    -e 's/\(bool fixture_name##_teardown_parent\);/\1 = false;/' \
+		    -e 's/alarm(t->timeout/& * atoi(getenv("MEMSC_TEST_SLOWDOWN") ?: "1")/' \
 		    "$$tools"/kselftest/$(@F) >$@
 
 $(TEST_SUPPORT_GLIBC): $(TEST_OUT)/support/glibc/%.o: tests/support/%.c | $(TEST_HEADERS)

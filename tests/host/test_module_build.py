@@ -27,7 +27,7 @@ def functions_with_indirect_calls(module):
 class Module(unittest.TestCase):
     def test_no_looked_up_function_is_called_through_a_pointer(self):
         """With indirect branch tracking that crashes the machine, and QEMU does not emulate it."""
-        for kernel in "6.1", "6.12":
+        for kernel in "6.1", "6.12", "latest":
             with self.subTest(kernel):
                 found = functions_with_indirect_calls(BUILD / f"kmod/{kernel}/memsc.ko")
                 self.assertCountEqual(found, POLLING)

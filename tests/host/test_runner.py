@@ -48,7 +48,7 @@ class Unittest(unittest.TestCase):
             file = Path(directory, "test_sample.py")
             header = "import time, unittest\nclass Sample(unittest.TestCase):\n"
             file.write_text(header + textwrap.indent(textwrap.dedent(body), "    "))
-            result = subprocess.run(Program(file).command(), capture_output=True, text=True)
+            result = subprocess.run(Program(file).command(), capture_output=True, text=True, env={})
         return tally(result.stdout, result.returncode)
 
     def test_only_success_passes(self):

@@ -17,6 +17,8 @@ from .tap import Failure, Verdict, judge
 TIMED_OUT = 124
 # For booting, and for cleaning up after each program.
 GUEST_SLACK_SECONDS = 60
+# Every time limit is multiplied by this.
+SLOWDOWN = {"debug": 10}
 
 # A name, its verdict, and the seconds that it took.
 Outcome = tuple[str, Verdict, float]
@@ -59,7 +61,9 @@ def run_on_host(programs: list[Program], limit: int) -> Iterator[Outcome]:
 def run_one_guest(pending: list[Program], limit: int, kernel: str) -> Iterator[Outcome]:
     """Takes programs off pending, until it is empty or one of them wrecks the guest."""
     marker = secrets.token_hex(8)
-    guest_limit = (limit + GUEST_SLACK_SECONDS) * len(pending)
+    slowdown = int(os.environ.get("MEMSC_TEST_SLOWDOWN", SLOWDOWN.get(kernel, 1)))
+    limit *= slowdown
+    guest_limit = (limit + GUEST_SLACK_SECONDS * slowdown) * len(pending)
     command = [str(ROOT / "scripts/vm"), f"--kernel={kernel}", f"--timeout={guest_limit}", "--"]
     command += [str(RUNNER / "in-guest"), marker, str(limit)]
     command += [shlex.join(program.command()) for program in pending]
@@ -69,6 +73,7 @@ def run_one_guest(pending: list[Program], limit: int, kernel: str) -> Iterator[O
     start = time.monotonic()
     with subprocess.Popen(
         command,
+        env=os.environ | {"MEMSC_TEST_SLOWDOWN": str(slowdown)},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

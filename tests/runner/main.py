@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from .execute import Outcome, run_in_guests, run_on_host
 from .programs import ABSOLUTE_BUILD, BUILD, ROOT, Program, find_programs
 
-KERNELS = ("6.1", "6.12")
+USUAL_KERNELS = ("6.1", "6.12")
+KERNELS = (*USUAL_KERNELS, "latest", "debug")
 
 
 @dataclass
@@ -29,7 +30,7 @@ class Report:
                     print(f"    {line}")
             word = "FAIL" if verdict.failures else "ok"
             tally = f"{verdict.passed}/{verdict.passed + len(verdict.failures)}"
-            print(f"{word:4} {place:4} {name:32} {tally:>7} {seconds:6.1f} s", flush=True)
+            print(f"{word:4} {place:6} {name:32} {tally:>7} {seconds:6.1f} s", flush=True)
 
 
 def parse_arguments() -> tuple[argparse.Namespace, list[Program]]:
@@ -37,18 +38,22 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Program]]:
         prog="tests/run", description="Builds and runs the tests.", allow_abbrev=False
     )
     add = parser.add_argument
-    add("--kernel", choices=KERNELS, action="append", help="guest kernel (default: all)")
+    add("--kernel", choices=KERNELS, action="append", help="default: 6.1 and 6.12")
     add("--timeout", type=int, default=600, metavar="S", help="per program (default: %(default)s)")
+    add("--guests-only", action="store_true", help="leave out the host's suite")
     add("--list", action="store_true", help="only print the programs' names")
     add("names", nargs="*", metavar="NAME", help="a suite or a program, such as cli or host/vm")
     options = parser.parse_intermixed_args()
     if options.timeout <= 0:
         parser.error(f"--timeout must be positive, not {options.timeout}")
+    options.kernel = options.kernel or list(USUAL_KERNELS)
 
-    programs = find_programs()
+    programs = [program for program in find_programs() if any(map(program.runs_on, options.kernel))]
+    if options.guests_only:
+        programs = [program for program in programs if program.suite != "host"]
     for name in options.names:
         if not any(program.is_named(name) for program in programs):
-            parser.error(f"no test is named '{name}' (see --list)")
+            parser.error(f"no test is named '{name}' on these kernels (see --list)")
     if options.names:
         programs = [program for program in programs if any(map(program.is_named, options.names))]
     return options, programs
@@ -73,14 +78,15 @@ def main() -> int:
     os.environ.update(MEMSC_BUILD=str(ABSOLUTE_BUILD), MAKEFLAGS="")
     on_host = [program for program in programs if program.suite == "host"]
     in_guest = [program for program in programs if program.suite != "host"]
-    kernels = (options.kernel or list(KERNELS)) if in_guest else []
+    kernels = options.kernel if in_guest else []
 
     report = Report()
     try:
         if build(programs, kernels):
             report.add("host", run_on_host(on_host, options.timeout))
             for kernel in kernels:
-                report.add(kernel, run_in_guests(in_guest, options.timeout, kernel))
+                suited = [program for program in in_guest if program.runs_on(kernel)]
+                report.add(kernel, run_in_guests(suited, options.timeout, kernel))
         else:
             print("FAIL the build")
             report.failed += 1

@@ -14,7 +14,7 @@ BUILD = ABSOLUTE_BUILD.relative_to(ROOT) if ABSOLUTE_BUILD.is_relative_to(ROOT) 
 PATTERNS = ("host/test_*.py", "kmod/*.c", "api/*.c", "api/*.cc", "libc/*.c", "cli/test_*.py")
 # What a suite's tests may use, beside their own binaries.
 SUITE_TARGETS = {
-    "host": ["all", "module-6.1", "module-6.12"],
+    "host": ["all", "module-6.1", "module-6.12", "module-latest"],
     "libc": ["test-helpers"],
     "cli": ["all", "test-helpers", f"{BUILD}/busybox/busybox"],
 }
@@ -43,6 +43,9 @@ class Program:
         if self._binary:
             return [str(ROOT / self._binary)]
         return ["/usr/bin/python3", "-B", str(RUNNER / "unittest_tap.py"), str(self.source)]
+
+    def runs_on(self, kernel: str) -> bool:
+        return self.suite != "debug" or kernel == "debug"
 
     def is_named(self, name: str) -> bool:
         stems = (self.source.stem, self.source.stem.removeprefix("test_"), self.source.name)

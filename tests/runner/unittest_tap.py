@@ -7,6 +7,7 @@ A case may take TIME_LIMIT seconds, or its class's time_limit.
 """
 
 import importlib
+import os
 import signal
 import sys
 import unittest
@@ -14,6 +15,7 @@ from pathlib import Path
 from typing import NoReturn
 
 TIME_LIMIT = 120
+SLOWDOWN = int(os.environ.get("MEMSC_TEST_SLOWDOWN", "1"))
 
 
 def time_out(*_: object) -> NoReturn:
@@ -26,7 +28,7 @@ class TapResult(unittest.TestResult):
         super().startTest(test)
         print(f"# RUN {test.id()}", flush=True)
         signal.signal(signal.SIGALRM, time_out)
-        signal.alarm(getattr(test, "time_limit", TIME_LIMIT))
+        signal.alarm(getattr(test, "time_limit", TIME_LIMIT) * SLOWDOWN)
 
     def stopTest(self, test: unittest.TestCase) -> None:
         signal.alarm(0)

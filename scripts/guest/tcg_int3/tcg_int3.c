@@ -60,6 +60,7 @@ static struct notifier_block notifier = {
 	.priority = INT_MIN,
 };
 
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 12, 0)
 /* On 6.1 kprobes claims these traps and restarts the instruction, unchanged. */
 static void before_kprobes(unsigned long ip, unsigned long parent_ip, struct ftrace_ops *ops,
 			   struct ftrace_regs *call)
@@ -83,16 +84,16 @@ static int __init hook_kprobes(void)
 
 	return err ?: register_ftrace_function(&kprobes_hook);
 }
+#else
+static int __init hook_kprobes(void)
+{
+	return 0;
+}
+#endif
 
 static int __init tcg_int3_init(void)
 {
-	if (LINUX_VERSION_CODE < KERNEL_VERSION(6, 12, 0)) {
-		int err = hook_kprobes();
-
-		if (err)
-			return err;
-	}
-	return register_die_notifier(&notifier);
+	return hook_kprobes() ?: register_die_notifier(&notifier);
 }
 module_init(tcg_int3_init);
 

@@ -53,7 +53,7 @@ def parse_arguments() -> argparse.Namespace:
         allow_abbrev=False,
     )
     add = parser.add_argument
-    add("--kernel", choices=KERNELS, default=KERNELS[-1], help="default: %(default)s")
+    add("--kernel", choices=KERNELS, default="6.12", help="default: %(default)s")
     add("--smp", type=cpu_count, default=2, metavar="N", help="CPUs (default: %(default)s)")
     add("--mem", type=memory_size, default="2G", metavar="M", help="memory (default: %(default)s)")
     add(
