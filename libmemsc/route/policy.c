@@ -9,16 +9,24 @@
 #define START_DELAY 256
 #define FIRST_CREDIT 384
 #define SHORTEST_REST 256
+#define SHORTEST_CROWDED_REST 32
 #define LONGEST_REST 65536
 #define LONGEST_HINT 255
 
+/*
+ * A core is often taken for only a moment, and to ask again costs one trap. So
+ * those rests start short and grow slowly, and end soon after the core is free.
+ */
 void memsc_policy_rest(struct memsc_thread *thread, unsigned int reason)
 {
-	unsigned int calls = thread->next_rest ?: SHORTEST_REST;
+	bool crowded = reason == MEMSC_BOUNCE_CROWDED;
+	unsigned int shortest = crowded ? SHORTEST_CROWDED_REST : SHORTEST_REST;
+	unsigned int calls = thread->next_rest > shortest ? thread->next_rest : shortest;
+	unsigned int next = calls + (crowded ? calls / 4 : calls);
 
 	thread->rest_reason = reason;
 	thread->rest = calls;
-	thread->next_rest = calls < LONGEST_REST ? 2 * calls : calls;
+	thread->next_rest = next < LONGEST_REST ? next : LONGEST_REST;
 	thread->credit = FIRST_CREDIT;
 }
 

@@ -2,19 +2,22 @@
 /*
  * When forwarding is not worth it. A thread earns credit with each call that a
  * polling worker serves, and pays for everything slower. Out of credit, it
- * rests: it traps a number of calls, twice as many each time, and tries again.
+ * rests: it traps a number of calls, more each time, and tries again.
  */
 #ifndef MEMSC_POLICY_H
 #define MEMSC_POLICY_H
 
 #include "route.h"
 
-#define MEMSC_FULL_CREDIT 1024
+/* With this much, forwarding has proved itself, and rests are short again. */
+#define MEMSC_GOOD_CREDIT 1024
+/* Enough for the run of slow calls with which a program turns to other work. */
+#define MEMSC_FULL_CREDIT 4096
 
 /* In quick calls: enough of them to make the delay a small share of all. */
 enum memsc_cost {
 	MEMSC_COST_BOUNCE = 8,
-	MEMSC_COST_COLD = 32, /* no worker was polling the ring */
+	MEMSC_COST_COLD = 16, /* no worker was polling the ring */
 	MEMSC_COST_DOORBELL = 32,
 	MEMSC_COST_SLEEP = 128,
 };
@@ -22,7 +25,7 @@ enum memsc_cost {
 static inline void memsc_policy_earn(struct memsc_thread *thread)
 {
 	if (memsc_unlikely(thread->credit < MEMSC_FULL_CREDIT) &&
-	    ++thread->credit == MEMSC_FULL_CREDIT)
+	    ++thread->credit == MEMSC_GOOD_CREDIT)
 		thread->next_rest = 0;
 }
 

@@ -13,7 +13,7 @@ static struct memsc_thread thread;
 static unsigned int exhaust_credit(void)
 {
 	thread.rest = 0;
-	for (int calls = 0; calls < 100 && !thread.rest; calls++)
+	for (int calls = 0; calls < 1000 && !thread.rest; calls++)
 		memsc_policy_charge(&thread, MEMSC_COST_COLD, MEMSC_TRAP_SPARSE);
 	return thread.rest;
 }
@@ -32,6 +32,46 @@ TEST(a_long_run_of_quick_calls_makes_rests_short_again)
 	exhaust_credit();
 	for (int i = 0; i < MEMSC_FULL_CREDIT; i++)
 		memsc_policy_earn(&thread);
+	EXPECT_EQ(SHORTEST_REST, exhaust_credit());
+}
+
+/* Returns how many calls trap if the core is taken for the first @busy of them. */
+static unsigned int trapped_when_crowded_for(unsigned int busy, unsigned int *tries)
+{
+	unsigned int trapped = 0;
+
+	memsc_policy_reset(&thread);
+	for (*tries = 0; trapped < busy; ++*tries) {
+		memsc_policy_bounced(&thread, __NR_read, 3, MEMSC_BOUNCE_CROWDED);
+		trapped += 1 + thread.rest;
+	}
+	return trapped;
+}
+
+TEST(forwarding_resumes_soon_after_a_core_is_free_again)
+{
+	unsigned int tries;
+
+	for (unsigned int busy = 1; busy < 1000000; busy *= 3)
+		EXPECT_LE(trapped_when_crowded_for(busy, &tries), busy + busy / 4 + 40);
+}
+
+TEST(a_core_that_stays_taken_is_seldom_asked_for)
+{
+	unsigned int tries;
+
+	trapped_when_crowded_for(1000000, &tries);
+	EXPECT_LT(tries, 50);
+	EXPECT_EQ(LONGEST_REST, thread.rest);
+}
+
+TEST(a_long_steady_stream_outlasts_a_run_of_slow_calls)
+{
+	for (int i = 0; i < 10000; i++)
+		memsc_policy_earn(&thread);
+	for (int i = 0; i < 20; i++)
+		memsc_policy_charge(&thread, MEMSC_COST_COLD + MEMSC_COST_SLEEP, MEMSC_TRAP_SPARSE);
+	EXPECT_EQ(0, thread.rest);
 	EXPECT_EQ(SHORTEST_REST, exhaust_credit());
 }
 
