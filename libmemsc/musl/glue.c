@@ -6,6 +6,7 @@
 
 #include "exe.h"
 #include "fibers.h"
+#include "rest.h"
 
 #define NOTE_PATCHED_MUSL 1
 
@@ -32,6 +33,13 @@ void __memsc_init(char **envp)
 	memsc_route_init(envp, libc.secure ? MEMSC_HOST_SECURE : 0);
 }
 
+static inline __attribute__((always_inline)) bool offer(long nr, const long args[6],
+							const volatile int *stop, long *result)
+{
+	return memsc_routing && !memsc_rests(this_thread(), nr, args) &&
+	       memsc_route(this_thread(), nr, args, stop, result);
+}
+
 long __memsc_syscall(long nr, long a0, long a1, long a2, long a3, long a4, long a5)
 {
 	long args[6] = { a0, a1, a2, a3, a4, a5 };
@@ -42,7 +50,7 @@ long __memsc_syscall(long nr, long a0, long a1, long a2, long a3, long a4, long 
 	/* Until the router has started, there may be no thread pointer. */
 	if (memsc_routing && has_fiber())
 		result = memsc_threads->call(&(struct memsc_syscall){ nr, args, 0, 0 });
-	else if (!memsc_routing || !memsc_route(this_thread(), nr, args, 0, &result))
+	else if (!offer(nr, args, 0, &result))
 		result = memsc_trap6(nr, args[0], args[1], args[2], args[3], args[4], args[5]);
 	return memsc_exe_correct(nr, args, result);
 }
@@ -53,7 +61,7 @@ long __memsc_syscall_cp(volatile int *cancel, long nr, const long args[6], __mem
 
 	if (memsc_routing && has_fiber())
 		result = memsc_threads->call(&(struct memsc_syscall){ nr, args, cancel, trap });
-	else if (!memsc_routing || !memsc_route(this_thread(), nr, args, cancel, &result))
+	else if (!offer(nr, args, cancel, &result))
 		result = trap(cancel, nr, args[0], args[1], args[2], args[3], args[4], args[5]);
 	return memsc_exe_correct(nr, args, result);
 }

@@ -73,7 +73,8 @@
 	jmp *%r11
 .endm
 
-	.text
+/* Beside memsc_route(), since every call passes both. */
+	.section .text.hot, "ax", @progbits
 
 /* The registers are set for the call, and %rcx is the address after the site. */
 function entry_enter
@@ -100,6 +101,8 @@ function entry_enter
 1:	subq $SYSCALL_SIZE, FRAME_RESUME(%rbp)
 	resume
 end entry_enter
+
+	.text
 
 /* The same, with the trampoline's own copy of the site in %r11. */
 function entry_enter_clone

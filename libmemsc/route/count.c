@@ -53,17 +53,6 @@ void memsc_count_init(void)
 	}
 }
 
-bool memsc_count_slowly(struct memsc_thread *thread, unsigned int outcome)
-{
-	struct memsc_stats *stats = memsc_counts;
-
-	if (!thread->shard)
-		thread->shard = __atomic_add_fetch(&stats->threads, 1, __ATOMIC_RELAXED);
-	__atomic_fetch_add(&stats->counts[thread->shard % MEMSC_STATS_SHARDS][outcome], 1,
-			   __ATOMIC_RELAXED);
-	return outcome == MEMSC_FORWARDED;
-}
-
 void memsc_count_report(void)
 {
 	/* Too large for a small thread's stack. */

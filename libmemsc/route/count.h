@@ -14,13 +14,17 @@ memsc_hidden void memsc_count_init(void);
 /* Prints and clears this process's counts, if they are its own to print. */
 memsc_hidden void memsc_count_report(void);
 
-memsc_hidden bool memsc_count_slowly(struct memsc_thread *thread, unsigned int outcome);
-
-/* Returns whether the call was forwarded, so that it can be a tail call. */
+/* Returns whether the call was forwarded, as memsc_route() does. */
 static inline bool memsc_count(struct memsc_thread *thread, unsigned int outcome)
 {
-	if (memsc_unlikely(memsc_counts))
-		return memsc_count_slowly(thread, outcome);
+	struct memsc_stats *stats = memsc_counts;
+
+	if (memsc_unlikely(stats)) {
+		if (memsc_unlikely(!thread->shard))
+			thread->shard = __atomic_add_fetch(&stats->threads, 1, __ATOMIC_RELAXED);
+		__atomic_fetch_add(&stats->counts[thread->shard % MEMSC_STATS_SHARDS][outcome], 1,
+				   __ATOMIC_RELAXED);
+	}
 	return outcome == MEMSC_FORWARDED;
 }
 

@@ -13,6 +13,7 @@
 #include "hide.h"
 #include "hooks.h"
 #include "policy.h"
+#include "rest.h"
 #include "start.h"
 
 #define noinline __attribute__((noinline))
@@ -63,8 +64,9 @@ static inline void set_flight(struct memsc_thread *thread, struct memsc_flight *
 }
 
 /* Each ring has one entry in use, which names itself as the next. */
-static noinline bool forward(struct memsc_thread *thread, long nr, const long args[6],
-			     const volatile int *stop, long *result)
+static noinline __attribute__((hot)) bool forward(struct memsc_thread *thread, long nr,
+						  const long args[6], const volatile int *stop,
+						  long *result)
 {
 	struct memsc_client *ring = &thread->ring;
 	struct memsc_flight flight;
@@ -156,11 +158,13 @@ static noinline bool route_hooked(struct memsc_thread *thread, long nr, const lo
 	return true;
 }
 
-bool memsc_route(struct memsc_thread *thread, long nr, const long args[6], const volatile int *stop,
-		 long *result)
+__attribute__((hot)) bool memsc_route(struct memsc_thread *thread, long nr, const long args[6],
+				      const volatile int *stop, long *result)
 {
 	unsigned int traits = memsc_traits(nr);
 
+	if (memsc_rests(thread, nr, args))
+		return false;
 	if (memsc_unlikely((traits & (MEMSC_T_HOOK | MEMSC_T_COMMAND)) ||
 			   memsc_names_device(traits, args) || (nr == __NR_close && memsc_counts)))
 		return route_hooked(thread, nr, args, stop, result);
