@@ -123,8 +123,11 @@ memsc_inline void harvest_unordered(struct memsc_ring *ring, int slot)
 		return;
 	if (memsc_unlikely(call->flags & MEMSC_CALL_ADOPTED))
 		end_adoption(ring, call);
-	if (memsc_likely(!(call->flags & MEMSC_CALL_READY)))
+	if (memsc_likely(!(call->flags & MEMSC_CALL_READY))) {
 		memsc_make_ready(ring, slot, chain_result(ring, slot));
+		if (memsc_unlikely(memsc_failed(call->result)))
+			memsc_close_orphans_of(ring, slot);
+	}
 	ring->lent_unordered--;
 	take_back(ring, slot);
 }

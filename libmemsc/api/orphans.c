@@ -35,7 +35,8 @@ static bool closed_by_chain(const struct memsc_ring *ring, int slot, unsigned in
 	return false;
 }
 
-static void close_orphans_of(const struct memsc_ring *ring, int slot)
+/* For a call that is ready. */
+void memsc_close_orphans_of(const struct memsc_ring *ring, int slot)
 {
 	const struct memsc_call *call = &ring->calls[slot];
 	int at = slot;
@@ -53,7 +54,11 @@ static void close_orphans_of(const struct memsc_ring *ring, int slot)
 
 void memsc_close_orphans(const struct memsc_ring *ring)
 {
-	for (int slot = 0; slot < (int)ring->client.slots; slot++)
-		if (ring->calls[slot].handle && (ring->calls[slot].flags & MEMSC_CALL_READY))
-			close_orphans_of(ring, slot);
+	for (int slot = 0; slot < (int)ring->client.slots; slot++) {
+		const struct memsc_call *call = &ring->calls[slot];
+
+		/* A chain that failed lost its orphans as it became ready. */
+		if (call->handle && (call->flags & MEMSC_CALL_READY) && !memsc_failed(call->result))
+			memsc_close_orphans_of(ring, slot);
+	}
 }

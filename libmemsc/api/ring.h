@@ -104,6 +104,7 @@ memsc_hidden void memsc_forbid_ordered(struct memsc_ring *ring);
 memsc_hidden void memsc_cancel_all(struct memsc_ring *ring);
 
 /* orphans.c */
+memsc_hidden void memsc_close_orphans_of(const struct memsc_ring *ring, int slot);
 memsc_hidden void memsc_close_orphans(const struct memsc_ring *ring);
 
 /* notify.c */

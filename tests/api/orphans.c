@@ -123,6 +123,26 @@ TEST_F(api, a_chain_that_is_cut_short_leaves_no_descriptor)
 	EXPECT_EQ(-1, unreported);
 }
 
+TEST_F(api, a_cancelled_chain_closes_once_what_it_cannot_report)
+{
+	int file = make_file("file", "");
+	long reported = -1;
+	const struct memsc_step steps[] = {
+		{ SYS_fcntl, 0, { file, F_DUPFD, 200 }, NULL },
+		{ SYS_dup, 0, { file }, &reported },
+		{ SYS_nanosleep, 0, { (long)&hour }, NULL },
+	};
+	memsc_idx chain = MUST(memsc_add_chain(steps, 3, MEMSC_FOREVER));
+
+	while (copies_of(file) < 2)
+		EXPECT_BLOCKED(chain);
+	EXPECT_EQ(0, memsc_cancel(chain));
+	ASSERT_EQ(200, fcntl(self->pipe.in, F_DUPFD, 200));
+	memsc_unregister();
+	EXPECT_EQ(0, close(200) | close(reported));
+	EXPECT_EQ(0, copies_of(file));
+}
+
 TEST_F(api, a_number_that_a_chain_has_closed_is_not_closed_again)
 {
 	int file = make_file("file", "");
