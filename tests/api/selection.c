@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Which backend a ring gets. */
+#include <grp.h>
 #include <sys/mount.h>
 
 #include "support.h"
@@ -67,6 +68,24 @@ TEST(without_the_module_a_helper_thread_serves)
 	EXPECT_EQ(MEMSC_BACKEND_THREAD, backend_for(NULL));
 	EXPECT_EQ(getppid(), CALL(getppid));
 	EXPECT_EQ(1UL, counters().served);
+}
+
+TEST(a_member_of_the_group_needs_no_privilege_even_for_a_chain)
+{
+	const struct memsc_step steps[] = {
+		{ SYS_open, 0, { (long)"/etc/passwd", O_RDONLY }, NULL },
+		{ SYS_lseek, MEMSC_STEP_REF(0), { 0, 5, SEEK_SET }, NULL },
+		{ SYS_close, MEMSC_STEP_REF(0) | MEMSC_STEP_CLEANUP, { 0 }, NULL },
+	};
+	struct stat device;
+
+	MUST(stat("/dev/memsc", &device));
+	MUST(setgroups(1, &device.st_gid));
+	MUST(setresgid(65534, 65534, 65534));
+	MUST(setresuid(65534, 65534, 65534));
+	EXPECT_EQ(MEMSC_BACKEND_KMOD, backend_for(NULL));
+	EXPECT_EQ(5, memsc_retval(memsc_add_chain(steps, 3, MEMSC_FOREVER)));
+	EXPECT_EQ(3UL, counters().served);
 }
 
 TEST(without_access_to_the_module_a_helper_thread_serves)
