@@ -153,7 +153,9 @@ struct memsc_control {
 
 	/* The owner sets it; the kernel clears it and signals the eventfd. */
 	__u32 notify;
-	__u32 reserved1[15];
+	/* A sleep on a shared ring lasts while this is what ENTER's @slot says. */
+	__u32 wakes;
+	__u32 reserved1[14];
 
 	__u64 served[MEMSC_STREAMS]; /* calls that workers have run */
 	/*
@@ -234,7 +236,7 @@ struct memsc_create {
 #define MEMSC_ENTER_IF_SPARE (1U << 3)
 /* A signal cancels the transparent call in @slot, and waits for its end. */
 #define MEMSC_ENTER_AS_CALL (1U << 4)
-/* Alone, on a shared ring: do nothing but end one sleep, now or the next. */
+/* Alone, on a shared ring: have the sleepers look at @wakes again. */
 #define MEMSC_ENTER_WAKE (1U << 5)
 
 /*

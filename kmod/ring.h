@@ -58,7 +58,6 @@ struct memsc_ring {
 
 	/* Of a shared ring. */
 	wait_queue_head_t sleepers;
-	bool woken; /* by MEMSC_ENTER_WAKE */
 	struct hlist_node shared_node;
 
 	/* Of a batch ring. The lock guards the other two, nests inside @lock, and is taken from interrupts. */

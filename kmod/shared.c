@@ -61,17 +61,17 @@ static bool has_batch(struct memsc_ring *ring)
 }
 
 /* Returns 0 or -errno when the wait is over, and 1 when there is a batch to run first. */
-static int sleep_on(struct memsc_ring *ring, ktime_t *deadline)
+static int sleep_on(struct memsc_ring *ring, u32 wakes, ktime_t *deadline)
 {
 	bool expired = false;
 	DEFINE_WAIT(wait);
 	int result;
 
 	for (;;) {
-		/* Its barrier pairs with memsc_notify(), memsc_batch_enqueue() and wake(). */
+		/* Its barrier pairs with memsc_notify(), memsc_batch_enqueue() and wake_up(). */
 		prepare_to_wait(&ring->sleepers, &wait, TASK_INTERRUPTIBLE);
 		/* The last use of a file that a batch has let go of waits for user mode. */
-		if (memsc_notify_any_done(ring) || xchg(&ring->woken, false) ||
+		if (memsc_notify_any_done(ring) || READ_ONCE(ring->control->wakes) != wakes ||
 		    task_work_pending(current)) {
 			result = 0;
 		} else if (READ_ONCE(ring->dead)) {
@@ -92,12 +92,6 @@ static int sleep_on(struct memsc_ring *ring, ktime_t *deadline)
 	}
 }
 
-static void wake(struct memsc_ring *ring)
-{
-	WRITE_ONCE(ring->woken, true);
-	wake_up(&ring->sleepers);
-}
-
 int memsc_shared_enter(struct memsc_ring *ring, const struct memsc_enter *enter)
 {
 	ktime_t deadline = min_t(u64, enter->deadline, KTIME_MAX);
@@ -107,7 +101,7 @@ int memsc_shared_enter(struct memsc_ring *ring, const struct memsc_enter *enter)
 	if (enter->reserved || ((flags & ~ENTER_FLAGS) && flags != MEMSC_ENTER_WAKE))
 		return -EINVAL;
 	if (flags == MEMSC_ENTER_WAKE) {
-		wake(ring);
+		wake_up(&ring->sleepers);
 		return 0;
 	}
 	do {
@@ -117,7 +111,7 @@ int memsc_shared_enter(struct memsc_ring *ring, const struct memsc_enter *enter)
 			result = find_workers(ring);
 		if (result < 0 || !(flags & MEMSC_ENTER_WAIT_DONE))
 			return result;
-		result = sleep_on(ring, flags & MEMSC_ENTER_DEADLINE ? &deadline : NULL);
+		result = sleep_on(ring, enter->slot, flags & MEMSC_ENTER_DEADLINE ? &deadline : NULL);
 	} while (result > 0);
 	return result;
 }

@@ -7,6 +7,8 @@
 
 void __memsc_suspend(void)
 {
+	/* A child belongs to the kernel thread that made it, and may ask to die with that. */
+	__memsc_kernel_tid();
 	this_thread()->suspended++;
 }
 
@@ -43,9 +45,6 @@ int __clone(int (*function)(void *), void *stack, int flags, void *argument, ...
 
 	if (memsc_routing && (flags & (CLONE_THREAD | CLONE_NEWUSER)))
 		memsc_route_before_thread(this_thread());
-	/* The scheduler tells a child that runs beside its parent by its id. */
-	if ((flags & (CLONE_VM | CLONE_VFORK)) == CLONE_VM)
-		__memsc_kernel_tid();
 	__memsc_suspend();
 	result = __clone_unrouted(function, stack, flags, argument, parent_tid, tls, child_tid);
 	/* A child that runs beside its parent on the same state bars both. */

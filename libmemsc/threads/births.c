@@ -136,19 +136,18 @@ bool memsc_bury(struct carrier *carrier, struct memsc_fiber *fiber)
 	return remove_fiber(fiber);
 }
 
-/* The first thread has no scheduler to switch to, and nobody frees its stack. */
-static _Noreturn void exit_founder(struct memsc_fiber *self)
+static void bury_founder(int (*unused)(void *), void *carrier)
 {
-	struct carrier *carrier = self->carrier;
-	int code = self->exit_code;
+	memsc_bury(carrier, memsc_scheduler.founder);
+	memsc_carrier_exit(carrier);
+}
 
-	memsc_mask_change(SIG_SETMASK, CLOSED_MASK);
+/* The first thread's carrier has never run a scheduler, but has a stack for one. */
+static void prepare_founders_exit(struct carrier *carrier)
+{
 	memsc_mask_of_founder(~0UL);
 	memsc_trap(__NR_set_tid_address, 0);
-	memsc_carrier_resign(carrier);
-	remove_fiber(self);
-	for (;;)
-		memsc_trap(__NR_exit, code);
+	memsc_switch_prepare(&carrier->scheduler, carrier, bury_founder, NULL, carrier);
 }
 
 void memsc_fiber_exit(int code, void *mapping, size_t size)
@@ -169,11 +168,11 @@ void memsc_fiber_exit(int code, void *mapping, size_t size)
 		/* The thread exits behind the C library's back, and does not hold the lock. */
 		self->clear_tid = NULL;
 	}
-	if (self == memsc_scheduler.founder)
-		exit_founder(self);
 	if (peek(self->state) & FIBER_HELD)
 		memsc_mail_let_go(self);
 	memsc_mask_changed(self);
+	if (self == memsc_scheduler.founder)
+		prepare_founders_exit(self->carrier);
 	self->exiting = true;
 	switch_fibers(self, &self->carrier->scheduler);
 	__builtin_unreachable();

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "binding.h"
 #include "carrier.h"
 #include "critical.h"
 
@@ -90,6 +91,9 @@ bool memsc_broadcast(void (*function)(void *), void *argument)
 	if (!self)
 		return false;
 
+	/* What this thread has done to its capabilities, it may believe of the whole process. */
+	if (peek(self->tainted))
+		memsc_disband(self);
 	current.function = function;
 	current.argument = argument;
 	current.number = self->carrier->broadcasts + 1;

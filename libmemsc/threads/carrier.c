@@ -2,7 +2,6 @@
 #include "carrier.h"
 
 #include <sched.h>
-#include <sys/wait.h>
 
 #include "births.h"
 #include "masks.h"
@@ -96,20 +95,15 @@ int memsc_carrier_start(struct carrier *carrier, struct carrier *parent, int (*m
 	return tid;
 }
 
-void memsc_carrier_resign(struct carrier *carrier)
+void memsc_carrier_exit(struct carrier *carrier)
 {
+	memsc_seat_give_up(carrier);
 	latch_take(&memsc_scheduler.crew);
 	delist(carrier);
 	latch_drop(&memsc_scheduler.crew);
 	/* A broadcast that was sent just now arrives as the first of these returns. */
 	memsc_mask_change(SIG_SETMASK, CLOSED_MASK);
 	memsc_mask_change(SIG_SETMASK, ~0UL);
-}
-
-void memsc_carrier_exit(struct carrier *carrier)
-{
-	memsc_seat_give_up(carrier);
-	memsc_carrier_resign(carrier);
 	__unmapself(mapping_of(carrier), CARRIER_SIZE);
 	__builtin_unreachable();
 }
@@ -158,15 +152,6 @@ void memsc_carrier_dismiss_spares(void)
 	latch_drop(&memsc_scheduler.crew);
 }
 
-/* A child may have asked for a signal at the death of the kernel thread that forked it. */
-static bool has_children(void)
-{
-	siginfo_t info;
-
-	return memsc_trap(__NR_waitid, P_ALL, 0, &info,
-			  WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD) != -ECHILD;
-}
-
 /* Waits to be given a seat. False if the carrier should exit instead. */
 static bool stand_by(struct carrier *carrier)
 {
@@ -189,7 +174,6 @@ static bool stand_by(struct carrier *carrier)
 		expired = !memsc_sleep_on(&carrier->is_spare, true, deadline);
 		if (expired)
 			deadline = NEVER;
-		expired = expired && !has_children();
 		latch_take(&scheduler->crew);
 		if (expired && carrier->is_spare && scheduler->spares->next_spare) {
 			unlist_spare(carrier);

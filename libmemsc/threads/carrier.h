@@ -15,8 +15,6 @@ memsc_hidden int memsc_carrier_start(struct carrier *carrier, struct carrier *pa
 				     int (*main)(void *carrier));
 /* Runs the carrier's @fiber if it has one, and then whatever a seat offers. */
 memsc_hidden int memsc_carrier_main(void *carrier);
-/* Takes the calling kernel thread off the crew, with all its signals blocked. */
-memsc_hidden void memsc_carrier_resign(struct carrier *carrier);
 memsc_hidden _Noreturn void memsc_carrier_exit(struct carrier *carrier);
 
 /* Gives a wanted seat to a spare. False if there is none. */

@@ -56,6 +56,8 @@ static bool admit(int signal, void *given, void *context, const void *stub)
 		return true;
 	if (!self->critical && !peek(self->deferred)) {
 		self->mask_stale = true;
+		if (self == memsc_scheduler.founder)
+			memsc_mask_of_founder(memsc_mask_change(SIG_BLOCK, 0));
 		return true;
 	}
 	memsc_trap(__NR_rt_sigaction, signal, 0, &action, sizeof(signals_t));

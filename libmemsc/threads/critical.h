@@ -22,12 +22,12 @@ static inline struct memsc_fiber *current_fiber(void)
 
 	if (!self)
 		return NULL;
+	if (memsc_unlikely(memsc_epoch() != memsc_scheduler.epoch))
+		return host->fiber = NULL;
 	/* A child of vfork() shares its parent's state. */
 	if (memsc_unlikely(host->route.suspended) && !self->critical &&
 	    memsc_trap(__NR_gettid) != self->kernel_tid)
 		return NULL;
-	if (memsc_unlikely(memsc_epoch() != memsc_scheduler.epoch))
-		return host->fiber = NULL;
 	return self;
 }
 

@@ -207,3 +207,23 @@ long memsc_wait_futex(struct memsc_fiber *self, struct wait *wait)
 		return TRAP_NOW;
 	}
 }
+
+/* It shares the locks of its parent's threads, but has no fiber that those could wake. */
+long memsc_futex_of_child(const struct memsc_syscall *call)
+{
+	const long *args = call->args;
+
+	switch ((int)args[1] & ~FUTEX_PRIVATE) {
+	case FUTEX_WAIT:
+		if (args[3])
+			break;
+		memsc_nap();
+		return 0;
+	case FUTEX_WAKE:
+		memsc_futex_wake(NULL, (const int *)args[0], (int)args[2], FUTEX_ANY_BITS);
+		break;
+	default:
+		break;
+	}
+	return memsc_syscall_trap(call);
+}

@@ -2,6 +2,7 @@
 #include "identity.h"
 
 #include <fcntl.h>
+#include <linux/close_range.h>
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <string.h>
@@ -190,6 +191,9 @@ static bool needs_own_thread(long nr, const long *args)
 		return args[0];
 	case __NR_getrusage:
 		return (int)args[0] == RUSAGE_THREAD;
+	case __NR_clone:
+	case __NR_clone3:
+	case __NR_fork:
 	case __NR_io_uring_enter:
 	case __NR_io_uring_setup:
 	case __NR_ptrace:
@@ -204,9 +208,11 @@ static bool needs_own_thread(long nr, const long *args)
 }
 
 /* The C library's own setuid() and the like reach every kernel thread, and do not come here. */
-static bool changes_context(long nr)
+static bool changes_context(long nr, const long *args)
 {
 	switch (nr) {
+	case __NR_close_range:
+		return args[2] & CLOSE_RANGE_UNSHARE;
 	case __NR_add_key:
 	case __NR_arch_prctl:
 	case __NR_capset:
@@ -262,8 +268,8 @@ long memsc_identity_prepare(struct memsc_fiber *self, long nr, struct translatio
 	default:
 		break;
 	}
-	if (needs_own_thread(nr, args) || changes_context(nr))
-		memsc_bind(self, 0, changes_context(nr));
+	if (needs_own_thread(nr, args) || changes_context(nr, args))
+		memsc_bind(self, 0, changes_context(nr, args));
 	translate(self, nr, translation);
 	return TRAP_NOW;
 }

@@ -11,6 +11,7 @@
 #include "hooks.h"
 #include "identity.h"
 #include "masks.h"
+#include "monitor.h"
 #include "parking.h"
 #include "waits.h"
 
@@ -175,6 +176,44 @@ static long change_mask(const struct memsc_syscall *call)
 	return result;
 }
 
+static const signals_t *mask_during(const struct memsc_syscall *call)
+{
+	switch (call->nr) {
+	case __NR_rt_sigsuspend:
+		return (const signals_t *)call->args[0];
+	case __NR_ppoll:
+		return (const signals_t *)call->args[3];
+	case __NR_epoll_pwait:
+		return (const signals_t *)call->args[4];
+	case __NR_pselect6:
+		return call->args[5] ? *(const signals_t **)call->args[5] : NULL;
+	default:
+		return NULL;
+	}
+}
+
+/* Meanwhile the monitor catches the signals that the first thread blocks. */
+static long wait_masked(wait_fn *function, const struct memsc_syscall *call)
+{
+	long result;
+
+	memsc_mask_of_founder(*mask_during(call));
+	result = wait_in(function, call);
+	if (current_fiber())
+		memsc_mask_of_founder(memsc_mask_change(SIG_BLOCK, 0));
+	return result;
+}
+
+static void settle_signals(void)
+{
+	struct memsc_fiber *self = memsc_enter_scheduler();
+
+	if (self) {
+		memsc_monitor_settle();
+		memsc_leave_scheduler(self);
+	}
+}
+
 static __attribute__((noinline)) long call_as_thread(const struct memsc_syscall *given)
 {
 	struct memsc_fiber *self = memsc_enter_scheduler();
@@ -207,7 +246,8 @@ long memsc_intercept(const struct memsc_syscall *call)
 	long result;
 
 	if (memsc_unlikely(!self))
-		return memsc_syscall_route(call);
+		return call->nr == __NR_futex && has_fiber() ? memsc_futex_of_child(call) :
+							       memsc_syscall_route(call);
 	/* The scheduler is using the C library, or a fault's handler is running. */
 	if (memsc_unlikely(self->critical))
 		return memsc_syscall_trap(call);
@@ -220,11 +260,18 @@ long memsc_intercept(const struct memsc_syscall *call)
 		return result;
 	}
 	function = way_to_wait(call);
+	if (memsc_unlikely(self == peek(memsc_scheduler.founder)) && mask_during(call))
+		return wait_masked(function, call);
+	if (memsc_unlikely(call->nr == __NR_rt_sigpending || call->nr == __NR_rt_sigtimedwait))
+		settle_signals();
 	if (function)
 		return wait_in(function, call);
 	if (call->nr == __NR_rt_sigprocmask)
 		return change_mask(call);
 	if (call->nr == __NR_exit)
 		memsc_fiber_exit((int)call->args[0], NULL, 0);
-	return call_as_thread(call);
+	result = call_as_thread(call);
+	if (call->nr == __NR_kill || call->nr == __NR_rt_sigqueueinfo)
+		settle_signals();
+	return result;
 }

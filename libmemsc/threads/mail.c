@@ -19,13 +19,12 @@ struct letter {
 	siginfo_t info;
 };
 
-void memsc_mail_requeue(int tid, const siginfo_t *info, bool for_process)
+long memsc_mail_requeue(int tid, const siginfo_t *info, bool for_process)
 {
 	/* A thread may give any origin to a signal that it addresses to its own id. */
 	if (for_process)
-		memsc_trap(__NR_rt_sigqueueinfo, tid, info->si_signo, info);
-	else
-		memsc_trap(__NR_rt_tgsigqueueinfo, memsc_scheduler.pid, tid, info->si_signo, info);
+		return memsc_trap(__NR_rt_sigqueueinfo, tid, info->si_signo, info);
+	return memsc_trap(__NR_rt_tgsigqueueinfo, memsc_scheduler.pid, tid, info->si_signo, info);
 }
 
 static void free_letter(struct letter *letter)
@@ -50,14 +49,18 @@ static struct letter *new_letter(void)
 	return letter;
 }
 
+static void discard_first(struct memsc_fiber *fiber)
+{
+	struct letter *letter = fiber->letters;
+
+	fiber->letters = letter->next;
+	free_letter(letter);
+}
+
 void memsc_mail_discard(struct memsc_fiber *fiber)
 {
-	while (fiber->letters) {
-		struct letter *letter = fiber->letters;
-
-		fiber->letters = letter->next;
-		free_letter(letter);
-	}
+	while (fiber->letters)
+		discard_first(fiber);
 }
 
 static bool is_ignored(int signal)
@@ -95,7 +98,8 @@ static long write_letter(struct memsc_fiber *fiber, const siginfo_t *info)
 	else
 		fiber->letters = letter;
 	fiber->last_letter = letter;
-	if (open) {
+	/* A signalfd reports it only to the kernel thread on which it is pending. */
+	if (open || peek(fiber->polling)) {
 		set_bits(fiber->state, FIBER_ALERT);
 		memsc_wake(fiber, NULL);
 	}
@@ -201,12 +205,14 @@ void memsc_mail_collect(struct memsc_fiber *self)
 	latch_take(&memsc_scheduler.roster);
 	if (self->letters)
 		set_bits(self->deferred, ~memsc_mask_change(SIG_BLOCK, ~0UL));
-	for (const struct letter *letter = self->letters; letter; letter = letter->next) {
-		memsc_mail_hold(self, SIGNAL_BIT(letter->info.si_signo));
-		memsc_mail_requeue(self->kernel_tid, &letter->info, false);
+	/* What the kernel has no room for waits for the fiber's next call. */
+	while (self->letters) {
+		memsc_mail_hold(self, SIGNAL_BIT(self->letters->info.si_signo));
+		if (memsc_mail_requeue(self->kernel_tid, &self->letters->info, false) == -EAGAIN)
+			break;
+		discard_first(self);
 	}
-	memsc_mail_discard(self);
-	clear_bits(self->state, FIBER_MAIL | FIBER_ALERT);
+	clear_bits(self->state, self->letters ? FIBER_ALERT : FIBER_MAIL | FIBER_ALERT);
 	latch_drop(&memsc_scheduler.roster);
 }
 

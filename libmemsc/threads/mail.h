@@ -26,6 +26,6 @@ memsc_hidden bool memsc_mail_let_go(struct memsc_fiber *self);
 memsc_hidden void memsc_mail_discard(struct memsc_fiber *fiber);
 
 /* Queues a signal again, for the calling kernel thread, which is @tid, or for its process. */
-memsc_hidden void memsc_mail_requeue(int tid, const siginfo_t *info, bool for_process);
+memsc_hidden long memsc_mail_requeue(int tid, const siginfo_t *info, bool for_process);
 
 #endif

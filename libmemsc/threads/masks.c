@@ -5,6 +5,9 @@
 #include "monitor.h"
 #include "seat.h"
 
+/* A carrier that takes longer is stuck in a batch, and may be waiting for the very fiber. */
+#define LONGEST_RECALL SECOND
+
 signals_t memsc_mask_change(int how, signals_t signals)
 {
 	signals_t old = 0;
@@ -75,7 +78,9 @@ static bool is_worn_elsewhere(const struct memsc_fiber *self)
  */
 static void recall_old_masks(struct memsc_fiber *self)
 {
-	while (is_worn_elsewhere(self)) {
+	moment_t until = memsc_now() + LONGEST_RECALL;
+
+	while (is_worn_elsewhere(self) && memsc_now() < until) {
 		for_each_seat(seat)
 			if (peek(seat->status) == SEAT_ASLEEP)
 				memsc_seat_rouse(seat);

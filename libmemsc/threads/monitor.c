@@ -15,7 +15,9 @@
 
 /* musl sends it only to particular threads, so the monitor can have its own. */
 #define POKE SIGTIMER
-#define LIBC_SIGNALS (SIGNAL_BIT(SIGTIMER) | SIGNAL_BIT(SIGCANCEL) | SIGNAL_BIT(SIGSYNCCALL))
+#define UNWATCHED (SIGNAL_BIT(SIGTIMER) | SIGNAL_BIT(SIGCANCEL) | SIGNAL_BIT(SIGSYNCCALL) | SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP))
+/* The kernel drops that signal if the user has too many queued. */
+#define LONGEST_WATCH SECOND
 
 enum {
 	STARTING,
@@ -32,13 +34,37 @@ enum finding {
 
 static unsigned int start_status;
 
+/* Stores and then loads; rest() does the mirror image. */
 void memsc_monitor_poke(void)
 {
 	struct scheduler *scheduler = &memsc_scheduler;
 
-	if (!exchange(scheduler->monitor_poked, true) &&
-	    memsc_trap(__NR_tgkill, scheduler->pid, scheduler->monitor_tid, POKE))
-		poke(scheduler->monitor_poked, false);
+	if (exchange(scheduler->monitor_poked, true))
+		return;
+	if (load(scheduler->watched))
+		memsc_trap(__NR_tgkill, scheduler->pid, scheduler->monitor_tid, POKE);
+	else
+		wake_sleeper(&scheduler->monitor_poked);
+}
+
+/* The kernel offers a signal to the first thread before any other, and so does this. */
+static signals_t to_watch(void)
+{
+	return load(memsc_scheduler.open) & ~load(memsc_scheduler.founder_open) & ~UNWATCHED;
+}
+
+void memsc_monitor_settle(void)
+{
+	struct scheduler *scheduler = &memsc_scheduler;
+	unsigned int request;
+
+	if (!to_watch() && !load(scheduler->watched))
+		return;
+	request = __atomic_add_fetch(&scheduler->settle_requests, 1, __ATOMIC_SEQ_CST);
+	while ((int)(load(scheduler->settled) - request) < 0 && !load(scheduler->closing)) {
+		memsc_monitor_poke();
+		memsc_nap();
+	}
 }
 
 void memsc_monitor_watch(signals_t open)
@@ -65,6 +91,7 @@ static void staff(struct seat *seat, struct carrier *monitor)
 	if (carrier) {
 		poke(memsc_scheduler.monitor_poked, true);
 		memsc_seat_give_up(carrier);
+		exchange(memsc_scheduler.monitor_poked, false);
 		memsc_carrier_free(carrier);
 	}
 }
@@ -117,22 +144,39 @@ static bool may_doze(void)
 	return true;
 }
 
-/* The kernel offers a signal to the first thread before any other, and so does this. */
-static void rest(moment_t time)
+/* False if no signal has come in that time. */
+static bool catch_signal(signals_t signals, moment_t time)
 {
-	struct scheduler *scheduler = &memsc_scheduler;
-	signals_t watched = load(scheduler->open) & ~load(scheduler->founder_open) & ~LIBC_SIGNALS;
-	struct timespec timeout = to_timespec(time);
+	struct timespec timeout = to_timespec(time < LONGEST_WATCH ? time : LONGEST_WATCH);
 	siginfo_t info;
 	long signal;
 
-	watched |= SIGNAL_BIT(POKE);
-	signal = memsc_trap(__NR_rt_sigtimedwait, &watched, &info, time == NEVER ? NULL : &timeout,
-			    sizeof(watched));
-	poke(scheduler->monitor_dozes, false);
-	exchange(scheduler->monitor_poked, false);
+	signals |= SIGNAL_BIT(POKE);
+	signal = memsc_trap(__NR_rt_sigtimedwait, &signals, &info, &timeout, sizeof(signals));
 	if (signal > 0 && signal != POKE)
 		memsc_mail_forward(&info);
+	return signal > 0;
+}
+
+static void rest(moment_t now, moment_t until)
+{
+	struct scheduler *scheduler = &memsc_scheduler;
+	signals_t watched = to_watch();
+	unsigned int requests;
+
+	exchange(scheduler->watched, watched);
+	if (!watched)
+		memsc_sleep_on(&scheduler->monitor_poked, false, until);
+	else if (!load(scheduler->monitor_poked))
+		catch_signal(watched, until - now);
+	poke(scheduler->monitor_dozes, false);
+	exchange(scheduler->monitor_poked, false);
+
+	requests = load(scheduler->settle_requests);
+	for (int i = 0; requests != scheduler->settled && i < _NSIG; i++)
+		if (!catch_signal(to_watch(), 0))
+			break;
+	publish(scheduler->settled, requests);
 }
 
 static void keep_watch(struct carrier *monitor)
@@ -155,10 +199,10 @@ static void keep_watch(struct carrier *monitor)
 			if (load(seat->status) == SEAT_WANTED)
 				staff(seat, monitor);
 		if (finding == ALL_IDLE && tick == LONGEST_TICK && may_doze()) {
-			rest(NEVER);
+			rest(now, NEVER);
 			last = memsc_now();
 		} else {
-			rest(last + tick - now);
+			rest(now, last + tick);
 		}
 	}
 }

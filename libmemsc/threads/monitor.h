@@ -16,6 +16,9 @@ memsc_hidden void memsc_monitor_poke(void);
 /* For a fiber that has detached with these signals not blocked. */
 memsc_hidden void memsc_monitor_watch(signals_t open);
 
+/* Returns once each of the process's signals is pending, or has been given to a fiber. */
+memsc_hidden void memsc_monitor_settle(void);
+
 /* Has it look within a tick. The change that it is to see comes before a full barrier. */
 static inline void memsc_monitor_nudge(void)
 {

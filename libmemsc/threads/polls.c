@@ -51,10 +51,14 @@ static long await_files(struct memsc_fiber *self, struct wait *wait, struct poll
 			unsigned int count)
 {
 	const long args[6] = { (long)files, count, -1 };
+	unsigned int state;
 
 	if (!count)
 		return sleep_until(self, wait->deadline);
-	switch (memsc_ring_call(self, __NR_poll, args, wait->deadline)) {
+	poke(self->polling, true);
+	state = memsc_ring_call(self, __NR_poll, args, wait->deadline);
+	poke(self->polling, false);
+	switch (state) {
 	case MEMSC_DONE:
 		memsc_count(this_thread(), MEMSC_FORWARDED);
 		return self->call_result;

@@ -77,15 +77,14 @@ static void harvest(struct seat *seat)
 	}
 }
 
-void memsc_ring_enter(struct seat *seat, struct carrier *carrier, unsigned int flags,
-		      moment_t deadline)
+void memsc_ring_enter(struct seat *seat, struct carrier *carrier, unsigned int flags, unsigned int wakes, moment_t deadline)
 {
 	int error;
 
 	if (deadline != NEVER)
 		flags |= MEMSC_ENTER_DEADLINE;
 	poke(carrier->away, true);
-	error = memsc_client_enter(&seat->ring, flags, 0, deadline);
+	error = memsc_client_enter(&seat->ring, flags, wakes, deadline);
 	poke(carrier->away, false);
 	/* The program has closed the device behind the library's back. It may open again. */
 	if (memsc_unlikely(error && error != -EINTR && error != -ETIMEDOUT))
@@ -97,7 +96,7 @@ void memsc_ring_serve(struct seat *seat, struct carrier *carrier)
 	if (seat->unsubmitted || peek(seat->ring.control->runnable)) {
 		poke(seat->unsubmitted, false);
 		latch_drop(&seat->latch);
-		memsc_ring_enter(seat, carrier, 0, NEVER);
+		memsc_ring_enter(seat, carrier, 0, 0, NEVER);
 		latch_take(&seat->latch);
 		/* A signal ends a batch early. */
 		if (seat->ring.control->taken != seat->posted)

@@ -66,6 +66,7 @@ struct memsc_fiber {
 	bool is_scheduler; /* it stands for a carrier between two fibers */
 	bool yielding;
 	bool exiting;
+	bool polling; /* perhaps on a signalfd */
 	bool mask_stale;
 	bool moved; /* an earlier carrier may still wear its mask */
 	unsigned char handled;
@@ -178,7 +179,9 @@ struct scheduler {
 	signals_t open; /* at least all that detached fibers do not block */
 	int monitor_tid;
 	bool monitor_dozes;
-	bool monitor_poked;
+	unsigned int monitor_poked;
+	signals_t watched; /* by the monitor, at this moment */
+	unsigned int settle_requests, settled;
 	unsigned int failed_spawns;
 };
 

@@ -35,6 +35,8 @@ void memsc_seat_drop_and_rouse(struct seat *seat)
 	seat->progress++;
 	if (is_idle(was))
 		set_status(seat, was == SEAT_VACANT ? SEAT_WANTED : SEAT_AWAKE);
+	if (was == SEAT_ASLEEP)
+		poke(seat->ring.control->wakes, seat->ring.control->wakes + 1);
 	latch_drop(&seat->latch);
 	if (was == SEAT_VACANT) {
 		memsc_carrier_recruit(seat);
@@ -214,10 +216,11 @@ static bool look_for_work(struct seat *seat, bool eagerly)
 static void sleep_at(struct seat *seat, struct carrier *carrier)
 {
 	moment_t deadline = seat->timers ? seat->timers->deadline : NEVER;
+	unsigned int wakes = seat->ring.control->wakes;
 
 	set_status(seat, SEAT_ASLEEP);
 	latch_drop(&seat->latch);
-	memsc_ring_enter(seat, carrier, MEMSC_ENTER_WAIT_DONE, deadline);
+	memsc_ring_enter(seat, carrier, MEMSC_ENTER_WAIT_DONE, wakes, deadline);
 	latch_take(&seat->latch);
 	if (seat->holder == carrier && seat->status == SEAT_ASLEEP) {
 		set_status(seat, SEAT_AWAKE);

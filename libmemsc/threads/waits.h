@@ -37,6 +37,8 @@ memsc_hidden long memsc_wait_transfer(struct memsc_fiber *self, struct wait *wai
 memsc_hidden void memsc_transfer_learn(const struct memsc_syscall *call, long result);
 
 memsc_hidden bool memsc_futexes_init(void);
+/* For a child of vfork(), outside any critical section. */
+memsc_hidden long memsc_futex_of_child(const struct memsc_syscall *call);
 /* Returns the number of threads woken. */
 memsc_hidden int memsc_futex_wake(struct memsc_fiber *waker, const volatile int *address, int most,
 				  unsigned int bits);

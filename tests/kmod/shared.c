@@ -166,16 +166,36 @@ TEST_F(shared, a_broken_pipe_is_reported_and_no_signal_is_sent)
 	EXPECT_FALSE(sigismember(&set, SIGPIPE));
 }
 
-TEST_F(shared, a_wake_ends_one_sleep)
+static pid_t sleepers[2];
+
+static void *sleep_on(void *ring)
+{
+	static int count;
+
+	__atomic_store_n(&sleepers[__atomic_fetch_add(&count, 1, __ATOMIC_SEQ_CST)], gettid(),
+			 __ATOMIC_SEQ_CST);
+	return (void *)raw_enter(ring, MEMSC_ENTER_WAIT_DONE, 0);
+}
+
+TEST_F(shared, a_wake_ends_every_sleep_that_began_before_it)
 {
 	struct memsc_enter timed = {
 		.id = RING->layout.id,
 		.flags = MEMSC_ENTER_WAIT_DONE | MEMSC_ENTER_DEADLINE,
-		.deadline = now_ns() + 1000000,
+		.slot = 1,
 	};
+	pthread_t threads[2];
 
+	for (int i = 0; i < 2; i++) {
+		ASSERT_EQ(0, pthread_create(&threads[i], NULL, sleep_on, RING));
+		AWAIT(LOAD(sleepers[i]) && task_state(sleepers[i]) == 'S');
+	}
+	RING->control->wakes = 1;
 	EXPECT_EQ(0, raw_enter(RING, MEMSC_ENTER_WAKE, 0));
+	for (int i = 0; i < 2; i++)
+		EXPECT_EQ(0, pthread_join(threads[i], NULL));
 	EXPECT_EQ(0, raw_enter(RING, MEMSC_ENTER_WAIT_DONE, 0));
+	timed.deadline = now_ns() + 1000000;
 	EXPECT_EQ(-ETIMEDOUT, raw_ioctl(RING, MEMSC_IOC_ENTER, &timed));
 	EXPECT_EQ(-EINVAL, raw_enter(RING, MEMSC_ENTER_WAKE | MEMSC_ENTER_WAIT_DONE, 0));
 	EXPECT_EQ(-EINVAL, raw_enter(RING, MEMSC_ENTER_WAIT_SLOT, 0));
