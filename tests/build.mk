@@ -74,9 +74,18 @@ $(TESTS_LIBC): $(BUILD)/%: %.c $(TEST_OUT)/support/musl.a $(MEMSC_GCC) | $(TEST_
 	$(Q)$(MEMSC_GCC) $(TEST_CFLAGS) -Ilibmemsc/ring -Ilibmemsc/route -o $@ $< \
 		$(TEST_OUT)/support/musl.a
 
+TEST_PLUGIN := $(TEST_OUT)/libc/counter.so
+
+$(TEST_OUT)/libc/threads: TEST_CFLAGS += -DPLUGIN='"$(abspath $(TEST_PLUGIN))"'
+$(TEST_OUT)/libc/threads: $(TEST_PLUGIN)
+
+$(TEST_PLUGIN): tests/libc/plugin/counter.c $(MEMSC_GCC)
+	$(call step,CC)
+	$(Q)$(MEMSC_GCC) -O2 -Wall -Wextra -Werror -shared -fPIC -o $@ $<
+
 $(call test_programs,glibc): $(TEST_OUT)/programs/glibc/%: tests/programs/%.c | $(TEST_HEADERS)
 	$(call step,CC)
-	$(Q)$(CC) $(TEST_CFLAGS) -o $@ $<
+	$(Q)$(CC) $(TEST_CFLAGS) -o $@ $< -Wl,--as-needed -lm
 
 $(call test_programs,musl-stock): $(TEST_OUT)/programs/musl-stock/%: tests/programs/%.c \
 		$(MUSL_STOCK_GCC) | $(TEST_HEADERS)

@@ -13,6 +13,7 @@
 #include "masks.h"
 #include "monitor.h"
 #include "parking.h"
+#include "text.h"
 #include "waits.h"
 
 #define WRITE_SIGNALS (SIGNAL_BIT(SIGPIPE) | SIGNAL_BIT(SIGXFSZ))
@@ -164,6 +165,19 @@ static __attribute__((noinline)) long retry_path(const struct memsc_syscall *cal
 	return changed ? memsc_syscall_trap(&again) : -ENOENT;
 }
 
+/* Only now is the path known to be readable. */
+static long after_path(const struct memsc_syscall *call, long result)
+{
+	const char *path = (const char *)call->args[memsc_traits(call->nr) & MEMSC_T_PATH0 ? 0 : 1];
+
+	if (result == -ENOENT)
+		return retry_path(call);
+	/* What a thread reads or sets there must stay its own. */
+	if (result >= 0 && path && memsc_after(path, "/proc/thread-self"))
+		memsc_threads->bind();
+	return result;
+}
+
 static long change_mask(const struct memsc_syscall *call)
 {
 	long result = trap(call, MEMSC_TRAP_NOT_TRANSPARENT);
@@ -255,9 +269,7 @@ long memsc_intercept(const struct memsc_syscall *call)
 		return wait_in(memsc_wait_futex, call);
 	if (is_transparent(call, traits)) {
 		result = transfer(self, call);
-		if (memsc_unlikely(result == -ENOENT) && (traits & (MEMSC_T_PATH0 | MEMSC_T_PATH1)))
-			return retry_path(call);
-		return result;
+		return traits & (MEMSC_T_PATH0 | MEMSC_T_PATH1) ? after_path(call, result) : result;
 	}
 	function = way_to_wait(call);
 	if (memsc_unlikely(self == peek(memsc_scheduler.founder)) && mask_during(call))

@@ -15,14 +15,22 @@ PROGRAMS = Path(os.environ["MEMSC_BUILD"]) / "tests/programs"
 SOURCES = Path(__file__).resolve().parents[1] / "programs"
 ALWAYS = ("--policy", "always")
 SPIN = ("--wait", "spin")
+# In a guest with two CPUs: a worker beside one kernel thread, batches on two, and a single core.
+WITH_WORKER = ("--threads", "1", *ALWAYS)
+IN_BATCHES = ("--threads", "2")
+ON_ONE_CORE = ("--threads", "1", "--cpus", "1")
 
 # For each native build, the builds and options that must behave as it does.
 VARIANTS = {
     "glibc": [("glibc", ALWAYS), ("glibc", SPIN)],
     "musl-stock": [("musl-stock", ALWAYS), ("musl-static", SPIN)],
 }
+SCHEDULED = [("musl-static", WITH_WORKER), ("musl-stock", IN_BATCHES), ("musl-static", ON_ONE_CORE)]
+# These start threads under a filter, or after their first has changed its context.
+ORDINARY_THREADS = set()
 # The kernel's functions in which only the caller ever sleeps.
 NEVER_FORWARDED = {"nanosleep", "sys_poll", "futex_wait", "wait4", "sigtimedwait"}
+NEVER_FORWARDED |= {"do_select", "epoll_wait", "sigsuspend"}
 
 
 @dataclass
@@ -31,6 +39,7 @@ class Outcome:
     files: list[str]
     readers: set[str]
     sleepers: set[str]
+    threads: set[str]
     complaints: str
 
 
@@ -46,19 +55,22 @@ def outcome(stdout, stderr, directory):
         sorted(os.listdir(directory)),
         set(re.findall(r"reads: (\w+)", stderr)),
         {who for who, where in blocked if where not in NEVER_FORWARDED},
-        re.sub(r"(?m)^(reads|blocked): .*\n", "", stderr),
+        set(re.findall(r"thread: (\w+)", stderr)),
+        re.sub(r"(?m)^(reads|blocked|thread): .*\n", "", stderr),
     )
 
 
 @cache
-def run_all(build, program, options, seed):
+def run_all(build, program, options, seed, in_thread):
     """One start serves all of a program's scenarios, because starts are slow in a guest."""
     wrapper = ["memsc", "run", *options, "--"] if options else []
     with tempfile.TemporaryDirectory() as directory:
         done = subprocess.run(
             [*wrapper, PROGRAMS / build / program, "all"],
             cwd=directory,
-            env=os.environ | {"DIFF_SEED": str(seed)},
+            env=os.environ
+            | {"DIFF_SEED": str(seed)}
+            | ({"DIFF_IN_THREAD": "1"} if in_thread else {}),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -77,21 +89,40 @@ class Differential(unittest.TestCase):
     maxDiff = 4000
     time_limit = 500
 
-    def compare(self, libc, program, scenario, seed=0):
-        native = run_all(libc, program, (), seed)[scenario]
+    def pairs(self, libc, variants, run):
+        """The native outcome beside each variant's, once they have been found to match."""
+        native = run(libc, ())
         self.assertEqual(native.complaints, "", "without memsc")
         self.assertTrue(native.transcript)
         self.assertEqual(native.readers | native.sleepers, {"caller"})
-        for build, options in VARIANTS[libc]:
-            routed = run_all(build, program, options, seed)[scenario]
-            what = f"{build} {' '.join(options)}" + (f", DIFF_SEED={seed}" if seed else "")
+        self.assertNotIn("scheduled", native.threads)
+        for build, options in variants:
+            routed = run(build, options)
+            what = f"{build} {' '.join(options)}"
             self.assertEqual(routed.complaints, "", f"{what}, after {routed.transcript[-3:]}")
             self.assert_same_lines(native.transcript, routed.transcript, what)
             self.assertEqual(native.files, routed.files, what)
-            self.assertEqual(routed.readers, {"worker"}, what)
+            yield native, routed, options
+
+    def compare(self, libc, program, scenario, seed=0):
+        def run(build, options):
+            return run_all(build, program, options, seed, False)[scenario]
+
+        for native, routed, options in self.pairs(libc, VARIANTS[libc], run):
+            self.assertEqual(routed.readers, {"worker"}, options)
             if options == SPIN and native.sleepers:
-                self.assertEqual(routed.sleepers, {"worker"}, what)
-        return native.transcript
+                self.assertEqual(routed.sleepers, {"worker"}, options)
+        return run(libc, ()).transcript
+
+    def compare_scheduled(self, program, scenario, in_thread, seed=0):
+        def run(build, options):
+            return run_all(build, program, options, seed, in_thread)[scenario]
+
+        for _, routed, options in self.pairs("musl-stock", SCHEDULED, run):
+            if scenario not in ORDINARY_THREADS:
+                self.assertNotIn("ordinary", routed.threads, options)
+            if options == WITH_WORKER:
+                self.assertEqual(routed.readers, {"worker"})
 
     def assert_same_lines(self, native, routed, what):
         """Shows only the first difference, which in a long transcript causes the rest."""
@@ -101,11 +132,14 @@ class Differential(unittest.TestCase):
         self.assertEqual(native[near], routed[near], f"{what}, line {at + 1}")
 
 
-def scenarios_of(program):
-    """A base class with one test for each of the program's scenarios and each libc."""
+def scenarios_of(program, in_thread=False):
+    """A base class that tests each of the program's scenarios on each libc, and scheduled."""
 
     def case(libc, scenario):
         return lambda self: self.compare(libc, program, scenario)
+
+    def scheduled(scenario):
+        return lambda self: self.compare_scheduled(program, scenario, in_thread)
 
     names = re.findall(r"(?m)^SCENARIO\((\w+)\)", (SOURCES / f"{program}.c").read_text())
     tests = {
@@ -113,14 +147,23 @@ def scenarios_of(program):
         for name in names
         for libc in VARIANTS
     }
+    tests |= {f"test_{name}_scheduled": scheduled(name) for name in names}
     return type(program, (Differential,), tests)
 
 
-class Signals(scenarios_of("diff_signals")):
+class Signals(scenarios_of("diff_signals", in_thread=True)):
     pass
 
 
 class Threads(scenarios_of("diff_threads")):
+    pass
+
+
+class Locks(scenarios_of("diff_locks")):
+    pass
+
+
+class Identity(scenarios_of("diff_identity")):
     pass
 
 
@@ -132,7 +175,7 @@ class State(scenarios_of("diff_state")):
     pass
 
 
-class Descriptors(scenarios_of("diff_descriptors")):
+class Descriptors(scenarios_of("diff_descriptors", in_thread=True)):
     pass
 
 
@@ -155,3 +198,6 @@ class RandomCalls(Differential):
 
     def test_random_sequences_on_musl(self):
         self.compare_sequences("musl-stock")
+
+    def test_a_random_sequence_scheduled(self):
+        self.compare_scheduled("diff_random", "random_calls", in_thread=True, seed=3)

@@ -24,6 +24,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "diff_parked.h"
+
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define UNUSED __attribute__((unused))
 #define NOBODY 65534
@@ -120,7 +122,8 @@ static inline int next_fd(int fd)
 /* The kernel counts each read under the thread that ran it. */
 static inline int open_own_counters(void)
 {
-	return MUST(open("/proc/thread-self/io", O_RDONLY | O_CLOEXEC));
+	/* A scheduled thread that is seen to open this gets a kernel thread. */
+	return MUST(memsc_trap(__NR_openat, AT_FDCWD, "/proc/thread-self/io", O_RDONLY | O_CLOEXEC));
 }
 
 static inline long own_reads(int counters)
@@ -135,7 +138,7 @@ static inline long own_reads(int counters)
 static inline bool reads_are_forwarded(int counters)
 {
 	enum {
-		READS = 8
+		READS = 24
 	};
 	int fd = MUST(syscall(SYS_memfd_create, "probe", 0));
 	long before = own_reads(counters), trapped;
@@ -197,9 +200,12 @@ static inline void await_blocked(pid_t pid, const char *function)
 {
 	const char *who;
 
-	while (!(who = who_sleeps_in(pid, function)))
+	while (!(who = who_sleeps_in(pid, function))) {
 		usleep(500);
-	print_line(STDERR_FILENO, "blocked: %s in %s", who, function);
+		if (getenv("MEMSC_THREADS") && is_parked(pid))
+			break;
+	}
+	print_line(STDERR_FILENO, "blocked: %s in %s", who ? who : "ring", function);
 }
 
 /* Runs the statement that follows in a child, which then exits. */
@@ -243,9 +249,17 @@ static inline void set_blocked(int signal, bool blocked)
 
 static inline pthread_t start_thread(void *(*function)(void *), void *argument)
 {
+	static bool reported;
 	pthread_t thread;
+	clockid_t clock;
 
 	ASSURE(!pthread_create(&thread, NULL, function, argument));
+	/* A clock's id holds its thread's, which under the scheduler is above all of the kernel's. */
+	if (!reported && !pthread_getcpuclockid(thread, &clock) && ~clock >> 3) {
+		reported = true;
+		print_line(STDERR_FILENO, "thread: %s",
+			   ~clock >> 3 >> 22 ? "scheduled" : "ordinary");
+	}
 	return thread;
 }
 
@@ -255,6 +269,36 @@ static inline void *join(pthread_t thread)
 
 	ASSURE(!pthread_join(thread, &result));
 	return result;
+}
+
+struct errand {
+	void (*function)(void);
+	sigset_t mask;
+};
+
+static inline void *run_errand(void *argument)
+{
+	const struct errand *errand = argument;
+
+	pthread_sigmask(SIG_SETMASK, &errand->mask, NULL);
+	errand->function();
+	return NULL;
+}
+
+/* With DIFF_IN_THREAD, a new thread does what the caller would, and gets all its signals. */
+static inline void run_on_thread(void (*function)(void))
+{
+	struct errand errand = { .function = function };
+	sigset_t all;
+
+	if (!getenv("DIFF_IN_THREAD")) {
+		function();
+		return;
+	}
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &errand.mask);
+	join(start_thread(run_errand, &errand));
+	pthread_sigmask(SIG_SETMASK, &errand.mask, NULL);
 }
 
 /* A pipe as a signpost between processes. */
@@ -297,7 +341,7 @@ static void run_apart(const struct scenario *scenario)
 		MUST(setpgid(0, 0));
 		MUST(mkdir(scenario->name, 0700));
 		MUST(chdir(scenario->name));
-		scenario->run();
+		run_on_thread(scenario->run);
 		exit(0);
 	}
 	if (sigtimedwait(&child_ended, NULL, &limit) < 0)
@@ -321,7 +365,7 @@ int main(int argc, char **argv)
 		} else if (all && strncmp(scenario->name, "then_", 5)) {
 			run_apart(scenario);
 		} else if (!strcmp(argv[1], scenario->name)) {
-			scenario->run();
+			run_on_thread(scenario->run);
 			return 0;
 		}
 	}

@@ -18,6 +18,26 @@ static void announce(int signal UNUSED)
 	post(handled);
 }
 
+static const struct blocker *chosen;
+
+static void call_chosen(void)
+{
+	show(chosen->name, chosen->call());
+	prove_forwarding();
+}
+
+static pid_t block_child(const struct blocker *blocker)
+{
+	pid_t child;
+
+	blocker->prepare();
+	chosen = blocker;
+	IN_CHILD(child)
+		run_on_thread(call_chosen);
+	await_blocked(child, blocker->sleeps_in);
+	return child;
+}
+
 /* Blocks a child in each call, signals it, and only then releases the call. */
 static void interrupt_each(void (*handler)(int), int flags)
 {
@@ -26,12 +46,7 @@ static void interrupt_each(void (*handler)(int), int flags)
 	MUST(pipe(handled));
 	handle(SIGUSR1, handler, flags);
 	FOR_EACH_BLOCKER(blocker) {
-		blocker->prepare();
-		IN_CHILD(child) {
-			show(blocker->name, blocker->call());
-			prove_forwarding();
-		}
-		await_blocked(child, blocker->sleeps_in);
+		child = block_child(blocker);
 		MUST(kill(child, SIGUSR1));
 		await(handled);
 		blocker->release();
@@ -70,14 +85,7 @@ SCENARIO(stop_and_continue_leave_blocked_calls_as_a_trap_would)
 	pid_t child;
 
 	FOR_EACH_BLOCKER(blocker) {
-		blocker->prepare();
-		IN_CHILD(child) {
-			long result = blocker->call();
-
-			show(blocker->name, result);
-			prove_forwarding();
-		}
-		await_blocked(child, blocker->sleeps_in);
+		child = block_child(blocker);
 		MUST(kill(child, SIGSTOP));
 		show_wait(child, WUNTRACED);
 		blocker->release();
@@ -93,10 +101,7 @@ SCENARIO(a_fatal_signal_ends_a_blocked_call)
 
 	prove_forwarding();
 	FOR_EACH_BLOCKER(blocker) {
-		blocker->prepare();
-		IN_CHILD(child)
-			show(blocker->name, blocker->call());
-		await_blocked(child, blocker->sleeps_in);
+		child = block_child(blocker);
 		MUST(kill(child, SIGTERM));
 		show_end(child);
 		close_ends();

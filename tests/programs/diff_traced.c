@@ -27,3 +27,33 @@ SCENARIO(make_calls_while_traced)
 		getuid();
 	say("forwarding: %d", reads_are_forwarded(counters));
 }
+
+static int ends[2];
+
+static void *park_in_read(void *unused)
+{
+	await(ends);
+	return unused;
+}
+
+static void *park_in_sleep(void *unused)
+{
+	sleep(3600);
+	return unused;
+}
+
+SCENARIO(park_threads_until_told)
+{
+	pthread_t reader;
+
+	MUST(pipe(ends));
+	reader = start_thread(park_in_read, NULL);
+	pthread_setname_np(reader, "reader");
+	pthread_setname_np(start_thread(park_in_sleep, NULL), "sleeper");
+	while (!who_sleeps_in(getpid(), "pipe_read") && !is_parked(getpid()))
+		;
+	say("parked");
+	await_line();
+	post(ends);
+	join(reader);
+}

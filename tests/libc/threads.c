@@ -1,0 +1,315 @@
+// SPDX-License-Identifier: MIT
+/* M:N threads: how few kernel threads they take, and that none of them can hold up the others. */
+#define SETTING "MEMSC_THREADS=1"
+
+#include <dlfcn.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <sys/epoll.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+#include <sys/select.h>
+
+#include "routed.h"
+
+#define FIRST_VIRTUAL_TID (1 << 22)
+#define CROWD 2000
+/* The first thread, the monitor, a carrier, and workers or a few more carriers that stand by. */
+#define FEW_KERNEL_THREADS 16
+
+FIXTURE(threads){};
+
+FIXTURE_VARIANT(threads)
+{
+	int cpu;
+};
+
+/* The guest's dedicated core is the second. */
+FIXTURE_VARIANT_ADD(threads, beside_a_worker){ 0 };
+FIXTURE_VARIANT_ADD(threads, in_batches){ 1 };
+
+static int ends[2];
+static sem_t started, go;
+static volatile int flag;
+
+FIXTURE_SETUP(threads)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(variant->cpu, &set);
+	ASSERT_EQ(0, sched_setaffinity(0, sizeof(set), &set));
+	ASSERT_EQ(0, pipe(ends) | sem_init(&started, 0, 0) | sem_init(&go, 0, 0));
+}
+
+FIXTURE_TEARDOWN(threads)
+{
+}
+
+static pthread_t start(void *(*function)(void *), void *argument)
+{
+	pthread_t thread;
+
+	if (pthread_create(&thread, NULL, function, argument))
+		abort();
+	return thread;
+}
+
+static long join(pthread_t thread)
+{
+	void *result;
+
+	if (pthread_join(thread, &result))
+		abort();
+	return (long)result;
+}
+
+static void *own_id(void *unused)
+{
+	return (void *)(long)gettid();
+}
+
+static void *bounce_bytes(void *count)
+{
+	char byte = 'x';
+
+	for (long i = 0; i < (long)count; i++)
+		if (write(ends[1], &byte, 1) != 1 || read(ends[0], &byte, 1) != 1)
+			abort();
+	return own_id(NULL);
+}
+
+TEST_F(threads, their_calls_go_through_the_ring)
+{
+	start_counting();
+	EXPECT_GE(join(start(bounce_bytes, (void *)100)), FIRST_VIRTUAL_TID);
+	EXPECT_EQ(200, counted(MEMSC_FORWARDED));
+}
+
+static void *wait_in_some_way(void *number)
+{
+	struct pollfd file = { ends[0], POLLIN, 0 };
+	struct epoll_event event = { .events = EPOLLIN };
+	int fd = -1;
+	fd_set set;
+
+	if ((long)number % 100 == 5) {
+		fd = epoll_create1(0);
+		epoll_ctl(fd, EPOLL_CTL_ADD, ends[0], &event);
+	}
+	FD_ZERO(&set);
+	FD_SET(ends[0], &set);
+	sem_post(&started);
+	switch ((long)number % 5) {
+	case 0:
+		if (fd >= 0)
+			return (void *)(long)epoll_wait(fd, &event, 1, -1);
+		return (void *)(long)(read(ends[0], &event, 1) + 1);
+	case 1:
+		return (void *)(long)poll(&file, 1, 3600000);
+	case 2:
+		return (void *)(long)select(ends[0] + 1, &set, NULL, NULL, NULL);
+	case 3:
+		return (void *)(long)(sem_wait(&go) + 1);
+	default:
+		return (void *)(long)sleep(3600);
+	}
+}
+
+TEST_F_TIMEOUT(threads, a_crowd_waits_in_few_kernel_threads, 120)
+{
+	static pthread_t crowd[CROWD];
+	int wrong = 0;
+
+	for (long i = 0; i < CROWD; i++)
+		crowd[i] = start(wait_in_some_way, (void *)i);
+	for (int i = 0; i < CROWD; i++)
+		sem_wait(&started);
+	/* This one is queued behind all of them. */
+	join(start(bounce_bytes, NULL));
+	EXPECT_LE(count_threads(), FEW_KERNEL_THREADS);
+
+	close(ends[1]);
+	for (int i = 3; i < CROWD; i += 5)
+		sem_post(&go);
+	for (int i = 0; i < CROWD; i++)
+		wrong += i % 5 != 4 && join(crowd[i]) != 1;
+	EXPECT_EQ(0, wrong);
+}
+
+static void *spin(void *unused)
+{
+	sem_post(&started);
+	while (!flag)
+		;
+	return unused;
+}
+
+static void *raise_flag(void *unused)
+{
+	usleep(1000);
+	flag = 1;
+	return own_id(unused);
+}
+
+TEST_F(threads, threads_that_never_call_leave_room_for_the_others)
+{
+	pthread_t spinners[3];
+
+	for (int i = 0; i < 3; i++) {
+		spinners[i] = start(spin, NULL);
+		sem_wait(&started);
+	}
+	EXPECT_GE(join(start(raise_flag, NULL)), FIRST_VIRTUAL_TID);
+	for (int i = 0; i < 3; i++)
+		join(spinners[i]);
+}
+
+static void *trap_in_read(void *byte)
+{
+	sem_post(&started);
+	return (void *)memsc_trap(SYS_read, ends[0], byte, 1);
+}
+
+static void *write_byte(void *unused)
+{
+	return (void *)write(ends[1], "y", 1);
+}
+
+TEST_F(threads, a_trap_that_the_library_does_not_see_leaves_room_too)
+{
+	char byte = 0;
+	pthread_t reader = start(trap_in_read, &byte);
+
+	sem_wait(&started);
+	EXPECT_EQ(1, join(start(write_byte, NULL)));
+	EXPECT_EQ(1, join(reader));
+	EXPECT_EQ('y', byte);
+}
+
+static void *spin_after_waking(void *unused)
+{
+	sem_post(&go);
+	return spin(unused);
+}
+
+static void *raise_flag_when_woken(void *unused)
+{
+	sem_post(&started);
+	sem_wait(&go);
+	return raise_flag(unused);
+}
+
+TEST_F(threads, a_woken_thread_runs_although_its_waker_goes_on_computing)
+{
+	pthread_t woken = start(raise_flag_when_woken, NULL);
+
+	sem_wait(&started);
+	join(start(spin_after_waking, NULL));
+	EXPECT_GE(join(woken), FIRST_VIRTUAL_TID);
+}
+
+static void *read_byte(void *byte)
+{
+	sem_post(&started);
+	return (void *)read(ends[0], byte, 1);
+}
+
+static long context_switches(void)
+{
+	struct rusage usage;
+
+	getrusage(RUSAGE_SELF, &usage);
+	return usage.ru_nvcsw + usage.ru_nivcsw;
+}
+
+/* The harness's time limit ends this if some kernel thread never stops ticking. */
+TEST_F(threads, with_nothing_to_do_every_kernel_thread_sleeps)
+{
+	char byte;
+	pthread_t reader = start(read_byte, &byte);
+	long before;
+
+	do {
+		before = context_switches();
+		usleep(100000);
+	} while (context_switches() - before > 1);
+	write_byte(NULL);
+	EXPECT_EQ(1, join(reader));
+}
+
+static void *lock_file(void *unused)
+{
+	int fd = open("/tmp", O_RDONLY);
+
+	sem_post(&started);
+	return (void *)(long)(flock(fd, LOCK_SH) | close(fd));
+}
+
+TEST_F(threads, kernel_threads_that_blocking_calls_have_needed_go_again)
+{
+	pthread_t lockers[2 * FEW_KERNEL_THREADS];
+	int fd = open("/tmp", O_RDONLY);
+
+	ASSERT_EQ(0, flock(fd, LOCK_EX));
+	for (size_t i = 0; i < ARRAY_SIZE(lockers); i++) {
+		lockers[i] = start(lock_file, NULL);
+		sem_wait(&started);
+	}
+	while (count_threads() <= (long)ARRAY_SIZE(lockers))
+		usleep(1000);
+	close(fd);
+	for (size_t i = 0; i < ARRAY_SIZE(lockers); i++)
+		EXPECT_EQ(0, join(lockers[i]));
+	while (count_threads() > FEW_KERNEL_THREADS)
+		usleep(10000);
+}
+
+static long (*count_up)(void);
+
+static void *count_when_loaded(void *times)
+{
+	long count = 0;
+
+	sem_post(&started);
+	sem_wait(&go);
+	for (long i = 0; i < (long)times; i++, sched_yield())
+		count = count_up();
+	return (void *)count;
+}
+
+TEST_F(threads, each_has_its_own_storage_in_a_library_that_is_loaded_later)
+{
+	pthread_t counters[4];
+	void *library;
+
+	for (long i = 0; i < 4; i++) {
+		counters[i] = start(count_when_loaded, (void *)(i + 1));
+		sem_wait(&started);
+	}
+	library = dlopen(PLUGIN, RTLD_NOW);
+	ASSERT_NE(NULL, library);
+	count_up = dlsym(library, "count_up");
+	for (int i = 0; i < 4; i++)
+		sem_post(&go);
+	for (int i = 0; i < 4; i++)
+		EXPECT_EQ(101 + i, join(counters[i]));
+}
+
+TEST_F(threads, a_process_whose_threads_have_ended_may_enter_a_user_namespace)
+{
+	EXPECT_GE(join(start(bounce_bytes, (void *)1)), FIRST_VIRTUAL_TID);
+	EXPECT_EQ(0, unshare(CLONE_NEWUSER));
+	EXPECT_LT(join(start(bounce_bytes, (void *)1)), FIRST_VIRTUAL_TID);
+}
+
+TEST_F(threads, without_the_device_they_are_ordinary)
+{
+	ASSERT_EQ(0, chroot("/tmp"));
+	memsc_trap(SYS_close, DEVICE_FD);
+	EXPECT_LT(join(start(bounce_bytes, (void *)1)), FIRST_VIRTUAL_TID);
+}
+
+TEST_HARNESS_MAIN
