@@ -111,7 +111,8 @@ int memsc_shared_enter(struct memsc_ring *ring, const struct memsc_enter *enter)
 			result = find_workers(ring);
 		if (result < 0 || !(flags & MEMSC_ENTER_WAIT_DONE))
 			return result;
-		result = sleep_on(ring, enter->slot, flags & MEMSC_ENTER_DEADLINE ? &deadline : NULL);
+		result = sleep_on(ring, enter->slot,
+				  flags & MEMSC_ENTER_DEADLINE ? &deadline : NULL);
 	} while (result > 0);
 	return result;
 }

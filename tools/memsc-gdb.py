@@ -25,9 +25,13 @@ class Parked(Unwinder):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__("memsc")
         self.stack: gdb.Value | None = None
+        # Of the innermost frame that is not inlined.
+        self.level: int | None = None
 
     def __call__(self, frame: gdb.PendingFrame) -> gdb.UnwindInfo | None:
-        if self.stack is None or frame.level():
+        if self.level is None:
+            self.level = frame.level()
+        if self.stack is None or frame.level() != self.level:
             return None
         words = self.stack.cast(gdb.lookup_type("unsigned long").pointer())
         info = frame.create_unwind_info(FrameId(self.stack, frame.read_register("rip")))
@@ -37,8 +41,15 @@ class Parked(Unwinder):  # type: ignore[misc]
         return info
 
     def show(self, stack: gdb.Value | None) -> None:
-        self.stack = stack
+        self.stack, self.level = stack, None
         gdb.invalidate_cached_frames()
+
+    def count_frames(self) -> int:
+        """Those that are the parked thread's own."""
+        frame = gdb.newest_frame()
+        while frame.older():
+            frame = frame.older()
+        return int(frame.level()) - (self.level or 0)
 
 
 def fibers() -> Iterator[gdb.Value]:
@@ -72,13 +83,14 @@ class Threads(gdb.Command):  # type: ignore[misc]
                 title = f"\nThread {int(fiber['tid'])} {fiber['name'].string(errors='replace')!r}"
                 kernel_tid = int(fiber["kernel_tid"])
                 if int(fiber["state"]) & FIBER_DETACHED:
-                    print(f"{title}, parked (frame 0 is not its own):")
+                    print(f"{title}, parked:")
                     self.parked.show(fiber["stack_pointer"])
+                    gdb.execute(f"backtrace {arguments} -{self.parked.count_frames()}")
                 else:
                     print(f"{title}, on kernel thread {kernel_tid}:")
                     self.parked.show(None)
                     kernel_threads.get(kernel_tid, selected).switch()
-                gdb.execute(f"backtrace {arguments}")
+                    gdb.execute(f"backtrace {arguments}")
         finally:
             self.parked.show(None)
             selected.switch()

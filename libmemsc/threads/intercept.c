@@ -61,8 +61,10 @@ static long wait_in(wait_fn *function, const struct memsc_syscall *call)
 			result = TRAP_NOW;
 		else
 			result = function(self, &wait);
-		if (memsc_unlikely(result == TRAP_WITHOUT_SEAT))
+		if (memsc_unlikely(result == TRAP_WITHOUT_SEAT)) {
+			memsc_binding_settle(self);
 			memsc_seat_give_up(self->carrier);
+		}
 		self->handled = 0;
 		memsc_leave_scheduler(self);
 

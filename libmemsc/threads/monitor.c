@@ -15,7 +15,9 @@
 
 /* musl sends it only to particular threads, so the monitor can have its own. */
 #define POKE SIGTIMER
-#define UNWATCHED (SIGNAL_BIT(SIGTIMER) | SIGNAL_BIT(SIGCANCEL) | SIGNAL_BIT(SIGSYNCCALL) | SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP))
+#define UNWATCHED                                                                 \
+	(SIGNAL_BIT(SIGTIMER) | SIGNAL_BIT(SIGCANCEL) | SIGNAL_BIT(SIGSYNCCALL) | \
+	 SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP))
 /* The kernel drops that signal if the user has too many queued. */
 #define LONGEST_WATCH SECOND
 

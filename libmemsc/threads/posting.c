@@ -77,7 +77,8 @@ static void harvest(struct seat *seat)
 	}
 }
 
-void memsc_ring_enter(struct seat *seat, struct carrier *carrier, unsigned int flags, unsigned int wakes, moment_t deadline)
+void memsc_ring_enter(struct seat *seat, struct carrier *carrier, unsigned int flags,
+		      unsigned int wakes, moment_t deadline)
 {
 	int error;
 

@@ -20,7 +20,8 @@ memsc_hidden unsigned int memsc_ring_call(struct memsc_fiber *self, long nr, con
 memsc_hidden void memsc_ring_serve(struct seat *seat, struct carrier *carrier);
 
 /* Without the latch. */
-memsc_hidden void memsc_ring_enter(struct seat *seat, struct carrier *carrier, unsigned int flags, unsigned int wakes, moment_t deadline);
+memsc_hidden void memsc_ring_enter(struct seat *seat, struct carrier *carrier, unsigned int flags,
+				   unsigned int wakes, moment_t deadline);
 
 static inline unsigned int summary_words(const struct seat *seat)
 {

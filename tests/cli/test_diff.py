@@ -26,8 +26,11 @@ VARIANTS = {
     "musl-stock": [("musl-stock", ALWAYS), ("musl-static", SPIN)],
 }
 SCHEDULED = [("musl-static", WITH_WORKER), ("musl-stock", IN_BATCHES), ("musl-static", ON_ONE_CORE)]
-# These start threads under a filter, or after their first has changed its context.
-ORDINARY_THREADS = set()
+# These start threads under a filter.
+ORDINARY_THREADS = {
+    "a_filter_that_kills_for_ioctl_kills_only_for_the_programs",
+    "a_thread_that_has_shared_its_memory_still_unshares_and_filters",
+}
 # The kernel's functions in which only the caller ever sleeps.
 NEVER_FORWARDED = {"nanosleep", "sys_poll", "futex_wait", "wait4", "sigtimedwait"}
 NEVER_FORWARDED |= {"do_select", "epoll_wait", "sigsuspend"}
@@ -175,7 +178,7 @@ class State(scenarios_of("diff_state")):
     pass
 
 
-class Descriptors(scenarios_of("diff_descriptors", in_thread=True)):
+class Descriptors(scenarios_of("diff_descriptors")):
     pass
 
 

@@ -66,7 +66,7 @@ static long join(pthread_t thread)
 	return (long)result;
 }
 
-static void *own_id(void *unused)
+static void *own_id(void *unused __attribute__((unused)))
 {
 	return (void *)(long)gettid();
 }
@@ -173,7 +173,7 @@ static void *trap_in_read(void *byte)
 	return (void *)memsc_trap(SYS_read, ends[0], byte, 1);
 }
 
-static void *write_byte(void *unused)
+static void *write_byte(void *unused __attribute__((unused)))
 {
 	return (void *)write(ends[1], "y", 1);
 }
@@ -240,7 +240,7 @@ TEST_F(threads, with_nothing_to_do_every_kernel_thread_sleeps)
 	EXPECT_EQ(1, join(reader));
 }
 
-static void *lock_file(void *unused)
+static void *lock_file(void *unused __attribute__((unused)))
 {
 	int fd = open("/tmp", O_RDONLY);
 

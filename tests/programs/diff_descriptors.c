@@ -286,7 +286,8 @@ static bool names_this_thread(const char *link)
 {
 	const char *slash = strrchr(link, '/');
 
-	return slash && atoi(slash + 1) == syscall(SYS_gettid);
+	/* Under the scheduler, the C library's id is not the kernel's. */
+	return slash && atoi(slash + 1) == memsc_trap(__NR_gettid);
 }
 
 static void *look_at_itself(void *unused UNUSED)

@@ -492,7 +492,7 @@ static void *rest(void *tid)
 {
 	*(pid_t *)tid = gettid();
 	sem_post(&ready);
-	call_read();
+	take(&go);
 	return NULL;
 }
 
@@ -509,13 +509,13 @@ SCENARIO(a_thread_has_its_own_clock_and_its_directory_in_proc)
 	take(&ready);
 	ASSURE(!pthread_setname_np(thread, "resting") && !pthread_getcpuclockid(thread, &clock));
 	cpu_microseconds(clock);
-	await_blocked(getpid(), "pipe_read");
+	await_blocked(getpid(), "futex_wait");
 	before = cpu_microseconds(clock);
 	join(start_thread(burn, NULL));
 	SHOW(cpu_microseconds(clock) - before);
 	snprintf(path, sizeof(path), "/proc/self/task/%d/comm", tid);
 	say("%s", read_path(path, name, sizeof(name)));
-	post(ends);
+	sem_post(&go);
 	join(thread);
 }
 

@@ -135,7 +135,8 @@ SCENARIO(posix_spawn_applies_its_actions_to_the_child)
 	posix_spawn_file_actions_adddup2(&actions, fd, 9);
 	posix_spawn_file_actions_addclose(&actions, fd);
 	posix_spawn_file_actions_addopen(&actions, 1023, "new", O_WRONLY | O_CREAT, 0600);
-	SHOW(posix_spawn(&child, program, &actions, NULL, argv, environ));
+	/* A line about this would race with the child's. */
+	ASSURE(!posix_spawn(&child, program, &actions, NULL, argv, environ));
 	show_end(child);
 	SHOW(posix_spawn(&child, "missing", NULL, NULL, argv, environ));
 	SHOW(access("new", F_OK));

@@ -123,7 +123,8 @@ static inline int next_fd(int fd)
 static inline int open_own_counters(void)
 {
 	/* A scheduled thread that is seen to open this gets a kernel thread. */
-	return MUST(memsc_trap(__NR_openat, AT_FDCWD, "/proc/thread-self/io", O_RDONLY | O_CLOEXEC));
+	return MUST(
+		memsc_trap(__NR_openat, AT_FDCWD, "/proc/thread-self/io", O_RDONLY | O_CLOEXEC));
 }
 
 static inline long own_reads(int counters)
