@@ -14,6 +14,7 @@
 
 #include "cli.h"
 
+struct memsc_stats;
 struct trial;
 
 /* What a program does without memsc. On one CPU, memsc has to keep up with such a variant. */
@@ -46,8 +47,11 @@ struct row {
 struct gauge {
 	const char *variant;
 	const char *unit;
-	double limit; /* the target is to stay below it */
+	double limit; /* the target is to stay below it; 0 is none */
+	int index; /* for trial_value_at() */
 };
+
+#define BENCH_MAX_VALUES 3
 
 /* Each list ends at its first unnamed element. */
 #define BENCH_MAX_LIST 16
@@ -96,7 +100,16 @@ void trial_stop(struct trial *trial, long operations);
 /* After timing, for calls that were not made on the thread's own ring. */
 void trial_forwarded(struct trial *trial, uint64_t forwarded, uint64_t calls);
 
-void trial_value(struct trial *trial, double value);
+/* Also after timing: the 99th percentile of the latencies, and the program's own CPU time. */
+void trial_p99(struct trial *trial, double nanoseconds);
+void trial_program_cpu(struct trial *trial, int64_t nanoseconds);
+
+void trial_value_at(struct trial *trial, int index, double value);
+
+static inline void trial_value(struct trial *trial, double value)
+{
+	trial_value_at(trial, 0, value);
+}
 
 /* From 0, or -1 in the round that is discarded. */
 int trial_round(const struct trial *trial);
@@ -125,6 +138,9 @@ void bench_sleep(int64_t nanoseconds);
 /* Pins the calling thread. */
 void bench_pin(int cpu);
 
+/* Keeps the calling thread to machine.caller_cpu and machine.worker_cpu. */
+void bench_use_both_cpus(void);
+
 /* What VARIANT_RING does, for a process that a trial has forked. */
 void bench_register(void);
 
@@ -136,6 +152,11 @@ void bench_reap(pid_t child, const char *name);
 
 /* Zeroed memory that is shared with children forked later. */
 void *bench_shared(size_t size);
+
+/* The totals of a statistics file. Dies if no router has counted in it. */
+void bench_sum_calls(const struct memsc_stats *stats, uint64_t *forwarded, uint64_t *calls);
+
+void bench_sort(double *values, size_t count);
 
 /* Sorts @values. */
 double bench_median(double *values, int count);

@@ -2,12 +2,15 @@
 #
 # Every C file here is linked into memsc-bench, and registers its benchmarks
 # itself. Those in programs/ are ordinary programs for benchmarks to run.
+# The threaded ones need stock musl, so only the goals that run them build them.
 
 BENCH_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard bench/*.c bench/harness/*.c))
 BENCH_TOOLS := $(patsubst %,$(BUILD)/obj/command/tools/%.o, \
 	binary cli layout module program statsfile supervise)
 BENCH_PROGRAMS := $(patsubst bench/programs/%.c,$(BUILD)/libexec/memsc-bench-%, \
 	$(wildcard bench/programs/*.c))
+BENCH_THREADED := $(patsubst bench/programs/threaded/%.c,$(BUILD)/bench/%, \
+	$(wildcard bench/programs/threaded/*.c))
 # Tables leave out what does not apply, and variants share one signature.
 BENCH_CFLAGS := $(CFLAGS_COMMON) -Ibench $(TOOLS_INCLUDES) -pthread \
 	-Wno-missing-field-initializers -Wno-unused-parameter
@@ -28,14 +31,22 @@ $(BENCH_PROGRAMS): $(BUILD)/libexec/memsc-bench-%: bench/programs/%.c
 	$(call step,CC)
 	$(Q)$(CC) $(filter-out -MMD -MP,$(CFLAGS_COMMON)) $(LDFLAGS) -o $@ $<
 
+$(BENCH_THREADED): $(BUILD)/bench/%: bench/programs/threaded/%.c \
+		bench/programs/threaded/common.h bench/scoreboard.h $(MUSL_STOCK_GCC)
+	$(call step,CC)
+	$(Q)$(MUSL_STOCK_GCC) $(filter-out -MMD -MP,$(CFLAGS_COMMON)) -Ibench \
+		-Wno-missing-field-initializers -o $@ $<
+
 # The arguments of `memsc bench`, and the guests' kernel and numbers of CPUs.
 BENCH ?=
 BENCH_KERNEL ?= 6.12
 BENCH_SMP ?= 2 1
 
-.PHONY: bench demo
+.PHONY: bench bench-programs demo
 
-bench: all $(BUSYBOX)
+bench-programs: $(BUSYBOX) $(BENCH_THREADED)
+
+bench: all bench-programs
 	$(Q)for cpus in $(BENCH_SMP); do \
 		scripts/vm --kernel $(BENCH_KERNEL) --smp $$cpus --timeout 1800 -- \
 			memsc bench $(BENCH) </dev/null || exit; \

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Times an unmodified program, with or without `memsc run` in front. */
 #include <fcntl.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -21,17 +20,6 @@ static char **command_line(struct trial *trial, const struct command *command)
 	if (error)
 		trial_skip(trial, "cannot run %s: %s", command->file ?: name, strerror(error));
 	return arguments;
-}
-
-static void keep_to_two_cpus(void)
-{
-	cpu_set_t set;
-
-	CPU_ZERO(&set);
-	CPU_SET(machine.caller_cpu, &set);
-	CPU_SET(machine.worker_cpu, &set);
-	if (sched_setaffinity(0, sizeof(set), &set))
-		die_errno("cannot choose two CPUs");
 }
 
 static pid_t start(char **arguments)
@@ -56,7 +44,7 @@ static void run_command(const struct command *command, char **arguments)
 	pid_t *children = allocated(calloc(copies, sizeof(*children)));
 
 	if (copies > 1)
-		keep_to_two_cpus();
+		bench_use_both_cpus();
 	for (int i = 0; i < copies; i++)
 		children[i] = start(arguments);
 	for (int i = 0; i < copies; i++)
@@ -85,19 +73,27 @@ static void start_counting(struct stats_file *file)
 	free(directory);
 }
 
+void bench_sum_calls(const struct memsc_stats *stats, uint64_t *forwarded, uint64_t *calls)
+{
+	if (!stats->threads)
+		die("the program ran without memsc's router");
+	*forwarded = *calls = 0;
+	for (int shard = 0; shard < MEMSC_STATS_SHARDS; shard++) {
+		*forwarded += stats->counts[shard][MEMSC_FORWARDED];
+		for (int outcome = 0; outcome < MEMSC_OUTCOMES; outcome++)
+			*calls += stats->counts[shard][outcome];
+	}
+}
+
 static void finish_counting(struct trial *trial, struct stats_file *file)
 {
 	struct memsc_stats stats;
+	uint64_t forwarded, calls;
 
-	if (!stats_file_collect(file, &stats) || !stats.threads)
-		die("the program ran without memsc's router, or overwrote its counts");
-	for (int shard = 0; shard < MEMSC_STATS_SHARDS; shard++) {
-		for (int outcome = 0; outcome < MEMSC_OUTCOMES; outcome++) {
-			uint64_t count = stats.counts[shard][outcome];
-
-			trial_forwarded(trial, outcome == MEMSC_FORWARDED ? count : 0, count);
-		}
-	}
+	if (!stats_file_collect(file, &stats))
+		die("the program overwrote its counts");
+	bench_sum_calls(&stats, &forwarded, &calls);
+	trial_forwarded(trial, forwarded, calls);
 }
 
 void run_under_memsc(struct trial *trial, const struct variant *variant)

@@ -32,9 +32,14 @@ static int compare_doubles(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
-double bench_median(double *values, int count)
+void bench_sort(double *values, size_t count)
 {
 	qsort(values, count, sizeof(*values), compare_doubles);
+}
+
+double bench_median(double *values, int count)
+{
+	bench_sort(values, count);
 	return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
@@ -76,15 +81,38 @@ static const struct series *find_series(const struct run *run, const char *name)
 	die("%s has no variant '%s'", run->benchmark->name, name);
 }
 
-static json_t *median_time(const struct run *run, const struct series *series)
+static double sample_rate(const struct sample *sample)
 {
-	double times[MAX_ROUNDS];
+	return 1e9 / sample_time(sample);
+}
+
+static double sample_p99(const struct sample *sample)
+{
+	return sample->p99_ns;
+}
+
+static double sample_program_cpu(const struct sample *sample)
+{
+	return (double)sample->program_cpu_ns / (double)sample->operations;
+}
+
+/* Null if the variant does not give that figure. */
+static json_t *median_of(const struct run *run, const struct series *series,
+			 double (*figure)(const struct sample *sample))
+{
+	double figures[MAX_ROUNDS], median;
 
 	if (skip_reason(series))
 		return json_null();
 	for (int i = 0; i < run->rounds; i++)
-		times[i] = sample_time(&series->samples[i]);
-	return json_real(bench_median(times, run->rounds));
+		figures[i] = figure(&series->samples[i]);
+	median = bench_median(figures, run->rounds);
+	return median ? json_real(median) : json_null();
+}
+
+static json_t *median_time(const struct run *run, const struct series *series)
+{
+	return median_of(run, series, sample_time);
 }
 
 /* The counter is coarse, so the cores' load is averaged over all rounds. */
@@ -190,6 +218,12 @@ static void add_row(struct run *run, struct row row)
 	set(entry, "baseline_time_ns", median_time(run, baseline));
 	set(entry, "cpu_ns", cpu_time(run, variant));
 	set(entry, "baseline_cpu_ns", cpu_time(run, baseline));
+	set(entry, "program_cpu_ns", median_of(run, variant, sample_program_cpu));
+	set(entry, "baseline_program_cpu_ns", median_of(run, baseline, sample_program_cpu));
+	set(entry, "per_second", median_of(run, variant, sample_rate));
+	set(entry, "baseline_per_second", median_of(run, baseline, sample_rate));
+	set(entry, "p99_ns", median_of(run, variant, sample_p99));
+	set(entry, "baseline_p99_ns", median_of(run, baseline, sample_p99));
 	set(entry, "forwarded", share < 0 ? json_null() : json_real(share));
 	set(entry, "floor_ns", median_time(run, &run->series[0]));
 	add_target(entry, row, share);
@@ -204,11 +238,15 @@ static void add_gauge(struct run *run, struct gauge gauge)
 	if (skip_reason(series))
 		return;
 	for (int i = 0; i < run->rounds; i++)
-		values[i] = series->samples[i].value;
+		values[i] = series->samples[i].values[gauge.index];
 	entry = add_entry(run, "measurements", gauge.variant);
 	add_spread(entry, "value", values, run->rounds);
 	set(entry, "unit", json_string(gauge.unit));
 	set(entry, "forwarded", share < 0 ? json_null() : json_real(share));
+	if (!gauge.limit) {
+		set(entry, "target", json_null());
+		return;
+	}
 	set(entry, "target",
 	    json_pack("{sf sb}", "below", gauge.limit, "met",
 		      bench_median(values, run->rounds) < gauge.limit));

@@ -49,6 +49,17 @@ void bench_pin(int cpu)
 		die_errno("cannot move to CPU %d", cpu);
 }
 
+void bench_use_both_cpus(void)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(machine.caller_cpu, &set);
+	CPU_SET(machine.worker_cpu, &set);
+	if (sched_setaffinity(0, sizeof(set), &set))
+		die_errno("cannot choose two CPUs");
+}
+
 /* The thread backend's helpers get the core that the module's workers, or SQPOLL, would have. */
 static void pin_helpers(void)
 {

@@ -136,17 +136,60 @@ static void print_result(json_t *row)
 	print_line(line);
 }
 
+/* @side is "" or "baseline_". */
+static void append_time_of(char *cell, const char *label, json_t *row, const char *side,
+			   const char *key)
+{
+	char name[CELL_SIZE] = "";
+
+	append(name, "%s%s", side, key);
+	if (!has(row, name))
+		return;
+	append(cell, "%s", label);
+	append_time(cell, number(row, name));
+}
+
+static void print_service(const char *operation, json_t *row, bool baseline)
+{
+	const char *side = baseline ? "baseline_" : "";
+	char cell[CELL_SIZE] = "";
+
+	append_time_of(cell, "; p99 ", row, side, "p99_ns");
+	append_time_of(cell, "; total CPU ", row, side, "cpu_ns");
+	append_time_of(cell, "; the program's CPU ", row, side, "program_cpu_ns");
+	printf("%s %s: %.0f %ss/s%s\n", as_markdown ? "-" : " ",
+	       text(row, baseline ? "baseline" : "variant"),
+	       number(row, baseline ? "baseline_per_second" : "per_second"), operation, cell);
+}
+
+/* A service's rows all have the same baseline. */
+static void print_services(const struct benchmark *benchmark, json_t *results)
+{
+	json_t *row;
+	size_t i;
+
+	json_array_foreach(results, i, row)
+		print_service(benchmark->operation, row, false);
+	print_service(benchmark->operation, json_array_get(results, 0), true);
+}
+
 static void print_measurement(json_t *entry)
 {
 	json_t *target = json_object_get(entry, "target");
 	char share[CELL_SIZE] = "", verdict[CELL_SIZE] = "";
 
-	append_forwarded(share, entry);
-	append_verdict(verdict, target);
-	printf("%s %s: %.2f %s (spread %.2f to %.2f, %s forwarded); target below %g%s\n",
-	       as_markdown ? "-" : " ", text(entry, "variant"), number(entry, "value"),
-	       text(entry, "unit"), number(entry, "min"), number(entry, "max"), share,
-	       number(target, "below"), verdict);
+	if (has(entry, "forwarded")) {
+		append(share, ", ");
+		append_forwarded(share, entry);
+		append(share, " forwarded");
+	}
+	if (has(entry, "target")) {
+		append(verdict, "; target below %g", number(target, "below"));
+		append_verdict(verdict, target);
+	}
+	printf("%s %s: %.2f %s (spread %.2f to %.2f%s)%s\n", as_markdown ? "-" : " ",
+	       text(entry, "variant"), number(entry, "value"), text(entry, "unit"),
+	       number(entry, "min"), number(entry, "max"), share, verdict);
 }
 
 static void print_heading(const struct benchmark *benchmark, json_t *row)
@@ -193,6 +236,7 @@ void table_add(const struct benchmark *benchmark, json_t *lists)
 	json_t *results = json_object_get(lists, "results");
 	json_t *measurements = json_object_get(lists, "measurements");
 	json_t *skipped = json_object_get(lists, "skipped");
+	bool is_service = has(json_array_get(results, 0), "program_cpu_ns");
 	json_t *entry;
 	size_t i;
 
@@ -201,8 +245,10 @@ void table_add(const struct benchmark *benchmark, json_t *lists)
 		print_titles();
 	json_array_foreach(results, i, entry)
 		print_result(entry);
-	if (as_markdown && i && json_array_size(measurements) + json_array_size(skipped))
+	if (as_markdown && i && (is_service || json_array_size(measurements) + json_array_size(skipped)))
 		putchar('\n');
+	if (is_service)
+		print_services(benchmark, results);
 	json_array_foreach(measurements, i, entry)
 		print_measurement(entry);
 	json_array_foreach(skipped, i, entry)

@@ -52,9 +52,9 @@ void trial_stop(struct trial *trial, long operations)
 	struct sample sample = {
 		.elapsed_ns = bench_now() - trial->started,
 		.operations = operations,
-		.value = trial->best->value,
 	};
 
+	memcpy(sample.values, trial->best->values, sizeof(sample.values));
 	sample.cpu_ns = busy_since_start(trial);
 	if (trial->uses_ring) {
 		struct memsc_counters now;
@@ -97,9 +97,19 @@ void trial_forwarded(struct trial *trial, uint64_t forwarded, uint64_t calls)
 	trial->best->calls += calls;
 }
 
-void trial_value(struct trial *trial, double value)
+void trial_p99(struct trial *trial, double nanoseconds)
 {
-	trial->best->value = value;
+	trial->best->p99_ns = nanoseconds;
+}
+
+void trial_program_cpu(struct trial *trial, int64_t nanoseconds)
+{
+	trial->best->program_cpu_ns = nanoseconds;
+}
+
+void trial_value_at(struct trial *trial, int index, double value)
+{
+	trial->best->values[index] = value;
 }
 
 int trial_round(const struct trial *trial)

@@ -11,7 +11,9 @@ struct sample {
 	long operations; /* 0 if nothing was timed */
 	uint64_t forwarded;
 	uint64_t calls; /* 0 if the variant does not use memsc */
-	double value;
+	int64_t program_cpu_ns; /* 0 if unknown */
+	double p99_ns; /* 0 if unknown */
+	double values[BENCH_MAX_VALUES];
 	char skipped[160]; /* the reason, or empty */
 };
 

@@ -60,12 +60,14 @@ class Reports(Case):
             self.assertAlmostEqual(row["speedup"] / ratio, 1, 3, row)
             self.assertGreater(row["floor_ns"], 0, row)
             self.assertGreaterEqual(min(row["cpu_ns"], row["baseline_cpu_ns"]), 0, row)
+            self.assertAlmostEqual(row["per_second"] * row["time_ns"] / 1e9, 1, 3, row)
             if target := row["target"]:
                 fast = row["speedup"] >= target["min_speedup"]
-                served = row["forwarded"] >= target["min_forwarded"]
+                served = (row["forwarded"] or 0) >= target["min_forwarded"]
                 self.assertEqual(target["met"], fast and served, row)
         for row in report["measurements"]:
-            self.assertEqual(row["target"]["met"], row["value"] < row["target"]["below"], row)
+            if target := row["target"]:
+                self.assertEqual(target["met"], row["value"] < target["below"], row)
         # The default policy may back off on a loaded machine. The direct API never does.
         for row in rows:
             if row["benchmark"] in ("getppid", "statx", "pread", "overlap", "processes", "idle"):
@@ -85,6 +87,35 @@ class Reports(Case):
         self.assertIn(f"Targets met: {text.count(': met')} of 2.", text)
         table = [line for line in bench("--markdown", "overlap").stdout.split("\n") if "|" in line]
         self.assertEqual([line.count("|") for line in table], [9, 9, 9])
+
+
+class Threads(Case):
+    time_limit = 300
+
+    def test_rows_have_latency_and_cpu_time_for_both_sides(self):
+        rows = self.report("connections", "tokens", "handoff")["results"]
+        self.assertEqual(
+            [(row["variant"], row["target"] and row["target"]["min_speedup"]) for row in rows],
+            [("memsc", 1.5), ("memsc", 2), ("memsc-1", None), ("memsc", 5), ("memsc-1", None)],
+        )
+        for row in rows:
+            for figure in ("per_second", "p99_ns", "program_cpu_ns"):
+                self.assertGreater(min(row[figure], row[f"baseline_{figure}"]), 0, row)
+
+    def test_blocked_threads_are_kernel_threads_only_natively(self):
+        rows = self.report("blocked")["measurements"]
+        threads = {row["variant"]: row for row in rows if row["unit"] == "kernel threads"}
+        self.assertEqual((threads["native"]["value"], threads["native"]["forwarded"]), (201, None))
+        self.assertLess(threads["memsc"]["value"], 100)
+        self.assertGreater(threads["memsc"]["forwarded"], 0)
+
+    def test_tables_show_throughput_latency_and_cpu_time(self):
+        time = r"[\d.]+ [num]?s"
+        figures = rf"\d+ turns/s; p99 {time}; total CPU {time}; the program's CPU {time}\n"
+        for options, bullet in ([], " "), (["--markdown"], "-"):
+            text = bench(*options, "handoff").stdout
+            for variant in "memsc", "memsc-1", "native":
+                self.assertRegex(text, rf"\n{bullet} {variant}: {figures}")
 
 
 class Surroundings(Case):

@@ -16,7 +16,7 @@ PATTERNS = ("host/test_*.py", "kmod/*.c", "api/*.c", "api/*.cc", "libc/*.c", "cl
 SUITE_TARGETS = {
     "host": ["all", "module-6.1", "module-6.12", "module-latest"],
     "libc": ["test-helpers"],
-    "cli": ["all", "test-helpers", f"{BUILD}/busybox/busybox"],
+    "cli": ["all", "test-helpers", "bench-programs"],
 }
 
 

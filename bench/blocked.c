@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: MIT
+/* What threads cost while they do nothing. The resident size is the whole process's, divided. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "service.h"
+
+#define THREADS 10000
+/* For the last threads to get from their count into their read. */
+#define SETTLE_NS 300000000
+#define WATCH_NS 1000000000
+#define LOOKS 10
+
+enum {
+	KERNEL_THREADS,
+	RESIDENT,
+	BUSY
+};
+
+static long status_field(pid_t process, const char *label)
+{
+	char *path = format("/proc/%d/status", process), line[256];
+	FILE *status = fopen(path, "re");
+	long value = 0;
+
+	while (status && fgets(line, sizeof(line), status))
+		if (!strncmp(line, label, strlen(label)))
+			value = strtol(line + strlen(label), NULL, 10);
+	if (!value)
+		die("%s has no '%s'", path, label);
+	fclose(status);
+	free(path);
+	return value;
+}
+
+static void watch(struct trial *trial, const struct service *sleepers, long threads)
+{
+	int64_t cpu = service_cpu_ns(sleepers), began = bench_now();
+	long most = 0;
+
+	for (int i = 0; i < LOOKS; i++) {
+		long now = status_field(sleepers->pid, "Threads:");
+
+		most = now > most ? now : most;
+		bench_sleep(bench_size(WATCH_NS) / LOOKS);
+	}
+	cpu = service_cpu_ns(sleepers) - cpu;
+	trial_value_at(trial, BUSY, 100.0 * (double)cpu / (double)(bench_now() - began));
+	trial_value_at(trial, KERNEL_THREADS, (double)most);
+	trial_value_at(trial, RESIDENT,
+		       (double)status_field(sleepers->pid, "VmRSS:") / (double)threads);
+}
+
+static void run(struct trial *trial, const struct variant *variant)
+{
+	long threads = bench_size(THREADS);
+	struct service sleepers = {
+		.file = SERVICE_FILE("blocked"),
+		.argv = { "the program", format("%ld", threads) },
+		.descriptors = threads,
+	};
+
+	service_start(&sleepers, trial, variant);
+	service_await(&sleepers, threads);
+	bench_sleep(bench_size(SETTLE_NS));
+	watch(trial, &sleepers, threads);
+	service_stop(&sleepers);
+	service_reap(&sleepers);
+	/* A call is counted when it returns. */
+	service_count_calls(&sleepers);
+}
+
+BENCHMARK(blocked_benchmark) = {
+	.name = "blocked",
+	.summary = "10,000 threads, each blocked in a read",
+	.order = 350,
+	.rounds = 3,
+	.variants = { SERVICE_VARIANTS(run) },
+	.gauges = {
+		{ "memsc", "kernel threads", 17, KERNEL_THREADS },
+		{ "memsc", "KiB resident each", 16, RESIDENT },
+		{ "memsc", "percent of a CPU", 0, BUSY },
+		{ "native", "kernel threads", 0, KERNEL_THREADS },
+		{ "native", "KiB resident each", 0, RESIDENT },
+		{ "native", "percent of a CPU", 0, BUSY },
+	},
+};

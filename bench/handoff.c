@@ -1,0 +1,22 @@
+// SPDX-License-Identifier: MIT
+#include "service.h"
+
+static void run(struct trial *trial, const struct variant *variant)
+{
+	struct service pair = { .file = SERVICE_FILE("handoff"), .argv = { "the pair" } };
+
+	service_start(&pair, trial, variant);
+	service_time(&pair);
+	service_stop(&pair);
+	service_reap(&pair);
+}
+
+BENCHMARK(handoff_benchmark) = {
+	.name = "handoff",
+	.summary = "two threads take turns through a mutex and a condition variable",
+	.operation = "turn",
+	.order = 330,
+	.rounds = SERVICE_ROUNDS,
+	.variants = { SERVICE_VARIANTS(run), SERVICE_ON_ONE_THREAD(run) },
+	.rows = { { "memsc", "native", 5 }, { "memsc-1", "native" } },
+};

@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A threaded musl program that keeps running while the harness watches it, on ordinary threads or
+ * under `memsc run --threads`. A trial has at most one; tokens.c is an example.
+ */
+#ifndef MEMSC_BENCH_SERVICE_H
+#define MEMSC_BENCH_SERVICE_H
+
+#include "bench.h"
+#include "scoreboard.h"
+#include "statsfile.h"
+
+/* A variant's @data is the argument of --threads. */
+/* clang-format off */
+#define SERVICE_VARIANTS(run) \
+	{ "native", run, VARIANT_NATIVE }, \
+	{ "memsc", run, 0, 0, "auto" }
+#define SERVICE_ON_ONE_THREAD(run) { "memsc-1", run, VARIANT_TWO_CPUS, 0, "1" }
+/* clang-format on */
+
+#define SERVICE_ROUNDS 5
+
+/* These name stock musl's loader in the build tree, so they are never installed. */
+#define SERVICE_FILE(name) "bench/" name
+
+struct service {
+	/* These are the benchmark's to set. */
+	const char *file; /* a SERVICE_FILE() */
+	const char *argv[24];
+	bool under_load; /* it keeps to machine.worker_cpu, and leaves the other to its clients */
+	long descriptors; /* if it needs many */
+	/* Operations so far, if the scoreboard does not count them. */
+	long (*progress)(void);
+
+	struct trial *trial;
+	struct scoreboard *board;
+	pid_t pid;
+	pid_t client; /* if not 0, it must outlast the timing, as the service must */
+	int input; /* the other end of its standard input */
+	bool counted;
+	struct stats_file stats;
+	uint64_t forwarded, calls; /* when they were last read */
+};
+
+/* Skips the trial if the program has not been built. */
+void service_start(struct service *service, struct trial *trial, const struct variant *variant);
+
+/* Waits until so many operations have been done in all. */
+void service_await(struct service *service, long operations);
+
+/* Lets the work reach its steady state, and times a second of it. */
+void service_time(struct service *service);
+
+/* Of all its threads, workers included. */
+int64_t service_cpu_ns(const struct service *service);
+
+/* Gives the trial the calls that the service has made since it started or was timed. */
+void service_count_calls(struct service *service);
+
+/* Tells the scoreboard's users to finish, and closes the service's input. */
+void service_stop(struct service *service);
+
+/* Dies unless it exits with 0, and soon. */
+void service_reap(struct service *service);
+
+/*
+ * Clients. They inherit the trial's CPU, machine.caller_cpu.
+ */
+
+/* A loopback port, in decimal, that stays reserved for a server that sets SO_REUSEADDR. */
+const char *service_port(void);
+
+/* Connects to that port, as soon as the service listens. */
+int service_connect(struct service *service);
+
+#endif
