@@ -183,7 +183,7 @@ void memsc_batch_run(struct memsc_ring *ring)
 	memsc_job_forget_old(&turn.cache);
 	if (turn.masked)
 		sigprocmask(SIG_SETMASK, &turn.old_mask, NULL);
-	/* Either the killer has seen a job that was put off, or this sees that the ring is dead. */
+	/* Either the killer has seen a job that was woken meanwhile, or this sees that the ring is dead. */
 	if (READ_ONCE(ring->dead))
 		memsc_batch_drain(ring);
 }

@@ -91,18 +91,6 @@ void memsc_job_wake(struct memsc_job *job)
 	spin_unlock_irqrestore(&ring->batch_lock, flags);
 }
 
-/* Leaves a batch ring's job to whoever enters next. Then it is no longer the caller's. */
-void memsc_job_put_off(struct memsc_job *job)
-{
-	struct memsc_ring *ring = job->ring;
-
-	spin_lock_irq(&ring->lock);
-	job->runner = NULL;
-	atomic_set(&job->state, JOB_ASLEEP);
-	memsc_job_wake(job);
-	spin_unlock_irq(&ring->lock);
-}
-
 /* Fully ordered: whatever happens after the job has looked finds this worker, and leaves a mark. */
 void memsc_job_resume(struct memsc_job *job)
 {

@@ -68,7 +68,6 @@ void memsc_job_end(struct memsc_job_cache *cache, struct memsc_job *job);
 bool memsc_job_stopped(struct memsc_job *job);
 bool memsc_job_sleep(struct memsc_job *job);
 void memsc_job_wake(struct memsc_job *job);
-void memsc_job_put_off(struct memsc_job *job);
 
 static inline void memsc_job_cache_init(struct memsc_job_cache *cache)
 {

@@ -169,9 +169,12 @@ static enum memsc_state wait_and_try(struct memsc_worker *worker, struct memsc_j
 {
 	struct memsc_park *park = &job->park;
 	struct memsc_progress *progress = &park->progress;
-	enum memsc_attempt_kind kind = memsc_attempt_kind(park->file, call);
+	enum memsc_attempt_kind kind = MEMSC_ATTEMPT_WHEN_READY;
 	unsigned int futile = 0;
 
+	/* What has begun cannot be handed back, whatever has become of the socket's options. */
+	if (!progress->done)
+		kind = memsc_attempt_kind(park->file, call);
 	if (kind == MEMSC_ATTEMPT_UNPOLLED)
 		return hand_back(park, call->args[0], result);
 	if (kind != MEMSC_ATTEMPT_AT_ONCE)
@@ -186,11 +189,9 @@ static enum memsc_state wait_and_try(struct memsc_worker *worker, struct memsc_j
 			memsc_worker_do_chores(worker);
 		if (memsc_job_stopped(job))
 			return withdraw(job, call, MEMSC_CANCELED, interruption(park), result);
-		/* The thread that has entered a batch ring has chores that only user mode can do. */
-		if (!worker && block && signal_pending(current)) {
-			memsc_job_put_off(job);
-			return MEMSC_POSTED;
-		}
+		/* The thread that has entered a batch ring has the other calls to see to. */
+		if (!worker && block)
+			return withdraw(job, call, MEMSC_BOUNCED, MEMSC_BOUNCE_WOULD_BLOCK, result);
 		if (park->tried) {
 			__poll_t events = look(park);
 

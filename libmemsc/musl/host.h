@@ -9,6 +9,7 @@
 struct memsc_host {
 	struct memsc_thread route;
 	struct memsc_fiber *fiber; /* null unless the scheduler has the thread */
+	unsigned char handled; /* not in the fiber, which a handler that forks leaves behind */
 };
 
 _Static_assert(sizeof(struct memsc_host) <= MEMSC_THREAD_WORDS * sizeof(long),

@@ -8,16 +8,22 @@
 #include "monitor.h"
 #include "parking.h"
 #include "roster.h"
+#include "waits.h"
 
 #define ATTACH_WAIT (100 * MICROSECOND)
+/* The handler of a fault may keep a thread in its critical section for good. */
+#define LONGEST_EXODUS SECOND
 
 void memsc_binding_settle(struct memsc_fiber *self)
 {
 	if (self->settled || !is_bound(self))
 		return;
 	latch_take(&memsc_scheduler.roster);
-	memsc_trap(__NR_prctl, PR_SET_NAME, self->name);
-	self->settled = true;
+	/* By then a filter may forbid it, so the name stays here. */
+	if (!memsc_scheduler.closed) {
+		memsc_trap(__NR_prctl, PR_SET_NAME, self->name);
+		self->settled = true;
+	}
 	latch_drop(&memsc_scheduler.roster);
 }
 
@@ -130,6 +136,33 @@ static bool only_fibers_are_left(void)
 	return only;
 }
 
+static bool others_are_inside(const struct memsc_fiber *self)
+{
+	bool inside = false;
+
+	latch_take(&memsc_scheduler.roster);
+	for_each_fiber(fiber)
+		inside |= fiber != self && fiber->critical;
+	latch_drop(&memsc_scheduler.roster);
+	return inside;
+}
+
+/* Sends the threads that wait in a critical section to wait outside it. */
+static void close_down(const struct memsc_fiber *self)
+{
+	moment_t until = memsc_now() + LONGEST_EXODUS;
+	bool closed;
+
+	latch_take(&memsc_scheduler.roster);
+	closed = exchange(memsc_scheduler.closed, true);
+	latch_drop(&memsc_scheduler.roster);
+	if (closed)
+		return;
+	memsc_futexes_close();
+	while (others_are_inside(self) && memsc_now() < until)
+		memsc_nap();
+}
+
 bool memsc_disband(struct memsc_fiber *self)
 {
 	struct scheduler *scheduler = &memsc_scheduler;
@@ -150,6 +183,6 @@ bool memsc_disband(struct memsc_fiber *self)
 	}
 	while (!only_fibers_are_left())
 		memsc_nap();
-	poke(scheduler->closed, true);
+	close_down(self);
 	return true;
 }

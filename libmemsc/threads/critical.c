@@ -79,9 +79,11 @@ static void handled(int signal, void *context, bool restarts)
 {
 	struct memsc_fiber *self = current_fiber();
 
-	if (!self || signal == SIGSYNCCALL)
+	if (signal == SIGSYNCCALL)
 		return;
-	self->handled |= restarts ? HANDLED : HANDLED | HANDLED_WITHOUT_RESTART;
+	host_of(__pthread_self())->handled |= restarts ? HANDLED : HANDLED | HANDLED_WITHOUT_RESTART;
+	if (!self)
+		return;
 	self->mask_stale = true;
 	if (self == memsc_scheduler.founder)
 		memsc_mask_of_founder(((ucontext_t *)context)->uc_sigmask.__bits[0]);

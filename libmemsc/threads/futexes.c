@@ -68,7 +68,26 @@ int memsc_futex_wake(struct memsc_fiber *waker, const volatile int *address, int
 			break;
 	}
 	latch_drop(&bucket->latch);
+	if (memsc_unlikely(load(memsc_scheduler.closed)))
+		memsc_trap(__NR_futex, address,
+			   FUTEX_WAKE | (address == &__thread_list_lock ? 0 : FUTEX_PRIVATE), INT_MAX);
 	return woken;
+}
+
+void memsc_futexes_close(void)
+{
+	for (unsigned int i = 0; i < 1 << BUCKET_BITS; i++) {
+		struct bucket *bucket = &memsc_scheduler.buckets[i];
+
+		latch_take(&bucket->latch);
+		while (bucket->first) {
+			struct memsc_fiber *fiber = bucket->first;
+
+			unlink_waiter(bucket, fiber);
+			memsc_wake(fiber, NULL);
+		}
+		latch_drop(&bucket->latch);
+	}
 }
 
 static long wait_at(struct memsc_fiber *self, const volatile int *address, int value,
@@ -81,6 +100,10 @@ static long wait_at(struct memsc_fiber *self, const volatile int *address, int v
 	if (*address != value)
 		return -EAGAIN;
 	latch_take(&bucket->latch);
+	if (memsc_unlikely(peek(memsc_scheduler.closed))) {
+		latch_drop(&bucket->latch);
+		return TRAP_NOW;
+	}
 	waiting = *address == value;
 	if (waiting) {
 		self->futex = address;

@@ -19,6 +19,7 @@
 
 #define IOPRIO_WHO_PROCESS 1
 #define PR_SCHED_CORE 62
+#define NR_LSM_SET_SELF_ATTR 460
 /* A negative clock id holds the complement of a thread's or a process's id above three flags. */
 #define CLOCK_OF_THREAD 4
 #define CLOCK_FLAG_BITS 3
@@ -213,6 +214,7 @@ static bool changes_context(long nr, const long *args)
 	switch (nr) {
 	case __NR_close_range:
 		return args[2] & CLOSE_RANGE_UNSHARE;
+	case NR_LSM_SET_SELF_ATTR:
 	case __NR_add_key:
 	case __NR_arch_prctl:
 	case __NR_capset:

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "intercept.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 #include "binding.h"
@@ -44,6 +45,7 @@ static void after_write(const struct memsc_syscall *call, long result)
 static long wait_in(wait_fn *function, const struct memsc_syscall *call)
 {
 	struct wait wait = { .call = call, .outcome = MEMSC_TRAP_NOT_TRANSPARENT };
+	struct memsc_host *host = host_of(__pthread_self());
 
 	for (;;) {
 		struct memsc_fiber *self = memsc_enter_scheduler();
@@ -65,7 +67,7 @@ static long wait_in(wait_fn *function, const struct memsc_syscall *call)
 			memsc_binding_settle(self);
 			memsc_seat_give_up(self->carrier);
 		}
-		self->handled = 0;
+		host->handled = 0;
 		memsc_leave_scheduler(self);
 
 		if (memsc_likely(result < RESTART_ALWAYS || result > TRAP_WITHOUT_SEAT))
@@ -77,8 +79,8 @@ static long wait_in(wait_fn *function, const struct memsc_syscall *call)
 			after_write(call, result);
 			return result;
 		}
-		if ((result == RESTART_IF_ALLOWED && (self->handled & HANDLED_WITHOUT_RESTART)) ||
-		    (result == RESTART_UNLESS_HANDLED && self->handled))
+		if ((result == RESTART_IF_ALLOWED && (host->handled & HANDLED_WITHOUT_RESTART)) ||
+		    (result == RESTART_UNLESS_HANDLED && host->handled))
 			return -EINTR;
 	}
 }
@@ -167,15 +169,40 @@ static __attribute__((noinline)) long retry_path(const struct memsc_syscall *cal
 	return changed ? memsc_syscall_trap(&again) : -ENOENT;
 }
 
+static bool opens_label(const struct memsc_syscall *call, const char *path)
+{
+	if (!(memsc_traits(call->nr) & MEMSC_T_OPENS) || !memsc_after(path, "/proc/"))
+		return false;
+	if (call->nr == __NR_open || call->nr == __NR_openat)
+		if ((call->args[call->nr == __NR_open ? 1 : 2] & O_ACCMODE) == O_RDONLY)
+			return false;
+	return strstr(path, "/attr/");
+}
+
+/* A security label is the kernel thread's, and its children's. */
+static void keep_label(void)
+{
+	struct memsc_fiber *self = memsc_enter_scheduler();
+
+	if (self) {
+		memsc_bind(self, 0, true);
+		memsc_leave_scheduler(self);
+	}
+}
+
 /* Only now is the path known to be readable. */
 static long after_path(const struct memsc_syscall *call, long result)
 {
 	const char *path = (const char *)call->args[memsc_traits(call->nr) & MEMSC_T_PATH0 ? 0 : 1];
 
 	if (result == -ENOENT)
-		return retry_path(call);
+		result = retry_path(call);
+	if (result < 0 || !path)
+		return result;
 	/* What a thread reads or sets there must stay its own. */
-	if (result >= 0 && path && memsc_after(path, "/proc/thread-self"))
+	if (opens_label(call, path))
+		keep_label();
+	else if (memsc_after(path, "/proc/thread-self"))
 		memsc_threads->bind();
 	return result;
 }
@@ -254,9 +281,26 @@ static bool is_transparent(const struct memsc_syscall *call, unsigned int traits
 	       (!(traits & MEMSC_T_COMMAND) || memsc_command_allowed(call->nr, call->args[1]));
 }
 
+static long after_any(const struct memsc_syscall *call, unsigned int traits, long result)
+{
+	return traits & (MEMSC_T_PATH0 | MEMSC_T_PATH1) ? after_path(call, result) : result;
+}
+
+/*
+ * Once the scheduler has ended, only what may involve a thread's id needs a critical section. That
+ * matters under a filter, as a signal that hits one costs calls which the program never makes.
+ */
+static bool is_ordinary_again(struct memsc_fiber *self, const struct memsc_syscall *call,
+			      unsigned int traits)
+{
+	self->mask_stale = true;
+	return call->nr == __NR_futex || call->nr == __NR_rt_sigprocmask ||
+	       is_transparent(call, traits) || way_to_wait(call);
+}
+
 long memsc_intercept(const struct memsc_syscall *call)
 {
-	const struct memsc_fiber *self = current_fiber();
+	struct memsc_fiber *self = current_fiber();
 	unsigned int traits = memsc_traits(call->nr);
 	wait_fn *function;
 	long result;
@@ -267,12 +311,12 @@ long memsc_intercept(const struct memsc_syscall *call)
 	/* The scheduler is using the C library, or a fault's handler is running. */
 	if (memsc_unlikely(self->critical))
 		return memsc_syscall_trap(call);
+	if (memsc_unlikely(peek(memsc_scheduler.closed)) && is_ordinary_again(self, call, traits))
+		return after_any(call, traits, memsc_syscall_route(call));
 	if (call->nr == __NR_futex)
 		return wait_in(memsc_wait_futex, call);
-	if (is_transparent(call, traits)) {
-		result = transfer(self, call);
-		return traits & (MEMSC_T_PATH0 | MEMSC_T_PATH1) ? after_path(call, result) : result;
-	}
+	if (is_transparent(call, traits))
+		return after_any(call, traits, transfer(self, call));
 	function = way_to_wait(call);
 	if (memsc_unlikely(self == peek(memsc_scheduler.founder)) && mask_during(call))
 		return wait_masked(function, call);

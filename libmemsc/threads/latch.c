@@ -20,8 +20,12 @@ bool memsc_sleep_on(unsigned int *word, unsigned int value, moment_t deadline)
 {
 	struct timespec until = to_timespec(deadline);
 
-	return memsc_trap(__NR_futex, word, FUTEX_WAIT_BITSET | FUTEX_PRIVATE, value,
-			  deadline == NEVER ? NULL : &until, 0, FUTEX_ANY_BITS) != -ETIMEDOUT;
+	/* The plain wait is musl's own, which any filter that suits the program allows. */
+	if (deadline == NEVER)
+		return memsc_trap(__NR_futex, word, FUTEX_WAIT | FUTEX_PRIVATE, value, NULL) !=
+		       -ETIMEDOUT;
+	return memsc_trap(__NR_futex, word, FUTEX_WAIT_BITSET | FUTEX_PRIVATE, value, &until, 0,
+			  FUTEX_ANY_BITS) != -ETIMEDOUT;
 }
 
 /* For rare waits on another kernel thread, which nothing announces the end of. */

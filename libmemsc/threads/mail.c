@@ -99,7 +99,7 @@ static long write_letter(struct memsc_fiber *fiber, const siginfo_t *info)
 		fiber->letters = letter;
 	fiber->last_letter = letter;
 	/* A signalfd reports it only to the kernel thread on which it is pending. */
-	if (open || peek(fiber->polling)) {
+	if (open || (load(fiber->state) & FIBER_POLLING)) {
 		set_bits(fiber->state, FIBER_ALERT);
 		memsc_wake(fiber, NULL);
 	}
@@ -114,7 +114,7 @@ static bool wants_letter(struct memsc_fiber *fiber, bool hold)
 
 	do {
 		/* Letters that it has not yet collected must not be overtaken. */
-		letter = state & (FIBER_DETACHED | FIBER_MAIL);
+		letter = state & (FIBER_DETACHED | FIBER_MAIL | FIBER_POLLING);
 		if (!letter && !hold)
 			return false;
 	} while (!replace(fiber->state, &state, state | (letter ? FIBER_MAIL : FIBER_HELD)));

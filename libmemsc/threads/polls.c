@@ -7,6 +7,8 @@
 #include <sys/select.h>
 
 #include "count.h"
+#include "mail.h"
+#include "masks.h"
 #include "parking.h"
 #include "posting.h"
 #include "waits.h"
@@ -55,9 +57,15 @@ static long await_files(struct memsc_fiber *self, struct wait *wait, struct poll
 
 	if (!count)
 		return sleep_until(self, wait->deadline);
-	poke(self->polling, true);
+	if (self->mask_stale)
+		memsc_mask_refresh(self);
+	/* The ring would not see a signal on this carrier, and make an epoll set forget it. */
+	if ((set_bits(self->state, FIBER_POLLING) & FIBER_HELD) && !memsc_mail_let_go(self)) {
+		clear_bits(self->state, FIBER_POLLING);
+		return TRAP_WITHOUT_SEAT;
+	}
 	state = memsc_ring_call(self, __NR_poll, args, wait->deadline);
-	poke(self->polling, false);
+	clear_bits(self->state, FIBER_POLLING);
 	switch (state) {
 	case MEMSC_DONE:
 		memsc_count(this_thread(), MEMSC_FORWARDED);

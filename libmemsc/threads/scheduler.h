@@ -34,6 +34,7 @@ enum {
 	FIBER_HELD = 1 << 4, /* it keeps its carrier, on which signals may be pending for it */
 	FIBER_MAIL = 1 << 5, /* it has letters */
 	FIBER_ALERT = 1 << 6, /* a signal that it does not block ends its wait */
+	FIBER_POLLING = 1 << 7, /* perhaps on a signalfd, so any signal is a letter and ends that */
 };
 
 /* What signal handlers have run. */
@@ -66,10 +67,8 @@ struct memsc_fiber {
 	bool is_scheduler; /* it stands for a carrier between two fibers */
 	bool yielding;
 	bool exiting;
-	bool polling; /* perhaps on a signalfd */
 	bool mask_stale;
 	bool moved; /* an earlier carrier may still wear its mask */
-	unsigned char handled;
 	unsigned char streak; /* calls since it last let others run */
 	signals_t mask; /* right while it is detached */
 	signals_t deferred; /* blocked only until the critical section ends */
@@ -154,7 +153,7 @@ struct scheduler {
 	bool may_spin; /* each seat can have a CPU */
 	bool disbanded; /* every fiber is bound, or about to be */
 	bool closing; /* the monitor and carriers without a fiber are to exit */
-	bool closed; /* they have */
+	bool closed; /* they have, and futexes are the kernel's again */
 	struct seat *seats;
 	unsigned int nr_seats;
 	unsigned int idle_seats; /* vacant or asleep */

@@ -248,7 +248,8 @@ static void idle(struct seat *seat, struct carrier *carrier)
 /* Likewise. Between two rounds, the ring and the timers have their turn. */
 static void refill(struct seat *seat, struct carrier *carrier)
 {
-	if (seat->in_flight)
+	/* News can outlast its calls, and would keep the carrier from sleeping. */
+	if (seat->in_flight || (!seat->count && ring_has_news(seat)))
 		memsc_ring_serve(seat, carrier);
 	if (seat->timers)
 		expire_timers(seat);

@@ -37,6 +37,8 @@ memsc_hidden long memsc_wait_transfer(struct memsc_fiber *self, struct wait *wai
 memsc_hidden void memsc_transfer_learn(const struct memsc_syscall *call, long result);
 
 memsc_hidden bool memsc_futexes_init(void);
+/* Wakes every waiter, so that it waits in the kernel instead. */
+memsc_hidden void memsc_futexes_close(void);
 /* For a child of vfork(), outside any critical section. */
 memsc_hidden long memsc_futex_of_child(const struct memsc_syscall *call);
 /* Returns the number of threads woken. */

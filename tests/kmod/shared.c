@@ -106,6 +106,22 @@ TEST_F(shared, a_read_waits_until_there_is_data)
 	EXPECT_EQ(0, LOAD(RING->control->runnable));
 }
 
+TEST_F(shared, a_receive_that_has_begun_keeps_its_bytes_when_the_low_water_mark_rises)
+{
+	char text[8] = "";
+	unsigned int slot;
+	int ends[2];
+
+	ASSERT_EQ(0, socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+	ASSERT_EQ(3, write(ends[1], "abc", 3));
+	slot = post_waiting(RING, CALL(recvfrom, ends[0], PTR(text), 7, MSG_WAITALL));
+	AWAIT(text[0]);
+	ASSERT_EQ(0, setsockopt(ends[0], SOL_SOCKET, SO_RCVLOWAT, &(int){ 2 }, sizeof(int)));
+	ASSERT_EQ(4, write(ends[1], "defg", 4));
+	EXPECT_EQ(7, collect(RING, slot));
+	EXPECT_STREQ("abcdefg", text);
+}
+
 TEST_F(shared, a_poll_waits_for_any_of_its_files)
 {
 	struct pollfd files[] = { { -1, POLLIN, 7 },
@@ -230,6 +246,21 @@ TEST(a_batch_takes_only_calls_that_can_wait)
 	EXPECT_EQ(BOUNCED(FILE), call(&ring, CALL(read, ends[0], PTR(&byte), 1)));
 	raw_post_chain(&ring, chain, 2, slots);
 	EXPECT_EQ(BOUNCED(CALL), collect(&ring, slots[0]));
+}
+
+TEST(a_batch_does_not_block_on_a_file_that_polls_as_ready)
+{
+	int receiver = socket(AF_UNIX, SOCK_DGRAM, 0), sender = socket(AF_UNIX, SOCK_DGRAM, 0);
+	struct sockaddr address = { AF_UNIX, "\0crowded" };
+	struct raw ring;
+
+	raw_open(&ring, SHARED | MEMSC_RING_BATCH, 64);
+	ASSERT_EQ(0, bind(receiver, &address, sizeof(address)));
+	while (sendto(socket(AF_UNIX, SOCK_DGRAM, 0), "x", 1, MSG_DONTWAIT, &address,
+		      sizeof(address)) == 1)
+		;
+	EXPECT_EQ(BOUNCED(WOULD_BLOCK),
+		  call(&ring, CALL(sendto, sender, PTR("y"), 1, 0, PTR(&address), sizeof(address))));
 }
 
 TEST(each_kind_of_ring_builds_on_the_last)

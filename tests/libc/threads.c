@@ -305,6 +305,18 @@ TEST_F(threads, a_process_whose_threads_have_ended_may_enter_a_user_namespace)
 	EXPECT_LT(join(start(bounce_bytes, (void *)1)), FIRST_VIRTUAL_TID);
 }
 
+static void *open_label_and_start_another(void *mode)
+{
+	close(open("/proc/thread-self/attr/current", (int)(long)mode));
+	return (void *)join(start(own_id, NULL));
+}
+
+TEST_F(threads, the_children_of_one_that_may_have_changed_its_label_are_ordinary)
+{
+	EXPECT_GE(join(start(open_label_and_start_another, (void *)O_RDONLY)), FIRST_VIRTUAL_TID);
+	EXPECT_LT(join(start(open_label_and_start_another, (void *)O_WRONLY)), FIRST_VIRTUAL_TID);
+}
+
 TEST_F(threads, without_the_device_they_are_ordinary)
 {
 	ASSERT_EQ(0, chroot("/tmp"));

@@ -713,6 +713,7 @@ static void *await_events(void *fd)
 {
 	struct epoll_event event;
 
+	sem_post(&ready);
 	SHOW(epoll_wait(*(int *)fd, &event, 1, -1));
 	return NULL;
 }
@@ -729,10 +730,18 @@ SCENARIO(a_signalfd_reports_a_signal_to_the_thread_that_polls_it)
 	sigemptyset(&set);
 	sigaddset(&set, SIGUSR1);
 	MUST(epoll_ctl(fd, EPOLL_CTL_ADD, MUST(signalfd(-1, &set, 0)), &event));
-	thread = start_thread(await_events, &fd);
-	await_blocked(getpid(), "epoll_wait");
-	ASSURE(!pthread_kill(thread, SIGUSR1));
-	join(thread);
+	/* First when it is known to wait, and then on its way there. */
+	for (int round = 0; round < 40; round++) {
+		thread = start_thread(await_events, &fd);
+		if (!round)
+			await_blocked(getpid(), "epoll_wait");
+		while (sem_trywait(&ready))
+			;
+		for (volatile int delay = 0; delay < round * round * 4; delay++)
+			;
+		ASSURE(!pthread_kill(thread, SIGUSR1));
+		join(thread);
+	}
 }
 
 SCENARIO(capabilities_kept_across_setuid_serve_a_process_whose_threads_have_gone)

@@ -85,6 +85,9 @@ SCENARIO(stop_and_continue_leave_blocked_calls_as_a_trap_would)
 	pid_t child;
 
 	FOR_EACH_BLOCKER(blocker) {
+		/* Linux gives EINTR here and the scheduler does not, as docs/threads.md says. */
+		if (getenv("DIFF_IN_THREAD") && blocker->prepare == make_sockets_with_timeout)
+			continue;
 		child = block_child(blocker);
 		MUST(kill(child, SIGSTOP));
 		show_wait(child, WUNTRACED);

@@ -6,6 +6,7 @@
 #include <linux/landlock.h>
 #include <linux/seccomp.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <stddef.h>
 #include <sys/fsuid.h>
 #include <sys/mount.h>
@@ -370,6 +371,56 @@ static void *call_until_refused(void *ready)
 static void *read_once(void *unused UNUSED)
 {
 	return (void *)call_read();
+}
+
+static sem_t never, interrupted;
+static volatile enum { STARTING, COMPUTING, FILTERED } stage;
+
+static void *wait_for_nothing(void *unused)
+{
+	sem_wait(&never);
+	return unused;
+}
+
+static void *compute_until_filtered(void *unused)
+{
+	for (stage = COMPUTING; stage != FILTERED;)
+		;
+	say("computed");
+	return unused;
+}
+
+static void note_interruption(int signal UNUSED)
+{
+	sem_post(&interrupted);
+}
+
+SCENARIO(threads_under_a_filter_wait_and_take_signals_with_the_usual_calls)
+{
+	static struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_prctl, 1, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_rt_tgsigqueueinfo, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog filter = { COUNT(code), code };
+	pthread_t waiter, computer;
+
+	prove_forwarding();
+	MUST(sem_init(&never, 0, 0) | sem_init(&interrupted, 0, 0));
+	handle(SIGUSR1, note_interruption, SA_RESTART);
+	waiter = start_thread(wait_for_nothing, NULL);
+	computer = start_thread(compute_until_filtered, NULL);
+	while (stage != COMPUTING)
+		sched_yield();
+	SHOW(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &filter));
+	stage = FILTERED;
+	join(computer);
+	ASSURE(!pthread_kill(waiter, SIGUSR1));
+	SHOW(sem_wait(&interrupted));
+	MUST(sem_post(&never));
+	join(waiter);
 }
 
 SCENARIO(a_filter_for_all_threads_catches_them_in_mid_call)
