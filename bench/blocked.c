@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What threads cost while they do nothing. The resident size is the whole process's, divided. */
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "service.h"
 
@@ -20,18 +18,13 @@ enum {
 
 static long status_field(pid_t process, const char *label)
 {
-	char *path = format("/proc/%d/status", process), line[256];
-	FILE *status = fopen(path, "re");
-	long value = 0;
+	char *path = format("/proc/%d/status", process);
+	const char *field = service_field(path, label);
 
-	while (status && fgets(line, sizeof(line), status))
-		if (!strncmp(line, label, strlen(label)))
-			value = strtol(line + strlen(label), NULL, 10);
-	if (!value)
+	if (!field)
 		die("%s has no '%s'", path, label);
-	fclose(status);
 	free(path);
-	return value;
+	return strtol(field, NULL, 10);
 }
 
 static void watch(struct trial *trial, const struct service *sleepers, long threads)

@@ -37,6 +37,16 @@ $(BENCH_THREADED): $(BUILD)/bench/%: bench/programs/threaded/%.c \
 	$(Q)$(MUSL_STOCK_GCC) $(filter-out -MMD -MP,$(CFLAGS_COMMON)) -Ibench \
 		-Wno-missing-field-initializers -o $@ $<
 
+BENCH_SERVERS := $(BUILD)/bench/civetweb $(BUILD)/bench/memcached
+
+$(BENCH_SERVERS): $(BUILD)/bench/%: scripts/build-server $(MUSL_STOCK_GCC)
+	$(call step,SERVER)
+	$(Q)scripts/build-server $* $(MUSL_STOCK_GCC) $@ $(JOBS)
+
+$(BUILD)/bench/load-tools:
+	$(call step,FETCH)
+	$(Q)tools=$$(scripts/fetch load-tools) && ln -sfn "$$tools" $@
+
 # The arguments of `memsc bench`, and the guests' kernel and numbers of CPUs.
 BENCH ?=
 BENCH_KERNEL ?= 6.12
@@ -44,7 +54,7 @@ BENCH_SMP ?= 2 1
 
 .PHONY: bench bench-programs demo
 
-bench-programs: $(BUSYBOX) $(BENCH_THREADED)
+bench-programs: $(BUSYBOX) $(BENCH_THREADED) $(BENCH_SERVERS) $(BUILD)/bench/load-tools
 
 bench: all bench-programs
 	$(Q)for cpus in $(BENCH_SMP); do \

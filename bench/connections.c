@@ -99,7 +99,6 @@ BENCHMARK(connections_benchmark) = {
 	.summary = "TCP echo with a thread for each of 256 connections, 64-byte messages",
 	.operation = "message",
 	.order = 300,
-	.rounds = SERVICE_ROUNDS,
 	.variants = { SERVICE_VARIANTS(run) },
 	.rows = { { "memsc", "native", 1.5 } },
 };

@@ -16,7 +16,6 @@ BENCHMARK(handoff_benchmark) = {
 	.summary = "two threads take turns through a mutex and a condition variable",
 	.operation = "turn",
 	.order = 330,
-	.rounds = SERVICE_ROUNDS,
 	.variants = { SERVICE_VARIANTS(run), SERVICE_ON_ONE_THREAD(run) },
 	.rows = { { "memsc", "native", 5 }, { "memsc-1", "native" } },
 };

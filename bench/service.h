@@ -18,8 +18,6 @@
 #define SERVICE_ON_ONE_THREAD(run) { "memsc-1", run, VARIANT_TWO_CPUS, 0, "1" }
 /* clang-format on */
 
-#define SERVICE_ROUNDS 5
-
 /* These name stock musl's loader in the build tree, so they are never installed. */
 #define SERVICE_FILE(name) "bench/" name
 
@@ -44,6 +42,11 @@ struct service {
 
 /* Skips the trial if the program has not been built. */
 void service_start(struct service *service, struct trial *trial, const struct variant *variant);
+
+#define SERVICE_PATIENCE_S 60
+
+/* One step of a wait that began at @since, for the service to do @what. Dies if it never will. */
+void service_pause(const struct service *service, int64_t since, const char *what);
 
 /* Waits until so many operations have been done in all. */
 void service_await(struct service *service, long operations);
@@ -72,5 +75,17 @@ const char *service_port(void);
 
 /* Connects to that port, as soon as the service listens. */
 int service_connect(struct service *service);
+
+/* Starts one of Debian's load generators, named by @argv[0], with its output in a file. */
+pid_t service_start_tool(struct service *service, const char *const *argv, const char *output);
+
+/* Sends @request, and returns the answer up to its first @end. The next call overwrites that. */
+const char *service_ask(int connection, const char *request, const char *end);
+
+/* The rest of the line after @label in a small file, or null. The next call overwrites it. */
+const char *service_field(const char *path, const char *label);
+
+/* For a process that does not end by itself. */
+void service_kill(pid_t process);
 
 #endif

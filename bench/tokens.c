@@ -25,7 +25,6 @@ BENCHMARK(tokens_benchmark) = {
 	.summary = "a circle of 1,000 threads passes 100 tokens through pipes",
 	.operation = "hop",
 	.order = 320,
-	.rounds = SERVICE_ROUNDS,
 	.variants = { SERVICE_VARIANTS(run), SERVICE_ON_ONE_THREAD(run) },
 	.rows = { { "memsc", "native", 2 }, { "memsc-1", "native" } },
 };

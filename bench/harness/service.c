@@ -1,13 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "service.h"
 
-#include <arpa/inet.h>
-#include <errno.h>
-#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "layout.h"
@@ -16,11 +12,8 @@
 #define WARM_UP_NS 400000000
 #define TIMED_NS 1000000000
 #define POLL_NS 10000000
-#define PATIENCE_S 60
 #define SPARE_DESCRIPTORS 100
 #define QUICK_OPERATIONS 200
-
-static struct sockaddr_in address;
 
 static void allow_descriptors(struct trial *trial, rlim_t count)
 {
@@ -113,12 +106,17 @@ static void expect_both_running(const struct service *service)
 	expect_running(service->client, "the client");
 }
 
-/* One step of a wait that began at @since, for the service to do @what. */
 static void pause_for(const struct service *service, int64_t since, const char *what)
 {
-	if (bench_now() - since > PATIENCE_S * 1000000000L)
-		die("%s did not %s within %d s", service->argv[0], what, PATIENCE_S);
+	if (bench_now() - since > SERVICE_PATIENCE_S * 1000000000L)
+		die("%s did not %s within %d s", service->argv[0], what, SERVICE_PATIENCE_S);
 	bench_sleep(POLL_NS);
+}
+
+void service_pause(const struct service *service, int64_t since, const char *what)
+{
+	expect_both_running(service);
+	pause_for(service, since, what);
 }
 
 static long progress(const struct service *service)
@@ -134,10 +132,8 @@ static long progress(const struct service *service)
 
 void service_await(struct service *service, long operations)
 {
-	for (int64_t since = bench_now(); progress(service) < operations;) {
-		expect_both_running(service);
-		pause_for(service, since, "get its work done");
-	}
+	for (int64_t since = bench_now(); progress(service) < operations;)
+		service_pause(service, since, "get its work done");
 }
 
 int64_t service_cpu_ns(const struct service *service)
@@ -224,36 +220,4 @@ void service_reap(struct service *service)
 	for (int64_t since = bench_now(); !has_ended(service->pid);)
 		pause_for(service, since, "finish");
 	bench_reap(service->pid, service->argv[0]);
-}
-
-const char *service_port(void)
-{
-	int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	socklen_t size = sizeof(address);
-
-	address = (struct sockaddr_in){ AF_INET, 0, { htonl(INADDR_LOOPBACK) } };
-	/* The option comes after bind(), which would else pick a port that others share. */
-	if (fd < 0 || bind(fd, (struct sockaddr *)&address, size) ||
-	    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) ||
-	    getsockname(fd, (struct sockaddr *)&address, &size))
-		die_errno("cannot reserve a port on the loopback address");
-	return format("%d", ntohs(address.sin_port));
-}
-
-int service_connect(struct service *service)
-{
-	for (int64_t since = bench_now();; pause_for(service, since, "listen")) {
-		struct timeval patience = { PATIENCE_S };
-		int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-
-		if (fd < 0 || setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int)) ||
-		    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)))
-			die_errno("cannot make a TCP socket");
-		if (!connect(fd, (struct sockaddr *)&address, sizeof(address)))
-			return fd;
-		if (errno != ECONNREFUSED)
-			die_errno("cannot connect to %s", service->argv[0]);
-		close(fd);
-		expect_both_running(service);
-	}
 }

@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Each of memcached's threads has an epoll loop. memcaslap gives latencies only as powers of two,
+ * so they are taken on one more connection, which keeps a request under way as the others do.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "service.h"
+
+#define THREADS (machine.quick ? 4 : 64)
+#define CONNECTIONS (2L * THREADS)
+#define REPORT "tool.out"
+
+static int control;
+
+static long statistic(const char *answer, const char *label)
+{
+	const char *field = strstr(answer, label);
+
+	if (!field)
+		die("memcached has no '%s'", label);
+	return strtol(field + strlen(label), NULL, 10);
+}
+
+static long requests(void)
+{
+	const char *answer = service_ask(control, "stats\r\n", "END\r\n");
+
+	return statistic(answer, "STAT cmd_get ") + statistic(answer, "STAT cmd_set ");
+}
+
+static pid_t start_probe(struct service *server)
+{
+	int connection = service_connect(server);
+	pid_t probe = bench_fork();
+
+	if (probe)
+		return probe;
+	service_ask(connection, "set probe 0 0 5\r\nvalue\r\n", "STORED\r\n");
+	while (!server->board->over) {
+		int64_t began = scoreboard_now();
+		const char *answer = service_ask(connection, "get probe\r\n", "END\r\n");
+
+		scoreboard_end(server->board, began);
+		if (!strstr(answer, "\r\nvalue\r\n"))
+			die("memcached has lost a value");
+	}
+	_exit(0);
+}
+
+static void check_protocol(struct service *server, const char *port)
+{
+	const char *tool[] = { "memccapable", "-h", "127.0.0.1", "-p", port, "-t", "60", NULL };
+
+	bench_reap(service_start_tool(server, tool, REPORT), "memccapable");
+	if (!service_field(REPORT, "All tests passed"))
+		die("memccapable has not passed");
+}
+
+static void run(struct trial *trial, const struct variant *variant)
+{
+	const char *port = service_port();
+	const char *tool[] = { "memcaslap", "-s", format("127.0.0.1:%s", port), "-T", "1", "-c",
+			       format("%ld", CONNECTIONS), "-t", "1h", "-X", "64", "-w", "1k", NULL };
+	struct service server = {
+		.file = SERVICE_FILE("memcached"),
+		.argv = { "memcached", "-u", "root", "-l", "127.0.0.1", "-p", port, "-t",
+			  format("%d", THREADS) },
+		.under_load = true,
+		.descriptors = 1024,
+		.progress = requests,
+	};
+	pid_t probe;
+
+	service_start(&server, trial, variant);
+	control = service_connect(&server);
+	server.client = service_start_tool(&server, tool, REPORT);
+	service_await(&server, 4 * CONNECTIONS);
+	probe = start_probe(&server);
+	service_time(&server);
+	service_stop(&server);
+	service_kill(server.client);
+	server.client = 0;
+	bench_reap(probe, "the probe");
+	if (!trial_round(trial))
+		check_protocol(&server, port);
+	service_kill(server.pid);
+}
+
+BENCHMARK(memcached_benchmark) = {
+	.name = "memcached",
+	.summary = "memcached with 64 threads under memcaslap, 128 connections, 64-byte values",
+	.operation = "request",
+	.order = 340,
+	.variants = { SERVICE_VARIANTS(run) },
+	.rows = { { "memsc", "native", 1 } },
+};
