@@ -19,6 +19,9 @@
 #define MEMSC_FEATURE_CHAINS (1U << 1)
 #define MEMSC_FEATURE_DEADLINES (1U << 2)
 #define MEMSC_FEATURE_SHARED (1U << 3) /* shared rings, and batch rings */
+/* Calls that the owner's seccomp filters plainly allow are served. */
+#define MEMSC_FEATURE_SECCOMP (1U << 8)
+#define MEMSC_FEATURE_STAT (1U << 9)
 
 #define MEMSC_MAX_SLOTS 65536
 #define MEMSC_MAX_CHAIN 16
@@ -54,9 +57,9 @@ enum memsc_state {
 
 enum memsc_bounce {
 	MEMSC_BOUNCE_INVALID = 1, /* bad flags, slot number or chain */
-	MEMSC_BOUNCE_CALL, /* the table does not allow the call */
+	MEMSC_BOUNCE_CALL, /* the table, or the operator, does not allow the call */
 	MEMSC_BOUNCE_CONTEXT, /* the owner no longer matches the worker */
-	MEMSC_BOUNCE_SECCOMP,
+	MEMSC_BOUNCE_SECCOMP, /* a filter does not plainly allow the call */
 	MEMSC_BOUNCE_TRACED, /* ptrace or syscall user dispatch */
 	MEMSC_BOUNCE_AUDIT,
 	MEMSC_BOUNCE_PKEYS,
@@ -64,6 +67,7 @@ enum memsc_bounce {
 	MEMSC_BOUNCE_WOULD_BLOCK, /* see MEMSC_ENTRY_NOWAIT */
 	MEMSC_BOUNCE_CROWDED, /* see MEMSC_ENTER_IF_SPARE */
 	MEMSC_BOUNCE_NO_WORKER, /* out of threads or memory */
+	MEMSC_BOUNCE_DISABLED, /* the operator has switched forwarding off */
 	/* Later modules may use the values up to here. Trap on all of them. */
 	MEMSC_BOUNCE_LIMIT = 32,
 };
@@ -265,6 +269,43 @@ struct memsc_request {
 	__u64 reserved;
 };
 
+/* Describe the visible process with the lowest id above @pid instead. */
+#define MEMSC_STAT_NEXT (1U << 0)
+
+/* The counts of one process that has a ring. Only the first two fields are read. */
+struct memsc_stat {
+	__s32 pid; /* in and out, in the caller's namespace */
+	__u32 flags;
+	__u32 rings;
+	__u32 workers;
+	__u64 since; /* when counting began: CLOCK_MONOTONIC, in nanoseconds */
+	__u64 calls; /* that the module has run */
+	__u64 batches; /* visits to a stream that found an entry */
+	__u64 enters; /* MEMSC_IOC_ENTER */
+	__u64 worker_ns; /* CPU time; misses a worker for a moment as that exits */
+	__u64 reserved[9];
+	__u64 bounces[MEMSC_BOUNCE_LIMIT]; /* by enum memsc_bounce */
+};
+
+enum memsc_verdict {
+	MEMSC_UNDECIDED, /* it needs more than is known, or someone is to be told */
+	MEMSC_ALLOWED,
+	MEMSC_REFUSED, /* a trap ends at once: with an errno, SIGSYS or a kill */
+};
+
+/*
+ * What would the calling thread's seccomp filters say to this call? A thread
+ * that does not yet know whether it would survive MEMSC_IOC_ASK can read() from
+ * the device into one of these instead, with the question in place.
+ */
+struct memsc_question {
+	__u32 nr;
+	__u8 known; /* bit n: @args[n] is given */
+	__u8 verdict; /* out */
+	__u16 reserved;
+	__u64 args[6];
+};
+
 /* Unless it is shared, only its owner may name a ring. Any descriptor will do. */
 #define MEMSC_IOC_MAGIC 0xE9
 #define MEMSC_IOC_INFO _IOR(MEMSC_IOC_MAGIC, 0, struct memsc_info)
@@ -282,5 +323,8 @@ struct memsc_request {
  * calls in flight.
  */
 #define MEMSC_IOC_RETIRE _IO(MEMSC_IOC_MAGIC, 6)
+/* ESRCH unless the process has a ring and the caller may read its /proc/PID/io. */
+#define MEMSC_IOC_STAT _IOWR(MEMSC_IOC_MAGIC, 16, struct memsc_stat)
+#define MEMSC_IOC_ASK _IOWR(MEMSC_IOC_MAGIC, 17, struct memsc_question)
 
 #endif

@@ -76,7 +76,8 @@ void memsc_misfit(struct memsc_ring *ring, struct memsc_pool *pool)
 
 bool memsc_attach_needed(struct memsc_ring *ring)
 {
-	return !READ_ONCE(ring->pool) || READ_ONCE(ring->misfit);
+	return !READ_ONCE(ring->pool) || READ_ONCE(ring->misfit) ||
+	       READ_ONCE(ring->era) != memsc_cores_era();
 }
 
 /* Takes the ring from its pool, if it has one, and gives it to @pool, which may be NULL. */
@@ -92,6 +93,7 @@ static void move(struct memsc_ring *ring, struct memsc_pool *pool, unsigned int 
 		WRITE_ONCE(control->bit, bit);
 		WRITE_ONCE(ring->misfit, false);
 		WRITE_ONCE(ring->pool, pool);
+		WRITE_ONCE(ring->era, pool ? pool->era : 0);
 		ring->polled = false;
 		publish_needs(ring);
 		swap(ring->bit, bit);
@@ -129,6 +131,7 @@ static struct memsc_pool *find_pool(struct memsc_ring *ring, int cpu)
 		spin_lock(&process->lock);
 		pool = process->pools[index];
 		if (pool && (pool == READ_ONCE(ring->pool) || READ_ONCE(pool->misplaced) ||
+			     pool->era != memsc_cores_era() ||
 			     READ_ONCE(pool->nr_rings) == MEMSC_BOARD_RINGS ||
 			     (cpu != ANY_CORE && pool->cpu != cpu) || !memsc_pool_try_use(pool)))
 			pool = NULL;
@@ -186,6 +189,7 @@ bool memsc_attach_review(struct memsc_ring *ring)
 
 static enum memsc_bounce attach(struct memsc_ring *ring, bool if_spare, struct cpumask *cpus)
 {
+	u64 era = memsc_cores_era();
 	int bit, cpu = memsc_cores_choose(cpus);
 	struct memsc_pool *pool = find_pool(ring, cpu);
 	enum memsc_bounce reason = MEMSC_BOUNCE_CROWDED;
@@ -193,7 +197,10 @@ static enum memsc_bounce attach(struct memsc_ring *ring, bool if_spare, struct c
 	if (!core_to_spare(pool, cpu, cpus) && if_spare)
 		goto out;
 	reason = MEMSC_BOUNCE_NO_WORKER;
-	pool = pool ?: memsc_pool_create(ring->process, cpu, cpus) ?: find_pool(ring, ANY_CORE);
+	if (!pool)
+		pool = memsc_pool_create(ring->process, cpu, cpus, era);
+	if (!pool)
+		pool = find_pool(ring, ANY_CORE);
 	if (!pool)
 		goto out;
 	bit = memsc_pool_add_ring(pool, ring);

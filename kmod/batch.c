@@ -3,6 +3,7 @@
 
 #include "call.h"
 #include "job.h"
+#include "stats.h"
 #include "unordered.h"
 
 /* One thread's turn at the ring. */
@@ -55,15 +56,13 @@ static void mask_signals(struct turn *turn)
 /* Returns 0 if the job now has something to wait for, or else why it bounces. */
 static enum memsc_bounce begin(struct memsc_job *job, const struct memsc_entry *call)
 {
-	enum memsc_bounce reason = memsc_context_barred(current);
+	enum memsc_bounce reason = memsc_call_check_own(call);
 	unsigned int traits = memsc_traits(call);
 
 	if (reason)
 		return reason;
-	if (!(traits & MEMSC_T_ALLOWED))
-		return MEMSC_BOUNCE_CALL;
 	if (memsc_await_suits(call))
-		return memsc_await_begin(job, call);
+		return memsc_job_await(job, call);
 	if (!(traits & (MEMSC_T_IN | MEMSC_T_OUT)))
 		return MEMSC_BOUNCE_CALL;
 	return memsc_park_begin(job, call) ? 0 : MEMSC_BOUNCE_FILE;
@@ -171,6 +170,8 @@ void memsc_batch_run(struct memsc_ring *ring)
 
 	memsc_job_cache_init(&turn.cache);
 	lend(ring, &ring->old_jobs, &turn.cache);
+	if (memsc_unordered_waits(ring) || !list_empty(&ring->runnable))
+		memsc_stats_batch(&ring->unordered);
 	while (budget-- && !READ_ONCE(ring->dead) && next_job(&turn, &job)) {
 		if (job)
 			run(&turn, job);

@@ -10,11 +10,11 @@
 #include <asm/ioctls.h>
 
 #include "compat.h"
+#include "seccomp.h"
 
-const u16 memsc_call_traits[MEMSC_NR_CALLS] = { MEMSC_CALL_TRAITS };
-
-/* Returns why no call may run for the ring's owner now. If 0, the worker has its credentials. */
-enum memsc_bounce memsc_call_check_context(struct memsc_worker *worker, struct memsc_ring *ring)
+/* The slow half of memsc_call_check_rights(). */
+enum memsc_bounce memsc_call_check_context(struct memsc_worker *worker, struct memsc_ring *ring,
+					   const struct memsc_entry *call)
 {
 	enum memsc_bounce reason = memsc_context_barred(ring->owner);
 
@@ -24,8 +24,22 @@ enum memsc_bounce memsc_call_check_context(struct memsc_worker *worker, struct m
 		memsc_misfit(ring, worker->pool);
 		return MEMSC_BOUNCE_CONTEXT;
 	}
+	if (!memsc_seccomp_allows(call))
+		return MEMSC_BOUNCE_SECCOMP;
 	memsc_context_adopt(ring->owner);
 	return 0;
+}
+
+/* Returns why the current thread, which is no worker, may not make the call from a ring, or 0. */
+enum memsc_bounce memsc_call_check_own(const struct memsc_entry *call)
+{
+	enum memsc_bounce reason = memsc_context_barred(current);
+
+	if (reason)
+		return reason;
+	if (!memsc_seccomp_allows(call))
+		return MEMSC_BOUNCE_SECCOMP;
+	return memsc_traits(call) & MEMSC_T_ALLOWED ? 0 : memsc_refusal();
 }
 
 bool memsc_call_command_allowed(const struct memsc_entry *call)

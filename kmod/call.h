@@ -3,9 +3,9 @@
 #ifndef MEMSC_CALL_H
 #define MEMSC_CALL_H
 
+#include "allowed.h"
 #include "attach.h"
 #include "context.h"
-#include "memsc_traits.h"
 #include "worker.h"
 
 #define MEMSC_T_ARGUMENTS \
@@ -14,9 +14,9 @@
 /* The signals that a call sends to the thread that makes it. */
 #define MEMSC_CALL_SIGNALS (sigmask(SIGPIPE) | sigmask(SIGXFSZ))
 
-extern const u16 memsc_call_traits[MEMSC_NR_CALLS];
-
-enum memsc_bounce memsc_call_check_context(struct memsc_worker *worker, struct memsc_ring *ring);
+enum memsc_bounce memsc_call_check_context(struct memsc_worker *worker, struct memsc_ring *ring,
+					   const struct memsc_entry *call);
+enum memsc_bounce memsc_call_check_own(const struct memsc_entry *call);
 bool memsc_call_command_allowed(const struct memsc_entry *call);
 bool memsc_call_would_block(const struct memsc_entry *call);
 bool memsc_call_undo_open(int fd);
@@ -29,7 +29,7 @@ enum memsc_state memsc_call_interrupted(const struct memsc_entry *call, long *re
 static __always_inline unsigned int memsc_traits(const struct memsc_entry *call)
 {
 	/* Without a branch, there is nothing to mispredict. */
-	return memsc_call_traits[call->nr % MEMSC_NR_CALLS] &
+	return READ_ONCE(memsc_call_traits[call->nr % MEMSC_NR_CALLS]) &
 	       array_index_mask_nospec(call->nr, MEMSC_NR_CALLS);
 }
 
@@ -60,23 +60,34 @@ static __always_inline enum memsc_bounce memsc_call_check_arguments(struct memsc
 	return 0;
 }
 
-/* Returns why the call must bounce. If 0, the worker has the owner's credentials. */
-static __always_inline enum memsc_bounce memsc_call_check(struct memsc_worker *worker,
-							  struct memsc_ring *ring,
-							  const struct memsc_entry *call,
-							  unsigned int traits)
+/* Returns why the owner may not have this call run now. If 0, the worker has its credentials. */
+static __always_inline enum memsc_bounce memsc_call_check_rights(struct memsc_worker *worker,
+								 struct memsc_ring *ring,
+								 const struct memsc_entry *call,
+								 unsigned int traits)
 {
 	unsigned int needed =
 		call->flags & MEMSC_ENTRY_TRANSPARENT ? MEMSC_T_TRANSPARENT : MEMSC_T_ALLOWED;
 
 	if (unlikely(!memsc_context_is_plain(ring->owner))) {
-		enum memsc_bounce reason = memsc_call_check_context(worker, ring);
+		enum memsc_bounce reason = memsc_call_check_context(worker, ring, call);
 
 		if (reason)
 			return reason;
 	}
-	if (unlikely(!(traits & needed)))
-		return MEMSC_BOUNCE_CALL;
+	return unlikely(!(traits & needed)) ? memsc_refusal() : 0;
+}
+
+/* The same, and whether its arguments mean to the worker what they would to the owner. */
+static __always_inline enum memsc_bounce memsc_call_check(struct memsc_worker *worker,
+							  struct memsc_ring *ring,
+							  const struct memsc_entry *call,
+							  unsigned int traits)
+{
+	enum memsc_bounce reason = memsc_call_check_rights(worker, ring, call, traits);
+
+	if (unlikely(reason))
+		return reason;
 	return traits & MEMSC_T_ARGUMENTS ? memsc_call_check_arguments(worker, call, traits) : 0;
 }
 

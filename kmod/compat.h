@@ -24,6 +24,10 @@
 #error "memsc needs CONFIG_KPROBES, CONFIG_KALLSYMS_ALL and CONFIG_TRACEPOINTS"
 #endif
 
+#ifndef CONFIG_SECCOMP_FILTER
+#error "memsc needs CONFIG_SECCOMP_FILTER"
+#endif
+
 static inline void compat_change_vm_flags(struct vm_area_struct *vma, vm_flags_t set,
 					  vm_flags_t clear)
 {

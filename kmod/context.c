@@ -5,6 +5,9 @@
 #include <linux/ioprio.h>
 #include <linux/sched/rt.h>
 
+#include "allowed.h"
+#include "seccomp.h"
+
 static int io_priority(struct task_struct *task)
 {
 	struct io_context *io = task->io_context;
@@ -22,7 +25,9 @@ enum memsc_bounce memsc_context_barred(struct task_struct *owner)
 {
 	unsigned long work = READ_ONCE(task_thread_info(owner)->syscall_work);
 
-	if (work & SYSCALL_WORK_SECCOMP)
+	if (!READ_ONCE(memsc_enabled))
+		return MEMSC_BOUNCE_DISABLED;
+	if (memsc_seccomp_bars(owner))
 		return MEMSC_BOUNCE_SECCOMP;
 	if ((work & MEMSC_WORK_TRACED) || READ_ONCE(owner->ptrace))
 		return MEMSC_BOUNCE_TRACED;
@@ -36,7 +41,7 @@ bool memsc_context_matches(struct task_struct *other)
 {
 	bool same;
 
-	if (memsc_context_objects_differ(other))
+	if (memsc_context_objects_differ(other) || !memsc_seccomp_matches(other))
 		return false;
 	if (!memsc_context_policies_differ(other))
 		return true;

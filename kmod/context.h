@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * A ring must not let a thread do more than a trap would. So before each call the worker checks
- * that nothing watches or filters the owner's calls, and that it has the owner's context.
+ * that nothing watches the owner's calls, and that it has the owner's context.
  */
 #ifndef MEMSC_CONTEXT_H
 #define MEMSC_CONTEXT_H
@@ -70,8 +70,8 @@ static __always_inline unsigned long memsc_context_policies_differ(struct task_s
 }
 
 /*
- * The usual case, for every call, with one branch: if true, @owner is not barred and matches, and
- * there are no credentials to adopt.
+ * The usual case, for every call, with one branch: if true, @owner is not barred, has no filter
+ * and matches, and there are no credentials to adopt.
  */
 static __always_inline bool memsc_context_is_plain(struct task_struct *owner)
 {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "cores.h"
 
+#include <linux/module.h>
 #include <linux/sched/clock.h>
 #include <linux/sched/isolation.h>
 #include <linux/sched/stat.h>
@@ -12,23 +13,61 @@
 #define TIMED_PAUSES 256
 #define TIMINGS 8
 
-struct cpumask memsc_cores __ro_after_init;
+struct cpumask memsc_cores __read_mostly;
 
+static atomic_t changes __read_mostly;
 static DEFINE_PER_CPU(atomic_t, rings_served);
 static u64 timed_pauses_ns __ro_after_init = U64_MAX;
 
-static int __init parse_cores(const char *list)
+static int parse_cores(const char *list, struct cpumask *cores)
 {
-	if (cpulist_parse(list, &memsc_cores) || cpumask_empty(&memsc_cores)) {
-		pr_err("cpus=%s is not a list of this machine's CPUs, such as 2,4-5\n", list);
+	int length = strcspn(list, "\r\n");
+
+	if (!*list) {
+		if (!cpumask_andnot(cores, cpu_online_mask, housekeeping_cpumask(HK_TYPE_DOMAIN)))
+			cpumask_set_cpu(cpumask_last(cpu_online_mask), cores);
+		return 0;
+	}
+	if (*skip_spaces(list + length) || cpulist_parse(list, cores) || cpumask_empty(cores)) {
+		pr_err("cpus=%.*s is not a list of this machine's CPUs, such as 2,4-5\n", length,
+		       list);
 		return -EINVAL;
 	}
-	if (!cpumask_subset(&memsc_cores, cpu_online_mask)) {
-		pr_err("cpus=%s names a CPU that is not online; those are %*pbl\n", list,
+	if (!cpumask_subset(cores, cpu_online_mask)) {
+		pr_err("cpus=%.*s names a CPU that is not online; those are %*pbl\n", length, list,
 		       cpumask_pr_args(cpu_online_mask));
 		return -EINVAL;
 	}
 	return 0;
+}
+
+/* An empty list stands for the default. The caller holds the kernel's lock for parameters. */
+int memsc_cores_set(const char *list)
+{
+	static struct cpumask cores;
+	int error = parse_cores(skip_spaces(list), &cores);
+
+	if (error)
+		return error;
+	cpumask_copy(&memsc_cores, &cores);
+	memsc_cores_changed();
+	return 0;
+}
+
+void memsc_cores_changed(void)
+{
+	/* Pairs with memsc_cores_era(): whoever has seen half of a change sees the era end. */
+	smp_mb__before_atomic();
+	atomic_inc(&changes);
+}
+
+/*
+ * A choice of cores is good for as long as this stays what it was just before. A CPU becomes active
+ * some time after the module has heard of it, so those are counted too.
+ */
+u64 memsc_cores_era(void)
+{
+	return (u64)atomic_read_acquire(&changes) << 32 | num_active_cpus();
 }
 
 /* A pause takes from 3 to 50 ns, by processor, and far longer in an emulator. */
@@ -44,14 +83,13 @@ static void __init time_pauses(void)
 	}
 }
 
-int __init memsc_cores_init(void)
+void __init memsc_cores_init(void)
 {
 	time_pauses();
-	if (memsc_cpu_list && *skip_spaces(memsc_cpu_list))
-		return parse_cores(memsc_cpu_list);
-	if (!cpumask_andnot(&memsc_cores, cpu_online_mask, housekeeping_cpumask(HK_TYPE_DOMAIN)))
-		cpumask_set_cpu(cpumask_last(cpu_online_mask), &memsc_cores);
-	return 0;
+	kernel_param_lock(THIS_MODULE);
+	if (cpumask_empty(&memsc_cores))
+		memsc_cores_set("");
+	kernel_param_unlock(THIS_MODULE);
 }
 
 /* The number of pauses that fill a caller's time for spinning. */

@@ -12,9 +12,13 @@
 /* How long a poller with nothing to do may keep another task off its core. */
 #define MEMSC_GRACE_NS 20000
 
+/* May change at any time, and may hold CPUs that have gone offline. */
 extern struct cpumask memsc_cores;
 
-int memsc_cores_init(void);
+void memsc_cores_init(void);
+int memsc_cores_set(const char *list);
+void memsc_cores_changed(void);
+u64 memsc_cores_era(void);
 void memsc_cores_pin(struct task_struct *task, const struct cpumask *wanted);
 int memsc_cores_choose(struct cpumask *usable);
 bool memsc_cores_only_one(void);

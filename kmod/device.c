@@ -16,8 +16,10 @@
 #include "enter.h"
 #include "mapping.h"
 #include "notify.h"
+#include "seccomp.h"
 #include "settings.h"
 #include "shared.h"
+#include "stats.h"
 
 #define RING_FLAGS \
 	(MEMSC_RING_UNORDERED | MEMSC_RING_WATCHED | MEMSC_RING_SHARED | MEMSC_RING_BATCH)
@@ -27,11 +29,13 @@ static long get_info(struct memsc_info __user *argument)
 	struct memsc_info info = {
 		.abi_version = MEMSC_ABI_VERSION,
 		.features = MEMSC_FEATURE_UNORDERED | MEMSC_FEATURE_CHAINS |
-			    MEMSC_FEATURE_DEADLINES | MEMSC_FEATURE_SHARED,
+			    MEMSC_FEATURE_DEADLINES | MEMSC_FEATURE_SHARED | MEMSC_FEATURE_STAT,
 		.max_workers = READ_ONCE(memsc_max_workers),
 		.flags = memsc_cores_only_one() ? MEMSC_INFO_ONE_CPU : 0,
 	};
 
+	if (memsc_seccomp_readable)
+		info.features |= MEMSC_FEATURE_SECCOMP;
 	bitmap_to_arr64(info.cpus, cpumask_bits(&memsc_cores),
 			min_t(unsigned int, nr_cpu_ids, BITS_PER_TYPE(info.cpus)));
 	return copy_to_user(argument, &info, sizeof(info)) ? -EFAULT : 0;
@@ -87,6 +91,7 @@ static long enter(const struct memsc_enter __user *argument)
 	ring = memsc_ring_find(enter.id);
 	if (!ring)
 		return -ENOENT;
+	atomic_long_inc(&ring->enters);
 	if (ring->flags & MEMSC_RING_SHARED)
 		result = memsc_shared_enter(ring, &enter);
 	else
@@ -140,14 +145,26 @@ static long device_ioctl(struct file *device, unsigned int command, unsigned lon
 		return request(command, argument);
 	case MEMSC_IOC_RETIRE:
 		return memsc_retire();
+	case MEMSC_IOC_ASK:
+		return memsc_seccomp_answer(argument);
+	case MEMSC_IOC_STAT:
+		return memsc_stats_read(argument);
 	default:
 		return -ENOTTY;
 	}
 }
 
+static ssize_t device_read(struct file *device, char __user *buffer, size_t size, loff_t *position)
+{
+	if (size != sizeof(struct memsc_question) || in_compat_syscall())
+		return -EINVAL;
+	return memsc_seccomp_answer((void __user *)buffer) ?: size;
+}
+
 static const struct file_operations operations = {
 	.owner = THIS_MODULE,
 	.open = nonseekable_open,
+	.read = device_read,
 	.unlocked_ioctl = device_ioctl,
 	.mmap = memsc_mapping_mmap,
 };

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "job.h"
 
+#include <linux/sizes.h>
 #include <linux/slab.h>
 
 #include "batch.h"
 #include "call.h"
 #include "compat.h"
+#include "stats.h"
+#include "trace.h"
 #include "unordered.h"
 
 /* The most that a cache keeps. */
@@ -51,6 +54,7 @@ struct memsc_job *memsc_job_alloc(struct memsc_job_cache *cache, struct memsc_ri
 	job->has_deadline = false;
 	job->park.file = NULL;
 	job->await.watches = NULL;
+	job->watches = (struct memsc_charge){};
 	return job;
 }
 
@@ -180,6 +184,18 @@ static bool resolve(struct memsc_job *job, struct memsc_entry *call)
 	return true;
 }
 
+/* As memsc_await_begin(), within the user's limit on memory. */
+enum memsc_bounce memsc_job_await(struct memsc_job *job, const struct memsc_entry *call)
+{
+	unsigned int count = min_t(unsigned int, call->args[1], MEMSC_MAX_POLLED);
+
+	if (count > MEMSC_RESERVED_WATCHES &&
+	    memsc_quota_raise(&job->watches, MEMSC_QUOTA_KILOBYTES,
+			      DIV_ROUND_UP(memsc_watches_size(count), SZ_1K)))
+		return MEMSC_BOUNCE_NO_WORKER;
+	return memsc_await_begin(job, call);
+}
+
 /* Makes a checked call, and stays with it however long it blocks. */
 static enum memsc_state run_blocking(struct memsc_worker *worker, struct memsc_job *job,
 				     const struct memsc_entry *call, long *result)
@@ -237,7 +253,7 @@ static enum memsc_state run_step(struct memsc_worker *worker, struct memsc_job *
 			return MEMSC_BOUNCED;
 
 		if (memsc_await_suits(call)) {
-			*result = memsc_await_begin(job, call);
+			*result = memsc_job_await(job, call);
 			if (!*result)
 				continue;
 			/* Some files answer a poll according to who asks. */
@@ -281,12 +297,19 @@ void memsc_job_end_step(struct memsc_job *job, enum memsc_state state, long resu
 		result = MEMSC_CANCELED_DEADLINE;
 	call->state = state;
 	call->result = result;
+	if (unlikely(job->watches.account))
+		memsc_quota_refund(&job->watches);
 
-	if (state == MEMSC_BOUNCED)
+	if (state == MEMSC_BOUNCED) {
+		memsc_stats_bounce(job->ring, call->nr, result);
 		job->bounce = result;
-	else if (!succeeded(call))
+	} else if (!succeeded(call)) {
 		job->failed = true;
-	job->served += state == MEMSC_DONE || state == MEMSC_SIGNALLED;
+	}
+	if (state == MEMSC_DONE || state == MEMSC_SIGNALLED) {
+		trace_memsc_call(job->ring->owner, call, result);
+		job->served++;
+	}
 }
 
 void memsc_job_end(struct memsc_job_cache *cache, struct memsc_job *job)

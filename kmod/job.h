@@ -9,6 +9,9 @@
 #include "park.h"
 #include "ring.h"
 
+/* A ring's reserve of memory covers polls of this many files. */
+#define MEMSC_RESERVED_WATCHES 4
+
 struct memsc_worker;
 
 enum memsc_stop {
@@ -46,6 +49,7 @@ struct memsc_job {
 	bool has_deadline;
 	struct memsc_park park;
 	struct memsc_await await;
+	struct memsc_charge watches; /* of the current step, if it polls many files */
 	struct hrtimer deadline;
 	struct memsc_step steps[];
 };
@@ -61,6 +65,7 @@ void memsc_job_stop(struct memsc_job *job, enum memsc_stop stop);
 
 /* For whoever runs a job without memsc_job_run(). */
 void memsc_job_resume(struct memsc_job *job);
+enum memsc_bounce memsc_job_await(struct memsc_job *job, const struct memsc_entry *call);
 void memsc_job_end_step(struct memsc_job *job, enum memsc_state state, long result);
 void memsc_job_end(struct memsc_job_cache *cache, struct memsc_job *job);
 
@@ -68,6 +73,11 @@ void memsc_job_end(struct memsc_job_cache *cache, struct memsc_job *job);
 bool memsc_job_stopped(struct memsc_job *job);
 bool memsc_job_sleep(struct memsc_job *job);
 void memsc_job_wake(struct memsc_job *job);
+
+static inline size_t memsc_watches_size(unsigned int count)
+{
+	return roundup_pow_of_two(count * sizeof(struct memsc_watch));
+}
 
 static inline void memsc_job_cache_init(struct memsc_job_cache *cache)
 {

@@ -9,6 +9,7 @@
 #include "memsc_version.h"
 #include "ring.h"
 #include "scanner.h"
+#include "seccomp.h"
 #include "symbols.h"
 
 static int __init memsc_init(void)
@@ -17,9 +18,8 @@ static int __init memsc_init(void)
 
 	if (error)
 		return error;
-	error = memsc_cores_init();
-	if (error)
-		return error;
+	memsc_seccomp_init();
+	memsc_cores_init();
 	error = memsc_rings_init();
 	if (error)
 		return error;

@@ -5,6 +5,8 @@
 
 #include "call.h"
 #include "notify.h"
+#include "stats.h"
+#include "trace.h"
 
 /* Entries from one ring before the others get their turn. */
 #define BUDGET 64
@@ -58,6 +60,7 @@ static noinline enum memsc_state interrupted(struct memsc_worker *worker, struct
 
 static bool bounce(struct memsc_ring *ring, enum memsc_bounce reason)
 {
+	memsc_stats_bounce(ring, READ_ONCE(ring->ordered.head->nr), reason);
 	memsc_entry_finish(ring->ordered.head, MEMSC_BOUNCED, reason);
 	return false;
 }
@@ -98,6 +101,7 @@ static __always_inline bool run_head(struct memsc_worker *worker, struct memsc_r
 		}
 	}
 	state = memsc_call_settle(ring->owner);
+	trace_memsc_call(ring->owner, call, result);
 	WRITE_ONCE(ring->control->served[MEMSC_ORDERED], ++ring->ordered.served);
 	advance(ring, next, state, result);
 	return true;
@@ -134,6 +138,7 @@ void memsc_ordered_serve(struct memsc_worker *worker, struct memsc_ring *ring)
 		return;
 	if (!memsc_entry_posted(ring->ordered.head))
 		goto release;
+	memsc_stats_batch(&ring->ordered);
 	for (;;) {
 		const struct memsc_entry *last = ring->ordered.head;
 

@@ -144,14 +144,13 @@ static enum memsc_state withdraw(struct memsc_job *job, const struct memsc_entry
 
 /* Each attempt reads the call's structures afresh, and so counts as a new call. */
 static enum memsc_bounce check_attempt(struct memsc_worker *worker, struct memsc_job *job,
-				       bool block)
+				       const struct memsc_entry *call, bool block)
 {
-	enum memsc_bounce reason = 0;
+	enum memsc_bounce reason;
 
 	if (!worker)
-		return memsc_context_barred(current);
-	if (!memsc_context_is_plain(job->ring->owner))
-		reason = memsc_call_check_context(worker, job->ring);
+		return memsc_call_check_own(call);
+	reason = memsc_call_check_rights(worker, job->ring, call, memsc_traits(call));
 	/* Even an attempt that does not block may wait for a pipe's lock. */
 	if (!reason && !memsc_worker_ensure_spare(worker->pool) && block)
 		reason = MEMSC_BOUNCE_NO_WORKER;
@@ -211,7 +210,7 @@ static enum memsc_state wait_and_try(struct memsc_worker *worker, struct memsc_j
 		}
 		if (kind == MEMSC_ATTEMPT_NEVER)
 			return hand_back(park, call->args[0], result);
-		reason = check_attempt(worker, job, block);
+		reason = check_attempt(worker, job, call, block);
 		if (reason)
 			return withdraw(job, call, MEMSC_BOUNCED, reason, result);
 		if (memsc_attempt(park->file, call, progress, block, result))

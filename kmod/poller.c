@@ -161,9 +161,11 @@ static bool in_the_way(struct memsc_pool *pool, u64 idle_ns)
 	return memsc_cores_contended();
 }
 
-/* A cpuset or a hotplug has taken the pool's core away, or has given the process one. */
+/* A cpuset, a hotplug or the operator has taken the pool's core away, or has given the process one. */
 static bool misplaced(struct memsc_pool *pool)
 {
+	if (pool->era != memsc_cores_era())
+		return true;
 	if (pool->cpu == MEMSC_NO_CORE)
 		return cpumask_intersects(current->cpus_ptr, &memsc_cores);
 	return pool->cpu != raw_smp_processor_id();

@@ -56,7 +56,7 @@ static bool take_board(struct memsc_pool *pool, struct memsc_process *process)
  * process's @attaching, and becomes the pool's first user. NULL on failure.
  */
 struct memsc_pool *memsc_pool_create(struct memsc_process *process, int cpu,
-				     const struct cpumask *cpus)
+				     const struct cpumask *cpus, u64 era)
 {
 	struct memsc_pool *pool = kzalloc(sizeof(*pool), GFP_KERNEL_ACCOUNT);
 	bool started;
@@ -73,6 +73,7 @@ struct memsc_pool *memsc_pool_create(struct memsc_process *process, int cpu,
 	atomic_set(&pool->users, 1);
 	refcount_set(&pool->refs, 1);
 	pool->cpu = cpu;
+	pool->era = era;
 	if (!zalloc_cpumask_var(&pool->cpus, GFP_KERNEL_ACCOUNT) ||
 	    !zalloc_cpumask_var(&pool->runner_cpus, GFP_KERNEL_ACCOUNT) ||
 	    !take_board(pool, process)) {

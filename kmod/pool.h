@@ -41,6 +41,7 @@ struct memsc_pool {
 	unsigned int index; /* of @board */
 	int cpu; /* or MEMSC_NO_CORE */
 	cpumask_var_t cpus; /* that its workers may use */
+	u64 era; /* in which those were chosen */
 	bool parallel; /* @cpus has further dedicated cores, for runners */
 
 	/* Guarded by the scanner's lock. */
@@ -49,7 +50,7 @@ struct memsc_pool {
 };
 
 struct memsc_pool *memsc_pool_create(struct memsc_process *process, int cpu,
-				     const struct cpumask *cpus);
+				     const struct cpumask *cpus, u64 era);
 void memsc_pool_put(struct memsc_pool *pool);
 void memsc_pool_unuse(struct memsc_pool *pool);
 int memsc_pool_add_ring(struct memsc_pool *pool, struct memsc_ring *ring);

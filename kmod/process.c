@@ -6,6 +6,8 @@
 #include <linux/sched/task.h>
 #include <linux/slab.h>
 
+#include "symbols.h"
+
 static_assert(sizeof(struct memsc_board) * MEMSC_BOARDS <= PAGE_SIZE);
 
 /* Keyed by signal_struct. Readers use RCU. */
@@ -27,6 +29,45 @@ struct memsc_process *memsc_process_find(void)
 	return process;
 }
 
+static bool is_visible(const struct memsc_process *process, pid_t pid)
+{
+	struct task_struct *leader = pid_task(find_vpid(pid), PIDTYPE_TGID);
+
+	return leader && leader->signal == process->signal && READ_ONCE(process->nr_rings) &&
+	       kernel_function(ptrace_may_access)(leader,
+						  PTRACE_MODE_READ_FSCREDS | PTRACE_MODE_NOAUDIT);
+}
+
+/*
+ * Of the processes that have a ring and that the caller may inspect, the one with the lowest id from
+ * @first to @last, with a reference, or NULL.
+ */
+struct memsc_process *memsc_process_find_visible(long first, long last, pid_t *pid)
+{
+	struct memsc_process *process, *found = NULL;
+	unsigned int bucket;
+
+	rcu_read_lock();
+	spin_lock(&processes_lock);
+again:
+	hash_for_each(processes, bucket, process, node) {
+		pid_t id = task_tgid_vnr(process->founder);
+
+		if (id >= first && id <= last && (!found || id < *pid) && is_visible(process, id)) {
+			found = process;
+			*pid = id;
+		}
+	}
+	/* It has just lost its last ring, and is passed over the next time. */
+	if (found && !refcount_inc_not_zero(&found->refs)) {
+		found = NULL;
+		goto again;
+	}
+	spin_unlock(&processes_lock);
+	rcu_read_unlock();
+	return found;
+}
+
 static struct memsc_process *create(void)
 {
 	struct memsc_process *process = kzalloc(sizeof(*process), GFP_KERNEL_ACCOUNT);
@@ -43,6 +84,7 @@ static struct memsc_process *create(void)
 	process->signal = current->signal;
 	process->mm = current->mm;
 	mmgrab(process->mm);
+	process->stats.since = ktime_get_ns();
 	mutex_init(&process->attaching);
 	spin_lock_init(&process->lock);
 	INIT_LIST_HEAD(&process->rings);

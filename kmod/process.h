@@ -8,6 +8,7 @@
 #include <linux/sched.h>
 
 #include "memsc_abi.h"
+#include "stats.h"
 
 #define MEMSC_PROCESS_RINGS (MEMSC_BOARDS * MEMSC_BOARD_RINGS)
 
@@ -28,11 +29,13 @@ struct memsc_process {
 	unsigned int nr_rings;
 	u32 last_id;
 
+	struct memsc_stats stats;
 	struct rcu_head rcu;
 };
 
 struct memsc_process *memsc_process_find(void);
 struct memsc_process *memsc_process_get(void);
+struct memsc_process *memsc_process_find_visible(long first, long last, pid_t *pid);
 void memsc_process_put(struct memsc_process *process);
 
 #endif

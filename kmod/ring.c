@@ -4,6 +4,7 @@
 #include <linux/eventfd.h>
 #include <linux/hashtable.h>
 #include <linux/sched/task.h>
+#include <linux/sizes.h>
 #include <linux/slab.h>
 
 #include "attach.h"
@@ -54,6 +55,7 @@ static void free_ring(struct memsc_ring *ring)
 		eventfd_ctx_put(ring->eventfd);
 	if (ring->process)
 		memsc_process_put(ring->process);
+	memsc_quota_refund(&ring->memory);
 	put_task_struct(ring->owner);
 	kfree(ring);
 }
@@ -69,8 +71,29 @@ void memsc_ring_put(struct memsc_ring *ring)
 		queue_rcu_work(release_queue, &ring->release);
 }
 
+/* The most that the ring can pin with that many slots, which includes a longest chain in each. */
+static int reserve_memory(struct memsc_ring *ring, unsigned int slots)
+{
+	size_t slot = sizeof(struct memsc_entry);
+	size_t bytes = sizeof(*ring) + 2 * PAGE_SIZE +
+		       ring->max_slots / MEMSC_PAGE_SLOTS * sizeof(*ring->pages);
+
+	if (ring->flags & MEMSC_RING_UNORDERED) {
+		slot += roundup_pow_of_two(sizeof(struct memsc_job) +
+					   MEMSC_MAX_CHAIN * sizeof(struct memsc_step));
+		slot += memsc_watches_size(MEMSC_RESERVED_WATCHES);
+		bytes += MEMSC_DONE_SIZE + MEMSC_JOB_BUCKETS * sizeof(*ring->jobs);
+	}
+	bytes += round_up(slots, MEMSC_PAGE_SLOTS) * slot;
+	return memsc_quota_raise(&ring->memory, MEMSC_QUOTA_KILOBYTES, DIV_ROUND_UP(bytes, SZ_1K));
+}
+
 static int add_slots(struct memsc_ring *ring, unsigned int slots)
 {
+	int error = reserve_memory(ring, slots);
+
+	if (error)
+		return error;
 	while (ring->slots < slots) {
 		void *page = (void *)get_zeroed_page(GFP_KERNEL_ACCOUNT);
 
@@ -171,7 +194,12 @@ struct memsc_ring *memsc_ring_create(unsigned int flags, unsigned int slots)
 	memsc_job_cache_init(&ring->old_jobs);
 	refcount_set(&ring->refs, 2);
 	INIT_RCU_WORK(&ring->release, release);
-	if (!allocate_parts(ring, slots))
+	error = memsc_quota_raise(&ring->place, MEMSC_QUOTA_RINGS, 1);
+	if (!error)
+		error = reserve_memory(ring, slots);
+	if (!error && !allocate_parts(ring, slots))
+		error = -ENOMEM;
+	if (error)
 		goto fail;
 
 	ring->control->needs = MEMSC_NEED_ENTER;
@@ -190,6 +218,7 @@ struct memsc_ring *memsc_ring_create(unsigned int flags, unsigned int slots)
 	return ring;
 
 fail:
+	memsc_quota_refund(&ring->place);
 	free_ring(ring);
 	return ERR_PTR(error);
 }
@@ -249,6 +278,7 @@ static bool delist(struct memsc_ring *ring)
 		spin_lock(&ring->process->lock);
 		list_del(&ring->process_node);
 		ring->process->nr_rings--;
+		memsc_stats_add_ring(&ring->process->stats.dead_rings, ring);
 		spin_unlock(&ring->process->lock);
 	}
 	spin_unlock(&owned_lock);
@@ -263,6 +293,7 @@ void memsc_ring_kill(struct memsc_ring *ring)
 {
 	if (!delist(ring))
 		return;
+	memsc_quota_refund(&ring->place);
 	spin_lock_irq(&ring->lock);
 	WRITE_ONCE(ring->dead, true);
 	spin_unlock_irq(&ring->lock);

@@ -11,6 +11,7 @@
 #include <linux/workqueue.h>
 
 #include "memsc_abi.h"
+#include "quota.h"
 
 #define MEMSC_PAGE_SLOTS (PAGE_SIZE / sizeof(struct memsc_entry))
 #define MEMSC_DONE_SIZE (MEMSC_DONE_WORDS * sizeof(u64))
@@ -20,6 +21,7 @@
 struct memsc_stream {
 	struct memsc_entry *head; /* the next entry to take */
 	u64 served;
+	u64 batches;
 };
 
 /* Jobs that were freed lately, kept for reuse. */
@@ -46,6 +48,7 @@ struct memsc_ring {
 	spinlock_t lock;
 	struct memsc_pool *pool; /* the workers that serve the ring, if any */
 	unsigned int bit; /* on @pool's board */
+	u64 era; /* @pool's */
 	bool misfit; /* @pool no longer suits the owner */
 	bool polled; /* by @pool */
 	bool dead;
@@ -70,6 +73,7 @@ struct memsc_ring {
 	struct memsc_entry *wait_entry;
 	bool shares_core; /* with its worker */
 	bool mapped; /* once, and never again */
+	atomic_long_t enters;
 
 	atomic_t mappings;
 	unsigned long *done;
@@ -77,6 +81,8 @@ struct memsc_ring {
 	unsigned int max_slots;
 	struct mutex growing;
 	u32 id;
+	struct memsc_charge memory; /* guarded by @growing */
+	struct memsc_charge place; /* among its user's rings, while it lives */
 	struct memsc_process *process;
 	struct list_head process_node;
 	struct hlist_node owner_node;

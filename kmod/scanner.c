@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "scanner.h"
 
+#include <linux/cpuhotplug.h>
 #include <linux/hrtimer.h>
 #include <linux/kthread.h>
 #include <linux/percpu.h>
 
+#include "allowed.h"
 #include "cores.h"
 #include "settings.h"
 
@@ -12,35 +14,52 @@
 #define NAP_NS (200 * NSEC_PER_USEC)
 
 struct scanner {
-	struct task_struct *task;
-	spinlock_t lock; /* guards @pools */
+	bool online; /* its CPU is */
+	spinlock_t lock; /* guards the rest */
+	struct task_struct *task; /* only on a dedicated core that is online */
 	struct list_head pools; /* each with a reference */
 };
 
 static DEFINE_PER_CPU(struct scanner, scanners);
+static DEFINE_MUTEX(scanners_lock); /* held to change any @online or @task */
+static int hotplug_state;
 
 /* For a pool that has just lost its poller. Its doorbell stays down while it is watched. */
 void memsc_scanner_watch(struct memsc_pool *pool)
 {
 	struct scanner *scanner = per_cpu_ptr(&scanners, pool->cpu);
+	struct task_struct *task;
 
+	rcu_read_lock();
 	spin_lock(&scanner->lock);
+	task = scanner->task;
 	pool->watched_since = ktime_get_ns();
-	if (list_empty(&pool->scanner_node)) {
+	if (task && list_empty(&pool->scanner_node)) {
 		memsc_pool_get(pool);
 		list_add_tail(&pool->scanner_node, &scanner->pools);
 	}
 	spin_unlock(&scanner->lock);
-	wake_up_process(scanner->task);
+	if (task)
+		wake_up_process(task);
+	else
+		memsc_pool_raise_doorbell(pool);
+	rcu_read_unlock();
 }
 
 bool memsc_scanner_is_running(int cpu)
 {
-	return READ_ONCE(per_cpu(scanners, cpu).task->on_cpu);
+	struct task_struct *task;
+	bool running;
+
+	rcu_read_lock();
+	task = READ_ONCE(per_cpu(scanners, cpu).task);
+	running = task && READ_ONCE(task->on_cpu);
+	rcu_read_unlock();
+	return running;
 }
 
 /* Returns whether to go on watching. A poller that resigns later asks again. */
-static bool look_at(struct memsc_pool *pool, u64 now, bool contended)
+static bool look_at(struct scanner *scanner, struct memsc_pool *pool, u64 now, bool contended)
 {
 	s64 scan_ns = (s64)READ_ONCE(memsc_scan_us) * NSEC_PER_USEC;
 
@@ -50,7 +69,7 @@ static bool look_at(struct memsc_pool *pool, u64 now, bool contended)
 		memsc_pool_wake(pool);
 		return false;
 	}
-	if (READ_ONCE(pool->nr_watched) ||
+	if ((READ_ONCE(pool->nr_watched) && scanner->task && READ_ONCE(memsc_enabled)) ||
 	    (!contended && (s64)(now - pool->watched_since) < scan_ns))
 		return true;
 	memsc_pool_raise_doorbell(pool);
@@ -63,7 +82,7 @@ static void scan(struct scanner *scanner, u64 now, bool contended)
 
 	spin_lock(&scanner->lock);
 	list_for_each_entry_safe(pool, next, &scanner->pools, scanner_node) {
-		if (!look_at(pool, now, contended)) {
+		if (!look_at(scanner, pool, now, contended)) {
 			list_del_init(&pool->scanner_node);
 			memsc_pool_put(pool);
 		}
@@ -105,40 +124,94 @@ static int scanner_main(void *argument)
 	return 0;
 }
 
+static void start(struct scanner *scanner, int cpu)
+{
+	struct task_struct *task = kthread_create_on_node(scanner_main, scanner, cpu_to_node(cpu),
+							  "memsc-scan/%d", cpu);
+
+	if (IS_ERR(task)) {
+		pr_warn("no scanner on CPU %d, so its callers will trap more: error %ld\n", cpu,
+			PTR_ERR(task));
+		return;
+	}
+	kthread_bind(task, cpu);
+	spin_lock(&scanner->lock);
+	WRITE_ONCE(scanner->task, task);
+	spin_unlock(&scanner->lock);
+	wake_up_process(task);
+}
+
+static void stop(struct scanner *scanner)
+{
+	struct task_struct *task = scanner->task;
+
+	spin_lock(&scanner->lock);
+	WRITE_ONCE(scanner->task, NULL);
+	spin_unlock(&scanner->lock);
+	kthread_stop(task);
+	/* With no task, this hands every pool over to its doorbell. */
+	scan(scanner, ktime_get_ns(), true);
+}
+
+static void update(int cpu)
+{
+	struct scanner *scanner = per_cpu_ptr(&scanners, cpu);
+	bool wanted = scanner->online && cpumask_test_cpu(cpu, &memsc_cores);
+
+	lockdep_assert_held(&scanners_lock);
+
+	if (wanted && !scanner->task)
+		start(scanner, cpu);
+	else if (!wanted && scanner->task)
+		stop(scanner);
+}
+
+/* Follows a change of the dedicated cores. Does nothing before the start or after the stop. */
+void memsc_scanners_update(void)
+{
+	int cpu;
+
+	mutex_lock(&scanners_lock);
+	for_each_possible_cpu(cpu)
+		update(cpu);
+	mutex_unlock(&scanners_lock);
+}
+
+static int set_online(unsigned int cpu, bool online)
+{
+	mutex_lock(&scanners_lock);
+	per_cpu(scanners, cpu).online = online;
+	update(cpu);
+	mutex_unlock(&scanners_lock);
+	memsc_cores_changed();
+	return 0;
+}
+
+static int cpu_comes(unsigned int cpu)
+{
+	return set_online(cpu, true);
+}
+
+static int cpu_goes(unsigned int cpu)
+{
+	return set_online(cpu, false);
+}
+
 int __init memsc_scanners_start(void)
 {
 	int cpu;
 
-	for_each_cpu(cpu, &memsc_cores) {
+	for_each_possible_cpu(cpu) {
 		struct scanner *scanner = per_cpu_ptr(&scanners, cpu);
-		struct task_struct *task;
 
 		spin_lock_init(&scanner->lock);
 		INIT_LIST_HEAD(&scanner->pools);
-		task = kthread_create_on_node(scanner_main, scanner, cpu_to_node(cpu),
-					      "memsc-scan/%d", cpu);
-		if (IS_ERR(task)) {
-			memsc_scanners_stop();
-			return PTR_ERR(task);
-		}
-		kthread_bind(task, cpu);
-		scanner->task = task;
-		wake_up_process(task);
 	}
-	return 0;
+	hotplug_state = cpuhp_setup_state(CPUHP_AP_ONLINE_DYN, "memsc:online", cpu_comes, cpu_goes);
+	return min(hotplug_state, 0);
 }
 
 void memsc_scanners_stop(void)
 {
-	int cpu;
-
-	for_each_cpu(cpu, &memsc_cores) {
-		struct scanner *scanner = per_cpu_ptr(&scanners, cpu);
-
-		if (!scanner->task)
-			continue;
-		kthread_stop(scanner->task);
-		/* Only closed pools can be left, and this drops them. */
-		scan(scanner, ktime_get_ns(), true);
-	}
+	cpuhp_remove_state(hotplug_state);
 }

@@ -7,6 +7,7 @@
 
 int memsc_scanners_start(void);
 void memsc_scanners_stop(void);
+void memsc_scanners_update(void);
 void memsc_scanner_watch(struct memsc_pool *pool);
 bool memsc_scanner_is_running(int cpu);
 

@@ -3,15 +3,23 @@
 
 #include <linux/moduleparam.h>
 #include <linux/printk.h>
+#include <linux/string.h>
 #include <linux/time64.h>
+#include <asm/page.h>
+
+#include "cores.h"
+#include "scanner.h"
 
 #define MOST_WORKERS 1024
 
 static int set_between(const char *text, const struct kernel_param *param, unsigned int least,
 		       unsigned int most)
 {
-	int error = param_set_uint_minmax(text, param, least, most);
+	char number[16];
+	int error = -EINVAL;
 
+	if (strscpy(number, skip_spaces(text), sizeof(number)) > 0)
+		error = param_set_uint_minmax(strim(number), param, least, most);
 	if (error)
 		pr_err("%s must be a number from %u to %u\n", param->name, least, most);
 	return error;
@@ -27,6 +35,25 @@ static int set_workers(const char *text, const struct kernel_param *param)
 	return set_between(text, param, 2, MOST_WORKERS);
 }
 
+static int set_quota(const char *text, const struct kernel_param *param)
+{
+	return set_between(text, param, 0, UINT_MAX);
+}
+
+static int set_cores(const char *text, const struct kernel_param *param)
+{
+	int error = memsc_cores_set(text);
+
+	if (!error)
+		memsc_scanners_update();
+	return error;
+}
+
+static int get_cores(char *page, const struct kernel_param *param)
+{
+	return scnprintf(page, PAGE_SIZE, "%*pbl\n", cpumask_pr_args(&memsc_cores));
+}
+
 static const struct kernel_param_ops microseconds = {
 	.set = set_microseconds,
 	.get = param_get_uint,
@@ -37,8 +64,17 @@ static const struct kernel_param_ops workers = {
 	.get = param_get_uint,
 };
 
-char *memsc_cpu_list;
-module_param_named(cpus, memsc_cpu_list, charp, 0444);
+static const struct kernel_param_ops quota = {
+	.set = set_quota,
+	.get = param_get_uint,
+};
+
+static const struct kernel_param_ops cores = {
+	.set = set_cores,
+	.get = get_cores,
+};
+
+module_param_cb(cpus, &cores, NULL, 0644);
 MODULE_PARM_DESC(cpus,
 		 "Dedicated cores, such as 2,4-5 (default: the isolated ones, else the last)");
 
@@ -57,3 +93,15 @@ MODULE_PARM_DESC(spin_us, "Microseconds for which a caller spins before it sleep
 unsigned int memsc_max_workers = 64;
 module_param_cb(max_workers, &workers, &memsc_max_workers, 0644);
 MODULE_PARM_DESC(max_workers, "Most threads in one pool of workers (default: 64)");
+
+unsigned int memsc_user_rings = 16384;
+module_param_cb(user_rings, &quota, &memsc_user_rings, 0644);
+MODULE_PARM_DESC(user_rings, "Most rings of one user (default: 16384)");
+
+unsigned int memsc_user_workers = 2048;
+module_param_cb(user_workers, &quota, &memsc_user_workers, 0644);
+MODULE_PARM_DESC(user_workers, "Most workers of one user (default: 2048)");
+
+unsigned int memsc_user_memory_kb = 1024 * 1024;
+module_param_cb(user_memory_kb, &quota, &memsc_user_memory_kb, 0644);
+MODULE_PARM_DESC(user_memory_kb, "Most KiB that one user's rings may pin (default: 1048576)");

@@ -18,6 +18,11 @@ FUNCTION(do_accept, do_accept, true);
 FUNCTION(__sys_connect_file, __sys_connect_file, true);
 FUNCTION(__sys_sendmsg_sock, __sys_sendmsg_sock, true);
 FUNCTION(__sys_recvmsg_sock, __sys_recvmsg_sock, true);
+FUNCTION(ptrace_may_access, ptrace_may_access, true);
+FUNCTION(bpf_get_btf_vmlinux, struct btf *(void), IS_ENABLED(CONFIG_DEBUG_INFO_BTF));
+FUNCTION(btf_find_by_name_kind, btf_find_by_name_kind, IS_ENABLED(CONFIG_DEBUG_INFO_BTF));
+FUNCTION(btf_type_by_id, btf_type_by_id, IS_ENABLED(CONFIG_DEBUG_INFO_BTF));
+FUNCTION(btf_name_by_offset, btf_name_by_offset, IS_ENABLED(CONFIG_DEBUG_INFO_BTF));
 FUNCTION(cpuset_cpus_allowed, cpuset_cpus_allowed, IS_ENABLED(CONFIG_CPUSETS));
 FUNCTION(mem_cgroup_handle_over_high, void(gfp_t), IS_ENABLED(CONFIG_MEMCG),
 	 __mem_cgroup_handle_over_high);

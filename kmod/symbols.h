@@ -7,10 +7,12 @@
 #define MEMSC_SYMBOLS_H
 
 #include <linux/blk-cgroup.h>
+#include <linux/btf.h>
 #include <linux/cpuset.h>
 #include <linux/fs.h>
 #include <linux/memcontrol.h>
 #include <linux/mempolicy.h>
+#include <linux/ptrace.h>
 #include <linux/sched/signal.h>
 #include <linux/sched/task.h>
 #include <linux/socket.h>

@@ -3,6 +3,7 @@
 
 #include "job.h"
 #include "notify.h"
+#include "stats.h"
 #include "worker.h"
 
 /* Jobs from one ring before the others get their turn. */
@@ -123,10 +124,12 @@ static void bounce(struct memsc_ring *ring, const struct chain *chain, enum mems
 		for (unsigned int i = chain->count; i--;) {
 			struct memsc_entry *entry = memsc_ring_entry(ring, chain->slots[i]);
 
-			if (canceled)
+			if (canceled) {
 				memsc_entry_finish(entry, MEMSC_CANCELED, MEMSC_CANCELED_EARLY);
-			else
+			} else {
+				memsc_stats_bounce(ring, READ_ONCE(entry->nr), reason);
 				memsc_entry_finish(entry, MEMSC_BOUNCED, reason);
+			}
 		}
 		mark_done(ring, chain->slots[0]);
 	}
@@ -214,6 +217,7 @@ void memsc_unordered_serve(struct memsc_worker *worker, struct memsc_ring *ring)
 	struct memsc_pool *pool = worker->pool;
 	struct memsc_job *job;
 
+	memsc_stats_batch(&ring->unordered);
 	for (int i = 0; i < BUDGET && memsc_worker_is_poller(worker) &&
 			!memsc_worker_has_chores() && READ_ONCE(ring->pool) == pool &&
 			memsc_unordered_take(&worker->old_jobs, ring, pool, &job);

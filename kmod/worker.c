@@ -260,6 +260,8 @@ static void leave(struct memsc_worker *worker)
 	preempt_enable();
 	irq_work_sync(&worker->relief);
 
+	atomic64_add(current->se.sum_exec_runtime, &process->stats.dead_workers_ns);
+	memsc_quota_refund(&worker->place);
 	memsc_pool_put(worker->pool);
 	memsc_context_wear(worker->first_cred);
 	put_cred(worker->first_cred);
@@ -360,6 +362,8 @@ bool memsc_worker_spawn(struct memsc_pool *pool, int cpu)
 	worker = kzalloc_node(sizeof(*worker), GFP_KERNEL_ACCOUNT, node);
 	if (!worker)
 		goto uncount;
+	if (memsc_quota_raise(&worker->place, MEMSC_QUOTA_WORKERS, 1))
+		goto free;
 	worker->pool = pool;
 	worker->cpu = cpu;
 	memsc_job_cache_init(&worker->old_jobs);
@@ -381,6 +385,7 @@ bool memsc_worker_spawn(struct memsc_pool *pool, int cpu)
 	return true;
 
 free:
+	memsc_quota_refund(&worker->place);
 	kfree(worker);
 uncount:
 	count_worker(pool, -1);

@@ -31,6 +31,7 @@ struct memsc_worker {
 	struct task_struct *task;
 	int cpu;
 	const struct cred *first_cred;
+	struct memsc_charge place; /* among its user's workers */
 	struct preempt_notifier notifier;
 	struct irq_work relief;
 

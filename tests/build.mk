@@ -17,7 +17,7 @@ TEST_SUPPORT_GLIBC := $(addprefix $(TEST_OUT)/support/glibc/,$(TEST_SUPPORT))
 TEST_SUPPORT_MUSL := $(addprefix $(TEST_OUT)/support/musl/,$(TEST_SUPPORT))
 TEST_LIBS_GLIBC := $(TEST_OUT)/support/glibc.a $(BUILD)/lib/libmemsc.a
 
-TESTS_C := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/kmod/*.c tests/api/*.c))
+TESTS_C := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/kmod/*.c tests/confine/*.c tests/api/*.c))
 TESTS_CXX := $(patsubst %.cc,$(BUILD)/%,$(wildcard tests/api/*.cc))
 TESTS_LIBC := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/libc/*.c))
 

@@ -31,6 +31,7 @@ const char *memsc_bounce_reason(unsigned int reason)
 		[MEMSC_BOUNCE_WOULD_BLOCK] = "would-block",
 		[MEMSC_BOUNCE_CROWDED] = "crowded",
 		[MEMSC_BOUNCE_NO_WORKER] = "no-worker",
+		[MEMSC_BOUNCE_DISABLED] = "disabled",
 	};
 
 	return reason < MEMSC_BOUNCE_REASONS ? names[reason] : NULL;

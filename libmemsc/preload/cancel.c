@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 
+#include "filter.h"
 #include "gate.h"
 #include "interpose.h"
 #include "lookup.h"
@@ -105,14 +106,23 @@ static void adopt_handler(void)
 SYMBOL_HANDLER(cancel_thread)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	static bool decided;
+	bool inside;
 
 	/* That happens without a signal. */
 	if (pthread_equal(call->args[0], pthread_self()))
 		return false;
 	__atomic_store_n(request_of(call->args[0]), 1, __ATOMIC_SEQ_CST);
-	/* Behind a filter nothing is posted, and a new thread could be fatal. */
-	if (!memsc_gate_enter())
+	inside = memsc_gate_enter();
+	if (!inside || memsc_filter_present()) {
+		if (inside)
+			memsc_gate_leave();
+		/* Behind a filter a new thread could be fatal, so forwarding ends instead. */
+		if (!__atomic_exchange_n(&decided, true, __ATOMIC_SEQ_CST))
+			memsc_gate_close(inside);
 		return false;
+	}
+	__atomic_store_n(&decided, true, __ATOMIC_SEQ_CST);
 	__atomic_store_n(&libc_cancel, next, __ATOMIC_RELAXED);
 	pthread_once(&once, adopt_handler);
 	memsc_gate_leave();

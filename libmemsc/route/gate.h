@@ -2,7 +2,8 @@
 /*
  * Whether the process forwards at all, and whether the router may make calls of
  * its own. A seccomp filter may kill for those, so each one is made inside the
- * gate, and the gate is closed before a filter goes in.
+ * gate, and the gate is closed before a filter goes in. It opens again if the
+ * filter allows them all.
  */
 #ifndef MEMSC_GATE_H
 #define MEMSC_GATE_H

@@ -9,6 +9,7 @@
 #include <linux/seccomp.h>
 
 #include "count.h"
+#include "filter.h"
 #include "flight.h"
 #include "gate.h"
 #include "hide.h"
@@ -39,7 +40,8 @@ static long trap_without_workers(long nr, const long args[6])
 	return result;
 }
 
-static long install_filter(struct memsc_thread *thread, long nr, const long args[6],
+/* @program is 0 for the kinds of filter that have none. */
+static long install_filter(struct memsc_thread *thread, long nr, const long args[6], long program,
 			   bool on_all_threads)
 {
 	unsigned long mask;
@@ -56,7 +58,7 @@ static long install_filter(struct memsc_thread *thread, long nr, const long args
 	memsc_gate_close(on_all_threads);
 	result = trap(nr, args);
 	/* Libraries probe for features with calls that are meant to fail. */
-	if (result < 0)
+	if (result < 0 || (program && memsc_filter_tolerates_router((const void *)program)))
 		memsc_gate_reopen(on_all_threads);
 	return result;
 }
@@ -67,7 +69,7 @@ static bool hook_seccomp(struct memsc_thread *thread, const long args[6], long *
 
 	if (operation != SECCOMP_SET_MODE_STRICT && operation != SECCOMP_SET_MODE_FILTER)
 		return false;
-	*result = install_filter(thread, __NR_seccomp, args,
+	*result = install_filter(thread, __NR_seccomp, args, args[2],
 				 args[2] && (args[1] & SECCOMP_FILTER_FLAG_TSYNC));
 	return true;
 }
@@ -80,7 +82,8 @@ static bool hook_prctl(struct memsc_thread *thread, const long args[6], long *re
 
 	if ((int)args[0] != PR_SET_SECCOMP && !dispatch)
 		return false;
-	*result = install_filter(thread, __NR_prctl, args, false);
+	*result = install_filter(thread, __NR_prctl, args,
+				 !dispatch && args[1] == SECCOMP_MODE_FILTER ? args[2] : 0, false);
 	if (dispatch && !*result)
 		memsc_halt(MEMSC_BOUNCE_TRACED);
 	return true;

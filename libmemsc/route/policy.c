@@ -109,6 +109,7 @@ void memsc_policy_bounced(struct memsc_thread *thread, long nr, int fd, unsigned
 		break;
 	case MEMSC_BOUNCE_CALL:
 	case MEMSC_BOUNCE_CONTEXT:
+	case MEMSC_BOUNCE_SECCOMP:
 		break;
 	default:
 		/* The next call would fare no better, under any policy. */

@@ -5,6 +5,7 @@
 
 #include "config.h"
 #include "device.h"
+#include "filter.h"
 #include "gate.h"
 #include "policy.h"
 #include "signals.h"
@@ -18,25 +19,6 @@ static bool status_known;
 static bool device_is_open(void)
 {
 	return __atomic_load_n(&memsc_device_fd, __ATOMIC_RELAXED) >= 0;
-}
-
-static unsigned int check_status(bool unless_traced)
-{
-	struct memsc_status status;
-
-	if (__atomic_load_n(&status_known, __ATOMIC_ACQUIRE))
-		return 0;
-	memsc_status_read(&status);
-	if (status.filtered) {
-		memsc_gate_close(false);
-		return MEMSC_BOUNCE_SECCOMP;
-	}
-	if (status.traced && unless_traced)
-		return MEMSC_BOUNCE_TRACED;
-	if (memsc_started_late)
-		memsc_signals_adopt(status.caught);
-	__atomic_store_n(&status_known, true, __ATOMIC_RELEASE);
-	return 0;
 }
 
 static unsigned int explain(int error)
@@ -56,6 +38,35 @@ static unsigned int explain(int error)
 	default:
 		return MEMSC_TRAP_NO_RING;
 	}
+}
+
+static unsigned int check_filters(void)
+{
+	int tolerated = memsc_filters_tolerate_router();
+
+	if (tolerated > 0)
+		return 0;
+	memsc_gate_close(false);
+	return explain(tolerated) ?: MEMSC_BOUNCE_SECCOMP;
+}
+
+static unsigned int check_status(bool unless_traced)
+{
+	struct memsc_status status;
+	unsigned int reason;
+
+	if (__atomic_load_n(&status_known, __ATOMIC_ACQUIRE))
+		return 0;
+	memsc_status_read(&status);
+	reason = status.filtered ? check_filters() : 0;
+	if (reason)
+		return reason;
+	if (status.traced && unless_traced)
+		return MEMSC_BOUNCE_TRACED;
+	if (memsc_started_late)
+		memsc_signals_adopt(status.caught);
+	__atomic_store_n(&status_known, true, __ATOMIC_RELEASE);
+	return 0;
 }
 
 static unsigned int open_device(bool unless_traced)

@@ -4,6 +4,7 @@
 #include <linux/fcntl.h>
 #include <linux/prctl.h>
 
+#include "filter.h"
 #include "text.h"
 
 /* The caller may be on a signal stack, so the file is read in pieces. */
@@ -71,5 +72,5 @@ void memsc_status_read(struct memsc_status *status)
 		memsc_trap(__NR_close, fd);
 	}
 	if (!complete)
-		status->filtered = memsc_trap(__NR_prctl, PR_GET_SECCOMP) > 0;
+		status->filtered = memsc_filter_present() || memsc_trap(__NR_prctl, PR_GET_SECCOMP) > 0;
 }

@@ -12,6 +12,7 @@
 #include "cpulist.h"
 #include "critical.h"
 #include "device.h"
+#include "filter.h"
 #include "gate.h"
 #include "intercept.h"
 #include "monitor.h"
@@ -135,7 +136,7 @@ static void try_to_start(void)
 
 	memsc_route_before_thread(this_thread());
 	if (libc.threads_minus_1 != 1 || this_thread()->suspended || memsc_halted() ||
-	    peek(memsc_device_fd) < 0 || !memsc_gate_enter())
+	    peek(memsc_device_fd) < 0 || memsc_filter_present() || !memsc_gate_enter())
 		return;
 	epoch = memsc_epoch_begin();
 	if (epoch && epoch != memsc_scheduler.epoch)

@@ -1,16 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* The ring gives a thread nothing that a trap would not. Each change follows a forwarded call. */
-#include <linux/audit.h>
-#include <linux/filter.h>
 #include <linux/ioprio.h>
 #include <linux/mempolicy.h>
-#include <linux/netlink.h>
-#include <linux/seccomp.h>
 #include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "raw.h"
@@ -106,39 +101,6 @@ TEST_F(context, a_real_time_owner_gets_ordinary_workers)
 	EXPECT_EQ(SCHED_OTHER, sched_getscheduler(worker));
 }
 
-static int allow_everything(void)
-{
-	struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
-	struct sock_fprog filter = { 1, &allow };
-
-	return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter);
-}
-
-TEST_F(context, a_seccomp_filter_stops_forwarding)
-{
-	struct raw later;
-
-	FORWARDS();
-	ASSERT_EQ(0, allow_everything());
-	EXPECT_EQ(BOUNCED(SECCOMP), raw_call(RING, CALL(getpid)));
-	EXPECT_EQ(BOUNCED(SECCOMP), raw_result(RING, raw_post_async(RING, CALL(getpid))));
-	raw_open(&later, MEMSC_RING_UNORDERED, 64);
-	EXPECT_EQ(BOUNCED(SECCOMP), raw_call(&later, CALL(getpid)));
-	EXPECT_EQ(BOUNCED(SECCOMP), raw_result(&later, raw_post_async(&later, CALL(getpid))));
-}
-
-TEST_F(context, a_parked_call_is_checked_again_when_it_wakes)
-{
-	char byte;
-	unsigned int slot = raw_post_async(RING, CALL(read, self->pipe[0], PTR(&byte), 1));
-
-	ASSERT_EQ(getpid(), raw_result(RING, raw_post_async(RING, CALL(getpid))));
-	ASSERT_EQ(0, allow_everything());
-	ASSERT_EQ(1, write(self->pipe[1], "x", 1));
-	EXPECT_EQ(BOUNCED(SECCOMP), raw_result(RING, slot));
-	EXPECT_EQ(1, read(self->pipe[0], &byte, 1));
-}
-
 TEST_F(context, a_tracer_stops_forwarding_until_it_leaves)
 {
 	pid_t child = fork();
@@ -179,51 +141,6 @@ TEST_F(context, a_protection_key_stops_forwarding_and_guards_its_pages_when_free
 	EXPECT_EQ(BOUNCED(PKEYS), raw_call(RING, CALL(getpid)));
 	pkey_free(key);
 	EXPECT_EQ(-EFAULT, raw_call(RING, CALL(write, self->pipe[1], PTR(page), 1)));
-}
-
-static int tell_audit(int type, const void *body, size_t size)
-{
-	struct {
-		struct nlmsghdr header;
-		union {
-			char body[sizeof(struct audit_rule_data)];
-			struct nlmsgerr answer;
-		};
-	} message = { { NLMSG_LENGTH(size), type, NLM_F_REQUEST | NLM_F_ACK, 0, 0 }, {} };
-	int audit = socket(AF_NETLINK, SOCK_RAW, NETLINK_AUDIT);
-
-	memcpy(message.body, body, size);
-	if (send(audit, &message, message.header.nlmsg_len, 0) < 0 ||
-	    recv(audit, &message, sizeof(message), 0) < 0)
-		return -errno;
-	close(audit);
-	return message.answer.error;
-}
-
-TEST_F(context, audit_rules_stop_forwarding_while_they_exist)
-{
-	struct audit_status status = { .mask = AUDIT_STATUS_ENABLED, .enabled = 1 };
-	struct audit_rule_data rule = { .flags = AUDIT_FILTER_EXIT, .action = AUDIT_ALWAYS };
-	pid_t child;
-
-	rule.mask[AUDIT_WORD(SYS_acct)] = AUDIT_BIT(SYS_acct);
-	ASSERT_EQ(0, tell_audit(AUDIT_SET, &status, sizeof(status)));
-	/* Only threads born after auditing was first enabled are audited at all. */
-	child = fork();
-	if (!child) {
-		struct raw ring;
-		int wrong;
-
-		raw_open(&ring, 0, 64);
-		wrong = raw_call(&ring, CALL(getpid)) != getpid();
-		tell_audit(AUDIT_ADD_RULE, &rule, sizeof(rule));
-		wrong += raw_call(&ring, CALL(getpid)) != BOUNCED(AUDIT);
-		tell_audit(AUDIT_DEL_RULE, &rule, sizeof(rule));
-		_exit(wrong + (raw_call(&ring, CALL(getpid)) != getpid()));
-	}
-	EXPECT_EQ(0, wait_status(child));
-	status.enabled = 0;
-	EXPECT_EQ(0, tell_audit(AUDIT_SET, &status, sizeof(status)));
 }
 
 TEST_F(context, workers_stay_inside_a_cpuset_without_dedicated_cores)

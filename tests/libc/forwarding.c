@@ -258,9 +258,15 @@ static void *lock_while_spinning(void *fd)
 
 TEST(a_call_posted_just_before_another_threads_filter_can_be_interrupted)
 {
-	struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+	/* The router needs this call, so forwarding ends. */
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_getsockopt, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
 	struct sigaction action = { .sa_handler = note_signal };
-	struct sock_fprog filter = { 1, &allow };
+	struct sock_fprog filter = { sizeof(code) / sizeof(*code), code };
 	long holder = open("/tmp", O_RDONLY), waiter = open("/tmp", O_RDONLY);
 	long usual = field_of(SPIN_US, "");
 	pthread_t thread;
@@ -279,6 +285,50 @@ TEST(a_call_posted_just_before_another_threads_filter_can_be_interrupted)
 	set_spin_us(usual);
 	ASSERT_EQ(0, pthread_join(thread, &error));
 	EXPECT_EQ(EINTR, (long)error);
+}
+
+TEST(forwarding_goes_on_under_a_filter_that_allows_the_routers_calls)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_fsync, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EDOM),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog filter = { sizeof(code) / sizeof(*code), code };
+
+	make_calls(1);
+	ASSERT_EQ(0, syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter));
+	start_counting();
+	EXPECT_EQ(-1, fsync(-1));
+	EXPECT_EQ(EDOM, errno);
+	make_calls(10);
+	EXPECT_EQ(1, counted(MEMSC_BOUNCE_SECCOMP));
+	EXPECT_EQ(10, counted(MEMSC_FORWARDED));
+}
+
+static void set_enabled(const char *value)
+{
+	long fd = memsc_trap(SYS_open, "/sys/module/memsc/parameters/enabled", O_WRONLY);
+
+	if (memsc_trap(SYS_write, fd, value, 1) != 1 || memsc_trap(SYS_close, fd))
+		abort();
+}
+
+TEST(a_program_traps_while_the_module_is_switched_off_and_then_forwards_again)
+{
+	int file = memfd_create("file", 0);
+	long written = write(file, "x", 1);
+
+	set_enabled("N");
+	start_counting();
+	for (int i = 0; i < 10; i++)
+		written += write(file, "x", 1);
+	set_enabled("Y");
+	EXPECT_EQ(10, counted(MEMSC_BOUNCE_DISABLED));
+	for (; !counted(MEMSC_FORWARDED); written++)
+		ASSERT_EQ(1, write(file, "x", 1));
+	EXPECT_EQ(written, lseek(file, 0, SEEK_END));
 }
 
 /* Makes the next call need the device. */

@@ -11,10 +11,19 @@ ABSOLUTE_BUILD = (ROOT / os.environ.get("MEMSC_BUILD", "build")).resolve()
 # Dependency files name their targets as the user's own make spells them.
 BUILD = ABSOLUTE_BUILD.relative_to(ROOT) if ABSOLUTE_BUILD.is_relative_to(ROOT) else ABSOLUTE_BUILD
 
-PATTERNS = ("host/test_*.py", "kmod/*.c", "api/*.c", "api/*.cc", "libc/*.c", "cli/test_*.py")
+PATTERNS = (
+    "host/test_*.py",
+    "kmod/*.c",
+    "confine/*.c",
+    "api/*.c",
+    "api/*.cc",
+    "libc/*.c",
+    "cli/test_*.py",
+)
 # What a suite's tests may use, beside their own binaries.
 SUITE_TARGETS = {
     "host": ["all", "module-6.1", "module-6.12", "module-latest"],
+    "confine": ["all", f"{BUILD}/busybox/busybox"],
     "libc": ["test-helpers"],
     "cli": ["all", "test-helpers", "bench-programs"],
 }

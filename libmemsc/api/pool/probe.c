@@ -15,6 +15,8 @@
 #include <sys/time.h>
 
 #include "calls.h"
+#include "device.h"
+#include "memsc_abi.h"
 #include "room.h"
 
 #define TRANSFERS (MEMSC_T_IN | MEMSC_T_OUT)
@@ -149,6 +151,14 @@ bool memsc_safe_for_owner(long nr, const long args[6], bool ordered, bool alone)
 		return is_ready(args[0], writes) && (alone || is_signalfd(args[0]));
 	/* Another process can get in between, a risk that only ordered calls take. */
 	return ordered && alone && is_brief(nr, args, writes) && is_ready(args[0], writes);
+}
+
+bool memsc_filter_refuses(long nr, const long args[6])
+{
+	struct memsc_question question = { .nr = nr, .known = (1 << 6) - 1 };
+
+	memcpy(question.args, args, sizeof(question.args));
+	return !memsc_device_ioctl(MEMSC_IOC_ASK, &question) && question.verdict == MEMSC_REFUSED;
 }
 
 static bool socket_parks(long nr, const long args[6], bool writes)

@@ -31,7 +31,13 @@ memsc_hidden enum memsc_outlook memsc_probe(long nr, const long args[6], struct 
  */
 memsc_hidden bool memsc_safe_for_owner(long nr, const long args[6], bool ordered, bool alone);
 
-/* The calls for which that holds whatever their arguments. */
+/*
+ * Whether the calling thread's seccomp filter ends the call at once. The owner must then make it: a
+ * helper would be killed in its place, or take its SIGSYS. Needs the module.
+ */
+memsc_hidden bool memsc_filter_refuses(long nr, const long args[6]);
+
+/* The calls for which memsc_safe_for_owner() holds whatever their arguments. */
 static inline bool memsc_safe_unprobed(long nr, bool ordered)
 {
 	if (memsc_traits(nr) & (MEMSC_T_OPENS | MEMSC_T_WAITS | MEMSC_T_IN | MEMSC_T_OUT))

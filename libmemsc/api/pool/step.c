@@ -109,6 +109,13 @@ static bool prepare_worker(struct memsc_pool *pool, struct memsc_job *job, long 
 	return outlook != MEMSC_PARKS;
 }
 
+static bool suits_owner(const struct memsc_pool *pool, const struct memsc_job *job, long nr,
+			const long args[6])
+{
+	return memsc_safe_for_owner(nr, args, job->ordered, job->alone) ||
+	       (pool->mode == MEMSC_POOL_ADOPTS && memsc_filter_refuses(nr, args));
+}
+
 /* Returns the state in which the current step ends, or MEMSC_POSTED if it has to wait. */
 static enum memsc_state run_step(struct memsc_pool *pool, struct memsc_job *job,
 				 struct memsc_worker *worker, struct memsc_need *need, long *result)
@@ -134,7 +141,7 @@ static enum memsc_state run_step(struct memsc_pool *pool, struct memsc_job *job,
 		return MEMSC_DONE;
 	}
 	if (worker ? !prepare_worker(pool, job, entry->nr, args, need) :
-		     !memsc_safe_for_owner(entry->nr, args, job->ordered, job->alone))
+		     !suits_owner(pool, job, entry->nr, args))
 		return MEMSC_POSTED;
 
 	if (!worker) {

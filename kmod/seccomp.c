@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Only a thread itself may follow its pointer to a filter. So a worker inherits the filter of the
+ * owner that starts it, serves only owners that have the same one, and consults its own.
+ */
+#include "seccomp.h"
+
+#include <linux/bpf.h>
+#include <linux/btf.h>
+#include <linux/uaccess.h>
+
+#include "memsc_filter.h"
+#include "symbols.h"
+
+#define ALL_ARGUMENTS GENMASK(5, 0)
+
+bool memsc_seccomp_readable __ro_after_init;
+
+/* Offsets in struct seccomp_filter, which is private to the kernel. */
+static struct {
+	long previous;
+	long program;
+	long always_allowed; /* a bit for each call, for this filter and all before it */
+} layout __ro_after_init;
+
+/* Negative if there is no such member. */
+static long __init offset_in(const struct btf *btf, const char *structure, const char *name)
+{
+	s32 id = kernel_function(btf_find_by_name_kind)(btf, structure, BTF_KIND_STRUCT);
+	const struct btf_member *member;
+	const struct btf_type *type;
+	unsigned int i;
+
+	if (id < 0)
+		return INT_MIN;
+	type = kernel_function(btf_type_by_id)(btf, id);
+	for_each_member(i, type, member)
+		if (!strcmp(kernel_function(btf_name_by_offset)(btf, member->name_off), name))
+			return __btf_member_bit_offset(type, member) / BITS_PER_BYTE;
+	return INT_MIN;
+}
+
+void __init memsc_seccomp_init(void)
+{
+	const struct btf *btf = NULL;
+
+	if (IS_ENABLED(CONFIG_DEBUG_INFO_BTF))
+		btf = kernel_function(bpf_get_btf_vmlinux)();
+	if (!IS_ERR_OR_NULL(btf)) {
+		layout.previous = offset_in(btf, "seccomp_filter", "prev");
+		layout.program = offset_in(btf, "seccomp_filter", "prog");
+		layout.always_allowed = offset_in(btf, "seccomp_filter", "cache") +
+					offset_in(btf, "action_cache", "allow_native");
+		memsc_seccomp_readable =
+			layout.previous >= 0 && layout.program >= 0 && layout.always_allowed >= 0;
+	}
+	if (!memsc_seccomp_readable)
+		pr_notice("no BTF for seccomp filters, so threads that have one will only trap\n");
+}
+
+/* Whether none of the task's calls may be forwarded: it is in strict mode, or has been killed. */
+bool memsc_seccomp_bars(struct task_struct *task)
+{
+	int mode = READ_ONCE(task->seccomp.mode);
+
+	return mode && !(mode == SECCOMP_MODE_FILTER && memsc_seccomp_readable);
+}
+
+/*
+ * A thread drops its filter early in its exit, while its rings still live. It keeps its mode, and
+ * so never passes for one that was not filtered.
+ */
+bool memsc_seccomp_matches(struct task_struct *other)
+{
+	return READ_ONCE(other->seccomp.mode) == READ_ONCE(current->seccomp.mode) &&
+	       READ_ONCE(other->seccomp.filter) == READ_ONCE(current->seccomp.filter);
+}
+
+static bool always_allows(const void *filter, unsigned int nr)
+{
+	return nr < SECCOMP_ARCH_NATIVE_NR &&
+	       test_bit(array_index_nospec(nr, SECCOMP_ARCH_NATIVE_NR),
+			(const unsigned long *)(filter + layout.always_allowed));
+}
+
+/* As in the kernel, the strictest filter decides. */
+static enum memsc_verdict judge(const void *filter, const struct memsc_question *call)
+{
+	enum memsc_verdict verdict = MEMSC_ALLOWED;
+
+	while (filter && !always_allows(filter, call->nr)) {
+		const struct bpf_prog *program =
+			*(struct bpf_prog *const *)(filter + layout.program);
+		const struct sock_fprog_kern *source = program->orig_prog;
+		enum memsc_verdict own =
+			source ? memsc_filter_judge(source->filter, source->len, call) :
+				 MEMSC_UNDECIDED;
+
+		if (own == MEMSC_REFUSED)
+			return own;
+		if (own != MEMSC_ALLOWED)
+			verdict = own;
+		filter = *(void *const *)(filter + layout.previous);
+	}
+	return verdict;
+}
+
+static noinline bool allow_arguments(const void *filter, const struct memsc_entry *call)
+{
+	struct memsc_question question = { .nr = call->nr, .known = ALL_ARGUMENTS };
+
+	memcpy(question.args, call->args, sizeof(question.args));
+	return judge(filter, &question) == MEMSC_ALLOWED;
+}
+
+/*
+ * For the current thread. Another may add a filter to it at any time, but the earlier ones stay
+ * behind that.
+ */
+bool memsc_seccomp_allows(const struct memsc_entry *call)
+{
+	const void *filter = READ_ONCE(current->seccomp.filter);
+
+	return !filter || (memsc_seccomp_readable &&
+			   (always_allows(filter, call->nr) || allow_arguments(filter, call)));
+}
+
+/* Returns 0 or -errno. */
+long memsc_seccomp_answer(struct memsc_question __user *argument)
+{
+	struct memsc_question question;
+	u8 verdict = MEMSC_UNDECIDED;
+
+	if (copy_from_user(&question, argument, sizeof(question)))
+		return -EFAULT;
+	if ((question.known & ~ALL_ARGUMENTS) || question.reserved)
+		return -EINVAL;
+	if (!READ_ONCE(current->seccomp.mode))
+		verdict = MEMSC_ALLOWED;
+	else if (!memsc_seccomp_bars(current))
+		verdict = judge(READ_ONCE(current->seccomp.filter), &question);
+	return put_user(verdict, &argument->verdict);
+}

@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: MIT
+/* What an onlooker can learn: each process's counts, and the tracepoints. */
+#include <limits.h>
+#include <sys/prctl.h>
+
+#include "raw.h"
+
+#define TRACING "/sys/kernel/tracing/"
+#define NOBODY 65534
+
+RING_FIXTURE(stats)
+
+static long ask(struct raw *ring, pid_t pid, unsigned int flags, struct memsc_stat *stat)
+{
+	*stat = (struct memsc_stat){ .pid = pid, .flags = flags };
+	return raw_ioctl(ring, MEMSC_IOC_STAT, stat);
+}
+
+TEST_F(stats, calls_bounces_and_batches_are_counted_exactly)
+{
+	struct memsc_entry steps[] = { CALL(getpid), CALL(gettid), CALL(getpid) };
+	struct memsc_stat stat;
+	unsigned int slots[9];
+
+	for (int i = 0; i < 9; i++)
+		slots[i] = raw_fill(RING, MEMSC_ORDERED, CALL(getpid));
+	for (int i = 9; i--;)
+		RING->entries[slots[i]].state = MEMSC_POSTED;
+	ASSERT_EQ(0, raw_enter(RING, MEMSC_ENTER_WAIT_SLOT, slots[8]));
+	ASSERT_EQ(0, ask(RING, getpid(), 0, &stat));
+	EXPECT_EQ(9, stat.calls);
+	/* A worker that is preempted comes back for the rest. */
+	EXPECT_LE(1, stat.batches);
+	EXPECT_GT(9, stat.batches);
+	EXPECT_EQ(1, stat.enters);
+
+	EXPECT_EQ(BOUNCED(CALL), raw_call(RING, CALL(gettid)));
+	EXPECT_EQ(BOUNCED(INVALID),
+		  raw_result(RING, raw_post_async(RING, with(1 << 15, CALL(getpid)))));
+	raw_post_chain(RING, steps, 3, slots);
+	EXPECT_EQ(getpid(), raw_result(RING, slots[0]));
+	ASSERT_EQ(0, ask(RING, getpid(), 0, &stat));
+	EXPECT_EQ(10, stat.calls);
+	EXPECT_EQ(3, stat.bounces[MEMSC_BOUNCE_CALL]);
+	EXPECT_EQ(1, stat.bounces[MEMSC_BOUNCE_INVALID]);
+	EXPECT_EQ(1, stat.rings);
+	EXPECT_EQ(count_workers(), stat.workers);
+	EXPECT_GE(now_ns(), stat.since);
+}
+
+TEST_F(stats, counts_outlive_their_rings_and_workers)
+{
+	struct memsc_stat stat;
+	struct raw other;
+
+	raw_open(&other, 0, 64);
+	ASSERT_EQ(getpid(), raw_call(&other, CALL(getpid)));
+	AWAIT(LOAD(raw_board(&other)->doorbell));
+	raw_unmap(&other);
+	AWAIT(!count_workers());
+	ASSERT_EQ(0, ask(RING, getpid(), 0, &stat));
+	EXPECT_EQ(1, stat.calls);
+	EXPECT_EQ(0, stat.workers);
+	EXPECT_LT(0, stat.worker_ns);
+}
+
+static pid_t start_as(uid_t user, int device, int ready[2])
+{
+	pid_t child = fork();
+	struct raw ring;
+	char byte;
+
+	if (child)
+		return read(ready[0], &byte, 1) == 1 ? child : -1;
+	if (setgid(user) || setuid(user) || prctl(PR_SET_DUMPABLE, 1) ||
+	    prctl(PR_SET_PDEATHSIG, SIGKILL))
+		_exit(1);
+	raw_open_on(&ring, device, 0, 64);
+	_exit(write(ready[1], "x", 1) + pause());
+}
+
+TEST_F(stats, users_see_only_their_own_processes)
+{
+	pid_t first = start_as(NOBODY, RING->fd, self->pipe);
+	pid_t second = start_as(NOBODY - 1, RING->fd, self->pipe);
+	pid_t root = getpid(), onlooker;
+	struct memsc_stat stat;
+
+	ASSERT_EQ(0, ask(RING, root, MEMSC_STAT_NEXT, &stat));
+	EXPECT_EQ(first, stat.pid);
+	ASSERT_EQ(0, ask(RING, first, MEMSC_STAT_NEXT, &stat));
+	EXPECT_EQ(second, stat.pid);
+	EXPECT_EQ(-ESRCH, ask(RING, second, MEMSC_STAT_NEXT, &stat));
+
+	onlooker = fork();
+	if (!onlooker)
+		_exit(setgid(NOBODY) || setuid(NOBODY) || ask(RING, 0, MEMSC_STAT_NEXT, &stat) ||
+		      stat.pid != first || ask(RING, first, MEMSC_STAT_NEXT, &stat) != -ESRCH ||
+		      ask(RING, second, 0, &stat) != -ESRCH || ask(RING, root, 0, &stat) != -ESRCH);
+	EXPECT_EQ(0, wait_status(onlooker));
+
+	ASSERT_EQ(0, unshare(CLONE_NEWPID));
+	onlooker = fork();
+	if (!onlooker)
+		_exit(ask(RING, 0, MEMSC_STAT_NEXT, &stat) != -ESRCH ||
+		      ask(RING, 0, 0, &stat) != -ESRCH);
+	EXPECT_EQ(0, wait_status(onlooker));
+	kill(first, SIGKILL);
+	kill(second, SIGKILL);
+	wait_status(first);
+	wait_status(second);
+}
+
+TEST_F(stats, bad_questions_are_refused)
+{
+	struct memsc_stat stat;
+
+	EXPECT_EQ(-EINVAL, ask(RING, getpid(), 2, &stat));
+	EXPECT_EQ(-EINVAL, ask(RING, -1, 0, &stat));
+	EXPECT_EQ(-ESRCH, ask(RING, 1, 0, &stat));
+	EXPECT_EQ(-ESRCH, ask(RING, INT_MAX, MEMSC_STAT_NEXT, &stat));
+	EXPECT_EQ(-EFAULT, raw_ioctl(RING, MEMSC_IOC_STAT, NULL));
+}
+
+static __attribute__((format(printf, 1, 2))) bool traced(const char *format, ...)
+{
+	static char trace[16384];
+	int fd = open(TRACING "trace", O_RDONLY);
+	ssize_t length = 0, size;
+	va_list arguments;
+	char line[128];
+
+	while ((size = read(fd, trace + length, sizeof(trace) - 1 - length)) > 0)
+		length += size;
+	trace[length] = 0;
+	close(fd);
+	va_start(arguments, format);
+	vsnprintf(line, sizeof(line), format, arguments);
+	va_end(arguments);
+	return strstr(trace, line);
+}
+
+static void *make_traced_calls(void *device)
+{
+	struct raw ring;
+
+	raw_open_on(&ring, (long)device, MEMSC_RING_UNORDERED, 64);
+	raw_call(&ring, CALL(fsync, 0x100, 2, 3, 4, 5, 6));
+	raw_spin(&ring, raw_post_async(&ring, CALL(close, 0x100)));
+	raw_call(&ring, CALL(gettid));
+	raw_spin(&ring, raw_post_async(&ring, CALL(futex)));
+	return (void *)(long)gettid();
+}
+
+TEST_F(stats, tracepoints_name_the_thread_that_posted)
+{
+	int tid;
+
+	write_file(TRACING "events/memsc/enable", "1");
+	tid = (long)run_thread(make_traced_calls, (void *)(long)RING->fd);
+	write_file(TRACING "events/memsc/enable", "0");
+	EXPECT_TRUE(
+		traced("memsc_call: tid=%d nr=%d args=100,2,3,4,5,6 result=-9", tid, SYS_fsync));
+	EXPECT_TRUE(
+		traced("memsc_call: tid=%d nr=%d args=100,0,0,0,0,0 result=-9", tid, SYS_close));
+	EXPECT_TRUE(traced("memsc_bounce: tid=%d nr=%d reason=call", tid, SYS_gettid));
+	EXPECT_TRUE(traced("memsc_bounce: tid=%d nr=%d reason=call", tid, SYS_futex));
+}
+
+TEST_HARNESS_MAIN
