@@ -15,6 +15,7 @@ static const struct command {
 	{ "run", command_run, "run a program with its system calls served by kernel workers" },
 	{ "compare", command_inspect, "time a program natively and on memsc, and give a verdict" },
 	{ "doctor", command_inspect, "find what keeps memsc from working, and how to fix it" },
+	{ "stat", command_inspect, "watch the calls, bounces and workers of running processes" },
 	{ "bench", command_bench, "measure memsc against plain traps and io_uring" },
 };
 

@@ -28,7 +28,7 @@ static const char help[] =
 	"  --wait sleep     spin briefly for a result, then sleep (default)\n"
 	"  --wait spin      never sleep, and forward calls that block; for isolated cores\n"
 	"  --cpus LIST      run CMD on these CPUs, such as 0,2-3\n"
-	"  --threads N      run a musl program's threads on N kernel threads, or auto\n"
+	"  --threads N|auto run a musl program's threads on N kernel threads, or one a CPU\n"
 	"  --require        fail, with the reason, if memsc cannot serve CMD\n"
 	"  --stats          count forwarded and trapped calls, and print them to stderr\n"
 	"  -h, --help       print this\n"

@@ -73,6 +73,7 @@ class Compare(unittest.TestCase):
             (["--pairs=7x", "true"], 125, "'7x'"),
             (["--cpus=0-", "true"], 125, "--cpus must be a list"),
             (["--policy=often", "true"], 125, "--policy must be"),
+            (["--threads=many", "true"], 125, "--threads must be"),
             (["--input=/dev/zero", "true"], 125, "not a regular file"),
             (["/sbin/ldconfig"], 125, "statically linked"),
             (["no-such-program"], 127, "no-such-program"),

@@ -72,6 +72,12 @@ class System(Case):
         self.addCleanup(tell_audit, AUDIT_DEL_RULE, rule)
         self.finds("audit", "audited", "auditctl")
 
+    def test_a_module_that_is_switched_off(self):
+        switch = Path("/sys/module/memsc/parameters/enabled")
+        switch.write_text("N")
+        self.addCleanup(switch.write_text, "Y")
+        self.finds("module", "switched off", f"echo Y . sudo tee {switch}")
+
     def test_a_bad_variable(self):
         self.finds("trial", "MEMSC_WAIT.*'never'", "unset", variables={"MEMSC_WAIT": "never"})
         self.finds("trial", "MEMSC_DISABLE", "unset", variables={"MEMSC_DISABLE": "1"})
@@ -114,6 +120,7 @@ class Processes(Case):
         with running(MEMSC, "run", "--policy=always", "cat") as cat:
             report = self.doctor(str(cat.pid), status=0)
         self.assertIn(f"{os.path.realpath(shutil.which('cat'))} has a ring", report)
+        self.assertRegex(report, r"ok +calls +[1-9]\d* forwarded")
 
     def test_one_that_was_started_without_memsc(self):
         with running("cat") as cat:

@@ -45,5 +45,6 @@ class Help(unittest.TestCase):
         self.assertEqual(completions("doc"), ["doctor"])
         self.assertEqual(completions("run", "--policy", "al"), ["always"])
         self.assertEqual(completions("compare", "--wait", "=", ""), ["sleep", "spin"])
+        self.assertEqual(completions("run", "--threads", ""), ["auto"])
         self.assertIn("sha256sum", completions("run", "--cpus", "0", "--", "sha256s"))
         self.assertIn("getppid", completions("bench", "getp"))

@@ -36,6 +36,7 @@ static const char help[] =
 	"  --cpus LIST           run both sides on these CPUs\n"
 	"  --policy auto|always  as for memsc run\n"
 	"  --wait sleep|spin     as for memsc run\n"
+	"  --threads N|auto      as for memsc run\n"
 	"  -h, --help            print this\n"
 	"\n"
 	"The exit status is 0 whatever the verdict, 1 if a run of CMD fails, 125 if memsc\n"
@@ -47,7 +48,7 @@ static const char help[] =
 
 struct plan {
 	struct child sides[SIDES];
-	char *run_options[3]; /* "--option=value" for `memsc run`, or null */
+	char *run_options[4]; /* "--option=value" for `memsc run`, or null */
 	const char *cpus, *input;
 	int pairs, status;
 	bool json, show_output;
@@ -64,6 +65,7 @@ static void parse_options(int argc, char **argv, struct plan *plan)
 		{ "cpus", required_argument, NULL, 'c' },
 		{ "policy", required_argument, NULL, 'p' },
 		{ "wait", required_argument, NULL, 'w' },
+		{ "threads", required_argument, NULL, 't' },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
@@ -95,6 +97,9 @@ static void parse_options(int argc, char **argv, struct plan *plan)
 			break;
 		case 'w':
 			plan->run_options[2] = format("--wait=%s", optarg);
+			break;
+		case 't':
+			plan->run_options[3] = format("--threads=%s", optarg);
 			break;
 		default:
 			fputs(help, stdout);

@@ -9,5 +9,6 @@
 /* @argv[0] is the subcommand's name. They return the exit status. */
 int command_compare(int argc, char **argv);
 int command_doctor(int argc, char **argv);
+int command_stat(int argc, char **argv);
 
 #endif

@@ -12,5 +12,7 @@ int main(int argc, char **argv)
 		return command_compare(argc - 1, argv + 1);
 	if (!strcmp(name, "doctor"))
 		return command_doctor(argc - 1, argv + 1);
+	if (!strcmp(name, "stat"))
+		return command_stat(argc - 1, argv + 1);
 	die("this is a part of the memsc command; see 'memsc --help'");
 }

@@ -33,7 +33,7 @@ void check_glibc(void);
 void check_program(char *name);
 void check_process(const struct subject *subject);
 
-/* Reports an enum memsc_outcome that stops forwarding, with its fix. */
-void report_obstacle(unsigned int outcome);
+/* What the module has counted for the process, if that has a ring. */
+void check_counts(const struct subject *subject);
 
 #endif

@@ -60,6 +60,7 @@ int command_doctor(int argc, char **argv)
 	struct memsc_info info;
 	struct subject subject;
 	char *operand;
+	bool usable;
 
 	if (next_option("doctor", argc, argv, options, true) != -1) {
 		fputs(help, stdout);
@@ -71,7 +72,8 @@ int command_doctor(int argc, char **argv)
 	subject = find_subject(
 		operand && is_number(operand) ? parse_number("PID", operand, 1, INT_MAX) : 0);
 
-	if (check_module(&info)) {
+	usable = check_module(&info);
+	if (usable) {
 		check_cores(&subject, &info);
 		check_forwarding();
 	}
@@ -81,5 +83,7 @@ int command_doctor(int argc, char **argv)
 		check_program(operand);
 	else
 		check_glibc();
+	if (subject.pid && usable && (info.features & MEMSC_FEATURE_STAT))
+		check_counts(&subject);
 	return finish_output() ?: problems_found() ? EXIT_NEGATIVE : 0;
 }

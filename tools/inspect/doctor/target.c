@@ -11,7 +11,10 @@
 #include "cli.h"
 #include "finding.h"
 #include "layout.h"
+#include "obstacle.h"
 #include "program.h"
+#include "sample.h"
+#include "stats.h"
 #include "textio.h"
 
 static const char *fix_for(enum binary_kind kind)
@@ -105,7 +108,7 @@ static void check_confinement(const struct subject *subject, bool has_ring)
 
 	if (strtol(tracer, NULL, 10))
 		found_problem("tracer", format("process %s traces it, so its calls trap", tracer),
-			      "detach the debugger or strace");
+			      obstacle_fix(MEMSC_BOUNCE_TRACED));
 	if (!strtol(subject_field(subject, "Seccomp"), NULL, 10))
 		found_ok("seccomp", format("%s is under no filter", subject->name));
 	else if (has_ring)
@@ -113,7 +116,7 @@ static void check_confinement(const struct subject *subject, bool has_ring)
 	else
 		found_note("seccomp",
 			   format("%s has a filter, which may keep memsc out", subject->name),
-			   "let the filter allow memsc's own calls; see memsc-compatibility(7)");
+			   obstacle_fix(MEMSC_BOUNCE_SECCOMP));
 }
 
 void check_process(const struct subject *subject)
@@ -147,4 +150,28 @@ void check_process(const struct subject *subject)
 		found_problem("process", "it was not started on memsc",
 			      "restart it with memsc run, or with the drop-in of memsc-install(7)");
 	check_confinement(subject, has_ring);
+}
+
+void check_counts(const struct subject *subject)
+{
+	struct sample sample = sample_take(subject->pid);
+	const struct memsc_stat *counts = sample.processes;
+	unsigned int commonest = 0;
+	__u64 bounced = 0;
+	char *text;
+
+	if (!sample.count)
+		return;
+	for (unsigned int reason = 0; reason < MEMSC_BOUNCE_LIMIT; reason++) {
+		bounced += counts->bounces[reason];
+		if (counts->bounces[reason] > counts->bounces[commonest])
+			commonest = reason;
+	}
+	text = format("%llu forwarded and %llu handed back", counts->calls, bounced);
+	if (bounced > counts->calls)
+		found_note("calls",
+			   format("%s, mostly because: %s", text, memsc_outcome_text(commonest)),
+			   obstacle_fix(commonest));
+	else
+		found_ok("calls", text);
 }

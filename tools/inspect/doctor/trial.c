@@ -13,31 +13,8 @@
 #include "cli.h"
 #include "finding.h"
 #include "layout.h"
+#include "obstacle.h"
 #include "stats.h"
-
-static const struct obstacle {
-	const char *topic, *fix;
-} obstacles[MEMSC_OUTCOMES] = {
-	[MEMSC_BOUNCE_SECCOMP] = { "seccomp",
-				   "let the filter allow memsc's own calls; see memsc-compatibility(7)" },
-	[MEMSC_BOUNCE_TRACED] = { "tracer", "detach the debugger or strace" },
-	[MEMSC_BOUNCE_AUDIT] = { "audit",
-				 "delete the system call rules that 'sudo auditctl -l' lists, if policy allows" },
-	[MEMSC_BOUNCE_PKEYS] = { "program", "turn off the program's use of pkey_alloc" },
-	[MEMSC_BOUNCE_NO_WORKER] = { "limits",
-				     "raise 'ulimit -u', the cgroup's pids.max or the module's limits; see memsc(7)" },
-	[MEMSC_TRAP_NO_RING] = { "limits",
-				 "raise 'ulimit -n', the memory limit or the module's limits; see memsc(7)" },
-};
-
-void report_obstacle(unsigned int outcome)
-{
-	const struct obstacle *obstacle = &obstacles[outcome];
-
-	found_problem(obstacle->topic ?: "trial",
-		      format("calls are not forwarded: %s", memsc_outcome_text(outcome)),
-		      obstacle->fix ?: "look up that reason in memsc-compatibility(7)");
-}
 
 /* Returns null after a success, and otherwise what went wrong. */
 static const char *try_with(char *variable)

@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: MIT
+#include "sample.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "cli.h"
+#include "clock.h"
+
+/* The device is open only meanwhile, so that a watcher does not keep the module loaded. */
+struct sample sample_take(pid_t pid)
+{
+	int device = open(MEMSC_DEVICE, O_RDWR | O_CLOEXEC | O_NOCTTY);
+	struct memsc_stat next = { .pid = pid };
+	struct sample sample = { .time = now() };
+	size_t room = 0;
+
+	if (device < 0)
+		die_errno("cannot open " MEMSC_DEVICE);
+	do {
+		next = (struct memsc_stat){ .pid = next.pid, .flags = pid ? 0 : MEMSC_STAT_NEXT };
+		if (ioctl(device, MEMSC_IOC_STAT, &next)) {
+			if (errno != ESRCH)
+				die_errno("cannot read the module's counters");
+			break;
+		}
+		if (sample.count == room) {
+			room = 2 * room + 1;
+			sample.processes =
+				allocated(reallocarray(sample.processes, room, sizeof(next)));
+		}
+		sample.processes[sample.count++] = next;
+	} while (!pid);
+	close(device);
+	return sample;
+}
+
+static int by_pid(const void *left, const void *right)
+{
+	return ((const struct memsc_stat *)left)->pid - ((const struct memsc_stat *)right)->pid;
+}
+
+/* The workers' time can step back as one of them exits. */
+static void subtract(__u64 *counter, __u64 earlier)
+{
+	*counter = *counter > earlier ? *counter - earlier : 0;
+}
+
+struct memsc_stat sample_change(const struct sample *earlier, const struct memsc_stat *process)
+{
+	const struct memsc_stat *before = NULL;
+	struct memsc_stat change = *process;
+
+	if (earlier->count)
+		before = bsearch(process, earlier->processes, earlier->count, sizeof(*process),
+				 by_pid);
+	if (!before || before->since != process->since)
+		return change;
+	subtract(&change.calls, before->calls);
+	subtract(&change.batches, before->batches);
+	subtract(&change.enters, before->enters);
+	subtract(&change.worker_ns, before->worker_ns);
+	for (int reason = 0; reason < MEMSC_BOUNCE_LIMIT; reason++)
+		subtract(&change.bounces[reason], before->bounces[reason]);
+	return change;
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* The module's counters at one moment, for the processes that the caller may see. */
+#ifndef MEMSC_TOOLS_SAMPLE_H
+#define MEMSC_TOOLS_SAMPLE_H
+
+#include <stddef.h>
+#include <sys/types.h>
+
+#include "memsc_abi.h"
+
+struct sample {
+	double time; /* in seconds, on CLOCK_MONOTONIC */
+	struct memsc_stat *processes; /* by rising PID; from malloc() */
+	size_t count;
+};
+
+/* Of one process, or with 0 of all. Dies if the module cannot be asked. */
+struct sample sample_take(pid_t pid);
+
+/* What has been added to the counters of @process since @earlier. */
+struct memsc_stat sample_change(const struct sample *earlier, const struct memsc_stat *process);
+
+#endif
