@@ -35,6 +35,7 @@ endif
 # they are there before any recipe of a parallel build runs.
 PACKAGES_all := build
 PACKAGES_install := build
+PACKAGES_deb := build deb
 PACKAGES_demo := build guest
 PACKAGES_bench := build guest
 $(foreach goal,deps format lint test,$(eval PACKAGES_$(goal) := build guest check))
@@ -66,10 +67,12 @@ help:
 	@echo 'make                  the memsc command, libmemsc, the patched musl and memsc-gcc'
 	@echo 'make install          install them in PREFIX (/usr/local), below DESTDIR'
 	@echo 'make uninstall        remove them again'
+	@echo 'make deb              Debian packages, in $(BUILD)/deb/'
 	@echo 'make demo             run unmodified programs on memsc in a guest'
 	@echo 'make test             lint, then test on the host and on both guest kernels'
 	@echo 'make test-latest      the guests'\'' tests on the newest kernel in Debian'\''s backports'
 	@echo 'make test-programs    compare real programs natively and under memsc; slow'
+	@echo 'make test-packages    install the Debian packages in a guest, use and purge them; slow'
 	@echo 'make bench            run the benchmarks in a guest'
 	@echo 'make module           the module for the running kernel, or for KDIR=HEADERS'
 	@echo 'make module-6.1       the module for a guest kernel (also module-6.12)'

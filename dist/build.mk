@@ -3,6 +3,13 @@
 PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
 
+ALL += $(BUILD)/musl-copyright
+
+# Copied at build time, because `sudo make install` has another user's cache.
+$(BUILD)/musl-copyright:
+	$(call step,COPY)
+	$(Q)source=$$(scripts/fetch musl) && cp "$$source/COPYRIGHT" $@
+
 .PHONY: install uninstall
 
 install: all
@@ -12,3 +19,11 @@ install uninstall: export PREFIX := $(PREFIX)
 install uninstall: export LIBDIR := $(LIBDIR)
 install uninstall:
 	$(Q)VERSION=$(VERSION) scripts/install $@
+
+.PHONY: deb test-packages
+
+deb:
+	$(Q)VERSION=$(VERSION) scripts/build-deb
+
+test-packages:
+	$(Q)tests/packages/run

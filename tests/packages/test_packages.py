@@ -1,0 +1,112 @@
+# SPDX-License-Identifier: MIT
+"""The life of the Debian packages on one system. The cases run in order."""
+
+import json
+import os
+import re
+import shutil
+import unittest
+
+from system import System
+
+NAMES = "memsc-dkms libmemsc1 libmemsc-dev memsc-musl memsc-tools"
+COPY = "dd if=/dev/zero of=/dev/null count=1000"
+READER = r"""
+#include <fcntl.h>
+#include <unistd.h>
+
+int main(void)
+{
+	int zero = open("/dev/zero", O_RDONLY);
+	char byte;
+
+	for (int i = 0; i < 1000; i++)
+		if (read(zero, &byte, 1) != 1)
+			return 1;
+}
+"""
+SETTINGS = "[Service]\nEnvironment=MEMSC_POLICY=always\nTimeoutStartSec=infinity"
+DROP_INS = "/etc/systemd/system/redis-server.service.d"
+
+
+def setUpModule():
+    global system
+    system = System(os.environ["DEBIAN_ROOT"])
+    shutil.copytree(os.environ["PACKAGES"], system.path("/root/packages"))
+    system.check("useradd member && useradd outsider")
+
+
+def forwarded(report):
+    return int(re.search(r"(\d+) forwarded", report)[1])
+
+
+class Packages(unittest.TestCase):
+    time_limit = 3000
+
+    def test_1_installing_builds_and_signs_the_module(self):
+        system.check("dpkg --install /root/packages/*.deb")
+        self.assertRegex(system.check("dkms status"), rf"memsc/.*{os.uname().release}.*installed")
+        self.assertIn("DKMS", system.check("modinfo --field signer memsc"))
+        self.assertIn("modprobe memsc", system.run("memsc doctor").stdout)
+
+    def test_2_the_device_belongs_to_the_group(self):
+        system.check("modprobe memsc && udevadm wait /dev/memsc && adduser member memsc")
+        self.assertEqual(system.check("stat -c '%a %U %G' /dev/memsc"), "660 root memsc\n")
+        system.check("memsc doctor dd", "member")
+        refusal = system.run("memsc doctor", "outsider")
+        self.assertEqual(refusal.returncode, 1)
+        self.assertIn("adduser outsider memsc", refusal.stdout)
+
+    def test_3_a_member_forwards_calls_in_each_way(self):
+        report = system.check(f"memsc run --require --policy always --stats -- {COPY}", "member")
+        self.assertGreaterEqual(forwarded(report), 2000)
+
+        system.path("/tmp/reader.c").write_text(READER)
+        script = "memsc-gcc reader.c -o reader && MEMSC_POLICY=always MEMSC_STATS=1 ./reader"
+        self.assertGreaterEqual(forwarded(system.check(script, "member")), 1000)
+
+        script = """
+            cc -D_GNU_SOURCE /usr/share/doc/libmemsc-dev/examples/copy.c -o copy \\
+                $(pkg-config --cflags --libs memsc)
+            MEMSC_BACKEND=kmod ./copy reader.c copied && cmp reader.c copied"""
+        system.check(script, "member")
+
+    def test_4_an_upgrade_of_glibc_brings_a_new_plan(self):
+        system.check("rm /var/lib/memsc/*.plan")
+        system.check("dpkg-trigger --by-package libc6 --no-await /lib/x86_64-linux-gnu/libc.so.6")
+        system.check("dpkg --triggers-only --pending && ls /usr/lib/memsc/lib/memsc/*.plan")
+
+    def test_5_redis_forwards_inside_its_sandbox(self):
+        system.check(f"""
+            modprobe --remove memsc
+            mkdir {DROP_INS} && ln -s /usr/share/memsc/service.conf {DROP_INS}/memsc.conf
+            echo '{SETTINGS}' >{DROP_INS}/test.conf
+            systemctl daemon-reload
+            systemctl start redis-server || {{ journalctl -u redis-server; exit 1; }}""")
+        self.addCleanup(system.check, "systemctl stop redis-server")
+        unit = system.check("systemctl show redis-server")
+        for setting in "PrivateDevices", "PrivateUsers", "MemoryDenyWriteExecute":
+            self.assertIn(f"\n{setting}=yes\n", unit)
+        pid = re.search(r"(?m)^MainPID=(\d+)", unit)[1]
+        self.assertIn("Seccomp:\t2", system.check(f"cat /proc/{pid}/status"))
+
+        self.assertEqual(system.check("redis-cli -r 500 incr visits").split()[-1], "500")
+        self.assertEqual(system.check("redis-cli save"), "OK\n")
+        system.check(f"memsc doctor {pid}")
+        (process,) = json.loads(system.check(f"memsc stat --json --count 1 {pid}"))["processes"]
+        self.assertGreaterEqual(process["total"]["forwarded"], 1000)
+
+    def test_6_a_kernel_that_does_not_trust_the_key_is_explained(self):
+        system.check("modprobe --remove memsc; echo 1 >/sys/module/module/parameters/sig_enforce")
+        self.assertIn("Key was rejected by service", system.run("modprobe memsc").stdout)
+        self.assertIn("mokutil --import /var/lib/dkms/mok.pub", system.run("memsc doctor").stdout)
+        system.check("test -s /var/lib/dkms/mok.pub")
+
+    def test_7_redis_still_starts_without_the_module(self):
+        system.check("systemctl start redis-server")
+        self.assertEqual(system.check("redis-cli get visits"), "500\n")
+        system.check(f"systemctl stop redis-server && rm -r {DROP_INS}")
+
+    def test_8_purging_leaves_no_file(self):
+        system.check(f"dpkg --purge {NAMES}")
+        self.assertEqual(system.check("find /etc /usr /var -name '*memsc*'"), "")
