@@ -17,7 +17,8 @@ TEST_SUPPORT_GLIBC := $(addprefix $(TEST_OUT)/support/glibc/,$(TEST_SUPPORT))
 TEST_SUPPORT_MUSL := $(addprefix $(TEST_OUT)/support/musl/,$(TEST_SUPPORT))
 TEST_LIBS_GLIBC := $(TEST_OUT)/support/glibc.a $(BUILD)/lib/libmemsc.a
 
-TESTS_C := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/kmod/*.c tests/confine/*.c tests/api/*.c))
+TESTS_C := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/kmod/*.c tests/confine/*.c tests/debug/*.c \
+	tests/api/*.c))
 TESTS_CXX := $(patsubst %.cc,$(BUILD)/%,$(wildcard tests/api/*.cc))
 TESTS_LIBC := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/libc/*.c))
 
@@ -26,13 +27,16 @@ test_programs = $(patsubst tests/programs/%.c,$(TEST_OUT)/programs/$(1)/%, \
 	$(wildcard tests/programs/*.c))
 TEST_HELPERS := $(foreach libc,glibc musl-stock musl-static,$(call test_programs,$(libc)))
 
-.PHONY: test test-latest test-helpers
+.PHONY: test test-latest test-debug test-helpers
 
 test:
 	$(Q)tests/run
 
 test-latest:
 	$(Q)tests/run --kernel latest --guests-only
+
+test-debug:
+	$(Q)tests/run --kernel debug --guests-only
 
 test-helpers: $(TEST_HELPERS)
 
@@ -100,4 +104,5 @@ $(call test_programs,musl-static): $(TEST_OUT)/programs/musl-static/%: tests/pro
 -include $(addsuffix .d,$(TESTS_C) $(TESTS_CXX) $(TESTS_LIBC) $(TEST_HELPERS)) \
 	$(TEST_SUPPORT_GLIBC:.o=.d) $(TEST_SUPPORT_MUSL:.o=.d)
 
-include tests/api/build.mk tests/preload/build.mk tests/real/build.mk
+include tests/api/build.mk tests/fuzz/build.mk tests/preload/build.mk tests/real/build.mk \
+	tests/soak/build.mk

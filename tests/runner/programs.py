@@ -19,11 +19,16 @@ PATTERNS = (
     "api/*.cc",
     "libc/*.c",
     "cli/test_*.py",
+    "fuzz/test_*.py",
+    "debug/*.c",
+    "debug/test_*.py",
 )
 # What a suite's tests may use, beside their own binaries.
 SUITE_TARGETS = {
     "host": ["all", "module-6.1", "module-6.12", "module-latest"],
     "confine": ["all", f"{BUILD}/busybox/busybox"],
+    # The soak test is too long to run, and is built so that it does not rot.
+    "fuzz": [f"{BUILD}/tests/fuzz/fuzz", f"{BUILD}/tests/soak/soak"],
     "libc": ["test-helpers"],
     "cli": ["all", "test-helpers", "bench-programs"],
 }
