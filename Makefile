@@ -3,6 +3,10 @@
 # One non-recursive build. Each directory's build.mk holds its rules and adds
 # its products to ALL. Nothing is written outside $(BUILD) and the cache.
 
+ifeq ($(ARCH),arm64)
+include scripts/arm64.mk
+endif
+
 BUILD ?= build
 export MEMSC_BUILD := $(abspath $(BUILD))
 

@@ -163,11 +163,13 @@ static void received(struct client *client, long result)
 
 static void accepted(struct client *client, long result)
 {
+	static const struct timespec pause = { .tv_nsec = 100000000 };
+
 	client->socket = result;
 	if (result >= 0)
 		receive(client);
 	else /* Most likely there are no descriptors left: try again in 100 ms. */
-		then(client, accept_client, memsc_add_async(SYS_poll, NULL, 0L, 100));
+		then(client, accept_client, memsc_add_async(SYS_nanosleep, &pause, NULL));
 }
 
 static void start_listening(const char *port)

@@ -3,14 +3,32 @@
 #ifndef MEMSC_ARCH_H
 #define MEMSC_ARCH_H
 
+#include <linux/nospec.h>
 #include <linux/pkeys.h>
 #include <linux/ptrace.h>
 
 #include "symbols.h"
 
-#ifndef CONFIG_X86_64
-#error "memsc supports x86-64 only"
+/* What the kernel does on each of a thread's traps, in memsc_arch_entry_work(). */
+#ifdef CONFIG_GENERIC_ENTRY
+#define MEMSC_WORK_FLAGS syscall_work
+#define MEMSC_WORK_SECCOMP SYSCALL_WORK_SECCOMP
+#define MEMSC_WORK_AUDIT SYSCALL_WORK_SYSCALL_AUDIT
+#define MEMSC_WORK_TRACED \
+	(SYSCALL_WORK_SYSCALL_TRACE | SYSCALL_WORK_SYSCALL_EMU | SYSCALL_WORK_SYSCALL_USER_DISPATCH)
+#else
+#define MEMSC_WORK_FLAGS flags
+#define MEMSC_WORK_SECCOMP _TIF_SECCOMP
+#define MEMSC_WORK_AUDIT _TIF_SYSCALL_AUDIT
+#define MEMSC_WORK_TRACED (_TIF_SYSCALL_TRACE | _TIF_SYSCALL_EMU)
 #endif
+
+static __always_inline unsigned long memsc_arch_entry_work(struct task_struct *task)
+{
+	return READ_ONCE(task_thread_info(task)->MEMSC_WORK_FLAGS);
+}
+
+#if defined(CONFIG_X86_64)
 
 /* Runs the kernel's own handler. @regs is scratch space, zero apart from earlier calls. */
 static inline long memsc_arch_call(struct pt_regs *regs, unsigned int nr, const u64 args[6])
@@ -26,10 +44,10 @@ static inline long memsc_arch_call(struct pt_regs *regs, unsigned int nr, const 
 }
 
 /* The keys in use. A thread's rights to them are in a register that no other core can read. */
-static inline unsigned int memsc_arch_pkeys(struct mm_struct *mm)
+static inline unsigned int memsc_arch_pkeys(struct task_struct *owner)
 {
 #ifdef CONFIG_X86_INTEL_MEMORY_PROTECTION_KEYS
-	return READ_ONCE(mm_pkey_allocation_map(mm)) & ~1;
+	return READ_ONCE(mm_pkey_allocation_map(current->mm)) & ~1;
 #else
 	return 0;
 #endif
@@ -41,5 +59,51 @@ static inline void memsc_arch_deny_pkeys(struct task_struct *unstarted)
 	if (cpu_feature_enabled(X86_FEATURE_OSPKE))
 		unstarted->thread.pkru = 0x55555554;
 }
+
+/* Nonzero if @other and the current thread read a pointer differently. */
+static __always_inline unsigned long memsc_arch_addressing_differs(struct task_struct *other)
+{
+	return 0;
+}
+
+#elif defined(CONFIG_ARM64) && PAGE_SHIFT == 12
+
+/* The same for arm64, whose own dispatcher also calls through this table. */
+static inline long memsc_arch_call(struct pt_regs *regs, unsigned int nr, const u64 args[6])
+{
+	memcpy(regs->regs, args, 6 * sizeof(*args));
+	regs->orig_x0 = args[0];
+	regs->syscallno = nr;
+	return memsc_call_table[array_index_nospec(nr, __NR_syscalls)](regs);
+}
+
+/* Memory tags count as keys: each thread has its own checks, and takes its own faults. */
+static inline unsigned int memsc_arch_pkeys(struct task_struct *owner)
+{
+	unsigned int keys = 0;
+
+#ifdef CONFIG_ARM64_POE
+	keys = READ_ONCE(mm_pkey_allocation_map(current->mm)) & ~1;
+#endif
+#ifdef CONFIG_ARM64_MTE
+	keys |= READ_ONCE(owner->thread.mte_ctrl) &
+		(MTE_CTRL_TCF_SYNC | MTE_CTRL_TCF_ASYNC | MTE_CTRL_TCF_ASYMM);
+#endif
+	return keys;
+}
+
+/* The kernel has done so. A thread that checks tags is barred, and so starts no worker. */
+static inline void memsc_arch_deny_pkeys(struct task_struct *unstarted)
+{
+}
+
+static __always_inline unsigned long memsc_arch_addressing_differs(struct task_struct *other)
+{
+	return (read_task_thread_flags(other) ^ read_thread_flags()) & BIT(TIF_TAGGED_ADDR);
+}
+
+#else
+#error "memsc supports x86-64, and arm64 with pages of 4 KiB"
+#endif
 
 #endif

@@ -22,7 +22,7 @@ $(GUEST_KERNELS:%=module-%): module-%: $(BUILD)/kmod/%/memsc.ko
 
 $(GUEST_KERNELS:%=$(BUILD)/kmod/%/memsc.ko): $(BUILD)/kmod/%/memsc.ko: $(KMOD_INPUTS)
 	$(call step,KBUILD)
-	$(Q)kernel=$$(scripts/fetch kernel-$*) && $(call kbuild,$$kernel/build,$(@D),$(KBUILD_FLAGS_$*))
+	$(Q)kernel=$$(scripts/fetch kernel-$*$(KERNEL_SUFFIX)) && $(call kbuild,$$kernel/build,$(@D),$(KBUILD_FLAGS_$*))
 
 KDIR_RELEASE = $(or $(shell cut -s -d'"' -f2 $(KDIR)/include/generated/utsrelease.h 2>/dev/null), \
 	$(error no kernel headers in $(KDIR); install them, or set KDIR))

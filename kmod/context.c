@@ -23,7 +23,7 @@ static bool same_memory_policy(struct mempolicy *a, struct mempolicy *b)
 /* Why no worker at all may serve @owner, which is in this process, or 0. */
 enum memsc_bounce memsc_context_barred(struct task_struct *owner)
 {
-	unsigned long work = READ_ONCE(task_thread_info(owner)->syscall_work);
+	unsigned long work = memsc_arch_entry_work(owner);
 
 	if (!READ_ONCE(memsc_enabled))
 		return MEMSC_BOUNCE_DISABLED;
@@ -31,9 +31,9 @@ enum memsc_bounce memsc_context_barred(struct task_struct *owner)
 		return MEMSC_BOUNCE_SECCOMP;
 	if ((work & MEMSC_WORK_TRACED) || READ_ONCE(owner->ptrace))
 		return MEMSC_BOUNCE_TRACED;
-	if ((work & SYSCALL_WORK_SYSCALL_AUDIT) && READ_ONCE(*memsc_audit_rules))
+	if ((work & MEMSC_WORK_AUDIT) && READ_ONCE(*memsc_audit_rules))
 		return MEMSC_BOUNCE_AUDIT;
-	return memsc_arch_pkeys(current->mm) ? MEMSC_BOUNCE_PKEYS : 0;
+	return memsc_arch_pkeys(owner) ? MEMSC_BOUNCE_PKEYS : 0;
 }
 
 /* Whether @other and the current thread differ in nothing but credentials. */

@@ -12,9 +12,6 @@
 #include "arch.h"
 #include "memsc_abi.h"
 
-#define MEMSC_WORK_TRACED \
-	(SYSCALL_WORK_SYSCALL_TRACE | SYSCALL_WORK_SYSCALL_EMU | SYSCALL_WORK_SYSCALL_USER_DISPATCH)
-
 enum memsc_bounce memsc_context_barred(struct task_struct *owner);
 bool memsc_context_matches(struct task_struct *other);
 void memsc_context_adopt(struct task_struct *owner);
@@ -53,6 +50,7 @@ static __always_inline unsigned long memsc_context_objects_differ(struct task_st
 	       ((unsigned long)READ_ONCE(other->fs) ^ (unsigned long)self->fs) |
 	       ((unsigned long)READ_ONCE(other->nsproxy) ^ (unsigned long)self->nsproxy) |
 	       (memsc_cgroups_of(other) ^ memsc_cgroups_of(self)) |
+	       memsc_arch_addressing_differs(other) |
 	       (READ_ONCE(other->personality) ^ self->personality) |
 	       (READ_ONCE(other->static_prio) ^ self->static_prio) |
 	       ((READ_ONCE(other->atomic_flags) ^ self->atomic_flags) & BIT(PFA_NO_NEW_PRIVS));
@@ -75,10 +73,10 @@ static __always_inline unsigned long memsc_context_policies_differ(struct task_s
  */
 static __always_inline bool memsc_context_is_plain(struct task_struct *owner)
 {
-	unsigned long work = READ_ONCE(task_thread_info(owner)->syscall_work);
+	unsigned long work = memsc_arch_entry_work(owner);
 
-	return !((work & (SYSCALL_WORK_SECCOMP | MEMSC_WORK_TRACED)) | READ_ONCE(owner->ptrace) |
-		 READ_ONCE(*memsc_audit_rules) | memsc_arch_pkeys(current->mm) |
+	return !((work & (MEMSC_WORK_SECCOMP | MEMSC_WORK_TRACED)) | READ_ONCE(owner->ptrace) |
+		 READ_ONCE(*memsc_audit_rules) | memsc_arch_pkeys(owner) |
 		 memsc_context_objects_differ(owner) | memsc_context_policies_differ(owner) |
 		 ((unsigned long)rcu_access_pointer(owner->real_cred) ^
 		  (unsigned long)rcu_access_pointer(current->cred)));

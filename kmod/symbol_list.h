@@ -3,7 +3,7 @@
  * FUNCTION(name, type, needed[, later name]), included once for each use. A function that the
  * kernel's configuration leaves out must not be called.
  */
-FUNCTION(x64_sys_call, long(const struct pt_regs *, unsigned int), true);
+FUNCTION(x64_sys_call, long(const struct pt_regs *, unsigned int), IS_ENABLED(CONFIG_X86));
 FUNCTION(create_io_thread, create_io_thread, true);
 FUNCTION(wake_up_new_task, wake_up_new_task, true);
 FUNCTION(__set_task_comm, __set_task_comm, true);

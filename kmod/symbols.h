@@ -29,6 +29,9 @@
 extern const int *memsc_audit_rules;
 extern rwlock_t *memsc_tasklist_lock;
 
+/* On arm64, the handlers of the system calls. */
+extern long (*const *memsc_call_table)(const struct pt_regs *regs);
+
 int memsc_symbols_init(void);
 
 #endif

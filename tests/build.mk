@@ -27,7 +27,7 @@ test_programs = $(patsubst tests/programs/%.c,$(TEST_OUT)/programs/$(1)/%, \
 	$(wildcard tests/programs/*.c))
 TEST_HELPERS := $(foreach libc,glibc musl-stock musl-static,$(call test_programs,$(libc)))
 
-.PHONY: test test-latest test-debug test-helpers
+.PHONY: test test-latest test-debug test-arm64 test-helpers
 
 test:
 	$(Q)tests/run
@@ -37,6 +37,9 @@ test-latest:
 
 test-debug:
 	$(Q)tests/run --kernel debug --guests-only
+
+test-arm64:
+	$(Q)tests/run --arch arm64
 
 test-helpers: $(TEST_HELPERS)
 

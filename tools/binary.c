@@ -11,8 +11,18 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#ifdef __aarch64__
+#define MACHINE EM_AARCH64
+#define MACHINE_NAME "arm64"
+#define GLIBC_LOADER "ld-linux-aarch64.so.1"
+#define MUSL_LOADER "ld-musl-aarch64.so.1"
+#else
+#define MACHINE EM_X86_64
+#define MACHINE_NAME "x86-64"
 #define GLIBC_LOADER "ld-linux-x86-64.so.2"
 #define MUSL_LOADER "ld-musl-x86_64.so.1"
+#endif
+
 #define NOTE_MEMSC_ROUTER 1
 #define NOTE_GO_BUILD_ID 4
 
@@ -139,7 +149,7 @@ static enum binary_kind classify_image(const struct image *image)
 		return BINARY_DAMAGED;
 	if (gelf_getclass(image->elf) == ELFCLASS32)
 		return BINARY_32_BIT;
-	if (header.e_machine != EM_X86_64)
+	if (header.e_machine != MACHINE)
 		return BINARY_FOREIGN;
 	/* Reproducible builds leave out the note, and some packers the sections. */
 	if (has_note(image, "Go", NOTE_GO_BUILD_ID) || has_section(image, ".go.buildinfo"))
@@ -198,7 +208,7 @@ const char *binary_obstacle(enum binary_kind kind)
 	case BINARY_32_BIT:
 		return "is a 32-bit program";
 	case BINARY_FOREIGN:
-		return "is not an x86-64 program";
+		return "is not an " MACHINE_NAME " program";
 	case BINARY_OTHER_LOADER:
 		return "uses neither glibc's loader nor musl's";
 	case BINARY_UNREADABLE:

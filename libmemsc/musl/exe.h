@@ -21,11 +21,15 @@ static inline long memsc_exe_correct(long nr, const long args[6], long result)
 	if (!memsc_exe || result < 0)
 		return result;
 	switch (nr) {
+#ifdef __NR_open
 	case __NR_readlink:
-	case __NR_readlinkat:
 	case __NR_open:
-	case __NR_openat:
 	case __NR_stat:
+#else
+	case __NR_newfstatat:
+#endif
+	case __NR_readlinkat:
+	case __NR_openat:
 		return memsc_exe_redo(nr, args, result);
 	default:
 		return result;

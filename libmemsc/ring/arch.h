@@ -10,11 +10,9 @@
 #define memsc_likely(x) __builtin_expect(!!(x), 1)
 #define memsc_unlikely(x) __builtin_expect(!!(x), 0)
 
-#ifndef __x86_64__
-#error "memsc supports x86-64 only"
-#endif
+/* memsc_trap6() is a system call that passes no router and leaves errno alone. */
+#if defined(__x86_64__)
 
-/* A system call that passes no router and leaves errno alone. */
 static inline long memsc_trap6(long nr, long a0, long a1, long a2, long a3, long a4, long a5)
 {
 	register long r10 __asm__("r10") = a3;
@@ -34,10 +32,51 @@ static inline void memsc_pause(void)
 	__asm__ __volatile__("pause" ::: "memory");
 }
 
+#elif defined(__aarch64__)
+
+static inline long memsc_trap6(long nr, long a0, long a1, long a2, long a3, long a4, long a5)
+{
+	register long x8 __asm__("x8") = nr;
+	register long x0 __asm__("x0") = a0;
+	register long x1 __asm__("x1") = a1;
+	register long x2 __asm__("x2") = a2;
+	register long x3 __asm__("x3") = a3;
+	register long x4 __asm__("x4") = a4;
+	register long x5 __asm__("x5") = a5;
+
+	__asm__ __volatile__("svc 0"
+			     : "+r"(x0)
+			     : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5)
+			     : "memory");
+	return x0;
+}
+
+/* The same as the kernel's cpu_relax(), by which the module counts a ring's spins. */
+static inline void memsc_pause(void)
+{
+	__asm__ __volatile__("yield" ::: "memory");
+}
+
+#else
+#error "memsc supports x86-64 and arm64 only"
+#endif
+
 #define memsc_trap_padded(nr, a0, a1, a2, a3, a4, a5, ...) \
 	memsc_trap6(nr, (long)(a0), (long)(a1), (long)(a2), (long)(a3), (long)(a4), (long)(a5))
 /* memsc_trap(nr, up to six integers or pointers) */
 #define memsc_trap(...) memsc_trap_padded(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+
+/* Polls one struct pollfd without waiting. */
+static inline long memsc_poll_now(void *file)
+{
+#ifdef __NR_poll
+	return memsc_trap(__NR_poll, file, 1, 0);
+#else
+	long no_time[2] = { 0 };
+
+	return memsc_trap(__NR_ppoll, file, 1, no_time);
+#endif
+}
 
 static inline bool memsc_failed(long result)
 {

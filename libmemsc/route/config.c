@@ -88,4 +88,8 @@ void memsc_config_read(char **envp)
 	threads = lookup(envp, "MEMSC_THREADS");
 	if (threads && !memsc_parse_threads(threads, &config->threads))
 		memsc_config_fail("MEMSC_THREADS", threads, "expected " MEMSC_THREADS_EXPECTED);
+#ifndef __x86_64__
+	if (config->threads)
+		memsc_config_fail("MEMSC_THREADS", threads, "it works only on x86-64");
+#endif
 }

@@ -39,6 +39,7 @@ struct memsc_flight {
  * Makes the label `interrupted` the landing place. Every register that is not
  * saved here is declared lost, so the code there cannot depend on one.
  */
+#ifdef __x86_64__
 #define memsc_flight_set_landing(flight)                                                          \
 	__asm__ goto("lea %l[interrupted](%%rip), %%rax\n\t"                                      \
 		     "mov %%rax, %0\n\t"                                                          \
@@ -51,6 +52,28 @@ struct memsc_flight {
 		       "r13", "r14", "r15", "cc", "memory"                                        \
 		     : interrupted)
 
+#define memsc_context_ip(context) ((context)->rip)
+#define memsc_context_sp(context) ((context)->rsp)
+#define memsc_context_bp(context) ((context)->rbp)
+#else
+/* The compiler may keep integers in the vector registers. */
+#define memsc_flight_set_landing(flight) \
+	__asm__ goto("adr x0, %l[interrupted]\n\t" \
+		     "str x0, %0\n\t" \
+		     "mov x0, sp\n\t" \
+		     "str x0, %1\n\t" \
+		     "str x29, %2" \
+		     : \
+		     : "m"((flight).landing_ip), "m"((flight).landing_sp), \
+		       "m"((flight).landing_bp) \
+		     : "x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", "x12", "x13", "x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21", "x22", "x23", "x24", "x25", "x26", "x27", "x28", "x30", "v0", "v1", "v2", "v3", "v4", "v5", "v6", "v7", "v8", "v9", "v10", "v11", "v12", "v13", "v14", "v15", "v16", "v17", "v18", "v19", "v20", "v21", "v22", "v23", "v24", "v25", "v26", "v27", "v28", "v29", "v30", "v31", "cc", "memory" \
+		     : interrupted)
+
+#define memsc_context_ip(context) ((context)->pc)
+#define memsc_context_sp(context) ((context)->sp)
+#define memsc_context_bp(context) ((context)->regs[29])
+#endif
+
 /*
  * Whether a signal interrupted the flight's own code, and not a handler on top
  * of it. That code uses less stack than the smallest signal frame does.
@@ -58,15 +81,15 @@ struct memsc_flight {
 static inline bool memsc_flight_is_at(const struct memsc_flight *flight,
 				      const struct sigcontext *context)
 {
-	return flight->landing_sp - context->rsp < 1024;
+	return flight->landing_sp - memsc_context_sp(context) < 1024;
 }
 
 static inline void memsc_flight_divert(const struct memsc_flight *flight,
 				       struct sigcontext *context)
 {
-	context->rip = flight->landing_ip;
-	context->rsp = flight->landing_sp;
-	context->rbp = flight->landing_bp;
+	memsc_context_ip(context) = flight->landing_ip;
+	memsc_context_sp(context) = flight->landing_sp;
+	memsc_context_bp(context) = flight->landing_bp;
 }
 
 /*

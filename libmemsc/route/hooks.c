@@ -131,7 +131,9 @@ static void before_call(struct memsc_thread *thread, long nr, const long args[6]
 	case __NR_exit:
 		memsc_route_thread_exit(thread);
 		break;
+#ifdef __NR_dup2
 	case __NR_dup2:
+#endif
 	case __NR_dup3:
 		memsc_hide_vacate(args[1]);
 		break;
@@ -139,9 +141,11 @@ static void before_call(struct memsc_thread *thread, long nr, const long args[6]
 		if ((int)args[1] == F_DUPFD || (int)args[1] == F_DUPFD_CLOEXEC)
 			memsc_hide_vacate(args[2]);
 		break;
+#ifdef __NR_fork
 	case __NR_fork:
 		before_clone(thread, 0);
 		break;
+#endif
 	case __NR_clone:
 		before_clone(thread, args[0]);
 		break;

@@ -17,7 +17,7 @@
 #define stringify(x) #x
 #define text_of(x) stringify(x)
 
-/* On x86-64 every handler gets all three, with or without SA_SIGINFO. */
+/* Through a stub, every handler gets all three, with or without SA_SIGINFO. */
 typedef void handler_fn(int signal, void *info, struct ucontext *context);
 
 /*
@@ -35,6 +35,15 @@ memsc_hidden void memsc_deliver(int signal, void *info, struct ucontext *context
 				unsigned int stub);
 
 /* clang-format off */
+#ifdef __x86_64__
+#define STUB "endbr64; mov $.Lstub, %ecx; jmp memsc_deliver\n"
+#define AFTER_STUBS ""
+#else
+/* The first is "bti c". Without SA_SIGINFO, only the stack leads to the signal's frame. */
+#define STUB "hint 34; mov w3, .Lstub; b 1f\n"
+#define AFTER_STUBS "1: mov x1, sp; add x2, sp, 128; b memsc_deliver\n"
+#endif
+
 __asm__(".pushsection .text\n"
 	".globl memsc_stubs\n"
 	".hidden memsc_stubs\n"
@@ -44,12 +53,11 @@ __asm__(".pushsection .text\n"
 	".cfi_startproc\n"
 	".set .Lstub, 0\n"
 	".rept " text_of(STUBS) "\n"
-	"	endbr64\n"
-	"	mov $.Lstub, %ecx\n"
-	"	jmp memsc_deliver\n"
+		STUB
 	"	.balign " text_of(STUB_SIZE) "\n"
 	"	.set .Lstub, .Lstub + 1\n"
 	".endr\n"
+	AFTER_STUBS
 	".cfi_endproc\n"
 	".size memsc_stubs, . - memsc_stubs\n"
 	".popsection");

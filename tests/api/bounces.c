@@ -48,7 +48,7 @@ TEST(a_bounced_read_of_a_terminal_blocks_neither_its_owner_nor_forwarded_calls)
 
 	while (!bounces("file"))
 		EXPECT_BLOCKED(typed);
-	memsc_add(SYS_poll, NULL, 0L, 20);
+	memsc_add(SYS_nanosleep, milliseconds(20), NULL);
 	memsc_add(SYS_write, pipe.out, "x", 1L);
 	EXPECT_EQ(1, memsc_retval(piped));
 	put(terminal.out, "hi\n");
@@ -103,11 +103,11 @@ TEST(calls_have_the_owners_new_credentials_and_are_soon_forwarded_again)
 	uint64_t served;
 
 	close(make_file("/tmp/private", ""));
-	EXPECT_GE(CALL(open, "/tmp/private", O_RDONLY), 0);
+	EXPECT_GE(CALL(openat, AT_FDCWD, "/tmp/private", O_RDONLY), 0);
 	setfsuid(65534);
 	served = counters().served;
 	for (int i = 0; i < 10; i++)
-		EXPECT_EQ(-EACCES, ASYNC(open, "/tmp/private", O_RDONLY));
+		EXPECT_EQ(-EACCES, ASYNC(openat, AT_FDCWD, "/tmp/private", O_RDONLY));
 	EXPECT_GE(counters().served - served, 8UL);
 }
 

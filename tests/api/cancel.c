@@ -37,8 +37,12 @@ TEST_F(api, calls_that_hold_a_worker_can_be_cancelled)
 	MUST(mkfifo("fifo", 0600));
 	calls[0] = memsc_add_async(SYS_nanosleep, &hour, NULL);
 	calls[1] = memsc_add_async(SYS_flock, again, LOCK_EX);
-	calls[2] = memsc_add_async(SYS_open, "fifo", O_RDONLY);
+	calls[2] = memsc_add_async(SYS_openat, AT_FDCWD, "fifo", O_RDONLY);
+#ifdef SYS_poll
 	calls[3] = memsc_add(SYS_poll, NULL, 0L, -1);
+#else
+	calls[3] = memsc_add(SYS_nanosleep, &hour, NULL);
+#endif
 	EXPECT_EQ(-ETIMEDOUT, memsc_wait_any_for(20 * MS));
 	for (int i = 0; i < 4; i++)
 		EXPECT_EQ(-ECANCELED, cancel_and_collect(calls[i]));

@@ -23,7 +23,7 @@ TEST_F(api, open_fstat_read_close_is_one_call)
 	struct stat status;
 	long results[4];
 	const struct memsc_step steps[] = {
-		{ SYS_open, 0, { (long)"file", O_RDONLY }, &results[0] },
+		{ SYS_openat, 0, { AT_FDCWD, (long)"file", O_RDONLY }, &results[0] },
 		{ SYS_fstat, FD, { 0, (long)&status }, &results[1] },
 		{ SYS_read, FD, { 0, (long)self->buffer, 64 }, &results[2] },
 		CLOSE_FIRST(&results[3]),
@@ -49,7 +49,7 @@ TEST_F(api, a_step_takes_several_results_in_any_argument)
 {
 	const struct memsc_step steps[] = {
 		{ SYS_read, 0, { self->pipe.in, (long)self->buffer, 64 }, NULL },
-		{ SYS_creat, 0, { (long)"copy", 0600 }, NULL },
+		{ SYS_openat, 0, { AT_FDCWD, (long)"copy", O_WRONLY | O_CREAT, 0600 }, NULL },
 		{ SYS_pwrite64,
 		  FD | MEMSC_STEP_REF(2) | MEMSC_STEP_REF(3),
 		  { 1, (long)self->buffer, 0, 0 },
@@ -70,9 +70,9 @@ TEST_F(api, a_failure_stops_all_but_the_clean_up)
 {
 	long results[4];
 	const struct memsc_step steps[] = {
-		{ SYS_open, 0, { (long)".", O_RDONLY }, &results[0] },
+		{ SYS_openat, 0, { AT_FDCWD, (long)".", O_RDONLY }, &results[0] },
 		{ SYS_read, FD, { 0, (long)self->buffer, 64 }, &results[1] },
-		{ SYS_mkdir, 0, { (long)"never", 0700 }, &results[2] },
+		{ SYS_mkdirat, 0, { AT_FDCWD, (long)"never", 0700 }, &results[2] },
 		CLOSE_FIRST(&results[3]),
 	};
 
@@ -87,7 +87,7 @@ TEST_F(api, a_clean_up_is_skipped_only_if_it_refers_to_a_failed_step)
 {
 	long closed, written;
 	const struct memsc_step steps[] = {
-		{ SYS_open, 0, { (long)"missing", O_RDONLY }, NULL },
+		{ SYS_openat, 0, { AT_FDCWD, (long)"missing", O_RDONLY }, NULL },
 		CLOSE_FIRST(&closed),
 		{ SYS_write, MEMSC_STEP_CLEANUP, { self->pipe.out, (long)"x", 1 }, &written },
 	};
@@ -145,7 +145,7 @@ TEST_F(api, no_descriptor_leaks_whenever_a_chain_is_cancelled)
 {
 	struct stat status;
 	const struct memsc_step steps[] = {
-		{ SYS_open, 0, { (long)"file", O_RDONLY }, NULL },
+		{ SYS_openat, 0, { AT_FDCWD, (long)"file", O_RDONLY }, NULL },
 		{ SYS_read, 0, { self->pipe.in, (long)self->buffer, 1 }, NULL },
 		CLOSE_FIRST(NULL),
 	};
@@ -203,7 +203,7 @@ TEST_F(api, a_bad_chain_is_refused_whole)
 	EXPECT_EQ(-EINVAL, run(steps, 2));
 	steps[1].flags = 1U << 6;
 	EXPECT_EQ(-EINVAL, run(steps, 2));
-	steps[1] = (struct memsc_step){ SYS_fork, 0, { 0 }, NULL };
+	steps[1] = (struct memsc_step){ SYS_clone, 0, { 0 }, NULL };
 	EXPECT_EQ(-EOPNOTSUPP, run(steps, 2));
 	steps[1] = (struct memsc_step){ SYS_fcntl, MEMSC_STEP_REF(1), { 0, 0 }, NULL };
 	EXPECT_EQ(-EOPNOTSUPP, run(steps, 2));

@@ -106,7 +106,7 @@ TEST_F(api, the_descriptor_reports_calls_that_other_functions_saw_end)
 	EXPECT_TRUE(is_readable(fd, -1));
 	EXPECT_EQ(1, drain());
 
-	memsc_wait_for(memsc_add_async(SYS_poll, NULL, 0L, 5), MEMSC_FOREVER);
+	memsc_wait_for(memsc_add_async(SYS_nanosleep, milliseconds(5), NULL), MEMSC_FOREVER);
 	EXPECT_BLOCKED(blocked);
 	EXPECT_TRUE(is_readable(fd, -1));
 	EXPECT_EQ(1, drain());

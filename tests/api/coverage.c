@@ -14,9 +14,9 @@ TEST_F(api, directories_and_the_stat_family)
 	struct stat status;
 	long directory, size, names = 0;
 
-	ASSERT_EQ(0, ASYNC(mkdir, "directory", 0700));
+	ASSERT_EQ(0, ASYNC(mkdirat, AT_FDCWD, "directory", 0700));
 	make_file("directory/old", "hello");
-	directory = ASYNC(open, "directory", O_RDONLY | O_DIRECTORY);
+	directory = ASYNC(openat, AT_FDCWD, "directory", O_RDONLY | O_DIRECTORY);
 	EXPECT_EQ(0, ASYNC(renameat, directory, "old", directory, "new"));
 	EXPECT_EQ(0, ASYNC(symlinkat, "new", directory, "link"));
 	size = ASYNC(getdents64, directory, entries, sizeof(entries));
@@ -27,8 +27,8 @@ TEST_F(api, directories_and_the_stat_family)
 	EXPECT_EQ(5U, extended.stx_size);
 	EXPECT_EQ(0, ASYNC(newfstatat, directory, "link", &status, AT_SYMLINK_NOFOLLOW));
 	EXPECT_TRUE(S_ISLNK(status.st_mode));
-	EXPECT_EQ(3, ASYNC(readlink, "directory/link", self->buffer, 64L));
-	EXPECT_EQ(-ENOTEMPTY, ASYNC(rmdir, "directory"));
+	EXPECT_EQ(3, ASYNC(readlinkat, AT_FDCWD, "directory/link", self->buffer, 64L));
+	EXPECT_EQ(-ENOTEMPTY, ASYNC(unlinkat, AT_FDCWD, "directory", AT_REMOVEDIR));
 }
 
 TEST_F(api, extended_attributes)

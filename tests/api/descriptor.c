@@ -6,18 +6,26 @@
 
 static volatile sig_atomic_t feed, descriptor;
 
+#ifdef __x86_64__
+#define ARGUMENT(n) registers->gregs[n == 0 ? REG_RDI : n == 1 ? REG_RSI : REG_RDX]
+#define RESULT registers->gregs[REG_RAX]
+#else
+#define ARGUMENT(n) registers->regs[n]
+#define RESULT registers->regs[0]
+#endif
+
 /* Makes the read. The first time, a call ends just before. */
 static void read_late(int, siginfo_t *, void *context)
 {
-	greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
-	const struct iovec buffer = { (void *)registers[REG_RSI], registers[REG_RDX] };
+	mcontext_t *registers = &((ucontext_t *)context)->uc_mcontext;
+	const struct iovec buffer = { (void *)ARGUMENT(1), ARGUMENT(2) };
 
 	if (feed) {
 		put(feed, "x");
 		is_readable(descriptor, -1);
 		feed = 0;
 	}
-	registers[REG_RAX] = readv(registers[REG_RDI], &buffer, 1);
+	RESULT = readv(ARGUMENT(0), &buffer, 1);
 }
 
 TEST(the_descriptor_stays_armed_when_a_call_ends_just_as_it_is_emptied)

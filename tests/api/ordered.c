@@ -11,7 +11,7 @@ TEST_F(api, a_call_gives_its_raw_result_and_leaves_errno_alone)
 	EXPECT_EQ(getppid(), CALL(getppid));
 	EXPECT_EQ(-EBADF, CALL(close, -1));
 	EXPECT_EQ(-EFAULT, CALL(uname, NULL));
-	EXPECT_EQ(-ENOENT, CALL(open, "missing", O_RDONLY));
+	EXPECT_EQ(-ENOENT, CALL(openat, AT_FDCWD, "missing", O_RDONLY));
 	EXPECT_EQ(EDOM, errno);
 	EXPECT_EQ(4UL, counters().served + counters().trapped);
 }
@@ -138,7 +138,7 @@ TEST_F(api, a_handle_is_never_given_twice)
 
 TEST_F(api, calls_that_no_other_thread_can_make_are_refused)
 {
-	const int never[] = { SYS_exit_group,	  SYS_fork,  SYS_execve,
+	const int never[] = { SYS_exit_group,	  SYS_clone,  SYS_execve,
 			      SYS_gettid,	  SYS_futex, SYS_setuid,
 			      SYS_rt_sigprocmask, -1,	     500,
 			      65536 + SYS_getpid };

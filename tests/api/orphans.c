@@ -29,7 +29,7 @@ static void *make_descriptors_and_exit(void *listener)
 	struct memsc_ring *ring;
 
 	MUST(memsc_add(SYS_openat, AT_FDCWD, "file", O_RDONLY));
-	MUST(memsc_add_async(SYS_open, "file", O_RDONLY));
+	MUST(memsc_add_async(SYS_openat, AT_FDCWD, "file", O_RDONLY));
 	MUST(memsc_add(SYS_dup, listener));
 	MUST(memsc_add(SYS_fcntl, listener, F_DUPFD_CLOEXEC, 100));
 	MUST(memsc_add_async(SYS_socket, AF_UNIX, SOCK_STREAM, 0));
@@ -42,7 +42,7 @@ static void *make_descriptors_and_exit(void *listener)
 	MUST(memsc_add(SYS_pidfd_open, getpid(), 0));
 	memsc_wait_all();
 	MUST(memsc_ring_create(&ring, 0, MEMSC_BACKEND_AUTO));
-	MUST(memsc_ring_add(ring, SYS_creat, "other", 0600));
+	MUST(memsc_ring_add(ring, SYS_openat, AT_FDCWD, "other", O_WRONLY | O_CREAT, 0600));
 	MUST(memsc_ring_wait_all_for(ring, MEMSC_FOREVER));
 	return ring;
 }
@@ -67,8 +67,8 @@ TEST_F(api, a_threads_exit_closes_each_kind_of_descriptor_that_nobody_collected)
 static void *open_and_exit(void *delay)
 {
 	for (int i = 0; i < 10; i++) {
-		MUST(memsc_add(SYS_open, "file", O_RDONLY));
-		MUST(memsc_add_async(SYS_open, "file", O_RDONLY));
+		MUST(memsc_add(SYS_openat, AT_FDCWD, "file", O_RDONLY));
+		MUST(memsc_add_async(SYS_openat, AT_FDCWD, "file", O_RDONLY));
 	}
 	memsc_wait_all_for((long)delay);
 	return NULL;
@@ -91,7 +91,7 @@ TEST_F(api, descriptors_that_the_program_knows_of_stay_open)
 	const struct memsc_step step = { SYS_dup, 0, { file }, &stored };
 
 	MUST(memsc_add_chain(&step, 1, MEMSC_FOREVER));
-	MUST(memsc_add(SYS_dup2, file, 200));
+	MUST(memsc_add(SYS_dup3, file, 200, 0));
 	MUST(memsc_add(SYS_pipe2, ends, 0));
 	/* These results only look like descriptors. */
 	MUST(memsc_add(SYS_lseek, file, (long)file, SEEK_SET));
@@ -109,7 +109,7 @@ TEST_F(api, a_chain_that_is_cut_short_leaves_no_descriptor)
 	int file = make_file("file", "");
 	long unreported = -1;
 	const struct memsc_step steps[] = {
-		{ SYS_open, 0, { (long)"file", O_RDONLY }, &unreported },
+		{ SYS_openat, 0, { AT_FDCWD, (long)"file", O_RDONLY }, &unreported },
 		{ SYS_dup, MEMSC_STEP_REF(0), { 0 }, NULL },
 		{ SYS_nanosleep, 0, { (long)&hour }, NULL },
 		{ SYS_close, MEMSC_STEP_REF(0), { 1 }, NULL },

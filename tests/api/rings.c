@@ -179,7 +179,7 @@ TEST_F(api, unregistering_ends_the_calls_and_a_new_ring_knows_no_old_handle)
 static void *wait_with_cancellation_pending(void *result)
 {
 	pthread_cancel(pthread_self());
-	*(long *)result = ASYNC(poll, NULL, 0L, 5);
+	*(long *)result = ASYNC(nanosleep, milliseconds(5), NULL);
 	memsc_unregister();
 	++*(long *)result;
 	pthread_testcancel();
@@ -203,7 +203,7 @@ TEST_F(api, a_forked_child_starts_afresh)
 	pid_t child;
 
 	ASSERT_EQ(0, memsc_ring_create(&ring, 0, variant->backend));
-	EXPECT_EQ(0, ASYNC(poll, NULL, 0L, 1));
+	EXPECT_EQ(0, ASYNC(nanosleep, milliseconds(1), NULL));
 	EXPECT_BLOCKED(call);
 	child = MUST(fork());
 	if (!child) {

@@ -30,6 +30,16 @@
 #define MS 1000000L
 #define HOUR (3600000 * MS)
 
+/* For a call that sleeps. It stays valid until the thread's next use of this. */
+static inline const struct timespec *milliseconds(long count)
+{
+	static __thread struct timespec time;
+
+	time.tv_sec = count / 1000;
+	time.tv_nsec = count % 1000 * MS;
+	return &time;
+}
+
 /* For a state that is reached without our help. The harness's time limit ends a wait in vain. */
 #define AWAIT(condition)     \
 	while (!(condition)) \

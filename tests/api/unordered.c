@@ -21,9 +21,13 @@ TEST_F(api, blocked_calls_of_every_kind_hold_up_no_other)
 	held = memsc_add(SYS_read, ordered.in, &byte, 1L);
 	reading = memsc_add_async(SYS_read, self->pipe.in, self->buffer, 1L);
 	sleeping = memsc_add_async(SYS_nanosleep, &hour, NULL);
+#ifdef SYS_poll
 	polling = memsc_add_async(SYS_poll, &ready, 1L, -1);
+#else
+	polling = memsc_add_async(SYS_read, ready.fd, &byte, 1L);
+#endif
 	locking = memsc_add_async(SYS_flock, again, LOCK_EX);
-	opening = memsc_add_async(SYS_open, "fifo", O_RDONLY);
+	opening = memsc_add_async(SYS_openat, AT_FDCWD, "fifo", O_RDONLY);
 	counting = memsc_add_async(SYS_read, event, &count, 8L);
 	EXPECT_EQ(getppid(), ASYNC(getppid));
 	EXPECT_EQ(-ETIMEDOUT, memsc_wait_any_for(10 * MS));
@@ -82,7 +86,7 @@ TEST_F_TIMEOUT(api, ten_thousand_pending_reads_need_at_most_eight_threads, 100)
 		MUST(memsc_set_user(
 			memsc_add_async(SYS_read, channels[i % FILES].in, &bytes[i], 1L), i));
 	/* Calls start in order, so by the end of one that needs a worker, all have been tried. */
-	EXPECT_EQ(0, ASYNC(poll, NULL, 0L, 1));
+	EXPECT_EQ(0, ASYNC(nanosleep, milliseconds(1), NULL));
 	EXPECT_EQ(-ETIMEDOUT, memsc_wait_any_for(10 * MS));
 	EXPECT_LE(count_servers(), 8);
 
@@ -177,7 +181,7 @@ TEST_F(api, a_write_that_fits_does_not_wait_for_the_socket_to_poll_as_writable)
 		ASSERT_EQ(1024, ASYNC(write, posted.out, block, sizeof(block)));
 	for (int i = 0; i < 50; i++)
 		MUST(memsc_add_async(SYS_write, posted.out, block, sizeof(block)));
-	EXPECT_EQ(0, ASYNC(poll, NULL, 0L, 1));
+	EXPECT_EQ(0, ASYNC(nanosleep, milliseconds(1), NULL));
 	EXPECT_EQ(-ETIMEDOUT, memsc_wait_any_for(10 * MS));
 	EXPECT_LE(count_servers(), 8);
 }
@@ -207,7 +211,7 @@ TEST_F(api, a_waiting_read_keeps_its_file_when_the_descriptor_is_reused)
 	struct channel other = make_pipe();
 	memsc_idx old = memsc_add_async(SYS_read, self->pipe.in, self->buffer, 8L), new;
 
-	EXPECT_EQ(0, ASYNC(poll, NULL, 0L, 1));
+	EXPECT_EQ(0, ASYNC(nanosleep, milliseconds(1), NULL));
 	EXPECT_BLOCKED(old);
 	MUST(dup2(other.in, self->pipe.in));
 	new = memsc_add_async(SYS_read, self->pipe.in, self->buffer + 8, 8L);
@@ -229,7 +233,7 @@ TEST_F(api, of_many_waiting_reads_none_touches_a_file_that_took_its_number)
 		last = make_pipe();
 		call = memsc_add_async(SYS_read, last.in, self->buffer, 8L);
 	}
-	EXPECT_EQ(0, ASYNC(poll, NULL, 0L, 1));
+	EXPECT_EQ(0, ASYNC(nanosleep, milliseconds(1), NULL));
 	EXPECT_BLOCKED(call);
 	MUST(dup(last.in));
 	MUST(dup2(other.in, last.in));
@@ -266,7 +270,7 @@ TEST_F(api, the_pool_grows_for_blocked_calls_and_shrinks_when_idle)
 	for (int i = 0; i < 12; i++)
 		EXPECT_EQ(0, memsc_cancel(calls[i]));
 	AWAIT(count_servers() <= (variant->backend == MEMSC_BACKEND_KMOD ? 3 : 0));
-	EXPECT_EQ(0, ASYNC(poll, NULL, 0L, 1));
+	EXPECT_EQ(0, ASYNC(nanosleep, milliseconds(1), NULL));
 }
 
 TEST_F(api, a_short_read_does_not_wait_for_the_low_water_mark)

@@ -30,7 +30,7 @@ TEST_F(context, dropping_root_takes_effect_at_the_next_call)
 	ASSERT_EQ(0, syscall(SYS_setresuid, NOBODY, NOBODY, NOBODY));
 	ASSERT_EQ(0, prctl(PR_SET_DUMPABLE, 1));
 	EXPECT_EQ(NOBODY, raw_call(RING, CALL(geteuid)));
-	EXPECT_EQ(-EACCES, raw_call(RING, CALL(open, PTR("/etc/shadow"), O_RDONLY)));
+	EXPECT_EQ(-EACCES, raw_call(RING, CALL(openat, AT_FDCWD, PTR("/etc/shadow"), O_RDONLY)));
 	EXPECT_EQ(1, prctl(PR_GET_DUMPABLE));
 }
 
@@ -57,7 +57,7 @@ TEST_F(context, a_private_root_is_obeyed)
 	ASSERT_EQ(0, unshare(CLONE_FS));
 	ASSERT_EQ(0, chroot("/dev"));
 	CATCHES_UP();
-	EXPECT_EQ(-ENOENT, raw_call(RING, CALL(access, PTR("/etc"), F_OK)));
+	EXPECT_EQ(-ENOENT, raw_call(RING, CALL(faccessat, AT_FDCWD, PTR("/etc"), F_OK)));
 }
 
 TEST_F(context, a_private_descriptor_table_is_obeyed)
@@ -129,6 +129,20 @@ TEST_F(context, syscall_user_dispatch_stops_forwarding)
 	EXPECT_EQ(BOUNCED(TRACED), raw_call(RING, CALL(getpid)));
 }
 
+#ifdef __aarch64__
+TEST_F(context, workers_follow_address_tags_and_leave_memory_tags_to_traps)
+{
+	const struct memsc_entry tagged = CALL(write, self->pipe[1], PTR("x") | 0x2aUL << 56, 1);
+
+	EXPECT_EQ(-EFAULT, raw_call(RING, tagged));
+	ASSERT_EQ(0, prctl(PR_SET_TAGGED_ADDR_CTRL, PR_TAGGED_ADDR_ENABLE, 0, 0, 0));
+	EXPECT_EQ(BOUNCED(CONTEXT), raw_call(RING, tagged));
+	ASSERT_EQ(0, raw_enter(RING, 0, 0));
+	EXPECT_EQ(1, raw_call(RING, tagged));
+	ASSERT_EQ(0, prctl(PR_SET_TAGGED_ADDR_CTRL, PR_TAGGED_ADDR_ENABLE | PR_MTE_TCF_SYNC, 0, 0, 0));
+	EXPECT_EQ(BOUNCED(PKEYS), raw_call(RING, tagged));
+}
+#else
 TEST_F(context, a_protection_key_stops_forwarding_and_guards_its_pages_when_freed)
 {
 	char *page = mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -142,6 +156,7 @@ TEST_F(context, a_protection_key_stops_forwarding_and_guards_its_pages_when_free
 	pkey_free(key);
 	EXPECT_EQ(-EFAULT, raw_call(RING, CALL(write, self->pipe[1], PTR(page), 1)));
 }
+#endif
 
 TEST_F(context, workers_stay_inside_a_cpuset_without_dedicated_cores)
 {

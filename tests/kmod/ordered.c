@@ -51,7 +51,7 @@ TEST_F(ordered, results_and_errors_are_a_traps)
 	EXPECT_EQ(getpid(), raw_call(RING, CALL(getpid)));
 	EXPECT_EQ(-EBADF, raw_call(RING, CALL(close, 999)));
 	EXPECT_EQ(-EFAULT, raw_call(RING, CALL(write, self->pipe[1], 0xffffffff81000000, 8)));
-	EXPECT_EQ(-EFAULT, raw_call(RING, CALL(open, 1, O_RDONLY)));
+	EXPECT_EQ(-EFAULT, raw_call(RING, CALL(openat, AT_FDCWD, 1, O_RDONLY)));
 	page = (char *)raw_call(RING, CALL(mmap, 0, 4096, PROT_READ, MAP_PRIVATE,
 					   open("/proc/self/exe", O_RDONLY), 0));
 	EXPECT_EQ(0, memcmp(page, "\177ELF", 4));
@@ -89,7 +89,7 @@ TEST_F(ordered, a_bounce_halts_the_stream_until_it_is_stepped_over)
 
 TEST_F(ordered, calls_outside_the_table_bounce)
 {
-	const int numbers[] = { SYS_fork,  SYS_execve, SYS_exit_group, SYS_rt_sigreturn,
+	const int numbers[] = { SYS_clone,  SYS_execve, SYS_exit_group, SYS_rt_sigreturn,
 				SYS_futex, SYS_setuid, SYS_prctl,      511,
 				512,	   0xffff };
 
@@ -142,10 +142,10 @@ TEST_F(ordered, paths_to_the_thread_bounce_and_leave_no_descriptor)
 		memset(path, '/', slashes);
 		strcpy(path + slashes, "proc/thread-self");
 		ASSERT_EQ(BOUNCED(FILE),
-			  raw_call(RING, CALL(readlink, PTR(path), PTR(target), 64)));
+			  raw_call(RING, CALL(readlinkat, AT_FDCWD, PTR(path), PTR(target), 64)));
 	}
 	ASSERT_EQ(0, symlink("/proc/thread-self/stat", "/tmp/myself"));
-	EXPECT_EQ(BOUNCED(FILE), raw_call(RING, CALL(open, PTR("/tmp/myself"), O_RDONLY)));
+	EXPECT_EQ(BOUNCED(FILE), raw_call(RING, CALL(openat, AT_FDCWD, PTR("/tmp/myself"), O_RDONLY)));
 	EXPECT_EQ(lowest, dup(0));
 	unlink("/tmp/myself");
 }
@@ -309,9 +309,9 @@ TEST_F(ordered, thread_self_is_seen_at_every_alignment_and_only_within_the_path)
 	for (size_t at = 0; at < 2 * sizeof(long); at++) {
 		memset(text, 0, sizeof(text));
 		strcpy(text + at, "/proc/thread-self");
-		EXPECT_EQ(BOUNCED(FILE), raw_call(RING, CALL(access, PTR(text + at), F_OK)));
+		EXPECT_EQ(BOUNCED(FILE), raw_call(RING, CALL(faccessat, AT_FDCWD, PTR(text + at), F_OK)));
 		text[at + strlen("/proc")] = 0;
-		EXPECT_EQ(0, raw_call(RING, CALL(access, PTR(text + at), F_OK)));
+		EXPECT_EQ(0, raw_call(RING, CALL(faccessat, AT_FDCWD, PTR(text + at), F_OK)));
 	}
 }
 

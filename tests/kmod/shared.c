@@ -122,6 +122,7 @@ TEST_F(shared, a_receive_that_has_begun_keeps_its_bytes_when_the_low_water_mark_
 	EXPECT_STREQ("abcdefg", text);
 }
 
+#ifdef SYS_poll
 TEST_F(shared, a_poll_waits_for_any_of_its_files)
 {
 	struct pollfd files[] = { { -1, POLLIN, 7 },
@@ -169,6 +170,7 @@ TEST_F(shared, a_cancel_says_whether_a_signal_would_restart_the_call)
 	EXPECT_EQ(CANCELED(INTERRUPTED), collect(RING, slots[1]));
 	EXPECT_EQ(CANCELED(INTERRUPTED), collect(RING, slots[2]));
 }
+#endif
 
 TEST_F(shared, a_broken_pipe_is_reported_and_no_signal_is_sent)
 {
@@ -219,11 +221,15 @@ TEST_F(shared, a_wake_ends_every_sleep_that_began_before_it)
 
 TEST_F(shared, its_death_lets_go_of_the_files_of_waiting_calls)
 {
-	struct pollfd file = { self->pipe[0], POLLIN, 0 }, writer = { self->pipe[1], 0, 0 };
+	struct pollfd writer = { self->pipe[1], 0, 0 };
 	char byte;
 
 	post_waiting(RING, CALL(read, self->pipe[0], PTR(&byte), 1));
+#ifdef SYS_poll
+	struct pollfd file = { self->pipe[0], POLLIN, 0 };
+
 	post_waiting(RING, CALL(poll, PTR(&file), 1, -1));
+#endif
 	close(self->pipe[0]);
 	EXPECT_EQ(0, poll(&writer, 1, 0));
 	raw_unmap(RING);

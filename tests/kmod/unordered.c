@@ -72,7 +72,7 @@ TEST_F(unordered, a_chain_passes_results_on_and_cleans_up_after_a_failure)
 {
 	char text[4];
 	struct memsc_entry steps[] = {
-		CALL(open, PTR("/etc/passwd"), O_RDONLY),
+		CALL(openat, AT_FDCWD, PTR("/etc/passwd"), O_RDONLY),
 		with(MEMSC_ENTRY_REF(0), CALL(read, 0, PTR(text), 4)),
 		with(MEMSC_ENTRY_REF(0), CALL(write, 0, PTR(text), 4)),
 		CALL(close, self->pipe[0]),
@@ -111,6 +111,7 @@ TEST_F(unordered, a_canceled_chain_still_cleans_up)
 	EXPECT_EQ(0, read(self->pipe[0], &byte, 1));
 }
 
+#ifdef SYS_epoll_wait
 TEST_F(unordered, a_cancel_does_not_cut_a_clean_up_step_short)
 {
 	struct epoll_event event = { .events = EPOLLIN };
@@ -126,6 +127,7 @@ TEST_F(unordered, a_cancel_does_not_cut_a_clean_up_step_short)
 	ASSERT_EQ(1, write(self->pipe[1], "x", 1));
 	EXPECT_EQ(1, raw_result(RING, slot));
 }
+#endif
 
 TEST_F(unordered, a_bounce_takes_the_rest_of_its_chain_with_it)
 {

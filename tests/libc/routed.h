@@ -88,7 +88,7 @@ static inline bool device_is_open(void)
 static inline const char *peek(const char *path)
 {
 	static __thread char text[4096];
-	long fd = memsc_trap(SYS_open, path, O_RDONLY);
+	long fd = memsc_trap(SYS_openat, AT_FDCWD, path, O_RDONLY);
 	long size = memsc_trap(SYS_read, fd, text, sizeof(text) - 1);
 
 	memsc_trap(SYS_close, fd);

@@ -19,7 +19,11 @@ SCENARIO(make_calls_while_traced)
 	await_line();
 	for (int i = 0; i < CALLS; i++)
 		getppid();
+#ifdef SYS_getpgrp
 	syscall(SYS_getpgrp);
+#else
+	syscall(SYS_getpgid, 0);
+#endif
 	say("made %d calls", CALLS);
 	await_line();
 	/* A thread that has been traced tries again only now and then. */

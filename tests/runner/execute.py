@@ -18,7 +18,7 @@ TIMED_OUT = 124
 # For booting, and for cleaning up after each program.
 GUEST_SLACK_SECONDS = 60
 # Every time limit is multiplied by this.
-SLOWDOWN = {"debug": 10}
+SLOWDOWN = {"debug": 10, "arm64": 3}
 
 # A name, its verdict, and the seconds that it took.
 Outcome = tuple[str, Verdict, float]
@@ -61,11 +61,12 @@ def run_on_host(programs: list[Program], limit: int) -> Iterator[Outcome]:
 def run_one_guest(pending: list[Program], limit: int, kernel: str) -> Iterator[Outcome]:
     """Takes programs off pending, until it is empty or one of them wrecks the guest."""
     marker = secrets.token_hex(8)
-    slowdown = int(os.environ.get("MEMSC_TEST_SLOWDOWN", SLOWDOWN.get(kernel, 1)))
+    usual = max(SLOWDOWN.get(kernel, 1), SLOWDOWN.get(pending[0].arch, 1))
+    slowdown = int(os.environ.get("MEMSC_TEST_SLOWDOWN", usual))
     limit *= slowdown
     guest_limit = (limit + GUEST_SLACK_SECONDS * slowdown) * len(pending)
-    command = [str(ROOT / "scripts/vm"), f"--kernel={kernel}", f"--timeout={guest_limit}", "--"]
-    command += [str(RUNNER / "in-guest"), marker, str(limit)]
+    command = [str(ROOT / "scripts/vm"), f"--kernel={kernel}", f"--arch={pending[0].arch}"]
+    command += [f"--timeout={guest_limit}", "--", str(RUNNER / "in-guest"), marker, str(limit)]
     command += [shlex.join(program.command()) for program in pending]
 
     lines: list[str] = []

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .execute import Outcome, run_in_guests, run_on_host
-from .programs import ABSOLUTE_BUILD, BUILD, ROOT, Program, find_programs
+from .programs import ABSOLUTE_BUILD, ROOT, Program, find_programs
 
 USUAL_KERNELS = ("6.1", "6.12")
 KERNELS = (*USUAL_KERNELS, "latest", "debug")
@@ -39,6 +39,7 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Program]]:
     )
     add = parser.add_argument
     add("--kernel", choices=KERNELS, action="append", help="default: 6.1 and 6.12")
+    add("--arch", choices=("x86-64", "arm64"), default="x86-64", help="default: %(default)s")
     add("--timeout", type=int, default=600, metavar="S", help="per program (default: %(default)s)")
     add("--guests-only", action="store_true", help="leave out the host's suite")
     add("--list", action="store_true", help="only print the programs' names")
@@ -46,9 +47,11 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Program]]:
     options = parser.parse_intermixed_args()
     if options.timeout <= 0:
         parser.error(f"--timeout must be positive, not {options.timeout}")
-    options.kernel = options.kernel or list(USUAL_KERNELS)
+    if options.arch == "arm64" and options.kernel not in (None, ["6.12"]):
+        parser.error("--arch arm64 has only --kernel 6.12")
+    options.kernel = options.kernel or (["6.12"] if options.arch == "arm64" else list(USUAL_KERNELS))
 
-    programs = [program for program in find_programs() if any(map(program.runs_on, options.kernel))]
+    programs = [program for program in find_programs(options.arch) if any(map(program.runs_on, options.kernel))]
     if options.guests_only:
         programs = [program for program in programs if program.suite != "host"]
     for name in options.names:
@@ -63,7 +66,7 @@ def build(programs: list[Program], kernels: list[str]) -> bool:
     targets = [target for program in programs for target in program.targets()]
     targets += [f"module-{kernel}" for kernel in kernels]
     jobs = len(os.sched_getaffinity(0))
-    command = ["make", "-s", f"-j{jobs}", f"BUILD={BUILD}", "deps", *dict.fromkeys(targets)]
+    command = ["make", "-s", f"-j{jobs}", *programs[0].make_variables(), "deps", *dict.fromkeys(targets)]
     return subprocess.run(command).returncode == 0
 
 
@@ -86,7 +89,7 @@ def main() -> int:
             report.add("host", run_on_host(on_host, options.timeout))
             for kernel in kernels:
                 suited = [program for program in in_guest if program.runs_on(kernel)]
-                report.add(kernel, run_in_guests(suited, options.timeout, kernel))
+                report.add(kernel if options.arch == "x86-64" else options.arch, run_in_guests(suited, options.timeout, kernel))
         else:
             print("FAIL the build")
             report.failed += 1

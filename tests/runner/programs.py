@@ -23,6 +23,8 @@ PATTERNS = (
     "debug/*.c",
     "debug/test_*.py",
 )
+# The other suites need the preload library, or the host's programs.
+ARM64_PATTERNS = ("kmod/*.c", "api/*.c", "api/*.cc", "libc/*.c")
 # What a suite's tests may use, beside their own binaries.
 SUITE_TARGETS = {
     "host": ["all", "module-6.1", "module-6.12", "module-latest"],
@@ -37,6 +39,14 @@ SUITE_TARGETS = {
 @dataclass(frozen=True)
 class Program:
     source: Path
+    arch: str = "x86-64"
+
+    @property
+    def _build(self) -> Path:
+        return BUILD / "arm64" if self.arch == "arm64" else BUILD
+
+    def make_variables(self) -> list[str]:
+        return [f"BUILD={self._build}", *(["ARCH=arm64"] if self.arch == "arm64" else [])]
 
     @property
     def suite(self) -> str:
@@ -48,10 +58,13 @@ class Program:
 
     @property
     def _binary(self) -> Path | None:
-        return None if self.source.suffix == ".py" else BUILD / "tests" / self.name
+        return None if self.source.suffix == ".py" else self._build / "tests" / self.name
 
     def targets(self) -> list[str]:
-        return SUITE_TARGETS.get(self.suite, []) + ([str(self._binary)] if self._binary else [])
+        needed = SUITE_TARGETS.get(self.suite, [])
+        if self.suite == "libc":
+            needed = [f"{self._build}/tests/programs/musl-static/diff_traced"]
+        return needed + ([str(self._binary)] if self._binary else [])
 
     def command(self) -> list[str]:
         if self._binary:
@@ -67,5 +80,6 @@ class Program:
         return name.removeprefix("tests/").rstrip("/") in names
 
 
-def find_programs() -> list[Program]:
-    return [Program(path) for glob in PATTERNS for path in sorted((ROOT / "tests").glob(glob))]
+def find_programs(arch: str) -> list[Program]:
+    patterns = ARM64_PATTERNS if arch == "arm64" else PATTERNS
+    return [Program(path, arch) for glob in patterns for path in sorted((ROOT / "tests").glob(glob))]

@@ -19,6 +19,12 @@
 #define MAX_HELD 64
 /* Duplicates stay out of the way of the numbers that the program's next opens get. */
 #define LOWEST_HELD 512
+#ifdef __NR_epoll_wait
+#define NR_EPOLL_WAIT __NR_epoll_wait
+#else
+#define NR_EPOLL_WAIT __NR_epoll_pwait
+#endif
+
 #define EVENT_BATCH 64
 
 struct memsc_watch {
@@ -230,7 +236,7 @@ void memsc_unpark(struct memsc_pool *pool, struct memsc_job *job)
 void memsc_parked_wake(struct memsc_pool *pool)
 {
 	struct epoll_event events[EVENT_BATCH] = { 0 };
-	long count = memsc_trap(__NR_epoll_wait, pool->epoll, events, EVENT_BATCH, 0);
+	long count = memsc_trap(NR_EPOLL_WAIT, pool->epoll, events, EVENT_BATCH, 0);
 
 	for (long i = 0; i < count; i++) {
 		unsigned int fd = events[i].data.fd;

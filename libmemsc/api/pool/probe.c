@@ -25,7 +25,7 @@
 static int events_of(long fd, bool writes)
 {
 	struct pollfd event = { .fd = (int)fd, .events = writes ? POLLOUT : POLLIN };
-	long result = event.fd < 0 ? -EBADF : memsc_trap(__NR_poll, &event, 1, 0);
+	long result = event.fd < 0 ? -EBADF : memsc_poll_now(&event);
 
 	/* Even a poll that does not wait fails if it finds no event and a signal is pending. */
 	return result < 0 && result != -EINTR ? POLLERR : event.revents;
@@ -75,9 +75,13 @@ static bool accepts(long nr)
 static bool open_may_wait(long nr, const long args[6])
 {
 	bool at = nr == __NR_openat || nr == __NR_openat2;
-	long flags = nr == __NR_open ? args[1] : nr == __NR_openat ? args[2] : 0;
+	long flags = nr == __NR_openat ? args[2] : 0;
 	struct stat status = { 0 };
 
+#ifdef __NR_open
+	if (nr == __NR_open)
+		flags = args[1];
+#endif
 	if ((flags & (O_NONBLOCK | O_PATH | O_DIRECTORY)) ||
 	    (flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL))
 		return false;
@@ -96,10 +100,12 @@ static bool waits(long nr, const long args[6])
 		return !(args[1] & (LOCK_NB | LOCK_UN));
 	case __NR_connect:
 		return !never_waits(status_flags(args[0]), true);
+#ifdef __NR_poll
 	case __NR_poll:
 		return (int)args[2];
 	case __NR_epoll_wait:
 		return (int)args[3];
+#endif
 	default:
 		return true;
 	}

@@ -9,9 +9,8 @@ import stat
 from dataclasses import dataclass
 from pathlib import Path
 
-from .project import BUILD, GUEST_FILES, ROOT, fetch
+from .project import ARM64, GUEST_FILES, ROOT, Architecture, fetch
 
-AGENT = BUILD / "vm/agent"
 DRIVERS = ("virtio_pci", "virtio_console", "virtiofs")
 FRESH_DIRECTORIES = (Path("/tmp"), Path("/run"), Path("/dev/shm"))
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -20,12 +19,17 @@ SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 @dataclass
 class Job:
     command: list[str]
+    architecture: Architecture
     kernel: Path
     extra_drivers: list[Path]
     module: Path
     load_module: bool
     module_args: str
     terminal: os.terminal_size | None
+
+    @property
+    def agent(self) -> Path:
+        return self.architecture.build / "vm/agent"
 
 
 class Archive:
@@ -85,7 +89,7 @@ def covered_directories(job: Job) -> list[Path]:
     """What the job needs from under the guest's fresh file systems, parents first."""
     return [
         path
-        for path in sorted({ROOT, BUILD, Path.cwd(), job.kernel.parent})
+        for path in sorted({ROOT, job.architecture.build, Path.cwd(), job.kernel.parent})
         if any(fresh in path.parents for fresh in FRESH_DIRECTORIES)
     ]
 
@@ -96,11 +100,11 @@ def environment(job: Job) -> dict[str, str]:
         for name, value in os.environ.items()
         if name in ("HOME", "LANG", "TERM", "TZ") or name.startswith(("LC_", "MEMSC_"))
     }
-    path = f"{BUILD}/bin:{GUEST_FILES}/bin:{SYSTEM_PATH}:{os.environ.get('PATH', '')}"
+    path = f"{job.architecture.build}/bin:{GUEST_FILES}/bin:{SYSTEM_PATH}:{os.environ.get('PATH', '')}"
     return inherited | {
         "PATH": ":".join(dict.fromkeys(filter(None, path.split(":")))),
         "USER": "root",
-        "MEMSC_BUILD": str(BUILD),
+        "MEMSC_BUILD": str(job.architecture.build),
         "MEMSC_KO": str(job.module),
         "MODPROBE_OPTIONS": f"-d {job.kernel}",
     }
@@ -112,6 +116,7 @@ def job_script(job: Job, driver_names: list[str]) -> str:
         "drivers": " ".join(driver_names),
         "load_module": str(GUEST_FILES / "bin/memsc-load") if job.load_module else "",
         "module_args": job.module_args,
+        "system": str(fetch("system-arm64")) if job.architecture is ARM64 else "",
     }
     columns, rows = job.terminal or (0, 0)
     lines = [f"{name}={shlex.quote(value)}" for name, value in settings.items()]
@@ -123,12 +128,13 @@ def job_script(job: Job, driver_names: list[str]) -> str:
 def pack(job: Job) -> bytes:
     modules = {file.name: file.read_bytes() for file in job.extra_drivers} | drivers(job.kernel)
     modprobe = f'#!/bin/sh\nexec /sbin/modprobe -d {shlex.quote(str(job.kernel))} "$@"\n'
+    busybox = fetch(f"busybox-static{job.architecture.suffix}") / "bin/busybox"
 
     archive = Archive()
     archive.add_directory("bin")
-    archive.add_program("bin/busybox", (fetch("busybox-static") / "bin/busybox").read_bytes())
+    archive.add_program("bin/busybox", busybox.read_bytes())
     archive.add_program("init", (GUEST_FILES / "init").read_bytes())
-    archive.add_program("agent", AGENT.read_bytes())
+    archive.add_program("agent", job.agent.read_bytes())
     archive.add_program("modprobe", os.fsencode(modprobe))
     archive.add_file("group", group_file())
     archive.add_file("job", os.fsencode(job_script(job, list(modules))))

@@ -14,20 +14,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .console import Console
+from .project import ARM64, Architecture
 
-QEMU = "qemu-system-x86_64"
 VIRTIOFSD = "/usr/lib/qemu/virtiofsd"
 KERNEL_ARGUMENTS = (
-    "console=ttyS0 loglevel=5 printk.time=1 sysrq_always_enabled "
-    "panic=-1 panic_on_warn=1 oops=panic unknown_nmi_panic "
-    # A busy host can delay an emulated timer for long enough to fail this check.
-    "no_timer_check"
+    "loglevel=5 printk.time=1 sysrq_always_enabled "
+    "panic=-1 panic_on_warn=1 oops=panic"
 )
 SYSRQ_SECONDS = 20
 
 
 @dataclass
 class Hardware:
+    architecture: Architecture
     cpus: int
     memory: str
     emulated: bool
@@ -39,11 +38,25 @@ def has_kvm() -> bool:
     return bool(capable) and os.access("/dev/kvm", os.R_OK | os.W_OK)
 
 
-def accelerator(hardware: Hardware) -> list[str]:
-    if not hardware.emulated:
-        return ["-accel", "kvm", "-cpu", "host"]
+def emulator(hardware: Hardware) -> list[str]:
+    accelerator = ["-accel", "tcg,thread=multi" if hardware.emulated else "kvm"]
+    if hardware.architecture is ARM64:
+        # The architecture's own pointer authentication, and wide vectors, are slow to emulate.
+        machine = ["-machine", "virt,gic-version=3,mte=on", "-cpu", "max,pauth-impdef=on,sve=off"]
+        return ["qemu-system-aarch64", *machine, *accelerator]
     # Five-level page tables only make each emulated TLB miss slower.
-    return ["-accel", "tcg,thread=multi", "-cpu", "max,la57=off"]
+    cpu = "max,la57=off" if hardware.emulated else "host"
+    return ["qemu-system-x86_64", "-machine", "q35,sata=off,smbus=off", "-cpu", cpu, *accelerator]
+
+
+def platform_arguments(hardware: Hardware) -> str:
+    if hardware.architecture is ARM64:
+        return "console=ttyAMA0"
+    # A busy host can delay an emulated timer for long enough to fail that check.
+    arguments = "console=ttyS0 unknown_nmi_panic no_timer_check"
+    # init starts the other CPUs; see scripts/guest/tcg_int3/. If the kernel
+    # distrusted the TSC, every reading of the clock would be a system call.
+    return f"{arguments} maxcpus=1 tsc=reliable" if hardware.emulated else arguments
 
 
 class Machine(contextlib.ExitStack):
@@ -84,11 +97,6 @@ class Machine(contextlib.ExitStack):
         return connection
 
     def boot(self, hardware: Hardware, kernel: Path, initramfs: bytes, arguments: str) -> None:
-        if hardware.emulated:
-            # init starts the other CPUs; see scripts/guest/tcg_int3/. If the kernel
-            # distrusted the TSC, every reading of the clock would be a system call.
-            arguments = f"maxcpus=1 tsc=reliable {arguments}"
-
         self.agent, agent = socket.socketpair()
         self._monitor, monitor = socket.socketpair()
         serial_port, serial = socket.socketpair()
@@ -98,18 +106,18 @@ class Machine(contextlib.ExitStack):
         with tempfile.TemporaryFile() as initrd:
             initrd.write(initramfs)
             initrd.flush()
-            command = [QEMU, "-nodefaults", "-no-user-config", "-no-reboot", *accelerator(hardware)]
+            command = [*emulator(hardware), "-nodefaults", "-no-user-config", "-no-reboot"]
             for name, end in sockets.items():
                 command += ["-chardev", f"socket,id={name},fd={end.fileno()}"]
             for option in (
                 ("-display", "none"),
-                ("-machine", "q35,memory-backend=ram,sata=off,smbus=off"),
+                ("-machine", "memory-backend=ram"),
                 ("-object", f"memory-backend-memfd,id=ram,size={hardware.memory},share=on"),
                 ("-m", hardware.memory),
                 ("-smp", str(hardware.cpus)),
                 ("-kernel", str(kernel / "vmlinuz")),
                 ("-initrd", f"/proc/self/fd/{initrd.fileno()}"),
-                ("-append", f"{KERNEL_ARGUMENTS} {arguments}"),
+                ("-append", f"{KERNEL_ARGUMENTS} {platform_arguments(hardware)} {arguments}"),
                 ("-serial", "chardev:serial"),
                 ("-mon", "monitor,mode=control"),
                 ("-device", "vhost-user-fs-pci,chardev=root,tag=host"),

@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from . import initramfs, relay
 from .console import WARNING
 from .machine import Hardware, Machine, has_kvm
-from .project import BUILD, KERNELS, Failure, fetch, install_packages, make
+from .project import ARCHITECTURES, KERNELS, NATIVE, Failure, fetch, install_packages, make
 
 EXIT_TIMEOUT = 124
 EXIT_FAILURE = 125
@@ -54,6 +54,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     add = parser.add_argument
     add("--kernel", choices=KERNELS, default="6.12", help="default: %(default)s")
+    add("--arch", choices=ARCHITECTURES, default=NATIVE.name, help="default: %(default)s")
     add("--smp", type=cpu_count, default=2, metavar="N", help="CPUs (default: %(default)s)")
     add("--mem", type=memory_size, default="2G", metavar="M", help="memory (default: %(default)s)")
     add(
@@ -70,6 +71,8 @@ def parse_arguments() -> argparse.Namespace:
     add("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
 
     options = parser.parse_args()
+    if options.kernel not in (kernels := ARCHITECTURES[options.arch].kernels):
+        parser.error(f"--arch {options.arch} has only --kernel {', '.join(kernels)}")
     if options.command[:1] == ["--"]:
         del options.command[0]
     return options
@@ -123,18 +126,23 @@ def run(options: argparse.Namespace) -> int:
     if timeout is None:
         timeout = 0 if interactive else DEFAULT_TIMEOUT
 
-    install_packages()
-    hardware = Hardware(options.smp, options.mem, emulated=not has_kvm())
+    architecture = ARCHITECTURES[options.arch]
+    build = architecture.build
+    native = architecture is NATIVE
+    install_packages(architecture)
+    hardware = Hardware(architecture, options.smp, options.mem, emulated=not (native and has_kvm()))
+    int3_driver = build / "vm" / options.kernel / "tcg_int3.ko"
     job = initramfs.Job(
         command=options.command or ["bash"],
-        kernel=fetch(f"kernel-{options.kernel}"),
-        extra_drivers=[BUILD / "vm" / options.kernel / "tcg_int3.ko"] if hardware.emulated else [],
-        module=BUILD / "kmod" / options.kernel / "memsc.ko",
+        architecture=architecture,
+        kernel=fetch(f"kernel-{options.kernel}{architecture.suffix}"),
+        extra_drivers=[int3_driver] if native and hardware.emulated else [],
+        module=build / "kmod" / options.kernel / "memsc.ko",
         load_module=not options.no_module,
         module_args=options.module_args,
         terminal=terminal_size() if interactive else None,
     )
-    make(initramfs.AGENT, *job.extra_drivers, *([job.module] if job.load_module else []))
+    make(architecture, job.agent, *job.extra_drivers, *([job.module] if job.load_module else []))
 
     # virtiofsd holds a descriptor for every file that the guest has cached.
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)

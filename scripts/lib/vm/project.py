@@ -4,6 +4,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
@@ -16,8 +17,23 @@ class Failure(Exception):
     """The guest could not do its job. The message is for the user."""
 
 
-def install_packages() -> None:
+@dataclass(frozen=True)
+class Architecture:
+    name: str
+    kernels: tuple[str, ...]
+    build: Path
+    # Of its entries in the cache.
+    suffix: str = ""
+
+
+NATIVE = Architecture("x86-64", KERNELS, BUILD)
+ARM64 = Architecture("arm64", ("6.12",), BUILD / "arm64", "-arm64")
+ARCHITECTURES = {architecture.name: architecture for architecture in (NATIVE, ARM64)}
+
+
+def install_packages(architecture: Architecture) -> None:
     command = [str(ROOT / "scripts/install-deps"), "build", "guest"]
+    command += ["arm64"] if architecture is ARM64 else []
     if subprocess.run(command, stdin=subprocess.DEVNULL).returncode:
         raise Failure("cannot install the packages that a guest needs")
 
@@ -31,13 +47,15 @@ def fetch(what: str) -> Path:
     return Path(os.fsdecode(result.stdout.rstrip(b"\n")))
 
 
-def make(*products: Path) -> None:
-    """Builds files under BUILD, silently unless that fails."""
+def make(architecture: Architecture, *products: Path) -> None:
+    """Builds files in the architecture's directory, silently unless that fails."""
+    directory = architecture.build
     # Dependency files name their targets as the user's own make spells them.
-    build = BUILD.relative_to(ROOT) if BUILD.is_relative_to(ROOT) else BUILD
-    targets = [str(build / product.relative_to(BUILD)) for product in products]
+    build = directory.relative_to(ROOT) if directory.is_relative_to(ROOT) else directory
+    targets = [str(build / product.relative_to(directory)) for product in products]
+    variables = [f"BUILD={build}", *(["ARCH=arm64"] if architecture is ARM64 else [])]
     result = subprocess.run(
-        ["make", "-C", str(ROOT), f"BUILD={build}", *targets],
+        ["make", "-C", str(ROOT), *variables, *targets],
         env=os.environ | {"MAKEFLAGS": ""},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
