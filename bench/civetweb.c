@@ -49,14 +49,17 @@ static void read_report(struct trial *trial)
 static void run(struct trial *trial, const struct variant *variant)
 {
 	const char *port = service_port(), *threads = format("%d", THREADS);
-	const char *wrk[] = { "wrk", "-t1", "-c", threads, "-d1h", "--timeout=60s", "--latency",
-			      format("http://127.0.0.1:%s/0", port), NULL };
+	const char *wrk[] = { "wrk",	   "-t1",
+			      "-c",	   threads,
+			      "-d1h",	   "--timeout=60s",
+			      "--latency", format("http://127.0.0.1:%s/0", port),
+			      NULL };
 	struct service server = {
 		.file = SERVICE_FILE("civetweb"),
 		.argv = { "civetweb", "-listening_ports", format("127.0.0.1:%s", port),
-			  "-document_root", site, "-num_threads", threads,
-			  "-enable_keep_alive", "yes", "-keep_alive_timeout_ms", "60000",
-			  "-tcp_nodelay", "1", "-listen_backlog", "1024" },
+			  "-document_root", site, "-num_threads", threads, "-enable_keep_alive",
+			  "yes", "-keep_alive_timeout_ms", "60000", "-tcp_nodelay", "1",
+			  "-listen_backlog", "1024" },
 		.under_load = true,
 		.descriptors = 2L * THREADS,
 		.progress = requests,

@@ -61,8 +61,20 @@ static void check_protocol(struct service *server, const char *port)
 static void run(struct trial *trial, const struct variant *variant)
 {
 	const char *port = service_port();
-	const char *tool[] = { "memcaslap", "-s", format("127.0.0.1:%s", port), "-T", "1", "-c",
-			       format("%ld", CONNECTIONS), "-t", "1h", "-X", "64", "-w", "1k", NULL };
+	const char *tool[] = { "memcaslap",
+			       "-s",
+			       format("127.0.0.1:%s", port),
+			       "-T",
+			       "1",
+			       "-c",
+			       format("%ld", CONNECTIONS),
+			       "-t",
+			       "1h",
+			       "-X",
+			       "64",
+			       "-w",
+			       "1k",
+			       NULL };
 	struct service server = {
 		.file = SERVICE_FILE("memcached"),
 		.argv = { "memcached", "-u", "root", "-l", "127.0.0.1", "-p", port, "-t",

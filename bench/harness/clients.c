@@ -83,7 +83,8 @@ const char *service_ask(int connection, const char *request, const char *end)
 		ssize_t size = recv(connection, answer + used, sizeof(answer) - 1 - used, 0);
 
 		if (size <= 0)
-			die("the server has not answered '%.*s'", (int)strcspn(request, "\r"), request);
+			die("the server has not answered '%.*s'", (int)strcspn(request, "\r"),
+			    request);
 		used += size;
 		answer[used] = '\0';
 	} while (!strstr(answer, end));

@@ -245,7 +245,8 @@ void table_add(const struct benchmark *benchmark, json_t *lists)
 		print_titles();
 	json_array_foreach(results, i, entry)
 		print_result(entry);
-	if (as_markdown && i && (is_service || json_array_size(measurements) + json_array_size(skipped)))
+	if (as_markdown && i &&
+	    (is_service || json_array_size(measurements) + json_array_size(skipped)))
 		putchar('\n');
 	if (is_service)
 		print_services(benchmark, results);

@@ -141,8 +141,7 @@ static bool would_block(long nr, const long *args)
 		return false;
 	mode = memsc_trap(__NR_fcntl, file.fd, F_GETFL);
 	if (mode < 0 || (mode & O_NONBLOCK) ||
-	    (mode & O_ACCMODE) == (reads ? O_WRONLY : O_RDONLY) ||
-	    memsc_poll_now(&file))
+	    (mode & O_ACCMODE) == (reads ? O_WRONLY : O_RDONLY) || memsc_poll_now(&file))
 		return false;
 	return reads ? !is_device(file.fd) : is_full(file.fd);
 }

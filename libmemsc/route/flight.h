@@ -57,16 +57,21 @@ struct memsc_flight {
 #define memsc_context_bp(context) ((context)->rbp)
 #else
 /* The compiler may keep integers in the vector registers. */
-#define memsc_flight_set_landing(flight) \
-	__asm__ goto("adr x0, %l[interrupted]\n\t" \
-		     "str x0, %0\n\t" \
-		     "mov x0, sp\n\t" \
-		     "str x0, %1\n\t" \
-		     "str x29, %2" \
-		     : \
-		     : "m"((flight).landing_ip), "m"((flight).landing_sp), \
-		       "m"((flight).landing_bp) \
-		     : "x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", "x12", "x13", "x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21", "x22", "x23", "x24", "x25", "x26", "x27", "x28", "x30", "v0", "v1", "v2", "v3", "v4", "v5", "v6", "v7", "v8", "v9", "v10", "v11", "v12", "v13", "v14", "v15", "v16", "v17", "v18", "v19", "v20", "v21", "v22", "v23", "v24", "v25", "v26", "v27", "v28", "v29", "v30", "v31", "cc", "memory" \
+#define memsc_flight_set_landing(flight)                                                         \
+	__asm__ goto("adr x0, %l[interrupted]\n\t"                                               \
+		     "str x0, %0\n\t"                                                            \
+		     "mov x0, sp\n\t"                                                            \
+		     "str x0, %1\n\t"                                                            \
+		     "str x29, %2"                                                               \
+		     :                                                                           \
+		     : "m"((flight).landing_ip), "m"((flight).landing_sp),                       \
+		       "m"((flight).landing_bp)                                                  \
+		     : "x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", \
+		       "x12", "x13", "x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21",     \
+		       "x22", "x23", "x24", "x25", "x26", "x27", "x28", "x30", "v0", "v1", "v2", \
+		       "v3", "v4", "v5", "v6", "v7", "v8", "v9", "v10", "v11", "v12", "v13",     \
+		       "v14", "v15", "v16", "v17", "v18", "v19", "v20", "v21", "v22", "v23",     \
+		       "v24", "v25", "v26", "v27", "v28", "v29", "v30", "v31", "cc", "memory"    \
 		     : interrupted)
 
 #define memsc_context_ip(context) ((context)->pc)

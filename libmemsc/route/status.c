@@ -72,5 +72,6 @@ void memsc_status_read(struct memsc_status *status)
 		memsc_trap(__NR_close, fd);
 	}
 	if (!complete)
-		status->filtered = memsc_filter_present() || memsc_trap(__NR_prctl, PR_GET_SECCOMP) > 0;
+		status->filtered =
+			memsc_filter_present() || memsc_trap(__NR_prctl, PR_GET_SECCOMP) > 0;
 }

@@ -81,7 +81,8 @@ static void handled(int signal, void *context, bool restarts)
 
 	if (signal == SIGSYNCCALL)
 		return;
-	host_of(__pthread_self())->handled |= restarts ? HANDLED : HANDLED | HANDLED_WITHOUT_RESTART;
+	host_of(__pthread_self())->handled |=
+		restarts ? HANDLED : HANDLED | HANDLED_WITHOUT_RESTART;
 	if (!self)
 		return;
 	self->mask_stale = true;

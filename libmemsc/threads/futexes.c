@@ -70,7 +70,8 @@ int memsc_futex_wake(struct memsc_fiber *waker, const volatile int *address, int
 	latch_drop(&bucket->latch);
 	if (memsc_unlikely(load(memsc_scheduler.closed)))
 		memsc_trap(__NR_futex, address,
-			   FUTEX_WAKE | (address == &__thread_list_lock ? 0 : FUTEX_PRIVATE), INT_MAX);
+			   FUTEX_WAKE | (address == &__thread_list_lock ? 0 : FUTEX_PRIVATE),
+			   INT_MAX);
 	return woken;
 }
 

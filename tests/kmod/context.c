@@ -139,7 +139,8 @@ TEST_F(context, workers_follow_address_tags_and_leave_memory_tags_to_traps)
 	EXPECT_EQ(BOUNCED(CONTEXT), raw_call(RING, tagged));
 	ASSERT_EQ(0, raw_enter(RING, 0, 0));
 	EXPECT_EQ(1, raw_call(RING, tagged));
-	ASSERT_EQ(0, prctl(PR_SET_TAGGED_ADDR_CTRL, PR_TAGGED_ADDR_ENABLE | PR_MTE_TCF_SYNC, 0, 0, 0));
+	ASSERT_EQ(0,
+		  prctl(PR_SET_TAGGED_ADDR_CTRL, PR_TAGGED_ADDR_ENABLE | PR_MTE_TCF_SYNC, 0, 0, 0));
 	EXPECT_EQ(BOUNCED(PKEYS), raw_call(RING, tagged));
 }
 #else

@@ -89,7 +89,7 @@ TEST_F(ordered, a_bounce_halts_the_stream_until_it_is_stepped_over)
 
 TEST_F(ordered, calls_outside_the_table_bounce)
 {
-	const int numbers[] = { SYS_clone,  SYS_execve, SYS_exit_group, SYS_rt_sigreturn,
+	const int numbers[] = { SYS_clone, SYS_execve, SYS_exit_group, SYS_rt_sigreturn,
 				SYS_futex, SYS_setuid, SYS_prctl,      511,
 				512,	   0xffff };
 
@@ -145,7 +145,8 @@ TEST_F(ordered, paths_to_the_thread_bounce_and_leave_no_descriptor)
 			  raw_call(RING, CALL(readlinkat, AT_FDCWD, PTR(path), PTR(target), 64)));
 	}
 	ASSERT_EQ(0, symlink("/proc/thread-self/stat", "/tmp/myself"));
-	EXPECT_EQ(BOUNCED(FILE), raw_call(RING, CALL(openat, AT_FDCWD, PTR("/tmp/myself"), O_RDONLY)));
+	EXPECT_EQ(BOUNCED(FILE),
+		  raw_call(RING, CALL(openat, AT_FDCWD, PTR("/tmp/myself"), O_RDONLY)));
 	EXPECT_EQ(lowest, dup(0));
 	unlink("/tmp/myself");
 }
@@ -309,7 +310,8 @@ TEST_F(ordered, thread_self_is_seen_at_every_alignment_and_only_within_the_path)
 	for (size_t at = 0; at < 2 * sizeof(long); at++) {
 		memset(text, 0, sizeof(text));
 		strcpy(text + at, "/proc/thread-self");
-		EXPECT_EQ(BOUNCED(FILE), raw_call(RING, CALL(faccessat, AT_FDCWD, PTR(text + at), F_OK)));
+		EXPECT_EQ(BOUNCED(FILE),
+			  raw_call(RING, CALL(faccessat, AT_FDCWD, PTR(text + at), F_OK)));
 		text[at + strlen("/proc")] = 0;
 		EXPECT_EQ(0, raw_call(RING, CALL(faccessat, AT_FDCWD, PTR(text + at), F_OK)));
 	}

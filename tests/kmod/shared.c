@@ -265,8 +265,8 @@ TEST(a_batch_does_not_block_on_a_file_that_polls_as_ready)
 	while (sendto(socket(AF_UNIX, SOCK_DGRAM, 0), "x", 1, MSG_DONTWAIT, &address,
 		      sizeof(address)) == 1)
 		;
-	EXPECT_EQ(BOUNCED(WOULD_BLOCK),
-		  call(&ring, CALL(sendto, sender, PTR("y"), 1, 0, PTR(&address), sizeof(address))));
+	EXPECT_EQ(BOUNCED(WOULD_BLOCK), call(&ring, CALL(sendto, sender, PTR("y"), 1, 0,
+							 PTR(&address), sizeof(address))));
 }
 
 TEST(each_kind_of_ring_builds_on_the_last)

@@ -374,7 +374,11 @@ static void *read_once(void *unused UNUSED)
 }
 
 static sem_t never, interrupted;
-static volatile enum { STARTING, COMPUTING, FILTERED } stage;
+static volatile enum {
+	STARTING,
+	COMPUTING,
+	FILTERED
+} stage;
 
 static void *wait_for_nothing(void *unused)
 {

@@ -49,9 +49,15 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Program]]:
         parser.error(f"--timeout must be positive, not {options.timeout}")
     if options.arch == "arm64" and options.kernel not in (None, ["6.12"]):
         parser.error("--arch arm64 has only --kernel 6.12")
-    options.kernel = options.kernel or (["6.12"] if options.arch == "arm64" else list(USUAL_KERNELS))
+    options.kernel = options.kernel or (
+        ["6.12"] if options.arch == "arm64" else list(USUAL_KERNELS)
+    )
 
-    programs = [program for program in find_programs(options.arch) if any(map(program.runs_on, options.kernel))]
+    programs = [
+        program
+        for program in find_programs(options.arch)
+        if any(map(program.runs_on, options.kernel))
+    ]
     if options.guests_only:
         programs = [program for program in programs if program.suite != "host"]
     for name in options.names:
@@ -66,7 +72,14 @@ def build(programs: list[Program], kernels: list[str]) -> bool:
     targets = [target for program in programs for target in program.targets()]
     targets += [f"module-{kernel}" for kernel in kernels]
     jobs = len(os.sched_getaffinity(0))
-    command = ["make", "-s", f"-j{jobs}", *programs[0].make_variables(), "deps", *dict.fromkeys(targets)]
+    command = [
+        "make",
+        "-s",
+        f"-j{jobs}",
+        *programs[0].make_variables(),
+        "deps",
+        *dict.fromkeys(targets),
+    ]
     return subprocess.run(command).returncode == 0
 
 
@@ -89,7 +102,10 @@ def main() -> int:
             report.add("host", run_on_host(on_host, options.timeout))
             for kernel in kernels:
                 suited = [program for program in in_guest if program.runs_on(kernel)]
-                report.add(kernel if options.arch == "x86-64" else options.arch, run_in_guests(suited, options.timeout, kernel))
+                report.add(
+                    kernel if options.arch == "x86-64" else options.arch,
+                    run_in_guests(suited, options.timeout, kernel),
+                )
         else:
             print("FAIL the build")
             report.failed += 1

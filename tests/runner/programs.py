@@ -82,4 +82,6 @@ class Program:
 
 def find_programs(arch: str) -> list[Program]:
     patterns = ARM64_PATTERNS if arch == "arm64" else PATTERNS
-    return [Program(path, arch) for glob in patterns for path in sorted((ROOT / "tests").glob(glob))]
+    return [
+        Program(path, arch) for glob in patterns for path in sorted((ROOT / "tests").glob(glob))
+    ]

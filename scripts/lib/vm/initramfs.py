@@ -100,7 +100,9 @@ def environment(job: Job) -> dict[str, str]:
         for name, value in os.environ.items()
         if name in ("HOME", "LANG", "TERM", "TZ") or name.startswith(("LC_", "MEMSC_"))
     }
-    path = f"{job.architecture.build}/bin:{GUEST_FILES}/bin:{SYSTEM_PATH}:{os.environ.get('PATH', '')}"
+    path = (
+        f"{job.architecture.build}/bin:{GUEST_FILES}/bin:{SYSTEM_PATH}:{os.environ.get('PATH', '')}"
+    )
     return inherited | {
         "PATH": ":".join(dict.fromkeys(filter(None, path.split(":")))),
         "USER": "root",

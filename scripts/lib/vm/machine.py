@@ -18,8 +18,7 @@ from .project import ARM64, Architecture
 
 VIRTIOFSD = "/usr/lib/qemu/virtiofsd"
 KERNEL_ARGUMENTS = (
-    "loglevel=5 printk.time=1 sysrq_always_enabled "
-    "panic=-1 panic_on_warn=1 oops=panic"
+    "loglevel=5 printk.time=1 sysrq_always_enabled panic=-1 panic_on_warn=1 oops=panic"
 )
 SYSRQ_SECONDS = 20
 
