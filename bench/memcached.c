@@ -3,6 +3,7 @@
  * Each of memcached's threads has an epoll loop. memcaslap gives latencies only as powers of two,
  * so they are taken on one more connection, which keeps a request under way as the others do.
  */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,8 +12,19 @@
 #define THREADS (machine.quick ? 4 : 64)
 #define CONNECTIONS (2L * THREADS)
 #define REPORT "tool.out"
+#define SETTINGS "memcaslap.cnf"
 
 static int control;
+
+/* Keys and values of 64 bytes, and nine gets to a set. Without a file, it writes one in $HOME. */
+static void prepare(void)
+{
+	FILE *file = fopen(SETTINGS, "we");
+
+	if (!file || fputs("key\n64 64 1\nvalue\n64 64 1\ncmd\n0 0.1\n1 0.9\n", file) < 0 ||
+	    fclose(file))
+		die_errno("cannot write %s", SETTINGS);
+}
 
 static long statistic(const char *answer, const char *label)
 {
@@ -70,9 +82,7 @@ static void run(struct trial *trial, const struct variant *variant)
 			       format("%ld", CONNECTIONS),
 			       "-t",
 			       "1h",
-			       "-X",
-			       "64",
-			       "-w",
+			       "-F", SETTINGS, "-w",
 			       "1k",
 			       NULL };
 	struct service server = {
@@ -105,6 +115,7 @@ BENCHMARK(memcached_benchmark) = {
 	.summary = "memcached with 64 threads under memcaslap, 128 connections, 64-byte values",
 	.operation = "request",
 	.order = 340,
+	.prepare = prepare,
 	.variants = { SERVICE_VARIANTS(run) },
 	.rows = { { "memsc", "native", 1 } },
 };

@@ -63,8 +63,6 @@ pid_t service_start_tool(struct service *service, const char *const *argv, const
 			die_errno("cannot create %s", output);
 		setenv("LD_LIBRARY_PATH", format("%s/usr/lib/x86_64-linux-gnu", root), 1);
 		setenv("LUA_PATH", format("%s/usr/share/luajit-2.1.0-beta3/?.lua", root), 1);
-		/* memcaslap writes its settings there. */
-		setenv("HOME", ".", 1);
 		execv(path, (char *const *)argv);
 		die_errno("cannot run %s", path);
 	}
