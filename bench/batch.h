@@ -33,6 +33,15 @@ static inline __attribute__((always_inline)) void time_batches(struct trial *tri
 			run_batch(batch, post, wanted);
 }
 
+/* Every trap that libmemsc has made for the thread's ring. */
+static inline long traps_so_far(void)
+{
+	struct memsc_counters counters;
+
+	bench_expect("memsc_get_counters", memsc_get_counters(&counters), 0);
+	return (long)(counters.trapped + counters.doorbells + counters.sleeps + counters.yields);
+}
+
 static inline memsc_idx post_getppid(long index __attribute__((unused)))
 {
 	return memsc_add(SYS_getppid);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What a benchmark needs. A benchmark is one file in this directory, with one BENCHMARK() in it;
+ * What a benchmark needs. A benchmark is one file in this directory, with a BENCHMARK() in it;
  * getppid.c and dd.c are examples. The harness runs its variants in turns, each trial in a new
  * process, and compares them pair by pair.
  */
@@ -51,7 +51,7 @@ struct gauge {
 	int index; /* for trial_value_at() */
 };
 
-#define BENCH_MAX_VALUES 3
+#define BENCH_MAX_VALUES 4
 
 /* Each list ends at its first unnamed element. */
 #define BENCH_MAX_LIST 16
@@ -141,6 +141,10 @@ void bench_pin(int cpu);
 /* Keeps the calling thread to machine.caller_cpu and machine.worker_cpu. */
 void bench_use_both_cpus(void);
 
+/* Lets it use all of the harness's CPUs, or those on which no worker runs. */
+void bench_use_all_cpus(void);
+void bench_use_caller_cpus(void);
+
 /* What VARIANT_RING does, for a process that a trial has forked. */
 void bench_register(void);
 
@@ -173,6 +177,9 @@ static inline void bench_expect(const char *what, long result, long wanted)
  */
 
 void make_file(const char *path, size_t size);
+
+/* Replaces any file of that name. */
+void make_text_file(const char *path, const char *text);
 
 /* Makes the directory @path with @files files named "0", "1" and so on. */
 void make_directory(const char *path, long files, size_t size);

@@ -43,9 +43,9 @@ $(BENCH_SERVERS): $(BUILD)/bench/%: scripts/build-server $(MUSL_STOCK_GCC)
 	$(call step,SERVER)
 	$(Q)scripts/build-server $* $(MUSL_STOCK_GCC) $@ $(JOBS)
 
-$(BUILD)/bench/load-tools:
+$(BUILD)/bench/bench-tools:
 	$(call step,FETCH)
-	$(Q)tools=$$(scripts/fetch load-tools) && ln -sfn "$$tools" $@
+	$(Q)tools=$$(scripts/fetch bench-tools) && ln -sfn "$$tools" $@
 
 # The arguments of `memsc bench`, and the guests' kernel and numbers of CPUs.
 BENCH ?=
@@ -54,7 +54,7 @@ BENCH_SMP ?= 2 1
 
 .PHONY: bench bench-programs demo
 
-bench-programs: $(BUSYBOX) $(BENCH_THREADED) $(BENCH_SERVERS) $(BUILD)/bench/load-tools
+bench-programs: $(BUSYBOX) $(BENCH_THREADED) $(BENCH_SERVERS) $(BUILD)/bench/bench-tools
 
 bench: all bench-programs
 	$(Q)for cpus in $(BENCH_SMP); do \

@@ -75,7 +75,7 @@ static void run(struct trial *trial, const struct variant *variant)
 	struct service server = {
 		.file = SERVICE_FILE("echo"),
 		.argv = { "the server", service_port(), format("%d", CONNECTIONS) },
-		.under_load = true,
+		.place = SERVICE_ON_WORKER_CPU,
 		.descriptors = CONNECTIONS,
 	};
 

@@ -1,12 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * Each of memcached's threads has an epoll loop. memcaslap gives latencies only as powers of two,
- * so they are taken on one more connection, which keeps a request under way as the others do.
+ * so a probe takes them.
  */
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
 #include "service.h"
 
 #define THREADS (machine.quick ? 4 : 64)
@@ -19,46 +15,15 @@ static int control;
 /* Keys and values of 64 bytes, and nine gets to a set. Without a file, it writes one in $HOME. */
 static void prepare(void)
 {
-	FILE *file = fopen(SETTINGS, "we");
-
-	if (!file || fputs("key\n64 64 1\nvalue\n64 64 1\ncmd\n0 0.1\n1 0.9\n", file) < 0 ||
-	    fclose(file))
-		die_errno("cannot write %s", SETTINGS);
-}
-
-static long statistic(const char *answer, const char *label)
-{
-	const char *field = strstr(answer, label);
-
-	if (!field)
-		die("memcached has no '%s'", label);
-	return strtol(field + strlen(label), NULL, 10);
+	make_text_file(SETTINGS, "key\n64 64 1\nvalue\n64 64 1\ncmd\n0 0.1\n1 0.9\n");
 }
 
 static long requests(void)
 {
 	const char *answer = service_ask(control, "stats\r\n", "END\r\n");
 
-	return statistic(answer, "STAT cmd_get ") + statistic(answer, "STAT cmd_set ");
-}
-
-static pid_t start_probe(struct service *server)
-{
-	int connection = service_connect(server);
-	pid_t probe = bench_fork();
-
-	if (probe)
-		return probe;
-	service_ask(connection, "set probe 0 0 5\r\nvalue\r\n", "STORED\r\n");
-	while (!server->board->over) {
-		int64_t began = scoreboard_now();
-		const char *answer = service_ask(connection, "get probe\r\n", "END\r\n");
-
-		scoreboard_end(server->board, began);
-		if (!strstr(answer, "\r\nvalue\r\n"))
-			die("memcached has lost a value");
-	}
-	_exit(0);
+	return service_statistic(answer, "STAT cmd_get ") +
+	       service_statistic(answer, "STAT cmd_set ");
 }
 
 static void check_protocol(struct service *server, const char *port)
@@ -82,14 +47,16 @@ static void run(struct trial *trial, const struct variant *variant)
 			       format("%ld", CONNECTIONS),
 			       "-t",
 			       "1h",
-			       "-F", SETTINGS, "-w",
+			       "-F",
+			       SETTINGS,
+			       "-w",
 			       "1k",
 			       NULL };
 	struct service server = {
 		.file = SERVICE_FILE("memcached"),
 		.argv = { "memcached", "-u", "root", "-l", "127.0.0.1", "-p", port, "-t",
 			  format("%d", THREADS) },
-		.under_load = true,
+		.place = SERVICE_ON_WORKER_CPU,
 		.descriptors = 1024,
 		.progress = requests,
 	};
@@ -99,7 +66,8 @@ static void run(struct trial *trial, const struct variant *variant)
 	control = service_connect(&server);
 	server.client = service_start_tool(&server, tool, REPORT);
 	service_await(&server, 4 * CONNECTIONS);
-	probe = start_probe(&server);
+	service_ask(control, "set probe 0 0 5\r\nvalue\r\n", "STORED\r\n");
+	probe = service_start_probe(&server, "get probe\r\n", "\r\nvalue\r\nEND\r\n");
 	service_time(&server);
 	service_stop(&server);
 	service_kill(server.client);

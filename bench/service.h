@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A threaded musl program that keeps running while the harness watches it, on ordinary threads or
- * under `memsc run --threads`. A trial has at most one; tokens.c is an example.
+ * A program that keeps running while the harness watches it, natively or under `memsc run`. A trial
+ * has at most one; tokens.c is an example.
  */
 #ifndef MEMSC_BENCH_SERVICE_H
 #define MEMSC_BENCH_SERVICE_H
@@ -10,22 +10,34 @@
 #include "scoreboard.h"
 #include "statsfile.h"
 
-/* A variant's @data is the argument of --threads. */
+/* A variant's @data is its option of `memsc run`. */
 /* clang-format off */
 #define SERVICE_VARIANTS(run) \
 	{ "native", run, VARIANT_NATIVE }, \
-	{ "memsc", run, 0, 0, "auto" }
-#define SERVICE_ON_ONE_THREAD(run) { "memsc-1", run, VARIANT_TWO_CPUS, 0, "1" }
+	{ "memsc", run, 0, 0, "--threads=auto" }
+#define SERVICE_ON_ONE_THREAD(run) { "memsc-1", run, VARIANT_TWO_CPUS, 0, "--threads=1" }
+#define SERVICE_POLICIES(run) \
+	{ "native", run, VARIANT_NATIVE }, \
+	{ "memsc", run, 0, 0, "--policy=auto" }, \
+	{ "memsc-always", run, VARIANT_TWO_CPUS, 0, "--policy=always" }
 /* clang-format on */
 
 /* These name stock musl's loader in the build tree, so they are never installed. */
 #define SERVICE_FILE(name) "bench/" name
+/* Debian's own binaries, for glibc. */
+#define SERVICE_TOOL(path) SERVICE_FILE("bench-tools/usr/" path)
+
+enum service_place {
+	SERVICE_ON_BOTH_CPUS,
+	SERVICE_ON_WORKER_CPU, /* and leaves the other to its clients */
+	SERVICE_ON_ANY_CPU,
+};
 
 struct service {
 	/* These are the benchmark's to set. */
-	const char *file; /* a SERVICE_FILE() */
+	const char *file; /* a SERVICE_FILE() or a SERVICE_TOOL() */
 	const char *argv[24];
-	bool under_load; /* it keeps to machine.worker_cpu, and leaves the other to its clients */
+	enum service_place place;
 	long descriptors; /* if it needs many */
 	/* Operations so far, if the scoreboard does not count them. */
 	long (*progress)(void);
@@ -78,6 +90,21 @@ int service_connect(struct service *service);
 
 /* Starts one of Debian's load generators, named by @argv[0], with its output in a file. */
 pid_t service_start_tool(struct service *service, const char *const *argv, const char *output);
+
+/* For a process that is about to execute a SERVICE_TOOL(). */
+void service_prepare_tool(void);
+
+/* As service_time(), while wrk asks for "/0" on so many connections. Ends wrk and the service. */
+void service_time_wrk(struct service *service, const char *port, int connections);
+
+/*
+ * For load generators whose own latencies are too coarse. Starts a process that times @request, on
+ * one more connection, until service_stop(). Each answer must end with @end.
+ */
+pid_t service_start_probe(struct service *service, const char *request, const char *end);
+
+/* The number after @label in a server's @answer. */
+long service_statistic(const char *answer, const char *label);
 
 /* Sends @request, and returns the answer up to its first @end. The next call overwrites that. */
 const char *service_ask(int connection, const char *request, const char *end);

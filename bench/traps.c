@@ -5,18 +5,9 @@
 
 #define CALLS 200000
 
-static uint64_t traps_so_far(void)
-{
-	struct memsc_counters counters;
-
-	bench_expect("memsc_get_counters", memsc_get_counters(&counters), 0);
-	return counters.trapped + counters.doorbells + counters.sleeps + counters.yields;
-}
-
 static void run(struct trial *trial, const struct variant *variant)
 {
-	long calls = bench_size(CALLS), parent = getppid();
-	uint64_t before = traps_so_far();
+	long calls = bench_size(CALLS), parent = getppid(), before = traps_so_far();
 
 	trial_start(trial);
 	for (long i = 0; i < calls; i++)

@@ -12,7 +12,6 @@
 #include "layout.h"
 #include "service.h"
 
-#define TOOLS SERVICE_FILE("load-tools")
 #define LONGEST_TEXT 16384
 
 static struct sockaddr_in address;
@@ -48,9 +47,15 @@ int service_connect(struct service *service)
 	}
 }
 
+void service_prepare_tool(void)
+{
+	setenv("LD_LIBRARY_PATH", layout_path(SERVICE_TOOL("lib/x86_64-linux-gnu")), 1);
+	setenv("LUA_PATH", layout_path(SERVICE_TOOL("share/luajit-2.1.0-beta3/?.lua")), 1);
+}
+
 pid_t service_start_tool(struct service *service, const char *const *argv, const char *output)
 {
-	char *root = layout_path(TOOLS), *path = format("%s/usr/bin/%s", root, argv[0]);
+	char *root = layout_path(SERVICE_TOOL("bin")), *path = format("%s/%s", root, argv[0]);
 	pid_t tool;
 
 	if (access(path, X_OK))
@@ -61,8 +66,7 @@ pid_t service_start_tool(struct service *service, const char *const *argv, const
 
 		if (fd < 0 || dup2(fd, STDOUT_FILENO) < 0 || dup2(fd, STDERR_FILENO) < 0)
 			die_errno("cannot create %s", output);
-		setenv("LD_LIBRARY_PATH", format("%s/usr/lib/x86_64-linux-gnu", root), 1);
-		setenv("LUA_PATH", format("%s/usr/share/luajit-2.1.0-beta3/?.lua", root), 1);
+		service_prepare_tool();
 		execv(path, (char *const *)argv);
 		die_errno("cannot run %s", path);
 	}
@@ -87,6 +91,31 @@ const char *service_ask(int connection, const char *request, const char *end)
 		answer[used] = '\0';
 	} while (!strstr(answer, end));
 	return answer;
+}
+
+long service_statistic(const char *answer, const char *label)
+{
+	const char *field = strstr(answer, label);
+
+	if (!field)
+		die("the server's statistics have no '%s'", label);
+	return strtol(field + strlen(label), NULL, 10);
+}
+
+pid_t service_start_probe(struct service *service, const char *request, const char *end)
+{
+	int connection = service_connect(service);
+	pid_t probe = bench_fork();
+
+	if (probe)
+		return probe;
+	while (!service->board->over) {
+		int64_t began = scoreboard_now();
+
+		service_ask(connection, request, end);
+		scoreboard_end(service->board, began);
+	}
+	_exit(0);
 }
 
 const char *service_field(const char *path, const char *label)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -25,6 +26,14 @@ void make_file(const char *path, size_t size)
 		size -= written;
 	}
 	close(fd);
+}
+
+void make_text_file(const char *path, const char *text)
+{
+	FILE *file = fopen(path, "we");
+
+	if (!file || fputs(text, file) < 0 || fclose(file))
+		die_errno("cannot write %s", path);
 }
 
 void make_directory(const char *path, long files, size_t size)

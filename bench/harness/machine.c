@@ -23,6 +23,7 @@
 #define CPUID_BRAND_LEAF 0x80000002
 
 struct machine machine;
+static cpu_set_t allowed, callers;
 
 long bench_size(long full)
 {
@@ -90,8 +91,6 @@ static bool is_dedicated(const struct memsc_info *info, int cpu)
 /* The workers' is the first dedicated core, else the last CPU. The caller's is the first other. */
 static void choose_cpus(const struct memsc_info *info)
 {
-	cpu_set_t allowed;
-
 	if (sched_getaffinity(0, sizeof(allowed), &allowed))
 		die_errno("cannot read this process's CPUs");
 	machine.cpus = CPU_COUNT(&allowed);
@@ -110,6 +109,37 @@ static void choose_cpus(const struct memsc_info *info)
 	}
 	if (machine.caller_cpu < 0)
 		machine.caller_cpu = machine.worker_cpu;
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+		if (CPU_ISSET(cpu, &allowed) && !is_dedicated(info, cpu) &&
+		    cpu != machine.worker_cpu)
+			CPU_SET(cpu, &callers);
+	CPU_SET(machine.caller_cpu, &callers);
+}
+
+void bench_use_all_cpus(void)
+{
+	if (sched_setaffinity(0, sizeof(allowed), &allowed))
+		die_errno("cannot use all CPUs");
+}
+
+void bench_use_caller_cpus(void)
+{
+	if (sched_setaffinity(0, sizeof(callers), &callers))
+		die_errno("cannot leave the dedicated cores");
+}
+
+/* The kernel's list of isolated CPUs, which is empty if there are none. */
+static json_t *isolated_cpus(void)
+{
+	FILE *file = fopen("/sys/devices/system/cpu/isolated", "re");
+	char list[256] = "";
+
+	if (file) {
+		if (!fgets(list, sizeof(list), file))
+			list[0] = '\0';
+		fclose(file);
+	}
+	return json_stringn(list, strcspn(list, "\n"));
 }
 
 /* A child asks, so that this process never has workers. */
@@ -150,10 +180,11 @@ json_t *machine_probe(const char *scratch)
 		if (is_dedicated(&info, cpu))
 			json_array_append_new(dedicated, json_integer(cpu));
 	uname(&system);
-	return allocated(json_pack(
-		"{ss so ss si so si si sb ss? ss sb}", "platform", platform(), "processor",
-		processor(), "kernel", system.release, "cpus", machine.cpus, "dedicated_cpus",
-		dedicated, "caller_cpu", machine.caller_cpu, "worker_cpu", machine.worker_cpu,
-		"module", machine.has_module, "module_problem", problem, "backend", backend(),
-		"tmpfs", !statfs(scratch, &files) && files.f_type == TMPFS_MAGIC));
+	return allocated(json_pack("{ss so ss si so so si si sb ss? ss sb}", "platform", platform(),
+				   "processor", processor(), "kernel", system.release, "cpus",
+				   machine.cpus, "dedicated_cpus", dedicated, "isolated_cpus",
+				   isolated_cpus(), "caller_cpu", machine.caller_cpu, "worker_cpu",
+				   machine.worker_cpu, "module", machine.has_module,
+				   "module_problem", problem, "backend", backend(), "tmpfs",
+				   !statfs(scratch, &files) && files.f_type == TMPFS_MAGIC));
 }

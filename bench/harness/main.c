@@ -29,7 +29,6 @@ static const char help[] =
 	"\n"
 	"  --list      name the benchmarks\n"
 	"  --json      report as JSON\n"
-	"  --markdown  report as Markdown\n"
 	"  --pairs N   run each variant N times (default: 7 or more)\n"
 	"  --quick     only check that the benchmarks work: one pair, little work\n"
 	"  -h, --help  print this\n"
@@ -41,11 +40,7 @@ static const char help[] =
 	"  memsc bench --json >results.json\n"
 	"  MEMSC_BACKEND=thread memsc bench pread\n";
 
-static enum {
-	TEXT,
-	MARKDOWN,
-	JSON
-} style;
+static bool as_json;
 static int pairs;
 /* Both end with a null. */
 static const struct benchmark **known, **chosen;
@@ -94,23 +89,16 @@ static int parse_pairs(const char *text)
 static void parse_options(int argc, char **argv)
 {
 	static const struct option options[] = {
-		{ "list", no_argument, NULL, 'l' },
-		{ "json", no_argument, NULL, 'j' },
-		{ "markdown", no_argument, NULL, 'm' },
-		{ "pairs", required_argument, NULL, 'p' },
-		{ "quick", no_argument, NULL, 'q' },
-		{ "help", no_argument, NULL, 'h' },
-		{ 0 },
+		{ "list", no_argument, NULL, 'l' },	   { "json", no_argument, NULL, 'j' },
+		{ "pairs", required_argument, NULL, 'p' }, { "quick", no_argument, NULL, 'q' },
+		{ "help", no_argument, NULL, 'h' },	   { 0 },
 	};
 	int option;
 
 	while ((option = next_option("bench", argc, argv, options, true)) != -1) {
 		switch (option) {
 		case 'j':
-		case 'm':
-			if (style == (option == 'j' ? MARKDOWN : JSON))
-				die("choose either --json or --markdown");
-			style = option == 'j' ? JSON : MARKDOWN;
+			as_json = true;
 			break;
 		case 'p':
 			pairs = parse_pairs(optarg);
@@ -120,7 +108,7 @@ static void parse_options(int argc, char **argv)
 			break;
 		case 'l':
 			for (const struct benchmark **each = known; *each; each++)
-				printf("%-14s%s\n", (*each)->name, (*each)->summary);
+				printf("%-17s%s\n", (*each)->name, (*each)->summary);
 			exit(finish_output());
 		default:
 			fputs(help, stdout);
@@ -171,21 +159,24 @@ static int run_all(const char *scratch)
 	json_t *report = allocated(json_pack("{si ss so sb}", "version", FORMAT_VERSION, "memsc",
 					     MEMSC_VERSION, "machine", machine_probe(scratch),
 					     "quick", machine.quick));
+	json_t *summaries = allocated(json_object());
 
 	json_object_update_new(report, measure_empty_lists());
-	if (style != JSON)
-		table_begin(report, style == MARKDOWN);
+	json_object_set_new(report, "benchmarks", summaries);
+	if (!as_json)
+		table_begin(report);
 	for (const struct benchmark **each = *chosen ? chosen : known; *each; each++) {
 		json_t *lists = run_one(*each, scratch), *list;
 		const char *key;
 
 		json_object_foreach(lists, key, list)
 			json_array_extend(json_object_get(report, key), list);
-		if (style != JSON)
+		json_object_set_new(summaries, (*each)->name, json_string((*each)->summary));
+		if (!as_json)
 			table_add(*each, lists);
 		json_decref(lists);
 	}
-	if (style == JSON) {
+	if (as_json) {
 		json_dumpf(report, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(JSON_DIGITS));
 		putchar('\n');
 	} else {

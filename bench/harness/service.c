@@ -44,10 +44,14 @@ static __attribute__((noreturn)) void execute(struct service *service, char **ar
 
 	if (null < 0 || dup2(input, STDIN_FILENO) < 0 || dup2(null, STDOUT_FILENO) < 0)
 		die_errno("cannot redirect %s", service->argv[0]);
-	if (service->under_load)
+	if (service->place == SERVICE_ON_WORKER_CPU)
 		bench_pin(machine.worker_cpu);
-	else
+	else if (service->place == SERVICE_ON_BOTH_CPUS)
 		bench_use_both_cpus();
+	else
+		bench_use_all_cpus();
+	if (strstr(service->file, SERVICE_TOOL("")))
+		service_prepare_tool();
 	if (service->counted)
 		setenv(STATS_FILE_VARIABLE, service->stats.path, 1);
 	execv(arguments[0], arguments);
@@ -56,9 +60,9 @@ static __attribute__((noreturn)) void execute(struct service *service, char **ar
 
 void service_start(struct service *service, struct trial *trial, const struct variant *variant)
 {
-	char *path = layout_path(service->file), *threads = (char *)variant->data;
-	char *words[] = { layout_path(LAYOUT_COMMAND), "run", "--threads", threads, "--", path };
-	size_t count = threads ? ARRAY_SIZE(words) : 1;
+	char *path = layout_path(service->file), *option = (char *)variant->data;
+	char *words[] = { layout_path(LAYOUT_COMMAND), "run", option, "--", path };
+	size_t count = option ? ARRAY_SIZE(words) : 1;
 	int input[2];
 
 	if (access(path, X_OK))
@@ -66,7 +70,7 @@ void service_start(struct service *service, struct trial *trial, const struct va
 	allow_descriptors(trial, service->descriptors + SPARE_DESCRIPTORS);
 	service->trial = trial;
 	service->board = make_scoreboard();
-	service->counted = threads;
+	service->counted = option;
 	if (service->counted) {
 		char *directory = allocated(getcwd(NULL, 0));
 

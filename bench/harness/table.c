@@ -31,7 +31,6 @@ static const struct column {
 
 typedef char line_t[COLUMNS][CELL_SIZE];
 
-static bool as_markdown;
 static int targets, targets_met;
 
 static const char *text(json_t *object, const char *key)
@@ -91,26 +90,19 @@ static void append_verdict(char *cell, json_t *target)
 
 static void print_line(line_t line)
 {
-	for (int i = 0; i < COLUMNS; i++) {
-		if (as_markdown)
-			printf("| %s ", line[i]);
-		else if (i != TARGET || line[i][0])
+	for (int i = 0; i < COLUMNS; i++)
+		if (i != TARGET || line[i][0])
 			printf("%s%*s", i && i != TARGET ? " " : "  ", columns[i].width, line[i]);
-	}
-	puts(as_markdown ? "|" : "");
+	putchar('\n');
 }
 
 static void print_titles(void)
 {
-	line_t titles = { "" }, rule = { "" };
+	line_t titles = { "" };
 
-	for (int i = 0; i < COLUMNS; i++) {
+	for (int i = 0; i < COLUMNS; i++)
 		append(titles[i], "%s", columns[i].title);
-		append(rule[i], "---%s", columns[i].width > 0 ? ":" : "");
-	}
 	print_line(titles);
-	if (as_markdown)
-		print_line(rule);
 }
 
 static void print_result(json_t *row)
@@ -157,8 +149,7 @@ static void print_service(const char *operation, json_t *row, bool baseline)
 	append_time_of(cell, "; p99 ", row, side, "p99_ns");
 	append_time_of(cell, "; total CPU ", row, side, "cpu_ns");
 	append_time_of(cell, "; the program's CPU ", row, side, "program_cpu_ns");
-	printf("%s %s: %.0f %ss/s%s\n", as_markdown ? "-" : " ",
-	       text(row, baseline ? "baseline" : "variant"),
+	printf("  %s: %.0f %ss/s%s\n", text(row, baseline ? "baseline" : "variant"),
 	       number(row, baseline ? "baseline_per_second" : "per_second"), operation, cell);
 }
 
@@ -187,16 +178,16 @@ static void print_measurement(json_t *entry)
 		append(verdict, "; target below %g", number(target, "below"));
 		append_verdict(verdict, target);
 	}
-	printf("%s %s: %.2f %s (spread %.2f to %.2f%s)%s\n", as_markdown ? "-" : " ",
-	       text(entry, "variant"), number(entry, "value"), text(entry, "unit"),
-	       number(entry, "min"), number(entry, "max"), share, verdict);
+	printf("  %s: %.2f %s (spread %.2f to %.2f%s)%s\n", text(entry, "variant"),
+	       number(entry, "value"), text(entry, "unit"), number(entry, "min"),
+	       number(entry, "max"), share, verdict);
 }
 
 static void print_heading(const struct benchmark *benchmark, json_t *row)
 {
 	char floor[CELL_SIZE] = "";
 
-	printf(as_markdown ? "\n`%s`: %s" : "\n%s: %s", benchmark->name, benchmark->summary);
+	printf("\n%s: %s", benchmark->name, benchmark->summary);
 	if (row) {
 		if (has(row, "floor_ns")) {
 			append(floor, "; floor ");
@@ -207,14 +198,13 @@ static void print_heading(const struct benchmark *benchmark, json_t *row)
 	}
 	if (number(row, "floor_ns") > MAX_PLAUSIBLE_FLOOR_NS)
 		printf("\nSuch a floor means that the machine is busy: do not trust these rows.");
-	puts(as_markdown ? "\n" : "");
+	putchar('\n');
 }
 
-void table_begin(json_t *report, bool markdown)
+void table_begin(json_t *report)
 {
 	json_t *host = json_object_get(report, "machine");
 
-	as_markdown = markdown;
 	printf("Machine: %s, %s, %d CPU%s, Linux %s.\n", text(host, "platform"),
 	       text(host, "processor"), machine.cpus, machine.cpus == 1 ? "" : "s",
 	       text(host, "kernel"));
@@ -245,16 +235,12 @@ void table_add(const struct benchmark *benchmark, json_t *lists)
 		print_titles();
 	json_array_foreach(results, i, entry)
 		print_result(entry);
-	if (as_markdown && i &&
-	    (is_service || json_array_size(measurements) + json_array_size(skipped)))
-		putchar('\n');
 	if (is_service)
 		print_services(benchmark, results);
 	json_array_foreach(measurements, i, entry)
 		print_measurement(entry);
 	json_array_foreach(skipped, i, entry)
-		printf("%s %s: skipped: %s\n", as_markdown ? "-" : " ", text(entry, "variant"),
-		       text(entry, "reason"));
+		printf("  %s: skipped: %s\n", text(entry, "variant"), text(entry, "reason"));
 	fflush(stdout);
 }
 

@@ -7,7 +7,7 @@
 
 #include "bench.h"
 
-void table_begin(json_t *report, bool markdown);
+void table_begin(json_t *report);
 
 /* @lists is what measure() returned. */
 void table_add(const struct benchmark *benchmark, json_t *lists);

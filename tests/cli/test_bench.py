@@ -54,7 +54,7 @@ class Reports(Case):
         rows = report["results"] + report["measurements"]
         names = {line.split()[0] for line in bench("--list").stdout.splitlines()}
         self.assertEqual({row["benchmark"] for row in rows}, names)
-        self.assertEqual({row["benchmark"] for row in rows if row["target"]}, names)
+        self.assertEqual(set(report["benchmarks"]), names)
         for row in report["results"]:
             ratio = row["baseline_time_ns"] / row["time_ns"]
             self.assertAlmostEqual(row["speedup"] / ratio, 1, 3, row)
@@ -85,8 +85,6 @@ class Reports(Case):
         self.assertRegex(text, r"floor [\d.]+ [num]?s")
         self.assertRegex(text, r"memsc +trap .* [\d.]+% +1\.60x, 95%: (met|MISSED)\n")
         self.assertIn(f"Targets met: {text.count(': met')} of 2.", text)
-        table = [line for line in bench("--markdown", "overlap").stdout.split("\n") if "|" in line]
-        self.assertEqual([line.count("|") for line in table], [9, 9, 9])
 
 
 class Threads(Case):
@@ -112,10 +110,9 @@ class Threads(Case):
     def test_tables_show_throughput_latency_and_cpu_time(self):
         time = r"[\d.]+ [num]?s"
         figures = rf"\d+ turns/s; p99 {time}; total CPU {time}; the program's CPU {time}\n"
-        for options, bullet in ([], " "), (["--markdown"], "-"):
-            text = bench(*options, "handoff").stdout
-            for variant in "memsc", "memsc-1", "native":
-                self.assertRegex(text, rf"\n{bullet} {variant}: {figures}")
+        text = bench("handoff").stdout
+        for variant in "memsc", "memsc-1", "native":
+            self.assertRegex(text, rf"\n  {variant}: {figures}")
 
 
 class Surroundings(Case):
@@ -166,7 +163,6 @@ class Surroundings(Case):
             (["--pairs", "0"], {}, "'0'"),
             (["--pairs", "7x"], {}, "'7x'"),
             (["pread", "--jsno"], {}, "'--jsno'"),
-            (["--json", "--markdown"], {}, "either"),
             ([], {"MEMSC_BACKEND": "magic"}, "'magic'"),
         ]:
             result = bench(*arguments, variables=variables)
