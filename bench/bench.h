@@ -78,7 +78,7 @@ struct benchmark {
 	static const struct benchmark symbol;                             \
 	static const struct benchmark *const symbol##_entry               \
 		__attribute__((used, section("benchmarks"))) = &(symbol); \
-	static const struct benchmark symbol /* NOLINT(bugprone-macro-parentheses) */
+	static const struct benchmark symbol
 
 /*
  * Timing. A variant that times itself more than once in a trial is given its best time, so a peer

@@ -25,10 +25,11 @@ struct scoreboard {
 	struct {
 		_Alignas(64) atomic_long done;
 	} lanes[SCOREBOARD_LANES];
+	atomic_long sampled;
+	_Atomic int64_t latencies[SCOREBOARD_LATENCIES];
+	/* Far from what is written often. */
 	atomic_bool timing;
 	atomic_bool over;
-	_Alignas(64) atomic_long sampled;
-	_Atomic int64_t latencies[SCOREBOARD_LATENCIES];
 };
 
 static inline struct scoreboard *scoreboard_open(void)

@@ -15,26 +15,33 @@
 #include "memsc_abi.h"
 
 /* clang-format off */
-#define MEMSC_TRACE_REASONS(REASON, LAST) \
-	REASON(INVALID, "invalid") \
-	REASON(CALL, "call") \
-	REASON(CONTEXT, "context") \
-	REASON(SECCOMP, "seccomp") \
-	REASON(TRACED, "traced") \
-	REASON(AUDIT, "audit") \
-	REASON(PKEYS, "pkeys") \
-	REASON(FILE, "file") \
-	REASON(WOULD_BLOCK, "would-block") \
-	REASON(CROWDED, "crowded") \
-	REASON(NO_WORKER, "no-worker") \
-	LAST(DISABLED, "disabled")
+/* Without these, perf finds names in the format that it has no values for. */
+TRACE_DEFINE_ENUM(MEMSC_BOUNCE_INVALID);
+TRACE_DEFINE_ENUM(MEMSC_BOUNCE_CALL);
+TRACE_DEFINE_ENUM(MEMSC_BOUNCE_CONTEXT);
+TRACE_DEFINE_ENUM(MEMSC_BOUNCE_SECCOMP);
+TRACE_DEFINE_ENUM(MEMSC_BOUNCE_TRACED);
+TRACE_DEFINE_ENUM(MEMSC_BOUNCE_AUDIT);
+TRACE_DEFINE_ENUM(MEMSC_BOUNCE_PKEYS);
+TRACE_DEFINE_ENUM(MEMSC_BOUNCE_FILE);
+TRACE_DEFINE_ENUM(MEMSC_BOUNCE_WOULD_BLOCK);
+TRACE_DEFINE_ENUM(MEMSC_BOUNCE_CROWDED);
+TRACE_DEFINE_ENUM(MEMSC_BOUNCE_NO_WORKER);
+TRACE_DEFINE_ENUM(MEMSC_BOUNCE_DISABLED);
 
-/* Without this, perf finds names in the format that it has no values for. */
-#define MEMSC_TRACE_VALUE(reason, name) TRACE_DEFINE_ENUM(MEMSC_BOUNCE_##reason);
-MEMSC_TRACE_REASONS(MEMSC_TRACE_VALUE, MEMSC_TRACE_VALUE)
-
-#define MEMSC_TRACE_LAST_NAME(reason, name) { MEMSC_BOUNCE_##reason, name }
-#define MEMSC_TRACE_NAME(reason, name) MEMSC_TRACE_LAST_NAME(reason, name),
+#define memsc_trace_reason(reason) __print_symbolic(reason, \
+	{ MEMSC_BOUNCE_INVALID, "invalid" }, \
+	{ MEMSC_BOUNCE_CALL, "call" }, \
+	{ MEMSC_BOUNCE_CONTEXT, "context" }, \
+	{ MEMSC_BOUNCE_SECCOMP, "seccomp" }, \
+	{ MEMSC_BOUNCE_TRACED, "traced" }, \
+	{ MEMSC_BOUNCE_AUDIT, "audit" }, \
+	{ MEMSC_BOUNCE_PKEYS, "pkeys" }, \
+	{ MEMSC_BOUNCE_FILE, "file" }, \
+	{ MEMSC_BOUNCE_WOULD_BLOCK, "would-block" }, \
+	{ MEMSC_BOUNCE_CROWDED, "crowded" }, \
+	{ MEMSC_BOUNCE_NO_WORKER, "no-worker" }, \
+	{ MEMSC_BOUNCE_DISABLED, "disabled" })
 
 TRACE_EVENT(memsc_call,
 	TP_PROTO(const struct task_struct *owner, const struct memsc_entry *call, long result),
@@ -62,8 +69,7 @@ TRACE_EVENT(memsc_bounce,
 		       __entry->nr = nr;
 		       __entry->reason = reason;),
 	TP_printk("tid=%d nr=%u reason=%s", __entry->tid, __entry->nr,
-		  __print_symbolic(__entry->reason,
-				   MEMSC_TRACE_REASONS(MEMSC_TRACE_NAME, MEMSC_TRACE_LAST_NAME)))
+		  memsc_trace_reason(__entry->reason))
 );
 /* clang-format on */
 

@@ -46,3 +46,11 @@ $(MUSL_STOCK_GCC): libc-patches/memsc-gcc.in $(BUILD)/musl-stock/lib/libc.so
 $(BUSYBOX): scripts/build-busybox $(MUSL_STOCK_GCC)
 	$(call step,BUSYBOX)
 	$(Q)scripts/build-busybox $(MUSL_STOCK_GCC) $@ $(JOBS)
+
+# What clang-tidy needs for the files that are compiled only inside musl.
+.PHONY: tidy-musl-flags
+tidy-musl-flags: $(MUSL_LOADER)
+	@echo -std=gnu11 -nostdinc -ffreestanding -D_GNU_SOURCE -D_XOPEN_SOURCE=700 \
+		$(addprefix -I,$(sort $(dir $(MUSL_OVERLAY)))) $(MUSL_OVERLAY_CFLAGS) \
+		$(addprefix -isystem$(BUILD)/musl-obj/,arch/x86_64 arch/generic obj/src/internal \
+			src/include src/internal obj/include include uapi)

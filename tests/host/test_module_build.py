@@ -10,7 +10,9 @@ from pathlib import Path
 BUILD = Path(os.environ["MEMSC_BUILD"])
 INDIRECT = re.compile(r"__x86_indirect_thunk|\b(call|jmp)q? +\*")
 # These inline vfs_poll(), whose target the kernel has marked as one.
-POLLING = {"memsc_call_would_block", "memsc_park_run"}
+POLLING = {"memsc_call_would_block", "memsc_park_run", "memsc_await_run"}
+# The kernel's own macros make these, to call each probe of a tracepoint.
+TRACING = {"__traceiter_memsc_call", "__traceiter_memsc_bounce"}
 
 
 def functions_with_indirect_calls(module):
@@ -30,4 +32,4 @@ class Module(unittest.TestCase):
         for kernel in "6.1", "6.12", "latest":
             with self.subTest(kernel):
                 found = functions_with_indirect_calls(BUILD / f"kmod/{kernel}/memsc.ko")
-                self.assertCountEqual(found, POLLING)
+                self.assertCountEqual(found, POLLING | TRACING)

@@ -87,7 +87,7 @@ TEST_F(unordered, a_chain_passes_results_on_and_cleans_up_after_a_failure)
 	EXPECT_EQ(CANCELED(CHAIN), raw_result(RING, slots[3]));
 	EXPECT_EQ(0, raw_result(RING, slots[4]));
 
-	steps[0].args[0] = PTR("/nowhere");
+	steps[0].args[1] = PTR("/nowhere");
 	raw_post_chain(RING, steps, ARRAY_SIZE(steps), slots);
 	EXPECT_EQ(-ENOENT, raw_result(RING, slots[0]));
 	EXPECT_EQ(CANCELED(CHAIN), raw_result(RING, slots[4]));

@@ -8,7 +8,7 @@
 /* Up to this many workers, a long call is relieved without asking whether it has blocked. */
 #define FEW_WORKERS 3
 
-void memsc_monitor_wake_by(struct memsc_pool *pool, __u64 when)
+void memsc_pool_monitor_wake_by(struct memsc_pool *pool, __u64 when)
 {
 	const __u64 one = 1;
 
@@ -117,7 +117,7 @@ static void *monitor_main(void *argument)
 	return NULL;
 }
 
-bool memsc_monitor_start(struct memsc_pool *pool)
+bool memsc_pool_monitor_start(struct memsc_pool *pool)
 {
 	if (!pool->has_monitor) {
 		pool->monitor_due = 0;
@@ -126,10 +126,10 @@ bool memsc_monitor_start(struct memsc_pool *pool)
 	return pool->has_monitor;
 }
 
-void memsc_monitor_dismiss(struct memsc_pool *pool)
+void memsc_pool_monitor_dismiss(struct memsc_pool *pool)
 {
 	pool->dismiss_monitor = true;
-	memsc_monitor_wake_by(pool, 0);
+	memsc_pool_monitor_wake_by(pool, 0);
 	while (pool->has_monitor)
 		memsc_cond_wait(&pool->thread_gone, &pool->lock, MEMSC_NEVER);
 	pool->dismiss_monitor = false;

@@ -62,7 +62,7 @@ static bool open_epoll(struct memsc_pool *pool)
 	if (pool->epoll >= 0)
 		return true;
 	/* The monitor has to change over from its condition variable. */
-	memsc_monitor_wake_by(pool, 0);
+	memsc_pool_monitor_wake_by(pool, 0);
 	pool->epoll = (int)memsc_trap(__NR_epoll_create1, EPOLL_CLOEXEC);
 	pool->epoll_wakeup = (int)memsc_trap(__NR_eventfd2, 0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (!control(pool, EPOLL_CTL_ADD, pool->epoll_wakeup, EPOLLIN | EPOLLET))
@@ -186,7 +186,7 @@ static struct memsc_watch *find_watch(struct memsc_pool *pool, const struct mems
 }
 
 /* False if there are no means to watch the file. */
-bool memsc_park(struct memsc_pool *pool, struct memsc_job *job, const struct memsc_need *need)
+bool memsc_pool_park(struct memsc_pool *pool, struct memsc_job *job, const struct memsc_need *need)
 {
 	struct memsc_watch *watch = job->watch ?: find_watch(pool, need);
 	struct memsc_link *parked;
@@ -209,7 +209,7 @@ bool memsc_park(struct memsc_pool *pool, struct memsc_job *job, const struct mem
 }
 
 /* For a job that is on no list. This may queue the next one. */
-void memsc_unpark(struct memsc_pool *pool, struct memsc_job *job)
+void memsc_pool_unpark(struct memsc_pool *pool, struct memsc_job *job)
 {
 	struct memsc_watch *watch = job->watch;
 

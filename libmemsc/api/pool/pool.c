@@ -97,7 +97,7 @@ void memsc_pool_destroy(struct memsc_pool *pool)
 	memsc_workers_dismiss(pool);
 	while (pool->nr_workers)
 		memsc_cond_wait(&pool->thread_gone, &pool->lock, MEMSC_NEVER);
-	memsc_monitor_dismiss(pool);
+	memsc_pool_monitor_dismiss(pool);
 	memsc_parking_close(pool);
 	pthread_mutex_unlock(&pool->lock);
 
@@ -112,8 +112,8 @@ void memsc_pool_renew(struct memsc_pool *pool)
 	pthread_mutex_lock(&pool->lock);
 	memsc_workers_dismiss(pool);
 	if (pool->has_monitor) {
-		memsc_monitor_dismiss(pool);
-		memsc_monitor_start(pool);
+		memsc_pool_monitor_dismiss(pool);
+		memsc_pool_monitor_start(pool);
 	}
 	pthread_mutex_unlock(&pool->lock);
 }

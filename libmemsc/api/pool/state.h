@@ -133,14 +133,14 @@ memsc_hidden void memsc_workers_dismiss(struct memsc_pool *pool);
 memsc_hidden void memsc_worker_shield(struct memsc_worker *worker, bool shielded);
 
 /* monitor.c */
-memsc_hidden bool memsc_monitor_start(struct memsc_pool *pool);
-memsc_hidden void memsc_monitor_wake_by(struct memsc_pool *pool, __u64 when);
-memsc_hidden void memsc_monitor_dismiss(struct memsc_pool *pool);
+memsc_hidden bool memsc_pool_monitor_start(struct memsc_pool *pool);
+memsc_hidden void memsc_pool_monitor_wake_by(struct memsc_pool *pool, __u64 when);
+memsc_hidden void memsc_pool_monitor_dismiss(struct memsc_pool *pool);
 
 /* park.c */
-memsc_hidden bool memsc_park(struct memsc_pool *pool, struct memsc_job *job,
-			     const struct memsc_need *need);
-memsc_hidden void memsc_unpark(struct memsc_pool *pool, struct memsc_job *job);
+memsc_hidden bool memsc_pool_park(struct memsc_pool *pool, struct memsc_job *job,
+				  const struct memsc_need *need);
+memsc_hidden void memsc_pool_unpark(struct memsc_pool *pool, struct memsc_job *job);
 memsc_hidden void memsc_parked_wake(struct memsc_pool *pool);
 memsc_hidden void memsc_parking_close(struct memsc_pool *pool);
 /* Without the lock: the descriptor to make the call on, or -EBADF. */

@@ -181,7 +181,7 @@ static void end_step(struct memsc_pool *pool, struct memsc_job *job, enum memsc_
 	job->error = 0;
 	if (job->watch) {
 		pthread_mutex_lock(&pool->lock);
-		memsc_unpark(pool, job);
+		memsc_pool_unpark(pool, job);
 		memsc_pool_staff(pool, false);
 		pthread_mutex_unlock(&pool->lock);
 	}

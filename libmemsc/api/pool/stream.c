@@ -75,7 +75,7 @@ void memsc_job_stop(struct memsc_pool *pool, struct memsc_job *job, enum memsc_s
 	if (job->watch && (pool->entries[job->at].flags & MEMSC_ENTRY_CLEANUP))
 		return;
 	memsc_list_remove(&job->link);
-	memsc_unpark(pool, job);
+	memsc_pool_unpark(pool, job);
 	if (memsc_job_must_clean_up(pool, job)) {
 		/* Ahead of the calls that are waiting for a worker. */
 		memsc_list_insert(&job->link, &pool->queue);

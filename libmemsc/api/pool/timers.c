@@ -35,7 +35,7 @@ void memsc_timer_add(struct memsc_pool *pool, struct memsc_job *job)
 	if (job->deadline == MEMSC_NEVER || job->timer || job->stop)
 		return;
 	settle(pool, job, ++pool->nr_timers);
-	memsc_monitor_wake_by(pool, job->deadline);
+	memsc_pool_monitor_wake_by(pool, job->deadline);
 }
 
 void memsc_timer_remove(struct memsc_pool *pool, struct memsc_job *job)

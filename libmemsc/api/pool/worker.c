@@ -52,7 +52,7 @@ static void count_awake(struct memsc_pool *pool)
 		return;
 	if (pool->mode == MEMSC_POOL_POLLS)
 		__atomic_store_n(&pool->control->needs, 0, __ATOMIC_RELAXED);
-	memsc_monitor_wake_by(pool, memsc_now() + 2 * MEMSC_TICK_NS);
+	memsc_pool_monitor_wake_by(pool, memsc_now() + 2 * MEMSC_TICK_NS);
 }
 
 void memsc_worker_stalls(struct memsc_worker *worker, bool may_spawn)
@@ -71,7 +71,7 @@ void memsc_worker_interrupt(struct memsc_worker *worker)
 		worker->interrupted = true;
 		memsc_thread_interrupt(worker->tid);
 	}
-	memsc_monitor_wake_by(worker->pool, memsc_now() + 2 * MEMSC_TICK_NS);
+	memsc_pool_monitor_wake_by(worker->pool, memsc_now() + 2 * MEMSC_TICK_NS);
 }
 
 /* Signals are sent under the lock, so one trap takes them all, and none hits a later call. */
@@ -108,7 +108,7 @@ static void serve(struct memsc_worker *worker, struct memsc_job *job)
 		pthread_mutex_unlock(&pool->lock);
 		ended = memsc_job_run(pool, job, worker, &need);
 		pthread_mutex_lock(&pool->lock);
-		if (ended || (!must_not_wait(pool, job) && memsc_park(pool, job, &need)))
+		if (ended || (!must_not_wait(pool, job) && memsc_pool_park(pool, job, &need)))
 			break;
 		job->may_park = false;
 	}
@@ -219,7 +219,7 @@ static void *worker_main(void *argument)
 	pthread_cond_destroy(&worker->wakeup);
 	free(worker);
 	if (!pool->nr_workers)
-		memsc_monitor_wake_by(pool, 0);
+		memsc_pool_monitor_wake_by(pool, 0);
 	pthread_cond_signal(&pool->thread_gone);
 	pthread_mutex_unlock(&pool->lock);
 	return NULL;
@@ -237,7 +237,7 @@ static bool spawn(struct memsc_pool *pool)
 	worker->generation = pool->generation;
 	memsc_list_init(&worker->idle_link);
 	memsc_cond_init(&worker->wakeup);
-	if (!memsc_monitor_start(pool) || !memsc_thread_start(worker_main, worker)) {
+	if (!memsc_pool_monitor_start(pool) || !memsc_thread_start(worker_main, worker)) {
 		pthread_cond_destroy(&worker->wakeup);
 		free(worker);
 		return false;
@@ -273,7 +273,7 @@ static void queue_unordered(struct memsc_pool *pool)
 static void spawn_later(struct memsc_pool *pool)
 {
 	pool->spawn_failed = true;
-	memsc_monitor_wake_by(pool, memsc_now() + 2 * MEMSC_TICK_NS);
+	memsc_pool_monitor_wake_by(pool, memsc_now() + 2 * MEMSC_TICK_NS);
 	if (pool->nr_workers)
 		queue_unordered(pool);
 }
@@ -300,7 +300,7 @@ bool memsc_pool_staff(struct memsc_pool *pool, bool may_spawn)
 	else if (pool->nr_workers >= worker_limit(pool))
 		queue_unordered(pool);
 	else if (!may_spawn)
-		memsc_monitor_wake_by(pool, 0);
+		memsc_pool_monitor_wake_by(pool, 0);
 	else if (!spawn(pool))
 		spawn_later(pool);
 	return pool->nr_workers;
