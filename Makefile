@@ -42,7 +42,8 @@ PACKAGES_install := build
 PACKAGES_deb := build deb
 PACKAGES_demo := build guest
 PACKAGES_bench := build guest
-$(foreach goal,deps format lint test,$(eval PACKAGES_$(goal) := build guest check))
+PACKAGES_report := build guest report
+$(foreach goal,deps format lint test test-all,$(eval PACKAGES_$(goal) := build guest check))
 PACKAGES := $(sort $(foreach goal,$(or $(MAKECMDGOALS),all),$(PACKAGES_$(goal))))
 DRY_RUN := $(findstring n,$(filter-out -%,$(firstword $(MAKEFLAGS))))
 ifneq ($(if $(DRY_RUN),,$(PACKAGES)),)
@@ -74,13 +75,16 @@ help:
 	@echo 'make deb              Debian packages, in $(BUILD)/deb/'
 	@echo 'make demo             run unmodified programs on memsc in a guest'
 	@echo 'make test             lint, then test on the host and on both guest kernels'
+	@echo 'make test-all         the same, with the slowest suite on both kernels too'
 	@echo 'make test-latest      the guests'\'' tests on the newest kernel in Debian'\''s backports'
 	@echo 'make test-debug       the same on a kernel with KASAN, lockdep and failing allocations'
 	@echo 'make fuzz             fuzz the module on that kernel for FUZZ_SECONDS (1800)'
 	@echo 'make soak             load, kill and reload for SOAK_SECONDS (1800)'
+	@echo 'make test-arm64       cross-build for arm64, and run the tests in such a guest'
 	@echo 'make test-programs    compare real programs natively and under memsc; slow'
 	@echo 'make test-packages    install the Debian packages in a guest, use and purge them; slow'
 	@echo 'make bench            run the benchmarks in a guest'
+	@echo 'make report           run them in several guests and here, and write docs/performance.md'
 	@echo 'make module           the module for the running kernel, or for KDIR=HEADERS'
 	@echo 'make module-6.1       the module for a guest kernel (also module-6.12)'
 	@echo 'make deps             install the Debian packages that all of this needs'

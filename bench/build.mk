@@ -52,16 +52,22 @@ BENCH ?=
 BENCH_KERNEL ?= 6.12
 BENCH_SMP ?= 2 1
 
-.PHONY: bench bench-programs demo
+# The arguments of scripts/report.
+REPORT ?=
+
+.PHONY: bench bench-programs demo report
 
 bench-programs: $(BUSYBOX) $(BENCH_THREADED) $(BENCH_SERVERS) $(BUILD)/bench/bench-tools
 
 bench: all bench-programs
 	$(Q)for cpus in $(BENCH_SMP); do \
-		scripts/vm --kernel $(BENCH_KERNEL) --smp $$cpus --timeout 1800 -- \
+		scripts/vm --kernel $(BENCH_KERNEL) --smp $$cpus --timeout 3600 -- \
 			memsc bench $(BENCH) </dev/null || exit; \
 		echo; \
 	done
+
+report: all bench-programs
+	$(Q)scripts/report $(REPORT)
 
 demo: all $(BUSYBOX)
 	$(Q)scripts/vm --timeout 600 -- bench/demo </dev/null

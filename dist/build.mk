@@ -20,7 +20,10 @@ install uninstall: export LIBDIR := $(LIBDIR)
 install uninstall:
 	$(Q)VERSION=$(VERSION) scripts/install $@
 
-.PHONY: deb test-packages
+.PHONY: abi-record deb test-packages
+
+abi-record: $(BUILD)/lib/libmemsc.so
+	$(Q)scripts/abi-record include $< >$(BUILD)/abi.txt && cp $(BUILD)/abi.txt tests/install/
 
 deb:
 	$(Q)VERSION=$(VERSION) scripts/build-deb

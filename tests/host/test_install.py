@@ -89,6 +89,14 @@ class Product(Installed):
         self.assertIn(HELLO, output)
         self.assertIn(f"libmemsc.so.1 => {PREFIX}/lib/libmemsc.so.1", output)
 
+    def test_the_abi_is_the_recorded_one(self):
+        command = ["scripts/abi-record", PREFIX / "include", PREFIX / "lib/libmemsc.so"]
+        found = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+        recorded = (ROOT / "tests/install/abi.txt").read_text()
+        found, recorded = set(found.splitlines()), set(recorded.splitlines())
+        self.assertEqual(recorded - found, set(), "this breaks existing programs")
+        self.assertEqual(found - recorded, set(), "these are new: run make abi-record")
+
     def test_no_c_library_lands_where_the_system_would_find_it(self):
         libraries = [name for name in files_in(PREFIX) if re.search(r"/(libc\.|ld-)", name)]
         self.assertIn("lib/memsc/musl/lib/libc.so", libraries)

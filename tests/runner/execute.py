@@ -8,8 +8,8 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack
-from typing import IO
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
 
 from .programs import ROOT, RUNNER, Program
 from .tap import Failure, Verdict, judge
@@ -18,7 +18,7 @@ TIMED_OUT = 124
 # For booting, and for cleaning up after each program.
 GUEST_SLACK_SECONDS = 60
 # Every time limit is multiplied by this.
-SLOWDOWN = {"debug": 10, "arm64": 3}
+SLOWDOWN = {"debug": 10, "arm64": 3, "idle": 4}
 
 # A name, its verdict, and the seconds that it took.
 Outcome = tuple[str, Verdict, float]
@@ -30,32 +30,41 @@ def judge_exit(lines: list[str], status: int, limit: int, accident: str = "") ->
     return judge(lines, status, accident)
 
 
-def run_on_host(programs: list[Program], limit: int) -> Iterator[Outcome]:
-    """Runs as many at once as there are CPUs."""
-    waiting = list(programs)
-    running: dict[int, tuple[Program, subprocess.Popen[bytes], IO[str], float]] = {}
-    with ExitStack() as cleanups:
-        while waiting or running:
-            while waiting and len(running) < len(os.sched_getaffinity(0)):
-                # The last by name, which starts guests, is the slowest.
-                program = waiting.pop()
-                # Not a pipe, which a stray child could hold open.
-                output = cleanups.enter_context(tempfile.TemporaryFile("w+", errors="replace"))
-                process = subprocess.Popen(
-                    ["timeout", "--kill-after=5", str(limit), *program.command()],
-                    stdin=subprocess.DEVNULL,
-                    stdout=output,
-                    stderr=output,
-                )
-                cleanups.callback(process.terminate)
-                running[process.pid] = program, process, output, time.monotonic()
+@contextmanager
+def run_on_host(programs: list[Program], limit: int, idly: bool) -> Iterator[Iterator[Outcome]]:
+    """Starts as many at once as there are CPUs. If idly, they get only time that nobody wants."""
+    slowdown = SLOWDOWN["idle"] if idly else 1
+    limit *= slowdown
+    launcher = ["chrt", "--idle", "0"] if idly else []
+    launcher += ["timeout", "--kill-after=5", str(limit)]
+    started: list[subprocess.Popen[bytes]] = []
 
-            ended = os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)
-            assert ended
-            program, process, log, start = running.pop(ended.si_pid)
+    def run(program: Program) -> Outcome:
+        start = time.monotonic()
+        # Not a pipe, which a stray child could hold open.
+        with tempfile.TemporaryFile("w+", errors="replace") as log:
+            process = subprocess.Popen(
+                [*launcher, *program.command()],
+                env=os.environ | {"MEMSC_TEST_SLOWDOWN": str(slowdown)},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+            started.append(process)
+            status = process.wait()
             log.seek(0)
-            verdict = judge_exit(log.read().splitlines(), process.wait(), limit)
-            yield program.name, verdict, time.monotonic() - start
+            verdict = judge_exit(log.read().splitlines(), status, limit)
+        return program.name, verdict, time.monotonic() - start
+
+    pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+    try:
+        # The last by name, which starts guests, is the slowest.
+        jobs = [pool.submit(run, program) for program in reversed(programs)]
+        yield (job.result() for job in as_completed(jobs))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+        for process in started:
+            process.terminate()
 
 
 def run_one_guest(pending: list[Program], limit: int, kernel: str) -> Iterator[Outcome]:

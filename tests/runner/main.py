@@ -13,6 +13,8 @@ from .programs import ABSOLUTE_BUILD, ROOT, Program, find_programs
 
 USUAL_KERNELS = ("6.1", "6.12")
 KERNELS = (*USUAL_KERNELS, "latest", "debug")
+# These only compute, so they can use whatever time the guests leave.
+PATIENT = ("host/test_lint", "host/test_model")
 
 
 @dataclass
@@ -49,6 +51,7 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Program]]:
         parser.error(f"--timeout must be positive, not {options.timeout}")
     if options.arch == "arm64" and options.kernel not in (None, ["6.12"]):
         parser.error("--arch arm64 has only --kernel 6.12")
+    options.thorough = bool(options.kernel or options.names)
     options.kernel = options.kernel or (
         ["6.12"] if options.arch == "arm64" else list(USUAL_KERNELS)
     )
@@ -83,6 +86,25 @@ def build(programs: list[Program], kernels: list[str]) -> bool:
     return subprocess.run(command).returncode == 0
 
 
+def run(programs: list[Program], options: argparse.Namespace, report: Report) -> None:
+    patient = [program for program in programs if program.name in PATIENT]
+    on_host = [each for each in programs if each.suite == "host" and each not in patient]
+    with run_on_host(patient, options.timeout, idly=True) as late:
+        with run_on_host(on_host, options.timeout, idly=False) as outcomes:
+            report.add("host", outcomes)
+        for kernel in options.kernel:
+            suited = [
+                program
+                for program in programs
+                if program.suite != "host"
+                and program.runs_on(kernel)
+                and (options.thorough or program.is_routine_on(kernel))
+            ]
+            place = kernel if options.arch == "x86-64" else options.arch
+            report.add(place, run_in_guests(suited, options.timeout, kernel))
+        report.add("host", late)
+
+
 def main() -> int:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     options, programs = parse_arguments()
@@ -92,20 +114,12 @@ def main() -> int:
 
     os.chdir(ROOT)
     os.environ.update(MEMSC_BUILD=str(ABSOLUTE_BUILD), MAKEFLAGS="")
-    on_host = [program for program in programs if program.suite == "host"]
-    in_guest = [program for program in programs if program.suite != "host"]
-    kernels = options.kernel if in_guest else []
+    in_guest = any(program.suite != "host" for program in programs)
 
     report = Report()
     try:
-        if build(programs, kernels):
-            report.add("host", run_on_host(on_host, options.timeout))
-            for kernel in kernels:
-                suited = [program for program in in_guest if program.runs_on(kernel)]
-                report.add(
-                    kernel if options.arch == "x86-64" else options.arch,
-                    run_in_guests(suited, options.timeout, kernel),
-                )
+        if build(programs, options.kernel if in_guest else []):
+            run(programs, options, report)
         else:
             print("FAIL the build")
             report.failed += 1

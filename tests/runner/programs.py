@@ -74,6 +74,10 @@ class Program:
     def runs_on(self, kernel: str) -> bool:
         return self.suite != "debug" or kernel == "debug"
 
+    def is_routine_on(self, kernel: str) -> bool:
+        """The slowest suite is mostly about user space, so one kernel does for CI."""
+        return self.suite != "cli" or kernel != "6.1"
+
     def is_named(self, name: str) -> bool:
         stems = (self.source.stem, self.source.stem.removeprefix("test_"), self.source.name)
         names = {self.suite, *stems, *(f"{self.suite}/{stem}" for stem in stems)}

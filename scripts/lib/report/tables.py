@@ -1,0 +1,134 @@
+# SPDX-License-Identifier: MIT
+"""Results as Markdown."""
+
+import math
+import re
+from collections.abc import Iterable
+
+from .results import Results, Row
+
+
+def text(words: str) -> str:
+    """Keeps text from being read as markup."""
+    return re.sub(r"([\\`*\[\]<>|&]|(?<!\w)_|_(?!\w))", r"\\\1", " ".join(words.split()))
+
+
+def table(titles: str, rows: Iterable[Iterable[str]]) -> str:
+    """A title that ends with a colon is that of a column of figures."""
+    columns = titles.split("|")
+    lines = [
+        [title.removesuffix(":") for title in columns],
+        ["---:" if title.endswith(":") else "---" for title in columns],
+        *rows,
+    ]
+    if len(lines) == 2:
+        return ""
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def figure(value: float) -> str:
+    return f"{value:,.{2 if value < 9.995 else 1 if value < 99.95 else 0}f}"
+
+
+def duration(nanoseconds: float | None) -> str:
+    if nanoseconds is None:
+        return ""
+    for unit, size in ("ns", 1), ("µs", 1e3), ("ms", 1e6):
+        if nanoseconds < 999.5 * size:
+            return f"{figure(nanoseconds / size)} {unit}"
+    return f"{figure(nanoseconds / 1e9)} s"
+
+
+def forwarded(row: Row) -> str:
+    """Rounded down, so that 100% means all."""
+    return "" if row["forwarded"] is None else f"{math.floor(row['forwarded'] * 1000) / 10:g}%"
+
+
+def cores(row: Row) -> str:
+    if row["cpu_ns"] is None or row["baseline_cpu_ns"] is None:
+        return ""
+    return "/".join(
+        f"{row[f'{side}cpu_ns'] / row[f'{side}time_ns']:.1f}" for side in ("", "baseline_")
+    )
+
+
+def verdict(results: Results, row: Row) -> str:
+    target = row["target"]
+    if not target or not results.has_targets:
+        return ""
+    if "below" in target:
+        wanted = f"below {target['below']:g}"
+    else:
+        wanted = f"{target['min_speedup']:.2f}x"
+        if target["min_forwarded"]:
+            wanted += f", {target['min_forwarded']:.0%}"
+    return f"{wanted}: {'met' if target['met'] else '**missed**'}"
+
+
+def names(row: Row) -> list[str]:
+    return [text(row["benchmark"]), text(row["variant"])]
+
+
+def comparisons(results: Results) -> str:
+    return table(
+        "benchmark|variant|baseline|time:|floor:|cores:|speedup:|spread:|forwarded:|target",
+        (
+            [
+                *names(row),
+                text(row["baseline"]),
+                duration(row["time_ns"]),
+                duration(row["floor_ns"]),
+                cores(row),
+                f"{row['speedup']:.2f}x",
+                f"{row['min']:.2f}-{row['max']:.2f}",
+                forwarded(row),
+                verdict(results, row),
+            ]
+            for row in results.rows("results")
+        ),
+    )
+
+
+def services(results: Results) -> str:
+    lines = {}
+    for row in results.rows("results"):
+        if row["program_cpu_ns"] is None:
+            continue
+        for variant, side in (row["baseline"], "baseline_"), (row["variant"], ""):
+            lines[row["benchmark"], variant] = [
+                text(row["benchmark"]),
+                text(variant),
+                f"{row[side + 'per_second']:,.0f} {text(row['operation'])}s",
+                *(duration(row[side + key]) for key in ("p99_ns", "cpu_ns", "program_cpu_ns")),
+            ]
+    return table(
+        "benchmark|variant|each second:|p99:|all CPU time for one:|the program's part:",
+        lines.values(),
+    )
+
+
+def measurements(results: Results) -> str:
+    return table(
+        "benchmark|variant|value:|unit|spread:|forwarded:|target",
+        (
+            [
+                *names(row),
+                figure(row["value"]),
+                text(row["unit"]),
+                f"{figure(row['min'])}-{figure(row['max'])}",
+                forwarded(row),
+                verdict(results, row),
+            ]
+            for row in results.rows("measurements")
+        ),
+    )
+
+
+def skipped(results: Results) -> str:
+    benchmarks: dict[str, dict[str, None]] = {}
+    for row in results.rows("skipped"):
+        benchmarks.setdefault(row["reason"], {})[row["benchmark"]] = None
+    return "\n".join(
+        text(f"Variants of {', '.join(names)} were skipped: {reason}.")
+        for reason, names in benchmarks.items()
+    )
