@@ -75,7 +75,7 @@ help:
 	@echo 'make deb              Debian packages, in $(BUILD)/deb/'
 	@echo 'make demo             run unmodified programs on memsc in a guest'
 	@echo 'make test             lint, then test on the host and on both guest kernels'
-	@echo 'make test-all         the same, with the slowest suite on both kernels too'
+	@echo 'make test-all         the same, and the slow tests that CI leaves out'
 	@echo 'make test-latest      the guests'\'' tests on the newest kernel in Debian'\''s backports'
 	@echo 'make test-debug       the same on a kernel with KASAN, lockdep and failing allocations'
 	@echo 'make fuzz             fuzz the module on that kernel for FUZZ_SECONDS (1800)'

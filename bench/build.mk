@@ -55,9 +55,10 @@ BENCH_SMP ?= 2 1
 # The arguments of scripts/report.
 REPORT ?=
 
-.PHONY: bench bench-programs demo report
+.PHONY: bench bench-programs bench-workloads demo report
 
-bench-programs: $(BUSYBOX) $(BENCH_THREADED) $(BENCH_SERVERS) $(BUILD)/bench/bench-tools
+bench-workloads: $(BUSYBOX) $(BENCH_THREADED)
+bench-programs: bench-workloads $(BENCH_SERVERS) $(BUILD)/bench/bench-tools
 
 bench: all bench-programs
 	$(Q)for cpus in $(BENCH_SMP); do \

@@ -11,6 +11,10 @@ import unittest
 from pathlib import Path
 
 MEMSC = Path(os.environ["MEMSC_BUILD"]) / "bin/memsc"
+# See test_bench_servers.py.
+SERVERS = {"redis", "nginx", "civetweb", "memcached"}
+DIRECT = {"getppid", "arguments", "statx", "pread", "overlap", "processes", "idle"}
+DIRECT |= {"thread-scaling", "process-scaling"}
 
 
 def command(*arguments):
@@ -39,8 +43,9 @@ class Reports(Case):
     time_limit = 300
 
     def test_every_benchmark_runs_and_reports_complete_rows(self):
+        names = {line.split()[0] for line in bench("--list").stdout.splitlines()} - SERVERS
         before = scratch_directories()
-        report = self.report()
+        report = self.report(*names)
         self.assertEqual(scratch_directories(), before)
         self.assertEqual((report["version"], report["quick"], report["skipped"]), (1, True, []))
 
@@ -52,7 +57,6 @@ class Reports(Case):
         self.assertNotEqual(machine["caller_cpu"], machine["worker_cpu"])
 
         rows = report["results"] + report["measurements"]
-        names = {line.split()[0] for line in bench("--list").stdout.splitlines()}
         self.assertEqual({row["benchmark"] for row in rows}, names)
         self.assertEqual(set(report["benchmarks"]), names)
         for row in report["results"]:
@@ -70,8 +74,10 @@ class Reports(Case):
                 self.assertEqual(target["met"], row["value"] < target["below"], row)
         # The default policy may back off on a loaded machine. The direct API never does.
         for row in rows:
-            if row["benchmark"] in ("getppid", "statx", "pread", "overlap", "processes", "idle"):
+            if row["benchmark"] in DIRECT:
                 self.assertGreater(row["forwarded"], 0.95, row)
+        entries = [row["value"] for row in rows if row.get("unit", "").startswith("kernel entries")]
+        self.assertGreaterEqual(entries[0], 1000, "each trap is an entry")
 
     def test_speedup_is_the_median_of_the_pairs(self):
         (row,) = self.report("--pairs", "4", " Overlap", "overlap")["results"]

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .execute import Outcome, run_in_guests, run_on_host
-from .programs import ABSOLUTE_BUILD, ROOT, Program, find_programs
+from .programs import ABSOLUTE_BUILD, ROOT, SLOW, Program, find_programs
 
 USUAL_KERNELS = ("6.1", "6.12")
 KERNELS = (*USUAL_KERNELS, "latest", "debug")
@@ -60,6 +60,7 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Program]]:
         program
         for program in find_programs(options.arch)
         if any(map(program.runs_on, options.kernel))
+        and (options.thorough or program.name not in SLOW)
     ]
     if options.guests_only:
         programs = [program for program in programs if program.suite != "host"]

@@ -32,8 +32,10 @@ SUITE_TARGETS = {
     # The soak test is too long to run, and is built so that it does not rot.
     "fuzz": [f"{BUILD}/tests/fuzz/fuzz", f"{BUILD}/tests/soak/soak"],
     "libc": ["test-helpers"],
-    "cli": ["all", "test-helpers", "bench-programs"],
+    "cli": ["all", "test-helpers", "bench-workloads"],
 }
+# CI has no time for these. Each comes with what else it needs.
+SLOW = {"host/test_vm_options": [], "cli/test_bench_servers": ["bench-programs"]}
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class Program:
         return None if self.source.suffix == ".py" else self._build / "tests" / self.name
 
     def targets(self) -> list[str]:
-        needed = SUITE_TARGETS.get(self.suite, [])
+        needed = SUITE_TARGETS.get(self.suite, []) + SLOW.get(self.name, [])
         if self.suite == "libc":
             needed = [f"{self._build}/tests/programs/musl-static/diff_traced"]
         return needed + ([str(self._binary)] if self._binary else [])

@@ -21,6 +21,7 @@ KERNEL_ARGUMENTS = (
     "loglevel=5 printk.time=1 sysrq_always_enabled panic=-1 panic_on_warn=1 oops=panic"
 )
 SYSRQ_SECONDS = 20
+TICKS_PER_SECOND = 250
 
 
 @dataclass
@@ -48,6 +49,12 @@ def emulator(hardware: Hardware) -> list[str]:
     return ["qemu-system-x86_64", "-machine", "q35,sata=off,smbus=off", "-cpu", cpu, *accelerator]
 
 
+def cycles_per_tick() -> int:
+    """An emulated CPU has the host's TSC, and can take seconds to find out its rate."""
+    found = re.search(r"(?m)^bogomips\s*: (\d+)", Path("/proc/cpuinfo").read_text())
+    return int(found[1]) * 500_000 // TICKS_PER_SECOND if found else 0
+
+
 def platform_arguments(hardware: Hardware) -> str:
     if hardware.architecture is ARM64:
         return "console=ttyAMA0"
@@ -55,7 +62,9 @@ def platform_arguments(hardware: Hardware) -> str:
     arguments = "console=ttyS0 unknown_nmi_panic no_timer_check"
     # init starts the other CPUs; see scripts/guest/tcg_int3/. If the kernel
     # distrusted the TSC, every reading of the clock would be a system call.
-    return f"{arguments} maxcpus=1 tsc=reliable" if hardware.emulated else arguments
+    if hardware.emulated:
+        arguments += f" maxcpus=1 tsc=reliable lpj={cycles_per_tick()}"
+    return arguments
 
 
 class Machine(contextlib.ExitStack):
