@@ -38,33 +38,47 @@ static __always_inline struct mempolicy *memsc_mempolicy_of(struct task_struct *
 }
 
 /*
+ * Adds the bits in which two words differ to @sum. Left to itself, the compiler loads all the words
+ * of a context first, and has to keep half of them on the stack.
+ */
+static __always_inline void __memsc_compare(unsigned long *sum, unsigned long a, unsigned long b)
+{
+	*sum |= a ^ b;
+	asm volatile("" : "+r"(*sum));
+}
+
+#define memsc_compare(sum, a, b) __memsc_compare(&(sum), (unsigned long)(a), (unsigned long)(b))
+
+/*
  * Zero if @other and the current thread share these. Each pointer is pinned on this side, so an
  * equal address is the same object.
  */
 static __always_inline unsigned long memsc_context_objects_differ(struct task_struct *other)
 {
 	struct task_struct *self = current;
+	unsigned long sum = memsc_arch_addressing_differs(other);
 
-	return ((unsigned long)READ_ONCE(other->mm) ^ (unsigned long)self->mm) |
-	       ((unsigned long)READ_ONCE(other->files) ^ (unsigned long)self->files) |
-	       ((unsigned long)READ_ONCE(other->fs) ^ (unsigned long)self->fs) |
-	       ((unsigned long)READ_ONCE(other->nsproxy) ^ (unsigned long)self->nsproxy) |
-	       (memsc_cgroups_of(other) ^ memsc_cgroups_of(self)) |
-	       memsc_arch_addressing_differs(other) |
-	       (READ_ONCE(other->personality) ^ self->personality) |
-	       (READ_ONCE(other->static_prio) ^ self->static_prio) |
-	       ((READ_ONCE(other->atomic_flags) ^ self->atomic_flags) & BIT(PFA_NO_NEW_PRIVS));
+	sum |= (READ_ONCE(other->atomic_flags) ^ self->atomic_flags) & BIT(PFA_NO_NEW_PRIVS);
+	memsc_compare(sum, READ_ONCE(other->mm), self->mm);
+	memsc_compare(sum, READ_ONCE(other->files), self->files);
+	memsc_compare(sum, READ_ONCE(other->fs), self->fs);
+	memsc_compare(sum, READ_ONCE(other->nsproxy), self->nsproxy);
+	memsc_compare(sum, memsc_cgroups_of(other), memsc_cgroups_of(self));
+	memsc_compare(sum, READ_ONCE(other->personality), self->personality);
+	memsc_compare(sum, READ_ONCE(other->static_prio), self->static_prio);
+	return sum;
 }
 
 /* Likewise, but these may be equal without being shared. */
 static __always_inline unsigned long memsc_context_policies_differ(struct task_struct *other)
 {
 	struct task_struct *self = current;
+	unsigned long sum = 0;
 
-	return ((unsigned long)READ_ONCE(other->io_context) ^ (unsigned long)self->io_context) |
-	       ((unsigned long)memsc_mempolicy_of(other) ^
-		(unsigned long)memsc_mempolicy_of(self)) |
-	       (READ_ONCE(other->policy) ^ self->policy);
+	memsc_compare(sum, READ_ONCE(other->io_context), self->io_context);
+	memsc_compare(sum, memsc_mempolicy_of(other), memsc_mempolicy_of(self));
+	memsc_compare(sum, READ_ONCE(other->policy), self->policy);
+	return sum;
 }
 
 /*
@@ -73,13 +87,11 @@ static __always_inline unsigned long memsc_context_policies_differ(struct task_s
  */
 static __always_inline bool memsc_context_is_plain(struct task_struct *owner)
 {
-	unsigned long work = memsc_arch_entry_work(owner);
+	unsigned long sum = memsc_arch_entry_work(owner) & (MEMSC_WORK_SECCOMP | MEMSC_WORK_TRACED);
 
-	return !((work & (MEMSC_WORK_SECCOMP | MEMSC_WORK_TRACED)) | READ_ONCE(owner->ptrace) |
-		 READ_ONCE(*memsc_audit_rules) | memsc_arch_pkeys(owner) |
-		 memsc_context_objects_differ(owner) | memsc_context_policies_differ(owner) |
-		 ((unsigned long)rcu_access_pointer(owner->real_cred) ^
-		  (unsigned long)rcu_access_pointer(current->cred)));
+	sum |= READ_ONCE(owner->ptrace) | READ_ONCE(*memsc_audit_rules) | memsc_arch_pkeys(owner);
+	memsc_compare(sum, rcu_access_pointer(owner->real_cred), rcu_access_pointer(current->cred));
+	return !(sum | memsc_context_objects_differ(owner) | memsc_context_policies_differ(owner));
 }
 
 #endif
