@@ -9,7 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#include <x86intrin.h>
 
 #include "batch.h"
 
@@ -31,14 +30,26 @@ enum {
 	P999
 };
 
+static uint64_t cycles(void)
+{
+#ifdef __x86_64__
+	return __builtin_ia32_rdtsc();
+#else
+	uint64_t count;
+
+	__asm__ __volatile__("isb; mrs %0, cntvct_el0" : "=r"(count));
+	return count;
+#endif
+}
+
 static double cycles_per_ns(void)
 {
 	int64_t began = bench_now();
-	uint64_t first = __rdtsc();
+	uint64_t first = cycles();
 
 	while (bench_now() - began < CALIBRATION_NS)
 		;
-	return (double)(__rdtsc() - first) / (double)(bench_now() - began);
+	return (double)(cycles() - first) / (double)(bench_now() - began);
 }
 
 /* The caller's column of /proc/interrupts, added up. The first line names the columns. */
@@ -82,7 +93,7 @@ static void run(struct trial *trial, const struct variant *variant)
 	trial_start(trial);
 	entries = -interrupts_so_far() - (way == TRAP ? 0 : traps_so_far());
 	for (long turn = 0; turn < turns; turn++) {
-		uint64_t began = __rdtsc(), ended;
+		uint64_t began = cycles(), ended;
 		long written = RECORD_SIZE;
 
 		if (way == POST && turn)
@@ -93,10 +104,10 @@ static void run(struct trial *trial, const struct variant *variant)
 			call = memsc_add(SYS_pwrite64, fd, record, sizeof(record), 0L);
 		if (way == WAIT)
 			written = memsc_retval(call);
-		ended = __rdtsc();
+		ended = cycles();
 		bench_expect("pwrite", written, RECORD_SIZE);
 		delays[turn] = (double)(ended - began) / rate / 1000;
-		while (__rdtsc() - ended < pause)
+		while (cycles() - ended < pause)
 			;
 	}
 	if (way == POST)

@@ -15,7 +15,7 @@ RING_SOURCES := $(wildcard libmemsc/ring/*.c)
 ROUTE_SOURCES := $(wildcard libmemsc/route/*.c)
 
 MUSL_OVERLAY := $(wildcard libmemsc/ring/*.[ch] libmemsc/route/*.[ch] libmemsc/musl/*.[ch]) \
-	$(if $(filter arm64,$(ARCH)),,$(wildcard libmemsc/threads/*.[ch])) \
+	$(if $(ARM64),,$(wildcard libmemsc/threads/*.[ch])) \
 	include/memsc_abi.h include/memsc_filter.h include/memsc_traits.h $(CALLS_HEADER)
 
--include libmemsc/api/build.mk $(if $(filter arm64,$(ARCH)),,libmemsc/preload/build.mk)
+-include libmemsc/api/build.mk libmemsc/preload/build.mk

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 # Read first, if ARCH=arm64: everything is cross-compiled, into a directory of its own.
 
+ARM64 := yes
 BUILD ?= build/arm64
 KERNEL_SUFFIX := -arm64
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "machine.h"
 
-#include <cpuid.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -16,11 +15,9 @@
 #include <unistd.h>
 
 #include "module.h"
+#include "platform.h"
 
 #define QUICK_DIVISOR 50
-#define CPUID_HYPERVISOR_BIT (1U << 31)
-#define CPUID_HYPERVISOR_LEAF 0x40000000
-#define CPUID_BRAND_LEAF 0x80000002
 
 struct machine machine;
 static cpu_set_t allowed, callers;
@@ -53,34 +50,6 @@ int64_t machine_idle_ns(void)
 			ticks += value;
 	}
 	return size > 0 && ticks ? ticks * (1000000000 / sysconf(_SC_CLK_TCK)) : -1;
-}
-
-static const char *platform(void)
-{
-	unsigned int eax, ebx, ecx, edx, name[4] = { 0 };
-
-	__cpuid(1, eax, ebx, ecx, edx);
-	if (!(ecx & CPUID_HYPERVISOR_BIT))
-		return "bare metal";
-	__cpuid(CPUID_HYPERVISOR_LEAF, eax, name[0], name[1], name[2]);
-	if (!strcmp((char *)name, "TCGTCGTCGTCG"))
-		return "emulated";
-	return !strcmp((char *)name, "KVMKVMKVM") ? "KVM" : "virtual";
-}
-
-static json_t *processor(void)
-{
-	unsigned int words[13] = { 0 };
-	char *name = (char *)words;
-	size_t length;
-
-	for (unsigned int i = 0; i < 12; i += 4)
-		__get_cpuid(CPUID_BRAND_LEAF + i / 4, &words[i], &words[i + 1], &words[i + 2],
-			    &words[i + 3]);
-	name += strspn(name, " ");
-	for (length = strlen(name); length && name[length - 1] == ' ';)
-		length--;
-	return json_stringn(name, length) ?: json_string("unknown");
 }
 
 static bool is_dedicated(const struct memsc_info *info, int cpu)
@@ -181,7 +150,7 @@ json_t *machine_probe(const char *scratch)
 			json_array_append_new(dedicated, json_integer(cpu));
 	uname(&system);
 	return allocated(json_pack("{ss so ss si so so si si sb ss? ss sb}", "platform", platform(),
-				   "processor", processor(), "kernel", system.release, "cpus",
+				   "processor", platform_processor(), "kernel", system.release, "cpus",
 				   machine.cpus, "dedicated_cpus", dedicated, "isolated_cpus",
 				   isolated_cpus(), "caller_cpu", machine.caller_cpu, "worker_cpu",
 				   machine.worker_cpu, "module", machine.has_module,

@@ -4,7 +4,10 @@ PRELOAD := $(BUILD)/lib/libmemsc-preload.so
 PLANNER := $(BUILD)/bin/memsc-plan
 PRELOAD_OUT := $(BUILD)/preload
 
-ALL += $(PRELOAD) $(PLANNER)
+# Only x86-64 rewrites glibc.
+REWRITING := $(addprefix libmemsc/preload/,builtin-plan.S entry.S offer.c plans.c restorer.S rewrite.c)
+
+ALL += $(PRELOAD) $(if $(ARM64),,$(PLANNER))
 TIDY_CFLAGS += -Ilibmemsc/ring -Ilibmemsc/route
 
 PLANNER_OBJECTS := $(patsubst libmemsc/%.c,$(PRELOAD_OUT)/host/%.o, \
@@ -31,7 +34,8 @@ $(PRELOAD_PLAN): $(PLANNER)
 # into calls of themselves.
 PRELOAD_CFLAGS := $(CFLAGS_COMMON) -Ilibmemsc/ring -Ilibmemsc/route -fPIC -fvisibility=hidden \
 	-mgeneral-regs-only -ftls-model=initial-exec -fasynchronous-unwind-tables \
-	-fno-stack-protector -fcf-protection=none -fno-tree-loop-distribute-patterns -U_FORTIFY_SOURCE
+	-fno-stack-protector -fcf-protection=none -fno-tree-loop-distribute-patterns -U_FORTIFY_SOURCE \
+	$(if $(ARM64),-mno-outline-atomics)
 
 # Every program loads the library, so it has two segments and needs no other
 # library, not even a particular libc.
@@ -40,7 +44,8 @@ PRELOAD_LDFLAGS := -shared -nostdlib -Wl,--version-script=libmemsc/preload/versi
 	-Wl,--eh-frame-hdr,--build-id,-soname,$(notdir $(PRELOAD))
 
 PRELOAD_OBJECTS := $(patsubst libmemsc/%,$(PRELOAD_OUT)/%.o, \
-	$(wildcard libmemsc/preload/*.[cS]) $(RING_SOURCES) $(ROUTE_SOURCES))
+	$(filter-out $(if $(ARM64),$(REWRITING)),$(wildcard libmemsc/preload/*.[cS])) \
+	$(RING_SOURCES) $(ROUTE_SOURCES))
 
 $(PRELOAD_OBJECTS): $(PRELOAD_OUT)/%.o: libmemsc/% libmemsc/preload/build.mk | $(CALLS_HEADER)
 	$(call step,CC)

@@ -45,7 +45,9 @@ static bool is_last_chance(long nr, long first_argument)
 		       (int)first_argument == PRCTL_SET_MDWE ||
 		       (int)first_argument == PR_SET_SYSCALL_USER_DISPATCH;
 	case __NR_rt_sigaction:
+#ifdef __NR_dup2
 	case __NR_dup2:
+#endif
 	case __NR_dup3:
 	case __NR_close_range:
 	case __NR_exit:

@@ -48,7 +48,12 @@ static long exchange(int number, const struct kernel_action *action, struct kern
 
 static struct kernel_action action_of(sighandler_t handler, int flags, unsigned long mask)
 {
+#ifdef __x86_64__
 	return (struct kernel_action){ handler, flags | SA_RESTORER, __restore_rt, mask };
+#else
+	/* The kernel's own way back is the one that unwinders know. */
+	return (struct kernel_action){ handler, flags & ~SA_RESTORER, NULL, mask };
+#endif
 }
 
 SYMBOL_HANDLER(handlers_sigaction)

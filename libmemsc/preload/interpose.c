@@ -84,7 +84,7 @@ SYMBOL_HANDLER(interpose_fcntl)
 	return interpose_offer(symbol->nr, call->args, &call->result);
 }
 
-SYMBOL_HANDLER(interpose_open)
+SYMBOL_HANDLER(interpose_at_cwd)
 {
 	const long *args = call->args;
 
@@ -108,6 +108,20 @@ SYMBOL_HANDLER(interpose_no_address)
 	const long *args = call->args;
 
 	return offer(symbol, call, (long[6]){ args[0], args[1], args[2], args[3] });
+}
+
+/* dup3() refuses two equal descriptors, which dup2() only checks. */
+SYMBOL_HANDLER(interpose_dup2)
+{
+	int old = call->args[0], new = call->args[1];
+
+	if (old != new)
+		return offer(symbol, call, (long[6]){ old, new });
+	if (!interpose_offer(__NR_fcntl, (long[6]){ old, F_GETFD }, &call->result))
+		return false;
+	if (call->result >= 0)
+		call->result = old;
+	return true;
 }
 
 /* glibc has another way where the system call fails. */

@@ -10,7 +10,11 @@
 
 #include "arch.h"
 
+#ifdef __x86_64__
 #define GLIBC_BASE "GLIBC_2.2.5"
+#else
+#define GLIBC_BASE "GLIBC_2.17"
+#endif
 
 /* The library itself; null unless glibc's loader has relocated it. */
 memsc_hidden const struct link_map *lookup_self(void);

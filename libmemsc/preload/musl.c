@@ -2,6 +2,7 @@
 #include "musl.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <link.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -77,9 +78,9 @@ static char **find_arguments(char **envp, long *count)
 /* AT_EXECFN would name the script where the program is its interpreter. */
 static bool find_program(struct path *path)
 {
-	long length = memsc_trap(__NR_readlink, "/proc/self/exe", path->text, sizeof(path->text));
+	long length = memsc_trap(__NR_readlinkat, AT_FDCWD, "/proc/self/exe", path->text, sizeof(path->text));
 
-	return length > 0 && length < PATH_MAX && !memsc_trap(__NR_access, path->text, R_OK);
+	return length > 0 && length < PATH_MAX && !memsc_access(path->text, R_OK);
 }
 
 static void run(struct restart *restart, char **argv, char **envp)

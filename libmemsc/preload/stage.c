@@ -76,7 +76,7 @@ static void wake_late(void)
 	struct options options = { 0 };
 	char *no_variables = NULL;
 
-	if (memsc_trap(__NR_access, MEMSC_DEVICE, F_OK)) {
+	if (memsc_access(MEMSC_DEVICE, F_OK)) {
 		set_stage(STAGE_PASSING);
 		return;
 	}

@@ -11,7 +11,14 @@
 
 #include "symbols.h"
 
+#ifdef __x86_64__
+#include "stubs-x86_64.inc"
+#else
+#include "stubs-arm64.inc"
+#endif
+
 	.set count, 0
+	.set too_early, -1
 
 	.section .rodata.symbols, "a", @progbits
 	.balign 4
@@ -48,21 +55,19 @@ stub_\name\()_\version:
 	.set count, count + 1
 .endm
 
-.macro usual_stub handler, flags
-	mov symbols_next + 8 * count(%rip), %r11
-	.ifc \handler, none
-	and symbols_pass_counted(%rip), %r11
-	.else
-	and symbols_pass_all(%rip), %r11
+/* A name is "NAME" for the oldest version, or "NAME VERSION" as on x86-64. */
+.macro named handler, nr, flags, name, version=OLDEST
+#ifdef __aarch64__
+	.irp earlier, 2.3, 2.3.2, 2.3.3, 2.3.4, 2.4, 2.5, 2.7, 2.9, 2.10, 2.12, 2.13, 2.14
+	.ifc \version, \earlier
+	.set too_early, count
 	.endif
-	jz 1f
-	jmp *%r11
-1:	mov $count, %r11d
-	jmp dispatch
-.endm
-
-/* A name is "NAME" for the oldest version, or "NAME VERSION". */
-.macro named handler, nr, flags, name, version=2.2.5
+	.endr
+	.if too_early == count
+	symbol \name, OLDEST, \handler, \nr, \flags
+	.exitm
+	.endif
+#endif
 	symbol \name, \version, \handler, \nr, \flags
 .endm
 
@@ -95,61 +100,12 @@ stub_\name\()_\version:
 	.cfi_endproc
 
 /*
- * Makes a struct call. Its result holds %rax meanwhile, which a variadic
- * function needs. Arguments in vector registers stay where they are.
- */
-	.type dispatch, @function
-dispatch:
-	.cfi_startproc
-	.irp register, rax, r9, r8, rcx, rdx, rsi, rdi
-	push %\register
-	.cfi_adjust_cfa_offset 8
-	.endr
-	mov %r11d, %edi
-	mov %rsp, %rsi
-	call symbols_dispatch
-	mov %rax, %r11
-	.irp register, rdi, rsi, rdx, rcx, r8, r9, rax
-	pop %\register
-	.cfi_adjust_cfa_offset -8
-	.endr
-	test %r11, %r11
-	jz 1f
-	jmp *%r11
-1:	ret
-	.cfi_endproc
-	.size dispatch, . - dispatch
-
-/*
  * vfork() must suspend the thread until the parent goes on, even while the
  * library is dormant. The child destroys the stack, so the return address waits
  * in TLS. Inside a suspension, the stub has nothing to do.
  */
-.macro vfork_stub handler, flags
-	.cfi_startproc
-	mov preload_thread@gottpoff(%rip), %rax
-	cmpl $0, %fs:(%rax)
-	jne 2f
-	incl %fs:(%rax)
-	mov vfork_return@gottpoff(%rip), %rax
-	popq %fs:(%rax)
-	.cfi_remember_state
-	.cfi_undefined rip
-	call 2f
-	mov vfork_return@gottpoff(%rip), %rcx
-	pushq %fs:(%rcx)
-	.cfi_restore_state
-	test %eax, %eax
-	jz 1f
-	mov preload_thread@gottpoff(%rip), %rcx
-	decl %fs:(%rcx)
-1:	ret
-2:	usual_stub \handler, \flags
-	.cfi_endproc
-.endm
-
-	symbol vfork, 2.2.5, none, SYMBOL_NO_CALL, 0, vfork_stub
-	symbol __vfork, 2.2.5, none, SYMBOL_NO_CALL, 0, vfork_stub
+	symbol vfork, OLDEST, none, SYMBOL_NO_CALL, 0, vfork_stub
+	symbol __vfork, OLDEST, none, SYMBOL_NO_CALL, 0, vfork_stub
 
 	.section .rodata.symbols
 	.globl symbols_end

@@ -19,9 +19,14 @@
 /* A call of an interposed function. symbols.S lays it over the stack. */
 struct call {
 	long args[6];
+#ifdef __x86_64__
 	long result;
 	void *return_address;
 	long seventh;
+#else
+	long seventh, eighth;
+	long result;
+#endif
 };
 
 struct symbol {

@@ -25,20 +25,31 @@ plain __NR_ftruncate, ftruncate, ftruncate64
 plain __NR_newfstatat, "fstatat 2.33", "fstatat64 2.33"
 plain __NR_fstat, "fstat 2.33", "fstat64 2.33"
 plain __NR_statx, "statx 2.28"
-plain __NR_access, access
-plain __NR_readlink, readlink
 plain __NR_readlinkat, "readlinkat 2.4"
 plain __NR_getxattr, "getxattr 2.3"
 plain __NR_lgetxattr, "lgetxattr 2.3"
-plain __NR_mkdir, mkdir
-plain __NR_rename, rename
-plain __NR_unlink, unlink
 plain __NR_unlinkat, "unlinkat 2.4"
 plain __NR_ioctl, ioctl
 serve interpose_fcntl, __NR_fcntl, SYMBOL_CANCELS, fcntl, "fcntl64 2.28"
-serve interpose_open, __NR_openat, SYMBOL_CANCELS, open, open64
+serve interpose_at_cwd, __NR_openat, SYMBOL_CANCELS, open, open64
 serve interpose_stat, __NR_newfstatat, 0, "stat 2.33", "stat64 2.33"
 serve interpose_lstat, __NR_newfstatat, 0, "lstat 2.33", "lstat64 2.33"
+
+/* arm64 has only the later forms of these calls. */
+#ifdef __x86_64__
+plain __NR_access, access
+plain __NR_readlink, readlink
+plain __NR_mkdir, mkdir
+plain __NR_rename, rename
+plain __NR_unlink, unlink
+plain __NR_dup2, dup2
+#else
+serve interpose_at_cwd, __NR_faccessat, 0, access
+serve interpose_at_cwd, __NR_readlinkat, 0, readlink
+serve interpose_at_cwd, __NR_mkdirat, 0, mkdir
+serve interpose_dup2, __NR_dup3, 0, dup2
+counts rename, unlink
+#endif
 
 /* Sockets */
 cancels __NR_accept, accept
@@ -59,7 +70,6 @@ serve interpose_no_address, __NR_recvfrom, SYMBOL_CANCELS, recv
 serve interpose_no_address, __NR_sendto, SYMBOL_CANCELS, send
 
 /* What the router must see */
-plain __NR_dup2, dup2
 plain __NR_dup3, "dup3 2.9"
 plain __NR_close_range, "close_range 2.34"
 plain __NR_exit_group, _exit, _Exit

@@ -10,14 +10,21 @@ extern memsc_hidden __thread struct memsc_thread preload_thread;
 /*
  * False in a child that clone() has given some other memory as its TLS. It must
  * trap without touching preload_thread. In a thread of glibc's, these two words
- * both point to its descriptor. entry.S makes the same test.
+ * both point to its descriptor; entry.S makes the same test. On arm64 the first
+ * word points to its table of TLS blocks.
  */
 static inline bool thread_has_storage(void)
 {
+#ifdef __x86_64__
 	unsigned long pointer, self;
 
 	__asm__("mov %%fs:0, %0; mov %%fs:16, %1" : "=r"(pointer), "=r"(self));
 	return pointer && pointer == self;
+#else
+	void *const *pointer = __builtin_thread_pointer();
+
+	return pointer && *pointer;
+#endif
 }
 
 /*

@@ -78,6 +78,16 @@ static inline long memsc_poll_now(void *file)
 #endif
 }
 
+/* @path must be absolute. */
+static inline long memsc_access(const char *path, int mode)
+{
+#ifdef __NR_access
+	return memsc_trap(__NR_access, path, mode);
+#else
+	return memsc_trap(__NR_faccessat, -1, path, mode);
+#endif
+}
+
 static inline bool memsc_failed(long result)
 {
 	return (unsigned long)result > -4096UL;

@@ -42,8 +42,13 @@ static const struct own_call own_calls[] = {
 	{ __NR_nanosleep, { 0, 0, 0 } },
 	{ __NR_fstat, { ANY, 0, 0 } },
 	{ __NR_getsockopt, { SOL_SOCKET, SO_MEMINFO, ANY } },
+#ifdef __x86_64__
 	{ __NR_poll, { ANY, ANY, ANY } },
 	{ __NR_access, { 0, 0, 0 } },
+#else
+	{ __NR_ppoll, { ANY, ANY, ANY } },
+	{ __NR_faccessat, { ANY, 0, 0 } },
+#endif
 };
 
 #define OWN_CALLS (sizeof(own_calls) / sizeof(*own_calls))

@@ -2,6 +2,7 @@
 """Runs each scenario in tests/programs/diff_*.c with and without memsc, and compares."""
 
 import os
+import platform
 import re
 import subprocess
 import tempfile
@@ -13,6 +14,7 @@ from pathlib import Path
 
 PROGRAMS = Path(os.environ["MEMSC_BUILD"]) / "tests/programs"
 SOURCES = Path(__file__).resolve().parents[1] / "programs"
+HAS_SCHEDULER = platform.machine() == "x86_64"
 ALWAYS = ("--policy", "always")
 SPIN = ("--wait", "spin")
 # In a guest with two CPUs: a worker beside one kernel thread, batches on two, and a single core.
@@ -150,7 +152,8 @@ def scenarios_of(program, in_thread=False):
         for name in names
         for libc in VARIANTS
     }
-    tests |= {f"test_{name}_scheduled": scheduled(name) for name in names}
+    if HAS_SCHEDULER:
+        tests |= {f"test_{name}_scheduled": scheduled(name) for name in names}
     return type(program, (Differential,), tests)
 
 
@@ -202,5 +205,7 @@ class RandomCalls(Differential):
     def test_random_sequences_on_musl(self):
         self.compare_sequences("musl-stock")
 
-    def test_a_random_sequence_scheduled(self):
-        self.compare_scheduled("diff_random", "random_calls", in_thread=True, seed=3)
+    if HAS_SCHEDULER:
+
+        def test_a_random_sequence_scheduled(self):
+            self.compare_scheduled("diff_random", "random_calls", in_thread=True, seed=3)

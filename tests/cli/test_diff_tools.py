@@ -2,6 +2,7 @@
 """strace and gdb attach to a program that is forwarding, and see every call."""
 
 import os
+import platform
 import re
 import subprocess
 import tempfile
@@ -10,6 +11,7 @@ from pathlib import Path
 
 PROGRAMS = Path(os.environ["MEMSC_BUILD"]) / "tests/programs"
 CALLS = 50
+LAST_CALL = "getpgrp" if platform.machine() == "x86_64" else "getpgid"
 
 
 def command_for(libc):
@@ -60,7 +62,7 @@ class Tools(unittest.TestCase):
         steps = [
             "catch syscall getppid",
             "ignore 1 1000",
-            "catch syscall getpgrp",
+            f"catch syscall {LAST_CALL}",
             "echo ready\\n",
             "continue",
             "info breakpoints",

@@ -3,6 +3,7 @@
 
 import grp
 import os
+import platform
 import pty
 import re
 import shutil
@@ -23,6 +24,12 @@ GLIBC, STOCK_MUSL, STATIC_MUSL = (
 PROBE_CALLS = 200
 NOBODY = 65534
 TINY_STATUS = 7
+MACHINE = platform.machine()
+# ELF's number for it, glibc's loader, and code that exits.
+ELF_MACHINE, GLIBC_LOADER, TINY_CODE = {
+    "x86_64": (62, "/lib64/ld-linux-x86-64.so.2", b"\xbf%c\0\0\0\xb8\x3c\0\0\0\x0f\x05" % TINY_STATUS),
+    "aarch64": (183, "/lib/ld-linux-aarch64.so.1", struct.pack("<3I", 0x52800000 | TINY_STATUS << 5, 0x52800BA8, 0xD4000001)),
+}[MACHINE]
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 
 
@@ -49,14 +56,14 @@ def forwarded(report):
 
 
 def tiny_program(note=b""):
-    """A static x86-64 executable that only exits."""
-    code = b"\xbf%c\0\0\0\xb8\x3c\0\0\0\x0f\x05" % TINY_STATUS
+    """A static executable that only exits."""
+    code = TINY_CODE
     base, headers = 0x400000, 64 + 2 * 56
     size = headers + len(note) + len(code)
     entry = base + size - len(code)
     return (
         struct.pack("<4s3B9x", b"\x7fELF", 2, 1, 1)
-        + struct.pack("<2HI3QI6H", 2, 62, 1, entry, 64, 0, 0, 64, 56, 2, 0, 0, 0)
+        + struct.pack("<2HI3QI6H", 2, ELF_MACHINE, 1, entry, 64, 0, 0, 64, 56, 2, 0, 0, 0)
         + struct.pack("<2I6Q", 1, 5, 0, base, base, size, size, 4096)
         + struct.pack("<2I6Q", 4, 4, headers, base + headers, 0, len(note), len(note), 4)
         + note
@@ -65,12 +72,15 @@ def tiny_program(note=b""):
 
 
 def tiny_32_bit_program():
-    code = b"\xbb%c\0\0\0\xb8\x01\0\0\0\xcd\x80" % TINY_STATUS
+    machine, flags, code = {
+        "x86_64": (3, 0, b"\xbb%c\0\0\0\xb8\x01\0\0\0\xcd\x80" % TINY_STATUS),
+        "aarch64": (40, 5 << 24, struct.pack("<3I", 0xE3A00000 | TINY_STATUS, 0xE3A07001, 0xEF000000)),
+    }[MACHINE]
     base, headers = 0x8048000, 52 + 32
     size = headers + len(code)
     return (
         struct.pack("<4s3B9x", b"\x7fELF", 1, 1, 1)
-        + struct.pack("<2H5I6H", 2, 3, 1, base + headers, 52, 0, 0, 52, 32, 1, 0, 0, 0)
+        + struct.pack("<2H5I6H", 2, machine, 1, base + headers, 52, 0, flags, 52, 32, 1, 0, 0, 0)
         + struct.pack("<8I", 1, 0, base, base, size, size, 5, 4096)
         + code
     )
@@ -205,7 +215,7 @@ class Methods(Case):
             self.assertEqual(result.stdout.splitlines(), [str(executable), probe.name, *arguments])
 
     def test_program_that_names_the_patched_loader_runs_directly(self):
-        stock = bytes(BUILD / "musl-stock/lib/ld-musl-x86_64.so.1")
+        stock = bytes(BUILD / f"musl-stock/lib/ld-musl-{MACHINE}.so.1")
         (self.directory / "ld").symlink_to(LOADER)
         image = STOCK_MUSL.read_bytes().replace(stock, b"./ld".ljust(len(stock), b"\0"))
         program = self.write("program", image)
@@ -214,7 +224,7 @@ class Methods(Case):
         self.assertEqual(result.stdout.split()[0], str(program))
 
     def test_glibc_loader_is_not_taken_for_a_static_program(self):
-        self.assert_served(counted("/lib64/ld-linux-x86-64.so.2", GLIBC))
+        self.assert_served(counted(GLIBC_LOADER, GLIBC))
 
     def test_scripts_get_the_arguments_that_the_kernel_would_give(self):
         (self.directory / "probe").symlink_to(STOCK_MUSL)

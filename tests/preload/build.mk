@@ -2,11 +2,12 @@
 # What the tests of the preload library run. All of it is for glibc alone.
 
 PROBE_OUT := $(BUILD)/tests/preload
-PROBE_CFLAGS := $(filter-out -MMD -MP,$(CFLAGS_COMMON))
+PROBE_CFLAGS := $(filter-out -MMD -MP,$(CFLAGS_COMMON)) -Ilibmemsc/ring
 
-test-helpers: $(addprefix $(PROBE_OUT)/,probe shim.so sanitized linked plans)
+test-helpers: $(addprefix $(PROBE_OUT)/,probe shim.so sanitized linked $(if $(ARM64),,plans))
 
-$(PROBE_OUT)/probe: $(addprefix tests/preload/,probe.c sites.c waking.c wrappers.c probe.h)
+$(PROBE_OUT)/probe: $(addprefix tests/preload/,probe.c threads.c waking.c wrappers.c probe.h \
+		$(if $(ARM64),,detours.c))
 	$(call step,CC)
 	$(Q)$(CC) $(PROBE_CFLAGS) -fexceptions -o $@ $(filter %.c,$^)
 

@@ -18,6 +18,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "arch.h"
 #include "probe.h"
 
 #define OPCODE_BREAKPOINT 0xcc
@@ -72,15 +73,8 @@ SCENARIO(early_handler)
 	CHECK(!libc_is_rewritten());
 	await_forwarding();
 	CHECK(!sigaction(SIGUSR1, NULL, &seen) && seen.sa_handler == make_many_calls);
-
-	register long size __asm__("r10") = sizeof(long);
-	long result = SYS_rt_sigaction;
-
-	__asm__ __volatile__("syscall"
-			     : "+a"(result)
-			     : "D"(SIGUSR1), "S"(0), "d"(in_kernel), "r"(size)
-			     : "rcx", "r11", "memory");
-	CHECK(!result && in_kernel[0] != make_many_calls);
+	CHECK(!memsc_trap(SYS_rt_sigaction, SIGUSR1, NULL, in_kernel, sizeof(long)));
+	CHECK(in_kernel[0] != make_many_calls);
 }
 
 static int wake_pipe[2];

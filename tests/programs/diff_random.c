@@ -136,7 +136,7 @@ static struct call choose_descriptor_call(void)
 	case 2:
 		return CALL(eventfd2, below(3), EFD_NONBLOCK);
 	case 3:
-		return CALL(dup2, any_fd(), any_fd());
+		return OLD_OR_NEW(CALL(dup2, any_fd(), any_fd()), CALL(dup3, any_fd(), any_fd(), 0));
 	case 4:
 		return CALL(fcntl, any_fd(), PICK(F_GETFD, F_GETFL, F_SETFD), 1);
 	case 5:
@@ -148,7 +148,7 @@ static struct call choose_descriptor_call(void)
 	case 8 ... 10:
 		return CALL(close, any_fd());
 	default:
-		return CALL(open, any_path(), any_open_flags(), below(01000));
+		return OLD_OR_NEW(CALL(open, any_path(), any_open_flags(), below(01000)), CALL(openat, AT_FDCWD, any_path(), any_open_flags(), below(01000)));
 	}
 }
 
@@ -158,25 +158,25 @@ static struct call choose_path_call(void)
 
 	switch (below(14)) {
 	case 0:
-		return CALL(mkdir, path, below(01000));
+		return OLD_OR_NEW(CALL(mkdir, path, below(01000)), CALL(mkdirat, AT_FDCWD, path, below(01000)));
 	case 1:
-		return CALL(rmdir, path);
+		return OLD_OR_NEW(CALL(rmdir, path), CALL(unlinkat, AT_FDCWD, path, AT_REMOVEDIR));
 	case 2:
-		return CALL(unlink, path);
+		return OLD_OR_NEW(CALL(unlink, path), CALL(unlinkat, AT_FDCWD, path));
 	case 3:
-		return CALL(rename, path, any_path());
+		return OLD_OR_NEW(CALL(rename, path, any_path()), CALL(renameat, AT_FDCWD, path, AT_FDCWD, any_path()));
 	case 4:
-		return CALL(link, path, any_path());
+		return OLD_OR_NEW(CALL(link, path, any_path()), CALL(linkat, AT_FDCWD, path, AT_FDCWD, any_path()));
 	case 5:
-		return CALL(symlink, path, any_path());
+		return OLD_OR_NEW(CALL(symlink, path, any_path()), CALL(symlinkat, path, AT_FDCWD, any_path()));
 	case 6:
-		return CALL(readlink, path, mostly(sink), below(5));
+		return OLD_OR_NEW(CALL(readlink, path, mostly(sink), below(5)), CALL(readlinkat, AT_FDCWD, path, mostly(sink), below(5)));
 	case 7:
-		return CALL(chmod, path, below(010000));
+		return OLD_OR_NEW(CALL(chmod, path, below(010000)), CALL(fchmodat, AT_FDCWD, path, below(010000)));
 	case 8:
-		return CALL(lchown, path, below(3), below(3));
+		return OLD_OR_NEW(CALL(lchown, path, below(3), below(3)), CALL(fchownat, AT_FDCWD, path, below(3), below(3), AT_SYMLINK_NOFOLLOW));
 	case 9:
-		return CALL(access, path, below(8));
+		return OLD_OR_NEW(CALL(access, path, below(8)), CALL(faccessat, AT_FDCWD, path, below(8)));
 	case 10:
 		return CALL(setxattr, path, (long)"trusted.x", mostly(source), below(64), below(3));
 	case 11:
@@ -184,7 +184,7 @@ static struct call choose_path_call(void)
 	case 12:
 		return CALL(umask, below(01000));
 	default:
-		return CALL(lstat, path, mostly(sink));
+		return OLD_OR_NEW(CALL(lstat, path, mostly(sink)), CALL(newfstatat, AT_FDCWD, path, mostly(sink), AT_SYMLINK_NOFOLLOW));
 	}
 }
 
@@ -248,7 +248,7 @@ static void make_one_call(void)
 	result = syscall(call.nr, args[0], args[1], args[2], args[3], args[4], args[5]);
 	if (result == -1)
 		result = -errno;
-	if (call.nr == SYS_fstat || call.nr == SYS_lstat)
+	if (call.nr == SYS_fstat || call.nr == OLD_OR_NEW(SYS_lstat, SYS_newfstatat))
 		keep_stable_fields();
 	printf("%s %ld %d %lx\n", call.name, result, broken_pipes,
 	       (unsigned long)digest_and_clear_sink());

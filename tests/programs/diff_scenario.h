@@ -81,6 +81,13 @@ static inline long must(const char *what, int line, long result)
 	_exit(99);
 }
 
+/* arm64 has only the later forms of some calls. */
+#ifdef SYS_open
+#define OLD_OR_NEW(old, new) (old)
+#else
+#define OLD_OR_NEW(old, new) (new)
+#endif
+
 /* Records a result, or errno. */
 #define SHOW(expression) show(#expression, (long)(expression))
 /* For steps that only set the scene. */

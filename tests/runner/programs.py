@@ -23,14 +23,15 @@ PATTERNS = (
     "debug/*.c",
     "debug/test_*.py",
 )
-# The other suites need the preload library, or the host's programs.
-ARM64_PATTERNS = ("kmod/*.c", "api/*.c", "api/*.cc", "libc/*.c")
+# Suites and programs for what arm64 lacks: the rewriting of glibc, M:N threads, and the debug kernel.
+X86_ONLY = {"host", "debug", "libc/threads", "cli/test_threads", "cli/test_rewriting"}
+X86_ONLY |= {"cli/test_bench", "cli/test_bench_servers"}
 # What a suite's tests may use, beside their own binaries.
 SUITE_TARGETS = {
     "host": ["all", "module-6.1", "module-6.12", "module-latest"],
-    "confine": ["all", f"{BUILD}/busybox/busybox"],
+    "confine": ["all", "{build}/busybox/busybox"],
     # The soak test is too long to run, and is built so that it does not rot.
-    "fuzz": [f"{BUILD}/tests/fuzz/fuzz", f"{BUILD}/tests/soak/soak"],
+    "fuzz": ["{build}/tests/fuzz/fuzz", "{build}/tests/soak/soak"],
     "libc": ["test-helpers"],
     "cli": ["all", "test-helpers", "bench-workloads"],
 }
@@ -64,8 +65,7 @@ class Program:
 
     def targets(self) -> list[str]:
         needed = SUITE_TARGETS.get(self.suite, []) + SLOW.get(self.name, [])
-        if self.suite == "libc":
-            needed = [f"{self._build}/tests/programs/musl-static/diff_traced"]
+        needed = [target.format(build=self._build) for target in needed]
         return needed + ([str(self._binary)] if self._binary else [])
 
     def command(self) -> list[str]:
@@ -87,7 +87,5 @@ class Program:
 
 
 def find_programs(arch: str) -> list[Program]:
-    patterns = ARM64_PATTERNS if arch == "arm64" else PATTERNS
-    return [
-        Program(path, arch) for glob in patterns for path in sorted((ROOT / "tests").glob(glob))
-    ]
+    found = [Program(path, arch) for glob in PATTERNS for path in sorted(ROOT.glob(f"tests/{glob}"))]
+    return [each for each in found if arch != "arm64" or not X86_ONLY & {each.suite, each.name}]

@@ -53,6 +53,8 @@ def make(architecture: Architecture, *products: Path) -> None:
     # Dependency files name their targets as the user's own make spells them.
     build = directory.relative_to(ROOT) if directory.is_relative_to(ROOT) else directory
     targets = [str(build / product.relative_to(directory)) for product in products]
+    # Nobody has run a plain make for it.
+    targets += ["all"] if architecture is ARM64 else []
     variables = [f"BUILD={build}", *(["ARCH=arm64"] if architecture is ARM64 else [])]
     result = subprocess.run(
         ["make", "-C", str(ROOT), *variables, *targets],

@@ -76,6 +76,8 @@ void check_glibc(void)
 	failure = try_with("MEMSC_PRELOAD=rewrite");
 	if (!failure)
 		found_ok("glibc", "it can be rewritten, so its own calls are forwarded too");
+	else if (strstr(failure, "x86-64"))
+		found_ok("glibc", "on arm64 it is interposed, so stdio's calls and its own trap");
 	else if (strstr(failure, "memsc-plan"))
 		found_note("glibc", "this build has no plan, so fewer calls are forwarded",
 			   format("sudo memsc-plan --directory %s /lib/x86_64-linux-gnu/libc.so.6",

@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: MIT */
+/* The instructions of symbols.S, for arm64. */
+
+#define OLDEST 2.17
+
+.macro load register, symbol
+	adrp \register, \symbol
+	ldr \register, [\register, :lo12:\symbol]
+.endm
+
+/* Leaves the address of this thread's copy in x9. */
+.macro find_local symbol
+	adrp x9, :gottprel:\symbol
+	ldr x9, [x9, :gottprel_lo12:\symbol]
+	mrs x10, tpidr_el0
+	add x9, x9, x10
+.endm
+
+.macro usual_stub handler, flags
+	load x16, symbols_next+8*count
+	.ifc \handler, none
+	load x17, symbols_pass_counted
+	.else
+	load x17, symbols_pass_all
+	.endif
+	tst x16, x17
+	b.eq 1f
+	br x16
+1:	mov w16, count
+	b dispatch
+.endm
+
+.macro vfork_stub handler, flags
+	.cfi_startproc
+	find_local preload_thread
+	ldr w10, [x9]
+	cbnz w10, 2f
+	mov w10, 1
+	str w10, [x9]
+	find_local vfork_return
+	str x30, [x9]
+	.cfi_remember_state
+	.cfi_undefined x30
+	bl 2f
+	find_local vfork_return
+	ldr x30, [x9]
+	.cfi_restore_state
+	cbz w0, 1f
+	find_local preload_thread
+	ldr w10, [x9]
+	sub w10, w10, 1
+	str w10, [x9]
+1:	ret
+2:	usual_stub \handler, \flags
+	.cfi_endproc
+.endm
+
+/* Makes a struct call above its frame record. Arguments in vector registers stay where they are. */
+	.text
+	.balign 4
+	.type dispatch, @function
+dispatch:
+	.cfi_startproc
+	stp x29, x30, [sp, -96]!
+	.cfi_def_cfa_offset 96
+	.cfi_offset x29, -96
+	.cfi_offset x30, -88
+	mov x29, sp
+	stp x0, x1, [sp, 16]
+	stp x2, x3, [sp, 32]
+	stp x4, x5, [sp, 48]
+	stp x6, x7, [sp, 64]
+	mov w0, w16
+	add x1, sp, 16
+	bl symbols_dispatch
+	mov x16, x0
+	ldp x0, x1, [sp, 16]
+	ldp x2, x3, [sp, 32]
+	ldp x4, x5, [sp, 48]
+	ldp x6, x7, [sp, 64]
+	ldr x17, [sp, 80]
+	ldp x29, x30, [sp], 96
+	.cfi_restore x29
+	.cfi_restore x30
+	.cfi_def_cfa_offset 0
+	cbz x16, 1f
+	br x16
+1:	mov x0, x17
+	ret
+	.cfi_endproc
+	.size dispatch, . - dispatch

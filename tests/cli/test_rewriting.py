@@ -1,0 +1,96 @@
+# SPDX-License-Identifier: MIT
+"""The preload library's rewriting of glibc, and its way back to interposing."""
+
+import hashlib
+import os
+import random
+import shutil
+
+from preload import DD, HELPERS, LIBRARY, PROBE, Case, Scenarios, method
+
+NEW_GLIBC = [HELPERS / "glibc/ld-linux-x86-64.so.2", "--library-path", HELPERS / "glibc"]
+
+
+class Programs(Case):
+    def test_sha256sum_is_forwarded(self):
+        file = self.directory / "file"
+        file.write_bytes(random.randbytes(3000))
+        line = f"{hashlib.sha256(file.read_bytes()).hexdigest()}  {file}\n"
+        self.assertEqual(self.forward("sha256sum", *[file] * 500).decode(), line * 500)
+
+    def test_sort_is_forwarded(self):
+        lines = [random.randbytes(2000).hex() + "\n" for _ in range(4000)]
+        (self.directory / "file").write_text("".join(lines))
+        output = self.forward("sort", "--parallel=1", self.directory / "file")
+        self.assertEqual(output.decode(), "".join(sorted(lines)))
+
+    def test_a_setgid_program_is_not_served(self):
+        program = Path(shutil.copy(HELPERS / "linked", self.directory))
+        for mode, glibc in (0o755, b"rewritten\n"), (0o2755, b"intact\n"):
+            shutil.chown(program, group="nogroup")
+            program.chmod(mode)
+            self.assertEqual(
+                self.succeed(program, "many_calls", preload="", policy="always").output, glibc
+            )
+
+    def test_another_preloaded_library_is_never_bypassed(self):
+        shim = HELPERS / "shim.so"
+        for preload in f"{LIBRARY} {shim}", f"{shim} {LIBRARY}":
+            with self.subTest(preload):
+                self.assertEqual(self.forward(*DD, preload=preload), b"z" * 1000)
+                self.assertEqual(self.succeed(*DD, preload=preload).output, b"z" * 1000)
+                interposing = ["env", "MEMSC_PRELOAD=interpose", *DD]
+                result = self.succeed(*interposing, preload=preload, policy="always")
+                self.assertEqual(result.output, b"z" * 1000)
+
+
+class Rewriting(Scenarios, Case):
+    launcher = method("rewrite")
+    glibc = "rewritten"
+
+    def test_registers_and_the_red_zone_survive(self):
+        self.check("registers")
+
+    def test_the_stack_unwinds_from_every_instruction(self):
+        self.check("unwinding")
+
+
+class RewritingNewGlibc(Rewriting):
+    launcher = method("rewrite") + NEW_GLIBC
+
+
+class InterposingNewGlibc(Rewriting):
+    launcher = method("interpose") + NEW_GLIBC
+    glibc = "intact"
+
+
+class FallingBack(Case):
+    def test_unwritable_text_is_interposed(self):
+        # Text that is made writable counts as data.
+        limited = ["prlimit", "--data=1000000"]
+        self.probe("busy", "intact", limited, policy="always")
+        self.refuse("cannot be made writable", *limited, *method("rewrite"), "true", preload="")
+
+    def test_an_unfamiliar_glibc_is_interposed(self):
+        self.assertEqual(self.forward(*NEW_GLIBC, "/usr/bin/dd", *DD[1:]), bytes(1000))
+        self.probe("busy", "intact", NEW_GLIBC)
+        self.refuse("run memsc-plan", *method("rewrite"), *NEW_GLIBC, PROBE, "idle", preload="")
+
+    def test_a_plan_beside_the_library_is_found(self):
+        shutil.copytree(HELPERS / "plans", self.directory / "memsc")
+        self.probe("busy", "rewritten", NEW_GLIBC, preload=shutil.copy(LIBRARY, self.directory))
+
+    def test_a_damaged_plan_is_ignored(self):
+        (plan,) = (HELPERS / "plans").iterdir()
+        whole = plan.read_bytes()
+        for damaged in b"", whole[:-1], whole + b"x", whole[:99] + bytes(50) + whole[149:]:
+            (self.directory / plan.name).write_bytes(damaged)
+            self.probe("busy", "intact", NEW_GLIBC, plans=self.directory, policy="always")
+
+    def test_a_plan_is_never_taken_from_a_relative_path(self):
+        self.probe("busy", "intact", NEW_GLIBC, plans=os.path.relpath(HELPERS / "plans"))
+
+    def test_a_debuggers_breakpoint_is_left_in_place(self):
+        self.probe("breakpoint", "intact")
+
+
