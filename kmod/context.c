@@ -4,6 +4,7 @@
 #include <linux/iocontext.h>
 #include <linux/ioprio.h>
 #include <linux/sched/rt.h>
+#include <linux/slab.h>
 
 #include "allowed.h"
 #include "seccomp.h"
@@ -85,10 +86,23 @@ void memsc_context_adopt(struct task_struct *owner)
 	put_cred(cred);
 }
 
+/* From Linux 6.2 on, what its creator once gave sched_setaffinity() would narrow every later mask. */
+static void forget_affinity(struct task_struct *unstarted)
+{
+	cpumask_t *asked_for;
+
+	raw_spin_lock_irq(&unstarted->pi_lock);
+	asked_for = unstarted->user_cpus_ptr;
+	unstarted->user_cpus_ptr = NULL;
+	raw_spin_unlock_irq(&unstarted->pi_lock);
+	kfree(asked_for);
+}
+
 /* Adjusts what a new worker has inherited from the current thread. */
 void memsc_context_inherit(struct task_struct *unstarted)
 {
 	memsc_arch_deny_pkeys(unstarted);
+	forget_affinity(unstarted);
 	/* A real-time worker would starve the scanner, and other processes' workers. */
 	if (unstarted->policy == SCHED_FIFO || unstarted->policy == SCHED_RR)
 		sched_set_normal(unstarted, task_nice(current));

@@ -59,6 +59,8 @@ static __always_inline unsigned long memsc_context_objects_differ(struct task_st
 	unsigned long sum = memsc_arch_addressing_differs(other);
 
 	sum |= (READ_ONCE(other->atomic_flags) ^ self->atomic_flags) & BIT(PFA_NO_NEW_PRIVS);
+	/* PR_SET_IO_FLUSHER. Its other flag changes during calls. */
+	sum |= (READ_ONCE(other->flags) ^ self->flags) & PF_LOCAL_THROTTLE;
 	memsc_compare(sum, READ_ONCE(other->mm), self->mm);
 	memsc_compare(sum, READ_ONCE(other->files), self->files);
 	memsc_compare(sum, READ_ONCE(other->fs), self->fs);

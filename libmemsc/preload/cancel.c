@@ -118,8 +118,11 @@ SYMBOL_HANDLER(cancel_thread)
 		if (inside)
 			memsc_gate_leave();
 		/* Behind a filter a new thread could be fatal, so forwarding ends instead. */
-		if (!__atomic_exchange_n(&decided, true, __ATOMIC_SEQ_CST))
+		if (!__atomic_exchange_n(&decided, true, __ATOMIC_SEQ_CST)) {
 			memsc_gate_close(inside);
+			if (inside)
+				memsc_gate_unseal();
+		}
 		return false;
 	}
 	__atomic_store_n(&decided, true, __ATOMIC_SEQ_CST);

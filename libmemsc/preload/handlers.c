@@ -46,14 +46,15 @@ static long exchange(int number, const struct kernel_action *action, struct kern
 	return result ? -1 : 0;
 }
 
-static struct kernel_action action_of(sighandler_t handler, int flags, unsigned long mask)
+/* On arm64 the way back is the kernel's, unless the program has asked for its own. */
+static struct kernel_action action_of(sighandler_t handler, int flags, void (*restorer)(void),
+				      unsigned long mask)
 {
 #ifdef __x86_64__
-	return (struct kernel_action){ handler, flags | SA_RESTORER, __restore_rt, mask };
-#else
-	/* The kernel's own way back is the one that unwinders know. */
-	return (struct kernel_action){ handler, flags & ~SA_RESTORER, NULL, mask };
+	flags |= SA_RESTORER;
+	restorer = __restore_rt;
 #endif
+	return (struct kernel_action){ handler, flags, flags & SA_RESTORER ? restorer : NULL, mask };
 }
 
 SYMBOL_HANDLER(handlers_sigaction)
@@ -66,7 +67,7 @@ SYMBOL_HANDLER(handlers_sigaction)
 	if (!is_usable(number))
 		return false;
 	if (wanted)
-		action = action_of(wanted->sa_handler, wanted->sa_flags, wanted->sa_mask.__val[0]);
+		action = action_of(wanted->sa_handler, wanted->sa_flags, wanted->sa_restorer, wanted->sa_mask.__val[0]);
 	call->result = exchange(number, wanted ? &action : NULL, previous ? &old : NULL);
 	if (previous && !call->result) {
 		previous->sa_handler = old.handler;
@@ -86,7 +87,7 @@ static bool install(struct call *call, int flags, bool masks_itself)
 
 	if (!is_usable(number) || handler == SIG_ERR)
 		return false;
-	action = action_of(handler, flags, masks_itself ? bit(number) : 0);
+	action = action_of(handler, flags, NULL, masks_itself ? bit(number) : 0);
 	call->result = (long)(exchange(number, &action, &old) ? SIG_ERR : old.handler);
 	return true;
 }
@@ -140,7 +141,7 @@ SYMBOL_HANDLER(handlers_siginterrupt)
 		__atomic_and_fetch(&interrupting, ~bit(number), __ATOMIC_RELAXED);
 		action.flags |= SA_RESTART;
 	}
-	action = action_of(action.handler, action.flags, action.mask);
+	action = action_of(action.handler, action.flags, action.restorer, action.mask);
 	call->result = exchange(number, &action, NULL);
 	return true;
 }

@@ -8,6 +8,7 @@
 
 #define DRAIN_STEP_NS 1000000
 #define DRAIN_STEPS 1000
+#define DRAIN_PAUSES (1 << 21)
 
 unsigned long memsc_halts;
 
@@ -53,16 +54,24 @@ void memsc_gate_leave(void)
 	__atomic_sub_fetch(&threads_inside, 1, __ATOMIC_RELEASE);
 }
 
-bool memsc_gate_enter_masked(unsigned long *old_mask)
+static bool mask_or_leave(unsigned long *old_mask)
 {
 	unsigned long all = ~0UL;
 
-	if (!memsc_gate_enter())
-		return false;
 	if (!memsc_trap(__NR_rt_sigprocmask, SIG_BLOCK, &all, old_mask, sizeof(all)))
 		return true;
 	memsc_gate_leave();
 	return false;
+}
+
+bool memsc_gate_enter_masked(unsigned long *old_mask)
+{
+	return memsc_gate_enter() && mask_or_leave(old_mask);
+}
+
+bool memsc_gate_enter_with_ring(unsigned long *old_mask)
+{
+	return memsc_gate_enter_to_recall() && mask_or_leave(old_mask);
 }
 
 void memsc_gate_leave_masked(unsigned long old_mask)
@@ -85,16 +94,24 @@ void memsc_gate_close(bool for_all_threads)
 		memsc_trap(__NR_nanosleep, &step, 0);
 	__atomic_add_fetch(&seals, 1, __ATOMIC_SEQ_CST);
 	/* A thread that sleeps in a long call stays inside, but is harmless. */
-	for (int steps = 0; may_sleep && steps < DRAIN_STEPS; steps++) {
+	for (int steps = may_sleep ? DRAIN_STEPS : DRAIN_PAUSES; steps; steps--) {
 		if (!__atomic_load_n(&threads_inside, __ATOMIC_SEQ_CST))
 			break;
-		memsc_trap(__NR_nanosleep, &step, 0);
+		if (may_sleep)
+			memsc_trap(__NR_nanosleep, &step, 0);
+		else
+			memsc_pause();
 	}
+}
+
+void memsc_gate_unseal(void)
+{
+	__atomic_sub_fetch(&seals, 1, __ATOMIC_SEQ_CST);
 }
 
 void memsc_gate_reopen(bool for_all_threads)
 {
 	if (for_all_threads)
-		__atomic_sub_fetch(&seals, 1, __ATOMIC_SEQ_CST);
+		memsc_gate_unseal();
 	__atomic_fetch_sub(&memsc_halts, MEMSC_GATE_CLOSED, __ATOMIC_SEQ_CST);
 }

@@ -51,8 +51,17 @@ memsc_hidden bool memsc_gate_enter_to_recall(void);
 memsc_hidden bool memsc_gate_enter_masked(unsigned long *old_mask);
 memsc_hidden void memsc_gate_leave_masked(unsigned long old_mask);
 
+/*
+ * The same for a thread that still has its ring. A thread gives that up before
+ * it installs a filter, so only one for all threads can have reached it.
+ */
+memsc_hidden bool memsc_gate_enter_with_ring(unsigned long *old_mask);
+
 /* With @for_all_threads, waits up to a second for the others to leave. */
 memsc_hidden void memsc_gate_close(bool for_all_threads);
 memsc_hidden void memsc_gate_reopen(bool for_all_threads);
+
+/* For a gate that was closed for all threads and stays closed, though no filter went in. */
+memsc_hidden void memsc_gate_unseal(void);
 
 #endif

@@ -25,14 +25,15 @@ static long trap(long nr, const long args[6])
 }
 
 /* For calls that fail, or mean something else, in a process with threads. */
-static long trap_without_workers(long nr, const long args[6])
+static long trap_without_workers(struct memsc_thread *thread, long nr, const long args[6])
 {
 	unsigned long mask;
 	long result;
 
 	memsc_start_device();
 	/* A handler that ran in between would bring the workers back. */
-	if (!memsc_gate_enter_masked(&mask))
+	if (!(memsc_client_alive(&thread->ring) ? memsc_gate_enter_with_ring(&mask) :
+						  memsc_gate_enter_masked(&mask)))
 		return trap(nr, args);
 	memsc_retire_workers();
 	result = trap(nr, args);
@@ -48,7 +49,7 @@ static long install_filter(struct memsc_thread *thread, long nr, const long args
 	long result;
 
 	if (!thread->flight && memsc_client_alive(&thread->ring) &&
-	    memsc_gate_enter_masked(&mask)) {
+	    memsc_gate_enter_with_ring(&mask)) {
 		memsc_retire_workers();
 		memsc_stop_ring(thread);
 		memsc_gate_leave_masked(mask);
@@ -210,12 +211,12 @@ bool memsc_hook(struct memsc_thread *thread, long nr, const long args[6], long *
 	case __NR_prctl:
 		return hook_prctl(thread, args, result);
 	case __NR_close_range:
-		*result = args[2] & CLOSE_RANGE_UNSHARE ? trap_without_workers(nr, args) :
+		*result = args[2] & CLOSE_RANGE_UNSHARE ? trap_without_workers(thread, nr, args) :
 							  trap(nr, args);
 		return true;
 	case __NR_unshare:
 	case __NR_setns:
-		*result = trap_without_workers(nr, args);
+		*result = trap_without_workers(thread, nr, args);
 		return true;
 	default:
 		before_call(thread, nr, args);

@@ -12,7 +12,10 @@
 #define STUBS 256
 #define STUB_SIZE 16
 #define SIGNALS 64
+#define INFO_SIZE 128
 #define RESTARTS (1UL << 63)
+#define NO_INFO (1UL << 62)
+#define MARKS (RESTARTS | NO_INFO)
 
 #define stringify(x) #x
 #define text_of(x) stringify(x)
@@ -21,7 +24,8 @@
 typedef void handler_fn(int signal, void *info, struct ucontext *context);
 
 /*
- * Each stub's handler, with RESTARTS if it has SA_RESTART. A slot is written
+ * Each stub's handler, with RESTARTS if it has SA_RESTART, and NO_INFO if the
+ * kernel will not pass it the signal's frame. A slot is written
  * once, so the kernel's record of which stub is installed is the only state
  * that changes. That keeps sigaction atomic, and right in a vfork child, which
  * shares this table but not its parent's dispositions.
@@ -32,16 +36,18 @@ const struct memsc_signal_guard *memsc_signal_guard;
 
 extern memsc_hidden const char memsc_stubs[STUBS][STUB_SIZE];
 memsc_hidden void memsc_deliver(int signal, void *info, struct ucontext *context,
-				unsigned int stub);
+				unsigned int stub, char *stack);
 
 /* clang-format off */
 #ifdef __x86_64__
 #define STUB "endbr64; mov $.Lstub, %ecx; jmp memsc_deliver\n"
 #define AFTER_STUBS ""
+#define LACKS_INFO(flags) false
 #else
 /* The first is "bti c". Without SA_SIGINFO, only the stack leads to the signal's frame. */
 #define STUB "hint 34; mov w3, .Lstub; b 1f\n"
-#define AFTER_STUBS "1: mov x1, sp; add x2, sp, 128; b memsc_deliver\n"
+#define AFTER_STUBS "1: mov x4, sp; b memsc_deliver\n"
+#define LACKS_INFO(flags) (!((flags) & SA_SIGINFO))
 #endif
 
 __asm__(".pushsection .text\n"
@@ -121,7 +127,7 @@ static __attribute__((noinline)) void run_above_flight(struct memsc_flight *flig
 static inline __attribute__((always_inline)) void run(unsigned long target, int signal, void *info,
 						      struct ucontext *context)
 {
-	handler_fn *handler = (handler_fn *)(target & ~RESTARTS);
+	handler_fn *handler = (handler_fn *)(target & ~MARKS);
 	struct memsc_flight *flight = memsc_host_thread()->flight;
 
 	if (flight && !memsc_flight_is_at(flight, &context->uc_mcontext)) {
@@ -134,11 +140,15 @@ static inline __attribute__((always_inline)) void run(unsigned long target, int 
 }
 
 __attribute__((used)) void memsc_deliver(int signal, void *info, struct ucontext *context,
-					 unsigned int stub)
+					 unsigned int stub, char *stack)
 {
 	unsigned long target = __atomic_load_n(&targets[stub], __ATOMIC_RELAXED);
 	const struct memsc_signal_guard *guard = memsc_signal_guard;
 
+	if (target & NO_INFO) {
+		info = stack;
+		context = (struct ucontext *)(stack + INFO_SIZE);
+	}
 	if (!guard) {
 		run(target, signal, info, context);
 	} else if (guard->admit(signal, info, context, memsc_stubs[stub])) {
@@ -154,7 +164,7 @@ static void remove_stub(struct sigaction *action)
 	if (offset < sizeof(memsc_stubs))
 		action->sa_handler = (__sighandler_t)(__atomic_load_n(&targets[offset / STUB_SIZE],
 								      __ATOMIC_RELAXED) &
-						      ~RESTARTS);
+						      ~MARKS);
 }
 
 static void add_stub(struct sigaction *action)
@@ -164,7 +174,8 @@ static void add_stub(struct sigaction *action)
 	remove_stub(action);
 	if ((long)action->sa_handler <= (long)SIG_IGN)
 		return;
-	target = (unsigned long)action->sa_handler | (action->sa_flags & SA_RESTART ? RESTARTS : 0);
+	target = (unsigned long)action->sa_handler | (action->sa_flags & SA_RESTART ? RESTARTS : 0) |
+		 (LACKS_INFO(action->sa_flags) ? NO_INFO : 0);
 	for (int stub = 0; stub < STUBS; stub++) {
 		unsigned long found = __atomic_load_n(&targets[stub], __ATOMIC_RELAXED);
 

@@ -58,7 +58,7 @@ static bool parse_file(long fd, struct memsc_status *status)
 	return false;
 }
 
-/* Reading a file comes first because filters that kill for prctl are common. */
+/* Reading a file comes first because filters that kill for prctl are common. Only a filter fails it. */
 void memsc_status_read(struct memsc_status *status)
 {
 	long fd =
@@ -73,5 +73,5 @@ void memsc_status_read(struct memsc_status *status)
 	}
 	if (!complete)
 		status->filtered =
-			memsc_filter_present() || memsc_trap(__NR_prctl, PR_GET_SECCOMP) > 0;
+			memsc_filter_present() || memsc_trap(__NR_prctl, PR_GET_SECCOMP) != 0;
 }

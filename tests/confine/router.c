@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Unmodified programs under a seccomp filter that they have inherited, and under the switch. */
 #include <limits.h>
+#include <sys/mount.h>
 
 #include "filters.h"
 
@@ -92,6 +93,26 @@ TEST_F(program, only_traps_under_a_filter_that_could_kill_the_router)
 {
 	EXPECT_EQ(0, copy(self->report, variant->busybox, kill_for_getsockopt));
 	EXPECT_NE(NULL, strstr(self->report, "seccomp"));
+}
+
+static void hide_the_filter(void)
+{
+	char command[PATH_MAX];
+
+	MUST(unshare(CLONE_NEWNS));
+	MUST(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
+	/* Only the link that leads memsc to its files is left. */
+	MUST(mount("none", "/proc", "tmpfs", 0, NULL));
+	MUST(mkdir("/proc/self", 0755));
+	snprintf(command, sizeof(command), "%s/bin/memsc", getenv("MEMSC_BUILD"));
+	MUST(symlink(command, "/proc/self/exe"));
+	kill_for_getsockopt();
+	filter_one(SYS_prctl, SECCOMP_RET_ERRNO | EPERM, 0);
+}
+
+TEST_F(program, takes_a_failing_prctl_for_a_filter)
+{
+	EXPECT_EQ(0, copy(self->report, variant->busybox, hide_the_filter));
 }
 
 static void switch_off(void)

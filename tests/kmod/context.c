@@ -78,6 +78,8 @@ TEST_F(context, every_other_part_is_compared_too)
 	CATCHES_UP();
 	ASSERT_EQ(0, prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
 	CATCHES_UP();
+	ASSERT_EQ(0, prctl(PR_SET_IO_FLUSHER, 1, 0, 0, 0));
+	CATCHES_UP();
 	personality(READ_IMPLIES_EXEC);
 	CATCHES_UP();
 	ASSERT_EQ(0, syscall(SYS_set_mempolicy, MPOL_BIND, &node, 2));

@@ -359,6 +359,22 @@ SCENARIO(a_filter_that_kills_for_ioctl_kills_only_for_the_programs)
 	}
 }
 
+static void *filter_alone(void *unused UNUSED)
+{
+	SHOW(install_filter(false, 0));
+	return NULL;
+}
+
+SCENARIO(another_threads_filter_leaves_no_worker_in_the_way_of_unshare)
+{
+	prove_forwarding();
+	join(start_thread(filter_alone, NULL));
+	/* A joined thread takes a moment to leave the process. */
+	while (unshare(CLONE_NEWUSER) && errno == EINVAL)
+		sched_yield();
+	SHOW(getuid());
+}
+
 static void *call_until_refused(void *ready)
 {
 	prove_forwarding();

@@ -36,7 +36,7 @@ SUITE_TARGETS = {
     "cli": ["all", "test-helpers", "bench-workloads"],
 }
 # CI has no time for these. Each comes with what else it needs.
-SLOW = {"host/test_vm_options": [], "cli/test_bench_servers": ["bench-programs"]}
+SLOW = {"host/test_vm_options": [], "host/test_three_cpus": [], "cli/test_bench_servers": ["bench-programs"]}
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,16 @@
+# SPDX-License-Identifier: MIT
+"""What two CPUs are too few to show."""
+
+from vm_case import Case
+
+
+class Placement(Case):
+    def test_workers_without_a_dedicated_core_may_use_the_whole_cpuset(self):
+        script = """
+            cd /sys/fs/cgroup; echo +cpuset >cgroup.subtree_control
+            mkdir two; echo 0-1 >two/cpuset.cpus; echo 0 >two/cgroup.procs
+            taskset 1 memsc run --policy always -- \
+                sh -c 'read -r _ </etc/passwd; grep -h Cpus_allowed_list /proc/$$/task/*/status; :'
+        """
+        owner, *workers = (line.split()[1] for line in self.output("--smp=3", script=script))
+        self.assertEqual((owner, set(workers)), ("0", {"0-1"}))
