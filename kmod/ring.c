@@ -45,7 +45,8 @@ static void free_ring(struct memsc_ring *ring)
 {
 	for (unsigned int page = 0; page < ring->slots / MEMSC_PAGE_SLOTS; page++)
 		free_page((unsigned long)ring->pages[page]);
-	kvfree(ring->pages);
+	if (ring->pages != ring->first_pages)
+		kvfree(ring->pages);
 	kfree(ring->jobs);
 	memsc_job_forget_old(&ring->old_jobs);
 	if (ring->done)
@@ -88,9 +89,26 @@ static int reserve_memory(struct memsc_ring *ring, unsigned int slots)
 	return memsc_quota_raise(&ring->memory, MEMSC_QUOTA_KILOBYTES, DIV_ROUND_UP(bytes, SZ_1K));
 }
 
+/* Few rings outgrow their first table. That stays valid for whoever is still reading it. */
+static int widen_table(struct memsc_ring *ring, unsigned int slots)
+{
+	struct memsc_entry **pages;
+
+	if (slots <= ARRAY_SIZE(ring->first_pages) * MEMSC_PAGE_SLOTS ||
+	    ring->pages != ring->first_pages)
+		return 0;
+	pages = kvcalloc(ring->max_slots / MEMSC_PAGE_SLOTS, sizeof(*pages), GFP_KERNEL_ACCOUNT);
+	if (!pages)
+		return -ENOMEM;
+	memcpy(pages, ring->first_pages, sizeof(ring->first_pages));
+	/* Pairs with the dependent load in memsc_ring_entry(). */
+	smp_store_release(&ring->pages, pages);
+	return 0;
+}
+
 static int add_slots(struct memsc_ring *ring, unsigned int slots)
 {
-	int error = reserve_memory(ring, slots);
+	int error = reserve_memory(ring, slots) ?: widen_table(ring, slots);
 
 	if (error)
 		return error;
@@ -126,8 +144,8 @@ static bool allocate_parts(struct memsc_ring *ring, unsigned int slots)
 
 	ring->process = memsc_process_get();
 	ring->control = (void *)get_zeroed_page(gfp);
-	ring->pages = kvcalloc(ring->max_slots / MEMSC_PAGE_SLOTS, sizeof(*ring->pages), gfp);
-	if (!ring->process || !ring->control || !ring->pages || add_slots(ring, slots) < 0)
+	ring->pages = ring->first_pages;
+	if (!ring->process || !ring->control || add_slots(ring, slots) < 0)
 		return false;
 	if (!(ring->flags & MEMSC_RING_UNORDERED))
 		return true;

@@ -43,6 +43,7 @@ struct memsc_ring {
 	struct task_struct *owner;
 	struct memsc_control *control;
 	struct memsc_entry **pages;
+	struct memsc_entry *first_pages[8];
 
 	/* Guards this group. Taken from interrupts. A stale read of any field is harmless. */
 	spinlock_t lock;
@@ -116,7 +117,7 @@ static inline struct memsc_entry *memsc_ring_entry(struct memsc_ring *ring, unsi
 	if (unlikely(slot >= slots))
 		return NULL;
 	slot = array_index_nospec(slot, slots);
-	return &ring->pages[slot / MEMSC_PAGE_SLOTS][slot % MEMSC_PAGE_SLOTS];
+	return &READ_ONCE(ring->pages)[slot / MEMSC_PAGE_SLOTS][slot % MEMSC_PAGE_SLOTS];
 }
 
 static inline bool memsc_entry_posted(const struct memsc_entry *entry)
