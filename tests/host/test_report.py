@@ -34,6 +34,19 @@ class Plan(unittest.TestCase):
         self.assertEqual(self.dedicated(12), ["11-11", "10-11", "8-11"])
 
 
+class Saved(unittest.TestCase):
+    def test_one_benchmark_can_be_replaced_from_the_same_machine(self):
+        guest = SAVED[0]
+        (row,) = guest.rows("measurements", "idle")
+        news = guest.data | {"benchmarks": {"idle": "x"}, "results": [], "skipped": []}
+        news["measurements"] = [row | {"value": -1}]
+        data = guest.updated(news)
+        expected = [news["measurements"][0] if r == row else r for r in guest.data["measurements"]]
+        self.assertEqual((data["results"], data["measurements"]), (guest.data["results"], expected))
+        with self.assertRaisesRegex(results.ReportError, "measured differently"):
+            changed_guest(kernel="other").updated(news)
+
+
 class Page(unittest.TestCase):
     def test_the_manual_shows_the_saved_results_and_their_charts(self):
         written = (DOCS / "performance.md").read_text().partition(page.MARKER)[2]

@@ -2,6 +2,7 @@
 """The command line of scripts/report."""
 
 import argparse
+import dataclasses
 import os
 import re
 import signal
@@ -24,6 +25,7 @@ def parse_arguments() -> tuple[argparse.Namespace, list[runs.Run]]:
     add("--docs", type=Path, default=runs.ROOT / "docs", help="default: the checkout's docs")
     add("--cpus", type=int, default=len(os.sched_getaffinity(0)), help="the most for a guest")
     add("--list", action="store_true", help="only name the runs")
+    add("--only", action="append", metavar="BENCHMARK", help="replace just its saved figures")
     add("--saved", action="store_true", help="run nothing")
     add("--quick", action="store_true", help="only check that the benchmarks work")
     add("--format", choices=("svg", "png"), default="svg", help="of the charts")
@@ -76,6 +78,17 @@ def write_page(docs: Path, suffix: str) -> None:
     print(f"report: wrote {path}", file=sys.stderr)
 
 
+def measure(run: runs.Run, options: argparse.Namespace) -> None:
+    path = options.docs / f"results/{run.name}.json"
+    arguments = ["--quick"] if options.quick else []
+    if options.only:
+        saved = results.load(path)
+        news = runs.measure(dataclasses.replace(run, benchmarks=tuple(options.only)), arguments)
+        results.save(path, saved.updated(news))
+    else:
+        results.save(path, runs.measure(run, arguments))
+
+
 def main() -> int:
     options, chosen = parse_arguments()
     if options.list:
@@ -83,8 +96,7 @@ def main() -> int:
         return 0
     try:
         for run in [] if options.saved else chosen:
-            data = runs.measure(run, ["--quick"] if options.quick else [])
-            results.save(options.docs / f"results/{run.name}.json", data)
+            measure(run, options)
         write_page(options.docs, options.format)
     except (ReportError, OSError) as error:
         print(f"report: {error}", file=sys.stderr)

@@ -38,6 +38,17 @@ class Results:
     def rows(self, kind: str, *benchmarks: str) -> list[Row]:
         return [row for row in self.data[kind] if not benchmarks or row["benchmark"] in benchmarks]
 
+    def updated(self, news: Row) -> Row:
+        """The data, with some benchmarks measured again."""
+        if (news["machine"], news["quick"]) != (self.machine, self.data["quick"]):
+            raise ReportError(f"'{self.name}' was measured differently: run the whole of it")
+        data = self.data | {"benchmarks": self.data["benchmarks"] | news["benchmarks"]}
+        order = list(data["benchmarks"])
+        for kind in LISTS:
+            kept = [row for row in data[kind] if row["benchmark"] not in news["benchmarks"]]
+            data[kind] = sorted(kept + news[kind], key=lambda row: order.index(row["benchmark"]))
+        return data
+
     def describe_machine(self) -> str:
         machine = self.machine
         cpus = f"{machine['cpus']} CPU{'s' if machine['cpus'] > 1 else ''}"
