@@ -149,11 +149,11 @@ json_t *machine_probe(const char *scratch)
 		if (is_dedicated(&info, cpu))
 			json_array_append_new(dedicated, json_integer(cpu));
 	uname(&system);
-	return allocated(json_pack("{ss so ss si so so si si sb ss? ss sb}", "platform", platform(),
-				   "processor", platform_processor(), "kernel", system.release, "cpus",
-				   machine.cpus, "dedicated_cpus", dedicated, "isolated_cpus",
-				   isolated_cpus(), "caller_cpu", machine.caller_cpu, "worker_cpu",
-				   machine.worker_cpu, "module", machine.has_module,
-				   "module_problem", problem, "backend", backend(), "tmpfs",
-				   !statfs(scratch, &files) && files.f_type == TMPFS_MAGIC));
+	return allocated(json_pack(
+		"{ss so ss si so so si si sb ss? ss sb}", "platform", platform_kind(), "processor",
+		platform_processor(), "kernel", system.release, "cpus", machine.cpus,
+		"dedicated_cpus", dedicated, "isolated_cpus", isolated_cpus(), "caller_cpu",
+		machine.caller_cpu, "worker_cpu", machine.worker_cpu, "module", machine.has_module,
+		"module_problem", problem, "backend", backend(), "tmpfs",
+		!statfs(scratch, &files) && files.f_type == TMPFS_MAGIC));
 }

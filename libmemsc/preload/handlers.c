@@ -54,7 +54,8 @@ static struct kernel_action action_of(sighandler_t handler, int flags, void (*re
 	flags |= SA_RESTORER;
 	restorer = __restore_rt;
 #endif
-	return (struct kernel_action){ handler, flags, flags & SA_RESTORER ? restorer : NULL, mask };
+	return (struct kernel_action){ handler, flags, flags & SA_RESTORER ? restorer : NULL,
+				       mask };
 }
 
 SYMBOL_HANDLER(handlers_sigaction)
@@ -67,7 +68,8 @@ SYMBOL_HANDLER(handlers_sigaction)
 	if (!is_usable(number))
 		return false;
 	if (wanted)
-		action = action_of(wanted->sa_handler, wanted->sa_flags, wanted->sa_restorer, wanted->sa_mask.__val[0]);
+		action = action_of(wanted->sa_handler, wanted->sa_flags, wanted->sa_restorer,
+				   wanted->sa_mask.__val[0]);
 	call->result = exchange(number, wanted ? &action : NULL, previous ? &old : NULL);
 	if (previous && !call->result) {
 		previous->sa_handler = old.handler;

@@ -18,8 +18,8 @@ static inline bool interpose_offer(long nr, const long args[6], long *result)
 }
 
 memsc_hidden symbol_handler interpose_plain, interpose_checked_read, interpose_fcntl,
-	interpose_at_cwd, interpose_stat, interpose_lstat, interpose_no_address, interpose_closefrom,
-	interpose_fclose, interpose_syscall, interpose_identity, interpose_clone,
-	interpose_new_thread, interpose_dup2;
+	interpose_at_cwd, interpose_stat, interpose_lstat, interpose_no_address,
+	interpose_closefrom, interpose_fclose, interpose_syscall, interpose_identity,
+	interpose_clone, interpose_new_thread, interpose_dup2;
 
 #endif

@@ -78,7 +78,8 @@ static char **find_arguments(char **envp, long *count)
 /* AT_EXECFN would name the script where the program is its interpreter. */
 static bool find_program(struct path *path)
 {
-	long length = memsc_trap(__NR_readlinkat, AT_FDCWD, "/proc/self/exe", path->text, sizeof(path->text));
+	long length = memsc_trap(__NR_readlinkat, AT_FDCWD, "/proc/self/exe", path->text,
+				 sizeof(path->text));
 
 	return length > 0 && length < PATH_MAX && !memsc_access(path->text, R_OK);
 }

@@ -35,8 +35,8 @@ static unsigned long targets[STUBS];
 const struct memsc_signal_guard *memsc_signal_guard;
 
 extern memsc_hidden const char memsc_stubs[STUBS][STUB_SIZE];
-memsc_hidden void memsc_deliver(int signal, void *info, struct ucontext *context,
-				unsigned int stub, char *stack);
+memsc_hidden void memsc_deliver(int signal, void *info, struct ucontext *context, unsigned int stub,
+				char *stack);
 
 /* clang-format off */
 #ifdef __x86_64__
@@ -174,7 +174,8 @@ static void add_stub(struct sigaction *action)
 	remove_stub(action);
 	if ((long)action->sa_handler <= (long)SIG_IGN)
 		return;
-	target = (unsigned long)action->sa_handler | (action->sa_flags & SA_RESTART ? RESTARTS : 0) |
+	target = (unsigned long)action->sa_handler |
+		 (action->sa_flags & SA_RESTART ? RESTARTS : 0) |
 		 (LACKS_INFO(action->sa_flags) ? NO_INFO : 0);
 	for (int stub = 0; stub < STUBS; stub++) {
 		unsigned long found = __atomic_load_n(&targets[stub], __ATOMIC_RELAXED);

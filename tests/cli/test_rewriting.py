@@ -92,5 +92,3 @@ class FallingBack(Case):
 
     def test_a_debuggers_breakpoint_is_left_in_place(self):
         self.probe("breakpoint", "intact")
-
-

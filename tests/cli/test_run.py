@@ -27,8 +27,16 @@ TINY_STATUS = 7
 MACHINE = platform.machine()
 # ELF's number for it, glibc's loader, and code that exits.
 ELF_MACHINE, GLIBC_LOADER, TINY_CODE = {
-    "x86_64": (62, "/lib64/ld-linux-x86-64.so.2", b"\xbf%c\0\0\0\xb8\x3c\0\0\0\x0f\x05" % TINY_STATUS),
-    "aarch64": (183, "/lib/ld-linux-aarch64.so.1", struct.pack("<3I", 0x52800000 | TINY_STATUS << 5, 0x52800BA8, 0xD4000001)),
+    "x86_64": (
+        62,
+        "/lib64/ld-linux-x86-64.so.2",
+        b"\xbf%c\0\0\0\xb8\x3c\0\0\0\x0f\x05" % TINY_STATUS,
+    ),
+    "aarch64": (
+        183,
+        "/lib/ld-linux-aarch64.so.1",
+        struct.pack("<3I", 0x52800000 | TINY_STATUS << 5, 0x52800BA8, 0xD4000001),
+    ),
 }[MACHINE]
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 
@@ -74,7 +82,11 @@ def tiny_program(note=b""):
 def tiny_32_bit_program():
     machine, flags, code = {
         "x86_64": (3, 0, b"\xbb%c\0\0\0\xb8\x01\0\0\0\xcd\x80" % TINY_STATUS),
-        "aarch64": (40, 5 << 24, struct.pack("<3I", 0xE3A00000 | TINY_STATUS, 0xE3A07001, 0xEF000000)),
+        "aarch64": (
+            40,
+            5 << 24,
+            struct.pack("<3I", 0xE3A00000 | TINY_STATUS, 0xE3A07001, 0xEF000000),
+        ),
     }[MACHINE]
     base, headers = 0x8048000, 52 + 32
     size = headers + len(code)

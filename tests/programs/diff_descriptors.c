@@ -346,7 +346,8 @@ SCENARIO(bad_arguments_give_the_same_errors)
 	prove_forwarding();
 	SHOW(syscall(SYS_write, fd, 8, 1));
 	SHOW(OLD_OR_NEW(syscall(SYS_open, 8, O_RDONLY), syscall(SYS_openat, AT_FDCWD, 8, 0)));
-	SHOW(OLD_OR_NEW(syscall(SYS_readlink, 8, bytes, 8), syscall(SYS_readlinkat, AT_FDCWD, 8, bytes, 8)));
+	SHOW(OLD_OR_NEW(syscall(SYS_readlink, 8, bytes, 8),
+			syscall(SYS_readlinkat, AT_FDCWD, 8, bytes, 8)));
 	SHOW(syscall(SYS_execve, 8, NULL, NULL));
 	SHOW(syscall(SYS_fstat, fd, NULL));
 	SHOW(syscall(SYS_clone3, 8, 64));

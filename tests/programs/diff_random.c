@@ -136,7 +136,8 @@ static struct call choose_descriptor_call(void)
 	case 2:
 		return CALL(eventfd2, below(3), EFD_NONBLOCK);
 	case 3:
-		return OLD_OR_NEW(CALL(dup2, any_fd(), any_fd()), CALL(dup3, any_fd(), any_fd(), 0));
+		return OLD_OR_NEW(CALL(dup2, any_fd(), any_fd()),
+				  CALL(dup3, any_fd(), any_fd(), 0));
 	case 4:
 		return CALL(fcntl, any_fd(), PICK(F_GETFD, F_GETFL, F_SETFD), 1);
 	case 5:
@@ -148,7 +149,9 @@ static struct call choose_descriptor_call(void)
 	case 8 ... 10:
 		return CALL(close, any_fd());
 	default:
-		return OLD_OR_NEW(CALL(open, any_path(), any_open_flags(), below(01000)), CALL(openat, AT_FDCWD, any_path(), any_open_flags(), below(01000)));
+		return OLD_OR_NEW(
+			CALL(open, any_path(), any_open_flags(), below(01000)),
+			CALL(openat, AT_FDCWD, any_path(), any_open_flags(), below(01000)));
 	}
 }
 
@@ -158,25 +161,34 @@ static struct call choose_path_call(void)
 
 	switch (below(14)) {
 	case 0:
-		return OLD_OR_NEW(CALL(mkdir, path, below(01000)), CALL(mkdirat, AT_FDCWD, path, below(01000)));
+		return OLD_OR_NEW(CALL(mkdir, path, below(01000)),
+				  CALL(mkdirat, AT_FDCWD, path, below(01000)));
 	case 1:
 		return OLD_OR_NEW(CALL(rmdir, path), CALL(unlinkat, AT_FDCWD, path, AT_REMOVEDIR));
 	case 2:
 		return OLD_OR_NEW(CALL(unlink, path), CALL(unlinkat, AT_FDCWD, path));
 	case 3:
-		return OLD_OR_NEW(CALL(rename, path, any_path()), CALL(renameat, AT_FDCWD, path, AT_FDCWD, any_path()));
+		return OLD_OR_NEW(CALL(rename, path, any_path()),
+				  CALL(renameat, AT_FDCWD, path, AT_FDCWD, any_path()));
 	case 4:
-		return OLD_OR_NEW(CALL(link, path, any_path()), CALL(linkat, AT_FDCWD, path, AT_FDCWD, any_path()));
+		return OLD_OR_NEW(CALL(link, path, any_path()),
+				  CALL(linkat, AT_FDCWD, path, AT_FDCWD, any_path()));
 	case 5:
-		return OLD_OR_NEW(CALL(symlink, path, any_path()), CALL(symlinkat, path, AT_FDCWD, any_path()));
+		return OLD_OR_NEW(CALL(symlink, path, any_path()),
+				  CALL(symlinkat, path, AT_FDCWD, any_path()));
 	case 6:
-		return OLD_OR_NEW(CALL(readlink, path, mostly(sink), below(5)), CALL(readlinkat, AT_FDCWD, path, mostly(sink), below(5)));
+		return OLD_OR_NEW(CALL(readlink, path, mostly(sink), below(5)),
+				  CALL(readlinkat, AT_FDCWD, path, mostly(sink), below(5)));
 	case 7:
-		return OLD_OR_NEW(CALL(chmod, path, below(010000)), CALL(fchmodat, AT_FDCWD, path, below(010000)));
+		return OLD_OR_NEW(CALL(chmod, path, below(010000)),
+				  CALL(fchmodat, AT_FDCWD, path, below(010000)));
 	case 8:
-		return OLD_OR_NEW(CALL(lchown, path, below(3), below(3)), CALL(fchownat, AT_FDCWD, path, below(3), below(3), AT_SYMLINK_NOFOLLOW));
+		return OLD_OR_NEW(
+			CALL(lchown, path, below(3), below(3)),
+			CALL(fchownat, AT_FDCWD, path, below(3), below(3), AT_SYMLINK_NOFOLLOW));
 	case 9:
-		return OLD_OR_NEW(CALL(access, path, below(8)), CALL(faccessat, AT_FDCWD, path, below(8)));
+		return OLD_OR_NEW(CALL(access, path, below(8)),
+				  CALL(faccessat, AT_FDCWD, path, below(8)));
 	case 10:
 		return CALL(setxattr, path, (long)"trusted.x", mostly(source), below(64), below(3));
 	case 11:
@@ -184,7 +196,9 @@ static struct call choose_path_call(void)
 	case 12:
 		return CALL(umask, below(01000));
 	default:
-		return OLD_OR_NEW(CALL(lstat, path, mostly(sink)), CALL(newfstatat, AT_FDCWD, path, mostly(sink), AT_SYMLINK_NOFOLLOW));
+		return OLD_OR_NEW(
+			CALL(lstat, path, mostly(sink)),
+			CALL(newfstatat, AT_FDCWD, path, mostly(sink), AT_SYMLINK_NOFOLLOW));
 	}
 }
 

@@ -36,7 +36,11 @@ SUITE_TARGETS = {
     "cli": ["all", "test-helpers", "bench-workloads"],
 }
 # CI has no time for these. Each comes with what else it needs.
-SLOW = {"host/test_vm_options": [], "host/test_three_cpus": [], "cli/test_bench_servers": ["bench-programs"]}
+SLOW = {
+    "host/test_vm_options": [],
+    "host/test_three_cpus": [],
+    "cli/test_bench_servers": ["bench-programs"],
+}
 
 
 @dataclass(frozen=True)
@@ -87,5 +91,7 @@ class Program:
 
 
 def find_programs(arch: str) -> list[Program]:
-    found = [Program(path, arch) for glob in PATTERNS for path in sorted(ROOT.glob(f"tests/{glob}"))]
+    found = [
+        Program(path, arch) for glob in PATTERNS for path in sorted(ROOT.glob(f"tests/{glob}"))
+    ]
     return [each for each in found if arch != "arm64" or not X86_ONLY & {each.suite, each.name}]

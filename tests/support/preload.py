@@ -115,5 +115,3 @@ class Scenarios:
         )
         self.assertEqual(result.output.splitlines(), [*native, self.glibc.encode()])
         self.assertRegex(result.errors, r" [1-9]\d+ forwarded")
-
-
