@@ -2,6 +2,7 @@
 /* Unmodified programs under a seccomp filter that they have inherited, and under the switch. */
 #include <limits.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
 
 #include "filters.h"
 
