@@ -14,6 +14,12 @@ def vm(*arguments, stdin=b"", **options):
 
 
 class Case(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        # A first boot would report this download on stderr, which the tests compare.
+        fetch = [VM.with_name("fetch"), "busybox-static"]
+        subprocess.run(fetch, stdout=subprocess.DEVNULL, check=True)
+
     def output(self, *arguments, script, **options):
         result = vm(*arguments, "--", "sh", "-ec", script, **options)
         self.assertEqual((result.returncode, result.stderr), (0, b""))
