@@ -5,6 +5,7 @@ import hashlib
 import os
 import random
 import shutil
+from pathlib import Path
 
 from preload import DD, HELPERS, LIBRARY, PROBE, Case, Scenarios, method
 

@@ -23,7 +23,7 @@ PATTERNS = (
     "debug/*.c",
     "debug/test_*.py",
 )
-# Suites and programs for what arm64 lacks: the rewriting of glibc, M:N threads, and the debug kernel.
+# These test what arm64 lacks: the rewriting of glibc, M:N threads, and the debug kernel.
 X86_ONLY = {"host", "debug", "libc/threads", "cli/test_threads", "cli/test_rewriting"}
 X86_ONLY |= {"cli/test_bench", "cli/test_bench_servers"}
 # What a suite's tests may use, beside their own binaries.
