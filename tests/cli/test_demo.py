@@ -1,22 +1,18 @@
 # SPDX-License-Identifier: MIT
 """The script behind `make demo`."""
 
-import os
 import re
 import subprocess
 import unittest
 
 
-def demo(**variables):
-    return subprocess.run(
-        ["bench/demo", "--quick"], env=os.environ | variables, capture_output=True, text=True
-    )
+def demo():
+    return subprocess.run(["bench/demo", "--quick"], capture_output=True, text=True)
 
 
 class Demo(unittest.TestCase):
     def test_busybox_is_forwarded_and_compared_with_traps_and_io_uring(self):
-        # On a loaded machine the default policy would be right to trap.
-        result = demo(MEMSC_POLICY="always")
+        result = demo()
         self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
         dd, ls = (int(count) for count in re.findall(r"(\d+) forwarded \(", result.stdout))
         self.assertGreaterEqual(dd, 2 * 500)
