@@ -80,7 +80,7 @@ void memsc_gate_leave_masked(unsigned long old_mask)
 	memsc_gate_leave();
 }
 
-void memsc_gate_close(bool for_all_threads)
+bool memsc_gate_close(bool for_all_threads)
 {
 	static const struct __kernel_timespec step = { 0, DRAIN_STEP_NS };
 	/* Behind an earlier filter, even the sleep could be fatal. */
@@ -88,7 +88,7 @@ void memsc_gate_close(bool for_all_threads)
 			 MEMSC_GATE_CLOSED;
 
 	if (!for_all_threads)
-		return;
+		return may_sleep;
 	/* A thread that has just posted is not inside yet: it spins first. */
 	if (may_sleep && __atomic_load_n(&memsc_device_fd, __ATOMIC_RELAXED) >= 0)
 		memsc_trap(__NR_nanosleep, &step, 0);
@@ -102,6 +102,7 @@ void memsc_gate_close(bool for_all_threads)
 		else
 			memsc_pause();
 	}
+	return may_sleep;
 }
 
 void memsc_gate_unseal(void)

@@ -57,8 +57,8 @@ memsc_hidden void memsc_gate_leave_masked(unsigned long old_mask);
  */
 memsc_hidden bool memsc_gate_enter_with_ring(unsigned long *old_mask);
 
-/* With @for_all_threads, waits up to a second for the others to leave. */
-memsc_hidden void memsc_gate_close(bool for_all_threads);
+/* True if it was open. With @for_all_threads, waits up to a second for the others to leave. */
+memsc_hidden bool memsc_gate_close(bool for_all_threads);
 memsc_hidden void memsc_gate_reopen(bool for_all_threads);
 
 /* For a gate that was closed for all threads and stays closed, though no filter went in. */

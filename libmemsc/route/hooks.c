@@ -45,6 +45,7 @@ static long trap_without_workers(struct memsc_thread *thread, long nr, const lon
 static long install_filter(struct memsc_thread *thread, long nr, const long args[6], long program,
 			   bool on_all_threads)
 {
+	bool spreads_others;
 	unsigned long mask;
 	long result;
 
@@ -56,11 +57,16 @@ static long install_filter(struct memsc_thread *thread, long nr, const long args
 	}
 	/* Under a handler that has no stub, this thread's own call is still posted. */
 	on_all_threads = on_all_threads || thread->flight;
-	memsc_gate_close(on_all_threads);
+	/* A filter for all threads also hands them this thread's earlier ones. */
+	spreads_others = !memsc_gate_close(on_all_threads) && on_all_threads;
 	result = trap(nr, args);
 	/* Libraries probe for features with calls that are meant to fail. */
-	if (result < 0 || (program && memsc_filter_tolerates_router((const void *)program)))
+	if (result < 0 ||
+	    (program && !spreads_others && memsc_filter_tolerates_router((const void *)program)))
 		memsc_gate_reopen(on_all_threads);
+	/* A handler may have made a new ring. Behind the closed gate, this makes no call. */
+	else if (!thread->flight)
+		memsc_stop_ring(thread);
 	return result;
 }
 

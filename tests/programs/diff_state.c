@@ -375,6 +375,24 @@ SCENARIO(another_threads_filter_leaves_no_worker_in_the_way_of_unshare)
 	SHOW(getuid());
 }
 
+static void *spread_both_filters(void *unused UNUSED)
+{
+	static struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+	struct sock_fprog filter = { 1, &allow };
+
+	SHOW(install_filter(false, 0));
+	SHOW(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &filter));
+	return NULL;
+}
+
+SCENARIO(a_harmless_filter_for_all_threads_brings_an_earlier_one_along)
+{
+	prove_forwarding();
+	join(start_thread(spread_both_filters, NULL));
+	SHOW(unshare(CLONE_FILES));
+	live_under_filter(NULL);
+}
+
 static void *call_until_refused(void *ready)
 {
 	prove_forwarding();
