@@ -38,11 +38,17 @@ def number_in(name: str) -> int:
     return int(name.rpartition("-")[2])
 
 
+def paired(row: Row, key: str) -> float:
+    """Timings drift, so two medians can contradict the speedup, which compares within rounds."""
+    factor = row["speedup"] if key == "per_second" else 1 / row["speedup"]
+    return float(row[f"baseline_{key}"] * factor)
+
+
 def plot_against_traps(axes: Any, rows: list[Row], key: str, scale: float) -> None:
     steps = [number_in(row["variant"]) for row in rows]
-    for label, side, style in ("traps", "baseline_", "s--"), ("memsc", "", "o-"):
-        values = [row[side + key] / scale for row in rows]
-        axes.plot(steps, values, style, color=GREY if side else BLUE, label=label)
+    traps = [row[f"baseline_{key}"] / scale for row in rows]
+    axes.plot(steps, traps, "s--", color=GREY, label="traps")
+    axes.plot(steps, [paired(row, key) / scale for row in rows], "o-", color=BLUE, label="memsc")
     if steps[0]:
         axes.set_xscale("log", base=2)
     axes.set_xticks(steps, map(str, steps))
@@ -51,7 +57,7 @@ def plot_against_traps(axes: Any, rows: list[Row], key: str, scale: float) -> No
 
 def from_zero(axes: Any) -> None:
     axes.set_ylim(0, axes.get_ylim()[1] * 1.1)
-    axes.legend()
+    axes.legend(loc="lower left", ncols=3)
 
 
 def overview(results: Results) -> Any:
@@ -67,7 +73,7 @@ def overview(results: Results) -> Any:
     if results.has_targets:
         targets = [row["target"]["min_speedup"] for row in rows]
         axes.plot(targets, range(len(rows)), "k|", markersize=11, mew=2, label="target")
-        axes.legend(loc="center right")
+        axes.legend(loc="lower right", bbox_to_anchor=(1, 1))
     axes.axvline(1, color=GREY, linewidth=0.8)
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter("{x:g}x")
@@ -133,7 +139,7 @@ def servers(results: Results) -> Any:
         return None
     figure, panels = canvas(3, len(found))
     for axes, rows in zip(panels, found, strict=True):
-        rates = {row["variant"]: row["per_second"] for row in rows}
+        rates = {row["variant"]: paired(row, "per_second") for row in rows}
         bars(axes, {"native": rows[0]["baseline_per_second"]} | rates, rows[0]["benchmark"])
     panels[0].set_ylabel("requests a second")
     return figure
