@@ -91,6 +91,7 @@ static void move(struct memsc_ring *ring, struct memsc_pool *pool, unsigned int 
 
 		WRITE_ONCE(control->board, pool ? pool->index : 0);
 		WRITE_ONCE(control->bit, bit);
+		WRITE_ONCE(control->core, pool ? pool->cpu : MEMSC_NO_CORE);
 		WRITE_ONCE(ring->misfit, false);
 		WRITE_ONCE(ring->pool, pool);
 		WRITE_ONCE(ring->era, pool ? pool->era : 0);

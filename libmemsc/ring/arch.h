@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The two instructions that the ring client needs from the machine. */
+/* The few instructions that the ring client needs from the machine. */
 #ifndef MEMSC_ARCH_H
 #define MEMSC_ARCH_H
 
@@ -10,7 +10,12 @@
 #define memsc_likely(x) __builtin_expect(!!(x), 1)
 #define memsc_unlikely(x) __builtin_expect(!!(x), 0)
 
-/* memsc_trap6() is a system call that passes no router and leaves errno alone. */
+#define MEMSC_CPU_UNKNOWN 0x7fffffff
+
+/*
+ * memsc_trap6() is a system call that passes no router and leaves errno alone.
+ * memsc_cpu_guess() tells where the thread runs, without entering the kernel.
+ */
 #if defined(__x86_64__)
 
 static inline long memsc_trap6(long nr, long a0, long a1, long a2, long a3, long a4, long a5)
@@ -30,6 +35,16 @@ static inline long memsc_trap6(long nr, long a0, long a1, long a2, long a3, long
 static inline void memsc_pause(void)
 {
 	__asm__ __volatile__("pause" ::: "memory");
+}
+
+/* Linux keeps the number in a segment's limit. Unlike rdtscp, this cannot fault. */
+static inline int memsc_cpu_guess(void)
+{
+	const unsigned int segment = 15 * 8 + 3, cpu_mask = 0xfff;
+	unsigned int limit = ~0U;
+
+	__asm__ __volatile__("lsl %1, %0" : "+r"(limit) : "r"(segment) : "cc");
+	return limit == ~0U ? MEMSC_CPU_UNKNOWN : (int)(limit & cpu_mask);
 }
 
 #elif defined(__aarch64__)
@@ -55,6 +70,11 @@ static inline long memsc_trap6(long nr, long a0, long a1, long a2, long a3, long
 static inline void memsc_pause(void)
 {
 	__asm__ __volatile__("yield" ::: "memory");
+}
+
+static inline int memsc_cpu_guess(void)
+{
+	return MEMSC_CPU_UNKNOWN;
 }
 
 #else

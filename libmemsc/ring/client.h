@@ -96,4 +96,14 @@ static inline unsigned int memsc_client_spin(const struct memsc_client *client,
 	return state;
 }
 
+/*
+ * Whether the thread runs where its worker must. It then has to sleep for the
+ * worker to run: a real-time thread that yields keeps its core.
+ */
+static inline bool memsc_client_in_the_way(const struct memsc_client *client)
+{
+	return !__atomic_load_n(&client->control->spins, __ATOMIC_RELAXED) ||
+	       __atomic_load_n(&client->control->core, __ATOMIC_RELAXED) == memsc_cpu_guess();
+}
+
 #endif

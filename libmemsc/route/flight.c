@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <linux/fcntl.h>
 #include <linux/poll.h>
+#include <linux/time_types.h>
 
 #include "calls.h"
 #include "config.h"
@@ -21,6 +22,8 @@
 #define KERNEL_MSG_ERRQUEUE 0x2000
 #define MODE_TYPE 0170000
 #define MODE_CHARACTER_DEVICE 0020000
+
+#define NAP_NS 100000
 
 static bool posted(const struct memsc_client *ring)
 {
@@ -52,6 +55,7 @@ static bool sleep_on(const struct memsc_client *ring, unsigned int flags)
 /* With no device, a call can only be kept from starting, or waited out. */
 static void outwait(struct memsc_flight *flight)
 {
+	static const struct __kernel_timespec nap = { 0, NAP_NS };
 	struct memsc_client *ring = &flight->thread->ring;
 
 	while (posted(ring)) {
@@ -64,7 +68,10 @@ static void outwait(struct memsc_flight *flight)
 			return;
 		}
 		if (memsc_gate_enter()) {
-			memsc_trap(__NR_sched_yield);
+			if (memsc_client_in_the_way(ring))
+				memsc_trap(__NR_nanosleep, &nap, 0);
+			else
+				memsc_trap(__NR_sched_yield);
 			memsc_gate_leave();
 		}
 		memsc_pause();
@@ -180,9 +187,8 @@ static bool wait_spinning(const struct memsc_client *ring, bool doorbell)
 	while (memsc_client_spin(ring, ring->entries) == MEMSC_POSTED) {
 		if (memsc_gate_closed())
 			return false;
-		/* On a shared core, the worker runs only if this thread stops. */
-		if (!__atomic_load_n(&ring->control->spins, __ATOMIC_RELAXED))
-			memsc_trap(__NR_sched_yield);
+		if (memsc_client_in_the_way(ring))
+			return sleep_on(ring, MEMSC_ENTER_AS_CALL);
 	}
 	return true;
 }

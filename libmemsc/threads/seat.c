@@ -209,7 +209,8 @@ static bool look_for_work(struct seat *seat, bool eagerly)
 			return true;
 		memsc_pause();
 	} while (memsc_now() < until);
-	return memsc_config.spin;
+	return memsc_config.spin && (memsc_scheduler.batches || !peek(seat->in_flight) ||
+				     !memsc_client_in_the_way(&seat->ring));
 }
 
 /* With the latch held, before and after. */

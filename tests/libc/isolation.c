@@ -30,15 +30,21 @@ static long traps_since(int counter, long before)
 	return count_traps(counter) - before - 1;
 }
 
+static bool move_to(int cpu)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	return !sched_setaffinity(0, sizeof(set), &set);
+}
+
 FIXTURE_SETUP(isolated)
 {
 	struct perf_event_attr event = { .type = PERF_TYPE_TRACEPOINT, .size = sizeof(event) };
-	cpu_set_t first;
 	long before;
 
-	CPU_ZERO(&first);
-	CPU_SET(0, &first);
-	ASSERT_EQ(0, sched_setaffinity(0, sizeof(first), &first));
+	ASSERT_TRUE(move_to(0));
 	ASSERT_EQ(0, unshare(CLONE_NEWNS));
 	ASSERT_EQ(0, mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
 	ASSERT_EQ(0, mount("none", "/tmp", "tracefs", 0, NULL));
@@ -99,16 +105,50 @@ TEST_F(isolated, a_call_after_a_long_pause_needs_no_trap)
 	EXPECT_EQ(100, counted(MEMSC_FORWARDED));
 }
 
-TEST(a_thread_that_shares_the_workers_core_still_gets_on)
+/* musl counts only the CPUs that the thread may use, so ask before moving it. */
+static int workers_core(void)
 {
-	cpu_set_t last;
+	return sysconf(_SC_NPROCESSORS_CONF) - 1;
+}
 
-	CPU_ZERO(&last);
-	CPU_SET(sysconf(_SC_NPROCESSORS_CONF) - 1, &last);
-	ASSERT_EQ(0, sched_setaffinity(0, sizeof(last), &last));
+static long calls_forwarded_on(int cpu)
+{
+	if (!move_to(cpu))
+		return -1;
 	start_counting();
 	make_calls(200);
-	EXPECT_EQ(200, counted(MEMSC_FORWARDED));
+	return counted(MEMSC_FORWARDED);
 }
+
+static long become_real_time(void)
+{
+	return syscall(SYS_sched_setscheduler, 0, SCHED_FIFO,
+		       &(struct sched_param){ .sched_priority = 1 });
+}
+
+TEST(a_thread_that_shares_the_workers_core_still_gets_on)
+{
+	EXPECT_EQ(200, calls_forwarded_on(workers_core()));
+}
+
+TEST(a_real_time_thread_on_the_workers_core_lets_it_run)
+{
+	int core = workers_core();
+
+	ASSERT_TRUE(move_to(core));
+	ASSERT_EQ(0, become_real_time());
+	EXPECT_EQ(200, calls_forwarded_on(core));
+}
+
+#ifdef __x86_64__
+TEST(a_real_time_thread_that_moves_to_the_workers_core_lets_it_run)
+{
+	int core = workers_core();
+
+	ASSERT_EQ(0, become_real_time());
+	EXPECT_EQ(200, calls_forwarded_on(0));
+	EXPECT_EQ(200, calls_forwarded_on(core));
+}
+#endif
 
 TEST_HARNESS_MAIN
