@@ -9,6 +9,7 @@
 
 #include "attach.h"
 #include "batch.h"
+#include "cores.h"
 #include "job.h"
 #include "notify.h"
 #include "ordered.h"
@@ -221,6 +222,7 @@ struct memsc_ring *memsc_ring_create(unsigned int flags, unsigned int slots)
 		goto fail;
 
 	ring->control->needs = MEMSC_NEED_ENTER;
+	ring->control->core = MEMSC_NO_CORE;
 	ring->ordered.head = memsc_ring_entry(ring, MEMSC_ORDERED);
 	if (flags & MEMSC_RING_SHARED) {
 		ring->ordered.head = &never_posted;

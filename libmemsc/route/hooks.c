@@ -41,6 +41,13 @@ static long trap_without_workers(struct memsc_thread *thread, long nr, const lon
 	return result;
 }
 
+/* A filter for all threads that one of them cannot take fails with that thread's id. */
+static bool filter_failed(long nr, const long args[6], long result)
+{
+	return result < 0 ||
+	       (result && nr == __NR_seccomp && !(args[1] & SECCOMP_FILTER_FLAG_NEW_LISTENER));
+}
+
 /* @program is 0 for the kinds of filter that have none. */
 static long install_filter(struct memsc_thread *thread, long nr, const long args[6], long program,
 			   bool on_all_threads)
@@ -61,7 +68,7 @@ static long install_filter(struct memsc_thread *thread, long nr, const long args
 	spreads_others = !memsc_gate_close(on_all_threads) && on_all_threads;
 	result = trap(nr, args);
 	/* Libraries probe for features with calls that are meant to fail. */
-	if (result < 0 ||
+	if (filter_failed(nr, args, result) ||
 	    (program && !spreads_others && memsc_filter_tolerates_router((const void *)program)))
 		memsc_gate_reopen(on_all_threads);
 	/* A handler may have made a new ring. Behind the closed gate, this makes no call. */

@@ -191,6 +191,15 @@ static bool spinning_pays(struct seat *seat)
 	return scheduler->may_spin && peek(scheduler->idle_seats) + 1 < scheduler->nr_seats;
 }
 
+/* Even a seat with no calls may hold the core on which another's are to run. */
+static bool keeps_worker_waiting(struct seat *seat)
+{
+	if (memsc_scheduler.batches)
+		return false;
+	return peek(seat->in_flight) ? memsc_client_in_the_way(&seat->ring) :
+				       peek(seat->ring.control->core) == memsc_cpu_guess();
+}
+
 /* True if there is work. The latch is not held. */
 static bool look_for_work(struct seat *seat, bool eagerly)
 {
@@ -209,8 +218,7 @@ static bool look_for_work(struct seat *seat, bool eagerly)
 			return true;
 		memsc_pause();
 	} while (memsc_now() < until);
-	return memsc_config.spin && (memsc_scheduler.batches || !peek(seat->in_flight) ||
-				     !memsc_client_in_the_way(&seat->ring));
+	return memsc_config.spin && !keeps_worker_waiting(seat);
 }
 
 /* With the latch held, before and after. */

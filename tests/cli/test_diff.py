@@ -17,6 +17,7 @@ SOURCES = Path(__file__).resolve().parents[1] / "programs"
 HAS_SCHEDULER = platform.machine() == "x86_64"
 ALWAYS = ("--policy", "always")
 SPIN = ("--wait", "spin")
+IN_THE_WAY = (*SPIN, "--cpus", "1")
 # In a guest with two CPUs: a worker beside one kernel thread, batches on two, and a single core.
 WITH_WORKER = ("--threads", "1", *ALWAYS)
 IN_BATCHES = ("--threads", "2")
@@ -25,7 +26,7 @@ ON_ONE_CORE = ("--threads", "1", "--cpus", "1")
 # For each native build, the builds and options that must behave as it does.
 VARIANTS = {
     "glibc": [("glibc", ALWAYS), ("glibc", SPIN)],
-    "musl-stock": [("musl-stock", ALWAYS), ("musl-static", SPIN)],
+    "musl-stock": [("musl-stock", ALWAYS), ("musl-static", SPIN), ("musl-static", IN_THE_WAY)],
 }
 SCHEDULED = [("musl-static", WITH_WORKER), ("musl-stock", IN_BATCHES), ("musl-static", ON_ONE_CORE)]
 # These start threads under a filter.

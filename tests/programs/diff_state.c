@@ -502,8 +502,9 @@ SCENARIO(a_new_filter_does_not_interrupt_another_threads_call)
 			blocked = start_thread(read_once, NULL);
 			await_blocked(getpid(), "unix_stream_read");
 			SHOW(install_filter(false, flags[i]));
-			/* By then the call has either failed, or blocks as a trap. */
-			while (!trap_is_blocked_in("unix_stream_read"))
+			/* By then the call has failed, or its thread sleeps in a trap or on its ring. */
+			while (!trap_is_blocked_in("unix_stream_read") &&
+			       !who_sleeps_in(getpid(), "memsc_notify_sleep"))
 				ASSURE(pthread_tryjoin_np(blocked, NULL) == EBUSY);
 			send_bytes();
 			SHOW(join(blocked));
