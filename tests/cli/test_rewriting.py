@@ -45,15 +45,24 @@ class Programs(Case):
                 self.assertEqual(result.output, b"z" * 1000)
 
 
-class Rewriting(Scenarios, Case):
-    launcher = method("rewrite")
-    glibc = "rewritten"
-
+class Detours:
     def test_registers_and_the_red_zone_survive(self):
         self.check("registers")
 
     def test_the_stack_unwinds_from_every_instruction(self):
         self.check("unwinding")
+
+
+class Rewriting(Detours, Scenarios, Case):
+    launcher = method("rewrite")
+    glibc = "rewritten"
+
+
+class Interposing(Detours, Case):
+    """test_preload.py has the scenarios that need no x86-64."""
+
+    launcher = method("interpose")
+    glibc = "intact"
 
 
 class RewritingNewGlibc(Rewriting):

@@ -8,7 +8,8 @@ import unittest
 from dataclasses import dataclass
 from pathlib import Path
 
-BUILD = Path(os.environ["MEMSC_BUILD"])
+from command import BUILD
+
 LIBRARY = BUILD / "lib/libmemsc-preload.so"
 BUSYBOX = BUILD / "busybox/busybox"
 HELPERS = BUILD / "tests/preload"
@@ -66,6 +67,11 @@ class Case(unittest.TestCase):
         output = self.succeed(*launcher, PROBE, scenario, **options).output
         self.assertEqual(output.decode(), f"{glibc}\n")
 
+    def check(self, scenario, **options):
+        """For a class with a launcher, and with the word for what becomes of glibc."""
+        options |= {"preload": "", "policy": "always", "plans": HELPERS / "plans"}
+        self.probe(scenario, self.glibc, self.launcher, **options)
+
     def refuse(self, message, *command, **options):
         result = run(*command, **options)
         self.assertEqual((result.status, result.output), (125, b""))
@@ -78,11 +84,7 @@ def method(name):
 
 
 class Scenarios:
-    """For a Case with a launcher, and with the word for what becomes of glibc."""
-
-    def check(self, scenario, **options):
-        options |= {"preload": "", "policy": "always", "plans": HELPERS / "plans"}
-        self.probe(scenario, self.glibc, self.launcher, **options)
+    """What must hold under either method, for a Case that can check()."""
 
     def test_cancellation_ends_the_call_and_runs_cleanups(self):
         self.check("cancellation", wait="spin")
