@@ -96,6 +96,11 @@ static inline unsigned int memsc_client_spin(const struct memsc_client *client,
 	return state;
 }
 
+static inline bool memsc_client_on_workers_core(const struct memsc_client *client)
+{
+	return __atomic_load_n(&client->control->core, __ATOMIC_RELAXED) == memsc_cpu_guess();
+}
+
 /*
  * Whether the thread runs where its worker must. It then has to sleep for the
  * worker to run: a real-time thread that yields keeps its core.
@@ -103,7 +108,7 @@ static inline unsigned int memsc_client_spin(const struct memsc_client *client,
 static inline bool memsc_client_in_the_way(const struct memsc_client *client)
 {
 	return !__atomic_load_n(&client->control->spins, __ATOMIC_RELAXED) ||
-	       __atomic_load_n(&client->control->core, __ATOMIC_RELAXED) == memsc_cpu_guess();
+	       memsc_client_on_workers_core(client);
 }
 
 #endif

@@ -197,7 +197,7 @@ static bool keeps_worker_waiting(struct seat *seat)
 	if (memsc_scheduler.batches)
 		return false;
 	return peek(seat->in_flight) ? memsc_client_in_the_way(&seat->ring) :
-				       peek(seat->ring.control->core) == memsc_cpu_guess();
+				       memsc_client_on_workers_core(&seat->ring);
 }
 
 /* True if there is work. The latch is not held. */

@@ -154,16 +154,6 @@ TEST(a_handler_installed_behind_the_routers_back_may_make_calls)
 	EXPECT_EQ(0, wrong_answers);
 }
 
-static void keep_to_cpu(int cpu)
-{
-	cpu_set_t set;
-
-	CPU_ZERO(&set);
-	CPU_SET(cpu, &set);
-	if (sched_setaffinity(0, sizeof(set), &set))
-		abort();
-}
-
 static volatile bool hogging, about_to_call, call_returned;
 
 /* Keeps the workers off their core, and signals the caller once it sleeps. */

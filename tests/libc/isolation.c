@@ -30,21 +30,12 @@ static long traps_since(int counter, long before)
 	return count_traps(counter) - before - 1;
 }
 
-static bool move_to(int cpu)
-{
-	cpu_set_t set;
-
-	CPU_ZERO(&set);
-	CPU_SET(cpu, &set);
-	return !sched_setaffinity(0, sizeof(set), &set);
-}
-
 FIXTURE_SETUP(isolated)
 {
 	struct perf_event_attr event = { .type = PERF_TYPE_TRACEPOINT, .size = sizeof(event) };
 	long before;
 
-	ASSERT_TRUE(move_to(0));
+	keep_to_cpu(0);
 	ASSERT_EQ(0, unshare(CLONE_NEWNS));
 	ASSERT_EQ(0, mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
 	ASSERT_EQ(0, mount("none", "/tmp", "tracefs", 0, NULL));
@@ -113,8 +104,7 @@ static int workers_core(void)
 
 static long calls_forwarded_on(int cpu)
 {
-	if (!move_to(cpu))
-		return -1;
+	keep_to_cpu(cpu);
 	start_counting();
 	make_calls(200);
 	return counted(MEMSC_FORWARDED);
@@ -135,7 +125,7 @@ TEST(a_real_time_thread_on_the_workers_core_lets_it_run)
 {
 	int core = workers_core();
 
-	ASSERT_TRUE(move_to(core));
+	keep_to_cpu(core);
 	ASSERT_EQ(0, become_real_time());
 	EXPECT_EQ(200, calls_forwarded_on(core));
 }

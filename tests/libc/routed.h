@@ -9,6 +9,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <kselftest_harness.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -79,6 +80,16 @@ static inline void make_calls(int count)
 }
 
 /* Asks the kernel, since the router would deny it. */
+static inline void keep_to_cpu(int cpu)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	if (sched_setaffinity(0, sizeof(set), &set))
+		abort();
+}
+
 static inline bool device_is_open(void)
 {
 	return memsc_trap(SYS_fcntl, DEVICE_FD, F_GETFD) >= 0;

@@ -36,11 +36,7 @@ static volatile int flag;
 
 FIXTURE_SETUP(threads)
 {
-	cpu_set_t set;
-
-	CPU_ZERO(&set);
-	CPU_SET(variant->cpu, &set);
-	ASSERT_EQ(0, sched_setaffinity(0, sizeof(set), &set));
+	keep_to_cpu(variant->cpu);
 	ASSERT_EQ(0, pipe(ends) | sem_init(&started, 0, 0) | sem_init(&go, 0, 0));
 }
 
