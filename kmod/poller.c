@@ -181,10 +181,11 @@ enum memsc_poll_end memsc_poll(struct memsc_worker *worker)
 {
 	struct memsc_pool *pool = worker->pool;
 	struct memsc_hot_set *hot = &pool->hot;
-	unsigned int rounds = 0, idle_rounds = 0;
+	unsigned int rounds = 0, idle_rounds = hot->quiet_since ? TICK_ROUNDS : 0;
 	unsigned int i = hot->resume_at;
-	u64 now, poll_ns, active_at = local_clock();
+	u64 now, poll_ns, active_at = hot->quiet_since ?: local_clock();
 
+	hot->quiet_since = 0;
 	for (;; i = 0) {
 		for (; i < hot->count; i++) {
 			if (!memsc_ring_has_work(hot->rings[i].ring))
@@ -209,6 +210,7 @@ enum memsc_poll_end memsc_poll(struct memsc_worker *worker)
 		}
 		if (unlikely(memsc_worker_has_chores())) {
 			hot->resume_at = 0;
+			hot->quiet_since = idle_rounds >= TICK_ROUNDS ? active_at : 0;
 			return MEMSC_POLL_AGAIN;
 		}
 		if (++idle_rounds > EAGER_ROUNDS)

@@ -24,6 +24,7 @@ struct memsc_hot_set {
 	DECLARE_BITMAP(announced, MEMSC_BOARD_RINGS); /* taken off the board, but not yet hot */
 	unsigned int next_announced;
 	unsigned int resume_at; /* in @rings, after a round was cut short */
+	u64 quiet_since; /* or 0; so that a poller that is often preempted still runs out of time */
 };
 
 enum memsc_poll_end {

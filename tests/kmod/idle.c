@@ -89,6 +89,20 @@ TEST_F(idle, a_ring_unmapped_with_calls_waiting_does_not_keep_its_poller_awake)
 	EXPECT_EQ(MEMSC_NEED_ANNOUNCE, RING->control->needs);
 }
 
+TEST_F(idle, a_poller_that_is_preempted_all_the_time_still_goes_to_sleep)
+{
+	set_parameter(poll_us, 100000);
+	ASSERT_EQ(getpid(), raw_call(RING, CALL(getpid)));
+	pin_to(1);
+	ASSERT_EQ(0, sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }));
+	/* Each look takes the core. They are at least 1 ms apart, so a slow machine needs fewer. */
+	for (int looks = 0; !LOAD(raw_board(RING)->doorbell); looks++) {
+		ASSERT_LT(looks, 500);
+		usleep(1000);
+	}
+	EXPECT_EQ(MEMSC_NEED_ANNOUNCE, RING->control->needs);
+}
+
 TEST_F(idle, a_cold_ring_shows_that_a_worker_still_holds_it)
 {
 	char byte;
