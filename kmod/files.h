@@ -5,8 +5,8 @@
 
 #include <linux/fdtable.h>
 #include <linux/fs.h>
+#include <linux/kernel.h>
 #include <linux/uaccess.h>
-#include <asm/word-at-a-time.h>
 
 enum memsc_file_kind {
 	MEMSC_FILE_PERSONAL, /* depends, or may depend, on the calling thread */
@@ -52,12 +52,11 @@ static __always_inline enum memsc_file_kind memsc_file_kind(struct memsc_file_ca
 	return memsc_file_learn(cache, fd);
 }
 
+/* Not has_zero(), which need not be inlined: no call may be made while user memory is open. */
 static __always_inline bool memsc_word_has(unsigned long word, u8 byte)
 {
-	const struct word_at_a_time constants = WORD_AT_A_TIME_CONSTANTS;
-	unsigned long where;
-
-	return has_zero(word ^ REPEAT_BYTE(byte), &where, &constants);
+	word ^= REPEAT_BYTE(byte);
+	return (word - REPEAT_BYTE(0x01)) & ~word & REPEAT_BYTE(0x80);
 }
 
 /*
