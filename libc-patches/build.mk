@@ -32,8 +32,8 @@ $(MUSL_LOADER): $(MUSL_RECIPE) libc-patches/musl.mk libc-patches $(MUSL_OVERLAY)
 $(BUILD)/musl/lib/ld-musl-x86_64.so.1 $(BUILD)/musl/lib/libc.a: $(MUSL_LOADER) ;
 
 # $(call gcc_wrapper,TREE): TREE is relative to the parent of the wrapper's bin/.
-gcc_wrapper = sed 's|@TREE@|$(1)|; s|@CC@|$(MUSL_CC)|' $< >$@.new && \
-	chmod +x $@.new && mv $@.new $@
+gcc_wrapper = sed 's|@TREE@|$(1)|; s|@CC@|$(MUSL_CC)|; s| @FLAGS@|$(MUSL_CC_FLAGS:%= %)|' \
+	$< >$@.new && chmod +x $@.new && mv $@.new $@
 
 $(MEMSC_GCC): libc-patches/memsc-gcc.in $(MUSL_LOADER)
 	$(call step,GEN)

@@ -14,3 +14,5 @@ CC := aarch64-linux-gnu-gcc --sysroot=$(ARM64_SYSTEM)
 CXX := aarch64-linux-gnu-g++ --sysroot=$(ARM64_SYSTEM)
 AR := aarch64-linux-gnu-ar
 MUSL_CC := aarch64-linux-gnu-gcc
+# Debian's libgcc chooses its atomics through a function that only glibc exports.
+MUSL_CC_FLAGS := -mno-outline-atomics
