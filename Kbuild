@@ -4,7 +4,15 @@
 MEMSC_GEN ?= $(src)/build/gen
 
 obj-m := memsc.o
-memsc-y := $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(src)/kmod/*.c)))
+memsc_objects = $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(src)/$(1)/*.c)))
+memsc-y := $(call memsc_objects,kmod)
 
 ccflags-y := -Werror -I$(src)/kmod -I$(src)/include -I$(MEMSC_GEN)
 ccflags-y += '-Dpr_fmt(text)=KBUILD_MODNAME ": " text'
+
+# Programs need Linux 6.12, BTF for modules, and the BPF compiler.
+memsc_recent := $(shell test $$(($(VERSION) * 1000 + $(PATCHLEVEL))) -ge 6012 && echo y)
+ifeq ($(memsc_recent)$(CONFIG_DEBUG_INFO_BTF_MODULES)$(CONFIG_BPF_JIT)$(CONFIG_INET),yyyy)
+memsc-y += $(call memsc_objects,kmod/prog)
+ccflags-y += -DMEMSC_PROGRAMS
+endif

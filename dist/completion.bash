@@ -52,6 +52,10 @@ _memsc() {
 		_memsc_offer "$(sed -n "s/^$pending //p" <<<"$options" | tr '|' '\n' | grep '^[a-z]')"
 	elif [[ $current == -* ]]; then
 		_memsc_offer "$(cut -d' ' -f1 <<<"$options" | uniq)"
+	elif [[ $command == prog ]] && ((COMP_CWORD == 2)); then
+		_memsc_offer "build load list unload"
+	elif [[ $command == prog ]]; then
+		compopt -o default 2>/dev/null
 	elif [[ $command == bench ]]; then
 		_memsc_offer "$("$memsc" bench --list 2>/dev/null | cut -d' ' -f1)"
 	elif [[ $command =~ ^(run|compare)$ ]]; then

@@ -192,6 +192,63 @@ int memsc_ring_get_backend(struct memsc_ring *ring);
 int memsc_ring_get_counters(struct memsc_ring *ring, struct memsc_counters *counters);
 
 /*
+ * Programs: functions of the application's that run in the kernel. memsc_prog.h is for writing one.
+ * A handle serves any thread of the process that opened it, for one run at a time.
+ */
+
+/* What MEMSC_PROGRAM() defines: the program as ordinary code. */
+struct memsc_program {
+	void (*pass)(void *start);
+	uint32_t size; /* of its area */
+	uint32_t version; /* a pinned program that has another is not used */
+	uint32_t calls; /* the budgets of a pass; 0 is the default */
+	uint32_t cpu_ms;
+};
+
+struct memsc_prog;
+
+struct memsc_prog_counters {
+	uint64_t kernel_passes; /* of runs that have ended */
+	uint64_t user_passes;
+};
+
+/*
+ * Opens the program that was loaded as @pin, a name or a path, and gives it a zeroed area. Whenever
+ * that cannot run, @fallback does. Either may be NULL. $MEMSC_PROGRAMS may be "kernel" or "user", to
+ * allow only one of them. Without @fallback: -ENOENT if there is no such pin, -EACCES if it is not
+ * the caller's to use, -EOPNOTSUPP if programs are off, -ENODEV without the module.
+ */
+int memsc_prog_open(struct memsc_prog **prog, const char *pin,
+		    const struct memsc_program *fallback);
+
+/* Frees the handle and its area. -EBUSY while a run is under way. NULL is ignored. */
+int memsc_prog_close(struct memsc_prog *prog);
+
+/* The program's area, which keeps its contents from run to run. */
+void *memsc_prog_area(struct memsc_prog *prog);
+
+/*
+ * Runs the program in the calling thread, with one trap, and returns its result. Arguments beyond
+ * @count, which is at most 8, are 0. -EINTR if a signal handler has run while it waited, -EBUSY
+ * during another run; -EDQUOT, -ETIMEDOUT or -ENOMEM past its budget of calls, time or packets.
+ */
+long memsc_prog_run(struct memsc_prog *prog, const long *args, unsigned int count);
+
+/*
+ * Posts a run, as memsc_add_timed() posts a call. A cancel or the timeout ends it between two
+ * passes, with the result -EINTR if it has made any.
+ */
+memsc_idx memsc_add_prog(struct memsc_prog *prog, const long *args, unsigned int count,
+			 int64_t timeout_ns);
+memsc_idx memsc_ring_add_prog(struct memsc_ring *ring, struct memsc_prog *prog, const long *args,
+			      unsigned int count, int64_t timeout_ns);
+
+/* Why the handle has only its fallback, in words, or NULL if it has the pinned program. */
+const char *memsc_prog_fallback_reason(struct memsc_prog *prog);
+
+int memsc_prog_get_counters(struct memsc_prog *prog, struct memsc_prog_counters *counters);
+
+/*
  * Names, for reports. Both give NULL for a value that has none.
  */
 

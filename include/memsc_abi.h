@@ -22,6 +22,7 @@
 /* Calls that the owner's seccomp filters plainly allow are served. */
 #define MEMSC_FEATURE_SECCOMP (1U << 8)
 #define MEMSC_FEATURE_STAT (1U << 9)
+#define MEMSC_FEATURE_PROGRAMS (1U << 10) /* if not, struct memsc_info says why */
 
 #define MEMSC_MAX_SLOTS 65536
 #define MEMSC_MAX_CHAIN 16
@@ -98,11 +99,14 @@ enum memsc_canceled {
 #define MEMSC_UNORDERED_FLAGS \
 	(MEMSC_ENTRY_REFS | MEMSC_ENTRY_LINK | MEMSC_ENTRY_CLEANUP | MEMSC_ENTRY_DEADLINE)
 
-/*
- * Numbers from here up are kept for work that is not a system call, such as
- * running a program. A linked entry holds any arguments past the sixth.
- */
+/* Numbers from here up are kept for work that is not a system call. */
 #define MEMSC_NR_RESERVED 0xff00
+/*
+ * Unordered only: runs the program whose descriptor is the first argument. The
+ * others are ignored. BOUNCED says that the next pass has not been made, and
+ * CANCELED that none has. A run that is stopped later is DONE, with -EINTR.
+ */
+#define MEMSC_NR_RUN MEMSC_NR_RESERVED
 
 struct memsc_entry {
 	__u8 state;
@@ -190,12 +194,19 @@ struct memsc_board {
 /* The calling thread may use one CPU, and its workers would get no other. */
 #define MEMSC_INFO_ONE_CPU (1U << 0)
 
+enum memsc_programs_off {
+	MEMSC_PROGRAMS_OLD_KERNEL = 1,
+	MEMSC_PROGRAMS_NO_BTF, /* or no BPF compiler */
+	MEMSC_PROGRAMS_SWITCHED_OFF,
+};
+
 struct memsc_info {
 	__u32 abi_version;
 	__u32 features;
 	__u32 max_workers; /* in each pool */
 	__u32 flags; /* MEMSC_INFO_* */
-	__u32 reserved[12];
+	__u32 programs_off; /* an enum memsc_programs_off, or 0 */
+	__u32 reserved[11];
 	__u64 cpus[16]; /* the dedicated cores among the first 1,024 */
 };
 
@@ -307,6 +318,23 @@ struct memsc_question {
 	__u64 args[6];
 };
 
+/* Where `memsc prog load` pins programs. */
+#define MEMSC_PINS "/run/memsc/programs"
+
+/*
+ * Opens a pinned program, and gives it a zeroed area. Returns a descriptor that
+ * serves only this address space. Mapping it gives the area.
+ */
+struct memsc_open_program {
+	__u64 path;
+	/* The rest is output: what the program says of itself. */
+	__u32 size; /* of the area, which starts with a struct memsc_area_head */
+	__u32 version;
+	__u32 calls; /* the budgets of a pass */
+	__u32 cpu_ms;
+	__u32 reserved[10];
+};
+
 /* Unless it is shared, only its owner may name a ring. Any descriptor will do. */
 #define MEMSC_IOC_MAGIC 0xE9
 #define MEMSC_IOC_INFO _IOR(MEMSC_IOC_MAGIC, 0, struct memsc_info)
@@ -327,5 +355,12 @@ struct memsc_question {
 /* ESRCH unless the process has a ring and the caller may read its /proc/PID/io. */
 #define MEMSC_IOC_STAT _IOWR(MEMSC_IOC_MAGIC, 16, struct memsc_stat)
 #define MEMSC_IOC_ASK _IOWR(MEMSC_IOC_MAGIC, 17, struct memsc_question)
+/* EOPNOTSUPP if programs are off; ENOEXEC if the pin is not one of memsc's. */
+#define MEMSC_IOC_OPEN_PROGRAM _IOWR(MEMSC_IOC_MAGIC, 18, struct memsc_open_program)
+/*
+ * On a program's descriptor: runs it in the calling thread. Returns 0, with the
+ * result in the area's head, or an enum memsc_bounce as MEMSC_NR_RUN would.
+ */
+#define MEMSC_IOC_RUN _IO(MEMSC_IOC_MAGIC, 19)
 
 #endif

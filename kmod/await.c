@@ -53,13 +53,10 @@ static void await_end(struct memsc_await *await)
 }
 
 /* Whatever is wrong with a descriptor, the call itself can say better. */
-static bool add_watch(struct memsc_job *job, const struct pollfd __user *user)
+static bool add_watch(struct memsc_job *job, struct pollfd asked)
 {
 	struct memsc_watch *watch = &job->await.watches[job->await.count];
-	struct pollfd asked;
 
-	if (copy_from_user(&asked, user, sizeof(asked)))
-		return false;
 	watch->job = job;
 	watch->file = asked.fd < 0 ? NULL : fget(asked.fd);
 	watch->events = demangle_poll(asked.events) | EPOLLERR | EPOLLHUP;
@@ -71,6 +68,16 @@ static bool add_watch(struct memsc_job *job, const struct pollfd __user *user)
 	       (watch->file && memsc_file_classify(watch->file) != MEMSC_FILE_PERSONAL);
 }
 
+static bool make_room(struct memsc_await *await, unsigned int count)
+{
+	await->watches = count <= 1 ? &await->only :
+				      kmalloc_array(count, sizeof(await->only), GFP_KERNEL_ACCOUNT);
+	await->count = 0;
+	await->armed = false;
+	await->too_many_queues = false;
+	return await->watches;
+}
+
 /* Takes hold of the call's files. Returns 0, or why the call cannot wait here. */
 enum memsc_bounce memsc_await_begin(struct memsc_job *job, const struct memsc_entry *call)
 {
@@ -80,16 +87,29 @@ enum memsc_bounce memsc_await_begin(struct memsc_job *job, const struct memsc_en
 
 	if (count > MEMSC_MAX_POLLED || count > rlimit(RLIMIT_NOFILE))
 		return MEMSC_BOUNCE_CALL;
-	await->watches = count <= 1 ? &await->only :
-				      kmalloc_array(count, sizeof(await->only), GFP_KERNEL_ACCOUNT);
-	if (!await->watches)
+	if (!make_room(await, count))
 		return MEMSC_BOUNCE_NO_WORKER;
-	await->count = 0;
-	await->armed = false;
-	await->too_many_queues = false;
 	while (await->count < count) {
-		if (!add_watch(job, &user[await->count])) {
+		struct pollfd asked;
+
+		if (copy_from_user(&asked, &user[await->count], sizeof(asked)) ||
+		    !add_watch(job, asked)) {
 			await_end(await);
+			return MEMSC_BOUNCE_FILE;
+		}
+	}
+	return 0;
+}
+
+/* The same for a list of the module's own, of at most MEMSC_RESERVED_WATCHES. */
+enum memsc_bounce memsc_await_begin_on(struct memsc_job *job, const struct pollfd *files,
+				       unsigned int count)
+{
+	if (!make_room(&job->await, count))
+		return MEMSC_BOUNCE_NO_WORKER;
+	for (unsigned int i = 0; i < count; i++) {
+		if (!add_watch(job, files[i])) {
+			await_end(&job->await);
 			return MEMSC_BOUNCE_FILE;
 		}
 	}
@@ -136,7 +156,7 @@ static enum memsc_state wait_for_events(struct memsc_job *job, const struct mems
 		int ready = look(await);
 
 		if (ready) {
-			*result = report(await, u64_to_user_ptr(call->args[0]), ready);
+			*result = call ? report(await, u64_to_user_ptr(call->args[0]), ready) : 0;
 			return MEMSC_DONE;
 		}
 		if (await->too_many_queues) {
@@ -151,7 +171,10 @@ static enum memsc_state wait_for_events(struct memsc_job *job, const struct mems
 	return MEMSC_CANCELED;
 }
 
-/* Returns the state in which the step ends, or MEMSC_POSTED if the job has gone to sleep. */
+/*
+ * Returns the state in which the wait ends, or MEMSC_POSTED if the job has gone to sleep. @call is
+ * NULL after memsc_await_begin_on().
+ */
 enum memsc_state memsc_await_run(struct memsc_job *job, const struct memsc_entry *call,
 				 long *result)
 {

@@ -29,6 +29,8 @@ struct memsc_await {
 };
 
 enum memsc_bounce memsc_await_begin(struct memsc_job *job, const struct memsc_entry *call);
+enum memsc_bounce memsc_await_begin_on(struct memsc_job *job, const struct pollfd *files,
+				       unsigned int count);
 enum memsc_state memsc_await_run(struct memsc_job *job, const struct memsc_entry *call,
 				 long *result);
 

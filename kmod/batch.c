@@ -56,8 +56,8 @@ static void mask_signals(struct turn *turn)
 /* Returns 0 if the job now has something to wait for, or else why it bounces. */
 static enum memsc_bounce begin(struct memsc_job *job, const struct memsc_entry *call)
 {
-	enum memsc_bounce reason = memsc_call_check_own(call);
 	unsigned int traits = memsc_traits(call);
+	enum memsc_bounce reason = memsc_call_check_own(call, traits);
 
 	if (reason)
 		return reason;

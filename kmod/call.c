@@ -31,7 +31,7 @@ enum memsc_bounce memsc_call_check_context(struct memsc_worker *worker, struct m
 }
 
 /* Returns why the current thread, which is no worker, may not make the call from a ring, or 0. */
-enum memsc_bounce memsc_call_check_own(const struct memsc_entry *call)
+enum memsc_bounce memsc_call_check_own(const struct memsc_entry *call, unsigned int traits)
 {
 	enum memsc_bounce reason = memsc_context_barred(current);
 
@@ -39,7 +39,7 @@ enum memsc_bounce memsc_call_check_own(const struct memsc_entry *call)
 		return reason;
 	if (!memsc_seccomp_allows(call))
 		return MEMSC_BOUNCE_SECCOMP;
-	return memsc_traits(call) & MEMSC_T_ALLOWED ? 0 : memsc_refusal();
+	return traits & MEMSC_T_ALLOWED ? 0 : memsc_refusal();
 }
 
 bool memsc_call_command_allowed(const struct memsc_entry *call)
@@ -113,6 +113,9 @@ void memsc_call_resume_work(void)
 		kernel_function(mem_cgroup_handle_over_high)(GFP_KERNEL);
 	if (IS_ENABLED(CONFIG_BLK_CGROUP))
 		kernel_function(blkcg_maybe_throttle_current)();
+	/* A thread that runs a program has the other part still to do. */
+	if (!(current->flags & PF_IO_WORKER))
+		set_thread_flag(TIF_NOTIFY_RESUME);
 }
 
 /*

@@ -16,7 +16,7 @@
 
 enum memsc_bounce memsc_call_check_context(struct memsc_worker *worker, struct memsc_ring *ring,
 					   const struct memsc_entry *call);
-enum memsc_bounce memsc_call_check_own(const struct memsc_entry *call);
+enum memsc_bounce memsc_call_check_own(const struct memsc_entry *call, unsigned int traits);
 bool memsc_call_command_allowed(const struct memsc_entry *call);
 bool memsc_call_would_block(const struct memsc_entry *call);
 bool memsc_call_undo_open(int fd);
@@ -33,17 +33,17 @@ static __always_inline unsigned int memsc_traits(const struct memsc_entry *call)
 	       array_index_mask_nospec(call->nr, MEMSC_NR_CALLS);
 }
 
-static __always_inline enum memsc_bounce memsc_call_check_arguments(struct memsc_worker *worker,
+static __always_inline enum memsc_bounce memsc_call_check_arguments(struct memsc_caller *caller,
 								    const struct memsc_entry *call,
 								    unsigned int traits)
 {
 	enum memsc_file_kind first = MEMSC_FILE_PLAIN;
-	struct memsc_file_cache *cache = &worker->files;
+	struct memsc_file_cache *cache = &caller->files;
 	const u64 *args = call->args;
 
 	if (traits & MEMSC_T_FD0)
 		first = memsc_file_kind(cache, args[0]);
-	worker->first_file = first;
+	caller->first_file = first;
 	if (unlikely(traits & MEMSC_T_COMMAND) && !memsc_call_command_allowed(call))
 		return MEMSC_BOUNCE_CALL;
 	if (first == MEMSC_FILE_PERSONAL ||
@@ -88,22 +88,32 @@ static __always_inline enum memsc_bounce memsc_call_check(struct memsc_worker *w
 
 	if (unlikely(reason))
 		return reason;
-	return traits & MEMSC_T_ARGUMENTS ? memsc_call_check_arguments(worker, call, traits) : 0;
+	if (!(traits & MEMSC_T_ARGUMENTS))
+		return 0;
+	return memsc_call_check_arguments(&worker->caller, call, traits);
 }
 
 /* Must follow a successful check. Returns 0, or why the call has had no effect and must bounce. */
+static __always_inline enum memsc_bounce memsc_call_make(struct memsc_caller *caller,
+							 const struct memsc_entry *call,
+							 unsigned int traits, long *result)
+{
+	*result = memsc_arch_call(&caller->regs, call->nr, call->args);
+	if ((traits & MEMSC_T_OPENS) && *result >= 0 &&
+	    memsc_file_kind(&caller->files, *result) == MEMSC_FILE_PERSONAL &&
+	    memsc_call_undo_open(*result))
+		return MEMSC_BOUNCE_FILE;
+	return 0;
+}
+
+/* The same for a worker, which must not leave its pool unattended. */
 static __always_inline enum memsc_bounce memsc_call_dispatch(struct memsc_worker *worker,
 							     const struct memsc_entry *call,
 							     unsigned int traits, long *result)
 {
 	if (unlikely(!memsc_worker_ensure_spare(worker->pool)))
 		return MEMSC_BOUNCE_NO_WORKER;
-	*result = memsc_arch_call(&worker->regs, call->nr, call->args);
-	if ((traits & MEMSC_T_OPENS) && *result >= 0 &&
-	    memsc_file_kind(&worker->files, *result) == MEMSC_FILE_PERSONAL &&
-	    memsc_call_undo_open(*result))
-		return MEMSC_BOUNCE_FILE;
-	return 0;
+	return memsc_call_make(&worker->caller, call, traits, result);
 }
 
 static __always_inline enum memsc_bounce memsc_call_run(struct memsc_worker *worker,
@@ -125,7 +135,7 @@ static __always_inline unsigned long memsc_call_has_signals(void)
 /* Goes on with a sleep that ended in ERESTART_RESTARTBLOCK. */
 static inline long memsc_call_continue(struct memsc_worker *worker, const struct memsc_entry *call)
 {
-	return memsc_arch_call(&worker->regs, __NR_restart_syscall, call->args);
+	return memsc_arch_call(&worker->caller.regs, __NR_restart_syscall, call->args);
 }
 
 /* Whether @result asks for the call to be made again. Such a value must never reach the owner. */

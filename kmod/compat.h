@@ -28,6 +28,9 @@
 #error "memsc needs CONFIG_SECCOMP_FILTER"
 #endif
 
+/* Kbuild has the same test. */
+#define COMPAT_KERNEL_RUNS_PROGRAMS (LINUX_VERSION_CODE >= KERNEL_VERSION(6, 12, 0))
+
 static inline void compat_change_vm_flags(struct vm_area_struct *vma, vm_flags_t set,
 					  vm_flags_t clear)
 {

@@ -16,6 +16,7 @@
 #include "enter.h"
 #include "mapping.h"
 #include "notify.h"
+#include "programs.h"
 #include "seccomp.h"
 #include "settings.h"
 #include "shared.h"
@@ -32,10 +33,13 @@ static long get_info(struct memsc_info __user *argument)
 			    MEMSC_FEATURE_DEADLINES | MEMSC_FEATURE_SHARED | MEMSC_FEATURE_STAT,
 		.max_workers = READ_ONCE(memsc_max_workers),
 		.flags = memsc_cores_only_one() ? MEMSC_INFO_ONE_CPU : 0,
+		.programs_off = memsc_programs_off(),
 	};
 
 	if (memsc_seccomp_readable)
 		info.features |= MEMSC_FEATURE_SECCOMP;
+	if (!info.programs_off)
+		info.features |= MEMSC_FEATURE_PROGRAMS;
 	bitmap_to_arr64(info.cpus, cpumask_bits(&memsc_cores),
 			min_t(unsigned int, nr_cpu_ids, BITS_PER_TYPE(info.cpus)));
 	return copy_to_user(argument, &info, sizeof(info)) ? -EFAULT : 0;
@@ -149,6 +153,8 @@ static long device_ioctl(struct file *device, unsigned int command, unsigned lon
 		return memsc_seccomp_answer(argument);
 	case MEMSC_IOC_STAT:
 		return memsc_stats_read(argument);
+	case MEMSC_IOC_OPEN_PROGRAM:
+		return memsc_program_open(argument);
 	default:
 		return -ENOTTY;
 	}

@@ -7,6 +7,7 @@
 #include "batch.h"
 #include "call.h"
 #include "compat.h"
+#include "programs.h"
 #include "stats.h"
 #include "trace.h"
 #include "unordered.h"
@@ -54,6 +55,7 @@ struct memsc_job *memsc_job_alloc(struct memsc_job_cache *cache, struct memsc_ri
 	job->has_deadline = false;
 	job->park.file = NULL;
 	job->await.watches = NULL;
+	job->program = NULL;
 	job->watches = (struct memsc_charge){};
 	return job;
 }
@@ -112,6 +114,16 @@ bool memsc_job_sleep(struct memsc_job *job)
 		return true;
 	memsc_job_resume(job);
 	return false;
+}
+
+/* Puts a running job behind the others that are ready. It is then no longer the caller's. */
+void memsc_job_yield(struct memsc_job *job)
+{
+	spin_lock_irq(&job->ring->lock);
+	job->runner = NULL;
+	spin_unlock_irq(&job->ring->lock);
+	atomic_set(&job->state, JOB_WOKEN);
+	memsc_pool_enqueue(job->pool, &job->ready_node);
 }
 
 /* The runner leaves a job under the same lock, and does its chores before it starts another. */
@@ -226,6 +238,8 @@ static enum memsc_state run_step(struct memsc_worker *worker, struct memsc_job *
 	bool may_park = !job->park.file;
 	enum memsc_state state;
 
+	if (unlikely(job->program))
+		return memsc_program_step(worker, job, call, result);
 	for (;;) {
 		if (job->await.watches)
 			return memsc_await_run(job, call, result);
@@ -248,6 +262,8 @@ static enum memsc_state run_step(struct memsc_worker *worker, struct memsc_job *
 		*result = MEMSC_CANCELED_CHAIN;
 		if ((job->failed && !(call->flags & MEMSC_ENTRY_CLEANUP)) || !resolve(job, call))
 			return MEMSC_CANCELED;
+		if (unlikely(call->nr == MEMSC_NR_RUN))
+			return memsc_program_step(worker, job, call, result);
 		*result = memsc_call_check(worker, job->ring, call, traits);
 		if (*result)
 			return MEMSC_BOUNCED;
@@ -261,7 +277,7 @@ static enum memsc_state run_step(struct memsc_worker *worker, struct memsc_job *
 				return MEMSC_BOUNCED;
 		}
 		if (!may_park || !(traits & MEMSC_T_FD0) ||
-		    worker->first_file != MEMSC_FILE_POLLED || !memsc_park_begin(job, call))
+		    worker->caller.first_file != MEMSC_FILE_POLLED || !memsc_park_begin(job, call))
 			return run_blocking(worker, job, call, result);
 	}
 }

@@ -50,6 +50,7 @@ struct memsc_job {
 	struct memsc_park park;
 	struct memsc_await await;
 	struct memsc_charge watches; /* of the current step, if it polls many files */
+	struct memsc_instance *program; /* that the current step has begun to run */
 	struct hrtimer deadline;
 	struct memsc_step steps[];
 };
@@ -73,6 +74,7 @@ void memsc_job_end(struct memsc_job_cache *cache, struct memsc_job *job);
 bool memsc_job_stopped(struct memsc_job *job);
 bool memsc_job_sleep(struct memsc_job *job);
 void memsc_job_wake(struct memsc_job *job);
+void memsc_job_yield(struct memsc_job *job);
 
 static inline size_t memsc_watches_size(unsigned int count)
 {

@@ -7,6 +7,7 @@
 #include "device.h"
 #include "exit.h"
 #include "memsc_version.h"
+#include "programs.h"
 #include "ring.h"
 #include "scanner.h"
 #include "seccomp.h"
@@ -20,7 +21,7 @@ static int __init memsc_init(void)
 		return error;
 	memsc_seccomp_init();
 	memsc_cores_init();
-	error = memsc_rings_init();
+	error = memsc_programs_init() ?: memsc_rings_init();
 	if (error)
 		return error;
 	error = memsc_scanners_start();
@@ -46,7 +47,7 @@ rings:
 	return error;
 }
 
-/* Open descriptors, mapped rings and workers each hold the module, so none is left. */
+/* Open descriptors, mapped rings, workers and programs each hold the module, so none is left. */
 static void __exit memsc_exit(void)
 {
 	memsc_device_unregister();

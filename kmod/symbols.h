@@ -15,6 +15,7 @@
 #include <linux/ptrace.h>
 #include <linux/sched/signal.h>
 #include <linux/sched/task.h>
+#include <linux/security.h>
 #include <linux/socket.h>
 #include <linux/static_call.h>
 #include <linux/task_work.h>

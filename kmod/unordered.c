@@ -233,6 +233,22 @@ void memsc_unordered_serve(struct memsc_worker *worker, struct memsc_ring *ring)
 	}
 }
 
+static void count_served(struct memsc_ring *ring, unsigned int calls)
+{
+	lockdep_assert_held(&ring->lock);
+
+	ring->unordered.served += calls;
+	WRITE_ONCE(ring->control->served[MEMSC_UNORDERED], ring->unordered.served);
+}
+
+/* For the calls of a job that may never end. */
+void memsc_unordered_count(struct memsc_ring *ring, unsigned int calls)
+{
+	spin_lock_irq(&ring->lock);
+	count_served(ring, calls);
+	spin_unlock_irq(&ring->lock);
+}
+
 /* Publishes the outcome of every step, and frees the job. */
 void memsc_unordered_finish(struct memsc_job_cache *cache, struct memsc_job *job)
 {
@@ -241,8 +257,7 @@ void memsc_unordered_finish(struct memsc_job_cache *cache, struct memsc_job *job
 	spin_lock_irq(&ring->lock);
 	hlist_del(&job->ring_node);
 	WRITE_ONCE(ring->nr_jobs, ring->nr_jobs - 1);
-	ring->unordered.served += job->served;
-	WRITE_ONCE(ring->control->served[MEMSC_UNORDERED], ring->unordered.served);
+	count_served(ring, job->served);
 	for (unsigned int i = job->count; i--;) {
 		const struct memsc_step *step = &job->steps[i];
 

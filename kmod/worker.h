@@ -13,6 +13,13 @@
 /* Of a worker that was not killed. No system call can exit with it; see keep_exit_status(). */
 #define MEMSC_WORKER_EXIT_CODE BIT(16)
 
+/* What a thread needs to check calls and to make them. */
+struct memsc_caller {
+	struct pt_regs regs;
+	struct memsc_file_cache files;
+	enum memsc_file_kind first_file; /* of the last checked call, if it has one */
+};
+
 /*
  * One whose @cpu is not the pool's is a runner. It never polls rings, but takes ready jobs, so that
  * unordered calls use several cores.
@@ -23,9 +30,7 @@ struct memsc_worker {
 	struct memsc_ring *borrowed; /* from the hot set, while @in_calls */
 	struct memsc_entry
 		call; /* the ordered one being run; on the stack it would be zeroed each time */
-	struct pt_regs regs;
-	struct memsc_file_cache files;
-	enum memsc_file_kind first_file; /* of the last checked call, if it has one */
+	struct memsc_caller caller;
 	struct memsc_job_cache old_jobs; /* emptied when the worker sleeps */
 
 	struct task_struct *task;

@@ -33,4 +33,23 @@ $(INSPECT): $(INSPECT_OBJECTS) $(INSPECT_SHARED) $(BUILD)/lib/libmemsc.a
 	$(call step,LD)
 	$(Q)$(CC) $(LDFLAGS) -pthread -o $@ $^ -lelf -ljansson
 
--include $(TOOLS_OBJECTS:.o=.d) $(INSPECT_OBJECTS:.o=.d)
+PROG_COMMAND := $(BUILD)/libexec/memsc-prog
+PROG_OBJECTS := $(patsubst %.c,$(BUILD)/obj/command/%.o,$(wildcard tools/prog/*.c))
+
+ALL += $(PROG_COMMAND)
+
+$(PROG_OBJECTS): $(BUILD)/obj/command/%.o: %.c
+	$(call step,CC)
+	$(Q)$(CC) $(CFLAGS_COMMON) $(TOOLS_INCLUDES) -c -o $@ $<
+
+$(PROG_COMMAND): $(PROG_OBJECTS) $(patsubst %,$(BUILD)/obj/command/tools/%.o,cli layout module)
+	$(call step,LD)
+	$(Q)$(CC) $(LDFLAGS) -o $@ $^ -lbpf
+
+# What `memsc prog build` does, which cannot run here in a cross-build.
+BPF_MACHINE := $(if $(ARM64),aarch64,x86_64)
+BPF_CC := clang -target bpf -mcpu=v3 -O2 -g -std=gnu11 -Wall -Wextra -Werror -D_GNU_SOURCE \
+	-D__$(BPF_MACHINE)__ $(if $(ARM64),--sysroot=$(ARM64_SYSTEM)) -Iinclude \
+	-idirafter $(ARM64_SYSTEM)/usr/include/$(BPF_MACHINE)-linux-gnu -fdebug-prefix-map=$(CURDIR)=.
+
+-include $(TOOLS_OBJECTS:.o=.d) $(INSPECT_OBJECTS:.o=.d) $(PROG_OBJECTS:.o=.d)

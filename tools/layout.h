@@ -7,10 +7,13 @@
 #define LAYOUT_BENCH "libexec/memsc-bench"
 #define LAYOUT_BENCH_PROGRAM(name) LAYOUT_BENCH "-" name
 #define LAYOUT_BUSYBOX "busybox/busybox"
+#define LAYOUT_HEADERS "include"
 #define LAYOUT_INSPECT "libexec/memsc-inspect"
 #define LAYOUT_MUSL_LOADER "musl/lib/libc.so"
 #define LAYOUT_PLANS "lib/memsc"
 #define LAYOUT_PRELOAD "lib/libmemsc-preload.so"
+#define LAYOUT_PROG "libexec/memsc-prog"
+#define LAYOUT_PROGRAM(name) "programs/" name ".bpf.o"
 
 /* The absolute path of one of the above, which need not exist, in memory from malloc(). */
 char *layout_path(const char *file);

@@ -16,6 +16,7 @@ static const struct command {
 	{ "compare", command_inspect, "time a program natively and on memsc, and give a verdict" },
 	{ "doctor", command_inspect, "find what keeps memsc from working, and how to fix it" },
 	{ "stat", command_inspect, "watch the calls, bounces and workers of running processes" },
+	{ "prog", command_prog, "build, load, list and unload programs that run in the kernel" },
 	{ "bench", command_bench, "measure memsc against plain traps and io_uring" },
 };
 

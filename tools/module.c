@@ -38,3 +38,20 @@ const char *module_query(struct memsc_info *info)
 		return "the loaded module is from another version of memsc; load the matching one";
 	return NULL;
 }
+
+const char *module_programs_off(const struct memsc_info *info, const char **fix)
+{
+	if (info->features & MEMSC_FEATURE_PROGRAMS)
+		return NULL;
+	switch (info->programs_off) {
+	case MEMSC_PROGRAMS_OLD_KERNEL:
+		*fix = "boot Linux 6.12 or later";
+		return "this kernel is too old for programs";
+	case MEMSC_PROGRAMS_SWITCHED_OFF:
+		*fix = "echo Y | sudo tee /sys/module/memsc/parameters/programs";
+		return "programs are switched off";
+	default:
+		*fix = "rebuild it with pahole, against headers that include vmlinux";
+		return "the module has no BTF, or the kernel no BPF compiler, so it runs no programs";
+	}
+}

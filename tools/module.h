@@ -7,4 +7,7 @@
 /* Fills @info and returns null, or says why this process cannot use the module. */
 const char *module_query(struct memsc_info *info);
 
+/* Why the module runs no programs, and what would help; or null if it does. */
+const char *module_programs_off(const struct memsc_info *info, const char **fix);
+
 #endif

@@ -1,38 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* Choosing a ring's server, and the few requests that differ between the module and the pool. */
-#include <ctype.h>
 #include <poll.h>
-#include <stdlib.h>
-#include <string.h>
-#include <strings.h>
 
+#include "choice.h"
 #include "clock.h"
 #include "device.h"
 #include "pool/pool.h"
 #include "ring.h"
 
 #define NAP_NS 1000000
-
-/* An enum memsc_backend, or -EINVAL. */
-static int backend_from_environment(void)
-{
-	const char *value = secure_getenv("MEMSC_BACKEND") ?: "";
-	size_t length;
-
-	while (isspace((unsigned char)*value))
-		value++;
-	for (length = strlen(value); length && isspace((unsigned char)value[length - 1]);)
-		length--;
-	if (!length)
-		return MEMSC_BACKEND_AUTO;
-	for (int backend = 0; memsc_backend_name(backend); backend++) {
-		const char *name = memsc_backend_name(backend);
-
-		if (strlen(name) == length && !strncasecmp(name, value, length))
-			return backend;
-	}
-	return -EINVAL;
-}
 
 static int open_module(struct memsc_ring *ring, unsigned int slots)
 {
@@ -69,7 +45,7 @@ static int open_pool(struct memsc_ring *ring, enum memsc_backend backend, unsign
 
 int memsc_backend_open(struct memsc_ring *ring, enum memsc_backend backend, unsigned int slots)
 {
-	int choice = backend == MEMSC_BACKEND_AUTO ? backend_from_environment() : (int)backend;
+	int choice = backend == MEMSC_BACKEND_AUTO ? memsc_choice("MEMSC_BACKEND", memsc_backend_name) : (int)backend;
 	bool several;
 
 	if (choice < 0)

@@ -1,13 +1,15 @@
 # SPDX-License-Identifier: MIT
 
-LIBMEMSC_SOURCES := $(RING_SOURCES) $(wildcard libmemsc/api/*.c libmemsc/api/pool/*.c)
+LIBMEMSC_SOURCES := $(RING_SOURCES) $(wildcard libmemsc/api/*.c libmemsc/api/*/*.c)
 LIBMEMSC_SONAME := libmemsc.so.1
 LIBMEMSC_CFLAGS := $(CFLAGS_COMMON) -pthread -fPIC -fvisibility=hidden \
 	-fno-semantic-interposition -Ilibmemsc/ring -Ilibmemsc/api
 
 TIDY_CFLAGS += -Ilibmemsc/ring -Ilibmemsc/api
 
-ALL += $(BUILD)/include/memsc.h $(BUILD)/lib/libmemsc.a $(BUILD)/lib/libmemsc.so \
+PUBLIC_HEADERS := $(addprefix $(BUILD)/include/,memsc.h memsc_pass.h memsc_prog.h)
+
+ALL += $(PUBLIC_HEADERS) $(BUILD)/lib/libmemsc.a $(BUILD)/lib/libmemsc.so \
 	$(BUILD)/musl/lib/libmemsc.a
 
 # $(call libmemsc_objects,FLAVOUR)
@@ -41,6 +43,6 @@ $(BUILD)/lib/libmemsc.so: $(BUILD)/lib/$(LIBMEMSC_SONAME)
 	$(call step,LN)
 	$(Q)ln -sf $(<F) $@
 
-$(BUILD)/include/memsc.h: include/memsc.h
+$(PUBLIC_HEADERS): $(BUILD)/%: %
 	$(call step,COPY)
 	$(Q)cp $< $@

@@ -1,7 +1,16 @@
 // SPDX-License-Identifier: MIT
 /* Takes ended entries back from the server, and turns them into ready calls. Never waits. */
 #include "pool/pool.h"
+#include "prog/prog.h"
 #include "ring.h"
+
+/* For a call that is about to be ready. */
+memsc_inline long end_any_run(const struct memsc_entry *entry, long result)
+{
+	if (memsc_unlikely(entry->nr == MEMSC_NR_RUN))
+		return memsc_prog_end((struct memsc_prog *)entry->args[1], result);
+	return result;
+}
 
 /* Makes a call ready that the server still has, and has promised not to run. */
 void memsc_write_off(struct memsc_ring *ring, int slot, long result)
@@ -13,7 +22,7 @@ void memsc_write_off(struct memsc_ring *ring, int slot, long result)
 			*ring->calls[step].out = i ? -ECANCELED : result;
 		step = ring->calls[step].next;
 	}
-	memsc_make_ready(ring, slot, result);
+	memsc_make_ready(ring, slot, end_any_run(&ring->client.entries[slot], result));
 	memsc_notify_ready(ring);
 }
 
@@ -124,7 +133,7 @@ memsc_inline void harvest_unordered(struct memsc_ring *ring, int slot)
 	if (memsc_unlikely(call->flags & MEMSC_CALL_ADOPTED))
 		end_adoption(ring, call);
 	if (memsc_likely(!(call->flags & MEMSC_CALL_READY))) {
-		memsc_make_ready(ring, slot, chain_result(ring, slot));
+		memsc_make_ready(ring, slot, end_any_run(entry, chain_result(ring, slot)));
 		if (memsc_unlikely(memsc_failed(call->result)))
 			memsc_close_orphans_of(ring, slot);
 	}

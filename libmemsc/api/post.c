@@ -5,6 +5,7 @@
 #include "calls.h"
 #include "clock.h"
 #include "pool/probe.h"
+#include "prog/prog.h"
 #include "ring.h"
 
 #define STEP_FLAGS (MEMSC_ENTRY_REFS | MEMSC_ENTRY_CLEANUP)
@@ -268,6 +269,33 @@ memsc_idx memsc_ring_add_chain(struct memsc_ring *ring, const struct memsc_step 
 			       unsigned int count, int64_t timeout_ns)
 {
 	return memsc_check(ring) ?: post_chain(ring, steps, count, timeout_ns);
+}
+
+/* A program that is not in the kernel has no descriptor, and so bounces to the pool. */
+static memsc_idx post_run(struct memsc_ring *ring, struct memsc_prog *prog, const long *args,
+			  unsigned int count, int64_t timeout_ns)
+{
+	int error = memsc_slots_prepare(ring, 1) ?: memsc_prog_begin(prog, args, count);
+	int slot = ring->tail[MEMSC_UNORDERED];
+
+	if (error)
+		return error;
+	append(ring, MEMSC_UNORDERED, MEMSC_NR_RUN, (long[6]){ prog->fd, (long)prog }, 0);
+	return launch(ring, MEMSC_UNORDERED, slot, 1, memsc_deadline(timeout_ns));
+}
+
+memsc_idx memsc_add_prog(struct memsc_prog *prog, const long *args, unsigned int count,
+			 int64_t timeout_ns)
+{
+	struct memsc_ring *ring;
+
+	return memsc_need_own(&ring) ?: post_run(ring, prog, args, count, timeout_ns);
+}
+
+memsc_idx memsc_ring_add_prog(struct memsc_ring *ring, struct memsc_prog *prog, const long *args,
+			      unsigned int count, int64_t timeout_ns)
+{
+	return memsc_check(ring) ?: post_run(ring, prog, args, count, timeout_ns);
 }
 
 memsc_inline memsc_idx set_user(struct memsc_ring *ring, memsc_idx idx, uint64_t user)

@@ -59,6 +59,11 @@ static bool never_waits(long flags, bool writes)
 	       (flags & O_ACCMODE) == (writes ? O_RDONLY : O_WRONLY);
 }
 
+bool memsc_file_would_wait(long fd, bool writes)
+{
+	return !events_of(fd, writes) && !never_waits(status_flags(fd), writes);
+}
+
 static long message_flags(long nr, const long args[6])
 {
 	unsigned int traits = memsc_traits(nr);

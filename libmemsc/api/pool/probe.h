@@ -47,6 +47,9 @@ static inline bool memsc_safe_unprobed(long nr, bool ordered)
 			    nr == __NR_syncfs || nr == __NR_sync_file_range || nr == __NR_msync);
 }
 
+/* Whether a transfer on the descriptor would wait before it has moved anything. */
+memsc_hidden bool memsc_file_would_wait(long fd, bool writes);
+
 /* Whether @need's descriptor still is what it was. */
 memsc_hidden bool memsc_same_file(const struct memsc_need *need);
 

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "calls.h"
+#include "prog/prog.h"
 #include "state.h"
 #include "thread.h"
 
@@ -95,6 +96,18 @@ static enum memsc_state call_in_worker(struct memsc_worker *worker, long nr, con
 	return MEMSC_DONE;
 }
 
+/* A run may last for ever, so it gets a helper to itself. */
+static enum memsc_state run_program(struct memsc_pool *pool, struct memsc_job *job,
+				    struct memsc_prog *prog, long *result)
+{
+	pthread_mutex_lock(&pool->lock);
+	memsc_worker_stalls(job->worker, false);
+	pthread_mutex_unlock(&pool->lock);
+	*result = memsc_prog_go_on(prog, &job->stop);
+	job->ran++;
+	return memsc_pass_signals_on(pool->owner_tid) ? MEMSC_SIGNALLED : MEMSC_DONE;
+}
+
 /* False if the step should be parked. */
 static bool prepare_worker(struct memsc_pool *pool, struct memsc_job *job, long nr,
 			   const long args[6], struct memsc_need *need)
@@ -140,6 +153,9 @@ static enum memsc_state run_step(struct memsc_pool *pool, struct memsc_job *job,
 		*result = job->error;
 		return MEMSC_DONE;
 	}
+	if (entry->nr == MEMSC_NR_RUN)
+		return worker ? run_program(pool, job, (struct memsc_prog *)args[1], result) :
+				MEMSC_POSTED;
 	if (worker ? !prepare_worker(pool, job, entry->nr, args, need) :
 		     !suits_owner(pool, job, entry->nr, args))
 		return MEMSC_POSTED;

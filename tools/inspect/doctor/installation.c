@@ -117,6 +117,16 @@ static bool check_version(struct memsc_info *info)
 	return !failure;
 }
 
+static void check_programs(const struct memsc_info *info)
+{
+	const char *fix, *reason = module_programs_off(info, &fix);
+
+	if (reason)
+		found_note("programs", format("%s; they run in user space", reason), fix);
+	else
+		found_ok("programs", "they can run in the kernel");
+}
+
 bool check_module(struct memsc_info *info)
 {
 	struct memsc_info unused;
@@ -127,5 +137,8 @@ bool check_module(struct memsc_info *info)
 		return false;
 	}
 	found_ok("module", "loaded");
-	return check_access() && check_version(info);
+	if (!check_access() || !check_version(info))
+		return false;
+	check_programs(info);
+	return true;
 }

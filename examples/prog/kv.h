@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A key-value store over UDP. A request is a struct kv_message that ends after its key, or for a
+ * SET after its value. The reply is the same with the status for the command, and a GET's value.
+ */
+#ifndef KV_H
+#define KV_H
+
+#include <memsc.h>
+#include <netinet/in.h>
+#include <stddef.h>
+
+#define KV_ITEMS 4096
+#define KV_PROBES 8
+#define KV_BATCH 16
+
+enum { KV_GET = 'G', KV_SET = 'S', KV_OK = '+', KV_MISSING = '-', KV_FULL = 'F', KV_BAD = '?' };
+
+struct kv_value {
+	uint64_t words[8];
+};
+
+struct kv_message {
+	uint8_t command;
+	uint8_t tag[7]; /* the client's own */
+	uint64_t key[2]; /* any 16 bytes */
+	struct kv_value value;
+};
+
+#define KV_HEADER ((long)offsetof(struct kv_message, value))
+
+struct kv_item {
+	uint64_t key[2];
+	uint64_t size; /* of the reply to a GET; 0 if the item is free */
+	struct kv_value value;
+};
+
+struct kv {
+	long served;
+	struct kv_message message;
+	struct sockaddr_in6 peer;
+	struct kv_item items[KV_ITEMS];
+};
+
+static inline __attribute__((always_inline)) uint64_t kv_hash(const uint64_t key[2])
+{
+	return ((key[0] ^ key[1] * 31) * 0x9e3779b97f4a7c15ULL) >> 32;
+}
+
+/* Serves the socket in its first argument, until it has served as many as a nonzero second says. */
+extern const struct memsc_program kv_program;
+
+#endif

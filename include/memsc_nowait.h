@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * A program never waits for another party. Most calls have an argument that says so, and the module
+ * and libmemsc set it alike. Needs the constants of <fcntl.h>, <sys/file.h>, <sys/ipc.h> and
+ * <sys/socket.h>.
+ */
+#ifndef MEMSC_NOWAIT_H
+#define MEMSC_NOWAIT_H
+
+#include "memsc_traits.h"
+
+enum memsc_nowait {
+	MEMSC_NOWAIT_SAFE,
+	MEMSC_NOWAIT_UNSURE, /* it depends on the file */
+	MEMSC_NOWAIT_NEVER, /* waiting is what the call is for */
+};
+
+static inline enum memsc_nowait memsc_forbid_wait(long nr, unsigned int traits, __u64 args[6])
+{
+	if (traits & (MEMSC_T_MSG2 | MEMSC_T_MSG3)) {
+		args[traits & MEMSC_T_MSG2 ? 2 : 3] |= MSG_DONTWAIT;
+		return MEMSC_NOWAIT_SAFE;
+	}
+	switch (nr) {
+#ifdef __NR_open
+	case __NR_open:
+		args[1] |= O_NONBLOCK;
+		return MEMSC_NOWAIT_SAFE;
+	case __NR_poll:
+		args[2] = 0;
+		return MEMSC_NOWAIT_SAFE;
+	case __NR_epoll_wait:
+		args[3] = 0;
+		return MEMSC_NOWAIT_SAFE;
+	case __NR_select:
+#endif
+	case __NR_nanosleep:
+	case __NR_clock_nanosleep:
+	case __NR_mq_timedsend:
+	case __NR_mq_timedreceive:
+		return MEMSC_NOWAIT_NEVER;
+	case __NR_openat:
+	case __NR_open_by_handle_at:
+		args[2] |= O_NONBLOCK;
+		return MEMSC_NOWAIT_SAFE;
+	case __NR_flock:
+		args[1] |= LOCK_NB;
+		return MEMSC_NOWAIT_SAFE;
+	case __NR_fcntl:
+		if ((int)args[1] == F_SETLKW)
+			args[1] = F_SETLK;
+		if ((int)args[1] == F_OFD_SETLKW)
+			args[1] = F_OFD_SETLK;
+		return MEMSC_NOWAIT_SAFE;
+	case __NR_msgsnd:
+		args[3] |= IPC_NOWAIT;
+		return MEMSC_NOWAIT_SAFE;
+	case __NR_msgrcv:
+		args[4] |= IPC_NOWAIT;
+		return MEMSC_NOWAIT_SAFE;
+	default:
+		return traits & (MEMSC_T_IN | MEMSC_T_OUT | MEMSC_T_WAITS) ? MEMSC_NOWAIT_UNSURE :
+									     MEMSC_NOWAIT_SAFE;
+	}
+}
+
+#endif

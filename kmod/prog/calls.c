@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "calls.h"
+
+#include <linux/file.h>
+#include <linux/ipc.h>
+#include <linux/net.h>
+
+#include "call.h"
+#include "instance.h"
+#include "memsc_nowait.h"
+#include "stats.h"
+#include "trace.h"
+
+static struct task_struct *owner_of(const struct memsc_pass *pass)
+{
+	return pass->ring ? pass->ring->owner : current;
+}
+
+static int refuse(struct memsc_pass *pass, const struct memsc_entry *call, enum memsc_bounce reason)
+{
+	if (pass->ring)
+		memsc_stats_bounce(pass->ring, call->nr, reason);
+	else
+		trace_memsc_bounce(current, call->nr, reason);
+
+	switch (reason) {
+	case MEMSC_BOUNCE_CALL:
+	case MEMSC_BOUNCE_FILE:
+		return -EOPNOTSUPP;
+	case MEMSC_BOUNCE_SECCOMP:
+		return -EPERM;
+	default:
+		/* This is not about the call: the next would fare no better. */
+		return memsc_pass_stop(pass, -EINTR);
+	}
+}
+
+static int check_rights(struct memsc_pass *pass, const struct memsc_entry *call,
+			unsigned int traits)
+{
+	enum memsc_bounce reason;
+
+	if (pass->calls >= pass->instance->terms.calls)
+		return memsc_pass_stop(pass, -EDQUOT);
+	if (pass->worker)
+		reason = memsc_call_check_rights(pass->worker, pass->ring, call, traits);
+	else
+		reason = memsc_call_check_own(call, traits);
+	return reason ? refuse(pass, call, reason) : 0;
+}
+
+/* For work that stands for @call, on a file that the caller checks. Returns 0 or -errno. */
+int memsc_calls_permit(struct memsc_pass *pass, const struct memsc_entry *call)
+{
+	return check_rights(pass, call, memsc_traits(call));
+}
+
+/* Counts a call that has been made, and does what its return to user mode would. */
+long memsc_calls_finish(struct memsc_pass *pass, const struct memsc_entry *call, long result)
+{
+	pass->calls++;
+	trace_memsc_call(owner_of(pass), call, result);
+	if (!pass->worker) {
+		if (unlikely(task_work_pending(current)))
+			memsc_call_resume_work();
+	} else if (pass->ring->flags & MEMSC_RING_SHARED) {
+		memsc_call_tidy_up(NULL);
+	} else {
+		memsc_call_settle(pass->ring->owner);
+	}
+	return result;
+}
+
+static bool is_polled(struct memsc_caller *caller, int fd)
+{
+	return memsc_file_kind(&caller->files, fd) == MEMSC_FILE_POLLED;
+}
+
+/* A call on plain files may wait for them. Closing a socket may linger. */
+static bool must_be_hurried(struct memsc_caller *caller, const struct memsc_entry *call,
+			    unsigned int traits, enum memsc_nowait outlook)
+{
+	if (outlook == MEMSC_NOWAIT_SAFE)
+		return call->nr == __NR_close && caller->first_file == MEMSC_FILE_POLLED;
+	return (traits & MEMSC_T_WAITS) || caller->first_file == MEMSC_FILE_POLLED ||
+	       ((traits & MEMSC_T_FD1) && is_polled(caller, call->args[1])) ||
+	       ((traits & MEMSC_T_FD2) && is_polled(caller, call->args[2]));
+}
+
+static bool is_connecting(int fd)
+{
+	int error;
+	struct socket *socket = sockfd_lookup(fd, &error);
+	bool connecting = socket && READ_ONCE(socket->state) == SS_CONNECTING;
+
+	if (socket)
+		sockfd_put(socket);
+	return connecting;
+}
+
+/* What a call gives that a real interrupt, or a pretended one, has kept from waiting. */
+static long without_wait(const struct memsc_entry *call)
+{
+	switch (call->nr) {
+#ifdef __NR_poll
+	case __NR_poll:
+		return 0;
+#endif
+	case __NR_close:
+		return -EINTR;
+	case __NR_connect:
+		return is_connecting(call->args[0]) ? -EINPROGRESS : -EAGAIN;
+	default:
+		return -EAGAIN;
+	}
+}
+
+long memsc_calls_make(struct memsc_pass *pass, long nr, const s64 args[6])
+{
+	struct memsc_caller *caller = pass->worker ? &pass->worker->caller : &pass->instance->caller;
+	struct memsc_entry call = { .nr = min_t(unsigned long, nr, MEMSC_NR_CALLS) };
+	unsigned int traits = memsc_traits(&call);
+	enum memsc_nowait outlook;
+	enum memsc_bounce reason;
+	long result;
+
+	memcpy(call.args, args, sizeof(call.args));
+	outlook = memsc_forbid_wait(call.nr, traits, call.args);
+	result = check_rights(pass, &call, outlook == MEMSC_NOWAIT_NEVER ? 0 : traits);
+	if (result)
+		return result;
+	reason = memsc_call_check_arguments(caller, &call, traits);
+	if (reason)
+		return refuse(pass, &call, reason);
+
+	/* As in attempt.c. A cancel takes effect after the pass, and has left its reason in the job. */
+	if (must_be_hurried(caller, &call, traits, outlook))
+		set_thread_flag(TIF_NOTIFY_SIGNAL);
+	else if (test_thread_flag(TIF_NOTIFY_SIGNAL))
+		clear_notify_signal();
+	reason = memsc_call_make(caller, &call, traits, &result);
+	if (test_thread_flag(TIF_NOTIFY_SIGNAL))
+		clear_notify_signal();
+	if (reason)
+		return refuse(pass, &call, reason);
+	if (result == -EINTR || memsc_call_restarts(result))
+		result = without_wait(&call);
+	return memsc_calls_finish(pass, &call, result);
+}
+
+
+long memsc_calls_copy(struct memsc_pass *pass, void __user *to, const void __user *from, long size)
+{
+	u8 *spare = pass->instance->spare;
+
+	if (size < 0 || size > MEMSC_PROG_MAX_AREA)
+		return -EINVAL;
+	for (long done = 0; done < size; done += MEMSC_PROG_MAX_VIEW) {
+		size_t piece = min_t(size_t, size - done, MEMSC_PROG_MAX_VIEW);
+
+		if (fatal_signal_pending(current))
+			return -EINTR;
+		if (copy_from_user(spare, from + done, piece) ||
+		    copy_to_user(to + done, spare, piece))
+			return -EFAULT;
+		cond_resched();
+	}
+	return 0;
+}

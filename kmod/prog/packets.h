@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The packets that a pass holds. A program knows them only by number, so it cannot leak one. */
+#ifndef MEMSC_PROG_PACKETS_H
+#define MEMSC_PROG_PACKETS_H
+
+#include <linux/skbuff.h>
+
+#include "memsc_pass.h"
+#include "quota.h"
+
+struct memsc_pass;
+
+struct memsc_packets {
+	unsigned long held; /* a bit for each of @skbs */
+	struct sk_buff *skbs[MEMSC_PROG_MAX_PACKETS];
+	struct memsc_charge memory; /* the most that the instance has held at once */
+	unsigned int sizes[MEMSC_PROG_MAX_PACKETS];
+	unsigned int bytes; /* the sum of @sizes */
+};
+
+long memsc_packet_allocate(struct memsc_pass *pass, long size);
+long memsc_packet_receive(struct memsc_pass *pass, int fd, void __user *peer);
+long memsc_packet_size(struct memsc_pass *pass, long packet);
+long memsc_packet_read(struct memsc_pass *pass, long packet, long offset, void __user *to,
+		       long size);
+long memsc_packet_write(struct memsc_pass *pass, long packet, long offset, void __user *from,
+			long size);
+long memsc_packet_trim(struct memsc_pass *pass, long packet, long offset, long size);
+long memsc_packet_send(struct memsc_pass *pass, int fd, long packet, void __user *peer,
+		       long peer_size);
+long memsc_packet_free(struct memsc_pass *pass, long packet);
+void memsc_packets_free_all(struct memsc_packets *packets);
+
+#endif

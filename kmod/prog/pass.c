@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "pass.h"
+
+#include <linux/filter.h>
+#include <linux/rcupdate_trace.h>
+
+#include "call.h"
+#include "instance.h"
+#include "programs.h"
+
+static const char mark;
+
+/* What the kernel expects around the instructions of a sleepable program. */
+static void enter_section(void)
+{
+	rcu_read_lock_trace();
+	migrate_disable();
+}
+
+static void leave_section(void)
+{
+	migrate_enable();
+	rcu_read_unlock_trace();
+}
+
+/*
+ * NULL if the program is being run from outside, as by BPF_PROG_TEST_RUN. The other kinds of run
+ * context have at least a word, and none starts with the address of @mark. Every kfunc is sleepable,
+ * so none is called from an interrupt.
+ */
+struct memsc_pass *memsc_pass_current(void)
+{
+	struct memsc_pass *pass = (struct memsc_pass *)current->bpf_ctx;
+
+	return pass && pass->mark == &mark ? pass : NULL;
+}
+
+/* Between two calls of this, the verifier's limit on instructions bounds a program's work. */
+bool memsc_pass_goes_on(struct memsc_pass *pass)
+{
+	if (fatal_signal_pending(current) || (pass->ring && READ_ONCE(pass->ring->dead)))
+		memsc_pass_stop(pass, -EINTR);
+	if (READ_ONCE(current->se.sum_exec_runtime) > pass->runtime_limit)
+		memsc_pass_stop(pass, -ETIMEDOUT);
+	if (need_resched()) {
+		leave_section();
+		/* Unlike cond_resched(), this is a quiescent state for every kind of RCU. */
+		schedule();
+		enter_section();
+	}
+	return !pass->error;
+}
+
+/*
+ * For a kfunc that may sleep. A user can make a page fault or a disk wait last for ever, which must
+ * not hold up grace periods or CPU hotplug. An admitted program has no pointer that relies on the
+ * section: it holds its constants, and the run holds the program and the area.
+ *
+ * Returns the pass, and then memsc_pass_step_in() must follow, or an error for the program.
+ */
+struct memsc_pass *memsc_pass_step_out(void)
+{
+	struct memsc_pass *pass = memsc_pass_current();
+
+	if (!pass)
+		return ERR_PTR(-EPERM);
+	if (!memsc_pass_goes_on(pass))
+		return ERR_PTR(pass->error);
+	leave_section();
+	return pass;
+}
+
+long memsc_pass_step_in(long result)
+{
+	enter_section();
+	return result;
+}
+
+static void call_program(struct memsc_instance *instance)
+{
+	struct memsc_pass *pass = &instance->pass;
+	struct bpf_run_ctx *outer;
+	u64 unused = 0;
+
+	pass->mark = &mark;
+	pass->instance = instance;
+	outer = bpf_set_run_ctx((struct bpf_run_ctx *)pass);
+	enter_section();
+	bpf_prog_run(instance->prog, &unused);
+	leave_section();
+	bpf_reset_run_ctx(outer);
+}
+
+/* A pass that is stopped from the start, so that only memsc_pass_begin() does anything. */
+void memsc_pass_ask_terms(struct memsc_instance *instance)
+{
+	instance->pass.error = -EPERM;
+	call_program(instance);
+}
+
+/* Why no pass may begin now, or 0. A filter judges it as the ioctl that would do the same. */
+enum memsc_bounce memsc_pass_check(struct memsc_worker *worker, struct memsc_ring *ring, int fd)
+{
+	const struct memsc_entry as_ioctl = { .nr = __NR_ioctl, .args = { fd, MEMSC_IOC_RUN } };
+	enum memsc_bounce reason;
+
+	if (memsc_programs_off() || !READ_ONCE(memsc_enabled))
+		return MEMSC_BOUNCE_DISABLED;
+	if (!worker)
+		return memsc_context_barred(current);
+	reason = memsc_call_check_rights(worker, ring, &as_ioctl, MEMSC_T_ALLOWED);
+	return reason ?: memsc_worker_ensure_spare(worker->pool) ? 0 : MEMSC_BOUNCE_NO_WORKER;
+}
+
+/* Returns 0, or the error with which the pass was stopped. */
+int memsc_pass_make(struct memsc_instance *instance, struct memsc_worker *worker,
+		    struct memsc_ring *ring)
+{
+	struct memsc_pass *pass = &instance->pass;
+
+	pass->worker = worker;
+	pass->ring = ring;
+	pass->error = 0;
+	pass->calls = 0;
+	/* The count lags by up to a tick, which must not be put down to this pass. */
+	pass->runtime_limit = READ_ONCE(current->se.sum_exec_runtime) + TICK_NSEC +
+			      (u64)instance->terms.cpu_ms * NSEC_PER_MSEC;
+	pass->restarts = false;
+	pass->nr_waits = 0;
+	instance->started = true;
+	call_program(instance);
+	memsc_packets_free_all(&pass->packets);
+	return pass->error;
+}

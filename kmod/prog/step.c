@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A run as the step of a job. Between two passes it holds no worker. */
+#include "instance.h"
+#include "job.h"
+#include "programs.h"
+#include "unordered.h"
+
+static_assert(MEMSC_PROG_MAX_WAITS <= MEMSC_RESERVED_WATCHES);
+
+/* Has the job wait for its next pass. Returns MEMSC_POSTED, unless it cannot wait here. */
+static enum memsc_state rest(struct memsc_job *job, long *result)
+{
+	const struct memsc_pass *pass = &job->program->pass;
+
+	if (pass->nr_waits) {
+		*result = memsc_await_begin_on(job, pass->waits, pass->nr_waits);
+		if (*result)
+			return MEMSC_BOUNCED;
+	}
+	/* Even if a file is ready, so that a busy server takes turns with the other jobs. */
+	memsc_job_yield(job);
+	return MEMSC_POSTED;
+}
+
+static enum memsc_state go_on(struct memsc_worker *worker, struct memsc_job *job, int fd,
+			      long *result)
+{
+	struct memsc_instance *instance = job->program;
+	enum memsc_state state = MEMSC_DONE;
+
+	if (job->await.watches)
+		state = memsc_await_run(job, NULL, result);
+	if (state == MEMSC_POSTED || state == MEMSC_BOUNCED)
+		return state;
+	if (memsc_worker_has_chores())
+		memsc_worker_do_chores(worker);
+	if (memsc_job_stopped(job)) {
+		*result = instance->started ? -EINTR : MEMSC_CANCELED_EARLY;
+		return instance->started ? MEMSC_DONE : MEMSC_CANCELED;
+	}
+	*result = memsc_pass_check(worker, job->ring, fd);
+	if (*result)
+		return MEMSC_BOUNCED;
+
+	*result = memsc_pass_make(instance, worker, job->ring);
+	memsc_unordered_count(job->ring, instance->pass.calls);
+	if (!*result && instance->pass.restarts)
+		return rest(job, result);
+	if (!*result)
+		*result = READ_ONCE(instance->area->result);
+	return MEMSC_DONE;
+}
+
+/* Returns the state in which the step ends, or MEMSC_POSTED if the job is no longer the caller's. */
+enum memsc_state memsc_program_step(struct memsc_worker *worker, struct memsc_job *job,
+				    const struct memsc_entry *call, long *result)
+{
+	int fd = call->args[0];
+	enum memsc_state state;
+
+	if (!job->program) {
+		struct memsc_instance *instance;
+
+		/* Only after this is the worker's table of descriptors known to be the owner's. */
+		*result = fd < 0 ? MEMSC_BOUNCE_CALL : memsc_pass_check(worker, job->ring, fd);
+		if (*result)
+			return MEMSC_BOUNCED;
+		instance = memsc_instance_claim(fd);
+		*result = PTR_ERR_OR_ZERO(instance);
+		if (*result)
+			return MEMSC_DONE;
+		job->program = instance;
+	}
+	state = go_on(worker, job, fd, result);
+	if (state != MEMSC_POSTED) {
+		memsc_instance_release(job->program);
+		job->program = NULL;
+	}
+	return state;
+}

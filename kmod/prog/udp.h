@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* recvfrom() and sendto() on a UDP socket, with the payload in a buffer of the network stack. */
+#ifndef MEMSC_PROG_UDP_H
+#define MEMSC_PROG_UDP_H
+
+#include <linux/skbuff.h>
+
+struct sk_buff *memsc_udp_allocate(unsigned int size);
+struct sk_buff *memsc_udp_receive(int fd, void __user *peer);
+long memsc_udp_send(int fd, struct sk_buff **skb, const void __user *peer, long peer_size);
+
+#endif

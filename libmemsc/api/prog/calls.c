@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: MIT
+/* A program's system calls and copies, in user space. */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/ipc.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+
+#include "calls.h"
+#include "memsc_nowait.h"
+#include "pass.h"
+#include "pool/probe.h"
+
+/* RWF_NOWAIT, which musl lacks. */
+#define DO_NOT_WAIT 8
+
+static long trap(long nr, const long args[6])
+{
+	return memsc_trap6(nr, args[0], args[1], args[2], args[3], args[4], args[5]);
+}
+
+static long connect_at_once(const long args[6])
+{
+	long flags = memsc_trap(__NR_fcntl, args[0], F_GETFL), result;
+
+	if (flags < 0 || (flags & O_NONBLOCK))
+		return trap(__NR_connect, args);
+	memsc_trap(__NR_fcntl, args[0], F_SETFL, flags | O_NONBLOCK);
+	result = trap(__NR_connect, args);
+	memsc_trap(__NR_fcntl, args[0], F_SETFL, flags);
+	return result;
+}
+
+/* A pipe or socket that is ready may still lack the room for all of a write. */
+static long write_what_fits(long nr, const long args[6])
+{
+	struct iovec one = { (void *)args[1], args[2] };
+	bool single = nr == __NR_write;
+	struct stat status = { 0 };
+	long result;
+
+	memsc_trap(__NR_fstat, args[0], &status);
+	if (!S_ISFIFO(status.st_mode) && !S_ISSOCK(status.st_mode))
+		return memsc_file_would_wait(args[0], true) ? -EAGAIN : trap(nr, args);
+	result = memsc_trap(__NR_pwritev2, args[0], single ? (long)&one : args[1],
+			    single ? 1 : args[2], -1, 0, DO_NOT_WAIT);
+	if (result != -EOPNOTSUPP)
+		return result;
+	if (memsc_file_would_wait(args[0], true))
+		return -EAGAIN;
+	return memsc_trap(nr, args[0], args[1], single && one.iov_len > PIPE_BUF ? PIPE_BUF : args[2]);
+}
+
+static bool would_wait(long nr, const long args[6])
+{
+	unsigned int traits = memsc_traits(nr);
+	bool writes = traits & MEMSC_T_OUT;
+
+	if (traits & MEMSC_T_OPENS)
+		return !memsc_safe_for_owner(nr, args, true, true);
+	if (nr == __NR_vmsplice && memsc_file_would_wait(args[0], true))
+		return true;
+	return memsc_file_would_wait(args[0], writes) ||
+	       ((traits & MEMSC_T_FD1) && memsc_file_would_wait(args[1], !writes)) ||
+	       ((traits & MEMSC_T_FD2) && memsc_file_would_wait(args[2], !writes));
+}
+
+static long call_without_waiting(long nr, const long args[6])
+{
+	if (nr == __NR_connect)
+		return connect_at_once(args);
+	if (nr == __NR_write || nr == __NR_writev)
+		return write_what_fits(nr, args);
+	return would_wait(nr, args) ? -EAGAIN : trap(nr, args);
+}
+
+long memsc_pass_call(long nr, struct memsc_pass_args *given)
+{
+	unsigned int traits = memsc_traits(nr);
+	struct memsc_pass *pass;
+	enum memsc_nowait outlook;
+	long args[6], result = memsc_pass_enter(&pass);
+	__u64 changed[6];
+
+	if (result)
+		return result;
+	memcpy(changed, given->args, sizeof(changed));
+	outlook = memsc_forbid_wait(nr, traits, changed);
+	memcpy(args, changed, sizeof(args));
+	if (!(traits & MEMSC_T_ALLOWED) || outlook == MEMSC_NOWAIT_NEVER ||
+	    ((traits & MEMSC_T_COMMAND) && !memsc_command_allowed(nr, args[1])))
+		return -EOPNOTSUPP;
+	if (memsc_pass_spend(pass))
+		return pass->error;
+	result = outlook == MEMSC_NOWAIT_SAFE ? trap(nr, args) : call_without_waiting(nr, args);
+	return result == -EINTR && nr != __NR_close ? -EAGAIN : result;
+}
+
+static bool in_area(const struct memsc_pass *pass, long address, long size)
+{
+	size_t offset = (size_t)address - (size_t)pass->prog->head;
+
+	return offset <= pass->prog->size && (size_t)size <= pass->prog->size - offset;
+}
+
+/* The kernel checks both addresses, for the price of two traps. */
+static long copy(long to, long from, long size, bool trusted)
+{
+	struct iovec target = { (void *)to, size }, source = { (void *)from, size };
+	long result;
+
+	if (trusted) {
+		memmove(target.iov_base, source.iov_base, size);
+		return 0;
+	}
+	result = memsc_trap(__NR_process_vm_readv, memsc_trap(__NR_gettid), &target, 1, &source, 1);
+	return result == size ? 0 : result < 0 ? result : -EFAULT;
+}
+
+long memsc_copy_in(struct memsc_pass *pass, void *to, long from, long size)
+{
+	return copy((long)to, from, size, in_area(pass, from, size));
+}
+
+long memsc_copy_out(struct memsc_pass *pass, long to, const void *from, long size)
+{
+	return copy(to, (long)from, size, in_area(pass, to, size));
+}
+
+long memsc_pass_copy(long to, long from, long size)
+{
+	struct memsc_pass *pass;
+	int error = memsc_pass_enter(&pass);
+
+	if (error)
+		return error;
+	if (size < 0 || size > MEMSC_PROG_MAX_AREA)
+		return -EINVAL;
+	return copy(to, from, size, in_area(pass, to, size) && in_area(pass, from, size));
+}
