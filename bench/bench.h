@@ -54,7 +54,7 @@ struct gauge {
 #define BENCH_MAX_VALUES 4
 
 /* Each list ends at its first unnamed element. */
-#define BENCH_MAX_LIST 16
+#define BENCH_MAX_LIST 20
 
 struct benchmark {
 	const char *name;
@@ -96,6 +96,12 @@ long trial_next(struct trial *trial, long batch);
 /* For work of a fixed size. */
 void trial_start(struct trial *trial);
 void trial_stop(struct trial *trial, long operations);
+
+/*
+ * As trial_stop(), if only @nanoseconds count, and in the rest this thread alone was at work. Returns
+ * whether this is the trial's best time so far.
+ */
+bool trial_stop_part(struct trial *trial, long operations, int64_t nanoseconds);
 
 /* After timing, for calls that were not made on the thread's own ring. */
 void trial_forwarded(struct trial *trial, uint64_t forwarded, uint64_t calls);

@@ -7,6 +7,8 @@
 #ifndef MEMSC_NOWAIT_H
 #define MEMSC_NOWAIT_H
 
+#include <linux/types.h>
+
 #include "memsc_traits.h"
 
 enum memsc_nowait {

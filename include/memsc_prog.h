@@ -43,32 +43,32 @@
  * eight integers in parentheses, and also `area`, which points to a @type. The rest may set .version,
  * .calls and .cpu_ms, as in struct memsc_program.
  */
-#define MEMSC_PROGRAM(name, type, parameters, ...)                                       \
-	struct name##_whole {                                                            \
-		struct memsc_area_head head;                                             \
-		type area;                                                               \
-	};                                                                               \
-	_Static_assert(sizeof(type) <= MEMSC_PROG_MAX_AREA, "the area is over 64 MiB");  \
+#define MEMSC_PROGRAM(name, type, parameters, ...)                                            \
+	struct name##_whole {                                                                 \
+		struct memsc_area_head head;                                                  \
+		type area;                                                                    \
+	};                                                                                    \
+	_Static_assert(sizeof(type) <= MEMSC_PROG_MAX_AREA, "the area is over 64 MiB");       \
 	_Static_assert(offsetof(struct name##_whole, area) == sizeof(struct memsc_area_head), \
-		       "the area is aligned to more than 128 bytes");                    \
-	memsc_function long name##_body(type *area MEMSC_REST_ parameters);              \
-	memsc_function void name##_pass(void *start)                                     \
-	{                                                                                \
-		struct name##_whole *whole = start;                                      \
-		const __s64 *args __attribute__((unused)) = whole->head.args;            \
-                                                                                         \
-		whole->head.passes++;                                                    \
-		whole->head.result = name##_body(&whole->area MEMSC_ARGS_ parameters);   \
-	}                                                                                \
-	MEMSC_ENTRY_(name, .size = sizeof(type), __VA_ARGS__)                            \
+		       "the area is aligned to more than 128 bytes");                         \
+	memsc_function long name##_body(type *area MEMSC_REST_ parameters);                   \
+	memsc_function void name##_pass(void *start)                                          \
+	{                                                                                     \
+		struct name##_whole *whole = start;                                           \
+		const __s64 *args __attribute__((unused)) = whole->head.args;                 \
+                                                                                              \
+		whole->head.passes++;                                                         \
+		whole->head.result = name##_body(&whole->area MEMSC_ARGS_ parameters);        \
+	}                                                                                     \
+	MEMSC_ENTRY_(name, .size = sizeof(type), __VA_ARGS__)                                 \
 	memsc_function long name##_body(__attribute__((unused)) type *area MEMSC_REST_ parameters)
 
 /* A system call from the table, with up to six integers or addresses. It never waits for a peer. */
 #define memsc_call(...) MEMSC_CALL_(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 
 /* The address of a member of the area, such as `buffers[i]`. */
-#define memsc_address(area, member)                                        \
-	((long)(((const struct memsc_area_head *)(area))[-1].address +     \
+#define memsc_address(area, member)                                    \
+	((long)(((const struct memsc_area_head *)(area))[-1].address + \
 		sizeof(struct memsc_area_head) + offsetof(__typeof__(*(area)), member)))
 
 /* &area->array[index], where @index is no constant. One that is out of range stops the pass. */
@@ -77,14 +77,12 @@
 		   (__u64)(index) * sizeof((area)->array[0]))
 
 /* Likewise a pointer to the @type, of at most 4,096 bytes, that lies @offset bytes into @member. */
-#define memsc_view(area, member, type, offset)                                                  \
-	({                                                                                      \
-		_Static_assert(sizeof(type) <= MEMSC_PROG_MAX_VIEW, "a view is over 4,096 bytes"); \
-		(__typeof__(type) *)((void *)memsc_pass_view(                                   \
-					     sizeof(struct memsc_area_head) +                   \
-						     offsetof(__typeof__(*(area)), member),     \
-					     sizeof((area)->member), offset, sizeof(type)) ?:   \
-					     (void *)(area));                                   \
+#define memsc_view(area, member, type, offset)                                                                                                                               \
+	({                                                                                                                                                                   \
+		_Static_assert(sizeof(type) <= MEMSC_PROG_MAX_VIEW, "a view is over 4,096 bytes");                                                                           \
+		(__typeof__(type)                                                                                                                                            \
+			 *)((void *)memsc_pass_view(sizeof(struct memsc_area_head) + offsetof(__typeof__(*(area)), member), sizeof((area)->member), offset, sizeof(type)) ?: \
+				    (void *)(area));                                                                                                                         \
 	})
 
 /* Counts a long called @i from @from up to below @to. It ends early if the pass is stopped. */
@@ -179,16 +177,16 @@ memsc_function long memsc_packet_free(long packet)
 #define memsc_random() ((__u32(*)(void))7)()
 #define MEMSC_LICENSE(text) char memsc_license[] __attribute__((section("license"), used)) = text
 
-#define MEMSC_ENTRY_(name, ...)                                                                \
-	__attribute__((section(MEMSC_PROG_SECTION), used)) int memsc_##name(void)              \
-	{                                                                                      \
-		const struct memsc_program terms = { __VA_ARGS__ };                            \
-		void *start = memsc_pass_begin(sizeof(struct memsc_area_head) + terms.size,    \
-					       terms.version, terms.calls, terms.cpu_ms);      \
-                                                                                               \
-		if (start)                                                                     \
-			name##_pass(start);                                                    \
-		return 0;                                                                      \
+#define MEMSC_ENTRY_(name, ...)                                                             \
+	__attribute__((section(MEMSC_PROG_SECTION), used)) int memsc_##name(void)           \
+	{                                                                                   \
+		const struct memsc_program terms = { __VA_ARGS__ };                         \
+		void *start = memsc_pass_begin(sizeof(struct memsc_area_head) + terms.size, \
+					       terms.version, terms.calls, terms.cpu_ms);   \
+                                                                                            \
+		if (start)                                                                  \
+			name##_pass(start);                                                 \
+		return 0;                                                                   \
 	}
 
 #else

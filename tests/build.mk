@@ -5,7 +5,7 @@
 
 TEST_OUT := $(BUILD)/tests
 TEST_HARNESS := $(TEST_OUT)/kselftest/kselftest_harness.h
-TEST_HEADERS := $(TEST_HARNESS) $(BUILD)/gen/memsc_calls.h $(BUILD)/include/memsc.h
+TEST_HEADERS := $(TEST_HARNESS) $(BUILD)/gen/memsc_calls.h $(PUBLIC_HEADERS)
 TEST_CFLAGS := $(CFLAGS_COMMON) -pthread -I$(BUILD)/include -Itests/support \
 	-isystem $(dir $(TEST_HARNESS))
 # The harness converts from void * without a cast, and leaves fields unnamed.
@@ -110,5 +110,5 @@ $(call test_programs,musl-static): $(TEST_OUT)/programs/musl-static/%: tests/pro
 -include $(addsuffix .d,$(TESTS_C) $(TESTS_CXX) $(TESTS_LIBC) $(TEST_HELPERS)) \
 	$(TEST_SUPPORT_GLIBC:.o=.d) $(TEST_SUPPORT_MUSL:.o=.d)
 
-include tests/api/build.mk tests/fuzz/build.mk tests/preload/build.mk tests/real/build.mk \
-	tests/soak/build.mk
+include tests/api/build.mk tests/prog/build.mk tests/fuzz/build.mk tests/preload/build.mk \
+	tests/real/build.mk tests/soak/build.mk

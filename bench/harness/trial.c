@@ -47,15 +47,14 @@ static int64_t busy_since_start(const struct trial *trial)
 	return busy > 0 ? busy : 0;
 }
 
-void trial_stop(struct trial *trial, long operations)
+static bool record(struct trial *trial, long operations, int64_t counted, int64_t left_out)
 {
-	struct sample sample = {
-		.elapsed_ns = bench_now() - trial->started,
-		.operations = operations,
-	};
+	struct sample sample = { .elapsed_ns = counted, .operations = operations };
 
 	memcpy(sample.values, trial->best->values, sizeof(sample.values));
 	sample.cpu_ns = busy_since_start(trial);
+	if (sample.cpu_ns > 0)
+		sample.cpu_ns = sample.cpu_ns > left_out ? sample.cpu_ns - left_out : 0;
 	if (trial->uses_ring) {
 		struct memsc_counters now;
 
@@ -63,8 +62,20 @@ void trial_stop(struct trial *trial, long operations)
 		sample.forwarded = now.served - trial->counters.served;
 		sample.calls = sample.forwarded + now.trapped - trial->counters.trapped;
 	}
-	if (!trial->best->operations || sample_time(&sample) < sample_time(trial->best))
-		*trial->best = sample;
+	if (trial->best->operations && sample_time(&sample) >= sample_time(trial->best))
+		return false;
+	*trial->best = sample;
+	return true;
+}
+
+void trial_stop(struct trial *trial, long operations)
+{
+	record(trial, operations, bench_now() - trial->started, 0);
+}
+
+bool trial_stop_part(struct trial *trial, long operations, int64_t nanoseconds)
+{
+	return record(trial, operations, nanoseconds, bench_now() - trial->started - nanoseconds);
 }
 
 /* The clock is read only between runs, because it can cost more than the calls being timed. */

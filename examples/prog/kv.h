@@ -14,7 +14,14 @@
 #define KV_PROBES 8
 #define KV_BATCH 16
 
-enum { KV_GET = 'G', KV_SET = 'S', KV_OK = '+', KV_MISSING = '-', KV_FULL = 'F', KV_BAD = '?' };
+enum {
+	KV_GET = 'G',
+	KV_SET = 'S',
+	KV_OK = '+',
+	KV_MISSING = '-',
+	KV_FULL = 'F',
+	KV_BAD = '?'
+};
 
 struct kv_value {
 	uint64_t words[8];
@@ -44,7 +51,10 @@ struct kv {
 
 static inline __attribute__((always_inline)) uint64_t kv_hash(const uint64_t key[2])
 {
-	return ((key[0] ^ key[1] * 31) * 0x9e3779b97f4a7c15ULL) >> 32;
+	const uint64_t odd = 0x9e3779b97f4a7c15;
+	uint64_t hash = (key[0] * odd + key[1]) * odd;
+
+	return (hash ^ hash >> 32) * odd >> 32;
 }
 
 /* Serves the socket in its first argument, until it has served as many as a nonzero second says. */

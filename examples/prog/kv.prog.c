@@ -20,12 +20,16 @@ memsc_function long answer(struct kv *area, long size)
 	}
 	message->command = sets ? KV_FULL : KV_MISSING;
 	memsc_for(probe, 0, KV_PROBES) {
-		struct kv_item *item = memsc_at(area, items, (kv_hash(message->key) + probe) % KV_ITEMS);
+		struct kv_item *item =
+			memsc_at(area, items, (kv_hash(message->key) + probe) % KV_ITEMS);
 
-		if (item->size && (item->key[0] != message->key[0] || item->key[1] != message->key[1]))
+		if (item->size &&
+		    (item->key[0] != message->key[0] || item->key[1] != message->key[1]))
 			continue;
 		if (sets)
-			*item = (struct kv_item){ { message->key[0], message->key[1] }, size, message->value };
+			*item = (struct kv_item){ { message->key[0], message->key[1] },
+						  size,
+						  message->value };
 		else if (item->size)
 			message->value = item->value;
 		else

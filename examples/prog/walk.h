@@ -8,7 +8,11 @@
 #define WALK_DEPTH 128
 #define WALK_PATH 4096
 
-enum { WALK_DONE, WALK_FULL, WALK_TROUBLE };
+enum {
+	WALK_DONE,
+	WALK_FULL,
+	WALK_TROUBLE
+};
 
 /* A directory that is being read. */
 struct walk_level {

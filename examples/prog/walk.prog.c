@@ -37,9 +37,10 @@ static long name_path(struct walk *area, long start, long name, long room)
 
 memsc_function long descend(struct walk *area, long parent, long name, long length)
 {
-	long fd = area->depth == WALK_DEPTH || length + 1 >= WALK_PATH ?
-			  -ENAMETOOLONG :
-			  memsc_call(SYS_openat, parent, name, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	long fd =
+		area->depth == WALK_DEPTH || length + 1 >= WALK_PATH ?
+			-ENAMETOOLONG :
+			memsc_call(SYS_openat, parent, name, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 
 	if (fd < 0)
 		return fd;
@@ -53,7 +54,8 @@ memsc_function long visit(struct walk *area, struct walk_level *level, long leas
 {
 	long depth = area->depth - 1, length, error = 0;
 	const struct record *record = memsc_view(area, listings[depth], struct record, level->at);
-	long name = memsc_address(area, listings[depth][level->at]) + (long)offsetof(struct record, name);
+	long name = memsc_address(area, listings[depth][level->at]) +
+		    (long)offsetof(struct record, name);
 
 	level->at += record->size;
 	if (is_dots(record))
@@ -65,7 +67,8 @@ memsc_function long visit(struct walk *area, struct walk_level *level, long leas
 	if (!error && !S_ISDIR(area->status.st_mode) &&
 	    !(S_ISREG(area->status.st_mode) && area->status.st_size >= least))
 		return 0;
-	length = name_path(area, level->path_size, name, record->size - (long)offsetof(struct record, name));
+	length = name_path(area, level->path_size, name,
+			   record->size - (long)offsetof(struct record, name));
 	if (error || S_ISDIR(area->status.st_mode))
 		return error ?: descend(area, level->fd, name, length);
 	memsc_copy(memsc_address(area, found[area->used]), memsc_address(area, path), length + 1);
@@ -78,7 +81,8 @@ memsc_function long refill(struct walk *area, struct walk_level *level)
 {
 	level->at = 0;
 	level->end = memsc_call(SYS_getdents64, level->fd,
-				memsc_address(area, listings[area->depth - 1]), sizeof(area->listings[0]));
+				memsc_address(area, listings[area->depth - 1]),
+				sizeof(area->listings[0]));
 	if (level->end > 0)
 		return 0;
 	memsc_call(SYS_close, level->fd);
@@ -97,7 +101,8 @@ MEMSC_PROGRAM(walk, struct walk, (long least), .version = 1)
 		if (area->used + sizeof(area->path) > sizeof(area->found))
 			return WALK_FULL;
 		level = memsc_at(area, levels, area->depth - 1);
-		area->error = level->at < level->end ? visit(area, level, least) : refill(area, level);
+		area->error =
+			level->at < level->end ? visit(area, level, least) : refill(area, level);
 		if (area->error)
 			return WALK_TROUBLE;
 	}

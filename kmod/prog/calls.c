@@ -117,7 +117,8 @@ static long without_wait(const struct memsc_entry *call)
 
 long memsc_calls_make(struct memsc_pass *pass, long nr, const s64 args[6])
 {
-	struct memsc_caller *caller = pass->worker ? &pass->worker->caller : &pass->instance->caller;
+	struct memsc_caller *caller =
+		pass->worker ? &pass->worker->caller : &pass->instance->caller;
 	struct memsc_entry call = { .nr = min_t(unsigned long, nr, MEMSC_NR_CALLS) };
 	unsigned int traits = memsc_traits(&call);
 	enum memsc_nowait outlook;
@@ -147,7 +148,6 @@ long memsc_calls_make(struct memsc_pass *pass, long nr, const s64 args[6])
 		result = without_wait(&call);
 	return memsc_calls_finish(pass, &call, result);
 }
-
 
 long memsc_calls_copy(struct memsc_pass *pass, void __user *to, const void __user *from, long size)
 {

@@ -11,11 +11,11 @@
 #include "symbols.h"
 
 /* The value of @work, which may sleep and use `pass`, unless the pass has been stopped. */
-#define OUTSIDE(work)                                                      \
-	({                                                                 \
-		struct memsc_pass *pass = memsc_pass_step_out();           \
-									   \
-		IS_ERR(pass) ? PTR_ERR(pass) : memsc_pass_step_in(work);   \
+#define OUTSIDE(work)                                                    \
+	({                                                               \
+		struct memsc_pass *pass = memsc_pass_step_out();         \
+                                                                         \
+		IS_ERR(pass) ? PTR_ERR(pass) : memsc_pass_step_in(work); \
 	})
 
 __bpf_kfunc_start_defs();

@@ -147,7 +147,8 @@ long memsc_packet_send(struct memsc_pass *pass, int fd, long packet, void __user
 	struct sk_buff **skb = find(pass, packet);
 	struct memsc_entry call = {
 		.nr = __NR_sendto,
-		.args = { fd, 0, skb ? (*skb)->len : 0, MSG_DONTWAIT, (__force u64)peer, peer_size },
+		.args = { fd, 0, skb ? (*skb)->len : 0, MSG_DONTWAIT, (__force u64)peer,
+			  peer_size },
 	};
 	long result;
 

@@ -92,8 +92,8 @@ static int find_sender(struct sock *sk, const struct sk_buff *skb, union peer *p
 		return sizeof(peer->v4);
 	}
 	size = sizeof(peer->v6);
-	peer->v6 = (struct sockaddr_in6){ .sin6_family = AF_INET6,
-					  .sin6_port = udp_hdr(skb)->source };
+	peer->v6 =
+		(struct sockaddr_in6){ .sin6_family = AF_INET6, .sin6_port = udp_hdr(skb)->source };
 	if (skb->protocol == htons(ETH_P_IP)) {
 		ipv6_addr_set_v4mapped(ip_hdr(skb)->saddr, &peer->v6.sin6_addr);
 	} else if (IS_ENABLED(CONFIG_IPV6)) {
@@ -112,8 +112,8 @@ static struct sk_buff *receive(struct socket *socket, void __user *user_peer)
 	int error = 0;
 
 	if (IS_ENABLED(CONFIG_SECURITY_NETWORK))
-		error = kernel_function(security_socket_recvmsg)(socket, &message,
-								 IP_MAX_MTU, MSG_DONTWAIT);
+		error = kernel_function(security_socket_recvmsg)(socket, &message, IP_MAX_MTU,
+								 MSG_DONTWAIT);
 	skb = error ? ERR_PTR(error) : dequeue(socket->sk);
 	if (IS_ERR(skb) || !user_peer)
 		return skb;
@@ -160,19 +160,19 @@ static bool is_plain(struct sock *sk, const struct msghdr *message)
 
 /* A route to one host over which the packet goes whole, or NULL. */
 static struct rtable *find_route(struct sock *sk, const struct sockaddr_in *to, unsigned int size,
-				 struct flowi *flow)
+				 struct flowi4 *flow)
 {
 	const struct inet_sock *inet = inet_sk(sk);
 	struct rtable *route;
 
 	if (to) {
-		route = ip_route_output_ports(sock_net(sk), &flow->u.ip4, sk, to->sin_addr.s_addr,
+		route = ip_route_output_ports(sock_net(sk), flow, sk, to->sin_addr.s_addr,
 					      inet->inet_saddr, to->sin_port, inet->inet_sport,
 					      IPPROTO_UDP, READ_ONCE(inet->tos) & INET_DSCP_MASK,
 					      READ_ONCE(sk->sk_bound_dev_if));
 	} else {
 		route = dst_rtable(sk_dst_check(sk, 0));
-		flow->u.ip4 = inet->cork.fl.u.ip4;
+		*flow = inet->cork.fl.u.ip4;
 	}
 	if (IS_ERR_OR_NULL(route))
 		return NULL;
@@ -206,27 +206,52 @@ static void make_new(struct sk_buff *skb)
 	memset(skb_hwtstamps(skb), 0, sizeof(*skb_hwtstamps(skb)));
 }
 
-/* Consumes the packet and the route. From here on it is the socket's, for firewalls and budgets. */
-static long transmit(struct sock *sk, struct sk_buff *skb, struct rtable *route, struct flowi *flow)
+static void add_udp_header(struct sock *sk, struct sk_buff *skb, const struct flowi4 *flow)
 {
-	const struct flowi4 *ends = &flow->u.ip4;
+	struct udphdr *header = skb_push(skb, sizeof(*header));
+
+	skb_reset_transport_header(skb);
+	header->source = inet_sk(sk)->inet_sport;
+	header->dest = flow->fl4_dport;
+	header->len = htons(skb->len);
+	udp_set_csum(sk->sk_no_check_tx, skb, flow->saddr, flow->daddr, skb->len);
+}
+
+/* ip_local_out() adds the length and the checksum. */
+static void add_ip_header(struct sock *sk, struct sk_buff *skb, const struct flowi4 *flow)
+{
+	struct iphdr *header = skb_push(skb, sizeof(*header));
+	int ttl = READ_ONCE(inet_sk(sk)->uc_ttl);
+
+	skb_reset_network_header(skb);
+	header->version = IPVERSION;
+	header->ihl = sizeof(*header) / sizeof(u32);
+	header->tos = READ_ONCE(inet_sk(sk)->tos);
+	header->frag_off = ip_dont_fragment(sk, skb_dst(skb)) ? htons(IP_DF) : 0;
+	header->ttl = ttl < 0 ? ip4_dst_hoplimit(skb_dst(skb)) : ttl;
+	header->protocol = IPPROTO_UDP;
+	header->saddr = flow->saddr;
+	header->daddr = flow->daddr;
+	ip_select_ident(sock_net(sk), skb, sk);
+}
+
+/* Consumes the packet and the route. From here on it is the socket's, for firewalls and budgets. */
+static long transmit(struct sock *sk, struct sk_buff *skb, struct rtable *route,
+		     const struct flowi4 *flow)
+{
 	long size = skb->len;
-	struct udphdr *header;
 	int error;
 
 	make_new(skb);
 	skb_set_owner_w(skb, sk);
 	skb_dst_set(skb, &route->dst);
-	skb->protocol = htons(ETH_P_IP);
 	skb->ignore_df = ip_sk_ignore_df(sk);
-	header = skb_push(skb, sizeof(*header));
-	skb_reset_transport_header(skb);
-	header->source = inet_sk(sk)->inet_sport;
-	header->dest = ends->fl4_dport;
-	header->len = htons(skb->len);
-	udp_set_csum(sk->sk_no_check_tx, skb, ends->saddr, ends->daddr, skb->len);
+	skb->priority = READ_ONCE(sk->sk_priority);
+	skb->mark = READ_ONCE(sk->sk_mark);
+	add_udp_header(sk, skb, flow);
+	add_ip_header(sk, skb, flow);
 
-	error = ip_queue_xmit(sk, skb, flow);
+	error = ip_local_out(sock_net(sk), sk, skb);
 	if (error > 0)
 		error = net_xmit_errno(error);
 	if (error == -ENOBUFS)
@@ -252,7 +277,7 @@ static long send(struct socket *socket, struct sk_buff **held, struct msghdr *me
 {
 	struct sk_buff *skb = *held;
 	struct rtable *route = NULL;
-	struct flowi flow = {};
+	struct flowi4 flow;
 	int error = 0;
 
 	if (is_plain(socket->sk, message) && !skb_is_gso(skb) && !skb_has_frag_list(skb) &&

@@ -45,7 +45,9 @@ static int open_pool(struct memsc_ring *ring, enum memsc_backend backend, unsign
 
 int memsc_backend_open(struct memsc_ring *ring, enum memsc_backend backend, unsigned int slots)
 {
-	int choice = backend == MEMSC_BACKEND_AUTO ? memsc_choice("MEMSC_BACKEND", memsc_backend_name) : (int)backend;
+	int choice = backend == MEMSC_BACKEND_AUTO ?
+			     memsc_choice("MEMSC_BACKEND", memsc_backend_name) :
+			     (int)backend;
 	bool several;
 
 	if (choice < 0)

@@ -3,10 +3,15 @@
  * Fails each allocation that the module makes, or has the kernel make for it, in turn. The call
  * must report it or do without, the next attempt must work, and nothing may be left behind.
  */
+#include <netinet/in.h>
+#include <poll.h>
 #include <sys/uio.h>
 
 #include "../kmod/raw.h"
+#include "../prog/script/load.h"
+#include "../prog/script/script.h"
 #include "guest.h"
+#include "memsc_pass.h"
 
 /* Where the debug kernel puts modules. */
 #define MODULES_START "0xffffffffa0000000"
@@ -63,6 +68,14 @@ static bool disarm(pid_t thread)
 	return failed;
 }
 
+/* A pinned program holds the module. */
+static unsigned int holders;
+
+static bool module_is_idle(void)
+{
+	return read_number("/sys/module/memsc/refcnt", "") == holders;
+}
+
 /*
  * Runs @attempt for n = 1, 2 and so on, each time in a new process, until it says that there was no
  * nth allocation. Returns how many were failed.
@@ -85,7 +98,7 @@ static unsigned int fail_each(bool (*attempt)(unsigned int nth, unsigned int fla
 		status = wait_status(child);
 		if (status != W_EXITCODE(FAILED_ONE, 0) && status != W_EXITCODE(NONE_LEFT, 0))
 			errx(1, "allocation %u: status %#x", nth, status);
-		if (!access("/sys/module/memsc", F_OK) && !comes_true(module_is_unused))
+		if (!access("/sys/module/memsc", F_OK) && !comes_true(module_is_idle))
 			errx(1, "allocation %u: the module is still in use", nth);
 		if (WEXITSTATUS(status) == NONE_LEFT) {
 			printf("# %u allocations failed in turn\n", nth - 1);
@@ -268,6 +281,66 @@ static bool start_spare(unsigned int nth, unsigned int flags)
 TEST(starting_a_spare)
 {
 	EXPECT_GE(fail_each(start_spare, MEMSC_RING_UNORDERED), 4);
+}
+
+/* Opens a program, and has it allocate, send, wait for, receive and change a packet. */
+static bool run_program(unsigned int nth, unsigned int posted)
+{
+	struct memsc_open_program request = { .path = PTR(MEMSC_PINS "/script") };
+	struct sockaddr_in self = { AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } };
+	int udp = socket(AF_INET, SOCK_DGRAM, 0), fd;
+	struct memsc_area_head *head;
+	struct script *area;
+	bool failed = false;
+	struct raw ring;
+
+	expect("bind", bind(udp, (void *)&self, sizeof(self)), 0, false, 0);
+	getsockname(udp, (void *)&self, &(socklen_t){ sizeof(self) });
+	raw_open(&ring, MEMSC_RING_UNORDERED, 1);
+	raw_enter(&ring, 0, 0);
+	arm(gettid(), posted ? 0 : nth);
+	fd = raw_ioctl(&ring, MEMSC_IOC_OPEN_PROGRAM, &request);
+	if (fd < 0) {
+		expect("opening", fd, 0, disarm(gettid()), -ENOMEM);
+		return true;
+	}
+	head = mmap(NULL, request.size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	area = (struct script *)(head + 1);
+	area->ops[0] = (struct script_op){ .kind = OP_NEW, .args = { 100 } };
+	area->ops[1] =
+		(struct script_op){ .kind = OP_SEND, .args = { udp, 0, PTR(&self), sizeof(self) } };
+	area->ops[2] = (struct script_op){ .kind = OP_RECEIVE, .args = { udp } };
+	area->ops[3] = (struct script_op){ .kind = OP_WRITE, .args = { 0, 0, PTR("x"), 1 } };
+	area->ops[4] =
+		(struct script_op){ .kind = OP_RESTART_ON, .args = { udp, POLLOUT }, .more = 1 };
+	/* The second pass has no ops. */
+	area->ops[5] =
+		(struct script_op){ .kind = OP_COPY, .args = { PTR(head), PTR(area->data), 8 } };
+	head->args[0] = 6;
+	if (posted) {
+		long result = call_failing(
+			&ring, (struct memsc_entry){ .nr = MEMSC_NR_RUN, .args = { fd } }, nth,
+			&failed);
+
+		if (result != BOUNCED(NO_WORKER) || !failed)
+			expect("a posted run", result, 0, failed, -ENOMEM);
+	} else {
+		long result = ioctl(fd, MEMSC_IOC_RUN) ? -errno : 0;
+
+		failed = disarm(gettid());
+		expect("a run", result, 0, failed, -ENOMEM);
+	}
+	head->args[0] = 1;
+	expect("the next run", ioctl(fd, MEMSC_IOC_RUN) ?: head->result, 0, false, 0);
+	return failed;
+}
+
+TEST(opening_and_running_a_program)
+{
+	load_script("script");
+	holders = 1;
+	EXPECT_GE(fail_each(run_program, false), 10);
+	EXPECT_GE(fail_each(run_program, true), 4);
 }
 
 TEST_HARNESS_MAIN

@@ -101,7 +101,7 @@ static void make_unlisted(struct memsc_entry *call)
 {
 	do
 		call->nr = one_in(2) ? below(SYS_futex_waitv) : random_bits() | MEMSC_NR_CALLS;
-	while (traits_of(call->nr) & MEMSC_T_ALLOWED);
+	while ((traits_of(call->nr) & MEMSC_T_ALLOWED) || call->nr == MEMSC_NR_RUN);
 }
 
 void calls_make_quick(struct memsc_entry *call)
@@ -160,6 +160,9 @@ static void judge_result(const struct memsc_entry *sent, long result, bool order
 	unsigned int needed =
 		sent->flags & MEMSC_ENTRY_TRANSPARENT ? MEMSC_T_TRANSPARENT : MEMSC_T_ALLOWED;
 
+	/* Its result is any number that the program likes. */
+	if (sent->nr == MEMSC_NR_RUN && !ordered)
+		return;
 	REQUIRE(traits_of(sent->nr) & needed, "call %u ran, which is not allowed", sent->nr);
 	REQUIRE(!(sent->flags & ~(ordered ? MEMSC_ORDERED_FLAGS : MEMSC_UNORDERED_FLAGS)),
 		"call %u ran with flags %#x", sent->nr, sent->flags);

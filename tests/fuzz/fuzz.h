@@ -41,7 +41,7 @@ struct tally {
 	bool wild;
 	char failure[256];
 	uint64_t ended[MEMSC_CANCELED + 1]; /* entries, by state */
-	uint64_t rings, ioctls, scribbles, forks, execs;
+	uint64_t rings, ioctls, scribbles, forks, execs, passes;
 };
 
 extern struct tally *tally;
@@ -73,6 +73,7 @@ enum kind {
 	ANY_FD,
 	POLLED_FD,
 	SOCKET_FD,
+	UDP_FD,
 	PIPE_FD,
 	LISTENER_FD,
 	CLIENT_FD,
@@ -86,6 +87,7 @@ enum kind {
 	MESSAGE,
 	MESSAGE_FLAGS,
 	ADDRESS,
+	UDP_ADDRESS,
 	ADDRESS_LENGTH,
 	ADDRESS_OUT,
 	LENGTH_OUT,
@@ -140,6 +142,14 @@ void ring_cancel_all(struct ring *ring);
 void ring_request(struct ring *ring);
 void ring_drain(struct ring *ring);
 long device_ioctl(unsigned long command, void *argument);
+
+/* program.c. On a kernel without programs, their runs bounce and their ioctls fail. */
+void program_load(void);
+bool program_alone_holds_module(void);
+void program_offer(const char *root, bool offered);
+void program_forget(void);
+int program_prepare(void);
+void program_trap(void);
 
 /* abuse.c */
 extern unsigned int newest_ring;

@@ -73,6 +73,7 @@ static void prepare(void)
 	map_tally();
 	tally->supervisor = getpid();
 	isolate();
+	program_load();
 	sigemptyset(&awaited);
 	sigaddset(&awaited, SIGCHLD);
 	sigaddset(&awaited, SIGCONT);
@@ -165,6 +166,7 @@ static void run_round(void)
 	turn_knobs();
 	if (mount("fuzz", ROOT, "tmpfs", 0, "size=16m,nr_inodes=256,mode=777"))
 		err(1, "cannot mount %s", ROOT);
+	program_offer(ROOT, true);
 	child_seed = random_bits();
 	child = fork();
 	if (child < 0)
@@ -181,7 +183,8 @@ static void run_round(void)
 		fail(tally->failure);
 	if (takes_signal(SIGCONT, 0))
 		fail("a forbidden call has run");
-	if (!comes_true(module_is_unused))
+	program_offer(ROOT, false);
+	if (!comes_true(program_alone_holds_module))
 		fail("the module is still in use");
 	if (!comes_true(root_is_unmounted))
 		fail("a file is still open");
@@ -198,6 +201,7 @@ static void report(uint64_t seed, uint64_t rounds, uint64_t ns)
 	       ended[MEMSC_CANCELED]);
 	printf("%lu rings, %lu ioctls, %lu scribbles, %lu forks, %lu execs, %lu kills\n",
 	       tally->rings, tally->ioctls, tally->scribbles, tally->forks, tally->execs, kills);
+	printf("%lu passes of programs\n", tally->passes);
 }
 
 static __attribute__((noreturn)) void usage(int status)

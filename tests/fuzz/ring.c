@@ -157,6 +157,12 @@ void ring_post(struct ring *ring)
 			calls_make(steps, count, stream == MEMSC_ORDERED);
 		while ((ring->layout.flags & MEMSC_RING_BATCH) && !calls_may_wait(steps) &&
 		       !one_in(16));
+		/* Last, so that no step takes its result for a descriptor. */
+		if (one_in(200)) {
+			steps[count - 1].nr = MEMSC_NR_RUN;
+			steps[count - 1].flags &= MEMSC_ENTRY_DEADLINE;
+			steps[count - 1].args[0] = program_prepare();
+		}
 		post_chain(ring, stream, steps, count);
 	}
 	announce(ring);

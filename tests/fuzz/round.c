@@ -83,6 +83,7 @@ static void fork_child(const struct ring *ring)
 	if (one_in(2))
 		_exit(0);
 	memset(owners, 0, sizeof(owners));
+	program_forget();
 	descendant = true;
 	seed_thread(seed);
 	live();
@@ -179,6 +180,8 @@ static void step(struct ring *ring)
 	if (!ring->layout.address)
 		ring_create(ring);
 	ring_post(ring);
+	if (one_in(48))
+		program_trap();
 	if (one_in(4))
 		ring_request(ring);
 	if (one_in(3) || ring->stalls)

@@ -15,3 +15,5 @@ class Fuzzer(unittest.TestCase):
         self.assertEqual(result.returncode, 0, result.stderr)
         for what in "ran", "bounced", "canceled", "scribbles":
             self.assertRegex(result.stdout, rf"\b[1-9]\d* {what}")
+        has_programs = not os.uname().release.startswith("6.1.")
+        self.assertEqual("\n0 passes" not in result.stdout, has_programs)

@@ -257,6 +257,8 @@ uint64_t world_pick(enum kind kind)
 		return between(FD_EVENT, FD_TCP_LISTENER);
 	case SOCKET_FD:
 		return between(FD_UNIX_STREAM, FD_TCP_LISTENER);
+	case UDP_FD:
+		return FD_UDP;
 	case PIPE_FD:
 		return between(FD_PIPES, FD_UNIX_STREAM);
 	case LISTENER_FD:
@@ -285,6 +287,8 @@ uint64_t world_pick(enum kind kind)
 		       (one_in(8) ? ONE_OF(MSG_PEEK, MSG_OOB, MSG_ERRQUEUE, MSG_ZEROCOPY) : 0);
 	case ADDRESS:
 		return one_in(4) ? 0 : (uintptr_t)&ANY_OF(ARENA->addresses);
+	case UDP_ADDRESS:
+		return one_in(8) ? world_pick(ADDRESS) : (uintptr_t)&ARENA->addresses[AT_UDP];
 	case ADDRESS_LENGTH:
 		return one_in(16) ? ONE_OF(-1, 0, 200) : sizeof(struct sockaddr_in);
 	case LENGTH_OUT:

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The conformance suite of tests/api on the host's kernel, under the sanitizers."""
+"""The suites of tests/api and tests/prog on the host's kernel, under the sanitizers."""
 
 import os
 import re
@@ -13,7 +13,7 @@ SUITE = [
     source.stem
     for source in sorted(Path("tests/api").glob("*.c"))
     if '"conformance.h"' in source.read_text()
-]
+] + ["prog-runs", "prog-calls", "prog-packets"]
 
 
 class Sanitizers(unittest.TestCase):

@@ -17,6 +17,8 @@ PATTERNS = (
     "confine/*.c",
     "api/*.c",
     "api/*.cc",
+    "prog/*.c",
+    "prog/test_*.py",
     "libc/*.c",
     "cli/test_*.py",
     "fuzz/test_*.py",
@@ -32,6 +34,8 @@ SUITE_TARGETS = {
     "confine": ["all", "{build}/busybox/busybox"],
     # The soak test is too long to run, and is built so that it does not rot.
     "fuzz": ["{build}/tests/fuzz/fuzz", "{build}/tests/soak/soak"],
+    "prog": ["all", "test-refused-programs"],
+    "debug": ["{build}/tests/prog/runs"],
     "libc": ["test-helpers"],
     "cli": ["all", "test-helpers", "bench-workloads"],
 }
@@ -78,6 +82,8 @@ class Program:
         return ["/usr/bin/python3", "-B", str(RUNNER / "unittest_tap.py"), str(self.source)]
 
     def runs_on(self, kernel: str) -> bool:
+        if self.suite == "prog":
+            return (kernel == "6.1") == (self.name == "prog/test_old_kernel")
         return self.suite != "debug" or kernel == "debug"
 
     def is_routine_on(self, kernel: str) -> bool:

@@ -39,8 +39,8 @@ static void take(struct capabilities *wanted)
  * libbpf has now linked the program, for which finding the module took CAP_SYS_ADMIN. With only
  * CAP_BPF, the verifier offers no powerful helper and guards against speculation.
  */
-static int before_verifier(struct bpf_program *program,
-			   struct bpf_prog_load_opts *options, long file)
+static int before_verifier(struct bpf_program *program, struct bpf_prog_load_opts *options,
+			   long file)
 {
 	struct capabilities least = at_start;
 
@@ -65,7 +65,8 @@ static struct bpf_program *open_program(const char *file)
 		    .prog_prepare_load_fn = before_verifier);
 	struct bpf_program *program;
 
-	if (libbpf_register_prog_handler(MEMSC_PROG_SECTION, BPF_PROG_TYPE_SYSCALL, 0, &handler) < 0)
+	if (libbpf_register_prog_handler(MEMSC_PROG_SECTION, BPF_PROG_TYPE_SYSCALL, 0, &handler) <
+	    0)
 		die_errno("cannot set up libbpf");
 	if (access(file, R_OK))
 		die_errno("cannot read %s", file);

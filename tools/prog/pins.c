@@ -48,7 +48,8 @@ static void mount_pins(void)
 	int lock;
 
 	umask(022);
-	if ((mkdir(PARENT, 0755) && errno != EEXIST) || (mkdir(MEMSC_PINS, 0755) && errno != EEXIST))
+	if ((mkdir(PARENT, 0755) && errno != EEXIST) ||
+	    (mkdir(MEMSC_PINS, 0755) && errno != EEXIST))
 		die_errno("cannot make " MEMSC_PINS);
 	lock = open(PARENT "/lock", O_CREAT | O_RDWR | O_CLOEXEC, 0600);
 	if (lock < 0 || flock(lock, LOCK_EX))

@@ -22,8 +22,8 @@ static void check_functions(const char *file, const struct btf *btf, const char 
 		const struct btf_type *type = btf__type_by_id(btf, id);
 		const char *name = btf__name_by_offset(btf, type->name_off);
 
-		if (btf_is_func(type) && btf_vlen(type) != BTF_FUNC_STATIC && strcmp(name, entry) != 0 &&
-		    !starts(name, "memsc_pass_"))
+		if (btf_is_func(type) && btf_vlen(type) != BTF_FUNC_STATIC &&
+		    strcmp(name, entry) != 0 && !starts(name, "memsc_pass_"))
 			REFUSE("the function %s is neither static nor memsc's", name);
 	}
 }

@@ -34,9 +34,10 @@ static const struct {
 /* An instruction, a branch, the registers or the statistics. */
 static bool is_routine(const char *line)
 {
-	static const char *const starts[] = { "from ", "processed ", "func#", "verification time",
-					      "stack depth", "mark_precise", "Live regs", " ",
-					      "cur state:", "old state:" };
+	static const char *const starts[] = {
+		"from ",	"processed ", "func#", "verification time", "stack depth",
+		"mark_precise", "Live regs",  " ",     "cur state:",	    "old state:"
+	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
 		if (!strncmp(line, starts[i], strlen(starts[i])))
@@ -77,6 +78,7 @@ void explain_refusal(const char *file, char *log, int error)
 	for (size_t i = 0; !advice && i < ARRAY_SIZE(known); i++)
 		if (strstr(complaint, known[i].complaint))
 			advice = known[i].advice;
-	fprintf(stderr, "  fix: %s\n", advice ?: "see memsc-programs(7); --verbose shows the whole log");
+	fprintf(stderr, "  fix: %s\n",
+		advice ?: "see memsc-programs(7); --verbose shows the whole log");
 	exit(EXIT_TROUBLE);
 }

@@ -52,7 +52,8 @@ static long write_what_fits(long nr, const long args[6])
 		return result;
 	if (memsc_file_would_wait(args[0], true))
 		return -EAGAIN;
-	return memsc_trap(nr, args[0], args[1], single && one.iov_len > PIPE_BUF ? PIPE_BUF : args[2]);
+	return memsc_trap(nr, args[0], args[1],
+			  single && one.iov_len > PIPE_BUF ? PIPE_BUF : args[2]);
 }
 
 static bool would_wait(long nr, const long args[6])

@@ -13,7 +13,11 @@
 #include "memsc_abi.h"
 #include "prog.h"
 
-enum place { ANYWHERE, KERNEL, USER };
+enum place {
+	ANYWHERE,
+	KERNEL,
+	USER
+};
 
 static const char *place_name(int place)
 {

@@ -59,8 +59,8 @@ static long go_on_in_user_space(struct memsc_prog *prog, const unsigned char *st
 long memsc_prog_go_on(struct memsc_prog *prog, const unsigned char *stop)
 {
 	uint64_t passes = prog->head->passes;
-	long outcome = prog->fd < 0 ? MEMSC_BOUNCE_CALL :
-				      memsc_trap(__NR_ioctl, prog->fd, MEMSC_IOC_RUN);
+	long outcome =
+		prog->fd < 0 ? MEMSC_BOUNCE_CALL : memsc_trap(__NR_ioctl, prog->fd, MEMSC_IOC_RUN);
 
 	if (!outcome)
 		return prog->head->result;
