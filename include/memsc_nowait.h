@@ -14,6 +14,7 @@
 enum memsc_nowait {
 	MEMSC_NOWAIT_SAFE,
 	MEMSC_NOWAIT_UNSURE, /* it depends on the file */
+	MEMSC_NOWAIT_BY_MODE, /* only if its pipes and sockets are in non-blocking mode */
 	MEMSC_NOWAIT_NEVER, /* waiting is what the call is for */
 };
 
@@ -54,6 +55,13 @@ static inline enum memsc_nowait memsc_forbid_wait(long nr, unsigned int traits, 
 		if ((int)args[1] == F_OFD_SETLKW)
 			args[1] = F_OFD_SETLK;
 		return MEMSC_NOWAIT_SAFE;
+	case __NR_tee:
+	case __NR_vmsplice:
+		args[3] |= SPLICE_F_NONBLOCK;
+		return MEMSC_NOWAIT_SAFE;
+	case __NR_splice:
+	case __NR_sendfile:
+		return MEMSC_NOWAIT_BY_MODE;
 	case __NR_msgsnd:
 		args[3] |= IPC_NOWAIT;
 		return MEMSC_NOWAIT_SAFE;

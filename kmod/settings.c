@@ -104,4 +104,4 @@ MODULE_PARM_DESC(user_workers, "Most workers of one user (default: 2048)");
 
 unsigned int memsc_user_memory_kb = 1024 * 1024;
 module_param_cb(user_memory_kb, &quota, &memsc_user_memory_kb, 0644);
-MODULE_PARM_DESC(user_memory_kb, "Most KiB that one user's rings may pin (default: 1048576)");
+MODULE_PARM_DESC(user_memory_kb, "Most KiB that one user may pin (default: 1048576)");

@@ -4,6 +4,7 @@
 #include <linux/file.h>
 #include <linux/ipc.h>
 #include <linux/net.h>
+#include <linux/splice.h>
 
 #include "call.h"
 #include "instance.h"
@@ -71,20 +72,49 @@ long memsc_calls_finish(struct memsc_pass *pass, const struct memsc_entry *call,
 	return result;
 }
 
-static bool is_polled(struct memsc_caller *caller, int fd)
-{
-	return memsc_file_kind(&caller->files, fd) == MEMSC_FILE_POLLED;
-}
-
-/* A call on plain files may wait for them. Closing a socket may linger. */
+/* Whether to make the call with an interrupt pending. One on a plain file may wait for that. */
 static bool must_be_hurried(struct memsc_caller *caller, const struct memsc_entry *call,
 			    unsigned int traits, enum memsc_nowait outlook)
 {
-	if (outlook == MEMSC_NOWAIT_SAFE)
+	if (outlook == MEMSC_NOWAIT_UNSURE)
+		return (traits & MEMSC_T_WAITS) || caller->first_file == MEMSC_FILE_POLLED;
+	/* Closing a socket may linger. */
+	switch (call->nr) {
+#ifdef __NR_dup2
+	case __NR_dup2:
+#endif
+	case __NR_dup3:
+		return memsc_file_kind(&caller->files, call->args[1]) == MEMSC_FILE_POLLED;
+	default:
 		return call->nr == __NR_close && caller->first_file == MEMSC_FILE_POLLED;
-	return (traits & MEMSC_T_WAITS) || caller->first_file == MEMSC_FILE_POLLED ||
-	       ((traits & MEMSC_T_FD1) && is_polled(caller, call->args[1])) ||
-	       ((traits & MEMSC_T_FD2) && is_polled(caller, call->args[2]));
+	}
+}
+
+/* As in attempt.c. A cancel takes effect after the pass, and has left its reason in the job. */
+static void set_interrupt(bool pending)
+{
+	if (pending) {
+		set_thread_flag(TIF_NOTIFY_SIGNAL);
+	} else if (test_thread_flag(TIF_NOTIFY_SIGNAL)) {
+		clear_notify_signal();
+		if (task_work_pending(current))
+			set_thread_flag(TIF_NOTIFY_RESUME);
+	}
+}
+
+static bool is_blocking(int fd)
+{
+	struct file *file = memsc_file_get_polled(fd);
+
+	if (file)
+		fput(file);
+	return file;
+}
+
+/* A splice gives up at an interrupt before it has moved anything, so it cannot be hurried. */
+static bool has_blocking_end(const struct memsc_entry *call, unsigned int traits)
+{
+	return is_blocking(call->args[0]) || is_blocking(call->args[traits & MEMSC_T_FD1 ? 1 : 2]);
 }
 
 static bool is_connecting(int fd)
@@ -131,22 +161,18 @@ long memsc_calls_make(struct memsc_pass *pass, long nr, const s64 args[6])
 	if (result)
 		return result;
 	reason = memsc_call_check_arguments(caller, &call, traits);
+	if (!reason && outlook == MEMSC_NOWAIT_BY_MODE && has_blocking_end(&call, traits))
+		reason = MEMSC_BOUNCE_FILE;
 	if (reason)
 		return refuse(pass, &call, reason);
 
-	/* As in attempt.c. A cancel takes effect after the pass, and has left its reason in the job. */
-	if (must_be_hurried(caller, &call, traits, outlook))
-		set_thread_flag(TIF_NOTIFY_SIGNAL);
-	else if (test_thread_flag(TIF_NOTIFY_SIGNAL))
-		clear_notify_signal();
+	set_interrupt(must_be_hurried(caller, &call, traits, outlook));
 	reason = memsc_call_make(caller, &call, traits, &result);
-	if (test_thread_flag(TIF_NOTIFY_SIGNAL))
-		clear_notify_signal();
-	if (reason)
-		return refuse(pass, &call, reason);
 	if (result == -EINTR || memsc_call_restarts(result))
 		result = without_wait(&call);
-	return memsc_calls_finish(pass, &call, result);
+	result = reason ? refuse(pass, &call, reason) : memsc_calls_finish(pass, &call, result);
+	set_interrupt(false);
+	return result;
 }
 
 long memsc_calls_copy(struct memsc_pass *pass, void __user *to, const void __user *from, long size)

@@ -8,6 +8,7 @@
 #include "calls.h"
 #include "instance.h"
 #include "programs.h"
+#include "seccomp.h"
 #include "symbols.h"
 
 /* The value of @work, which may sleep and use `pass`, unless the pass has been stopped. */
@@ -41,7 +42,7 @@ __bpf_kfunc u8 *memsc_pass_view(u64 start, u64 room, u64 offset, const int rdwr_
 	struct memsc_pass *pass = memsc_pass_current();
 	u64 size = (unsigned int)rdwr_buf_size, whole;
 
-	if (!pass || !pass->instance->area || size > MEMSC_PROG_MAX_VIEW)
+	if (!pass || !pass->instance->area || !size || size > MEMSC_PROG_MAX_VIEW)
 		return NULL;
 	whole = pass->instance->terms.size;
 	if (start > whole || room > whole - start || size > room || offset > room - size) {
@@ -85,6 +86,8 @@ __bpf_kfunc long memsc_pass_restart(long fd, long events)
 		return -EPERM;
 	if (fd >= 0 && pass->nr_waits == MEMSC_PROG_MAX_WAITS)
 		return memsc_pass_stop(pass, -E2BIG);
+	if (fd >= 0 && !memsc_seccomp_allows(&(struct memsc_entry){ .nr = __NR_ppoll }))
+		return memsc_pass_stop(pass, -EPERM);
 	if (fd >= 0)
 		pass->waits[pass->nr_waits++] = (struct pollfd){ min(fd, INT_MAX), events };
 	pass->restarts = true;

@@ -68,6 +68,7 @@ static struct sk_buff *dequeue(struct sock *sk)
 		skb->dev = NULL;
 		if (!udp_lib_checksum_complete(skb)) {
 			count(sk, skb, UDP_MIB_INDATAGRAMS);
+			sk_peek_offset_bwd(sk, skb->len);
 			return skb;
 		}
 		count(sk, skb, UDP_MIB_CSUMERRORS);
@@ -183,6 +184,14 @@ static struct rtable *find_route(struct sock *sk, const struct sockaddr_in *to, 
 	return NULL;
 }
 
+/* Also makes room for the headers, whose offsets from the start of the buffer have 16 bits. */
+static bool can_be_reused(struct sk_buff *skb)
+{
+	return !skb_is_gso(skb) && !skb_has_frag_list(skb) && skb_frags_readable(skb) &&
+	       !skb_zcopy(skb) && !skb->nohdr && skb_headroom(skb) < S16_MAX &&
+	       !skb_cow(skb, HEADERS);
+}
+
 /* Leaves nothing of where the packet has been: no mark, label, connection or checksum. */
 static void make_new(struct sk_buff *skb)
 {
@@ -280,8 +289,7 @@ static long send(struct socket *socket, struct sk_buff **held, struct msghdr *me
 	struct flowi4 flow;
 	int error = 0;
 
-	if (is_plain(socket->sk, message) && !skb_is_gso(skb) && !skb_has_frag_list(skb) &&
-	    !skb_zcopy(skb) && !skb->nohdr && !skb_cow(skb, HEADERS))
+	if (is_plain(socket->sk, message) && can_be_reused(skb))
 		route = find_route(socket->sk, message->msg_name, skb->len, &flow);
 	if (!route)
 		return send_copy(socket, skb, message);

@@ -10,9 +10,7 @@
 
 #include "gate.h"
 #include "libc.h"
-
-/* From musl's syscall.h, whose numbers clash with the kernel's headers on arm64. */
-memsc_hidden void __procfdname(char *path, unsigned int fd);
+#include "syscall.h"
 
 /* Each is the call that musl itself would make. */
 #ifdef __NR_open

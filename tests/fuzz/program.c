@@ -96,7 +96,8 @@ static void make_call(struct script_op *op)
 
 static struct script_op make_op(void)
 {
-	long packet = below(3), offset = below(40), size = below(one_in(8) ? 3000 : 40);
+	long packet = below(3), offset = below(one_in(8) ? 70000 : 40),
+	     size = below(one_in(8) ? 3000 : 40);
 	long udp = world_pick(one_in(8) ? ANY_FD : UDP_FD), buffer = world_pick(BUFFER);
 	struct script_op op = { .kind = one_in(4) ? OP_CALL : below(OP_KINDS) };
 	const long args[OP_KINDS][4] = {
@@ -106,7 +107,7 @@ static struct script_op make_op(void)
 				    ONE_OF(POLLIN, POLLOUT) },
 		[OP_RESTART_TIMES] = { below(4) },
 		[OP_RETRY] = { world_pick(POLLED_FD), POLLIN },
-		[OP_NEW] = { world_pick(LENGTH) },
+		[OP_NEW] = { one_in(16) ? MEMSC_PROG_MAX_PACKET : world_pick(LENGTH) },
 		[OP_RECEIVE] = { udp, one_in(2) ? buffer : 0 },
 		[OP_SIZE] = { packet },
 		[OP_READ] = { packet, offset, buffer, size },

@@ -47,4 +47,5 @@ class Help(unittest.TestCase):
         self.assertEqual(completions("compare", "--wait", "=", ""), ["sleep", "spin"])
         self.assertEqual(completions("run", "--threads", ""), ["auto"])
         self.assertIn("sha256sum", completions("run", "--cpus", "0", "--", "sha256s"))
+        self.assertEqual(completions("prog", "l"), ["load", "list"])
         self.assertIn("getppid", completions("bench", "getp"))

@@ -89,6 +89,14 @@ class Product(Installed):
         self.assertIn(HELLO, output)
         self.assertIn(f"libmemsc.so.1 => {PREFIX}/lib/libmemsc.so.1", output)
 
+    def test_a_program_builds_both_ways(self):
+        script = f"""
+            cp {PREFIX}/share/doc/memsc/examples/prog/* .
+            memsc prog build walk.prog.c walk.bpf.o -- -Werror && readelf --file-header walk.bpf.o
+            cc -D_GNU_SOURCE walk.c walk.prog.c $(pkg-config --cflags --libs memsc)
+            ./a.out . 1"""
+        self.assertRegex(self.shell(script).stdout, r"(?s)Linux BPF.*\./walk\.bpf\.o")
+
     def test_the_abi_is_the_recorded_one(self):
         command = ["scripts/abi-record", PREFIX / "include", PREFIX / "lib/libmemsc.so"]
         found = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout

@@ -71,6 +71,21 @@ class Packages(unittest.TestCase):
             MEMSC_BACKEND=kmod ./copy reader.c copied && cmp reader.c copied"""
         system.check(script, "member")
 
+    def test_3_a_packaged_program_runs_in_the_kernel_or_says_why_not(self):
+        system.check("""
+            examples=/usr/share/doc/libmemsc-dev/examples/prog
+            cc -D_GNU_SOURCE $examples/walk.c $examples/walk.prog.c -o /tmp/walk \\
+                $(pkg-config --cflags --libs memsc)""")
+        loading = system.run("memsc prog load /usr/lib/memsc/programs/walk.bpf.o")
+        output = system.check("/tmp/walk /usr/lib/memsc/programs 1 2>&1", "member")
+        self.assertIn("/usr/lib/memsc/programs/kv.bpf.o", output)
+        if os.uname().release.startswith("6.1."):
+            self.assertIn("too old for programs", loading.stdout)
+            self.assertIn("running in user space", output)
+        else:
+            self.assertNotIn("running in user space", output, loading.stdout)
+            system.check("memsc prog unload walk")
+
     def test_4_an_upgrade_of_glibc_brings_a_new_plan(self):
         system.check("rm /var/lib/memsc/*.plan")
         system.check("dpkg-trigger --by-package libc6 --no-await /lib/x86_64-linux-gnu/libc.so.6")

@@ -58,14 +58,13 @@ TEST_F(prog, a_read_that_would_wait_gives_eagain)
 	struct sockaddr_in address;
 	struct channel sockets = make_sockets();
 	struct iovec vector = { DATA, 1 };
-	int file = MUST(memfd_create("file", 0));
 
 	EXPECT_EQ(-EAGAIN, RUN(SYS(read, self->pipe.in, AT(DATA), 1)));
 	EXPECT_EQ(-EAGAIN, RUN(SYS(readv, sockets.in, AT(&vector), 1)));
 	EXPECT_EQ(-EAGAIN, RUN(SYS(recvfrom, sockets.in, AT(DATA), 1)));
 	EXPECT_EQ(-EAGAIN, RUN(SYS(read, eventfd(0, 0), AT(DATA), 8)));
 	EXPECT_EQ(-EAGAIN, RUN(SYS(accept, make_listener(&address, 1))));
-	EXPECT_EQ(-EAGAIN, RUN(SYS(splice, self->pipe.in, 0, file, 0, 1)));
+	EXPECT_EQ(-EAGAIN, RUN(SYS(tee, self->pipe.in, make_pipe().out, 1)));
 	EXPECT_EQ(-EBADF, RUN(SYS(read, self->pipe.out, AT(DATA), 1)));
 	put(sockets.out, "ab");
 	EXPECT_EQ(2, RUN(SYS(recvfrom, sockets.in, AT(DATA), 9, MSG_WAITALL)));
@@ -82,6 +81,23 @@ TEST_F(prog, a_write_moves_what_fits)
 	EXPECT_EQ(-EAGAIN, RUN(times(20, SYS(write, self->pipe.out, AT(DATA), sizeof(DATA)))));
 	EXPECT_EQ(-EAGAIN, RUN(times(20, SYS(write, sockets.out, AT(DATA), sizeof(DATA)))));
 	EXPECT_EQ(-EAGAIN, RUN(SYS(sendto, sockets.out, AT(DATA), sizeof(DATA))));
+}
+
+TEST_F(prog, splices_need_pipes_and_sockets_that_do_not_block)
+{
+	struct channel sockets = make_sockets();
+	int file = MUST(memfd_create("file", 0));
+	off_t start = 0;
+
+	EXPECT_EQ(-EOPNOTSUPP, RUN(SYS(splice, self->pipe.in, 0, file, 0, 9)));
+	EXPECT_EQ(-EOPNOTSUPP, RUN(SYS(sendfile, sockets.out, file, 0, 9)));
+	MUST(fcntl(self->pipe.in, F_SETFL, O_NONBLOCK));
+	MUST(fcntl(sockets.out, F_SETFL, O_NONBLOCK));
+	EXPECT_EQ(-EAGAIN, RUN(SYS(splice, self->pipe.in, 0, file, 0, 9)));
+	put(self->pipe.out, "text");
+	EXPECT_EQ(4, RUN(SYS(splice, self->pipe.in, 0, file, 0, 9),
+			 SYS(sendfile, sockets.out, file, AT(&start), 9)));
+	EXPECT_EQ(4, bytes_in(sockets.in));
 }
 
 TEST_F(prog, locks_and_opens_do_not_wait)

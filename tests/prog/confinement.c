@@ -118,6 +118,8 @@ TEST_F(prog, a_seccomp_filter_applies_to_each_call_and_packet)
 	EXPECT_EQ(-EPERM, RESULT(2));
 	EXPECT_EQ(-EPERM, RESULT(3));
 	EXPECT_FALSE(is_readable(udp.fd, 0));
+	filter_call(SYS_ppoll, SECCOMP_RET_ERRNO | EIO, SECCOMP_RET_ALLOW);
+	EXPECT_EQ(-EPERM, RUN(OP(RESTART_ON, udp.fd, POLLIN)));
 }
 
 TEST_F(prog, a_filter_that_comes_between_two_passes_applies)
@@ -145,6 +147,23 @@ TEST_F(prog, files_that_depend_on_the_caller_are_refused)
 	EXPECT_EQ(-1, fcntl(before, F_GETFD));
 	EXPECT_EQ(-EOPNOTSUPP, RUN(SYS(newfstatat, AT_FDCWD, AT("/proc/thread-self"), AT(DATA))));
 	EXPECT_EQ(-EOPNOTSUPP, RUN(SYS(write, make_terminal().in, AT("x"), 1)));
+}
+
+TEST_F(prog, a_socket_that_is_closed_or_replaced_does_not_linger)
+{
+	const struct linger long_time = { 1, 3600 };
+	struct sockaddr_in address;
+	int fds[2];
+
+	make_listener(&address, 2);
+	for (int i = 0; i < 2; i++) {
+		fds[i] = socket(AF_INET, SOCK_STREAM, 0);
+		MUST(connect(fds[i], (struct sockaddr *)&address, sizeof(address)));
+		MUST(setsockopt(fds[i], SOL_SOCKET, SO_LINGER, &long_time, sizeof(long_time)));
+		while (send(fds[i], DATA, sizeof(DATA), MSG_DONTWAIT) > 0)
+			;
+	}
+	EXPECT_EQ(0, RUN(SYS(dup3, self->pipe.in, fds[0]), SYS(close, fds[1])));
 }
 
 TEST_F(prog, the_operators_deny_list_applies)

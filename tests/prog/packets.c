@@ -48,6 +48,16 @@ TEST_F(prog, packets_of_every_size_are_forwarded_whole)
 	EXPECT_EQ(0, memcmp(sent + 30000, got, 99));
 }
 
+TEST_F(prog, the_very_end_of_the_largest_packet_is_sent_whole)
+{
+	struct udp out = make_udp(AF_INET), sink = make_udp(AF_INET);
+	const long at = MEMSC_PROG_MAX_PACKET - 3;
+
+	EXPECT_EQ(3, RUN(OP(NEW, at + 3), OP(WRITE, 0, at, AT("end"), 3), OP(TRIM, 0, at, 3),
+			 SEND_TO(out, 0, sink)));
+	EXPECT_STREQ("end", next_text(&sink));
+}
+
 TEST_F(prog, a_new_packet_is_zeroed_and_an_unbound_socket_can_send_it)
 {
 	struct udp unbound = { .fd = socket(AF_INET, SOCK_DGRAM, 0) }, sink = make_udp(AF_INET);

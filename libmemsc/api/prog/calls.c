@@ -35,48 +35,62 @@ static long connect_at_once(const long args[6])
 	return result;
 }
 
-/* A pipe or socket that is ready may still lack the room for all of a write. */
-static long write_what_fits(long nr, const long args[6])
+static bool is_pipe_or_socket(long fd)
 {
-	struct iovec one = { (void *)args[1], args[2] };
-	bool single = nr == __NR_write;
 	struct stat status = { 0 };
-	long result;
 
-	memsc_trap(__NR_fstat, args[0], &status);
-	if (!S_ISFIFO(status.st_mode) && !S_ISSOCK(status.st_mode))
-		return memsc_file_would_wait(args[0], true) ? -EAGAIN : trap(nr, args);
-	result = memsc_trap(__NR_pwritev2, args[0], single ? (long)&one : args[1],
-			    single ? 1 : args[2], -1, 0, DO_NOT_WAIT);
-	if (result != -EOPNOTSUPP)
-		return result;
-	if (memsc_file_would_wait(args[0], true))
-		return -EAGAIN;
-	return memsc_trap(nr, args[0], args[1],
-			  single && one.iov_len > PIPE_BUF ? PIPE_BUF : args[2]);
+	memsc_trap(__NR_fstat, fd, &status);
+	return S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode);
 }
 
-static bool would_wait(long nr, const long args[6])
+/* A pipe or socket that polls as ready may have only a notice, or lack the room for all of a write. */
+static long transfer(long nr, const long args[6], bool writes)
 {
-	unsigned int traits = memsc_traits(nr);
-	bool writes = traits & MEMSC_T_OUT;
+	bool single = nr == __NR_read || nr == __NR_write;
+	bool full = nr == __NR_preadv2 || nr == __NR_pwritev2;
+	struct iovec one = { (void *)args[1], args[2] };
+	long result;
 
-	if (traits & MEMSC_T_OPENS)
-		return !memsc_safe_for_owner(nr, args, true, true);
-	if (nr == __NR_vmsplice && memsc_file_would_wait(args[0], true))
-		return true;
-	return memsc_file_would_wait(args[0], writes) ||
-	       ((traits & MEMSC_T_FD1) && memsc_file_would_wait(args[1], !writes)) ||
-	       ((traits & MEMSC_T_FD2) && memsc_file_would_wait(args[2], !writes));
+	if (!is_pipe_or_socket(args[0]))
+		return memsc_file_would_wait(args[0], writes) ? -EAGAIN : trap(nr, args);
+	result = memsc_trap(writes ? __NR_pwritev2 : __NR_preadv2, args[0],
+			    single ? (long)&one : args[1], single ? 1 : args[2],
+			    full ? args[3] : -1, 0, (full ? args[5] : 0) | DO_NOT_WAIT);
+	if (result != -EOPNOTSUPP)
+		return result;
+	/* A named pipe does not know that flag. */
+	if (memsc_file_would_wait(args[0], writes))
+		return -EAGAIN;
+	if (nr == __NR_write && one.iov_len > PIPE_BUF)
+		return memsc_trap(nr, args[0], args[1], PIPE_BUF);
+	return trap(nr, args);
+}
+
+static bool is_blocking(long fd)
+{
+	return is_pipe_or_socket(fd) && !(memsc_trap(__NR_fcntl, fd, F_GETFL) & O_NONBLOCK);
 }
 
 static long call_without_waiting(long nr, const long args[6])
 {
-	if (nr == __NR_connect)
+	unsigned int traits = memsc_traits(nr);
+
+	if (traits & MEMSC_T_OPENS)
+		return memsc_safe_for_owner(nr, args, true, true) ? trap(nr, args) : -EAGAIN;
+	switch (nr) {
+	case __NR_connect:
 		return connect_at_once(args);
-	if (nr == __NR_write || nr == __NR_writev)
-		return write_what_fits(nr, args);
-	return would_wait(nr, args) ? -EAGAIN : trap(nr, args);
+	case __NR_accept:
+	case __NR_accept4:
+		return memsc_file_would_wait(args[0], false) ? -EAGAIN : trap(nr, args);
+	case __NR_splice:
+	case __NR_sendfile:
+		if (is_blocking(args[0]) || is_blocking(args[nr == __NR_splice ? 2 : 1]))
+			return -EOPNOTSUPP;
+		return trap(nr, args);
+	default:
+		return transfer(nr, args, traits & MEMSC_T_OUT);
+	}
 }
 
 long memsc_pass_call(long nr, struct memsc_pass_args *given)

@@ -71,7 +71,7 @@ __u8 *memsc_pass_view(__u64 start, __u64 room, __u64 offset, const int rdwr_buf_
 {
 	__u64 size = (unsigned int)rdwr_buf_size, whole;
 
-	if (!current || size > MEMSC_PROG_MAX_VIEW)
+	if (!current || !size || size > MEMSC_PROG_MAX_VIEW)
 		return NULL;
 	whole = current->prog->size;
 	if (start > whole || room > whole - start || size > room || offset > room - size) {
