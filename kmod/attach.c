@@ -115,7 +115,7 @@ void memsc_detach(struct memsc_ring *ring)
 static bool fits(struct memsc_pool *pool)
 {
 	struct task_struct *worker = memsc_pool_sample(pool);
-	bool same = memsc_context_matches(worker);
+	bool same = memsc_pool_is_for(pool, current_cred()) && memsc_context_matches(worker);
 
 	put_task_struct(worker);
 	return same;

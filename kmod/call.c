@@ -27,6 +27,9 @@ enum memsc_bounce memsc_call_check_context(struct memsc_worker *worker, struct m
 	if (!memsc_seccomp_allows(call))
 		return MEMSC_BOUNCE_SECCOMP;
 	memsc_context_adopt(ring->owner);
+	/* The spares keep the old ids, and with them another user's right to kill the process. */
+	if (!memsc_pool_is_for(worker->pool, current_cred()))
+		memsc_misfit(ring, worker->pool);
 	return 0;
 }
 

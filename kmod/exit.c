@@ -30,7 +30,7 @@ static bool kill_abandoned_workers(void)
 		if (!memsc_task_is_worker(task) && is_behind(task))
 			return false;
 	for_each_thread(current, task) {
-		if (!(READ_ONCE(task->flags) & PF_EXITING)) {
+		if (memsc_task_is_worker(task) && !(READ_ONCE(task->flags) & PF_EXITING)) {
 			send_sig(SIGKILL, task, 1);
 			any = true;
 		}

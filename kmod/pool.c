@@ -74,6 +74,8 @@ struct memsc_pool *memsc_pool_create(struct memsc_process *process, int cpu,
 	refcount_set(&pool->refs, 1);
 	pool->cpu = cpu;
 	pool->era = era;
+	pool->uid = current_uid();
+	pool->suid = current_suid();
 	if (!zalloc_cpumask_var(&pool->cpus, GFP_KERNEL_ACCOUNT) ||
 	    !zalloc_cpumask_var(&pool->runner_cpus, GFP_KERNEL_ACCOUNT) ||
 	    !take_board(pool, process)) {

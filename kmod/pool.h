@@ -9,6 +9,7 @@
 #define MEMSC_POOL_H
 
 #include <linux/cpumask.h>
+#include <linux/cred.h>
 #include <linux/xarray.h>
 
 #include "poller.h"
@@ -41,6 +42,7 @@ struct memsc_pool {
 	unsigned int index; /* of @board */
 	int cpu; /* or MEMSC_NO_CORE */
 	cpumask_var_t cpus; /* that its workers may use */
+	kuid_t uid, suid; /* of its creator; whoever has one of them may kill its workers */
 	u64 era; /* in which those were chosen */
 	bool parallel; /* @cpus has further dedicated cores, for runners */
 
@@ -73,6 +75,11 @@ static inline void memsc_pool_get(struct memsc_pool *pool)
 static inline bool memsc_pool_try_use(struct memsc_pool *pool)
 {
 	return atomic_inc_not_zero(&pool->users);
+}
+
+static inline bool memsc_pool_is_for(const struct memsc_pool *pool, const struct cred *cred)
+{
+	return uid_eq(pool->uid, cred->uid) && uid_eq(pool->suid, cred->suid);
 }
 
 /* With a single ordered stream, nothing else can be waiting while its call blocks. */

@@ -69,7 +69,8 @@ static bool look_at(struct scanner *scanner, struct memsc_pool *pool, u64 now, b
 		memsc_pool_wake(pool);
 		return false;
 	}
-	if ((READ_ONCE(pool->nr_watched) && scanner->task && READ_ONCE(memsc_enabled)) ||
+	if ((READ_ONCE(pool->nr_watched) && scanner->task && READ_ONCE(memsc_enabled) &&
+	     READ_ONCE(memsc_watch)) ||
 	    (!contended && (s64)(now - pool->watched_since) < scan_ns))
 		return true;
 	memsc_pool_raise_doorbell(pool);

@@ -86,6 +86,10 @@ unsigned int memsc_scan_us = 4000;
 module_param_cb(scan_us, &microseconds, &memsc_scan_us, 0644);
 MODULE_PARM_DESC(scan_us, "Microseconds for which the scanner then watches it (default: 4000)");
 
+bool memsc_watch = true;
+module_param_named(watch, memsc_watch, bool, 0644);
+MODULE_PARM_DESC(watch, "N keeps users from having the scanner spin for good (default: Y)");
+
 unsigned int memsc_spin_us = 200;
 module_param_cb(spin_us, &microseconds, &memsc_spin_us, 0644);
 MODULE_PARM_DESC(spin_us, "Microseconds for which a caller spins before it sleeps (default: 200)");

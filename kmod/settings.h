@@ -3,8 +3,11 @@
 #ifndef MEMSC_SETTINGS_H
 #define MEMSC_SETTINGS_H
 
+#include <linux/types.h>
+
 extern unsigned int memsc_poll_us;
 extern unsigned int memsc_scan_us;
+extern bool memsc_watch;
 extern unsigned int memsc_spin_us;
 extern unsigned int memsc_max_workers;
 extern unsigned int memsc_user_rings;

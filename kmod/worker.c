@@ -15,6 +15,11 @@
 #include "settings.h"
 
 #define NAME "memsc-wrk"
+/*
+ * In place of the signal stack that a worker does not have. Unlike its name, no other thread can
+ * change that, and a new thread does not inherit it.
+ */
+#define MARK 0x6d656d7363UL
 /* A worker that the pool can do without exits after sleeping this long. */
 #define SURPLUS_JIFFIES HZ
 
@@ -343,6 +348,7 @@ static bool count_worker(struct memsc_pool *pool, int change)
 
 static void prepare(struct task_struct *task, struct memsc_pool *pool, int cpu)
 {
+	WRITE_ONCE(task->sas_ss_sp, MARK);
 	set_name(task, cpu);
 	memsc_context_inherit(task);
 	/* If the core is no longer to be had, the worker finds itself misplaced. */
@@ -421,7 +427,7 @@ void memsc_worker_add_runner(struct memsc_pool *pool)
 
 bool memsc_task_is_worker(const struct task_struct *task)
 {
-	return (task->flags & PF_IO_WORKER) && !strncmp(task->comm, NAME, strlen(NAME));
+	return (task->flags & PF_IO_WORKER) && READ_ONCE(task->sas_ss_sp) == MARK;
 }
 
 /*

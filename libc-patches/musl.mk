@@ -17,7 +17,7 @@ obj/src/memsc/%: CFLAGS += -std=gnu11 -O2 -D_GNU_SOURCE -fno-stack-protector \
 	-Wall -Wextra -Werror -Wno-unused-parameter -Wno-unused-value $(OVERLAY_CFLAGS)
 # There the kernel spells some numbers otherwise, which only a system header may redefine.
 ifeq ($(ARCH),aarch64)
-obj/src/memsc/%.o obj/src/memsc/%.lo: CFLAGS += -include bits/syscall.h
+obj/src/memsc/%.o obj/src/memsc/%.lo: CFLAGS += -include sys/syscall.h
 endif
 $(filter obj/src/memsc/%,$(LOBJS)): overlay-cflags
 

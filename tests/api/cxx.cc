@@ -13,7 +13,10 @@ static std::string read_file(const std::string &path)
 {
 	std::string text(64, '\0');
 	const std::array<memsc_step, 3> steps{ {
-		{ SYS_open, 0, { reinterpret_cast<long>(path.c_str()), O_RDONLY }, nullptr },
+		{ SYS_openat,
+		  0,
+		  { AT_FDCWD, reinterpret_cast<long>(path.c_str()), O_RDONLY },
+		  nullptr },
 		{ SYS_read,
 		  MEMSC_STEP_REF(0),
 		  { 0, reinterpret_cast<long>(text.data()), 64 },

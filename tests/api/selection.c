@@ -73,7 +73,7 @@ TEST(without_the_module_a_helper_thread_serves)
 TEST(a_member_of_the_group_needs_no_privilege_even_for_a_chain)
 {
 	const struct memsc_step steps[] = {
-		{ SYS_open, 0, { (long)"/etc/passwd", O_RDONLY }, NULL },
+		{ SYS_openat, 0, { AT_FDCWD, (long)"/etc/passwd", O_RDONLY }, NULL },
 		{ SYS_lseek, MEMSC_STEP_REF(0), { 0, 5, SEEK_SET }, NULL },
 		{ SYS_close, MEMSC_STEP_REF(0) | MEMSC_STEP_CLEANUP, { 0 }, NULL },
 	};

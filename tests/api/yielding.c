@@ -38,8 +38,9 @@ TEST_F(spinning, a_wait_for_any_unordered_call_yields_and_then_sleeps)
 {
 	uint64_t sleeps = counters().sleeps;
 
-	while (!yields_seen || counters().sleeps == sleeps)
-		ASSERT_EQ(-ETIMEDOUT, memsc_wait_any_for(10 * MS));
+	/* Each yield costs a signal here, so a slow machine needs a longer wait to get through them. */
+	for (long timeout = 10 * MS; !yields_seen || counters().sleeps == sleeps; timeout *= 2)
+		ASSERT_EQ(-ETIMEDOUT, memsc_wait_any_for(timeout));
 }
 
 TEST_F(spinning, other_waits_and_a_poll_do_not_yield)

@@ -153,13 +153,14 @@ static bool create_and_grow(unsigned int nth, unsigned int flags)
 	bool failed;
 
 	arm(gettid(), nth);
+	raw_ioctl(&ring, MEMSC_IOC_INFO, &(struct memsc_info){ 0 });
 	result = raw_ioctl(&ring, MEMSC_IOC_CREATE, &create);
 	ring.layout = create;
-	result = result ?: raw_request(&ring, MEMSC_IOC_GROW, 192);
+	result = result ?: raw_request(&ring, MEMSC_IOC_GROW, 576);
 	failed = disarm(gettid());
-	expect("making a ring", result, 192, failed, -ENOMEM);
+	expect("making a ring", result, 576, failed, -ENOMEM);
 	if (create.address)
-		expect("growing", raw_request(&ring, MEMSC_IOC_GROW, 192), 192, false, 0);
+		expect("growing", raw_request(&ring, MEMSC_IOC_GROW, 576), 576, false, 0);
 	raw_open_on(&ring, ring.fd, MEMSC_RING_UNORDERED, 1);
 	expect("a call", async(&ring, CALL(getpid)), getpid(), false, 0);
 	return failed;
@@ -228,6 +229,24 @@ static bool write_vector(unsigned int nth, unsigned int flags)
 	return failed;
 }
 
+static bool poll_many(unsigned int nth, unsigned int flags)
+{
+	struct pollfd files[8];
+	bool failed = false;
+	struct raw ring;
+	int ends[2];
+	long result;
+
+	expect("pipe", pipe(ends), 0, false, 0);
+	for (unsigned int i = 0; i < ARRAY_SIZE(files); i++)
+		files[i] = (struct pollfd){ .fd = ends[1], .events = POLLOUT };
+	raw_open(&ring, flags, 1);
+	raw_enter(&ring, 0, 0);
+	result = call_failing(&ring, CALL(poll, PTR(files), ARRAY_SIZE(files), -1), nth, &failed);
+	expect("poll", result, ARRAY_SIZE(files), failed, BOUNCED(NO_WORKER));
+	return failed;
+}
+
 FIXTURE(kind){};
 FIXTURE_SETUP(kind)
 {
@@ -254,6 +273,11 @@ TEST_F(kind, making_and_growing_a_ring)
 TEST_F(kind, taking_a_call)
 {
 	EXPECT_GE(fail_each(write_vector, variant->flags), 2);
+}
+
+TEST_F(kind, polling_many_files)
+{
+	EXPECT_GE(fail_each(poll_many, variant->flags), 2);
 }
 
 TEST(starting_workers)

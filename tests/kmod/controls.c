@@ -216,6 +216,7 @@ TEST_F(controls, a_users_memory_is_limited_and_comes_back)
 	AWAIT(!make_ring(RING, 0, 15000));
 }
 
+#ifdef SYS_poll
 static long poll_in_batch(struct raw *batch, struct pollfd *files, unsigned int count)
 {
 	unsigned int slot = raw_post_async(batch, CALL(poll, PTR(files), count, -1));
@@ -238,6 +239,7 @@ TEST_F(controls, a_poll_of_many_files_counts_against_the_users_memory_while_it_l
 		EXPECT_EQ(16, poll_in_batch(&batch, files, 16));
 	EXPECT_EQ(BOUNCED(NO_WORKER), poll_in_batch(&batch, files, 64));
 }
+#endif
 
 TEST_F(controls, past_a_users_workers_calls_bounce)
 {

@@ -146,6 +146,17 @@ TEST_F(idle, a_watched_ring_never_rings)
 	EXPECT_EQ(1, ring.doorbells);
 }
 
+TEST_F(idle, the_operator_can_stop_the_scanner_from_watching_for_good)
+{
+	struct raw ring;
+
+	raw_open(&ring, MEMSC_RING_WATCHED, 64);
+	ASSERT_EQ(getpid(), raw_call(&ring, CALL(getpid)));
+	set_parameter(watch, N);
+	AWAIT(LOAD(raw_board(&ring)->doorbell));
+	EXPECT_EQ(getpid(), raw_call(&ring, CALL(getpid)));
+}
+
 static void dawdle(unsigned int *seed, unsigned int most_ns)
 {
 	for (__u64 until = now_ns() + rand_r(seed) % most_ns; now_ns() < until;)

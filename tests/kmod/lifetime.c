@@ -135,6 +135,39 @@ TEST(a_worker_that_leaves_at_the_same_time_does_not_set_the_exit_status)
 	}
 }
 
+TEST(renamed_workers_leave_the_exit_status_alone)
+{
+	pid_t child = fork(), workers[8];
+	struct raw ring;
+	char path[64];
+
+	if (!child) {
+		raw_open(&ring, MEMSC_RING_UNORDERED, 64);
+		raw_call(&ring, CALL(getpid));
+		for (int i = list_workers(workers, ARRAY_SIZE(workers)); i--;) {
+			snprintf(path, sizeof(path), "/proc/self/task/%d/comm", workers[i]);
+			write_file(path, "renamed");
+		}
+		syscall(SYS_exit, 7);
+	}
+	EXPECT_EQ(7 << 8, wait_status(child));
+}
+
+TEST(workers_of_a_former_user_are_replaced)
+{
+	pid_t workers[8];
+	struct raw ring;
+
+	raw_open(&ring, MEMSC_RING_UNORDERED, 64);
+	ASSERT_EQ(0, setresuid(65534, 0, 0));
+	ASSERT_EQ(65534, raw_call(&ring, CALL(getuid)));
+	ASSERT_EQ(2, list_workers(workers, ARRAY_SIZE(workers)));
+	ASSERT_EQ(0, setuid(0));
+	ASSERT_EQ(0, raw_call(&ring, CALL(getuid)));
+	ASSERT_EQ(0, raw_call(&ring, CALL(getuid)));
+	AWAIT(!task_state(workers[0]) && !task_state(workers[1]));
+}
+
 TEST(a_core_dump_completes)
 {
 	const struct rlimit any_size = { RLIM_INFINITY, RLIM_INFINITY };

@@ -240,6 +240,7 @@ static inline void reset_parameters(void)
 {
 	set_parameter(poll_us, 500);
 	set_parameter(scan_us, 4000);
+	set_parameter(watch, Y);
 	set_parameter(max_workers, 64);
 }
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What an onlooker can learn: each process's counts, and the tracepoints. */
+#include <linux/perf_event.h>
 #include <limits.h>
 #include <sys/prctl.h>
 
@@ -165,6 +166,32 @@ TEST_F(stats, tracepoints_name_the_thread_that_posted)
 		traced("memsc_call: tid=%d nr=%d args=100,0,0,0,0,0 result=-9", tid, SYS_close));
 	EXPECT_TRUE(traced("memsc_bounce: tid=%d nr=%d reason=call", tid, SYS_gettid));
 	EXPECT_TRUE(traced("memsc_bounce: tid=%d nr=%d reason=call", tid, SYS_futex));
+}
+
+TEST_F(stats, perf_sees_a_forwarded_call_with_the_posting_threads_id)
+{
+	struct perf_event_attr attributes = {
+		.type = PERF_TYPE_TRACEPOINT,
+		.size = sizeof(attributes),
+		.config = atoi(first_line(TRACING "events/memsc/memsc_call/id")),
+	};
+	int events[2];
+	char filter[64];
+	__u64 count;
+
+	/* Counting on the dedicated core, for this thread and for no thread. */
+	for (int i = 0; i < 2; i++) {
+		events[i] = syscall(SYS_perf_event_open, &attributes, -1, 1, -1, 0);
+		snprintf(filter, sizeof(filter), "tid == %d && nr == %d", i ? gettid() : 0,
+			 SYS_getppid);
+		ASSERT_EQ(0, ioctl(events[i], PERF_EVENT_IOC_SET_FILTER, filter));
+	}
+	for (int i = 0; i < 5; i++)
+		ASSERT_EQ(getppid(), raw_call(RING, CALL(getppid)));
+	for (int i = 0; i < 2; i++) {
+		ASSERT_EQ(sizeof(count), read(events[i], &count, sizeof(count)));
+		EXPECT_EQ(i * 5, count);
+	}
 }
 
 TEST_HARNESS_MAIN

@@ -299,7 +299,8 @@ TEST(forwarding_goes_on_under_a_filter_that_allows_the_routers_calls)
 
 static void set_enabled(const char *value)
 {
-	long fd = memsc_trap(SYS_open, "/sys/module/memsc/parameters/enabled", O_WRONLY);
+	long fd =
+		memsc_trap(SYS_openat, AT_FDCWD, "/sys/module/memsc/parameters/enabled", O_WRONLY);
 
 	if (memsc_trap(SYS_write, fd, value, 1) != 1 || memsc_trap(SYS_close, fd))
 		abort();

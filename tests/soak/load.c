@@ -280,6 +280,8 @@ void load_modest(void)
 		longest = took > longest ? took : longest;
 	}
 	CHECK(end() == 100, "beside a flood, calls were handed back");
+	CHECK(longest < patience_ns() / 10, "a flood has starved a call for %lu ms",
+	      longest / 1000000);
 	printf("beside a flood, the slowest of %d calls took %lu ms\n", MODEST_CALLS,
 	       longest / 1000000);
 }
