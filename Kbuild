@@ -14,5 +14,5 @@ ccflags-y += '-Dpr_fmt(text)=KBUILD_MODNAME ": " text'
 memsc_recent := $(shell test $$(($(VERSION) * 1000 + $(PATCHLEVEL))) -ge 6012 && echo y)
 ifeq ($(memsc_recent)$(CONFIG_DEBUG_INFO_BTF_MODULES)$(CONFIG_BPF_JIT)$(CONFIG_INET),yyyy)
 memsc-y += $(call memsc_objects,kmod/prog)
-ccflags-y += -DMEMSC_PROGRAMS
+ccflags-y += -DCONFIG_MEMSC_PROGRAMS
 endif

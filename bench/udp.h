@@ -29,9 +29,9 @@ struct udp_work {
 int udp_socket(int peer);
 
 /* The servers: one trap for each call, recvmmsg() with sendmmsg(), and io_uring. */
-void udp_time_traps(struct trial *trial, const struct udp_work *work);
-void udp_time_mmsg(struct trial *trial, const struct udp_work *work);
-void udp_time_uring(struct trial *trial, const struct udp_work *work);
+void udp_time_traps(struct trial *trial, const struct udp_work *given);
+void udp_time_mmsg(struct trial *trial, const struct udp_work *given);
+void udp_time_uring(struct trial *trial, const struct udp_work *given);
 
 /* For prepare(): root loads the program for itself. Anyone else needs it loaded as @name. */
 void udp_load_program(const char *name, const char *file);
@@ -40,7 +40,7 @@ void udp_load_program(const char *name, const char *file);
 struct memsc_prog *udp_open_program(struct trial *trial);
 
 /* Runs it once for each burst, after raising *@limit, which is one of @args, by a burst. */
-void udp_time_program(struct trial *trial, const struct udp_work *work, struct memsc_prog *prog,
+void udp_time_program(struct trial *trial, const struct udp_work *given, struct memsc_prog *prog,
 		      bool posted, long args[4], long *limit);
 
 #endif

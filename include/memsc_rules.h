@@ -61,7 +61,7 @@ static inline const char *memsc_rule_against(const struct bpf_insn *insns, long 
 	/* A view may be unaligned, which the verifier does not know. */
 	if (BPF_CLASS(insn->code) == BPF_STX && BPF_MODE(insn->code) == BPF_ATOMIC)
 		return "it has an atomic operation";
-	if (insn->code == (BPF_LD | BPF_DW | BPF_IMM) && insn->src_reg &&
+	if (BPF_CLASS(insn->code) == BPF_LD && insn->src_reg &&
 	    insn->src_reg != BPF_PSEUDO_MAP_VALUE)
 		return "it takes the address of a map, a function or a variable of the kernel";
 	return NULL;

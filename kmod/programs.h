@@ -13,7 +13,7 @@ struct memsc_worker;
 int memsc_programs_init(void);
 enum memsc_programs_off memsc_programs_off(void);
 
-#ifdef MEMSC_PROGRAMS
+#ifdef CONFIG_MEMSC_PROGRAMS
 
 int memsc_kfuncs_register(void);
 long memsc_program_open(struct memsc_open_program __user *argument);

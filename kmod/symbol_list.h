@@ -29,11 +29,11 @@ FUNCTION(mem_cgroup_handle_over_high, void(gfp_t), IS_ENABLED(CONFIG_MEMCG),
 FUNCTION(blkcg_maybe_throttle_current, void(void), IS_ENABLED(CONFIG_BLK_CGROUP));
 FUNCTION(__mpol_equal, bool(struct mempolicy *, struct mempolicy *), IS_ENABLED(CONFIG_NUMA));
 FUNCTION(migrate_task_to, int(struct task_struct *, int), IS_ENABLED(CONFIG_NUMA_BALANCING));
-FUNCTION(bpf_find_btf_id, s32(const char *, u32, struct btf **), IS_ENABLED(MEMSC_PROGRAMS));
-FUNCTION(btf_put, btf_put, IS_ENABLED(MEMSC_PROGRAMS));
+FUNCTION(bpf_find_btf_id, s32(const char *, u32, struct btf **), IS_ENABLED(CONFIG_MEMSC_PROGRAMS));
+FUNCTION(btf_put, btf_put, IS_ENABLED(CONFIG_MEMSC_PROGRAMS));
 FUNCTION(security_socket_recvmsg, security_socket_recvmsg,
-	 IS_ENABLED(MEMSC_PROGRAMS) && IS_ENABLED(CONFIG_SECURITY_NETWORK));
+	 IS_ENABLED(CONFIG_MEMSC_PROGRAMS) && IS_ENABLED(CONFIG_SECURITY_NETWORK));
 FUNCTION(security_socket_sendmsg, security_socket_sendmsg,
-	 IS_ENABLED(MEMSC_PROGRAMS) && IS_ENABLED(CONFIG_SECURITY_NETWORK));
+	 IS_ENABLED(CONFIG_MEMSC_PROGRAMS) && IS_ENABLED(CONFIG_SECURITY_NETWORK));
 
 #undef FUNCTION

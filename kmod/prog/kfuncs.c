@@ -15,7 +15,6 @@
 #define OUTSIDE(work)                                                    \
 	({                                                               \
 		struct memsc_pass *pass = memsc_pass_step_out();         \
-                                                                         \
 		IS_ERR(pass) ? PTR_ERR(pass) : memsc_pass_step_in(work); \
 	})
 
@@ -80,13 +79,14 @@ __bpf_kfunc long memsc_pass_copy(long to, long from, long size)
 
 __bpf_kfunc long memsc_pass_restart(long fd, long events)
 {
+	static const struct memsc_entry as_poll = { .nr = __NR_ppoll };
 	struct memsc_pass *pass = memsc_pass_current();
 
 	if (!pass)
 		return -EPERM;
 	if (fd >= 0 && pass->nr_waits == MEMSC_PROG_MAX_WAITS)
 		return memsc_pass_stop(pass, -E2BIG);
-	if (fd >= 0 && !memsc_seccomp_allows(&(struct memsc_entry){ .nr = __NR_ppoll }))
+	if (fd >= 0 && !memsc_seccomp_allows(&as_poll))
 		return memsc_pass_stop(pass, -EPERM);
 	if (fd >= 0)
 		pass->waits[pass->nr_waits++] = (struct pollfd){ min(fd, INT_MAX), events };

@@ -122,6 +122,8 @@ TEST_F(context, a_tracer_stops_forwarding_until_it_leaves)
 	EXPECT_EQ(0, wait_status(child));
 }
 
+/* Linux 6.12 has this only on x86. */
+#ifdef __x86_64__
 TEST_F(context, syscall_user_dispatch_stops_forwarding)
 {
 	static char selector = SYSCALL_DISPATCH_FILTER_ALLOW;
@@ -130,6 +132,7 @@ TEST_F(context, syscall_user_dispatch_stops_forwarding)
 	ASSERT_EQ(0, prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, 0, 0, &selector));
 	EXPECT_EQ(BOUNCED(TRACED), raw_call(RING, CALL(getpid)));
 }
+#endif
 
 #ifdef __aarch64__
 TEST_F(context, workers_follow_address_tags_and_leave_memory_tags_to_traps)
