@@ -241,7 +241,7 @@ static void note_state(int signal __attribute__((unused)))
 
 static void *signal_the_sleeper(void *main_thread)
 {
-	AWAIT(strstr(first_line("/proc/%d/syscall", getpid()), "16 ") &&
+	AWAIT(atoi(first_line("/proc/%d/syscall", getpid())) == SYS_ioctl &&
 	      task_state(getpid()) == 'S');
 	pthread_kill(*(pthread_t *)main_thread, SIGUSR1);
 	return NULL;

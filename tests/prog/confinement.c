@@ -118,8 +118,12 @@ TEST_F(prog, a_seccomp_filter_applies_to_each_call_and_packet)
 	EXPECT_EQ(-EPERM, RESULT(2));
 	EXPECT_EQ(-EPERM, RESULT(3));
 	EXPECT_FALSE(is_readable(udp.fd, 0));
+}
+
+TEST_F(prog, a_seccomp_filter_applies_to_a_wait)
+{
 	filter_call(SYS_ppoll, SECCOMP_RET_ERRNO | EIO, SECCOMP_RET_ALLOW);
-	EXPECT_EQ(-EPERM, RUN(OP(RESTART_ON, udp.fd, POLLIN)));
+	EXPECT_EQ(-EPERM, RUN(OP(RESTART_ON, self->pipe.in, POLLIN)));
 }
 
 TEST_F(prog, a_filter_that_comes_between_two_passes_applies)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// at index.c:\d+.*pointer arithmetic.*fix: index the area with memsc_at
+// at index.c:\d+.*fix: index the area with memsc_at
 #include <memsc_prog.h>
 
 MEMSC_LICENSE("GPL");
@@ -10,5 +10,5 @@ struct area {
 
 MEMSC_PROGRAM(test, struct area, (long n))
 {
-	return area->numbers[n & 7];
+	return area->numbers[n];
 }
