@@ -6,7 +6,7 @@
 
 #include "walk.h"
 
-#define STEPS_IN_A_PASS 2000
+#define STEPS_IN_A_PASS 128
 
 MEMSC_LICENSE("Dual MIT/GPL");
 

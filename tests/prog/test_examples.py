@@ -100,7 +100,7 @@ class InKernel(unittest.TestCase):
             Path(root, "closed").mkdir(mode=0o700)
             found = subprocess.check_output(["find", root, "-type", "f", "-size", "+1c"], text=True)
             status, paths, errors = self.walk(root, 2)
-        self.assertEqual(paths, sorted(found.splitlines()))
+        self.assertEqual(paths, sorted(found.splitlines()), errors)
         self.assertEqual(status, 1)
         self.assertIn(f"{root}/closed: Permission denied", errors)
 
