@@ -21,6 +21,7 @@ cancels __NR_openat, "openat 2.4", "openat64 2.4"
 cancels __NR_close, close
 cancels __NR_fsync, fsync
 cancels __NR_fdatasync, fdatasync
+plain __NR_flock, flock
 plain __NR_ftruncate, ftruncate, ftruncate64
 plain __NR_newfstatat, "fstatat 2.33", "fstatat64 2.33"
 plain __NR_fstat, "fstat 2.33", "fstat64 2.33"

@@ -41,7 +41,9 @@ class Case(unittest.TestCase):
 class System(Case):
     def test_a_sound_system_passes_every_check(self):
         topics = re.findall(r"(?m)^ok +(\w+)", self.doctor(status=0))
-        self.assertEqual(" ".join(topics), "module access version seccomp audit trial glibc")
+        self.assertEqual(
+            " ".join(topics), "module access version programs seccomp audit trial glibc"
+        )
 
     def test_a_missing_module(self):
         subprocess.run(["rmmod", "memsc"], check=True)

@@ -23,7 +23,9 @@ class Programs(Case):
         self.assertEqual(self.succeed(*DD, preload="", policy="always").forwarded, 0)
 
     def test_a_program_with_address_sanitizer_runs(self):
-        self.succeed(HELPERS / "sanitized", "busy", policy="always")
+        # Only rewriting works beneath a sanitizer's own read() and write().
+        scenario = "busy" if platform.machine() == "x86_64" else "idle"
+        self.succeed(HELPERS / "sanitized", scenario, policy="always")
 
 
 class Interposing(Scenarios, Case):

@@ -28,7 +28,7 @@ SCENARIO(make_calls_while_traced)
 	await_line();
 	/* A thread that has been traced tries again only now and then. */
 	for (int i = 0; i < 20000; i++)
-		getuid();
+		syscall(SYS_getuid);
 	say("forwarding: %d", reads_are_forwarded(counters));
 }
 
