@@ -62,7 +62,16 @@ void abuse_device(void)
 	struct memsc_request request = { recent_ring(), below(80) + rarely(), rarely() };
 	struct memsc_info info;
 
-	switch (below(12)) {
+	switch (below(14)) {
+	case 12:
+		device_ioctl(MEMSC_IOC_STAT,
+			     or_bad(&(struct memsc_stat){ .pid = ONE_OF(0, getpid(), 1),
+							  .flags = below(2) | rarely() }));
+		break;
+	case 13:
+		device_ioctl(MEMSC_IOC_ASK, or_bad(&(struct memsc_question){ .nr = below(600),
+									     .known = below(80) }));
+		break;
 	case 0:
 		device_ioctl(MEMSC_IOC_INFO, or_bad(&info));
 		break;

@@ -128,6 +128,20 @@ static const struct shape *make_step(struct memsc_entry *call, int maker)
 	return shape;
 }
 
+/* Mostly a call that costs the kernel nothing, so that the ring's own code does the work. */
+void calls_make_brief(struct memsc_entry *call)
+{
+	if (one_in(512)) {
+		while (!(make_step(call, -1)->traits & NEVER_WAITS))
+			;
+	} else {
+		*call = (struct memsc_entry){ .nr = ONE_OF(SYS_getuid, SYS_getgid) };
+		call->args[below(6)] = random_bits();
+	}
+	call->flags |= random_bits() & MEMSC_ORDERED_FLAGS;
+	call->cancel = one_in(64);
+}
+
 /* Fills in a chain, but for its links. */
 void calls_make(struct memsc_entry *steps, unsigned int count, bool ordered)
 {

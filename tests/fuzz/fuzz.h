@@ -41,7 +41,7 @@ struct tally {
 	bool wild;
 	char failure[256];
 	uint64_t ended[MEMSC_CANCELED + 1]; /* entries, by state */
-	uint64_t rings, ioctls, scribbles, forks, execs, passes;
+	uint64_t rings, ioctls, scribbles, forks, execs, passes, flooded;
 };
 
 extern struct tally *tally;
@@ -112,6 +112,7 @@ uint64_t world_edge(void);
 /* calls.c */
 void calls_make(struct memsc_entry *steps, unsigned int count, bool ordered);
 void calls_make_quick(struct memsc_entry *call);
+void calls_make_brief(struct memsc_entry *call);
 void calls_make_forbidden(struct memsc_entry *call);
 bool calls_may_wait(const struct memsc_entry *call);
 void calls_judge(const struct memsc_entry *sent, const struct memsc_entry *ended, bool ordered);
@@ -136,12 +137,16 @@ struct ring {
 void ring_create(struct ring *ring);
 void ring_destroy(struct ring *ring);
 void ring_post(struct ring *ring);
+void ring_announce(struct ring *ring);
 void ring_collect(struct ring *ring);
 void ring_wait(struct ring *ring);
 void ring_cancel_all(struct ring *ring);
 void ring_request(struct ring *ring);
 void ring_drain(struct ring *ring);
 long device_ioctl(unsigned long command, void *argument);
+
+/* flood.c */
+void flood(struct ring *ring);
 
 /* program.c. On a kernel without programs, their runs bounce and their ioctls fail. */
 void program_load(void);

@@ -125,6 +125,9 @@ static void turn_knobs(void)
 {
 	set_module_parameter("poll_us", "%lu", ONE_OF(0, 20, 500, 500));
 	set_module_parameter("scan_us", "%lu", ONE_OF(0, 200, 4000));
+	set_module_parameter("enabled", "%s", one_in(24) ? "N" : "Y");
+	set_module_parameter("programs", "%s", one_in(24) ? "N" : "Y");
+	set_module_parameter("deny", "%s\n", one_in(8) ? "lseek, recvfrom" : "");
 	set_module_parameter("max_workers", "%lu", ONE_OF(2, 4, 16, 64, 64));
 }
 
@@ -201,7 +204,8 @@ static void report(uint64_t seed, uint64_t rounds, uint64_t ns)
 	       ended[MEMSC_CANCELED]);
 	printf("%lu rings, %lu ioctls, %lu scribbles, %lu forks, %lu execs, %lu kills\n",
 	       tally->rings, tally->ioctls, tally->scribbles, tally->forks, tally->execs, kills);
-	printf("%lu passes of programs\n", tally->passes);
+	printf("%lu passes of programs, %lu of the entries in floods\n", tally->passes,
+	       tally->flooded);
 }
 
 static __attribute__((noreturn)) void usage(int status)

@@ -84,7 +84,7 @@ static bool has_stream(const struct ring *ring, enum memsc_stream_id stream)
 }
 
 /* Enters only if the protocol says to, or it would hide a lost wake-up. */
-static void announce(struct ring *ring)
+void ring_announce(struct ring *ring)
 {
 	struct memsc_board *boards = (void *)(ring->layout.address + ring->layout.boards_offset);
 	unsigned int needs = LOAD(ring->control->needs);
@@ -165,7 +165,7 @@ void ring_post(struct ring *ring)
 		}
 		post_chain(ring, stream, steps, count);
 	}
-	announce(ring);
+	ring_announce(ring);
 }
 
 static void step_over(struct ring *ring, unsigned int slot)
@@ -173,7 +173,7 @@ static void step_over(struct ring *ring, unsigned int slot)
 	ring->slot[slot].stepped_over = true;
 	STORE(ring->entries[slot].cancel, 1);
 	STORE(ring->entries[slot].state, MEMSC_POSTED);
-	announce(ring);
+	ring_announce(ring);
 }
 
 static void take_completions(struct ring *ring)
@@ -288,7 +288,7 @@ void ring_drain(struct ring *ring)
 
 	calls_make_quick(&last);
 	post_chain(ring, any_stream(ring), &last, 1);
-	announce(ring);
+	ring_announce(ring);
 	for (ring_collect(ring); ring->pending; ring_collect(ring))
 		usleep(200);
 }

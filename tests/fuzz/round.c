@@ -177,8 +177,10 @@ static void do_something_rare(struct ring *ring)
 
 static void step(struct ring *ring)
 {
-	if (!ring->layout.address)
+	if (!ring->layout.address) {
+		flood(ring);
 		ring_create(ring);
+	}
 	ring_post(ring);
 	if (one_in(48))
 		program_trap();

@@ -2,6 +2,7 @@
 /* Makes a known number of calls, then prints its executable and its arguments, one to a line. */
 #include <limits.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define CALLS 200
@@ -11,7 +12,7 @@ int main(int argc, char **argv)
 	char self[PATH_MAX] = "", link[32];
 
 	for (int i = 0; i < CALLS; i++)
-		getppid();
+		syscall(SYS_getppid);
 	/* By this name the patched musl does not hide its loader. */
 	snprintf(link, sizeof(link), "/proc/%d/exe", getpid());
 	if (readlink(link, self, sizeof(self) - 1) < 0)
