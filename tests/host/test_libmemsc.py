@@ -54,7 +54,9 @@ class Symbols(unittest.TestCase):
     def test_the_shared_library_exports_exactly_the_header_with_versions(self):
         lines = output("nm", "--dynamic", "--defined-only", SHARED).splitlines()
         exported = {line.split()[2] for line in lines if line.split()[1] != "A"}
-        self.assertEqual(exported, {f"{name}@@MEMSC_1.0" for name in declared()})
+        for_programs = "".join(map(Path.read_text, BUILD.glob("include/memsc_p*.h")))
+        names = declared() | set(re.findall(r"(?m)^MEMSC_KFUNC .*?(memsc_\w+)\(", for_programs))
+        self.assertEqual(exported, {f"{name}@@MEMSC_1.0" for name in names})
 
     def test_the_archive_keeps_to_its_prefix(self):
         names = output("nm", "-g", "--defined-only", "-j", BUILD / "lib/libmemsc.a").split()
@@ -62,7 +64,7 @@ class Symbols(unittest.TestCase):
         self.assertEqual([n for n in names if not n.startswith("memsc_") and ":" not in n], [])
 
     def test_the_manual_names_every_function(self):
-        manual = Path("docs/api.md").read_text()
+        manual = Path("docs/api.md").read_text() + Path("docs/programs.md").read_text()
         self.assertEqual({n for n in declared() if not re.search(rf"\b{n}\b", manual)}, set())
 
 

@@ -13,6 +13,8 @@ INDIRECT = re.compile(r"__x86_indirect_thunk|\b(call|jmp)q? +\*")
 POLLING = {"memsc_call_would_block", "memsc_park_run", "memsc_await_run"}
 # The kernel's own macros make these, to call each probe of a tracepoint.
 TRACING = {"__traceiter_memsc_call", "__traceiter_memsc_bounce"}
+# vfs_poll() again; bpf_prog_run(), with and without statistics; dst_mtu() and skb_orphan().
+PROGRAMS = ["await_files", *2 * ["call_program"], *2 * ["memsc_udp_send"]]
 
 
 def functions_with_indirect_calls(module):
@@ -32,4 +34,5 @@ class Module(unittest.TestCase):
         for kernel in "6.1", "6.12", "latest":
             with self.subTest(kernel):
                 found = functions_with_indirect_calls(BUILD / f"kmod/{kernel}/memsc.ko")
-                self.assertCountEqual(found, POLLING | TRACING)
+                expected = [*POLLING, *TRACING, *(PROGRAMS if kernel != "6.1" else [])]
+                self.assertCountEqual(found, expected)
