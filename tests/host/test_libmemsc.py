@@ -56,6 +56,8 @@ class Symbols(unittest.TestCase):
         exported = {line.split()[2] for line in lines if line.split()[1] != "A"}
         for_programs = "".join(map(Path.read_text, BUILD.glob("include/memsc_p*.h")))
         names = declared() | set(re.findall(r"(?m)^MEMSC_KFUNC .*?(memsc_\w+)\(", for_programs))
+        # Only the kernel's build of a program begins a pass itself.
+        names.remove("memsc_pass_begin")
         self.assertEqual(exported, {f"{name}@@MEMSC_1.0" for name in names})
 
     def test_the_archive_keeps_to_its_prefix(self):
