@@ -63,18 +63,18 @@ static void prepare(void)
 
 /* clang-format off */
 #define VARIANTS(bytes) \
-	{ "traps, " #bytes " B", run, VARIANT_NATIVE, bytes, &(enum server){ TRAPS } }, \
-	{ "mmsg, " #bytes " B", run, 0, bytes, &(enum server){ MMSG } }, \
-	{ "io_uring, " #bytes " B", run, 0, bytes, &(enum server){ URING } }, \
-	{ "copy, " #bytes " B", run, 0, bytes, &(enum server){ COPY } }, \
-	{ "zero-copy, " #bytes " B", run, 0, bytes, &(enum server){ ZERO_COPY } }
+	{ "traps-" #bytes, run, VARIANT_NATIVE, bytes, &(enum server){ TRAPS } }, \
+	{ "mmsg-" #bytes, run, 0, bytes, &(enum server){ MMSG } }, \
+	{ "io_uring-" #bytes, run, 0, bytes, &(enum server){ URING } }, \
+	{ "copy-" #bytes, run, 0, bytes, &(enum server){ COPY } }, \
+	{ "zero-copy-" #bytes, run, 0, bytes, &(enum server){ ZERO_COPY } }
 
 #define ROWS(bytes, target) \
-	{ "copy, " #bytes " B", "traps, " #bytes " B" }, \
-	{ "zero-copy, " #bytes " B", "traps, " #bytes " B", target, MOSTLY_FORWARDED }, \
-	{ "zero-copy, " #bytes " B", "copy, " #bytes " B", 1, MOSTLY_FORWARDED }, \
-	{ "zero-copy, " #bytes " B", "mmsg, " #bytes " B" }, \
-	{ "zero-copy, " #bytes " B", "io_uring, " #bytes " B" }
+	{ "copy-" #bytes, "traps-" #bytes }, \
+	{ "zero-copy-" #bytes, "traps-" #bytes, target, MOSTLY_FORWARDED }, \
+	{ "zero-copy-" #bytes, "copy-" #bytes, 1, MOSTLY_FORWARDED }, \
+	{ "zero-copy-" #bytes, "mmsg-" #bytes }, \
+	{ "zero-copy-" #bytes, "io_uring-" #bytes }
 /* clang-format on */
 
 BENCHMARK(udp_forward_benchmark) = {

@@ -102,18 +102,19 @@ BENCHMARK(udp_kv_benchmark) = {
 	.summary = "a UDP key-value server with a backlog: GETs of 32 bytes, in batches of up to 16",
 	.operation = "request",
 	.order = 240,
+	.rounds = 21,
 	.prepare = prepare,
 	.variants = {
 		{ "traps", run, VARIANT_NATIVE, TRAPS },
 		{ "mmsg", run, 0, MMSG },
 		{ "io_uring", run, 0, URING },
 		{ "program", run, 0, TRAPPED_PROGRAM },
-		{ "program, posted", run, VARIANT_RING | VARIANT_TWO_CPUS, POSTED_PROGRAM },
+		{ "posted", run, VARIANT_RING | VARIANT_TWO_CPUS, POSTED_PROGRAM },
 	},
 	.rows = {
 		{ "program", "traps", 1.05, MOSTLY_FORWARDED },
 		{ "program", "mmsg", 1, MOSTLY_FORWARDED },
 		{ "program", "io_uring" },
-		{ "program, posted", "traps" },
+		{ "posted", "traps" },
 	},
 };

@@ -61,6 +61,7 @@ MEMSC_KFUNC long memsc_pass_size(long packet);
 MEMSC_KFUNC long memsc_pass_read(long packet, long offset, long to, long size);
 MEMSC_KFUNC long memsc_pass_write(long packet, long offset, long from, long size);
 MEMSC_KFUNC long memsc_pass_trim(long packet, long offset, long size);
+MEMSC_KFUNC long memsc_pass_resize(long packet, long size);
 MEMSC_KFUNC long memsc_pass_send(long fd, long packet, long peer, long peer_size);
 MEMSC_KFUNC long memsc_pass_free(long packet);
 

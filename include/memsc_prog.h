@@ -156,6 +156,12 @@ memsc_function long memsc_packet_trim(long packet, long offset, long size)
 	return memsc_pass_trim(packet, offset, size);
 }
 
+/* Cuts the packet's end off, or adds zeros to it, as for turning a request into its reply. */
+memsc_function long memsc_packet_resize(long packet, long size)
+{
+	return memsc_pass_resize(packet, size);
+}
+
 /* As sendto(). The packet is gone afterwards, unless the socket's buffer is full (-EAGAIN). */
 memsc_function long memsc_packet_send(long fd, long packet, long peer, long peer_size)
 {

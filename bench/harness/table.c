@@ -153,15 +153,22 @@ static void print_service(const char *operation, json_t *row, bool baseline)
 	       number(row, baseline ? "baseline_per_second" : "per_second"), operation, cell);
 }
 
-/* A service's rows all have the same baseline. */
+/* Each variant once, and then each other baseline. */
 static void print_services(const struct benchmark *benchmark, json_t *results)
 {
-	json_t *row;
+	json_t *row, *printed = allocated(json_object());
 	size_t i;
 
-	json_array_foreach(results, i, row)
-		print_service(benchmark->operation, row, false);
-	print_service(benchmark->operation, json_array_get(results, 0), true);
+	for (int baseline = 0; baseline < 2; baseline++) {
+		json_array_foreach(results, i, row) {
+			const char *name = text(row, baseline ? "baseline" : "variant");
+
+			if (!json_object_get(printed, name))
+				print_service(benchmark->operation, row, baseline);
+			json_object_set_new(printed, name, json_true());
+		}
+	}
+	json_decref(printed);
 }
 
 static void print_measurement(json_t *entry)

@@ -40,17 +40,16 @@ memsc_function long answer(struct kv *area, long size)
 	return KV_HEADER;
 }
 
-/* A reply that finds the socket full is lost, as it might be on the way. */
-memsc_function void serve(struct kv *area, long fd, long request)
+/* The request's packet becomes the reply. One that finds the socket full is lost, as on the way. */
+memsc_function void serve(struct kv *area, long fd, long packet)
 {
-	long message = memsc_address(area, message), size = memsc_packet_size(request), reply;
+	long message = memsc_address(area, message), size = memsc_packet_size(packet);
 
-	memsc_packet_read(request, 0, message, size <= (long)sizeof(area->message) ? size : 0);
-	memsc_packet_free(request);
+	memsc_packet_read(packet, 0, message, size <= (long)sizeof(area->message) ? size : 0);
 	size = answer(area, size);
-	reply = memsc_packet_new(size);
-	memsc_packet_write(reply, 0, message, size);
-	memsc_packet_send(fd, reply, memsc_address(area, peer), sizeof(area->peer));
+	memsc_packet_resize(packet, size);
+	memsc_packet_write(packet, 0, message, size);
+	memsc_packet_send(fd, packet, memsc_address(area, peer), sizeof(area->peer));
 }
 
 MEMSC_PROGRAM(kv, struct kv, (int fd, long limit), .version = 1)

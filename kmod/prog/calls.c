@@ -7,7 +7,7 @@
 #include <linux/splice.h>
 
 #include "call.h"
-#include "instance.h"
+#include "memory.h"
 #include "memsc_nowait.h"
 #include "stats.h"
 #include "trace.h"
@@ -186,8 +186,8 @@ long memsc_calls_copy(struct memsc_pass *pass, void __user *to, const void __use
 
 		if (fatal_signal_pending(current))
 			return -EINTR;
-		if (copy_from_user(spare, from + done, piece) ||
-		    copy_to_user(to + done, spare, piece))
+		if (memsc_copy_in(pass, spare, from + done, piece) ||
+		    memsc_copy_out(pass, to + done, spare, piece))
 			return -EFAULT;
 		cond_resched();
 	}

@@ -6,7 +6,7 @@
 
 #include "admit.h"
 #include "calls.h"
-#include "instance.h"
+#include "memory.h"
 #include "programs.h"
 #include "seccomp.h"
 #include "symbols.h"
@@ -17,6 +17,20 @@
 		struct memsc_pass *pass = memsc_pass_step_out();         \
 		IS_ERR(pass) ? PTR_ERR(pass) : memsc_pass_step_in(work); \
 	})
+
+/* The same for work that does not sleep. */
+#define INSIDE(work)                                            \
+	({                                                      \
+		struct memsc_pass *pass = memsc_pass_current(); \
+		!pass ? -EPERM : pass->error ?: (work);         \
+	})
+
+static void *find_near(long address, long size)
+{
+	struct memsc_pass *pass = memsc_pass_current();
+
+	return pass && !pass->error ? memsc_in_area(pass, (void __user *)address, size) : NULL;
+}
 
 __bpf_kfunc_start_defs();
 
@@ -106,24 +120,35 @@ __bpf_kfunc long memsc_pass_receive(long fd, long peer)
 
 __bpf_kfunc long memsc_pass_size(long packet)
 {
-	struct memsc_pass *pass = memsc_pass_current();
-
-	return pass ? pass->error ?: memsc_packet_size(pass, packet) : -EPERM;
+	return INSIDE(memsc_packet_size(pass, packet));
 }
 
 __bpf_kfunc long memsc_pass_read(long packet, long offset, long to, long size)
 {
-	return OUTSIDE(memsc_packet_read(pass, packet, offset, (void __user *)to, size));
+	void *near = find_near(to, size);
+
+	if (near)
+		return INSIDE(memsc_packet_read(pass, packet, offset, near, NULL, size));
+	return OUTSIDE(memsc_packet_read(pass, packet, offset, NULL, (void __user *)to, size));
 }
 
 __bpf_kfunc long memsc_pass_write(long packet, long offset, long from, long size)
 {
-	return OUTSIDE(memsc_packet_write(pass, packet, offset, (void __user *)from, size));
+	void *near = find_near(from, size);
+
+	if (near)
+		return INSIDE(memsc_packet_write(pass, packet, offset, near, NULL, size));
+	return OUTSIDE(memsc_packet_write(pass, packet, offset, NULL, (void __user *)from, size));
 }
 
 __bpf_kfunc long memsc_pass_trim(long packet, long offset, long size)
 {
-	return OUTSIDE(memsc_packet_trim(pass, packet, offset, size));
+	return INSIDE(memsc_packet_trim(pass, packet, offset, size));
+}
+
+__bpf_kfunc long memsc_pass_resize(long packet, long size)
+{
+	return INSIDE(memsc_packet_resize(pass, packet, size));
 }
 
 __bpf_kfunc long memsc_pass_send(long fd, long packet, long peer, long peer_size)
@@ -133,7 +158,7 @@ __bpf_kfunc long memsc_pass_send(long fd, long packet, long peer, long peer_size
 
 __bpf_kfunc long memsc_pass_free(long packet)
 {
-	return OUTSIDE(memsc_packet_free(pass, packet));
+	return INSIDE(memsc_packet_free(pass, packet));
 }
 
 __bpf_kfunc_end_defs();
@@ -153,6 +178,7 @@ BTF_ID_FLAGS(func, memsc_pass_size, KF_SLEEPABLE)
 BTF_ID_FLAGS(func, memsc_pass_read, KF_SLEEPABLE)
 BTF_ID_FLAGS(func, memsc_pass_write, KF_SLEEPABLE)
 BTF_ID_FLAGS(func, memsc_pass_trim, KF_SLEEPABLE)
+BTF_ID_FLAGS(func, memsc_pass_resize, KF_SLEEPABLE)
 BTF_ID_FLAGS(func, memsc_pass_send, KF_SLEEPABLE)
 BTF_ID_FLAGS(func, memsc_pass_free, KF_SLEEPABLE)
 BTF_KFUNCS_END(kfunc_ids)

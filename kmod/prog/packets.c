@@ -48,20 +48,29 @@ static int check_room(struct memsc_pass *pass)
 	return ~pass->packets.held ? 0 : memsc_pass_stop(pass, -ENOMEM);
 }
 
-/* A write may copy the payload, so that counts twice. */
-static long hold(struct memsc_pass *pass, struct sk_buff *skb)
+/* A write may copy the fragments, so those count twice. Returns 0 or -ENOMEM. */
+static int charge(struct memsc_pass *pass, unsigned int packet)
 {
 	struct memsc_packets *packets = &pass->packets;
-	unsigned int packet = ffz(packets->held);
+	const struct sk_buff *skb = packets->skbs[packet];
 
-	__set_bit(packet, &packets->held);
-	packets->skbs[packet] = skb;
-	packets->sizes[packet] = skb->truesize + skb->data_len;
+	packets->bytes -= packets->sizes[packet];
+	packets->sizes[packet] = max(skb->truesize, skb_end_offset(skb)) + skb->data_len;
 	packets->bytes += packets->sizes[packet];
 	if (memsc_quota_raise(&packets->memory, MEMSC_QUOTA_KILOBYTES,
 			      round_up(packets->bytes, CHARGE_STEP) / SZ_1K))
 		return memsc_pass_stop(pass, -ENOMEM);
-	return packet;
+	return 0;
+}
+
+static long hold(struct memsc_pass *pass, struct sk_buff *skb)
+{
+	unsigned int packet = ffz(pass->packets.held);
+
+	__set_bit(packet, &pass->packets.held);
+	pass->packets.skbs[packet] = skb;
+	pass->packets.sizes[packet] = 0;
+	return charge(pass, packet) ?: (long)packet;
 }
 
 long memsc_packet_allocate(struct memsc_pass *pass, long size)
@@ -87,7 +96,7 @@ long memsc_packet_receive(struct memsc_pass *pass, int fd, void __user *peer)
 
 	if (error)
 		return error;
-	skb = memsc_udp_receive(fd, peer);
+	skb = memsc_udp_receive(pass, fd, peer);
 	if (IS_ERR(skb))
 		return memsc_calls_finish(pass, &call, PTR_ERR(skb));
 	memsc_calls_finish(pass, &call, skb->len);
@@ -101,8 +110,8 @@ long memsc_packet_size(struct memsc_pass *pass, long packet)
 	return skb ? (long)(*skb)->len : -EBADF;
 }
 
-long memsc_packet_read(struct memsc_pass *pass, long packet, long offset, void __user *to,
-		       long size)
+long memsc_packet_read(struct memsc_pass *pass, long packet, long offset, void *near,
+		       void __user *far, long size)
 {
 	struct sk_buff *skb = find_range(pass, packet, offset, size);
 	struct iov_iter iter;
@@ -110,22 +119,49 @@ long memsc_packet_read(struct memsc_pass *pass, long packet, long offset, void _
 	if (IS_ERR(skb))
 		return PTR_ERR(skb);
 	barrier_nospec();
-	return import_ubuf(ITER_DEST, to, size, &iter) ?:
+	if (near)
+		return skb_copy_bits(skb, offset, near, size);
+	return import_ubuf(ITER_DEST, far, size, &iter) ?:
 		       skb_copy_datagram_iter(skb, offset, &iter, size);
 }
 
 /* Only the linear part is ever written: a fragment may be a page of the sender's, or of a file. */
-long memsc_packet_write(struct memsc_pass *pass, long packet, long offset, void __user *from,
-			long size)
+long memsc_packet_write(struct memsc_pass *pass, long packet, long offset, const void *near,
+			const void __user *far, long size)
 {
 	struct sk_buff *skb = find_range(pass, packet, offset, size);
 
 	if (IS_ERR(skb))
 		return PTR_ERR(skb);
 	barrier_nospec();
-	if (skb_ensure_writable(skb, offset + size) || skb_unclone(skb, GFP_KERNEL_ACCOUNT))
+	if (!pskb_may_pull(skb, offset + size) || skb_unclone(skb, GFP_ATOMIC))
 		return -ENOBUFS;
-	return copy_from_user(skb->data + offset, from, size) ? -EFAULT : 0;
+	if (!near)
+		return copy_from_user(skb->data + offset, far, size) ? -EFAULT : 0;
+	memcpy(skb->data + offset, near, size);
+	return 0;
+}
+
+long memsc_packet_resize(struct memsc_pass *pass, long packet, long size)
+{
+	struct sk_buff **held = find(pass, packet), *skb;
+	long more;
+
+	if (!held)
+		return -EBADF;
+	if (size < 0 || size > MEMSC_PROG_MAX_PACKET)
+		return -EMSGSIZE;
+	skb = *held;
+	more = size - skb->len;
+	if (more <= 0)
+		return pskb_trim(skb, size) ? -ENOBUFS : 0;
+	if (skb_linearize(skb))
+		return -ENOBUFS;
+	if ((skb_cloned(skb) || skb_tailroom(skb) < more) &&
+	    pskb_expand_head(skb, 0, max(more - skb_tailroom(skb), 0L), GFP_ATOMIC | __GFP_NOWARN))
+		return -ENOBUFS;
+	skb_put_zero(skb, more);
+	return charge(pass, held - pass->packets.skbs);
 }
 
 long memsc_packet_trim(struct memsc_pass *pass, long packet, long offset, long size)
@@ -156,7 +192,8 @@ long memsc_packet_send(struct memsc_pass *pass, int fd, long packet, void __user
 		return -EBADF;
 	result = memsc_calls_permit(pass, &call);
 	if (!result)
-		result = memsc_calls_finish(pass, &call, memsc_udp_send(fd, skb, peer, peer_size));
+		result = memsc_calls_finish(pass, &call,
+					    memsc_udp_send(pass, fd, skb, peer, peer_size));
 	if (result == -EAGAIN && *skb)
 		return result;
 	consume_skb(*skb);

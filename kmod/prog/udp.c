@@ -9,6 +9,7 @@
 #include <net/udp.h>
 
 #include "compat.h"
+#include "memory.h"
 
 #define HEADERS (sizeof(struct iphdr) + sizeof(struct udphdr))
 #define HEADROOM (LL_MAX_HEADER + HEADERS)
@@ -105,7 +106,8 @@ static int find_sender(struct sock *sk, const struct sk_buff *skb, union peer *p
 	return sizeof(peer->v6);
 }
 
-static struct sk_buff *receive(struct socket *socket, void __user *user_peer)
+static struct sk_buff *receive(struct memsc_pass *pass, struct socket *socket,
+			       void __user *user_peer)
 {
 	struct msghdr message = { .msg_flags = MSG_DONTWAIT };
 	struct sk_buff *skb;
@@ -118,21 +120,21 @@ static struct sk_buff *receive(struct socket *socket, void __user *user_peer)
 	skb = error ? ERR_PTR(error) : dequeue(socket->sk);
 	if (IS_ERR(skb) || !user_peer)
 		return skb;
-	if (!copy_to_user(user_peer, &peer, find_sender(socket->sk, skb, &peer)))
+	if (!memsc_copy_out(pass, user_peer, &peer, find_sender(socket->sk, skb, &peer)))
 		return skb;
 	kfree_skb(skb);
 	return ERR_PTR(-EFAULT);
 }
 
 /* The buffer holds only the payload. @peer may be NULL. */
-struct sk_buff *memsc_udp_receive(int fd, void __user *peer)
+struct sk_buff *memsc_udp_receive(struct memsc_pass *pass, int fd, void __user *peer)
 {
 	struct socket *socket = get_socket(fd);
 	struct sk_buff *skb;
 
 	if (IS_ERR(socket))
 		return ERR_CAST(socket);
-	skb = receive(socket, peer);
+	skb = receive(pass, socket, peer);
 	sockfd_put(socket);
 	return skb;
 }
@@ -304,7 +306,8 @@ static long send(struct socket *socket, struct sk_buff **held, struct msghdr *me
 }
 
 /* Returns the size, or -errno. Clears *@skb if the buffer itself has gone. */
-long memsc_udp_send(int fd, struct sk_buff **skb, const void __user *user_peer, long peer_size)
+long memsc_udp_send(struct memsc_pass *pass, int fd, struct sk_buff **skb,
+		    const void __user *user_peer, long peer_size)
 {
 	struct msghdr message = { .msg_flags = MSG_DONTWAIT | MSG_NOSIGNAL };
 	struct socket *socket;
@@ -314,7 +317,7 @@ long memsc_udp_send(int fd, struct sk_buff **skb, const void __user *user_peer, 
 	if (user_peer) {
 		if (peer_size < 0 || peer_size > sizeof(peer))
 			return -EINVAL;
-		if (copy_from_user(&peer, user_peer, peer_size))
+		if (memsc_copy_in(pass, &peer, user_peer, peer_size))
 			return -EFAULT;
 		message.msg_name = &peer;
 		message.msg_namelen = peer_size;

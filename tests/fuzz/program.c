@@ -18,6 +18,8 @@
 /* In the round's root. */
 #define PIN "/pin"
 #define INSTANCES 3
+/* Where the module is told that each area is. Nothing is mapped there. */
+#define FAKE_ADDRESS 0x4a00000000
 
 static struct instance {
 	int fd;
@@ -99,6 +101,10 @@ static struct script_op make_op(void)
 	long packet = below(3), offset = below(one_in(8) ? 70000 : 40),
 	     size = below(one_in(8) ? 3000 : 40);
 	long udp = world_pick(one_in(8) ? ANY_FD : UDP_FD), buffer = world_pick(BUFFER);
+	long near =
+		FAKE_ADDRESS + sizeof(struct memsc_area_head) + offsetof(struct script, data[1]);
+
+	buffer = one_in(2) ? near + (long)below(sizeof(((struct script *)0)->data)) : buffer;
 	struct script_op op = { .kind = one_in(4) ? OP_CALL : below(OP_KINDS) };
 	const long args[OP_KINDS][4] = {
 		[OP_COPY] = { buffer, world_pick(BUFFER), world_pick(LENGTH) },
@@ -113,6 +119,7 @@ static struct script_op make_op(void)
 		[OP_READ] = { packet, offset, buffer, size },
 		[OP_WRITE] = { packet, offset, buffer, size },
 		[OP_TRIM] = { packet, offset, size },
+		[OP_RESIZE] = { packet, world_pick(LENGTH) },
 		[OP_SEND] = { udp, packet, world_pick(UDP_ADDRESS), world_pick(ADDRESS_LENGTH) },
 		[OP_FREE] = { packet },
 	};
@@ -143,6 +150,7 @@ int program_prepare(void)
 	if (tally->wild || !__atomic_exchange_n(&area->data[0], 1, __ATOMIC_ACQUIRE)) {
 		for (int i = 0; i < SCRIPT_OPS; i++)
 			area->ops[i] = make_op();
+		head->address = FAKE_ADDRESS;
 		__atomic_store_n(&head->args[0], SCRIPT_OPS, __ATOMIC_RELEASE);
 	}
 	__atomic_fetch_add(&tally->passes, __atomic_exchange_n(&head->passes, 0, __ATOMIC_RELAXED),

@@ -58,6 +58,24 @@ TEST_F(prog, the_very_end_of_the_largest_packet_is_sent_whole)
 	EXPECT_STREQ("end", next_text(&sink));
 }
 
+TEST_F(prog, a_packet_grows_by_zeros)
+{
+	struct udp in = make_udp(AF_INET);
+	const long sizes[] = { 3, 20, 5000, 60000 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
+		memset(DATA, 'x', sizeof(DATA));
+		deliver(&in, &in, DATA, i % 2 ? 9000 : 100);
+		EXPECT_EQ(sizes[i],
+			  RUN(OP(RECEIVE, in.fd), OP(TRIM, 0, 90, 5), OP(RESIZE, 0, 2),
+			      OP(RESIZE, 0, sizes[i]), OP(RESIZE, 0, 65536), SEND_TO(in, 0, in)));
+		EXPECT_EQ(-EMSGSIZE, RESULT(4));
+		EXPECT_EQ(sizes[i], recv(in.fd, DATA, sizeof(DATA), 0));
+		EXPECT_EQ(2UL, strlen(DATA));
+		EXPECT_EQ(NULL, memchr(DATA + 2, 'x', sizes[i] - 2));
+	}
+}
+
 TEST_F(prog, a_new_packet_is_zeroed_and_an_unbound_socket_can_send_it)
 {
 	struct udp unbound = { .fd = socket(AF_INET, SOCK_DGRAM, 0) }, sink = make_udp(AF_INET);

@@ -133,6 +133,24 @@ long memsc_pass_trim(long number, long offset, long size)
 	return 0;
 }
 
+long memsc_pass_resize(long number, long size)
+{
+	struct memsc_packet *packet;
+	struct memsc_pass *pass;
+	int error = find(&pass, &packet, number, 0, 0);
+
+	if (error || size < 0 || size > MEMSC_PROG_MAX_PACKET)
+		return error ?: -EMSGSIZE;
+	if (packet->start + size > MEMSC_PROG_MAX_PACKET) {
+		memmove(packet->buffer, packet->buffer + packet->start, packet->size);
+		packet->start = 0;
+	}
+	if (size > packet->size)
+		memset(packet->buffer + packet->start + packet->size, 0, size - packet->size);
+	packet->size = size;
+	return 0;
+}
+
 long memsc_pass_send(long fd, long number, long peer, long peer_size)
 {
 	struct memsc_packet *packet;

@@ -29,6 +29,7 @@ enum script_kind {
 	OP_READ,
 	OP_WRITE,
 	OP_TRIM,
+	OP_RESIZE,
 	OP_SEND,
 	OP_FREE,
 	OP_KINDS,

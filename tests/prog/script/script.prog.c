@@ -46,6 +46,8 @@ static __attribute__((noinline)) long perform(struct script *area, const struct 
 		return memsc_packet_write(a[0], a[1], a[2], a[3]);
 	case OP_TRIM:
 		return memsc_packet_trim(a[0], a[1], a[2]);
+	case OP_RESIZE:
+		return memsc_packet_resize(a[0], a[1]);
 	case OP_SEND:
 		return memsc_packet_send(a[0], a[1], a[2], a[3]);
 	case OP_FREE:
