@@ -140,7 +140,17 @@ static bool load(unsigned int nth, unsigned int flags)
 	return failed;
 }
 
-TEST(loading)
+FIXTURE(module){};
+FIXTURE_SETUP(module)
+{
+}
+
+FIXTURE_TEARDOWN(module)
+{
+}
+
+/* Each attempt loads the module twice. */
+TEST_F_TIMEOUT(module, loading, 200)
 {
 	EXPECT_GE(fail_each(load, 0), 3);
 }
