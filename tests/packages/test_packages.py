@@ -45,7 +45,8 @@ class Packages(unittest.TestCase):
 
     def test_1_installing_builds_and_signs_the_module(self):
         system.check("dpkg --install /root/packages/*.deb")
-        self.assertRegex(system.check("dkms status"), rf"memsc/.*{os.uname().release}.*installed")
+        release = re.escape(os.uname().release)
+        self.assertRegex(system.check("dkms status"), rf"memsc/.*{release}.*installed")
         self.assertIn("DKMS", system.check("modinfo --field signer memsc"))
         self.assertIn("modprobe memsc", system.run("memsc doctor").stdout)
 

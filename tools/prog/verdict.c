@@ -62,6 +62,9 @@ void explain_refusal(const char *file, char *log, int error)
 	char *source = NULL;
 
 	for (char *line = strtok(log, "\n"); line; line = strtok(NULL, "\n")) {
+		/* Newer kernels go on with a long report of their own. */
+		if (*complaint && strstr(line, "Verification failed:") == line)
+			break;
 		if (*line == ';' || isdigit((unsigned char)*line))
 			complaint = "";
 		if (*line == ';')
