@@ -167,7 +167,7 @@ static enum memsc_state wait_for_events(struct memsc_job *job, const struct mems
 			return MEMSC_POSTED;
 		cond_resched();
 	}
-	*result = MEMSC_CANCELED_INTERRUPTED;
+	*result = await->armed ? MEMSC_CANCELED_INTERRUPTED : MEMSC_CANCELED_EARLY;
 	return MEMSC_CANCELED;
 }
 

@@ -91,6 +91,7 @@ bool memsc_park_begin(struct memsc_job *job, const struct memsc_entry *call)
 		return false;
 	park->progress.done = 0;
 	park->progress.connecting = false;
+	park->begun = false;
 	park->tried = false;
 	park->armed = false;
 	park->has_timeout = false;
@@ -157,9 +158,11 @@ static enum memsc_bounce check_attempt(struct memsc_worker *worker, struct memsc
 	return reason;
 }
 
-/* How a signal would end the call now. */
+/* How a signal would end the call now. One that has yet to look at its file might not have waited. */
 static enum memsc_canceled interruption(const struct memsc_park *park)
 {
+	if (!park->begun)
+		return MEMSC_CANCELED_EARLY;
 	return park->has_timeout ? MEMSC_CANCELED_INTERRUPTED : MEMSC_CANCELED_RESTARTABLE;
 }
 
@@ -188,6 +191,7 @@ static enum memsc_state wait_and_try(struct memsc_worker *worker, struct memsc_j
 			memsc_worker_do_chores(worker);
 		if (memsc_job_stopped(job))
 			return withdraw(job, call, MEMSC_CANCELED, interruption(park), result);
+		park->begun = true;
 		/* The thread that has entered a batch ring has the other calls to see to. */
 		if (!worker && block)
 			return withdraw(job, call, MEMSC_BOUNCED, MEMSC_BOUNCE_WOULD_BLOCK, result);

@@ -17,6 +17,7 @@ struct memsc_worker;
 struct memsc_park {
 	struct file *file; /* NULL unless the job's current step is waiting */
 	struct memsc_progress progress;
+	bool begun; /* the call has been past its first look for a cancel */
 	bool tried; /* so the next attempt waits for readiness */
 	bool armed; /* the queues have been joined */
 	bool has_timeout;
