@@ -101,15 +101,10 @@ static void forbid_sleep(const struct attempt *attempt)
 		set_thread_flag(TIF_NOTIFY_SIGNAL);
 }
 
-/* A real interrupt that this swallows has left its reason in the job, or in the task's work. */
 static void allow_sleep(const struct attempt *attempt)
 {
-	if (attempt->block)
-		return;
-	clear_notify_signal();
-	/* Unlike a worker, a thread that has entered a batch ring finds its work by the flag alone. */
-	if (unlikely(task_work_pending(current)))
-		set_thread_flag(TIF_NOTIFY_RESUME);
+	if (!attempt->block)
+		memsc_call_clear_interrupt();
 }
 
 static bool writes_whole(const struct attempt *attempt)

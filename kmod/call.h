@@ -161,4 +161,21 @@ static __always_inline enum memsc_state memsc_call_settle(struct task_struct *ow
 	return unlikely(task_sigpending(owner)) ? MEMSC_SIGNALLED : MEMSC_DONE;
 }
 
+/* The same for a job's call. True if that has raised a signal, or its owner has one pending. */
+static inline bool memsc_call_settle_on(struct memsc_ring *ring)
+{
+	if (!(ring->flags & MEMSC_RING_SHARED))
+		return memsc_call_settle(ring->owner) == MEMSC_SIGNALLED;
+	return memsc_call_tidy_up(NULL);
+}
+
+/* A real interrupt that this swallows has left its reason in the job, or in the task's work. */
+static inline void memsc_call_clear_interrupt(void)
+{
+	clear_notify_signal();
+	/* Unlike a worker, a thread that makes its own calls finds its work by the flag alone. */
+	if (unlikely(task_work_pending(current)))
+		set_thread_flag(TIF_NOTIFY_RESUME);
+}
+
 #endif

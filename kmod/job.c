@@ -297,14 +297,6 @@ static void begin_step(struct memsc_job *job, const struct memsc_entry *call)
 	}
 }
 
-/* True if the step has raised a signal, or its owner has one pending. */
-static bool settle(struct memsc_ring *ring)
-{
-	if (!(ring->flags & MEMSC_RING_SHARED))
-		return memsc_call_settle(ring->owner) == MEMSC_SIGNALLED;
-	return memsc_call_tidy_up(NULL);
-}
-
 void memsc_job_end_step(struct memsc_job *job, enum memsc_state state, long result)
 {
 	struct memsc_entry *call = &job->steps[job->at].call;
@@ -348,7 +340,7 @@ void memsc_job_run(struct memsc_worker *worker, struct memsc_job *job)
 		state = run_step(worker, job, call, &result);
 		if (state == MEMSC_POSTED)
 			return;
-		if (settle(job->ring) && state == MEMSC_DONE)
+		if (memsc_call_settle_on(job->ring) && state == MEMSC_DONE)
 			state = MEMSC_SIGNALLED;
 		memsc_job_end_step(job, state, result);
 	}

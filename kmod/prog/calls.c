@@ -61,14 +61,10 @@ long memsc_calls_finish(struct memsc_pass *pass, const struct memsc_entry *call,
 {
 	pass->calls++;
 	trace_memsc_call(owner_of(pass), call, result);
-	if (!pass->worker) {
-		if (unlikely(task_work_pending(current)))
-			memsc_call_resume_work();
-	} else if (pass->ring->flags & MEMSC_RING_SHARED) {
-		memsc_call_tidy_up(NULL);
-	} else {
-		memsc_call_settle(pass->ring->owner);
-	}
+	if (pass->worker)
+		memsc_call_settle_on(pass->ring);
+	else if (unlikely(task_work_pending(current)))
+		memsc_call_resume_work();
 	return result;
 }
 
@@ -93,13 +89,10 @@ static bool must_be_hurried(struct memsc_caller *caller, const struct memsc_entr
 /* As in attempt.c. A cancel takes effect after the pass, and has left its reason in the job. */
 static void set_interrupt(bool pending)
 {
-	if (pending) {
+	if (pending)
 		set_thread_flag(TIF_NOTIFY_SIGNAL);
-	} else if (test_thread_flag(TIF_NOTIFY_SIGNAL)) {
-		clear_notify_signal();
-		if (task_work_pending(current))
-			set_thread_flag(TIF_NOTIFY_RESUME);
-	}
+	else if (test_thread_flag(TIF_NOTIFY_SIGNAL))
+		memsc_call_clear_interrupt();
 }
 
 static bool is_blocking(int fd)

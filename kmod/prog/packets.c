@@ -34,10 +34,12 @@ static struct sk_buff *find_range(struct memsc_pass *pass, long packet, unsigned
 	return offset <= (*skb)->len && size <= (*skb)->len - offset ? *skb : ERR_PTR(-ERANGE);
 }
 
-static void forget(struct memsc_packets *packets, struct sk_buff **skb)
+/* *@skb is NULL if the buffer has been sent. */
+static void drop(struct memsc_packets *packets, struct sk_buff **skb)
 {
 	unsigned int packet = skb - packets->skbs;
 
+	consume_skb(*skb);
 	*skb = NULL;
 	__clear_bit(packet, &packets->held);
 	packets->bytes -= packets->sizes[packet];
@@ -196,8 +198,7 @@ long memsc_packet_send(struct memsc_pass *pass, int fd, long packet, void __user
 					    memsc_udp_send(pass, fd, skb, peer, peer_size));
 	if (result == -EAGAIN && *skb)
 		return result;
-	consume_skb(*skb);
-	forget(&pass->packets, skb);
+	drop(&pass->packets, skb);
 	return result;
 }
 
@@ -207,17 +208,12 @@ long memsc_packet_free(struct memsc_pass *pass, long packet)
 
 	if (!skb)
 		return -EBADF;
-	consume_skb(*skb);
-	forget(&pass->packets, skb);
+	drop(&pass->packets, skb);
 	return 0;
 }
 
 void memsc_packets_free_all(struct memsc_packets *packets)
 {
-	while (packets->held) {
-		struct sk_buff **skb = &packets->skbs[__ffs(packets->held)];
-
-		consume_skb(*skb);
-		forget(packets, skb);
-	}
+	while (packets->held)
+		drop(packets, &packets->skbs[__ffs(packets->held)]);
 }
