@@ -37,9 +37,9 @@ static void cancel_in(const struct blocker *blocker)
 	SHOW(join(thread) == PTHREAD_CANCELED);
 }
 
-static long call_lockf(void)
+static long call_process_lock(void)
 {
-	return lockf(ends[0], F_LOCK, 0);
+	return fcntl(ends[0], F_SETLKW, &(struct flock){ .l_type = F_WRLCK });
 }
 
 /* The call then succeeds, which shows that the cancelled one took nothing. */
@@ -52,7 +52,7 @@ SCENARIO(cancellation_ends_each_blocked_call_without_effect)
 		if (blocker->call == call_flock)
 			continue;
 		if (blocker->call == call_record_lock)
-			point.call = call_lockf;
+			point.call = call_process_lock;
 		point.prepare();
 		cancel_in(&point);
 		point.release();
