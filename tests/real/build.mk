@@ -11,6 +11,7 @@ test-programs:
 # Links to the cache are made each time, in case an entry has been deleted.
 real-programs: all $(BUSYBOX) $(REAL_OUT)/busybox/.config
 	$(Q)programs=$$(scripts/fetch programs) && ln -sfn $$programs $(REAL_OUT)/programs
+	$(Q)tracers=$$(scripts/fetch tracers) && ln -sfn $$tracers $(REAL_OUT)/tracers
 	$(Q)source=$$(scripts/fetch busybox) && ln -sfn $$source $(REAL_OUT)/busybox/source
 
 # busybox's test suite reads the configuration.
