@@ -47,8 +47,10 @@ static void fail(struct memsc_ring *ring, int slot, int error)
 /* A pool's threads keep the context that the owner had when it started them. */
 static bool context_changed(const struct memsc_ring *ring, unsigned long reason)
 {
-	return reason == MEMSC_BOUNCE_CONTEXT ||
-	       (reason == MEMSC_BOUNCE_SECCOMP && !ring->counters.bounced[reason]);
+	/* These go on bouncing, and only the first is news. */
+	if (reason == MEMSC_BOUNCE_SECCOMP || reason == MEMSC_BOUNCE_PKEYS)
+		return !ring->counters.bounced[reason];
+	return reason == MEMSC_BOUNCE_CONTEXT;
 }
 
 static int adopt(struct memsc_ring *ring, int slot)

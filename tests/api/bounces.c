@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Rings on which the module serves some calls and hands others back. */
 #include <sys/fsuid.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 
 #include "filter.h"
@@ -111,18 +113,45 @@ TEST(calls_have_the_owners_new_credentials_and_are_soon_forwarded_again)
 	EXPECT_GE(counters().served - served, 8UL);
 }
 
-TEST(a_helper_started_before_a_filter_does_not_get_around_it)
+/* Reads three bytes into @line, with a call that bounces for @reason and has to wait for them. */
+static long read_through_helper(char *line, const char *reason)
 {
 	struct channel terminal = make_terminal();
-	char line[8];
 	memsc_idx typed = memsc_add_async(SYS_read, terminal.in, line, 8L);
 
-	while (!bounces("file"))
-		EXPECT_BLOCKED(typed);
+	while (!bounces(reason))
+		memsc_ready(typed);
 	put(terminal.out, "hi\n");
-	EXPECT_EQ(3, memsc_retval(typed));
+	return memsc_retval(typed);
+}
+
+TEST(a_helper_started_before_a_filter_does_not_get_around_it)
+{
+	char line[8];
+
+	EXPECT_EQ(3, read_through_helper(line, "file"));
 	filter_call(SYS_fsync, SECCOMP_RET_ERRNO | EDOM, SECCOMP_RET_ALLOW);
 	EXPECT_EQ(-EDOM, ASYNC(fsync, make_file("/tmp/file", "")));
+}
+
+/* An address in @page that this thread may use, and its older threads may not. */
+static char *guard(char *page)
+{
+#ifdef __aarch64__
+	MUST(prctl(PR_SET_TAGGED_ADDR_CTRL, PR_TAGGED_ADDR_ENABLE | PR_MTE_TCF_SYNC, 0, 0, 0));
+	return page + (0x2aUL << 56);
+#else
+	MUST(pkey_mprotect(page, 4096, PROT_READ | PROT_WRITE, MUST(pkey_alloc(0, 0))));
+	return page;
+#endif
+}
+
+TEST(a_helper_has_the_key_that_its_owner_has_allocated)
+{
+	char *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	EXPECT_EQ(3, read_through_helper(page, "file"));
+	EXPECT_EQ(3, read_through_helper(guard(page), "pkeys"));
 }
 
 static void let_the_module_fall_asleep(void)
