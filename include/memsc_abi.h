@@ -156,7 +156,7 @@ struct memsc_control {
 	__u32 needs; /* MEMSC_NEED_* */
 	__u16 board; /* which board; changes only in MEMSC_IOC_ENTER */
 	__u16 bit; /* the ring's bit there; likewise */
-	__u32 spins; /* pauses worth spending on a wait; 0 on a shared core */
+	__u32 spins; /* pauses (arm64: isb) worth spending on a wait; 0 on a shared core */
 	__s32 core; /* the workers' dedicated core, or -1; changes only in MEMSC_IOC_ENTER */
 	__u32 reserved0[12];
 

@@ -66,6 +66,18 @@ static __always_inline unsigned long memsc_arch_addressing_differs(struct task_s
 	return 0;
 }
 
+/* Nothing after this runs ahead of the tests before it. */
+static __always_inline void memsc_arch_stop_speculation(void)
+{
+	barrier_nospec();
+}
+
+/* The instruction in which a ring's spins are counted. */
+static __always_inline void memsc_arch_pause(void)
+{
+	cpu_relax();
+}
+
 #elif defined(CONFIG_ARM64) && PAGE_SHIFT == 12
 
 /* The same for arm64, whose own dispatcher also calls through this table. */
@@ -100,6 +112,18 @@ static inline void memsc_arch_deny_pkeys(struct task_struct *unstarted)
 static __always_inline unsigned long memsc_arch_addressing_differs(struct task_struct *other)
 {
 	return (read_task_thread_flags(other) ^ read_thread_flags()) & BIT(TIF_TAGGED_ADDR);
+}
+
+/* Here barrier_nospec() does nothing. */
+static __always_inline void memsc_arch_stop_speculation(void)
+{
+	spec_bar();
+}
+
+/* On most cores cpu_relax() takes no time. */
+static __always_inline void memsc_arch_pause(void)
+{
+	isb();
 }
 
 #else

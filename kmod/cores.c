@@ -7,6 +7,7 @@
 #include <linux/sched/stat.h>
 #include <linux/string.h>
 
+#include "arch.h"
 #include "settings.h"
 #include "symbols.h"
 
@@ -77,7 +78,7 @@ static void __init time_pauses(void)
 		u64 start = ktime_get_ns();
 
 		for (int i = 0; i < TIMED_PAUSES; i++)
-			cpu_relax();
+			memsc_arch_pause();
 		timed_pauses_ns =
 			clamp_t(u64, ktime_get_ns() - start, TIMED_PAUSES, timed_pauses_ns);
 	}

@@ -6,8 +6,7 @@
 #ifndef MEMSC_PROG_MEMORY_H
 #define MEMSC_PROG_MEMORY_H
 
-#include <linux/nospec.h>
-
+#include "arch.h"
 #include "instance.h"
 
 /* NULL unless the bytes are in the area. A process that lies about where that is fools only itself. */
@@ -19,7 +18,7 @@ static inline void *memsc_in_area(struct memsc_pass *pass, const void __user *ad
 
 	if (offset >= whole || size > whole - offset)
 		return NULL;
-	barrier_nospec();
+	memsc_arch_stop_speculation();
 	return (void *)area + offset;
 }
 

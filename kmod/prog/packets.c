@@ -5,6 +5,7 @@
 #include <linux/nospec.h>
 #include <linux/sizes.h>
 
+#include "arch.h"
 #include "calls.h"
 #include "udp.h"
 
@@ -120,7 +121,7 @@ long memsc_packet_read(struct memsc_pass *pass, long packet, long offset, void *
 
 	if (IS_ERR(skb))
 		return PTR_ERR(skb);
-	barrier_nospec();
+	memsc_arch_stop_speculation();
 	if (near)
 		return skb_copy_bits(skb, offset, near, size);
 	return import_ubuf(ITER_DEST, far, size, &iter) ?:
@@ -135,7 +136,7 @@ long memsc_packet_write(struct memsc_pass *pass, long packet, long offset, const
 
 	if (IS_ERR(skb))
 		return PTR_ERR(skb);
-	barrier_nospec();
+	memsc_arch_stop_speculation();
 	if (!pskb_may_pull(skb, offset + size) || skb_unclone(skb, GFP_ATOMIC))
 		return -ENOBUFS;
 	if (!near)
@@ -172,7 +173,7 @@ long memsc_packet_trim(struct memsc_pass *pass, long packet, long offset, long s
 
 	if (IS_ERR(skb))
 		return PTR_ERR(skb);
-	barrier_nospec();
+	memsc_arch_stop_speculation();
 	if (!pskb_may_pull(skb, offset) || pskb_trim(skb, offset + size))
 		return -ENOBUFS;
 	__skb_pull(skb, offset);

@@ -66,10 +66,10 @@ static inline long memsc_trap6(long nr, long a0, long a1, long a2, long a3, long
 	return x0;
 }
 
-/* The same as the kernel's cpu_relax(), by which the module counts a ring's spins. */
+/* The module counts a ring's spins in these. On most cores, yield takes no time. */
 static inline void memsc_pause(void)
 {
-	__asm__ __volatile__("yield" ::: "memory");
+	__asm__ __volatile__("isb" ::: "memory");
 }
 
 static inline int memsc_cpu_guess(void)
