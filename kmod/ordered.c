@@ -202,7 +202,8 @@ bool memsc_ordered_interrupt(struct memsc_ring *ring, struct memsc_entry *entry)
 
 	memsc_notify_ask(ring, MEMSC_ATTEND_INTERRUPT);
 	spin_lock_irq(&ring->lock);
-	runner = READ_ONCE(ring->runner);
+	/* Before the head: a later runner may be at a later entry. */
+	runner = smp_load_acquire(&ring->runner);
 	/* Pairs with advance(). */
 	running = smp_load_acquire(&ring->ordered.head) == entry && memsc_entry_posted(entry) &&
 		  runner;
