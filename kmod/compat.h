@@ -31,6 +31,13 @@
 /* Kbuild has the same test. */
 #define COMPAT_KERNEL_RUNS_PROGRAMS (LINUX_VERSION_CODE >= KERNEL_VERSION(6, 12, 0))
 
+/* The parameters of a probe of sched_process_exit. Under CFI their types must be exact. */
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 16, 0)
+#define COMPAT_EXIT_PROBE_PARAMETERS(task) void *unused, struct task_struct *task
+#else
+#define COMPAT_EXIT_PROBE_PARAMETERS(task) void *unused, struct task_struct *task, bool group_dead
+#endif
+
 static inline void compat_change_vm_flags(struct vm_area_struct *vma, vm_flags_t set,
 					  vm_flags_t clear)
 {

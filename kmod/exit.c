@@ -6,7 +6,9 @@
 #include "exit.h"
 
 #include <linux/tracepoint.h>
+#include <trace/events/sched.h>
 
+#include "compat.h"
 #include "ring.h"
 #include "worker.h"
 
@@ -60,7 +62,7 @@ static void keep_exit_status(void)
 }
 
 /* Runs in the exiting thread, with preemption off. */
-static void thread_exits(void *unused, struct task_struct *task)
+static void thread_exits(COMPAT_EXIT_PROBE_PARAMETERS(task))
 {
 	if ((task->flags & PF_IO_WORKER) && memsc_worker_exits(task))
 		return;
@@ -76,6 +78,7 @@ static void __init match(struct tracepoint *tracepoint, void *unused)
 
 int __init memsc_exit_hook(void)
 {
+	check_trace_callback_type_sched_process_exit(thread_exits);
 	for_each_kernel_tracepoint(match, NULL);
 	if (!exit_tracepoint) {
 		pr_err("this kernel has no tracepoint sched_process_exit\n");
