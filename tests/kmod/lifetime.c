@@ -82,18 +82,18 @@ static void ignore(int signal __attribute__((unused)))
 static void *pester(void *target)
 {
 	for (;; usleep(200))
-		pthread_kill(*(pthread_t *)target, SIGUSR1);
+		pthread_kill((pthread_t)target, SIGUSR1);
 	return NULL;
 }
 
 TEST(a_signal_does_not_keep_workers_from_starting)
 {
-	pthread_t sender, me = pthread_self();
+	pthread_t sender;
 	struct raw ring;
 
 	signal(SIGUSR1, ignore);
 	raw_open(&ring, MEMSC_RING_UNORDERED, 64);
-	pthread_create(&sender, NULL, pester, &me);
+	pthread_create(&sender, NULL, pester, (void *)pthread_self());
 	for (int i = 0; i < 100; i++) {
 		long result = raw_call(&ring, CALL(getpid));
 
