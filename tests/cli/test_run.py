@@ -297,7 +297,8 @@ class Methods(Case):
     def test_user_outside_the_group_traps_or_is_told_why(self):
         user = {"command": self.copy_of_memsc(), "user": NOBODY, "group": NOBODY, "cwd": "/"}
         self.assert_fails(run("--require", "echo", extra_groups=[], **user), 125, "group memsc")
-        result = counted("echo", "ran", extra_groups=[], **user)
+        # Interposing sees the calls of cat, which does not use stdio.
+        result = counted("cat", input="ran\n", extra_groups=[], **user)
         self.assertEqual((result.stdout, forwarded(result.stderr)), ("ran\n", 0))
         self.assertIn("no permission", result.stderr)
 
