@@ -36,3 +36,8 @@ class Module(unittest.TestCase):
                 found = functions_with_indirect_calls(BUILD / f"kmod/{kernel}/memsc.ko")
                 expected = [*POLLING, *TRACING, *(PROGRAMS if kernel != "6.1" else [])]
                 self.assertCountEqual(found, expected)
+
+    def test_no_check_relies_on_a_barrier_that_is_empty_on_arm64(self):
+        sources = Path("kmod").rglob("*.[ch]")
+        users = [path.name for path in sources if "barrier_nospec" in path.read_text()]
+        self.assertEqual(users, ["arch.h"])

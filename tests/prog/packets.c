@@ -149,6 +149,19 @@ TEST_F(prog, a_sockets_options_and_errors_apply)
 }
 
 /* On the loopback device, the packet holds the file's own page. */
+TEST_F(prog, receiving_moves_the_sockets_peek_offset_back)
+{
+	struct udp from = make_udp(AF_INET), in = make_udp(AF_INET);
+	char second[4] = "";
+
+	deliver(&from, &in, "one", 3);
+	deliver(&from, &in, "two", 3);
+	MUST(setsockopt(in.fd, SOL_SOCKET, SO_PEEK_OFF, &(int){ 4 }, sizeof(int)));
+	EXPECT_EQ(0, RUN(OP(RECEIVE, in.fd)));
+	EXPECT_EQ(2, recv(in.fd, second, 3, MSG_PEEK));
+	EXPECT_STREQ("wo", second);
+}
+
 TEST_F(prog, changing_a_packet_leaves_the_senders_file_alone)
 {
 	struct udp in = make_udp(AF_INET), sender = make_udp(AF_INET);
