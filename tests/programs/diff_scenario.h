@@ -334,7 +334,8 @@ extern const struct scenario __start_scenarios[], __stop_scenarios[];
 
 static void run_apart(const struct scenario *scenario)
 {
-	static const struct timespec limit = { SCENARIO_SECONDS, 0 };
+	const long slowdown = atol(getenv("MEMSC_TEST_SLOWDOWN") ?: "1");
+	const struct timespec limit = { SCENARIO_SECONDS * slowdown, 0 };
 	sigset_t child_ended;
 	int status = 0;
 	pid_t child;

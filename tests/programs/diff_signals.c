@@ -205,13 +205,13 @@ static timer_t make_timer(int signal)
 	return timer;
 }
 
-/* Soon, after a delay that differs from round to round. */
-static struct itimerspec some_moment(int round)
+/* Soon, after a delay that differs from round to round, times @stretch. */
+static struct itimerspec some_moment(int round, long stretch)
 {
 	struct itimerspec when = { 0 };
 
 	clock_gettime(CLOCK_MONOTONIC, &when.it_value);
-	when.it_value.tv_nsec += 50000 + round * 7919 % 200000;
+	when.it_value.tv_nsec += (50000 + round * 7919 % 200000) * stretch;
 	when.it_value.tv_sec += when.it_value.tv_nsec / 1000000000;
 	when.it_value.tv_nsec %= 1000000000;
 	return when;
@@ -223,7 +223,7 @@ SCENARIO(siglongjmp_at_any_moment_loses_no_byte)
 	enum {
 		ROUNDS = 100
 	};
-	static volatile long expected, wrong;
+	static volatile long expected, wrong, stretch;
 	static volatile int round;
 	timer_t timer = make_timer(SIGALRM);
 	pid_t writer;
@@ -240,10 +240,13 @@ SCENARIO(siglongjmp_at_any_moment_loses_no_byte)
 	handle(SIGALRM, jump_out, 0);
 	set_blocked(SIGALRM, true);
 	for (round = 0; round < ROUNDS; round++) {
-		struct itimerspec when = some_moment(round);
 		static volatile unsigned char got[1 << 12];
+		struct itimerspec when;
 
+		/* On a slow machine, the delay grows until a read fits into it. */
+		stretch += !expected;
 		memset((void *)got, 0, sizeof(got));
+		when = some_moment(round, stretch);
 		if (!sigsetjmp(escape, 1)) {
 			MUST(timer_settime(timer, TIMER_ABSTIME, &when, NULL));
 			set_blocked(SIGALRM, false);
@@ -283,7 +286,7 @@ SCENARIO(calls_and_handlers_that_make_calls_each_run_once)
 	handle(SIGUSR1, append_a_byte, 0);
 	handle(SIGUSR2, append_a_byte, SA_RESTART);
 	for (int round = 1; round <= ROUNDS; round++) {
-		struct itimerspec when = some_moment(round);
+		struct itimerspec when = some_moment(round, 1);
 
 		for (int i = 0; i < 2; i++)
 			MUST(timer_settime(timers[i], TIMER_ABSTIME, &when, NULL));
@@ -310,7 +313,7 @@ static long count_interruptions(long (*call)(void))
 
 	signals_seen = 0;
 	for (int round = 1; round <= 100; round++) {
-		struct itimerspec when = some_moment(round);
+		struct itimerspec when = some_moment(round, 1);
 
 		MUST(timer_settime(timer, TIMER_ABSTIME, &when, NULL));
 		while (signals_seen < round)
