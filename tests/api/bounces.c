@@ -114,13 +114,13 @@ TEST(calls_have_the_owners_new_credentials_and_are_soon_forwarded_again)
 }
 
 /* Reads three bytes into @line, with a call that bounces for @reason and has to wait for them. */
-static long read_through_helper(char *line, const char *reason)
+static long read_through_helper(struct __test_metadata *_metadata, char *line, const char *reason)
 {
 	struct channel terminal = make_terminal();
 	memsc_idx typed = memsc_add_async(SYS_read, terminal.in, line, 8L);
 
 	while (!bounces(reason))
-		memsc_ready(typed);
+		EXPECT_BLOCKED(typed);
 	put(terminal.out, "hi\n");
 	return memsc_retval(typed);
 }
@@ -129,7 +129,7 @@ TEST(a_helper_started_before_a_filter_does_not_get_around_it)
 {
 	char line[8];
 
-	EXPECT_EQ(3, read_through_helper(line, "file"));
+	EXPECT_EQ(3, read_through_helper(_metadata, line, "file"));
 	filter_call(SYS_fsync, SECCOMP_RET_ERRNO | EDOM, SECCOMP_RET_ALLOW);
 	EXPECT_EQ(-EDOM, ASYNC(fsync, make_file("/tmp/file", "")));
 }
@@ -150,8 +150,8 @@ TEST(a_helper_has_the_key_that_its_owner_has_allocated)
 {
 	char *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	EXPECT_EQ(3, read_through_helper(page, "file"));
-	EXPECT_EQ(3, read_through_helper(guard(page), "pkeys"));
+	EXPECT_EQ(3, read_through_helper(_metadata, page, "file"));
+	EXPECT_EQ(3, read_through_helper(_metadata, guard(page), "pkeys"));
 }
 
 static void let_the_module_fall_asleep(void)

@@ -148,7 +148,6 @@ TEST_F(prog, a_sockets_options_and_errors_apply)
 	EXPECT_EQ(-ECONNREFUSED, RUN(OP(NEW, 1), OP(SEND, out.fd, 0)));
 }
 
-/* On the loopback device, the packet holds the file's own page. */
 TEST_F(prog, receiving_moves_the_sockets_peek_offset_back)
 {
 	struct udp from = make_udp(AF_INET), in = make_udp(AF_INET);
@@ -162,6 +161,7 @@ TEST_F(prog, receiving_moves_the_sockets_peek_offset_back)
 	EXPECT_STREQ("wo", second);
 }
 
+/* On the loopback device, the packet holds the file's own page. */
 TEST_F(prog, changing_a_packet_leaves_the_senders_file_alone)
 {
 	struct udp in = make_udp(AF_INET), sender = make_udp(AF_INET);
