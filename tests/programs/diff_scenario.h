@@ -25,6 +25,7 @@
 #include <unistd.h>
 
 #include "diff_parked.h"
+#include "slowdown.h"
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define UNUSED __attribute__((unused))
@@ -334,8 +335,7 @@ extern const struct scenario __start_scenarios[], __stop_scenarios[];
 
 static void run_apart(const struct scenario *scenario)
 {
-	const long slowdown = atol(getenv("MEMSC_TEST_SLOWDOWN") ?: "1");
-	const struct timespec limit = { SCENARIO_SECONDS * slowdown, 0 };
+	const struct timespec limit = { SCENARIO_SECONDS * slowdown(), 0 };
 	sigset_t child_ended;
 	int status = 0;
 	pid_t child;

@@ -39,11 +39,6 @@ uint64_t clock_ns(void)
 	return now.tv_sec * 1000000000ULL + now.tv_nsec;
 }
 
-unsigned int slowdown(void)
-{
-	return parse_number("MEMSC_TEST_SLOWDOWN", getenv("MEMSC_TEST_SLOWDOWN") ?: "1", 1, 1000);
-}
-
 uint64_t patience_ns(void)
 {
 	return PATIENCE_SECONDS * 1000000000ULL * slowdown();

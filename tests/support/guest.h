@@ -6,12 +6,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "slowdown.h"
+
 void require_guest(void);
 uint64_t parse_number(const char *option, const char *text, uint64_t least, uint64_t most);
 
 uint64_t clock_ns(void);
-/* How many times slower than usual this guest is. */
-unsigned int slowdown(void);
 /* What has not happened in this time never will. */
 uint64_t patience_ns(void);
 bool comes_true(bool (*condition)(void));
