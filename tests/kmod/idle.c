@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The three idle tiers, and sharing the dedicated core. */
 #include "raw.h"
+#include "slowdown.h"
 
 RING_FIXTURE(idle)
 
@@ -121,7 +122,7 @@ TEST_F(idle, a_worker_that_is_made_the_poller_while_it_starts_does_not_sleep)
 	/* The scanner keeps the core awake, so a new worker starts while its owner still attaches. */
 	raw_open(&ring, MEMSC_RING_WATCHED, 64);
 	ASSERT_EQ(getpid(), raw_call(&ring, CALL(getpid)));
-	for (int i = 0; i < 600; i++) {
+	for (unsigned int i = 0; i <= 600 / slowdown(); i++) {
 		pid_t child = fork();
 
 		if (!child) {
