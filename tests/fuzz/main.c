@@ -123,6 +123,10 @@ static bool ends_within(uint64_t ns)
 
 static void turn_knobs(void)
 {
+	/* The default is one core. With both, backlogs are spread over runners. */
+	static const char *const cores[] = { "", "", "0", "0-1", "0-1" };
+
+	set_module_parameter("cpus", "%s\n", ANY_OF(cores));
 	set_module_parameter("poll_us", "%lu", ONE_OF(0, 20, 500, 500));
 	set_module_parameter("scan_us", "%lu", ONE_OF(0, 200, 4000));
 	set_module_parameter("enabled", "%s", one_in(24) ? "N" : "Y");
