@@ -18,13 +18,13 @@ static const u16 table[MEMSC_NR_CALLS] = { MEMSC_CALL_TRAITS };
 static const char *const names[MEMSC_NR_CALLS] = { MEMSC_CALL_NAMES };
 static DECLARE_BITMAP(denied, MEMSC_NR_CALLS);
 
-u16 memsc_call_traits[MEMSC_NR_CALLS] __read_mostly = { MEMSC_CALL_TRAITS };
+u32 memsc_call_traits[MEMSC_NR_CALLS] __read_mostly = { MEMSC_CALL_TRAITS };
 bool memsc_enabled __read_mostly = true;
 
 static void rewrite(bool enabled)
 {
 	for (unsigned int nr = 0; nr < MEMSC_NR_CALLS; nr++) {
-		u16 traits = table[nr];
+		u32 traits = table[nr] | (enabled ? 0 : MEMSC_T_SWITCHED_OFF);
 
 		if (!enabled || test_bit(nr, denied))
 			traits &= ~(MEMSC_T_ALLOWED | MEMSC_T_TRANSPARENT);
@@ -40,10 +40,8 @@ static int set_enabled(const char *text, const struct kernel_param *param)
 		pr_err("enabled must be Y or N\n");
 		return -EINVAL;
 	}
-	/* While the table is being rewritten, a bounce is put down to the switch. */
-	WRITE_ONCE(memsc_enabled, memsc_enabled && enabled);
-	rewrite(enabled);
 	WRITE_ONCE(memsc_enabled, enabled);
+	rewrite(enabled);
 	return 0;
 }
 

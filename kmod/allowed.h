@@ -3,20 +3,23 @@
 #ifndef MEMSC_ALLOWED_H
 #define MEMSC_ALLOWED_H
 
-#include <linux/compiler.h>
+#include <linux/bits.h>
 #include <linux/types.h>
 
 #include "memsc_abi.h"
 #include "memsc_traits.h"
 
-/* Only MEMSC_T_ALLOWED and MEMSC_T_TRANSPARENT ever change. */
-extern u16 memsc_call_traits[MEMSC_NR_CALLS];
+/* Beside the traits, so that one load gives both a refusal and its cause. */
+#define MEMSC_T_SWITCHED_OFF BIT(16)
+
+/* Only that, MEMSC_T_ALLOWED and MEMSC_T_TRANSPARENT ever change. */
+extern u32 memsc_call_traits[MEMSC_NR_CALLS];
 extern bool memsc_enabled;
 
 /* Why a call whose traits do not allow it bounces. */
-static inline enum memsc_bounce memsc_refusal(void)
+static inline enum memsc_bounce memsc_refusal(unsigned int traits)
 {
-	return READ_ONCE(memsc_enabled) ? MEMSC_BOUNCE_CALL : MEMSC_BOUNCE_DISABLED;
+	return traits & MEMSC_T_SWITCHED_OFF ? MEMSC_BOUNCE_DISABLED : MEMSC_BOUNCE_CALL;
 }
 
 #endif

@@ -42,7 +42,7 @@ enum memsc_bounce memsc_call_check_own(const struct memsc_entry *call, unsigned 
 		return reason;
 	if (!memsc_seccomp_allows(call))
 		return MEMSC_BOUNCE_SECCOMP;
-	return traits & MEMSC_T_ALLOWED ? 0 : memsc_refusal();
+	return traits & MEMSC_T_ALLOWED ? 0 : memsc_refusal(traits);
 }
 
 bool memsc_call_command_allowed(const struct memsc_entry *call)

@@ -75,7 +75,7 @@ static __always_inline enum memsc_bounce memsc_call_check_rights(struct memsc_wo
 		if (reason)
 			return reason;
 	}
-	return unlikely(!(traits & needed)) ? memsc_refusal() : 0;
+	return unlikely(!(traits & needed)) ? memsc_refusal(traits) : 0;
 }
 
 /* The same, and whether its arguments mean to the worker what they would to the owner. */

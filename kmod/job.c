@@ -234,9 +234,9 @@ static enum memsc_state run_blocking(struct memsc_worker *worker, struct memsc_j
 static enum memsc_state run_step(struct memsc_worker *worker, struct memsc_job *job,
 				 struct memsc_entry *call, long *result)
 {
-	unsigned int traits = memsc_traits(call);
 	bool may_park = !job->park.file;
 	enum memsc_state state;
+	unsigned int traits;
 
 	if (unlikely(job->program))
 		return memsc_program_step(worker, job, call, result);
@@ -264,6 +264,8 @@ static enum memsc_state run_step(struct memsc_worker *worker, struct memsc_job *
 			return MEMSC_CANCELED;
 		if (unlikely(call->nr == MEMSC_NR_RUN))
 			return memsc_program_step(worker, job, call, result);
+		/* Not before the chores: the operator may change the table while they sleep. */
+		traits = memsc_traits(call);
 		*result = memsc_call_check(worker, job->ring, call, traits);
 		if (*result)
 			return MEMSC_BOUNCED;

@@ -150,7 +150,9 @@ long memsc_calls_make(struct memsc_pass *pass, long nr, const s64 args[6])
 
 	memcpy(call.args, args, sizeof(call.args));
 	outlook = memsc_forbid_wait(call.nr, traits, call.args);
-	result = check_rights(pass, &call, outlook == MEMSC_NOWAIT_NEVER ? 0 : traits);
+	if (outlook == MEMSC_NOWAIT_NEVER)
+		traits &= ~MEMSC_T_ALLOWED;
+	result = check_rights(pass, &call, traits);
 	if (result)
 		return result;
 	reason = memsc_call_check_arguments(caller, &call, traits);

@@ -4,6 +4,7 @@
 #include <sys/klog.h>
 
 #include "raw.h"
+#include "slowdown.h"
 
 #define PARAMETERS "/sys/module/memsc/parameters/"
 #define SECOND_CPU "/sys/devices/system/cpu/cpu1/online"
@@ -376,6 +377,52 @@ TEST_F(controls, each_call_runs_once_while_everything_changes)
 		ASSERT_EQ(1, result);
 	}
 	EXPECT_EQ(calls, lseek(file, 0, SEEK_END));
+	pthread_join(operator, NULL);
+}
+
+struct flipping {
+	int flips;
+	bool enough;
+};
+
+/* Takes the worker's core for each change, and so stops the worker wherever it gives way. */
+static void *flip_the_switch(void *argument)
+{
+	struct flipping *flipping = argument;
+
+	pin_to(1);
+	if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }))
+		abort();
+	while (!LOAD(flipping->enough)) {
+		int flip = __atomic_fetch_add(&flipping->flips, 1, __ATOMIC_SEQ_CST);
+
+		write_file(PARAMETERS "enabled", flip % 2 ? "Y" : "N");
+		usleep(300 * slowdown());
+	}
+	return NULL;
+}
+
+TEST_F(controls, the_switch_never_makes_a_call_look_denied)
+{
+	long pid = getpid(), ran = 0, bounced = 0;
+	struct flipping flipping = {};
+	unsigned int slots[100];
+	pthread_t operator;
+
+	ASSERT_EQ(0, pthread_create(&operator, NULL, flip_the_switch, &flipping));
+	while (LOAD(flipping.flips) < 400 || !ran || !bounced) {
+		for (size_t i = 0; i < ARRAY_SIZE(slots); i++)
+			slots[i] = raw_post_async(RING, CALL(getpid));
+		for (size_t i = 0; i < ARRAY_SIZE(slots); i++) {
+			long result = raw_result(RING, slots[i]);
+
+			ran += result == pid;
+			bounced += result != pid;
+			if (result != pid)
+				ASSERT_EQ(BOUNCED(DISABLED), result);
+		}
+	}
+	__atomic_store_n(&flipping.enough, true, __ATOMIC_SEQ_CST);
 	pthread_join(operator, NULL);
 }
 
