@@ -40,8 +40,10 @@ static int set_enabled(const char *text, const struct kernel_param *param)
 		pr_err("enabled must be Y or N\n");
 		return -EINVAL;
 	}
-	WRITE_ONCE(memsc_enabled, enabled);
+	/* No pass of a program may begin while part of the table is still switched off. */
+	WRITE_ONCE(memsc_enabled, memsc_enabled && enabled);
 	rewrite(enabled);
+	WRITE_ONCE(memsc_enabled, enabled);
 	return 0;
 }
 
