@@ -32,6 +32,7 @@ FIXTURE_TEARDOWN_PARENT(controls)
 	set_parameter(user_rings, 1000);
 	set_parameter(user_workers, 1000);
 	set_parameter(user_memory_kb, 1000000);
+	reset_parameters();
 }
 
 #define FORWARDS() ASSERT_EQ(getpid(), raw_call(RING, CALL(getpid)))
@@ -424,6 +425,49 @@ TEST_F(controls, the_switch_never_makes_a_call_look_denied)
 	}
 	__atomic_store_n(&flipping.enough, true, __ATOMIC_SEQ_CST);
 	pthread_join(operator, NULL);
+}
+
+/* A worker that writes to the pipe gets SIGSTOP, and so stops before it makes another call. */
+static void stop_workers_on_write(int pipe)
+{
+	pid_t workers[2];
+	char path[32];
+
+	set_parameter(max_workers, 2);
+	AWAIT(list_workers(workers, ARRAY_SIZE(workers)) == ARRAY_SIZE(workers));
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", pipe);
+	for (size_t i = 0; i < ARRAY_SIZE(workers); i++) {
+		struct f_owner_ex owner = { F_OWNER_TID, workers[i] };
+		int reader = open(path, O_RDONLY);
+
+		if (fcntl(reader, F_SETOWN_EX, &owner) || fcntl(reader, F_SETSIG, SIGSTOP) ||
+		    fcntl(reader, F_SETFL, O_ASYNC))
+			err(1, "cannot have a pipe signal a worker");
+	}
+}
+
+TEST_F(controls, a_call_that_is_denied_while_its_worker_is_stopped_never_starts)
+{
+	pid_t child = fork();
+	int status;
+
+	if (!child) {
+		const struct memsc_entry steps[] = { CALL(write, self->pipe[1], PTR("x"), 1),
+						     CALL(getppid) };
+		unsigned int slots[ARRAY_SIZE(steps)];
+
+		raw_open(RING, MEMSC_RING_UNORDERED, 64);
+		ASSERT_EQ(getppid(), raw_call(RING, CALL(getppid)));
+		stop_workers_on_write(self->pipe[0]);
+		raw_post_chain(RING, steps, ARRAY_SIZE(steps), slots);
+		ASSERT_EQ(BOUNCED(CALL), raw_result(RING, slots[1]));
+		_exit(0);
+	}
+	ASSERT_EQ(child, waitpid(child, &status, WUNTRACED));
+	ASSERT_TRUE(WIFSTOPPED(status));
+	set_parameter(deny, getppid);
+	ASSERT_EQ(0, kill(child, SIGCONT));
+	EXPECT_EQ(0, wait_status(child));
 }
 
 TEST_HARNESS_MAIN

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The three idle tiers, and sharing the dedicated core. */
 #include "raw.h"
-#include "slowdown.h"
 
 RING_FIXTURE(idle)
 
@@ -115,14 +114,14 @@ TEST_F(idle, a_cold_ring_shows_that_a_worker_still_holds_it)
 	AWAIT(LOAD(RING->control->needs) == MEMSC_NEED_ANNOUNCE);
 }
 
-TEST_F(idle, a_worker_that_is_made_the_poller_while_it_starts_does_not_sleep)
+TEST_F_TIMEOUT(idle, a_worker_that_is_made_the_poller_while_it_starts_does_not_sleep, 100)
 {
 	struct raw ring;
 
 	/* The scanner keeps the core awake, so a new worker starts while its owner still attaches. */
 	raw_open(&ring, MEMSC_RING_WATCHED, 64);
 	ASSERT_EQ(getpid(), raw_call(&ring, CALL(getpid)));
-	for (unsigned int i = 0; i <= 600 / slowdown(); i++) {
+	for (int i = 0; i < 600; i++) {
 		pid_t child = fork();
 
 		if (!child) {

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "guest.h"
 
-#include <ctype.h>
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -19,16 +18,6 @@ void require_guest(void)
 {
 	if (access("/run/vm/agent", F_OK))
 		errx(1, "this is not a guest; run it through scripts/vm");
-}
-
-uint64_t parse_number(const char *option, const char *text, uint64_t least, uint64_t most)
-{
-	char *end;
-	uint64_t number = strtoull(text, &end, 10);
-
-	if (!isdigit(*text) || *end || number < least || number > most)
-		errx(2, "%s takes a number from %lu to %lu, not '%s'", option, least, most, text);
-	return number;
 }
 
 uint64_t clock_ns(void)

@@ -6,10 +6,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "number.h"
 #include "slowdown.h"
 
 void require_guest(void);
-uint64_t parse_number(const char *option, const char *text, uint64_t least, uint64_t most);
 
 uint64_t clock_ns(void);
 /* What has not happened in this time never will. */
