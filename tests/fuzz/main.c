@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/klog.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
@@ -22,6 +23,7 @@
 
 #define ROOT "/tmp"
 #define MS 1000000ULL
+#define READ_ALL_OF_LOG 3
 
 struct tally *tally;
 
@@ -90,14 +92,25 @@ static bool takes_signal(int number, uint64_t ns)
 	       0;
 }
 
+/* The kernel logs where a process has faulted. */
+static void show_end_of_log(void)
+{
+	char text[1024];
+	int length = klogctl(READ_ALL_OF_LOG, text, sizeof(text));
+
+	fprintf(stderr, "%.*s", length < 0 ? 0 : length, text);
+}
+
 static void judge_status(int status)
 {
 	if (WIFSIGNALED(status) && (WTERMSIG(status) == SIGKILL || WTERMSIG(status) == SIGQUIT))
 		return;
 	if (*tally->failure)
 		fail(tally->failure);
-	if (status && !tally->wild)
-		fail(WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "a wrong exit status");
+	if (!status || tally->wild)
+		return;
+	show_end_of_log();
+	fail(WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "a wrong exit status");
 }
 
 /* Whether all of the round's processes have ended within that time. */

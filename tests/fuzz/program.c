@@ -83,7 +83,8 @@ static void open_instance(struct instance *instance)
 	head = mmap(NULL, request.size, PROT_READ | PROT_WRITE,
 		    one_in(16) ? MAP_PRIVATE : MAP_SHARED, fd, 0);
 	__atomic_store_n(&instance->fd, fd, __ATOMIC_RELAXED);
-	if (head != MAP_FAILED)
+	/* A call may have put a file in the descriptor's place. Only an area refuses this advice. */
+	if (head != MAP_FAILED && madvise(head, request.size, MADV_DODUMP))
 		__atomic_store_n(&instance->head, head, __ATOMIC_RELAXED);
 }
 

@@ -11,7 +11,9 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <sys/time.h>
 #include <unistd.h>
 
@@ -96,6 +98,8 @@ static void execute_self(void)
 	if (descendant)
 		return;
 	snprintf(seed, sizeof(seed), "%lu", random_bits());
+	/* As any entry may have done. */
+	close(below(3));
 	fexecve(SELF_FD, arguments, environ);
 	REQUIRE(false, "cannot execute: %s", strerror(errno));
 }
@@ -279,10 +283,20 @@ static bool limit(int resource, rlim_t most)
 	return !setrlimit(resource, &(struct rlimit){ most, most });
 }
 
+/*
+ * After an exec with two user ids, glibc opens one of these in place of a closed standard
+ * descriptor, and crashes if it cannot.
+ */
+static bool make_devices(void)
+{
+	return !mkdir("/dev", 0755) && !mknod("/dev/null", S_IFCHR | 0644, makedev(1, 3)) &&
+	       !mknod("/dev/full", S_IFCHR, makedev(1, 7)) && !chmod("/dev/full", 0666);
+}
+
 void round_start(const char *root)
 {
 	world_open_outside();
-	if (chroot(root) || chdir("/") || !limit(RLIMIT_NOFILE, 128) ||
+	if (chroot(root) || chdir("/") || !make_devices() || !limit(RLIMIT_NOFILE, 128) ||
 	    !limit(RLIMIT_FSIZE, 256 << 10) || !limit(RLIMIT_CORE, 64 << 10) ||
 	    !limit(RLIMIT_AS, 2UL << 30) || setresgid(FIRST_USER, FIRST_USER, FIRST_USER) ||
 	    setresuid(SECOND_USER, FIRST_USER, FIRST_USER) || prctl(PR_SET_DUMPABLE, 1))
