@@ -94,11 +94,16 @@ static void fork_child(const struct ring *ring)
 static void execute_self(void)
 {
 	char seed[24], *arguments[] = { "fuzz", RESUME_OPTION, seed, NULL };
+	sigset_t all;
 
 	if (descendant)
 		return;
 	snprintf(seed, sizeof(seed), "%lu", random_bits());
+	/* A call in flight may raise a signal, which must wait for the new program's handlers. */
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, NULL);
 	/* As any entry may have done. */
+	raise(ONE_OF(SIGPIPE, SIGXFSZ));
 	close(below(3));
 	fexecve(SELF_FD, arguments, environ);
 	REQUIRE(false, "cannot execute: %s", strerror(errno));
