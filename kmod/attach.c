@@ -255,7 +255,29 @@ static bool in_flight(struct memsc_ring *ring)
 	return busy;
 }
 
-static unsigned int workers_in_open_pools(void)
+static bool workers_have_live_jobs(struct memsc_process *process)
+{
+	struct memsc_ring *ring;
+
+	lockdep_assert_held(&process->lock);
+
+	list_for_each_entry(ring, &process->rings, process_node)
+		if (!(ring->flags & MEMSC_RING_BATCH) && READ_ONCE(ring->nr_jobs))
+			return true;
+	return false;
+}
+
+/*
+ * A pool that has lost its rings is still in use by their jobs. Those of a live ring may never end.
+ * The others are worth waiting for: they have been aborted, or have just published their results.
+ */
+static bool may_stay(struct memsc_pool *pool)
+{
+	return READ_ONCE(pool->nr_rings) ||
+	       (atomic_read(&pool->users) && workers_have_live_jobs(pool->process));
+}
+
+static unsigned int workers_that_may_stay(void)
 {
 	struct memsc_process *process = memsc_process_find();
 	unsigned int count = 0;
@@ -266,7 +288,7 @@ static unsigned int workers_in_open_pools(void)
 	for (int index = 0; index < MEMSC_BOARDS; index++) {
 		struct memsc_pool *pool = process->pools[index];
 
-		if (pool && atomic_read(&pool->users))
+		if (pool && may_stay(pool))
 			count += READ_ONCE(pool->nr_workers);
 	}
 	spin_unlock(&process->lock);
@@ -289,7 +311,7 @@ int memsc_retire(void)
 			memsc_detach(ring);
 		memsc_ring_put(ring);
 	}
-	while (!error && memsc_workers_in_thread_group() > workers_in_open_pools()) {
+	while (!error && memsc_workers_in_thread_group() > workers_that_may_stay()) {
 		if (fatal_signal_pending(current))
 			return -EINTR;
 		/* A stopped worker cannot exit, and the stop is not complete without this thread. */

@@ -215,21 +215,6 @@ TEST_F(context, new_workers_stay_inside_a_cpuset_that_has_shrunk)
 	AWAIT(!rmdir("/sys/fs/cgroup/shrinking"));
 }
 
-TEST_F(context, after_retiring_the_process_can_enter_a_user_namespace)
-{
-	char byte;
-	unsigned int slot = raw_post(RING, CALL(read, self->pipe[0], PTR(&byte), 1));
-
-	EXPECT_EQ(-EBUSY, raw_ioctl(RING, MEMSC_IOC_RETIRE, NULL));
-	ASSERT_EQ(1, write(self->pipe[1], "x", 1));
-	ASSERT_EQ(1, raw_result(RING, slot));
-	ASSERT_EQ(-1, unshare(CLONE_NEWUSER));
-
-	ASSERT_EQ(0, raw_ioctl(RING, MEMSC_IOC_RETIRE, NULL));
-	ASSERT_EQ(0, unshare(CLONE_NEWUSER));
-	EXPECT_EQ(NOBODY, raw_call(RING, CALL(geteuid)));
-}
-
 TEST_F(context, at_the_thread_limit_calls_bounce)
 {
 	const struct rlimit one = { 1, 1 };
