@@ -255,26 +255,28 @@ static bool in_flight(struct memsc_ring *ring)
 	return busy;
 }
 
-static bool workers_have_live_jobs(struct memsc_process *process)
-{
-	struct memsc_ring *ring;
-
-	lockdep_assert_held(&process->lock);
-
-	list_for_each_entry(ring, &process->rings, process_node)
-		if (!(ring->flags & MEMSC_RING_BATCH) && READ_ONCE(ring->nr_jobs))
-			return true;
-	return false;
-}
-
 /*
- * A pool that has lost its rings is still in use by their jobs. Those of a live ring may never end.
- * The others are worth waiting for: they have been aborted, or have just published their results.
+ * A pool that has lost its rings stays while it runs a call of theirs, which may be for ever if the
+ * ring is alive. A dead ring's calls have been aborted, and are worth the wait. So is a job that has
+ * published its result but still counts among the pool's users.
  */
 static bool may_stay(struct memsc_pool *pool)
 {
-	return READ_ONCE(pool->nr_rings) ||
-	       (atomic_read(&pool->users) && workers_have_live_jobs(pool->process));
+	struct memsc_ring *ring;
+
+	lockdep_assert_held(&pool->process->lock);
+
+	if (READ_ONCE(pool->nr_rings))
+		return true;
+	list_for_each_entry(ring, &pool->process->rings, process_node) {
+		if (ring->flags & MEMSC_RING_BATCH)
+			continue;
+		if (READ_ONCE(ring->nr_jobs) && atomic_read(&pool->users))
+			return true;
+		if (READ_ONCE(ring->runner) && ring->owner != current)
+			return true;
+	}
+	return false;
 }
 
 static unsigned int workers_that_may_stay(void)

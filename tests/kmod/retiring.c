@@ -71,21 +71,27 @@ static void *retire(void *ring)
 
 TEST_F(retiring, does_not_wait_for_a_call_that_another_thread_has_left_behind)
 {
-	unsigned int slot = raw_post_async(RING, CALL(nanosleep, PTR(&for_ever)));
-	unsigned int board = RING->control->board;
-	pthread_t other;
-	void *result;
+	for (int ordered = 0; ordered < 2; ordered++) {
+		unsigned int slot = raw_post_on(RING, ordered ? MEMSC_ORDERED : MEMSC_UNORDERED,
+						CALL(nanosleep, PTR(&for_ever)));
+		unsigned int board = RING->control->board;
+		pthread_t other;
+		void *result;
 
-	AWAIT(count_blocked_workers("nanosleep") == 1);
-	ASSERT_EQ(0, unshare(CLONE_NEWUTS));
-	ASSERT_EQ(BOUNCED(CONTEXT), raw_call(RING, CALL(getpid)));
-	ASSERT_EQ(0, raw_enter(RING, 0, 0));
-	ASSERT_NE(board, RING->control->board);
+		/* The ring moves to other workers, and the call stays with its own. */
+		AWAIT(count_blocked_workers("nanosleep") == 1);
+		ASSERT_EQ(0, unshare(CLONE_NEWUTS));
+		ASSERT_EQ(BOUNCED(CONTEXT), raw_result(RING, raw_post_async(RING, CALL(getpid))));
+		ASSERT_EQ(0, raw_enter(RING, 0, 0));
+		ASSERT_NE(board, RING->control->board);
 
-	ASSERT_EQ(0, pthread_create(&other, NULL, retire, RING));
-	ASSERT_EQ(0, pthread_join(other, &result));
-	EXPECT_EQ(NULL, result);
-	EXPECT_EQ(MEMSC_POSTED, raw_state(RING, slot));
+		ASSERT_EQ(0, pthread_create(&other, NULL, retire, RING));
+		ASSERT_EQ(0, pthread_join(other, &result));
+		EXPECT_EQ(NULL, result);
+		EXPECT_EQ(MEMSC_POSTED, raw_state(RING, slot));
+		raw_request(RING, MEMSC_IOC_CANCEL, slot);
+		raw_spin(RING, slot);
+	}
 }
 
 TEST_HARNESS_MAIN
