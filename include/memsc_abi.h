@@ -350,6 +350,7 @@ struct memsc_open_program {
  * Parts the calling thread's rings from their workers until it next enters,
  * and waits until workers left without rings are gone. EBUSY if a ring has
  * calls in flight. While another thread's ring has any, it need not wait.
+ * A dead ring's call that cannot be interrupted holds it up until it ends.
  */
 #define MEMSC_IOC_RETIRE _IO(MEMSC_IOC_MAGIC, 6)
 /* ESRCH unless the process has a ring and the caller may read its /proc/PID/io. */

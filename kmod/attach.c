@@ -240,9 +240,29 @@ enum memsc_bounce memsc_attach(struct memsc_ring *ring, bool if_spare)
 	return reason;
 }
 
+/* In this order, so that a worker that claims the stream or moves it on meanwhile is seen. */
+static bool ordered_in_flight(struct memsc_ring *ring)
+{
+	struct memsc_entry *head = READ_ONCE(ring->ordered.head);
+
+	if (memsc_entry_posted(head))
+		return true;
+	/* Pairs with memsc_ordered_release(). */
+	return smp_load_acquire(&ring->runner) || READ_ONCE(ring->ordered.head) != head;
+}
+
+static bool has_jobs_on_workers(struct memsc_ring *ring)
+{
+	return !(ring->flags & MEMSC_RING_BATCH) && READ_ONCE(ring->nr_jobs);
+}
+
 static bool in_flight(struct memsc_ring *ring)
 {
 	bool busy;
+
+	/* Another thread may have posted on a shared ring just as that lost its pool. */
+	if (!READ_ONCE(ring->pool))
+		return has_jobs_on_workers(ring);
 
 	/* A worker holds the stream for a moment after its last entry, and may not have moved on. */
 	while (READ_ONCE(ring->runner) && !memsc_entry_posted(READ_ONCE(ring->ordered.head)) &&
@@ -250,7 +270,7 @@ static bool in_flight(struct memsc_ring *ring)
 		usleep_range(20, 100);
 
 	spin_lock_irq(&ring->lock);
-	busy = ring->nr_jobs || READ_ONCE(ring->runner) || memsc_ring_has_work(ring);
+	busy = ring->nr_jobs || ordered_in_flight(ring) || memsc_unordered_waits(ring);
 	spin_unlock_irq(&ring->lock);
 	return busy;
 }
@@ -260,37 +280,25 @@ static bool in_flight(struct memsc_ring *ring)
  * ring is alive. A dead ring's calls have been aborted, and are worth the wait. So is a job that has
  * published its result but still counts among the pool's users.
  */
-static bool may_stay(struct memsc_pool *pool)
-{
-	struct memsc_ring *ring;
-
-	lockdep_assert_held(&pool->process->lock);
-
-	if (READ_ONCE(pool->nr_rings))
-		return true;
-	list_for_each_entry(ring, &pool->process->rings, process_node) {
-		if (ring->flags & MEMSC_RING_BATCH)
-			continue;
-		if (READ_ONCE(ring->nr_jobs) && atomic_read(&pool->users))
-			return true;
-		if (READ_ONCE(ring->runner) && ring->owner != current)
-			return true;
-	}
-	return false;
-}
-
 static unsigned int workers_that_may_stay(void)
 {
 	struct memsc_process *process = memsc_process_find();
+	bool live_jobs = false, others_calls = false;
+	struct memsc_ring *ring;
 	unsigned int count = 0;
 
 	if (!process)
 		return 0;
 	spin_lock(&process->lock);
+	list_for_each_entry(ring, &process->rings, process_node) {
+		live_jobs |= has_jobs_on_workers(ring);
+		others_calls |= ring->owner != current && READ_ONCE(ring->runner);
+	}
 	for (int index = 0; index < MEMSC_BOARDS; index++) {
 		struct memsc_pool *pool = process->pools[index];
 
-		if (pool && may_stay(pool))
+		if (pool && (READ_ONCE(pool->nr_rings) || others_calls ||
+			     (live_jobs && atomic_read(&pool->users))))
 			count += READ_ONCE(pool->nr_workers);
 	}
 	spin_unlock(&process->lock);
@@ -307,7 +315,7 @@ int memsc_retire(void)
 
 	while ((ring = memsc_ring_next_owned(id))) {
 		id = ring->id;
-		if (READ_ONCE(ring->pool) && in_flight(ring))
+		if (in_flight(ring))
 			error = -EBUSY;
 		else
 			memsc_detach(ring);

@@ -26,6 +26,18 @@ TEST_F(retiring, afterwards_the_process_can_enter_a_user_namespace)
 	EXPECT_EQ(NOBODY, raw_call(RING, CALL(geteuid)));
 }
 
+TEST_F(retiring, is_refused_however_far_a_worker_has_got_with_a_call)
+{
+	for (int i = 0; i < 1000; i++) {
+		char byte;
+		unsigned int slot = raw_post(RING, CALL(read, self->pipe[0], PTR(&byte), 1));
+
+		ASSERT_EQ(-EBUSY, raw_ioctl(RING, MEMSC_IOC_RETIRE, NULL));
+		ASSERT_EQ(1, write(self->pipe[1], "x", 1));
+		ASSERT_EQ(1, raw_result(RING, slot));
+	}
+}
+
 TEST_F(retiring, waits_for_a_worker_whose_call_has_just_ended)
 {
 	struct raw batch;
