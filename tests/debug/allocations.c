@@ -152,6 +152,8 @@ FIXTURE_TEARDOWN(module)
 /* Each attempt loads the module twice. */
 TEST_F_TIMEOUT(module, loading, 200)
 {
+	/* The kernel frees an earlier case's program only after a grace period. */
+	ASSERT_TRUE(comes_true(module_is_unused));
 	EXPECT_GE(fail_each(load, 0), 3);
 }
 
