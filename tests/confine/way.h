@@ -10,8 +10,6 @@
 
 #include "../kmod/raw.h"
 
-#define NOBODY 65534
-
 enum way_kind {
 	ORDERED,
 	UNORDERED,

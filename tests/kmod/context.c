@@ -10,8 +10,6 @@
 
 #include "raw.h"
 
-#define NOBODY 65534
-
 RING_FIXTURE(context)
 
 #define FORWARDS() ASSERT_EQ(getpid(), raw_call(RING, CALL(getpid)))
@@ -191,7 +189,6 @@ TEST_F(context, workers_stay_inside_a_cpuset_without_dedicated_cores)
 
 TEST_F(context, new_workers_stay_inside_a_cpuset_that_has_shrunk)
 {
-	static const struct timespec for_ever = { .tv_sec = 1000 };
 	unsigned int slots[3];
 	pid_t workers[8];
 	cpu_set_t cpus;

@@ -8,7 +8,6 @@
 
 #define PARAMETERS "/sys/module/memsc/parameters/"
 #define SECOND_CPU "/sys/devices/system/cpu/cpu1/online"
-#define NOBODY 65534
 
 FIXTURE(controls)
 {
@@ -245,7 +244,6 @@ TEST_F(controls, a_poll_of_many_files_counts_against_the_users_memory_while_it_l
 
 TEST_F(controls, past_a_users_workers_calls_bounce)
 {
-	static const struct timespec for_ever = { .tv_sec = 1000 };
 	unsigned int slots[3];
 
 	set_parameter(user_workers, 3);

@@ -74,7 +74,6 @@ TEST_F(idle, with_no_traffic_nothing_runs_and_the_next_call_rings)
 
 TEST_F(idle, a_ring_unmapped_with_calls_waiting_does_not_keep_its_poller_awake)
 {
-	static const struct timespec for_ever = { .tv_sec = 1000 };
 	struct raw doomed;
 
 	set_parameter(poll_us, 300000);

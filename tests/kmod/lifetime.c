@@ -11,7 +11,6 @@ static int quiet[2];
 /* Leaves a blocked ordered call, parked reads and a blocked unordered call in flight. */
 static void get_busy(struct raw *ring)
 {
-	static const struct timespec for_ever = { .tv_sec = 1000 };
 	static char byte;
 
 	if (pipe(quiet))

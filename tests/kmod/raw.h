@@ -35,6 +35,10 @@
 	while (!(condition)) \
 	usleep(1000)
 
+#define NOBODY 65534
+
+static const struct timespec for_ever = { .tv_sec = 1000 };
+
 struct raw {
 	int fd;
 	struct memsc_create layout;

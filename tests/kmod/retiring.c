@@ -2,12 +2,8 @@
 /* MEMSC_IOC_RETIRE returns once the workers that it can be rid of have left the thread group. */
 #include "raw.h"
 
-#define NOBODY 65534
-
 /* This changes nothing, and fails while the process has another thread. */
 #define IS_ALONE() (unshare(CLONE_VM) == 0)
-
-static const struct timespec for_ever = { .tv_sec = 1000 };
 
 RING_FIXTURE(retiring)
 
@@ -87,8 +83,6 @@ TEST_F(retiring, does_not_wait_for_a_call_that_another_thread_has_left_behind)
 		unsigned int slot = raw_post_on(RING, ordered ? MEMSC_ORDERED : MEMSC_UNORDERED,
 						CALL(nanosleep, PTR(&for_ever)));
 		unsigned int board = RING->control->board;
-		pthread_t other;
-		void *result;
 
 		/* The ring moves to other workers, and the call stays with its own. */
 		AWAIT(count_blocked_workers("nanosleep") == 1);
@@ -97,9 +91,7 @@ TEST_F(retiring, does_not_wait_for_a_call_that_another_thread_has_left_behind)
 		ASSERT_EQ(0, raw_enter(RING, 0, 0));
 		ASSERT_NE(board, RING->control->board);
 
-		ASSERT_EQ(0, pthread_create(&other, NULL, retire, RING));
-		ASSERT_EQ(0, pthread_join(other, &result));
-		EXPECT_EQ(NULL, result);
+		EXPECT_EQ(0, (long)run_thread(retire, RING));
 		EXPECT_EQ(MEMSC_POSTED, raw_state(RING, slot));
 		raw_request(RING, MEMSC_IOC_CANCEL, slot);
 		raw_spin(RING, slot);

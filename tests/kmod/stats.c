@@ -7,7 +7,6 @@
 #include "raw.h"
 
 #define TRACING "/sys/kernel/tracing/"
-#define NOBODY 65534
 
 RING_FIXTURE(stats)
 

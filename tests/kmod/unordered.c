@@ -8,8 +8,6 @@
 
 RING_FIXTURE(unordered)
 
-static const struct timespec for_ever = { .tv_sec = 1000 };
-
 static struct memsc_entry within_ms(int ms, struct memsc_entry call)
 {
 	call.deadline = now_ns() + ms * 1000000ULL;
