@@ -3,6 +3,7 @@
 #include <linux/module.h>
 #include <linux/preempt.h>
 
+#include "bandwidth.h"
 #include "cores.h"
 #include "device.h"
 #include "exit.h"
@@ -20,6 +21,7 @@ static int __init memsc_init(void)
 	if (error)
 		return error;
 	memsc_seccomp_init();
+	memsc_bandwidth_init();
 	memsc_cores_init();
 	error = memsc_programs_init() ?: memsc_rings_init();
 	if (error)

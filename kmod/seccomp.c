@@ -6,11 +6,11 @@
 #include "seccomp.h"
 
 #include <linux/bpf.h>
-#include <linux/btf.h>
+#include <linux/filter.h>
 #include <linux/uaccess.h>
 
+#include "layout.h"
 #include "memsc_filter.h"
-#include "symbols.h"
 
 #define ALL_ARGUMENTS GENMASK(5, 0)
 
@@ -23,37 +23,14 @@ static struct {
 	long always_allowed; /* a bit for each call, for this filter and all before it */
 } layout __ro_after_init;
 
-/* Negative if there is no such member. */
-static long __init offset_in(const struct btf *btf, const char *structure, const char *name)
-{
-	s32 id = kernel_function(btf_find_by_name_kind)(btf, structure, BTF_KIND_STRUCT);
-	const struct btf_member *member;
-	const struct btf_type *type;
-	unsigned int i;
-
-	if (id < 0)
-		return INT_MIN;
-	type = kernel_function(btf_type_by_id)(btf, id);
-	for_each_member(i, type, member)
-		if (!strcmp(kernel_function(btf_name_by_offset)(btf, member->name_off), name))
-			return __btf_member_bit_offset(type, member) / BITS_PER_BYTE;
-	return INT_MIN;
-}
-
 void __init memsc_seccomp_init(void)
 {
-	const struct btf *btf = NULL;
-
-	if (IS_ENABLED(CONFIG_DEBUG_INFO_BTF))
-		btf = kernel_function(bpf_get_btf_vmlinux)();
-	if (!IS_ERR_OR_NULL(btf)) {
-		layout.previous = offset_in(btf, "seccomp_filter", "prev");
-		layout.program = offset_in(btf, "seccomp_filter", "prog");
-		layout.always_allowed = offset_in(btf, "seccomp_filter", "cache") +
-					offset_in(btf, "action_cache", "allow_native");
-		memsc_seccomp_readable =
-			layout.previous >= 0 && layout.program >= 0 && layout.always_allowed >= 0;
-	}
+	layout.previous = memsc_layout_offset("seccomp_filter", "prev");
+	layout.program = memsc_layout_offset("seccomp_filter", "prog");
+	layout.always_allowed = memsc_layout_offset("seccomp_filter", "cache") +
+				memsc_layout_offset("action_cache", "allow_native");
+	memsc_seccomp_readable =
+		layout.previous >= 0 && layout.program >= 0 && layout.always_allowed >= 0;
 	if (!memsc_seccomp_readable)
 		pr_notice("no BTF for seccomp filters, so threads that have one will only trap\n");
 }

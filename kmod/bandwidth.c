@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "bandwidth.h"
+
+#include <linux/cgroup.h>
+
+#include "layout.h"
+
+#ifdef CONFIG_CFS_BANDWIDTH
+
+/* A caller and the worker that polls for it. */
+#define POLLING_CORES 2
+
+/* Offsets from the css of a struct task_group, which is private to the kernel. */
+static struct {
+	long quota; /* nanoseconds in each period, or U64_MAX */
+	long period;
+	long throttled; /* the number of periods in which the quota ran out */
+	bool known;
+} layout __ro_after_init;
+
+void __init memsc_bandwidth_init(void)
+{
+	long css = memsc_layout_offset("task_group", "css");
+	long bandwidth = memsc_layout_offset("task_group", "cfs_bandwidth") - max(css, 0L);
+
+	layout.quota = bandwidth + memsc_layout_offset("cfs_bandwidth", "quota");
+	layout.period = bandwidth + memsc_layout_offset("cfs_bandwidth", "period");
+	layout.throttled = bandwidth + memsc_layout_offset("cfs_bandwidth", "nr_throttled");
+	layout.known = css >= 0 && layout.quota >= 0 && layout.period >= 0 && layout.throttled >= 0;
+	if (!layout.known)
+		pr_notice("no BTF for CPU quotas, so workers will poll in spite of them\n");
+}
+
+static bool is_tight(const void *css)
+{
+	u64 quota = READ_ONCE(*(const u64 *)(css + layout.quota));
+	u64 period = READ_ONCE(*(const u64 *)(css + layout.period));
+
+	if (quota >= period * num_active_cpus())
+		return false;
+	return quota < period * POLLING_CORES || READ_ONCE(*(const int *)(css + layout.throttled));
+}
+
+/*
+ * Whether polling for @task would take CPU time that its cgroup, or one above that, needs. That is
+ * so under a quota of less than two cores, and under one that has run out before, unless it covers
+ * the whole machine. Takes no lock and does not sleep. The caller keeps @task from being freed.
+ */
+bool memsc_cores_under_quota(struct task_struct *task)
+{
+	const struct cgroup_subsys_state *css;
+	bool tight = false;
+
+	if (!layout.known)
+		return false;
+	rcu_read_lock();
+	/* The root has no quota. */
+	for (css = task_css(task, cpu_cgrp_id); css->parent && !tight; css = css->parent)
+		tight = is_tight(css);
+	rcu_read_unlock();
+	return tight;
+}
+
+#else
+
+void __init memsc_bandwidth_init(void)
+{
+}
+
+bool memsc_cores_under_quota(struct task_struct *task)
+{
+	return false;
+}
+
+#endif

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* CPU quotas: the scheduler's bandwidth control, which a cgroup's cpu.max sets. */
+#ifndef MEMSC_BANDWIDTH_H
+#define MEMSC_BANDWIDTH_H
+
+#include <linux/sched.h>
+
+void memsc_bandwidth_init(void);
+bool memsc_cores_under_quota(struct task_struct *task);
+
+#endif
