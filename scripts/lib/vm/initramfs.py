@@ -26,6 +26,7 @@ class Job:
     load_module: bool
     module_args: str
     terminal: os.terminal_size | None
+    settle_seconds: int
 
     @property
     def agent(self) -> Path:
@@ -118,6 +119,7 @@ def job_script(job: Job, driver_names: list[str]) -> str:
         "drivers": " ".join(driver_names),
         "load_module": str(GUEST_FILES / "bin/memsc-load") if job.load_module else "",
         "module_args": job.module_args,
+        "settle_seconds": str(job.settle_seconds),
         "system": str(fetch("system-arm64")) if job.architecture is ARM64 else "",
     }
     columns, rows = job.terminal or (0, 0)

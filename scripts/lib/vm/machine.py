@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from . import lockstep
 from .console import Console
 from .project import ARM64, Architecture
 
@@ -20,6 +21,7 @@ VIRTIOFSD = "/usr/lib/qemu/virtiofsd"
 KERNEL_ARGUMENTS = (
     "loglevel=5 printk.time=1 sysrq_always_enabled panic=-1 panic_on_warn=1 oops=panic"
 )
+Q35 = "q35,sata=off,smbus=off"
 SYSRQ_SECONDS = 20
 TICKS_PER_SECOND = 250
 
@@ -30,6 +32,7 @@ class Hardware:
     cpus: int
     memory: str
     emulated: bool
+    lockstep: bool
 
 
 def has_kvm() -> bool:
@@ -39,6 +42,8 @@ def has_kvm() -> bool:
 
 
 def emulator(hardware: Hardware) -> list[str]:
+    if hardware.lockstep:
+        return [*lockstep.emulator(), "-machine", Q35]
     accelerator = ["-accel", "tcg,thread=multi" if hardware.emulated else "kvm"]
     if hardware.architecture is ARM64:
         # The architecture's own pointer authentication, and wide vectors, are slow to emulate.
@@ -46,7 +51,7 @@ def emulator(hardware: Hardware) -> list[str]:
         return ["qemu-system-aarch64", *machine, *accelerator]
     # Five-level page tables only make each emulated TLB miss slower.
     cpu = "max,la57=off" if hardware.emulated else "host"
-    return ["qemu-system-x86_64", "-machine", "q35,sata=off,smbus=off", "-cpu", cpu, *accelerator]
+    return ["qemu-system-x86_64", "-machine", Q35, "-cpu", cpu, *accelerator]
 
 
 def cycles_per_tick() -> int:
@@ -60,6 +65,8 @@ def platform_arguments(hardware: Hardware) -> str:
         return "console=ttyAMA0"
     # A busy host can delay an emulated timer for long enough to fail that check.
     arguments = "console=ttyS0 unknown_nmi_panic no_timer_check"
+    if hardware.lockstep:
+        return f"{arguments} {lockstep.KERNEL_ARGUMENTS}"
     # init starts the other CPUs; see scripts/guest/tcg_int3/. If the kernel
     # distrusted the TSC, every reading of the clock would be a system call.
     if hardware.emulated:

@@ -13,7 +13,7 @@ import time
 import tty
 from collections.abc import Iterator
 
-from . import initramfs, relay
+from . import initramfs, lockstep, relay
 from .console import WARNING
 from .machine import Hardware, Machine, has_kvm
 from .project import ARCHITECTURES, KERNELS, NATIVE, Failure, fetch, install_packages, make
@@ -56,6 +56,11 @@ def parse_arguments() -> argparse.Namespace:
     add("--kernel", choices=KERNELS, default="6.12", help="default: %(default)s")
     add("--arch", choices=ARCHITECTURES, default=NATIVE.name, help="default: %(default)s")
     add("--smp", type=cpu_count, default=2, metavar="N", help="CPUs (default: %(default)s)")
+    add(
+        "--lockstep",
+        action="store_true",
+        help=f"run up to {lockstep.MAX_CPUS} CPUs in simulated time, for figures that repeat",
+    )
     add("--mem", type=memory_size, default="2G", metavar="M", help="memory (default: %(default)s)")
     add(
         "--timeout",
@@ -73,6 +78,10 @@ def parse_arguments() -> argparse.Namespace:
     options = parser.parse_args()
     if options.kernel not in (kernels := ARCHITECTURES[options.arch].kernels):
         parser.error(f"--arch {options.arch} has only --kernel {', '.join(kernels)}")
+    if options.lockstep and options.arch != NATIVE.name:
+        parser.error(f"--lockstep has only --arch {NATIVE.name}")
+    if options.lockstep and options.smp > lockstep.MAX_CPUS:
+        parser.error(f"--lockstep has at most {lockstep.MAX_CPUS} CPUs")
     if options.command[:1] == ["--"]:
         del options.command[0]
     return options
@@ -130,17 +139,19 @@ def run(options: argparse.Namespace) -> int:
     build = architecture.build
     native = architecture is NATIVE
     install_packages(architecture)
-    hardware = Hardware(architecture, options.smp, options.mem, emulated=not (native and has_kvm()))
+    emulated = options.lockstep or not (native and has_kvm())
+    hardware = Hardware(architecture, options.smp, options.mem, emulated, options.lockstep)
     int3_driver = build / "vm" / options.kernel / "tcg_int3.ko"
     job = initramfs.Job(
         command=options.command or ["bash"],
         architecture=architecture,
         kernel=fetch(f"kernel-{options.kernel}{architecture.suffix}"),
-        extra_drivers=[int3_driver] if native and hardware.emulated else [],
+        extra_drivers=[int3_driver] if native and emulated and not options.lockstep else [],
         module=build / "kmod" / options.kernel / "memsc.ko",
         load_module=not options.no_module,
         module_args=options.module_args,
         terminal=terminal_size() if interactive else None,
+        settle_seconds=lockstep.SETTLE_SECONDS if options.lockstep else 0,
     )
     make(architecture, job.agent, *job.extra_drivers, *([job.module] if job.load_module else []))
 

@@ -1,0 +1,33 @@
+# SPDX-License-Identifier: MIT
+"""What sets a lock-step guest apart. The emulator's side is scripts/lockstep/qemu.patch."""
+
+import time
+
+from .project import fetch
+
+MAX_CPUS = 32
+# In simulated time. The kernel finishes its boot in the background.
+SETTLE_SECONDS = 2
+# Programs in the guest tell by the model's name that their time is simulated. With
+# ERMS and FSRM they would copy by "rep movsb", which counts once for each byte.
+CPU = "max,la57=off,erms=off,fsrm=off,model-id=QEMU lock-step CPU"
+KERNEL_ARGUMENTS = "tsc=reliable tsc_early_khz=1000000 nokaslr norandmaps"
+
+
+def emulator() -> list[str]:
+    command = [str(fetch("lockstep-qemu") / "qemu-system-x86_64")]
+    for option in (
+        ("-L", "/usr/share/qemu"),
+        ("-L", "/usr/share/seabios"),
+        ("-cpu", CPU),
+        ("-icount", "shift=0,sleep=off"),
+        ("-accel", "tcg,lockstep=on"),
+        # The guest's random numbers come from these two.
+        ("-seed", "1"),
+        ("-rtc", time.strftime("base=%Y-%m-%d,clock=vm", time.gmtime())),
+        # A device answers within the instruction that asks it.
+        ("-global", "vhost-user-fs-device.event_idx=off"),
+        ("-global", "virtio-serial-pci.ioeventfd=off"),
+    ):
+        command += option
+    return command
