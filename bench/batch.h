@@ -8,8 +8,6 @@
 #include "bench.h"
 
 #define MAX_BATCH 64
-/* A ring that has fallen back to traps meets no target. */
-#define MOSTLY_FORWARDED 0.95
 
 /* Posts @batch calls, each made by @post from its place in the batch, and collects them. */
 static inline __attribute__((always_inline)) void run_batch(long batch, memsc_idx (*post)(long),

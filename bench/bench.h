@@ -17,7 +17,7 @@
 struct memsc_stats;
 struct trial;
 
-/* What a program does without memsc. On one CPU, memsc has to keep up with such a variant. */
+/* What a program does without memsc. */
 #define VARIANT_NATIVE (1U << 0)
 /* It uses <memsc.h>. The harness registers the thread, and counts its forwarded calls. */
 #define VARIANT_RING (1U << 1)
@@ -25,6 +25,8 @@ struct trial;
 #define VARIANT_UNPINNED (1U << 2)
 /* It makes no sense on one CPU. */
 #define VARIANT_TWO_CPUS (1U << 3)
+/* Two copies run at once, on the caller's core and the workers', and their rates are added. */
+#define VARIANT_TWICE (1U << 4)
 
 struct variant {
 	const char *name;
@@ -35,20 +37,32 @@ struct variant {
 	const void *data;
 };
 
-/* A comparison of two variants, by name. A target of 0 is none. */
+/*
+ * A comparison of two variants, by name. The rest are its targets, where 0 is none. They hold in
+ * the lock-step guest, and only `make targets` shows them.
+ */
 struct row {
 	const char *variant;
 	const char *baseline;
 	double min_speedup; /* baseline's time over variant's */
 	double min_forwarded; /* a share, up to 1 */
+	double min_cpu_ratio; /* baseline's CPU time for one operation over variant's */
+	double max_p99_ratio; /* variant's p99 over baseline's */
 };
 
-/* A figure that needs no baseline: the median of what @variant gives to trial_value(). */
+/* Values that every timed trial has. */
+enum {
+	GAUGE_TIME = -1, /* for one operation, in nanoseconds */
+	GAUGE_LOAD = -2, /* of the whole machine, in percent of a core */
+};
+
+/* A figure that is no ratio: the median of what @variant gives to trial_value(). */
 struct gauge {
 	const char *variant;
 	const char *unit;
 	double limit; /* the target is to stay below it; 0 is none */
-	int index; /* for trial_value_at() */
+	int index; /* for trial_value_at(), or one of the above */
+	const char *baseline; /* optional: a variant whose value is subtracted in each round */
 };
 
 #define BENCH_MAX_VALUES 4
@@ -62,6 +76,8 @@ struct benchmark {
 	const char *operation; /* what a time is for, such as "call" */
 	int order; /* in reports */
 	int rounds; /* if not BENCH_ROUNDS */
+	int simulated_rounds; /* if not BENCH_SIMULATED_ROUNDS */
+	bool on_disk; /* its directory is not in memory, if the machine has another place */
 	/*
 	 * Optional. Runs once, in an empty directory that is also the trials' working directory.
 	 * Trials inherit the variables and descriptors that it sets up. It must not use <memsc.h>.
@@ -73,6 +89,7 @@ struct benchmark {
 };
 
 #define BENCH_ROUNDS 7
+#define BENCH_SIMULATED_ROUNDS 3
 
 #define BENCHMARK(symbol)                                                 \
 	static const struct benchmark symbol;                             \
@@ -86,7 +103,7 @@ struct benchmark {
  */
 
 /*
- * For work that can be repeated at will. It first warms up, then times about 50 ms:
+ * For work that can be repeated at will. It first warms up, then times a bench_span() of 50 ms:
  *
  *	while ((count = trial_next(trial, batch)))
  *		do @count operations, which is a multiple of @batch
@@ -120,6 +137,15 @@ static inline void trial_value(struct trial *trial, double value)
 /* From 0, or -1 in the round that is discarded. */
 int trial_round(const struct trial *trial);
 
+/*
+ * Whether a program under `memsc run` should count its calls. That changes the path of every call,
+ * so it happens only in the round whose times are discarded, and under --quick.
+ */
+bool trial_counts(const struct trial *trial);
+
+/* 1 in the second copy of a VARIANT_TWICE, else 0. */
+int trial_copy(const struct trial *trial);
+
 /* This machine cannot run the variant. Its rows are reported as skipped, with the reason. */
 void trial_skip(struct trial *trial, const char *reason, ...)
 	__attribute__((noreturn, format(printf, 2, 3)));
@@ -129,12 +155,20 @@ extern struct machine {
 	int cpus; /* how many this process may use */
 	int caller_cpu;
 	int worker_cpu; /* a dedicated core; on one CPU, the same as @caller_cpu */
+	int isolated_cpu; /* one with isolcpus= and nohz_full= that is not dedicated, or -1 */
 	bool has_module;
+	bool simulated; /* the lock-step guest, where an instruction takes a nanosecond */
 	bool quick;
 } machine;
 
 /* An amount of work: @full, or a small part of it under --quick. */
 long bench_size(long full);
+
+/*
+ * A duration, or a number of repetitions: as bench_size(), but a twentieth in simulated time, which
+ * passes slowly and has little noise to average out.
+ */
+long bench_span(long full);
 
 /* CLOCK_MONOTONIC, in nanoseconds. */
 int64_t bench_now(void);
@@ -194,24 +228,31 @@ void make_directory(const char *path, long files, size_t size);
 void make_tree(const char *path, long directories, long files, size_t size);
 
 /*
- * Unmodified programs. Give a struct command as the @data of an unpinned variant that runs
- * run_native() or run_under_memsc(). The time includes start-up, also that of `memsc run`.
+ * Unmodified programs. Give a struct command as the @data of an unpinned variant that runs one of
+ * the functions below. The time includes start-up, also that of `memsc run`.
  */
 
 struct command {
 	const char *file; /* one of layout.h's, or null to look for argv[0] in PATH */
 	const char *argv[12];
 	int copies; /* to run at once on two CPUs, if more than one */
-	bool count_apart; /* counting slows its many starts, so count in one untimed run */
+	int repeats; /* to run one after the other, if more than one; each is an operation */
 };
 
 void run_native(struct trial *trial, const struct variant *variant);
 void run_under_memsc(struct trial *trial, const struct variant *variant);
 
+/* With --policy always. */
+void run_forwarded(struct trial *trial, const struct variant *variant);
+
 /* clang-format off */
 #define COMMAND_VARIANTS(suffix, command) \
 	{ "native" suffix, run_native, VARIANT_UNPINNED | VARIANT_NATIVE, 0, command }, \
 	{ "memsc" suffix, run_under_memsc, VARIANT_UNPINNED, 0, command }
+#define COMMAND_FORWARDED(command) \
+	{ "memsc-always", run_forwarded, VARIANT_UNPINNED | VARIANT_TWO_CPUS, 0, command }
+/* By default a program must lose next to nothing, in time or in CPU time. */
+#define COMMAND_ROW { "memsc", "native", .min_speedup = 0.95, .min_cpu_ratio = 0.95 }
 /* clang-format on */
 
 #endif

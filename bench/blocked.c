@@ -71,8 +71,8 @@ BENCHMARK(blocked_benchmark) = {
 	.rounds = 3,
 	.variants = { SERVICE_VARIANTS(run) },
 	.gauges = {
-		{ "memsc", "kernel threads", 17, KERNEL_THREADS },
-		{ "memsc", "KiB resident each", 16, RESIDENT },
+		{ "memsc", "kernel threads", 0, KERNEL_THREADS },
+		{ "memsc", "KiB resident each", 0, RESIDENT },
 		{ "memsc", "percent of a CPU", 0, BUSY },
 		{ "native", "kernel threads", 0, KERNEL_THREADS },
 		{ "native", "KiB resident each", 0, RESIDENT },

@@ -6,7 +6,8 @@
 
 BENCH_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard bench/*.c bench/harness/*.c))
 BENCH_TOOLS := $(patsubst %,$(BUILD)/obj/command/tools/%.o, \
-	binary cli layout module program statsfile supervise)
+	binary cli layout module program statsfile supervise) \
+	$(BUILD)/obj/command/libmemsc/route/cpulist.o
 BENCH_PROGRAMS := $(patsubst bench/programs/%.c,$(BUILD)/libexec/memsc-bench-%, \
 	$(wildcard bench/programs/*.c))
 BENCH_THREADED := $(patsubst bench/programs/threaded/%.c,$(BUILD)/bench/%, \
@@ -63,7 +64,7 @@ bench-programs: bench-workloads $(BENCH_SERVERS) $(BUILD)/bench/bench-tools
 bench: all bench-programs
 	$(Q)for cpus in $(BENCH_SMP); do \
 		scripts/vm --kernel $(BENCH_KERNEL) --smp $$cpus --timeout 3600 -- \
-			memsc bench $(BENCH) </dev/null || exit; \
+			memsc-ext4 memsc bench $(BENCH) </dev/null || exit; \
 		echo; \
 	done
 

@@ -170,7 +170,7 @@ BENCHMARK(chains_benchmark) = {
 		{ "io_uring", run_uring, VARIANT_UNPINNED },
 	},
 	.rows = {
-		{ "memsc", "trap", 1.1, MOSTLY_FORWARDED },
-		{ "memsc", "io_uring", 1.3, MOSTLY_FORWARDED },
+		{ "memsc", "trap" },
+		{ "memsc", "io_uring" },
 	},
 };

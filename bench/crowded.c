@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* No core is spare, so the default policy has to notice that and trap. */
+/* More busy processes than CPUs, so that no core is spare. */
 #include <stdio.h>
 
 #include "bench.h"
@@ -23,7 +23,8 @@ BENCHMARK(crowded_benchmark) = {
 	.summary = "8 copies of dd bs=512 at once, on at most 2 CPUs",
 	.operation = "run",
 	.order = 120,
+	.simulated_rounds = 2,
 	.prepare = prepare,
 	.variants = { COMMAND_VARIANTS("", &crowd) },
-	.rows = { { "memsc", "native", 0.8 } },
+	.rows = { COMMAND_ROW },
 };

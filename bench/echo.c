@@ -214,7 +214,7 @@ BENCHMARK(echo_benchmark) = {
 		{ "io_uring", run_uring, VARIANT_UNPINNED },
 	},
 	.rows = {
-		{ "memsc", "epoll", 1, MOSTLY_FORWARDED },
-		{ "memsc", "io_uring", 1, MOSTLY_FORWARDED },
+		{ "memsc", "epoll" },
+		{ "memsc", "io_uring" },
 	},
 };

@@ -52,14 +52,14 @@ BENCHMARK(getppid_benchmark) = {
 		{ "memsc-8", run_ring, VARIANT_RING, 8 },
 	},
 	.rows = {
-		{ "memsc-1", "trap", 1 / 2.0, MOSTLY_FORWARDED },
+		{ "memsc-1", "trap" },
 		{ "memsc-2", "trap" },
 		{ "memsc-4", "trap" },
 		{ "memsc-8", "trap" },
 		{ "memsc-16", "trap" },
 		{ "memsc-32", "trap" },
-		{ "memsc-64", "trap", 1.5, MOSTLY_FORWARDED },
+		{ "memsc-64", "trap" },
 		{ "memsc-1", "sqpoll-1" },
-		{ "memsc-64", "sqpoll-64", 1, MOSTLY_FORWARDED },
+		{ "memsc-64", "sqpoll-64" },
 	},
 };

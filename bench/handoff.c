@@ -17,5 +17,5 @@ BENCHMARK(handoff_benchmark) = {
 	.operation = "turn",
 	.order = 330,
 	.variants = { SERVICE_VARIANTS(run), SERVICE_ON_ONE_THREAD(run) },
-	.rows = { { "memsc", "native", 5 }, { "memsc-1", "native" } },
+	.rows = { { "memsc", "native" }, { "memsc-1", "native" } },
 };

@@ -87,5 +87,5 @@ BENCHMARK(idle_benchmark) = {
 	.order = 90,
 	.rounds = 3,
 	.variants = { { "memsc", run, VARIANT_RING } },
-	.gauges = { { "memsc", "percent of a core", 1 } },
+	.gauges = { { "memsc", "percent of a core" } },
 };

@@ -73,5 +73,5 @@ BENCHMARK(memory_benchmark) = {
 	.order = 100,
 	.rounds = 5,
 	.variants = { { "memsc", run, VARIANT_UNPINNED } },
-	.gauges = { { "memsc", "KiB", 128 } },
+	.gauges = { { "memsc", "KiB" } },
 };

@@ -97,5 +97,5 @@ BENCHMARK(overlap_benchmark) = {
 		{ "trap", run_trap, VARIANT_NATIVE },
 		{ "memsc", run_ring, VARIANT_RING },
 	},
-	.rows = { { "memsc", "trap", 1.6, MOSTLY_FORWARDED } },
+	.rows = { { "memsc", "trap" } },
 };

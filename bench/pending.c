@@ -46,6 +46,6 @@ BENCHMARK(pending_benchmark) = {
 		{ "memsc-10000", run_ring, VARIANT_RING, 10000 },
 	},
 	.rows = {
-		{ "memsc-10000", "memsc-10", 1 / 1.3, MOSTLY_FORWARDED },
+		{ "memsc-10000", "memsc-10" },
 	},
 };

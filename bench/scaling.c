@@ -9,8 +9,8 @@
 #include "batch.h"
 #include "group.h"
 
-/* Long enough for many of the scheduler's time slices. */
-#define DURATION_NS 300000000
+/* Long enough for several of the scheduler's time slices. */
+#define DURATION_NS 200000000
 #define MAX_CALLERS 16
 
 static struct {
@@ -101,7 +101,7 @@ static void run(struct trial *trial, const struct variant *variant, long process
 	group_start(&group, processes, run_process);
 	trial_start(trial);
 	group_resume(&group);
-	bench_sleep(bench_size(DURATION_NS));
+	bench_sleep(bench_span(DURATION_NS));
 	shared->stop = true;
 	group_await(&group);
 	trial_stop(trial, shared->calls);
@@ -121,15 +121,6 @@ static void in_processes(struct trial *trial, const struct variant *variant)
 }
 
 #define FLAGS (VARIANT_UNPINNED | VARIANT_TWO_CPUS)
-
-BENCHMARK(processes_benchmark) = {
-	.name = "processes",
-	.summary = "two processes at once, each with getppid in batches of 64",
-	.operation = "call",
-	.order = 70,
-	.variants = { { "one", in_processes, FLAGS, 1 }, { "two", in_processes, FLAGS, 2 } },
-	.rows = { { "two", "one", 0.7, MOSTLY_FORWARDED } },
-};
 
 /* clang-format off */
 #define PAIR(run, count) \

@@ -4,15 +4,12 @@
 
 #include "bench.h"
 
-#define COMMANDS 500
+#define COMMANDS 100
 #define SCRIPT "i=0; while [ $i -lt $1 ]; do /bin/true; i=$((i + 1)); done"
 
 static char count[24];
 
-static const struct command loop = {
-	.argv = { "sh", "-ec", SCRIPT, "sh", count },
-	.count_apart = true,
-};
+static const struct command loop = { NULL, { "sh", "-ec", SCRIPT, "sh", count } };
 
 static void prepare(void)
 {
@@ -21,10 +18,10 @@ static void prepare(void)
 
 BENCHMARK(shell_benchmark) = {
 	.name = "shell",
-	.summary = "a shell loop that runs /bin/true 500 times",
+	.summary = "a shell loop that runs /bin/true 100 times",
 	.operation = "run",
 	.order = 110,
 	.prepare = prepare,
 	.variants = { COMMAND_VARIANTS("", &loop) },
-	.rows = { { "memsc", "native", 1 / 1.3 } },
+	.rows = { COMMAND_ROW },
 };

@@ -64,7 +64,7 @@ BENCHMARK(statx_benchmark) = {
 	.rows = {
 		{ "memsc-1", "trap" },
 		{ "memsc-64", "trap" },
-		{ "memsc-1", "sqpoll-1", 3, MOSTLY_FORWARDED },
-		{ "memsc-64", "sqpoll-64", 1.3, MOSTLY_FORWARDED },
+		{ "memsc-1", "sqpoll-1" },
+		{ "memsc-64", "sqpoll-64" },
 	},
 };

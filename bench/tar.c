@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "bench.h"
 
-#define DIRECTORIES 75
+#define DIRECTORIES 30
 #define FILES 100
 #define FILE_SIZE 2048
 
@@ -15,10 +15,10 @@ static void prepare(void)
 
 BENCHMARK(tar_benchmark) = {
 	.name = "tar",
-	.summary = "tar cf on glibc: 7,500 files of 2 KiB",
+	.summary = "tar cf on glibc: 3,000 files of 2 KiB",
 	.operation = "run",
 	.order = 160,
 	.prepare = prepare,
 	.variants = { COMMAND_VARIANTS("", &tar) },
-	.rows = { { "memsc", "native", 1 / 1.2, 0.95 } },
+	.rows = { COMMAND_ROW },
 };

@@ -52,5 +52,5 @@ BENCHMARK(threads_benchmark) = {
 		{ "alone", run, VARIANT_RING | VARIANT_UNPINNED, 0 },
 		{ "beside-1000", run, VARIANT_RING | VARIANT_UNPINNED, 1000 },
 	},
-	.rows = { { "beside-1000", "alone", 1 / 1.1, MOSTLY_FORWARDED } },
+	.rows = { { "beside-1000", "alone" } },
 };

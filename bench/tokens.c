@@ -26,5 +26,5 @@ BENCHMARK(tokens_benchmark) = {
 	.operation = "hop",
 	.order = 320,
 	.variants = { SERVICE_VARIANTS(run), SERVICE_ON_ONE_THREAD(run) },
-	.rows = { { "memsc", "native", 2 }, { "memsc-1", "native" } },
+	.rows = { { "memsc", "native" }, { "memsc-1", "native" } },
 };

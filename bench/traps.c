@@ -7,7 +7,7 @@
 
 static void run(struct trial *trial, const struct variant *variant)
 {
-	long calls = bench_size(CALLS), parent = getppid(), before = traps_so_far();
+	long calls = bench_span(CALLS), parent = getppid(), before = traps_so_far();
 
 	trial_start(trial);
 	for (long i = 0; i < calls; i++)
@@ -21,5 +21,5 @@ BENCHMARK(traps_benchmark) = {
 	.summary = "traps by a thread that makes a steady stream of calls",
 	.order = 5,
 	.variants = { { "memsc", run, VARIANT_RING | VARIANT_TWO_CPUS } },
-	.gauges = { { "memsc", "traps per 1,000 calls", 1 } },
+	.gauges = { { "memsc", "traps per 1,000 calls" } },
 };

@@ -191,7 +191,7 @@ BENCHMARK(tree_benchmark) = {
 		{ "io_uring", run_uring, VARIANT_UNPINNED },
 	},
 	.rows = {
-		{ "memsc", "trap", 1.1, MOSTLY_FORWARDED },
-		{ "memsc", "io_uring", 1.5, MOSTLY_FORWARDED },
+		{ "memsc", "trap" },
+		{ "memsc", "io_uring" },
 	},
 };

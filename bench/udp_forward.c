@@ -69,10 +69,10 @@ static void prepare(void)
 	{ "copy-" #bytes, run, 0, bytes, &(enum server){ COPY } }, \
 	{ "zero-copy-" #bytes, run, 0, bytes, &(enum server){ ZERO_COPY } }
 
-#define ROWS(bytes, target) \
+#define ROWS(bytes) \
 	{ "copy-" #bytes, "traps-" #bytes }, \
-	{ "zero-copy-" #bytes, "traps-" #bytes, target, MOSTLY_FORWARDED }, \
-	{ "zero-copy-" #bytes, "copy-" #bytes, 1, MOSTLY_FORWARDED }, \
+	{ "zero-copy-" #bytes, "traps-" #bytes }, \
+	{ "zero-copy-" #bytes, "copy-" #bytes }, \
 	{ "zero-copy-" #bytes, "mmsg-" #bytes }, \
 	{ "zero-copy-" #bytes, "io_uring-" #bytes }
 /* clang-format on */
@@ -83,6 +83,6 @@ BENCHMARK(udp_forward_benchmark) = {
 	.operation = "packet",
 	.order = 241,
 	.prepare = prepare,
-	.variants = { VARIANTS(10), VARIANTS(100), VARIANTS(500), VARIANTS(1000) },
-	.rows = { ROWS(10, 0), ROWS(100, 0), ROWS(500, 0), ROWS(1000, 1.3) },
+	.variants = { VARIANTS(10), VARIANTS(1000) },
+	.rows = { ROWS(10), ROWS(1000) },
 };

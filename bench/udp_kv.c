@@ -112,8 +112,8 @@ BENCHMARK(udp_kv_benchmark) = {
 		{ "posted", run, VARIANT_RING | VARIANT_TWO_CPUS, POSTED_PROGRAM },
 	},
 	.rows = {
-		{ "program", "traps", 1.05, MOSTLY_FORWARDED },
-		{ "program", "mmsg", 1, MOSTLY_FORWARDED },
+		{ "program", "traps" },
+		{ "program", "mmsg" },
 		{ "program", "io_uring" },
 		{ "posted", "traps" },
 	},

@@ -31,9 +31,12 @@ static void *answer(void *unused)
 static void run(struct trial *trial, const struct variant *variant __attribute__((unused)))
 {
 	pthread_t thread;
-	int error = pthread_create(&thread, NULL, answer, NULL);
 	long count;
+	int error;
 
+	if (machine.simulated)
+		trial_skip(trial, "there are no caches");
+	error = pthread_create(&thread, NULL, answer, NULL);
 	if (error)
 		die("cannot start a thread: %s", strerror(error));
 	while ((count = trial_next(trial, 1))) {

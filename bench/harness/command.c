@@ -54,9 +54,12 @@ static void run_command(const struct command *command, char **arguments)
 
 static void time_command(struct trial *trial, const struct command *command, char **arguments)
 {
+	int repeats = command->repeats ?: 1;
+
 	trial_start(trial);
-	run_command(command, arguments);
-	trial_stop(trial, 1);
+	for (int i = 0; i < repeats; i++)
+		run_command(command, arguments);
+	trial_stop(trial, repeats);
 }
 
 void run_native(struct trial *trial, const struct variant *variant)
@@ -104,14 +107,15 @@ void run_under_memsc(struct trial *trial, const struct variant *variant)
 	struct stats_file file;
 
 	arguments = replace_first_word(arguments, words, ARRAY_SIZE(words));
-	if (!command->count_apart)
+	if (trial_counts(trial))
 		start_counting(&file);
 	time_command(trial, command, arguments);
-	if (command->count_apart) {
-		if (trial_round(trial))
-			return;
-		start_counting(&file);
-		run_command(command, arguments);
-	}
-	finish_counting(trial, &file);
+	if (trial_counts(trial))
+		finish_counting(trial, &file);
+}
+
+void run_forwarded(struct trial *trial, const struct variant *variant)
+{
+	setenv("MEMSC_POLICY", "always", 1);
+	run_under_memsc(trial, variant);
 }

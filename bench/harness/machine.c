@@ -2,9 +2,9 @@
 #include "machine.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/magic.h>
 #include <memsc.h>
+#include <mntent.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,10 +14,14 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "cpulist.h"
+#include "load.h"
 #include "module.h"
 #include "platform.h"
 
 #define QUICK_DIVISOR 50
+#define SIMULATED_DIVISOR 20
+#define LIST_SIZE 256
 
 struct machine machine;
 static cpu_set_t allowed, callers;
@@ -27,29 +31,11 @@ long bench_size(long full)
 	return machine.quick ? (full + QUICK_DIVISOR - 1) / QUICK_DIVISOR : full;
 }
 
-int64_t machine_idle_ns(void)
+long bench_span(long full)
 {
-	enum {
-		IDLE = 3,
-		IOWAIT = 4,
-		STEAL = 7
-	};
-	int fd = open("/proc/stat", O_RDONLY | O_CLOEXEC);
-	char text[256] = "", *at = text + strlen("cpu");
-	int64_t ticks = 0;
-	ssize_t size;
-
-	if (fd < 0)
-		return -1;
-	size = read(fd, text, sizeof(text) - 1);
-	close(fd);
-	for (int field = 0; field <= STEAL; field++) {
-		int64_t value = strtoll(at, &at, 10);
-
-		if (field == IDLE || field == IOWAIT || field == STEAL)
-			ticks += value;
-	}
-	return size > 0 && ticks ? ticks * (1000000000 / sysconf(_SC_CLK_TCK)) : -1;
+	if (machine.quick || !machine.simulated)
+		return bench_size(full);
+	return (full + SIMULATED_DIVISOR - 1) / SIMULATED_DIVISOR;
 }
 
 static bool is_dedicated(const struct memsc_info *info, int cpu)
@@ -97,18 +83,53 @@ void bench_use_caller_cpus(void)
 		die_errno("cannot leave the dedicated cores");
 }
 
-/* The kernel's list of isolated CPUs, which is empty if there are none. */
-static json_t *isolated_cpus(void)
+/* One of the kernel's lists of CPUs, which is empty if there are none. */
+static void read_cpu_list(const char *path, char list[LIST_SIZE])
 {
-	FILE *file = fopen("/sys/devices/system/cpu/isolated", "re");
-	char list[256] = "";
+	FILE *file = fopen(path, "re");
 
-	if (file) {
-		if (!fgets(list, sizeof(list), file))
-			list[0] = '\0';
+	if (!file || !fgets(list, LIST_SIZE, file))
+		list[0] = '\0';
+	if (file)
 		fclose(file);
+	list[strcspn(list, "\n")] = '\0';
+}
+
+static int choose_isolated_cpu(const struct memsc_info *info, const char *isolated_list)
+{
+	unsigned long isolated[MEMSC_MAX_CPUS / 64], tickless[MEMSC_MAX_CPUS / 64];
+	char tickless_list[LIST_SIZE];
+
+	read_cpu_list("/sys/devices/system/cpu/nohz_full", tickless_list);
+	if (!memsc_parse_cpus(isolated_list, isolated) ||
+	    !memsc_parse_cpus(tickless_list, tickless))
+		return -1;
+	for (int cpu = 0; cpu < MEMSC_MAX_CPUS; cpu++)
+		if ((isolated[cpu / 64] & tickless[cpu / 64]) >> cpu % 64 & 1 &&
+		    !is_dedicated(info, cpu))
+			return cpu;
+	return -1;
+}
+
+/* The type of the last mount that @directory lies below. */
+static json_t *file_system(const char *directory)
+{
+	char *path = allocated(realpath(directory, NULL));
+	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	json_t *type = json_string("unknown");
+	const struct mntent *mount;
+
+	if (!mounts)
+		die_errno("cannot read /proc/self/mounts");
+	while ((mount = getmntent(mounts))) {
+		size_t length = strcmp(mount->mnt_dir, "/") ? strlen(mount->mnt_dir) : 0;
+
+		if (!strncmp(path, mount->mnt_dir, length) && path[length] == '/')
+			json_string_set(type, mount->mnt_type);
 	}
-	return json_stringn(list, strcspn(list, "\n"));
+	endmntent(mounts);
+	free(path);
+	return type;
 }
 
 /* A child asks, so that this process never has workers. */
@@ -133,27 +154,32 @@ static const char *backend(void)
 	return memsc_backend_name(answer);
 }
 
-json_t *machine_probe(const char *scratch)
+json_t *machine_probe(const char *scratch, const char *disk_scratch)
 {
 	struct memsc_info info;
 	const char *problem = module_query(&info);
 	json_t *dedicated = json_array();
+	char isolated[LIST_SIZE];
 	struct utsname system;
 	struct statfs files;
 
 	machine.has_module = !problem;
 	if (problem)
 		memset(&info, 0, sizeof(info));
+	machine.simulated = !strcmp(platform_kind(), "simulated");
 	choose_cpus(&info);
+	read_cpu_list("/sys/devices/system/cpu/isolated", isolated);
+	machine.isolated_cpu = choose_isolated_cpu(&info, isolated);
 	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
 		if (is_dedicated(&info, cpu))
 			json_array_append_new(dedicated, json_integer(cpu));
 	uname(&system);
 	return allocated(json_pack(
-		"{ss so ss si so so si si sb ss? ss sb}", "platform", platform_kind(), "processor",
-		platform_processor(), "kernel", system.release, "cpus", machine.cpus,
-		"dedicated_cpus", dedicated, "isolated_cpus", isolated_cpus(), "caller_cpu",
+		"{ss so ss si so ss si si sb ss? ss sb so sI}", "platform", platform_kind(),
+		"processor", platform_processor(), "kernel", system.release, "cpus", machine.cpus,
+		"dedicated_cpus", dedicated, "isolated_cpus", isolated, "caller_cpu",
 		machine.caller_cpu, "worker_cpu", machine.worker_cpu, "module", machine.has_module,
 		"module_problem", problem, "backend", backend(), "tmpfs",
-		!statfs(scratch, &files) && files.f_type == TMPFS_MAGIC));
+		!statfs(scratch, &files) && files.f_type == TMPFS_MAGIC, "disk_file_system",
+		file_system(disk_scratch), "cpu_step_ns", (json_int_t)load_init()));
 }

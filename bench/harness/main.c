@@ -29,11 +29,12 @@ static const char help[] =
 	"\n"
 	"  --list      name the benchmarks\n"
 	"  --json      report as JSON\n"
-	"  --pairs N   run each variant N times (default: 7 or more)\n"
+	"  --pairs N   run each variant N times (default: 7 or more; 3 if simulated)\n"
 	"  --quick     only check that the benchmarks work: one pair, little work\n"
 	"  -h, --help  print this\n"
 	"\n"
-	"The exit status is 0 even if targets are missed, and 125 if a benchmark fails.\n"
+	"Files are read in $TMPDIR, else in /var/tmp, which should be on a disk.\n"
+	"The exit status is 125 if a benchmark fails.\n"
 	"\n"
 	"Examples:\n"
 	"  memsc bench getppid statx\n"
@@ -42,6 +43,7 @@ static const char help[] =
 
 static bool as_json;
 static int pairs;
+static char *scratch, *disk_scratch;
 /* Both end with a null. */
 static const struct benchmark **known, **chosen;
 
@@ -131,10 +133,19 @@ static void remove_tree(const char *path)
 		warn("cannot remove %s", path);
 }
 
-static json_t *run_one(const struct benchmark *benchmark, const char *scratch)
+static int rounds_of(const struct benchmark *benchmark)
 {
-	int rounds = machine.quick ? 1 : benchmark->rounds ?: BENCH_ROUNDS;
-	char *directory = format("%s/%s", scratch, benchmark->name);
+	if (pairs || machine.quick)
+		return pairs ?: 1;
+	if (machine.simulated)
+		return benchmark->simulated_rounds ?: BENCH_SIMULATED_ROUNDS;
+	return benchmark->rounds ?: BENCH_ROUNDS;
+}
+
+static json_t *run_one(const struct benchmark *benchmark)
+{
+	char *directory =
+		format("%s/%s", benchmark->on_disk ? disk_scratch : scratch, benchmark->name);
 	char *name = program_invocation_short_name;
 	char *label = format("%s: %s", name, benchmark->name);
 	json_t *lists;
@@ -144,7 +155,7 @@ static json_t *run_one(const struct benchmark *benchmark, const char *scratch)
 	make_directory(directory, 0, 0);
 	if (chdir(directory))
 		die_errno("%s", directory);
-	lists = measure(benchmark, pairs ?: rounds);
+	lists = measure(benchmark, rounds_of(benchmark));
 	/* Open files would keep their memory. */
 	closefrom(STDERR_FILENO + 1);
 	remove_tree(directory);
@@ -154,11 +165,11 @@ static json_t *run_one(const struct benchmark *benchmark, const char *scratch)
 	return lists;
 }
 
-static int run_all(const char *scratch)
+static int run_all(void)
 {
-	json_t *report = allocated(json_pack("{si ss so sb}", "version", FORMAT_VERSION, "memsc",
-					     MEMSC_VERSION, "machine", machine_probe(scratch),
-					     "quick", machine.quick));
+	json_t *report = allocated(
+		json_pack("{si ss so sb}", "version", FORMAT_VERSION, "memsc", MEMSC_VERSION,
+			  "machine", machine_probe(scratch, disk_scratch), "quick", machine.quick));
 	json_t *summaries = allocated(json_object());
 
 	json_object_update_new(report, measure_empty_lists());
@@ -166,7 +177,7 @@ static int run_all(const char *scratch)
 	if (!as_json)
 		table_begin(report);
 	for (const struct benchmark **each = *chosen ? chosen : known; *each; each++) {
-		json_t *lists = run_one(*each, scratch), *list;
+		json_t *lists = run_one(*each), *list;
 		const char *key;
 
 		json_object_foreach(lists, key, list)
@@ -179,8 +190,6 @@ static int run_all(const char *scratch)
 	if (as_json) {
 		json_dumpf(report, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(JSON_DIGITS));
 		putchar('\n');
-	} else {
-		table_end();
 	}
 	json_decref(report);
 	return finish_output();
@@ -188,7 +197,6 @@ static int run_all(const char *scratch)
 
 int main(int argc, char **argv)
 {
-	char *scratch;
 	pid_t child;
 	int status;
 
@@ -197,17 +205,20 @@ int main(int argc, char **argv)
 
 	/* This process only stays to remove the files, however the run ends. */
 	scratch = make_temporary_directory(NULL);
+	disk_scratch = make_temporary_directory(getenv("TMPDIR") ?: "/var/tmp");
 	child = supervise_fork();
 	if (!child) {
 		signal(SIGCHLD, SIG_DFL);
-		return run_all(scratch);
+		return run_all();
 	}
 	if (child < 0) {
 		warn("cannot fork");
 		rmdir(scratch);
+		rmdir(disk_scratch);
 		return EXIT_TROUBLE;
 	}
 	status = supervise_wait(child, STDERR_FILENO);
 	remove_tree(scratch);
+	remove_tree(disk_scratch);
 	supervise_exit(status);
 }

@@ -9,12 +9,10 @@
 #include "machine.h"
 #include "trial.h"
 
-/* With no core to spare, memsc may take this much longer than native. */
-#define ONE_CPU_MAX_TIME 1.15
-
 struct series {
 	const struct variant *variant;
 	struct sample *samples;
+	uint64_t forwarded, calls; /* in all rounds, the discarded one too */
 };
 
 struct run {
@@ -66,6 +64,8 @@ static void run_round(struct run *run, int round)
 		if (skip_reason(series))
 			continue;
 		trial_run(series->variant, round, &sample);
+		series->forwarded += sample.forwarded;
+		series->calls += sample.calls;
 		if (sample.skipped[0])
 			series->samples[0] = sample;
 		else if (round >= 0)
@@ -115,7 +115,7 @@ static json_t *median_time(const struct run *run, const struct series *series)
 	return median_of(run, series, sample_time);
 }
 
-/* The counter is coarse, so the cores' load is averaged over all rounds. */
+/* The counter may be coarse, so the cores' load is averaged over all rounds. */
 static json_t *cpu_time(const struct run *run, const struct series *series)
 {
 	json_t *time = median_time(run, series);
@@ -123,30 +123,20 @@ static json_t *cpu_time(const struct run *run, const struct series *series)
 	double cpu = 0, elapsed = 0;
 
 	for (int i = 0; i < run->rounds; i++) {
-		if (series->samples[i].cpu_ns < 0) {
-			json_decref(time);
-			return json_null();
-		}
 		cpu += (double)series->samples[i].cpu_ns;
 		elapsed += (double)series->samples[i].elapsed_ns;
 	}
 	/* Its steps can outweigh a very short trial. */
 	if (cpu > elapsed * cores)
 		cpu = elapsed * cores;
-	json_real_set(time, json_real_value(time) * cpu / elapsed);
+	json_real_set(time, cpu > 0 ? json_real_value(time) * cpu / elapsed : 0);
 	return time;
 }
 
 /* Negative for a variant that does not use memsc. */
-static double forwarded_share(const struct run *run, const struct series *series)
+static double forwarded_share(const struct series *series)
 {
-	double forwarded = 0, calls = 0;
-
-	for (int i = 0; i < run->rounds; i++) {
-		forwarded += (double)series->samples[i].forwarded;
-		calls += (double)series->samples[i].calls;
-	}
-	return calls ? forwarded / calls : -1;
+	return series->calls ? (double)series->forwarded / (double)series->calls : -1;
 }
 
 static void set(json_t *object, const char *key, json_t *value)
@@ -176,19 +166,35 @@ static void add_spread(json_t *entry, const char *key, double *values, int count
 	set(entry, "samples", samples);
 }
 
-static void add_target(json_t *entry, struct row row, double share)
+static double number(json_t *entry, const char *key)
 {
-	double speedup = json_real_value(json_object_get(entry, "speedup"));
+	return json_number_value(json_object_get(entry, key));
+}
 
-	if (!row.min_speedup) {
-		set(entry, "target", json_null());
-		return;
-	}
-	set(entry, "target",
-	    json_pack("{sf sf sb}", "min_speedup", row.min_speedup, "min_forwarded",
-		      row.min_forwarded, "met",
-		      speedup >= row.min_speedup &&
-			      (!row.min_forwarded || share >= row.min_forwarded)));
+static bool meets(json_t *entry, struct row row)
+{
+	return number(entry, "speedup") >= row.min_speedup &&
+	       number(entry, "forwarded") >= row.min_forwarded &&
+	       number(entry, "baseline_cpu_ns") >= row.min_cpu_ratio * number(entry, "cpu_ns") &&
+	       (!row.max_p99_ratio ||
+		number(entry, "p99_ns") <= row.max_p99_ratio * number(entry, "baseline_p99_ns"));
+}
+
+static json_t *row_target(json_t *entry, struct row row)
+{
+	if (!machine.simulated || !row.min_speedup)
+		return json_null();
+	return json_pack("{sf sf sf sf sb}", "min_speedup", row.min_speedup, "min_forwarded",
+			 row.min_forwarded, "min_cpu_ratio", row.min_cpu_ratio, "max_p99_ratio",
+			 row.max_p99_ratio, "met", meets(entry, row));
+}
+
+static json_t *gauge_target(json_t *entry, struct gauge gauge)
+{
+	if (!machine.simulated || !gauge.limit)
+		return json_null();
+	return json_pack("{sf sb}", "below", gauge.limit, "met",
+			 number(entry, "value") < gauge.limit);
 }
 
 static void add_row(struct run *run, struct row row)
@@ -200,15 +206,9 @@ static void add_row(struct run *run, struct row row)
 
 	if (skip_reason(variant) || skip_reason(baseline))
 		return;
-	share = forwarded_share(run, variant);
+	share = forwarded_share(variant);
 	for (int i = 0; i < run->rounds; i++)
 		ratios[i] = sample_time(&baseline->samples[i]) / sample_time(&variant->samples[i]);
-	if (machine.cpus == 1) {
-		bool applies = share >= 0 && (baseline->variant->flags & VARIANT_NATIVE);
-
-		row.min_speedup = applies ? 1 / ONE_CPU_MAX_TIME : 0;
-		row.min_forwarded = 0;
-	}
 
 	entry = add_entry(run, "results", row.variant);
 	set(entry, "baseline", json_string(row.baseline));
@@ -226,30 +226,36 @@ static void add_row(struct run *run, struct row row)
 	set(entry, "baseline_p99_ns", median_of(run, baseline, sample_p99));
 	set(entry, "forwarded", share < 0 ? json_null() : json_real(share));
 	set(entry, "floor_ns", median_time(run, &run->series[0]));
-	add_target(entry, row, share);
+	set(entry, "target", row_target(entry, row));
+}
+
+static double sample_value(const struct sample *sample, int index)
+{
+	if (index == GAUGE_LOAD)
+		return 100 * (double)sample->cpu_ns / (double)sample->elapsed_ns;
+	return index == GAUGE_TIME ? sample_time(sample) : sample->values[index];
 }
 
 static void add_gauge(struct run *run, struct gauge gauge)
 {
 	const struct series *series = find_series(run, gauge.variant);
-	double values[MAX_ROUNDS], share = forwarded_share(run, series);
+	const struct series *baseline = gauge.baseline ? find_series(run, gauge.baseline) : NULL;
+	double values[MAX_ROUNDS], share = forwarded_share(series);
 	json_t *entry;
 
-	if (skip_reason(series))
+	if (skip_reason(series) || (baseline && skip_reason(baseline)))
 		return;
-	for (int i = 0; i < run->rounds; i++)
-		values[i] = series->samples[i].values[gauge.index];
+	for (int i = 0; i < run->rounds; i++) {
+		values[i] = sample_value(&series->samples[i], gauge.index);
+		if (baseline)
+			values[i] -= sample_value(&baseline->samples[i], gauge.index);
+	}
 	entry = add_entry(run, "measurements", gauge.variant);
+	set(entry, "baseline", baseline ? json_string(gauge.baseline) : json_null());
 	add_spread(entry, "value", values, run->rounds);
 	set(entry, "unit", json_string(gauge.unit));
 	set(entry, "forwarded", share < 0 ? json_null() : json_real(share));
-	if (!gauge.limit) {
-		set(entry, "target", json_null());
-		return;
-	}
-	set(entry, "target",
-	    json_pack("{sf sb}", "below", gauge.limit, "met",
-		      bench_median(values, run->rounds) < gauge.limit));
+	set(entry, "target", gauge_target(entry, gauge));
 }
 
 json_t *measure_empty_lists(void)
@@ -268,7 +274,7 @@ json_t *measure(const struct benchmark *benchmark, int rounds)
 
 	if (benchmark->prepare)
 		benchmark->prepare();
-	/* Round -1 only fills the caches. */
+	/* Round -1 fills the caches, and counts programs' calls. */
 	for (int round = machine.quick ? 0 : -1; round < rounds; round++)
 		run_round(&run, round);
 

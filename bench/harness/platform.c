@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "cli.h"
+
 #ifdef __x86_64__
 
 #include <cpuid.h>
@@ -10,11 +12,23 @@
 #define CPUID_HYPERVISOR_BIT (1U << 31)
 #define CPUID_HYPERVISOR_LEAF 0x40000000
 #define CPUID_BRAND_LEAF 0x80000002
+#define LOCK_STEP_BRAND "QEMU lock-step CPU"
+
+static bool is_lock_step(void)
+{
+	json_t *brand = allocated(platform_processor());
+	bool found = !strcmp(json_string_value(brand), LOCK_STEP_BRAND);
+
+	json_decref(brand);
+	return found;
+}
 
 const char *platform_kind(void)
 {
 	unsigned int eax, ebx, ecx, edx, name[4] = { 0 };
 
+	if (is_lock_step())
+		return "simulated";
 	__cpuid(1, eax, ebx, ecx, edx);
 	if (!(ecx & CPUID_HYPERVISOR_BIT))
 		return "bare metal";

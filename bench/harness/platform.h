@@ -5,7 +5,7 @@
 
 #include <jansson.h>
 
-/* "emulated", "KVM", "virtual" or "bare metal"; on arm64, "emulated" or "hardware". */
+/* "simulated", "emulated", "KVM", "virtual" or "bare metal"; on arm64, "emulated" or "hardware". */
 const char *platform_kind(void);
 
 json_t *platform_processor(void);

@@ -70,7 +70,7 @@ void service_start(struct service *service, struct trial *trial, const struct va
 	allow_descriptors(trial, service->descriptors + SPARE_DESCRIPTORS);
 	service->trial = trial;
 	service->board = make_scoreboard();
-	service->counted = option;
+	service->counted = option && trial_counts(trial);
 	if (service->counted) {
 		char *directory = allocated(getcwd(NULL, 0));
 
@@ -191,14 +191,14 @@ void service_time(struct service *service)
 	int64_t cpu;
 
 	service_await(service, 1);
-	bench_sleep(bench_size(WARM_UP_NS));
+	bench_sleep(bench_span(WARM_UP_NS));
 
 	first = progress(service);
 	read_calls(service);
 	cpu = service_cpu_ns(service);
 	service->board->timing = true;
 	trial_start(service->trial);
-	bench_sleep(bench_size(TIMED_NS));
+	bench_sleep(bench_span(TIMED_NS));
 	/* On a crowded machine, a quick run can pass with next to nothing done. */
 	if (machine.quick)
 		service_await(service, progress(service) + QUICK_OPERATIONS);

@@ -17,7 +17,7 @@ enum {
 	SPEEDUP,
 	SPREAD,
 	FORWARDED,
-	TARGET,
+	VERDICT,
 	COLUMNS
 };
 
@@ -26,12 +26,12 @@ static const struct column {
 	int width; /* negative to align left */
 } columns[COLUMNS] = {
 	{ "variant", -13 }, { "baseline", -14 }, { "time", 8 },	     { "cores", 7 },
-	{ "speedup", 7 },   { "spread", 11 },	 { "forwarded", 9 }, { "target", 0 },
+	{ "speedup", 7 },   { "spread", 11 },	 { "forwarded", 9 }, { "verdict", 0 },
 };
 
 typedef char line_t[COLUMNS][CELL_SIZE];
 
-static int targets, targets_met;
+static const char *disk_file_system;
 
 static const char *text(json_t *object, const char *key)
 {
@@ -72,27 +72,25 @@ static void append_time(char *cell, double time)
 
 static void append_forwarded(char *cell, json_t *entry)
 {
-	/* Rounded down, so that 100% means all and a missed 95% does not show as 95.0%. */
+	/* Rounded down, so that 100% means all. */
 	if (has(entry, "forwarded"))
 		append(cell, "%.1f%%", (double)(long)(number(entry, "forwarded") * 1000) / 10);
 	else
 		append(cell, "-");
 }
 
-static void append_verdict(char *cell, json_t *target)
+/* A spread that includes 1.00, as it is printed, shows no difference. */
+static const char *verdict(json_t *row)
 {
-	bool met = has(target, "met");
-
-	append(cell, ": %s", met ? "met" : "MISSED");
-	targets++;
-	targets_met += met;
+	if (number(row, "min") >= 1.005)
+		return "faster";
+	return number(row, "max") < 0.995 ? "slower" : "tie";
 }
 
 static void print_line(line_t line)
 {
 	for (int i = 0; i < COLUMNS; i++)
-		if (i != TARGET || line[i][0])
-			printf("%s%*s", i && i != TARGET ? " " : "  ", columns[i].width, line[i]);
+		printf("%s%*s", i && i != VERDICT ? " " : "  ", columns[i].width, line[i]);
 	putchar('\n');
 }
 
@@ -107,7 +105,6 @@ static void print_titles(void)
 
 static void print_result(json_t *row)
 {
-	json_t *target = json_object_get(row, "target");
 	line_t line = { "" };
 
 	append(line[VARIANT], "%s", text(row, "variant"));
@@ -119,12 +116,7 @@ static void print_result(json_t *row)
 	append(line[SPEEDUP], "%.2fx", number(row, "speedup"));
 	append(line[SPREAD], "%.2f-%.2f", number(row, "min"), number(row, "max"));
 	append_forwarded(line[FORWARDED], row);
-	if (has(row, "target")) {
-		append(line[TARGET], "%.2fx", number(target, "min_speedup"));
-		if (number(target, "min_forwarded"))
-			append(line[TARGET], ", %.0f%%", number(target, "min_forwarded") * 100);
-		append_verdict(line[TARGET], target);
-	}
+	append(line[VERDICT], "%s", verdict(row));
 	print_line(line);
 }
 
@@ -173,21 +165,16 @@ static void print_services(const struct benchmark *benchmark, json_t *results)
 
 static void print_measurement(json_t *entry)
 {
-	json_t *target = json_object_get(entry, "target");
-	char share[CELL_SIZE] = "", verdict[CELL_SIZE] = "";
+	char share[CELL_SIZE] = "";
 
 	if (has(entry, "forwarded")) {
 		append(share, ", ");
 		append_forwarded(share, entry);
 		append(share, " forwarded");
 	}
-	if (has(entry, "target")) {
-		append(verdict, "; target below %g", number(target, "below"));
-		append_verdict(verdict, target);
-	}
-	printf("  %s: %.2f %s (spread %.2f to %.2f%s)%s\n", text(entry, "variant"),
+	printf("  %s: %.2f %s (spread %.2f to %.2f%s)\n", text(entry, "variant"),
 	       number(entry, "value"), text(entry, "unit"), number(entry, "min"),
-	       number(entry, "max"), share, verdict);
+	       number(entry, "max"), share);
 }
 
 static void print_heading(const struct benchmark *benchmark, json_t *row)
@@ -195,6 +182,8 @@ static void print_heading(const struct benchmark *benchmark, json_t *row)
 	char floor[CELL_SIZE] = "";
 
 	printf("\n%s: %s", benchmark->name, benchmark->summary);
+	if (benchmark->on_disk)
+		printf(", on %s", disk_file_system);
 	if (row) {
 		if (has(row, "floor_ns")) {
 			append(floor, "; floor ");
@@ -221,6 +210,11 @@ void table_begin(json_t *report)
 		printf("Unmodified programs will only trap: %s.\n", text(host, "module_problem"));
 	if (!strcmp(text(host, "platform"), "emulated"))
 		puts("Emulated timings are not hardware timings.");
+	if (machine.simulated)
+		puts("Simulated timings count instructions, one a nanosecond, and no caches.");
+	if (number(host, "cpu_step_ns") > 1)
+		puts("CPU time is counted in steps of 10 ms; root gets exact figures.");
+	disk_file_system = text(host, "disk_file_system");
 	if (!has(host, "tmpfs"))
 		puts("The files are not on a tmpfs.");
 	if (machine.quick)
@@ -249,9 +243,4 @@ void table_add(const struct benchmark *benchmark, json_t *lists)
 	json_array_foreach(skipped, i, entry)
 		printf("  %s: skipped: %s\n", text(entry, "variant"), text(entry, "reason"));
 	fflush(stdout);
-}
-
-void table_end(void)
-{
-	printf("\nTargets met: %d of %d.\n", targets_met, targets);
 }

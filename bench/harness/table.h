@@ -12,6 +12,4 @@ void table_begin(json_t *report);
 /* @lists is what measure() returned. */
 void table_add(const struct benchmark *benchmark, json_t *lists);
 
-void table_end(void);
-
 #endif

@@ -3,48 +3,62 @@
 
 #include <memsc.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-#include "machine.h"
+#include "load.h"
 
 #define WARM_UP_NS 8000000
 #define TIMED_NS 50000000
 #define TIME_LIMIT_S 300
 
+/* What the processes of one trial share with the harness. */
+struct shared {
+	struct sample samples[2];
+	atomic_int arrivals;
+};
+
 struct trial {
 	struct sample *best;
 	int round;
 	bool uses_ring;
+	int copy, copies;
+	atomic_int *arrivals;
 	/* For trial_next(). */
 	long count;
 	bool timing;
 	/* As they were at the start. */
-	int64_t started, idle_read, idle_ns;
+	int64_t started, busy_ns;
 	struct memsc_counters counters;
 };
 
-void trial_start(struct trial *trial)
+static void meet_other_copy(const struct trial *trial)
 {
-	trial->idle_ns = machine_idle_ns();
-	trial->idle_read = bench_now();
-	if (trial->uses_ring)
-		bench_expect("memsc_get_counters", memsc_get_counters(&trial->counters), 0);
-	trial->started = bench_now();
+	int all = ((*trial->arrivals)++ / trial->copies + 1) * trial->copies;
+
+	while (*trial->arrivals < all)
+		;
 }
 
-static int64_t busy_since_start(const struct trial *trial)
+void trial_start(struct trial *trial)
 {
-	int64_t idle = machine_idle_ns();
-	int64_t span = bench_now() - trial->idle_read;
-	int64_t busy = span * sysconf(_SC_NPROCESSORS_ONLN) - (idle - trial->idle_ns);
+	int64_t reading;
 
-	if (idle < 0)
-		return -1;
-	return busy > 0 ? busy : 0;
+	meet_other_copy(trial);
+	reading = bench_now();
+	if (!trial->copy)
+		trial->busy_ns = load_busy_ns();
+	if (trial->uses_ring)
+		bench_expect("memsc_get_counters", memsc_get_counters(&trial->counters), 0);
+	meet_other_copy(trial);
+	trial->started = bench_now();
+	/* The reading has itself kept the trial's cores busy. */
+	trial->busy_ns += (trial->started - reading) * trial->copies;
 }
 
 static bool record(struct trial *trial, long operations, int64_t counted, int64_t left_out)
@@ -52,9 +66,8 @@ static bool record(struct trial *trial, long operations, int64_t counted, int64_
 	struct sample sample = { .elapsed_ns = counted, .operations = operations };
 
 	memcpy(sample.values, trial->best->values, sizeof(sample.values));
-	sample.cpu_ns = busy_since_start(trial);
-	if (sample.cpu_ns > 0)
-		sample.cpu_ns = sample.cpu_ns > left_out ? sample.cpu_ns - left_out : 0;
+	if (!trial->copy)
+		sample.cpu_ns = load_busy_ns() - trial->busy_ns - left_out * trial->copies;
 	if (trial->uses_ring) {
 		struct memsc_counters now;
 
@@ -91,12 +104,12 @@ long trial_next(struct trial *trial, long batch)
 	}
 	elapsed = bench_now() - trial->started;
 	/* The first run pays for page faults and for starting threads, so it predicts nothing. */
-	if (trial->count <= batch || elapsed < bench_size(WARM_UP_NS)) {
+	if (trial->count <= batch || elapsed < bench_span(WARM_UP_NS)) {
 		trial->count = trial->count ? trial->count * 2 : batch;
 		trial->started = bench_now();
 		return trial->count;
 	}
-	trial->count = (trial->count * bench_size(TIMED_NS) / elapsed / batch + 1) * batch;
+	trial->count = (trial->count * bench_span(TIMED_NS) / elapsed / batch + 1) * batch;
 	trial->timing = true;
 	trial_start(trial);
 	return trial->count;
@@ -128,6 +141,16 @@ int trial_round(const struct trial *trial)
 	return trial->round;
 }
 
+bool trial_counts(const struct trial *trial)
+{
+	return trial->round < 0 || machine.quick;
+}
+
+int trial_copy(const struct trial *trial)
+{
+	return trial->copy;
+}
+
 void trial_skip(struct trial *trial, const char *reason, ...)
 {
 	va_list arguments;
@@ -138,34 +161,62 @@ void trial_skip(struct trial *trial, const char *reason, ...)
 	_exit(0);
 }
 
-static void run_in_child(const struct variant *variant, int round, struct sample *sample)
+static pid_t start_copy(const struct variant *variant, int round, struct shared *shared, int copy)
 {
 	struct trial trial = {
-		.best = sample,
+		.best = &shared->samples[copy],
 		.round = round,
 		.uses_ring = variant->flags & VARIANT_RING,
+		.copy = copy,
+		.copies = variant->flags & VARIANT_TWICE ? 2 : 1,
+		.arrivals = &shared->arrivals,
 	};
+	pid_t child = bench_fork();
 
+	if (child)
+		return child;
 	alarm(TIME_LIMIT_S);
-	if ((variant->flags & VARIANT_TWO_CPUS) && machine.cpus < 2)
+	if ((variant->flags & (VARIANT_TWO_CPUS | VARIANT_TWICE)) && machine.cpus < 2)
 		trial_skip(&trial, "it needs two CPUs");
 	if (trial.uses_ring)
 		bench_register();
 	if (!(variant->flags & VARIANT_UNPINNED))
-		bench_pin(machine.caller_cpu);
+		bench_pin(copy ? machine.worker_cpu : machine.caller_cpu);
 	variant->run(&trial, variant);
+	_exit(0);
+}
+
+/* Whichever ends first, since a copy that has failed leaves the other waiting. */
+static void reap_copy(const struct variant *variant)
+{
+	siginfo_t ended;
+
+	if (waitid(P_ALL, 0, &ended, WEXITED | WNOWAIT))
+		die_errno("cannot wait for %s", variant->name);
+	bench_reap(ended.si_pid, variant->name);
+}
+
+/* Gives @first the operations that both copies did in its time. */
+static void add_copy(struct sample *first, const struct sample *second)
+{
+	if (first->skipped[0])
+		return;
+	first->operations += (long)((double)first->elapsed_ns / sample_time(second));
+	first->program_cpu_ns += second->program_cpu_ns;
 }
 
 void trial_run(const struct variant *variant, int round, struct sample *sample)
 {
-	struct sample *shared = bench_shared(sizeof(*shared));
-	pid_t child = bench_fork();
+	struct shared *shared = bench_shared(sizeof(*shared));
 
-	if (!child) {
-		run_in_child(variant, round, shared);
-		_exit(0);
+	start_copy(variant, round, shared, 0);
+	if (variant->flags & VARIANT_TWICE) {
+		start_copy(variant, round, shared, 1);
+		reap_copy(variant);
 	}
-	bench_reap(child, variant->name);
-	*sample = *shared;
+	reap_copy(variant);
+	*sample = shared->samples[0];
+	if (variant->flags & VARIANT_TWICE)
+		add_copy(sample, &shared->samples[1]);
 	munmap(shared, sizeof(*shared));
 }

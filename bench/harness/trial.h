@@ -7,7 +7,7 @@
 
 struct sample {
 	int64_t elapsed_ns;
-	int64_t cpu_ns; /* of all cores; negative if unknown */
+	int64_t cpu_ns; /* of all cores */
 	long operations; /* 0 if nothing was timed */
 	uint64_t forwarded;
 	uint64_t calls; /* 0 if the variant does not use memsc */

@@ -13,7 +13,7 @@ from pathlib import Path
 MEMSC = Path(os.environ["MEMSC_BUILD"]) / "bin/memsc"
 # See test_bench_servers.py.
 SERVERS = {"redis", "nginx", "civetweb", "memcached"}
-DIRECT = {"getppid", "arguments", "statx", "pread", "overlap", "processes", "idle"}
+DIRECT = {"getppid", "arguments", "statx", "pread", "overlap", "idle"}
 DIRECT |= {"thread-scaling", "process-scaling"}
 
 
@@ -65,15 +65,8 @@ class Reports(Case):
             self.assertGreater(row["floor_ns"], 0, row)
             self.assertGreaterEqual(min(row["cpu_ns"], row["baseline_cpu_ns"]), 0, row)
             self.assertAlmostEqual(row["per_second"] * row["time_ns"] / 1e9, 1, 3, row)
-            if target := row["target"]:
-                fast = row["speedup"] >= target["min_speedup"]
-                served = (row["forwarded"] or 0) >= target["min_forwarded"]
-                self.assertEqual(target["met"], fast and served, row)
-        for row in report["measurements"]:
-            if target := row["target"]:
-                self.assertEqual(target["met"], row["value"] < target["below"], row)
-        # The default policy may back off on a loaded machine. The direct API never does.
         for row in rows:
+            self.assertIsNone(row["target"], "targets are for the lock-step guest")
             if row["benchmark"] in DIRECT:
                 self.assertGreater(row["forwarded"], 0.95, row)
         entries = [row["value"] for row in rows if row.get("unit", "").startswith("kernel entries")]
@@ -89,8 +82,21 @@ class Reports(Case):
         text = bench("overlap", "traps").stdout
         self.assertRegex(text, r"Machine: (emulated|KVM), ")
         self.assertRegex(text, r"floor [\d.]+ [num]?s")
-        self.assertRegex(text, r"memsc +trap .* [\d.]+% +1\.60x, 95%: (met|MISSED)\n")
-        self.assertIn(f"Targets met: {text.count(': met')} of 2.", text)
+        self.assertRegex(text, r"memsc +trap .* [\d.]+% +(faster|slower|tie)\n")
+        self.assertNotIn("target", text.lower())
+
+    def test_programs_count_their_calls_only_in_the_round_that_is_discarded(self):
+        directory = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        log = directory / "log"
+        (directory / "dd").write_text(
+            f'#!/bin/sh\necho "${{MEMSC_POLICY-default}}" ${{MEMSC_STATS_FILE+counted}} >>{log}\n'
+        )
+        (directory / "dd").chmod(0o755)
+        arguments = [MEMSC, "bench", "--json", "--pairs=1", "dd"]
+        output = subprocess.check_output(arguments, env=os.environ | {"PATH": str(directory)})
+        discarded = ["always counted", "default counted", "default"]
+        self.assertEqual(log.read_text().splitlines(), [*discarded, "default", "default", "always"])
+        self.assertGreater(json.loads(output)["results"][1]["forwarded"], 0)
 
 
 class Threads(Case):
@@ -98,10 +104,8 @@ class Threads(Case):
 
     def test_rows_have_latency_and_cpu_time_for_both_sides(self):
         rows = self.report("connections", "tokens", "handoff")["results"]
-        self.assertEqual(
-            [(row["variant"], row["target"] and row["target"]["min_speedup"]) for row in rows],
-            [("memsc", 1.5), ("memsc", 2), ("memsc-1", None), ("memsc", 5), ("memsc-1", None)],
-        )
+        variants = ["memsc", "memsc", "memsc-1", "memsc", "memsc-1"]
+        self.assertEqual([row["variant"] for row in rows], variants)
         for row in rows:
             for figure in ("per_second", "p99_ns", "program_cpu_ns"):
                 self.assertGreater(min(row[figure], row[f"baseline_{figure}"]), 0, row)
@@ -122,27 +126,25 @@ class Threads(Case):
 
 
 class Surroundings(Case):
-    def test_ring_that_only_traps_meets_no_target(self):
+    def test_ring_that_only_traps_has_forwarded_nothing(self):
         report = self.report("pread", variables={"MEMSC_BACKEND": "trap"})
         self.assertEqual(report["machine"]["backend"], "trap")
         self.assertEqual({row["forwarded"] for row in report["results"]}, {0})
-        self.assertEqual({row["target"]["met"] for row in report["results"] if row["target"]}, {0})
 
     def test_without_the_module_threads_serve_the_api_and_programs_trap(self):
         subprocess.run(["rmmod", "memsc"], check=True)
         self.addCleanup(subprocess.run, ["memsc-load"], check=True)
-        report = self.report("overlap", "busybox-ls")
+        report = self.report("overlap", "busybox-dd")
         self.assertEqual(report["machine"]["backend"], "thread")
         self.assertIn("not loaded", report["machine"]["module_problem"])
         self.assertEqual([row["forwarded"] for row in report["results"]], [1, 0])
 
-    def test_on_one_cpu_only_native_baselines_have_a_target(self):
+    def test_on_one_cpu_variants_that_need_two_are_skipped(self):
         report = self.report("statx", preexec_fn=lambda: os.sched_setaffinity(0, {0}))
         self.assertEqual({row["variant"] for row in report["skipped"]}, {"sqpoll-1", "sqpoll-64"})
         self.assertEqual(len(report["results"]), 2)
         for row in report["results"]:
             self.assertEqual((row["baseline"], row["floor_ns"]), ("trap", None))
-            self.assertAlmostEqual(row["target"]["min_speedup"], 1 / 1.15, 4)
 
     def test_missing_program_is_skipped_and_a_failing_one_is_an_error(self):
         directory = Path(self.enterContext(tempfile.TemporaryDirectory()))

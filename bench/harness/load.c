@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The kernel times each CPU's idle periods exactly. /proc/stat shows them to anyone, in steps of
+ * 10 ms; /proc/timer_list shows the nanoseconds, to root.
+ */
+#include "load.h"
+
+#include <linux/perf_event.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "bench.h"
+
+static bool exact;
+
+static int64_t tick_ns(void)
+{
+	return 1000000000 / sysconf(_SC_CLK_TCK);
+}
+
+static int64_t busy_in_ticks(void)
+{
+	enum {
+		IDLE = 3,
+		IOWAIT = 4,
+		STEAL = 7
+	};
+	int64_t busy = bench_now() * sysconf(_SC_NPROCESSORS_ONLN);
+	FILE *file = fopen("/proc/stat", "re");
+	char line[256], *at = line + strlen("cpu");
+
+	if (!file || !fgets(line, sizeof(line), file))
+		die_errno("cannot read /proc/stat");
+	fclose(file);
+	for (int field = 0; field <= STEAL; field++) {
+		int64_t ticks = strtoll(at, &at, 10);
+
+		if (field == IDLE || field == IOWAIT || field == STEAL)
+			busy -= ticks * tick_ns();
+	}
+	return busy;
+}
+
+/*
+ * The list leaves out an idle period that has not ended. An interrupt ends it, and the kernel sends
+ * one to install an event on a CPU.
+ */
+static bool interrupt_all_cpus(void)
+{
+	struct perf_event_attr clock = {
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(clock),
+		.config = PERF_COUNT_SW_CPU_CLOCK,
+	};
+	long left = sysconf(_SC_NPROCESSORS_ONLN), configured = sysconf(_SC_NPROCESSORS_CONF);
+
+	for (int cpu = 0; cpu < configured; cpu++)
+		left -= !close((int)syscall(SYS_perf_event_open, &clock, -1, cpu, -1, 0));
+	return !left;
+}
+
+static bool read_field(const char *line, const char *name, int64_t *value)
+{
+	if (strncmp(line, name, strlen(name)) != 0)
+		return false;
+	*value = strtoll(strchr(line, ':') + 1, NULL, 10);
+	return true;
+}
+
+/*
+ * A CPU's idle time holds as of its idle_entrytime, which is when it last entered or left idle. If
+ * that was before the interrupt, the CPU has been busy since. Negative if the list is not available.
+ */
+static int64_t busy_exactly(void)
+{
+	int64_t now = bench_now(), total = 0, idle = 0, value;
+	FILE *file = interrupt_all_cpus() ? fopen("/proc/timer_list", "re") : NULL;
+	char line[256];
+
+	if (!file)
+		return -1;
+	while (fgets(line, sizeof(line), file)) {
+		if (read_field(line, "  .idle_entrytime", &value))
+			total += value > now ? value : now;
+		else if (read_field(line, "  .idle_sleeptime", &value) ||
+			 read_field(line, "  .iowait_sleeptime", &value))
+			idle += value;
+		else if (!strncmp(line, "Tick Device", strlen("Tick Device")))
+			break;
+	}
+	fclose(file);
+	return idle ? total - idle : -1;
+}
+
+int64_t load_init(void)
+{
+	exact = busy_exactly() >= 0;
+	return exact ? 1 : tick_ns();
+}
+
+int64_t load_busy_ns(void)
+{
+	int64_t busy = exact ? busy_exactly() : busy_in_ticks();
+
+	if (exact && busy < 0)
+		die_errno("cannot read the CPUs' idle times");
+	return busy;
+}
