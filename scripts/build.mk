@@ -10,6 +10,8 @@ format:
 
 # Guests that start together all ask for this, hence the rename.
 $(BUILD)/vm/agent: scripts/guest/agent.c
+$(BUILD)/vm/bin/vm-profile: scripts/guest/vm-profile.c
+$(BUILD)/vm/agent $(BUILD)/vm/bin/vm-profile:
 	$(call step,CC)
 	$(Q)$(CC) $(filter-out -MMD -MP,$(CFLAGS_COMMON)) -static -s -o $@.$$$$ $< && mv $@.$$$$ $@
 

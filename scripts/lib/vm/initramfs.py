@@ -101,13 +101,12 @@ def environment(job: Job) -> dict[str, str]:
         for name, value in os.environ.items()
         if name in ("HOME", "LANG", "TERM", "TZ") or name.startswith(("LC_", "MEMSC_"))
     }
-    path = (
-        f"{job.architecture.build}/bin:{GUEST_FILES}/bin:{SYSTEM_PATH}:{os.environ.get('PATH', '')}"
-    )
+    build = job.architecture.build
+    path = f"{build}/bin:{build}/vm/bin:{GUEST_FILES}/bin:{SYSTEM_PATH}:{os.getenv('PATH', '')}"
     return inherited | {
         "PATH": ":".join(dict.fromkeys(filter(None, path.split(":")))),
         "USER": "root",
-        "MEMSC_BUILD": str(job.architecture.build),
+        "MEMSC_BUILD": str(build),
         "MEMSC_KO": str(job.module),
         "MODPROBE_OPTIONS": f"-d {job.kernel}",
     }

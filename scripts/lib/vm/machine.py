@@ -15,6 +15,7 @@ from pathlib import Path
 
 from . import lockstep
 from .console import Console
+from .profile import Recording
 from .project import ARM64, Architecture
 
 VIRTIOFSD = "/usr/lib/qemu/virtiofsd"
@@ -33,6 +34,7 @@ class Hardware:
     memory: str
     emulated: bool
     lockstep: bool
+    recording: Recording | None
 
 
 def has_kvm() -> bool:
@@ -43,7 +45,7 @@ def has_kvm() -> bool:
 
 def emulator(hardware: Hardware) -> list[str]:
     if hardware.lockstep:
-        return [*lockstep.emulator(), "-machine", Q35]
+        return [*lockstep.emulator(hardware.recording), "-machine", Q35]
     accelerator = ["-accel", "tcg,thread=multi" if hardware.emulated else "kvm"]
     if hardware.architecture is ARM64:
         # The architecture's own pointer authentication, and wide vectors, are slow to emulate.
@@ -108,7 +110,7 @@ class Machine(contextlib.ExitStack):
             connection.connect(f"{private}/root")
             command = ["unshare", "--mount", *as_root, *read_only, os.readlink("/proc/self/ns/mnt")]
             command += [VIRTIOFSD, f"--fd={listener.fileno()}", "--rlimit-nofile=0", "-o", options]
-            self._spawn(command, [listener.fileno()])
+            self._file_server = self._spawn(command, [listener.fileno()])
         return connection
 
     def boot(self, hardware: Hardware, kernel: Path, initramfs: bytes, arguments: str) -> None:
@@ -136,14 +138,22 @@ class Machine(contextlib.ExitStack):
                 ("-serial", "chardev:serial"),
                 ("-mon", "monitor,mode=control"),
                 ("-device", "vhost-user-fs-pci,chardev=root,tag=host"),
-                ("-device", "virtio-serial-pci,max_ports=2"),
+                ("-device", "virtio-serial-pci,max_ports=3"),
                 ("-device", "virtserialport,chardev=agent"),
             ):
                 command += option
+            if hardware.recording:
+                command += lockstep.symbol_port(hardware.recording)
             fds = [initrd.fileno(), *(end.fileno() for end in sockets.values())]
             self._qemu = self._spawn(command, fds)
         for end in sockets.values():
             end.close()
+
+    def used_files(self) -> set[Path]:
+        """The host's regular files that the running guest has in its cache."""
+        descriptors = Path(f"/proc/{self._file_server.pid}/fd").iterdir()
+        paths = {Path(os.path.realpath(descriptor)) for descriptor in descriptors}
+        return {path for path in paths if os.access(path, os.R_OK) and path.is_file()}
 
     def dump_tasks(self) -> None:
         """Has the kernel print every CPU's and task's stack on the console, and stop."""
@@ -170,6 +180,10 @@ class Machine(contextlib.ExitStack):
                     execute("inject-nmi")
                     self.console.wait_for(b"Kernel Offset:", 1, SYSRQ_SECONDS)
                     break
+
+    def release(self) -> None:
+        """Lets the guest power off, once its command has ended."""
+        self.agent.shutdown(socket.SHUT_RDWR)
 
     def stop(self, grace_seconds: float) -> bool:
         """Returns whether the guest stopped by itself in that time."""

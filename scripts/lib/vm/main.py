@@ -8,14 +8,17 @@ import re
 import resource
 import signal
 import sys
+import tempfile
 import termios
 import time
 import tty
 from collections.abc import Iterator
+from pathlib import Path
 
 from . import initramfs, lockstep, relay
 from .console import WARNING
 from .machine import Hardware, Machine, has_kvm
+from .profile import Recording
 from .project import ARCHITECTURES, KERNELS, NATIVE, Failure, fetch, install_packages, make
 
 EXIT_TIMEOUT = 124
@@ -61,6 +64,13 @@ def parse_arguments() -> argparse.Namespace:
         action="store_true",
         help=f"run up to {lockstep.MAX_CPUS} CPUs in simulated time, for figures that repeat",
     )
+    add(
+        "--profile",
+        type=Path,
+        metavar="FILE",
+        help="with --lockstep, write each CPU's instructions by function to FILE: those of all "
+        "CMD, or those between its 'vm-profile start' and 'vm-profile stop'",
+    )
     add("--mem", type=memory_size, default="2G", metavar="M", help="memory (default: %(default)s)")
     add(
         "--timeout",
@@ -82,6 +92,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"--lockstep has only --arch {NATIVE.name}")
     if options.lockstep and options.smp > lockstep.MAX_CPUS:
         parser.error(f"--lockstep has at most {lockstep.MAX_CPUS} CPUs")
+    if options.profile and not options.lockstep:
+        parser.error("--profile needs --lockstep")
     if options.command[:1] == ["--"]:
         del options.command[0]
     return options
@@ -106,7 +118,9 @@ def complain(evidence: str, message: str) -> None:
     print(f"{evidence}vm: {message}", file=sys.stderr)
 
 
-def supervise(machine: Machine, timeout: int, interactive: bool) -> int:
+def supervise(
+    machine: Machine, timeout: int, interactive: bool, recording: Recording | None
+) -> int:
     try:
         with raw_terminal() if interactive else contextlib.nullcontext():
             status = relay.run(machine.agent, time.monotonic() + timeout if timeout else None)
@@ -116,6 +130,10 @@ def supervise(machine: Machine, timeout: int, interactive: bool) -> int:
         complain(machine.console.read(), f"timed out after {timeout} s (see --timeout)")
         return EXIT_TIMEOUT
 
+    if status is not None:
+        if recording:
+            recording.files = machine.used_files()
+        machine.release()
     stopped = machine.stop(POWER_OFF_SECONDS)
     log = machine.console.read()
     if WARNING.search(log):
@@ -129,7 +147,7 @@ def supervise(machine: Machine, timeout: int, interactive: bool) -> int:
     return EXIT_FAILURE
 
 
-def run(options: argparse.Namespace) -> int:
+def run(options: argparse.Namespace, recording: Recording | None) -> int:
     interactive = not options.command and os.isatty(0)
     timeout = options.timeout
     if timeout is None:
@@ -140,10 +158,13 @@ def run(options: argparse.Namespace) -> int:
     native = architecture is NATIVE
     install_packages(architecture)
     emulated = options.lockstep or not (native and has_kvm())
-    hardware = Hardware(architecture, options.smp, options.mem, emulated, options.lockstep)
+    hardware = Hardware(
+        architecture, options.smp, options.mem, emulated, options.lockstep, recording
+    )
     int3_driver = build / "vm" / options.kernel / "tcg_int3.ko"
+    wrapper = [str(lockstep.PROFILE_WRAPPER)] if recording else []
     job = initramfs.Job(
-        command=options.command or ["bash"],
+        command=[*wrapper, *(options.command or ["bash"])],
         architecture=architecture,
         kernel=fetch(f"kernel-{options.kernel}{architecture.suffix}"),
         extra_drivers=[int3_driver] if native and emulated and not options.lockstep else [],
@@ -153,7 +174,8 @@ def run(options: argparse.Namespace) -> int:
         terminal=terminal_size() if interactive else None,
         settle_seconds=lockstep.SETTLE_SECONDS if options.lockstep else 0,
     )
-    make(architecture, job.agent, *job.extra_drivers, *([job.module] if job.load_module else []))
+    programs = [job.agent, *([lockstep.PROFILE_SWITCH] if options.lockstep else [])]
+    make(architecture, *programs, *job.extra_drivers, *([job.module] if job.load_module else []))
 
     # virtiofsd holds a descriptor for every file that the guest has cached.
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -161,7 +183,22 @@ def run(options: argparse.Namespace) -> int:
 
     with Machine() as machine:
         machine.boot(hardware, job.kernel, initramfs.pack(job), options.append)
-        return supervise(machine, timeout, interactive)
+        return supervise(machine, timeout, interactive, recording)
+
+
+def run_profiled(options: argparse.Namespace) -> int:
+    try:
+        output = options.profile.open("w")
+    except OSError as error:
+        raise Failure(f"cannot write {options.profile}: {error.strerror}") from error
+    with output, tempfile.TemporaryDirectory() as scratch:
+        recording = Recording(Path(scratch))
+        status = run(options, recording)
+        if recording.is_complete():
+            output.write(recording.report())
+        else:
+            complain("", "there is no profile, because the guest did not finish")
+        return status
 
 
 def main() -> int:
@@ -170,7 +207,7 @@ def main() -> int:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, lambda caught, _: sys.exit(128 + caught))
     try:
-        return run(options)
+        return run_profiled(options) if options.profile else run(options, None)
     except BrokenPipeError:
         return 128 + signal.SIGPIPE
     except Failure as failure:

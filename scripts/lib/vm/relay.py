@@ -58,7 +58,6 @@ def run(port: socket.socket, deadline: float | None) -> int | None:
             if kind == STARTED:
                 threading.Thread(target=send_input, args=(port,), daemon=True).start()
             elif kind == EXITED:
-                port.shutdown(socket.SHUT_RDWR)
                 return data[0]
             else:
                 write_output(kind, data)
