@@ -3,9 +3,10 @@
  * Process 1 of a guest. It runs one command, relays its stdio and exit status
  * over a virtio port, and powers off. The other end is scripts/lib/vm/relay.py.
  *
- * usage: agent PORT ROWS COLUMNS DIRECTORY COMMAND...
+ * usage: agent PORT ROWS COLUMNS INPUT DIRECTORY COMMAND...
  *
  * The command gets a terminal of that size, or three pipes if ROWS is 0.
+ * If INPUT is 0, the host sends nothing and the command's input is empty.
  */
 #include <err.h>
 #include <errno.h>
@@ -207,7 +208,7 @@ int main(int argc, char **argv)
 	sigset_t child_signal;
 	pid_t command;
 
-	if (getpid() != 1 || argc < 6)
+	if (getpid() != 1 || argc < 7)
 		errx(2, "only scripts/vm starts this, as process 1 of a guest");
 	size.ws_row = strtoul(argv[2], NULL, 10);
 	size.ws_col = strtoul(argv[3], NULL, 10);
@@ -229,10 +230,11 @@ int main(int argc, char **argv)
 		open_terminal(ours, theirs, &size);
 	else
 		open_pipes(ours, theirs);
-	command = start_command(theirs, argv[4], &argv[5]);
+	command = start_command(theirs, argv[5], &argv[6]);
 	for (int fd = 0; fd < 3; fd++)
 		close(theirs[fd]);
-	start_input_relay(ours[STDIN_FILENO]);
+	if (strtoul(argv[4], NULL, 10))
+		start_input_relay(ours[STDIN_FILENO]);
 	close(ours[STDIN_FILENO]);
 
 	frame.data[0] = supervise(command, signals, ours);

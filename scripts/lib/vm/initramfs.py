@@ -26,6 +26,7 @@ class Job:
     load_module: bool
     module_args: str
     terminal: os.terminal_size | None
+    has_input: bool
     settle_seconds: int
 
     @property
@@ -124,7 +125,8 @@ def job_script(job: Job, driver_names: list[str]) -> str:
     columns, rows = job.terminal or (0, 0)
     lines = [f"{name}={shlex.quote(value)}" for name, value in settings.items()]
     lines += [f"export {shlex.quote(f'{name}={text}')}" for name, text in environment(job).items()]
-    lines += [shlex.join(["set", "--", str(rows), str(columns), os.getcwd(), *job.command])]
+    stdio = map(str, (rows, columns, int(job.has_input)))
+    lines += [shlex.join(["set", "--", *stdio, os.getcwd(), *job.command])]
     return "\n".join(lines) + "\n"
 
 

@@ -172,6 +172,7 @@ def run(options: argparse.Namespace, recording: Recording | None) -> int:
         load_module=not options.no_module,
         module_args=options.module_args,
         terminal=terminal_size() if interactive else None,
+        has_input=relay.has_input(),
         settle_seconds=lockstep.SETTLE_SECONDS if options.lockstep else 0,
     )
     programs = [job.agent, *([lockstep.PROFILE_SWITCH] if options.lockstep else [])]

@@ -14,6 +14,14 @@ HEADER = struct.Struct("<II")
 MAX_DATA = 16384
 
 
+def has_input() -> bool:
+    """Input, even its end, reaches a guest at no fixed time, so no two boots would be the same."""
+    try:
+        return not os.path.samestat(os.fstat(STDIN), os.stat(os.devnull))
+    except OSError:
+        return False
+
+
 def read_input() -> bytes:
     try:
         select.select([STDIN], [], [])
@@ -56,7 +64,8 @@ def run(port: socket.socket, deadline: float | None) -> int | None:
             kind, size = HEADER.unpack(receive(port, HEADER.size, deadline))
             data = receive(port, size, deadline)
             if kind == STARTED:
-                threading.Thread(target=send_input, args=(port,), daemon=True).start()
+                if has_input():
+                    threading.Thread(target=send_input, args=(port,), daemon=True).start()
             elif kind == EXITED:
                 return data[0]
             else:
