@@ -28,6 +28,7 @@ static const char *const outcome_texts[MEMSC_OUTCOMES] = {
 	[MEMSC_TRAP_SIGNAL] = "a signal interrupted the call",
 	[MEMSC_TRAP_SUSPENDED] = "the caller shares another's memory (vfork)",
 	[MEMSC_TRAP_HANDLERS] = "too many different signal handlers",
+	[MEMSC_TRAP_BATCHED] = "one trap made a batch of calls",
 };
 
 const char *memsc_outcome_text(unsigned int outcome)

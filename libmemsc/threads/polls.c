@@ -68,7 +68,7 @@ static long await_files(struct memsc_fiber *self, struct wait *wait, struct poll
 	clear_bits(self->state, FIBER_POLLING);
 	switch (state) {
 	case MEMSC_DONE:
-		memsc_count(this_thread(), MEMSC_FORWARDED);
+		memsc_count(this_thread(), ring_outcome());
 		return self->call_result;
 	case MEMSC_CANCELED:
 		return wait->deadline != NEVER && memsc_now() >= wait->deadline ?

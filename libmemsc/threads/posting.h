@@ -4,6 +4,7 @@
 #define MEMSC_POSTING_H
 
 #include "scheduler.h"
+#include "stats.h"
 
 /* For the monitor, which owns the rings. */
 memsc_hidden bool memsc_ring_open(struct seat *seat);
@@ -22,6 +23,12 @@ memsc_hidden void memsc_ring_serve(struct seat *seat, struct carrier *carrier);
 /* Without the latch. */
 memsc_hidden void memsc_ring_enter(struct seat *seat, struct carrier *carrier, unsigned int flags,
 				   unsigned int wakes, moment_t deadline);
+
+/* How to count a call that a ring has made. A batch ring makes it in a carrier's trap. */
+static inline unsigned int ring_outcome(void)
+{
+	return memsc_scheduler.batches ? MEMSC_TRAP_BATCHED : MEMSC_FORWARDED;
+}
 
 static inline unsigned int summary_words(const struct seat *seat)
 {

@@ -113,6 +113,6 @@ long memsc_wait_transfer(struct memsc_fiber *self, struct wait *wait)
 		memsc_mail_hold(self, SIGNAL_BIT(info.si_signo));
 		memsc_mail_requeue(self->kernel_tid, &info, false);
 	}
-	memsc_count(this_thread(), MEMSC_FORWARDED);
+	memsc_count(this_thread(), ring_outcome());
 	return self->call_result;
 }

@@ -24,11 +24,12 @@ FIXTURE(threads){};
 FIXTURE_VARIANT(threads)
 {
 	int cpu;
+	bool batches;
 };
 
 /* The guest's dedicated core is the second. */
-FIXTURE_VARIANT_ADD(threads, beside_a_worker){ 0 };
-FIXTURE_VARIANT_ADD(threads, in_batches){ 1 };
+FIXTURE_VARIANT_ADD(threads, beside_a_worker){ 0, false };
+FIXTURE_VARIANT_ADD(threads, in_batches){ 1, true };
 
 static int ends[2];
 static sem_t started, go;
@@ -81,7 +82,8 @@ TEST_F(threads, their_calls_go_through_the_ring)
 {
 	start_counting();
 	EXPECT_GE(join(start(bounce_bytes, (void *)100)), FIRST_VIRTUAL_TID);
-	EXPECT_EQ(200, counted(MEMSC_FORWARDED));
+	EXPECT_EQ(variant->batches ? 0 : 200, counted(MEMSC_FORWARDED));
+	EXPECT_EQ(variant->batches ? 200 : 0, counted(MEMSC_TRAP_BATCHED));
 }
 
 static void *wait_in_some_way(void *number)
