@@ -28,6 +28,14 @@ struct trial;
 /* Two copies run at once, on the caller's core and the workers', and their rates are added. */
 #define VARIANT_TWICE (1U << 4)
 
+/* clang-format off */
+/* Traps on one core, and on the two that memsc's caller and worker have together. */
+#define TRAP_VARIANTS(run) \
+	{ "trap", run, VARIANT_NATIVE }, \
+	{ "trap-2-cores", run, VARIANT_NATIVE | VARIANT_TWICE }
+#define TRAP_ROWS(variant) { variant, "trap" }, { variant, "trap-2-cores" }
+/* clang-format on */
+
 struct variant {
 	const char *name;
 	void (*run)(struct trial *trial, const struct variant *variant);

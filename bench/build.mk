@@ -28,15 +28,19 @@ $(BUILD)/libexec/memsc-bench: $(BENCH_OBJECTS) $(BENCH_TOOLS) $(BUILD)/lib/libme
 	$(call step,LD)
 	$(Q)$(CC) $(LDFLAGS) -pthread -o $@ $(filter %.o %.a,$^) -lelf -ljansson -luring
 
-$(BENCH_PROGRAMS): $(BUILD)/libexec/memsc-bench-%: bench/programs/%.c
-	$(call step,CC)
-	$(Q)$(CC) $(filter-out -MMD -MP,$(CFLAGS_COMMON)) $(LDFLAGS) -o $@ $<
+BENCH_PROGRAM_HEADERS := bench/scoreboard.h bench/programs/calls.h bench/programs/threaded/common.h
+BENCH_PROGRAM_CFLAGS := $(filter-out -MMD -MP,$(CFLAGS_COMMON)) -Ibench \
+	-Wno-missing-field-initializers
 
-$(BENCH_THREADED): $(BUILD)/bench/%: bench/programs/threaded/%.c \
-		bench/programs/threaded/common.h bench/scoreboard.h $(MUSL_STOCK_GCC)
+$(BENCH_PROGRAMS): $(BUILD)/libexec/memsc-bench-%: bench/programs/%.c $(BENCH_PROGRAM_HEADERS)
 	$(call step,CC)
-	$(Q)$(MUSL_STOCK_GCC) $(filter-out -MMD -MP,$(CFLAGS_COMMON)) -Ibench \
-		-Wno-missing-field-initializers -o $@ $<
+	$(Q)$(CC) $(BENCH_PROGRAM_CFLAGS) $(LDFLAGS) -pthread -o $@ $<
+
+$(BENCH_THREADED): $(BUILD)/bench/%: bench/programs/threaded/%.c
+$(BUILD)/bench/calls: bench/programs/calls.c
+$(BENCH_THREADED) $(BUILD)/bench/calls: $(BENCH_PROGRAM_HEADERS) $(MUSL_STOCK_GCC)
+	$(call step,CC)
+	$(Q)$(MUSL_STOCK_GCC) $(BENCH_PROGRAM_CFLAGS) -o $@ $(filter %.c,$^)
 
 BENCH_SERVERS := $(BUILD)/bench/civetweb $(BUILD)/bench/memcached
 
@@ -48,25 +52,22 @@ $(BUILD)/bench/bench-tools:
 	$(call step,FETCH)
 	$(Q)tools=$$(scripts/fetch bench-tools) && ln -sfn "$$tools" $@
 
-# The arguments of `memsc bench`, and the guests' kernel and numbers of CPUs.
+# The arguments of `memsc bench`, and the guest's kernel and number of CPUs.
 BENCH ?=
 BENCH_KERNEL ?= 6.12
-BENCH_SMP ?= 2 1
+BENCH_SMP ?= 4
 
 # The arguments of scripts/report.
 REPORT ?=
 
 .PHONY: bench bench-programs bench-workloads demo report
 
-bench-workloads: $(BUSYBOX) $(BENCH_THREADED)
+bench-workloads: $(BUSYBOX) $(BENCH_THREADED) $(BUILD)/bench/calls
 bench-programs: bench-workloads $(BENCH_SERVERS) $(BUILD)/bench/bench-tools
 
 bench: all bench-programs
-	$(Q)for cpus in $(BENCH_SMP); do \
-		scripts/vm --kernel $(BENCH_KERNEL) --smp $$cpus --timeout 3600 -- \
-			memsc-ext4 memsc bench $(BENCH) </dev/null || exit; \
-		echo; \
-	done
+	$(Q)scripts/vm --lockstep --kernel $(BENCH_KERNEL) --smp $(BENCH_SMP) --timeout 3600 -- \
+		memsc-ext4 memsc bench $(BENCH) </dev/null
 
 report: all bench-programs
 	$(Q)scripts/report $(REPORT)

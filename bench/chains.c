@@ -1,23 +1,21 @@
 // SPDX-License-Identifier: MIT
+/* There is no fstat in the chain, because io_uring lacks it and hands statx to a second thread. */
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "batch.h"
 #include "uring.h"
 
 #define ROOT "files"
-#define FILES bench_size(10000)
+#define FILES bench_span(10000)
 #define SIZE 512
 /* Chains in flight. Half of them are renewed at a time, while the other half runs. */
 #define LANES 64
-#define STEPS 4
+#define STEPS 3
 
 static struct lane {
 	char name[24];
-	struct stat status;
-	struct statx extended;
 	memsc_idx chain;
 	char data[2 * SIZE];
 } lanes[LANES];
@@ -35,8 +33,6 @@ static void prepare(void)
 static struct lane *aim(struct lane *lane, long file)
 {
 	snprintf(lane->name, sizeof(lane->name), "%ld", file);
-	lane->status.st_size = 0;
-	lane->extended.stx_size = 0;
 	return lane;
 }
 
@@ -46,14 +42,11 @@ static void run_trap(struct trial *trial, const struct variant *variant)
 
 	trial_start(trial);
 	for (long file = 0; file < files; file++) {
-		struct lane *lane = aim(lanes, file);
+		struct lane *lane = aim(lanes, trial_copy(trial) ? files - 1 - file : file);
 		int fd = openat(directory, lane->name, O_RDONLY);
 
-		/* glibc's fstat() makes the slower newfstatat. */
-		bench_expect("fstat", syscall(SYS_fstat, fd, &lane->status), 0);
 		bench_expect("read", read(fd, lane->data, sizeof(lane->data)), SIZE);
 		bench_expect("close", close(fd), 0);
-		bench_expect("the size", lane->status.st_size, SIZE);
 	}
 	trial_stop(trial, files);
 }
@@ -63,7 +56,6 @@ static void post_chain(struct lane *lane)
 	const unsigned int fd = MEMSC_STEP_REF(0);
 	const struct memsc_step steps[STEPS] = {
 		{ SYS_openat, 0, { directory, (long)lane->name, O_RDONLY } },
-		{ SYS_fstat, fd, { 0, (long)&lane->status } },
 		{ SYS_read, fd, { 0, (long)lane->data, sizeof(lane->data) } },
 		{ SYS_close, fd | MEMSC_STEP_CLEANUP, { 0 } },
 	};
@@ -84,7 +76,6 @@ static void run_ring(struct trial *trial, const struct variant *variant)
 			if (file % (LANES / 2) == 0)
 				memsc_wait_for(lane[LANES / 2 - 1].chain, MEMSC_FOREVER);
 			bench_expect("a chain", memsc_retval(lane->chain), SIZE);
-			bench_expect("the size", lane->status.st_size, SIZE);
 		}
 		if (file < files)
 			post_chain(aim(lane, file));
@@ -93,8 +84,8 @@ static void run_ring(struct trial *trial, const struct variant *variant)
 }
 
 /*
- * A linked request can use an earlier one's file only as a direct descriptor, and statx does not
- * take those, so it goes by name. A hard link survives the short read.
+ * A linked request can use an earlier one's file only as a direct descriptor. A hard link survives
+ * the short read.
  */
 static void link_requests(struct io_uring *ring, struct lane *lane)
 {
@@ -106,13 +97,10 @@ static void link_requests(struct io_uring *ring, struct lane *lane)
 	for (int step = 0; step < STEPS; step++)
 		requests[step] = io_uring_get_sqe(ring);
 	io_uring_prep_openat_direct(requests[0], directory, lane->name, O_RDONLY, 0, index);
-	io_uring_prep_statx(requests[1], directory, lane->name, 0, STATX_BASIC_STATS,
-			    &lane->extended);
-	io_uring_prep_read(requests[2], (int)index, lane->data, sizeof(lane->data), 0);
-	io_uring_prep_close_direct(requests[3], index);
+	io_uring_prep_read(requests[1], (int)index, lane->data, sizeof(lane->data), 0);
+	io_uring_prep_close_direct(requests[2], index);
 	io_uring_sqe_set_flags(requests[0], IOSQE_IO_LINK);
-	io_uring_sqe_set_flags(requests[1], IOSQE_IO_LINK);
-	io_uring_sqe_set_flags(requests[2], IOSQE_IO_HARDLINK | IOSQE_FIXED_FILE);
+	io_uring_sqe_set_flags(requests[1], IOSQE_IO_HARDLINK | IOSQE_FIXED_FILE);
 	for (int step = 0; step < STEPS; step++)
 		io_uring_sqe_set_data64(requests[step], index * STEPS + step);
 }
@@ -136,11 +124,10 @@ static void time_uring(struct trial *trial, struct io_uring *ring)
 			struct lane *lane = &lanes[completion->user_data / STEPS];
 			int step = completion->user_data % STEPS;
 
-			bench_expect("a linked request", completion->res, step == 2 ? SIZE : 0);
+			bench_expect("a linked request", completion->res, step == 1 ? SIZE : 0);
 			seen++;
 			if (step < STEPS - 1)
 				continue;
-			bench_expect("the size", (long)lane->extended.stx_size, SIZE);
 			if (posted < files) {
 				link_requests(ring, aim(lane, posted++));
 				outstanding += STEPS;
@@ -154,23 +141,24 @@ static void time_uring(struct trial *trial, struct io_uring *ring)
 
 static void run_uring(struct trial *trial, const struct variant *variant)
 {
+	uring_require_inline_reads(trial, ROOT "/0");
 	uring_each_mode(trial, LANES * STEPS, time_uring);
 }
 
 BENCHMARK(chains_benchmark) = {
 	.name = "chains",
-	.summary = "open, fstat, read and close 10,000 small files, chained",
+	.summary = "open, read and close small cached files, chained",
 	.operation = "file",
 	.order = 210,
+	.on_disk = true,
 	.prepare = prepare,
 	.variants = {
-		{ "trap", run_trap, VARIANT_NATIVE },
+		TRAP_VARIANTS(run_trap),
 		{ "memsc", run_ring, VARIANT_RING },
-		/* Its helper threads would inherit a pinned caller's one CPU. */
-		{ "io_uring", run_uring, VARIANT_UNPINNED },
+		{ "io_uring", run_uring, VARIANT_URING },
 	},
 	.rows = {
-		{ "memsc", "trap" },
+		TRAP_ROWS("memsc"),
 		{ "memsc", "io_uring" },
 	},
 };

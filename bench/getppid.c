@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "batch.h"
-#include "sqpoll.h"
+#include "uring.h"
 
 static void run_trap(struct trial *trial, const struct variant *variant)
 {
@@ -25,12 +25,17 @@ static void prepare_nop(struct io_uring_sqe *request, long index)
 	io_uring_prep_nop(request);
 }
 
-static void run_sqpoll(struct trial *trial, const struct variant *variant)
-{
-	struct io_uring ring;
+static long batch;
 
-	sqpoll_init(trial, &ring, 2 * MAX_BATCH);
-	sqpoll_time(trial, &ring, variant->parameter, prepare_nop, 0);
+static void time_uring(struct trial *trial, struct io_uring *ring)
+{
+	uring_time_batches(trial, ring, batch, prepare_nop, 0);
+}
+
+static void run_uring(struct trial *trial, const struct variant *variant)
+{
+	batch = variant->parameter;
+	uring_each_mode(trial, 2 * MAX_BATCH, time_uring);
 }
 
 BENCHMARK(getppid_benchmark) = {
@@ -40,13 +45,13 @@ BENCHMARK(getppid_benchmark) = {
 	.order = 10,
 	.rounds = 11,
 	.variants = {
-		{ "sqpoll-1", run_sqpoll, VARIANT_TWO_CPUS, 1 },
+		{ "io_uring-1", run_uring, VARIANT_URING, 1 },
 		{ "memsc-4", run_ring, VARIANT_RING, 4 },
 		{ "memsc-2", run_ring, VARIANT_RING, 2 },
 		{ "memsc-1", run_ring, VARIANT_RING, 1 },
-		{ "trap", run_trap, VARIANT_NATIVE },
+		TRAP_VARIANTS(run_trap),
 		{ "memsc-64", run_ring, VARIANT_RING, 64 },
-		{ "sqpoll-64", run_sqpoll, VARIANT_TWO_CPUS, 64 },
+		{ "io_uring-64", run_uring, VARIANT_URING, 64 },
 		{ "memsc-32", run_ring, VARIANT_RING, 32 },
 		{ "memsc-16", run_ring, VARIANT_RING, 16 },
 		{ "memsc-8", run_ring, VARIANT_RING, 8 },
@@ -58,8 +63,8 @@ BENCHMARK(getppid_benchmark) = {
 		{ "memsc-8", "trap" },
 		{ "memsc-16", "trap" },
 		{ "memsc-32", "trap" },
-		{ "memsc-64", "trap" },
-		{ "memsc-1", "sqpoll-1" },
-		{ "memsc-64", "sqpoll-64" },
+		TRAP_ROWS("memsc-64"),
+		{ "memsc-1", "io_uring-1" },
+		{ "memsc-64", "io_uring-64" },
 	},
 };

@@ -30,6 +30,8 @@ enum {
 	P999
 };
 
+static int cpu;
+
 static uint64_t cycles(void)
 {
 #ifdef __x86_64__
@@ -47,7 +49,7 @@ static double cycles_per_ns(void)
 	int64_t began = bench_now();
 	uint64_t first = cycles();
 
-	while (bench_now() - began < CALIBRATION_NS)
+	while (bench_now() - began < bench_span(CALIBRATION_NS))
 		;
 	return (double)(cycles() - first) / (double)(bench_now() - began);
 }
@@ -62,7 +64,7 @@ static long interrupts_so_far(void)
 
 	if (!file || getline(&line, &size, file) < 0)
 		die_errno("cannot read /proc/interrupts");
-	for (at = line; (at = strstr(at, "CPU")) && strtol(at + 3, &at, 10) != machine.caller_cpu;)
+	for (at = line; (at = strstr(at, "CPU")) && strtol(at + 3, &at, 10) != cpu;)
 		column++;
 	while (getline(&line, &size, file) > 0) {
 		long count = 0;
@@ -81,13 +83,15 @@ static void run(struct trial *trial, const struct variant *variant)
 {
 	static const char record[RECORD_SIZE];
 	int fd = open("journal", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-	long turns = bench_size(TURNS), way = variant->parameter, entries;
+	long turns = bench_span(TURNS), way = variant->parameter, entries;
 	double *delays = allocated(malloc(turns * sizeof(*delays))), rate = cycles_per_ns();
 	uint64_t pause = (uint64_t)(PAUSE_NS * rate);
 	memsc_idx call = 0;
 
 	if (fd < 0)
 		die_errno("cannot create the journal");
+	cpu = machine.isolated_cpu < 0 ? machine.caller_cpu : machine.isolated_cpu;
+	bench_pin(cpu);
 	/* Not zeros, which would leave the page faults for later. */
 	memset(delays, 1, turns * sizeof(*delays));
 	trial_start(trial);

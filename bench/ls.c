@@ -16,6 +16,7 @@ BENCHMARK(ls_benchmark) = {
 	.summary = "ls -lR on glibc: 5,000 files in 50 directories",
 	.operation = "run",
 	.order = 150,
+	.simulated_rounds = 2,
 	.prepare = prepare,
 	.variants = { COMMAND_VARIANTS("", &ls), COMMAND_FORWARDED(&ls) },
 	.rows = { COMMAND_ROW, { "memsc-always", "native" } },

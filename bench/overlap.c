@@ -6,9 +6,12 @@
 #include "batch.h"
 
 #define PATH "file"
+/* Two cores that read the same pages would contend for them. */
+#define OTHER_PATH "other"
 #define BLOCK 4096L
 #define BLOCKS 16
 #define CALIBRATIONS 31
+#define SIMULATED_CALIBRATIONS 3
 #define CALIBRATION_CHUNKS 16
 #define CALIBRATION_STEPS 200000
 
@@ -36,13 +39,15 @@ static void read_chunk(char chunk[BLOCKS][BLOCK])
 
 static void prepare(void)
 {
+	int count = machine.simulated ? SIMULATED_CALIBRATIONS : CALIBRATIONS;
 	double estimates[CALIBRATIONS];
 
 	make_file(PATH, sizeof(chunks[0]));
+	make_file(OTHER_PATH, sizeof(chunks[0]));
 	fd = open(PATH, O_RDONLY);
 	if (fd < 0)
 		die_errno(PATH);
-	for (int i = 0; i < CALIBRATIONS; i++) {
+	for (int i = 0; i < count; i++) {
 		int64_t start = bench_now(), middle;
 
 		for (int chunk = 0; chunk < CALIBRATION_CHUNKS; chunk++)
@@ -52,13 +57,15 @@ static void prepare(void)
 		estimates[i] = (double)(middle - start) / CALIBRATION_CHUNKS * CALIBRATION_STEPS /
 			       (double)(bench_now() - middle);
 	}
-	steps = (long)bench_median(estimates, CALIBRATIONS);
+	steps = (long)bench_median(estimates, count);
 }
 
 static void run_trap(struct trial *trial, const struct variant *variant)
 {
 	long count;
 
+	if (trial_copy(trial))
+		fd = open(OTHER_PATH, O_RDONLY);
 	while ((count = trial_next(trial, 1))) {
 		while (count--) {
 			read_chunk(chunks[0]);
@@ -94,8 +101,8 @@ BENCHMARK(overlap_benchmark) = {
 	.rounds = 11,
 	.prepare = prepare,
 	.variants = {
-		{ "trap", run_trap, VARIANT_NATIVE },
+		TRAP_VARIANTS(run_trap),
 		{ "memsc", run_ring, VARIANT_RING },
 	},
-	.rows = { { "memsc", "trap" } },
+	.rows = { TRAP_ROWS("memsc") },
 };

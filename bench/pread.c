@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: MIT
+/* Every variant reads the file's 64 blocks in turn, each into its own buffer. */
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "batch.h"
-#include "sqpoll.h"
+#include "uring.h"
 
 #define PATH "file"
+/* Two cores that read the same pages would contend for them. */
+#define OTHER_PATH "other"
 #define BLOCK 512L
 
 static _Alignas(4096) char blocks[MAX_BATCH][BLOCK];
@@ -15,6 +18,7 @@ static int fd;
 static void prepare(void)
 {
 	make_file(PATH, sizeof(blocks));
+	make_file(OTHER_PATH, sizeof(blocks));
 	fd = open(PATH, O_RDONLY);
 	if (fd < 0)
 		die_errno(PATH);
@@ -22,16 +26,23 @@ static void prepare(void)
 
 static void run_trap(struct trial *trial, const struct variant *variant)
 {
+	int own = trial_copy(trial) ? open(OTHER_PATH, O_RDONLY) : fd;
 	long count;
 
-	while ((count = trial_next(trial, 1)))
-		while (count--)
-			bench_expect("pread", pread(fd, blocks[0], BLOCK, 0), BLOCK);
+	while ((count = trial_next(trial, MAX_BATCH)))
+		for (; count; count -= MAX_BATCH)
+			for (long i = 0; i < MAX_BATCH; i++)
+				bench_expect("pread", pread(own, blocks[i], BLOCK, i * BLOCK),
+					     BLOCK);
 }
+
+static long next_block;
 
 static memsc_idx post(long index)
 {
-	return memsc_add(SYS_pread64, fd, blocks[index], BLOCK, index * BLOCK);
+	long block = next_block++ & (MAX_BATCH - 1);
+
+	return memsc_add(SYS_pread64, fd, blocks[block], BLOCK, block * BLOCK);
 }
 
 static void run_ring(struct trial *trial, const struct variant *variant)
@@ -41,43 +52,53 @@ static void run_ring(struct trial *trial, const struct variant *variant)
 
 static void prepare_request(struct io_uring_sqe *request, long index)
 {
-	io_uring_prep_read_fixed(request, 0, blocks[index], BLOCK, index * BLOCK, 0);
+	long block = next_block++ & (MAX_BATCH - 1);
+
+	io_uring_prep_read_fixed(request, 0, blocks[block], BLOCK, block * BLOCK, 0);
 	io_uring_sqe_set_flags(request, IOSQE_FIXED_FILE);
 }
 
-static void run_sqpoll(struct trial *trial, const struct variant *variant)
+static long batch;
+
+static void time_uring(struct trial *trial, struct io_uring *ring)
 {
 	struct iovec buffer = { blocks, sizeof(blocks) };
-	struct io_uring ring;
-	int error;
+	int error = io_uring_register_files(ring, &fd, 1);
 
-	sqpoll_init(trial, &ring, 2 * MAX_BATCH);
-	error = io_uring_register_files(&ring, &fd, 1) ?:
-							 io_uring_register_buffers(&ring, &buffer, 1);
+	if (!error)
+		error = io_uring_register_buffers(ring, &buffer, 1);
 	if (error)
 		trial_skip(trial, "io_uring cannot register a file and a buffer: %s",
 			   strerror(-error));
-	sqpoll_time(trial, &ring, variant->parameter, prepare_request, BLOCK);
+	uring_time_batches(trial, ring, batch, prepare_request, BLOCK);
+}
+
+static void run_uring(struct trial *trial, const struct variant *variant)
+{
+	uring_require_inline_reads(trial, PATH);
+	batch = variant->parameter;
+	uring_each_mode(trial, 2 * MAX_BATCH, time_uring);
 }
 
 BENCHMARK(pread_benchmark) = {
 	.name = "pread",
-	.summary = "512-byte pread, singly and in batches of 64",
+	.summary = "512-byte pread of a cached file, singly and in batches of 64",
 	.operation = "call",
 	.order = 30,
 	.rounds = 11,
+	.on_disk = true,
 	.prepare = prepare,
 	.variants = {
-		{ "sqpoll-1", run_sqpoll, VARIANT_TWO_CPUS, 1 },
+		{ "io_uring-1", run_uring, VARIANT_URING, 1 },
 		{ "memsc-1", run_ring, VARIANT_RING, 1 },
-		{ "trap", run_trap, VARIANT_NATIVE },
+		TRAP_VARIANTS(run_trap),
 		{ "memsc-64", run_ring, VARIANT_RING, 64 },
-		{ "sqpoll-64", run_sqpoll, VARIANT_TWO_CPUS, 64 },
+		{ "io_uring-64", run_uring, VARIANT_URING, 64 },
 	},
 	.rows = {
 		{ "memsc-1", "trap" },
-		{ "memsc-64", "trap" },
-		{ "memsc-1", "sqpoll-1" },
-		{ "memsc-64", "sqpoll-64" },
+		TRAP_ROWS("memsc-64"),
+		{ "memsc-1", "io_uring-1" },
+		{ "memsc-64", "io_uring-64" },
 	},
 };

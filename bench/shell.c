@@ -21,6 +21,7 @@ BENCHMARK(shell_benchmark) = {
 	.summary = "a shell loop that runs /bin/true 100 times",
 	.operation = "run",
 	.order = 110,
+	.simulated_rounds = 2,
 	.prepare = prepare,
 	.variants = { COMMAND_VARIANTS("", &loop) },
 	.rows = { COMMAND_ROW },

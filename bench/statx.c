@@ -3,24 +3,28 @@
 #include <sys/stat.h>
 
 #include "batch.h"
-#include "sqpoll.h"
+#include "uring.h"
 
-#define PATH "file"
+#define PATH "file0"
+/* Two cores that look up the same file would contend for it. */
+#define OTHER_PATH "file1"
 
 static struct statx results[MAX_BATCH];
 
 static void prepare(void)
 {
 	make_file(PATH, 1);
+	make_file(OTHER_PATH, 1);
 }
 
 static void run_trap(struct trial *trial, const struct variant *variant)
 {
+	const char *path = trial_copy(trial) ? OTHER_PATH : PATH;
 	long count;
 
 	while ((count = trial_next(trial, 1)))
 		while (count--)
-			bench_expect("statx", statx(AT_FDCWD, PATH, 0, STATX_BASIC_STATS, results),
+			bench_expect("statx", statx(AT_FDCWD, path, 0, STATX_BASIC_STATS, results),
 				     0);
 }
 
@@ -39,12 +43,17 @@ static void prepare_request(struct io_uring_sqe *request, long index)
 	io_uring_prep_statx(request, AT_FDCWD, PATH, 0, STATX_BASIC_STATS, &results[index]);
 }
 
-static void run_sqpoll(struct trial *trial, const struct variant *variant)
-{
-	struct io_uring ring;
+static long batch;
 
-	sqpoll_init(trial, &ring, 2 * MAX_BATCH);
-	sqpoll_time(trial, &ring, variant->parameter, prepare_request, 0);
+static void time_uring(struct trial *trial, struct io_uring *ring)
+{
+	uring_time_batches(trial, ring, batch, prepare_request, 0);
+}
+
+static void run_uring(struct trial *trial, const struct variant *variant)
+{
+	batch = variant->parameter;
+	uring_each_mode(trial, 2 * MAX_BATCH, time_uring);
 }
 
 BENCHMARK(statx_benchmark) = {
@@ -55,16 +64,16 @@ BENCHMARK(statx_benchmark) = {
 	.rounds = 11,
 	.prepare = prepare,
 	.variants = {
-		{ "sqpoll-1", run_sqpoll, VARIANT_TWO_CPUS, 1 },
+		{ "io_uring-1", run_uring, VARIANT_URING, 1 },
 		{ "memsc-1", run_ring, VARIANT_RING, 1 },
-		{ "trap", run_trap, VARIANT_NATIVE },
+		TRAP_VARIANTS(run_trap),
 		{ "memsc-64", run_ring, VARIANT_RING, 64 },
-		{ "sqpoll-64", run_sqpoll, VARIANT_TWO_CPUS, 64 },
+		{ "io_uring-64", run_uring, VARIANT_URING, 64 },
 	},
 	.rows = {
 		{ "memsc-1", "trap" },
-		{ "memsc-64", "trap" },
-		{ "memsc-1", "sqpoll-1" },
-		{ "memsc-64", "sqpoll-64" },
+		TRAP_ROWS("memsc-64"),
+		{ "memsc-1", "io_uring-1" },
+		{ "memsc-64", "io_uring-64" },
 	},
 };

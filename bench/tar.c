@@ -18,6 +18,7 @@ BENCHMARK(tar_benchmark) = {
 	.summary = "tar cf on glibc: 3,000 files of 2 KiB",
 	.operation = "run",
 	.order = 160,
+	.simulated_rounds = 2,
 	.prepare = prepare,
 	.variants = { COMMAND_VARIANTS("", &tar) },
 	.rows = { COMMAND_ROW },

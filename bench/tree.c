@@ -12,7 +12,7 @@
 #include "uring.h"
 
 #define ROOT "tree"
-#define DIRECTORIES bench_size(500)
+#define DIRECTORIES bench_span(500)
 #define FILES 100
 #define SIZE 1
 
@@ -180,18 +180,17 @@ static void run_uring(struct trial *trial, const struct variant *variant)
 
 BENCHMARK(tree_benchmark) = {
 	.name = "tree",
-	.summary = "list and stat a tree of 50,000 files",
+	.summary = "list and stat a tree with 100 files in each directory",
 	.operation = "file",
 	.order = 200,
 	.prepare = prepare,
 	.variants = {
-		{ "trap", run_trap, VARIANT_NATIVE },
+		TRAP_VARIANTS(run_trap),
 		{ "memsc", run_ring, VARIANT_RING },
-		/* Its helper threads would inherit a pinned caller's one CPU. */
-		{ "io_uring", run_uring, VARIANT_UNPINNED },
+		{ "io_uring", run_uring, VARIANT_URING },
 	},
 	.rows = {
-		{ "memsc", "trap" },
+		TRAP_ROWS("memsc"),
 		{ "memsc", "io_uring" },
 	},
 };

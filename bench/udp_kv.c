@@ -106,6 +106,7 @@ BENCHMARK(udp_kv_benchmark) = {
 	.prepare = prepare,
 	.variants = {
 		{ "traps", run, VARIANT_NATIVE, TRAPS },
+		{ "traps-2-cores", run, VARIANT_NATIVE | VARIANT_TWICE, TRAPS },
 		{ "mmsg", run, 0, MMSG },
 		{ "io_uring", run, 0, URING },
 		{ "program", run, 0, TRAPPED_PROGRAM },
@@ -116,5 +117,6 @@ BENCHMARK(udp_kv_benchmark) = {
 		{ "program", "mmsg" },
 		{ "program", "io_uring" },
 		{ "posted", "traps" },
+		{ "posted", "traps-2-cores" },
 	},
 };

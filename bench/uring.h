@@ -1,40 +1,44 @@
 /* SPDX-License-Identifier: MIT */
-/* io_uring for the benchmarks that give it the better of its two modes. */
+/* The peer: io_uring, which is given the best of its modes. */
 #ifndef MEMSC_BENCH_URING_H
 #define MEMSC_BENCH_URING_H
 
+#include <liburing.h>
 #include <string.h>
 
-#include "sqpoll.h"
+#include "bench.h"
 
-/* Runs @run with a default ring and, if there is a core for it, with SQPOLL. */
-static inline void uring_each_mode(struct trial *trial, unsigned int entries,
-				   void (*run)(struct trial *trial, struct io_uring *ring))
-{
-	/* What the manual advises for a ring with one thread; older kernels lack it. */
-	const unsigned int tuned = IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN;
-	struct io_uring ring;
-	int error = io_uring_queue_init(entries, &ring, tuned);
+/*
+ * Runs @run with a default ring and, if there is a core for it, with SQPOLL on the core that
+ * memsc's workers use. Skips the trial where io_uring is not available.
+ */
+void uring_each_mode(struct trial *trial, unsigned int entries,
+		     void (*run)(struct trial *trial, struct io_uring *ring));
 
-	if (error == -EINVAL)
-		error = io_uring_queue_init(entries, &ring, 0);
-	if (error)
-		trial_skip(trial, "io_uring is not available: %s", strerror(-error));
-	io_uring_register_ring_fd(&ring);
-	run(trial, &ring);
-	io_uring_queue_exit(&ring);
+/*
+ * Times batches of requests, each made by @prepare from its place in the batch, and each expected
+ * to give @wanted. With SQPOLL it tries both spinning for completions and sleeping for them.
+ */
+void uring_time_batches(struct trial *trial, struct io_uring *ring, long batch,
+			void (*prepare)(struct io_uring_sqe *request, long index), int wanted);
 
-	if (machine.cpus < 2)
-		return;
-	sqpoll_init(trial, &ring, entries);
-	run(trial, &ring);
-	io_uring_queue_exit(&ring);
-}
+/* Skips the trial if io_uring would hand each read of this cached file to a second thread. */
+void uring_require_inline_reads(struct trial *trial, const char *path);
+
+/*
+ * Registers an empty ring of @count buffers for multishot receives, as group 0. Null if the kernel
+ * has no multishot receives.
+ */
+struct io_uring_buf_ring *uring_buffer_ring(struct io_uring *ring, unsigned int count);
+
+/* Unpinned, because io_uring's helper threads would inherit the one CPU. */
+#define VARIANT_URING (VARIANT_NATIVE | VARIANT_UNPINNED)
 
 static inline struct io_uring_sqe *uring_request(struct io_uring *ring)
 {
 	struct io_uring_sqe *request;
 
+	/* With SQPOLL, completions may come before their requests' slots are given back. */
 	while (!(request = io_uring_get_sqe(ring)))
 		io_uring_submit(ring);
 	return request;
@@ -43,6 +47,7 @@ static inline struct io_uring_sqe *uring_request(struct io_uring *ring)
 /* Submits what is queued, and waits until @count requests have completed. */
 static inline void uring_await(struct io_uring *ring, unsigned int count)
 {
+	/* With SQPOLL, the count that this returns is not reliable. */
 	do {
 		int result = io_uring_submit_and_wait(ring, count);
 

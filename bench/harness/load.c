@@ -72,40 +72,46 @@ static bool read_field(const char *line, const char *name, int64_t *value)
 
 /*
  * A CPU's idle time holds as of its idle_entrytime, which is when it last entered or left idle. If
- * that was before the interrupt, the CPU has been busy since. Negative if the list is not available.
+ * that was before the interrupt, the CPU has been busy since. False if the list is not available.
  */
-static int64_t busy_exactly(void)
+static bool read_exactly(struct load *load)
 {
-	int64_t now = bench_now(), total = 0, idle = 0, value;
+	int64_t now = bench_now(), total = 0, idle = 0, busy_cpus = 0, value;
 	FILE *file = interrupt_all_cpus() ? fopen("/proc/timer_list", "re") : NULL;
 	char line[256];
 
 	if (!file)
-		return -1;
+		return false;
 	while (fgets(line, sizeof(line), file)) {
-		if (read_field(line, "  .idle_entrytime", &value))
+		if (read_field(line, "  .idle_entrytime", &value)) {
 			total += value > now ? value : now;
-		else if (read_field(line, "  .idle_sleeptime", &value) ||
-			 read_field(line, "  .iowait_sleeptime", &value))
+			busy_cpus += value <= now;
+		} else if (read_field(line, "  .idle_sleeptime", &value) ||
+			   read_field(line, "  .iowait_sleeptime", &value)) {
 			idle += value;
-		else if (!strncmp(line, "Tick Device", strlen("Tick Device")))
+		} else if (!strncmp(line, "Tick Device", strlen("Tick Device"))) {
 			break;
+		}
 	}
 	fclose(file);
-	return idle ? total - idle : -1;
+	load->at_call = total - idle;
+	load->at_return = load->at_call + busy_cpus * (bench_now() - now);
+	return idle;
 }
 
 int64_t load_init(void)
 {
-	exact = busy_exactly() >= 0;
+	exact = read_exactly(&(struct load){ 0 });
 	return exact ? 1 : tick_ns();
 }
 
-int64_t load_busy_ns(void)
+struct load load_read(void)
 {
-	int64_t busy = exact ? busy_exactly() : busy_in_ticks();
+	struct load load;
 
-	if (exact && busy < 0)
+	if (!exact)
+		load.at_call = load.at_return = busy_in_ticks();
+	else if (!read_exactly(&load))
 		die_errno("cannot read the CPUs' idle times");
-	return busy;
+	return load;
 }

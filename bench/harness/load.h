@@ -9,9 +9,13 @@
 int64_t load_init(void);
 
 /*
- * The time for which all CPUs together have been busy until this call, from an arbitrary origin.
- * It may interrupt each CPU once.
+ * The time for which all CPUs together have been busy, from an arbitrary origin. Reading it takes a
+ * while, and may interrupt each CPU once.
  */
-int64_t load_busy_ns(void);
+struct load {
+	int64_t at_call, at_return;
+};
+
+struct load load_read(void);
 
 #endif

@@ -25,7 +25,7 @@ static const struct column {
 	const char *title;
 	int width; /* negative to align left */
 } columns[COLUMNS] = {
-	{ "variant", -13 }, { "baseline", -14 }, { "time", 8 },	     { "cores", 7 },
+	{ "variant", -14 }, { "baseline", -14 }, { "time", 8 },	     { "cores", 7 },
 	{ "speedup", 7 },   { "spread", 11 },	 { "forwarded", 9 }, { "verdict", 0 },
 };
 

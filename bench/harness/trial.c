@@ -47,18 +47,13 @@ static void meet_other_copy(const struct trial *trial)
 
 void trial_start(struct trial *trial)
 {
-	int64_t reading;
-
 	meet_other_copy(trial);
-	reading = bench_now();
 	if (!trial->copy)
-		trial->busy_ns = load_busy_ns();
+		trial->busy_ns = load_read().at_return;
 	if (trial->uses_ring)
 		bench_expect("memsc_get_counters", memsc_get_counters(&trial->counters), 0);
 	meet_other_copy(trial);
 	trial->started = bench_now();
-	/* The reading has itself kept the trial's cores busy. */
-	trial->busy_ns += (trial->started - reading) * trial->copies;
 }
 
 static bool record(struct trial *trial, long operations, int64_t counted, int64_t left_out)
@@ -67,7 +62,7 @@ static bool record(struct trial *trial, long operations, int64_t counted, int64_
 
 	memcpy(sample.values, trial->best->values, sizeof(sample.values));
 	if (!trial->copy)
-		sample.cpu_ns = load_busy_ns() - trial->busy_ns - left_out * trial->copies;
+		sample.cpu_ns = load_read().at_call - trial->busy_ns - left_out * trial->copies;
 	if (trial->uses_ring) {
 		struct memsc_counters now;
 

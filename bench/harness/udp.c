@@ -9,10 +9,10 @@
 
 #include "layout.h"
 #include "module.h"
-#include "uring.h"
+#include "multishot.h"
 
-#define WARM_UP_BURSTS 4
-#define BURSTS (machine.quick ? 2 : 60)
+#define WARM_UP_BURSTS bench_span(4)
+#define BURSTS bench_span(60)
 
 static const struct udp_work *work;
 static const char *pin;
@@ -49,7 +49,7 @@ static void time_bursts(struct trial *trial, void (*serve)(void *context), void 
 {
 	int64_t serving = 0, cpu = 0;
 
-	for (int burst = -WARM_UP_BURSTS; burst < BURSTS; burst++) {
+	for (long burst = -WARM_UP_BURSTS; burst < BURSTS; burst++) {
 		if (!burst) {
 			serving = cpu = 0;
 			trial_start(trial);
@@ -62,7 +62,7 @@ static void time_bursts(struct trial *trial, void (*serve)(void *context), void 
 		cpu += process_cpu_ns();
 		work->check();
 	}
-	if (trial_stop_part(trial, (long)BURSTS * UDP_BURST, serving))
+	if (trial_stop_part(trial, BURSTS * UDP_BURST, serving))
 		trial_program_cpu(trial, cpu);
 }
 
@@ -170,15 +170,20 @@ static void serve_by_uring(void *ring)
 
 static void time_ring(struct trial *trial, struct io_uring *ring)
 {
+	struct multishot server = { work, ring, uring_buffer_ring(ring, UDP_BURST) };
+
 	bench_expect("io_uring_register_files",
 		     io_uring_register_files(ring, (int[]){ work->in, work->out }, 2), 0);
 	time_bursts(trial, serve_by_uring, ring);
+	if (server.pool)
+		time_bursts(trial, multishot_serve, &server);
+	multishot_stop(&server);
 }
 
 void udp_time_uring(struct trial *trial, const struct udp_work *given)
 {
 	work = given;
-	uring_each_mode(trial, 2 * UDP_BATCH, time_ring);
+	uring_each_mode(trial, 2 * UDP_BURST, time_ring);
 }
 
 /* The file system is mounted nowhere, so the pin goes with this process. */

@@ -21,6 +21,10 @@ def command(*arguments):
     return [MEMSC, "bench", "--quick", *arguments]
 
 
+def ext4_directory():
+    return subprocess.check_output(["memsc-ext4", "printenv", "TMPDIR"], text=True).strip()
+
+
 def bench(*arguments, variables=None, **options):
     environment = os.environ | (variables or {})
     return subprocess.run(
@@ -29,7 +33,7 @@ def bench(*arguments, variables=None, **options):
 
 
 def scratch_directories():
-    return set(Path("/dev/shm").glob("memsc-*"))
+    return {*Path("/dev/shm").glob("memsc-*"), *Path("/tmp").glob("*/files/memsc-*")}
 
 
 class Case(unittest.TestCase):
@@ -45,19 +49,21 @@ class Reports(Case):
     def test_every_benchmark_runs_and_reports_complete_rows(self):
         names = {line.split()[0] for line in bench("--list").stdout.splitlines()} - SERVERS
         before = scratch_directories()
-        report = self.report(*names)
+        report = self.report(*names, variables={"TMPDIR": ext4_directory()})
         self.assertEqual(scratch_directories(), before)
-        self.assertEqual((report["version"], report["quick"], report["skipped"]), (1, True, []))
+        self.assertEqual((report["version"], report["quick"]), (1, True))
+        self.assertEqual({row["benchmark"] for row in report["skipped"]}, {"siblings"})
 
         machine = report["machine"]
         self.assertIn(machine["platform"], ("emulated", "KVM"))
         self.assertEqual(machine["kernel"], os.uname().release)
         self.assertEqual((machine["module"], machine["backend"]), (True, "kmod"))
+        self.assertEqual((machine["disk_file_system"], machine["cpu_step_ns"]), ("ext4", 1))
         self.assertEqual(machine["dedicated_cpus"], [machine["worker_cpu"]])
         self.assertNotEqual(machine["caller_cpu"], machine["worker_cpu"])
 
         rows = report["results"] + report["measurements"]
-        self.assertEqual({row["benchmark"] for row in rows}, names)
+        self.assertEqual({row["benchmark"] for row in rows}, names - {"siblings"})
         self.assertEqual(set(report["benchmarks"]), names)
         for row in report["results"]:
             ratio = row["baseline_time_ns"] / row["time_ns"]
@@ -73,7 +79,7 @@ class Reports(Case):
         self.assertGreaterEqual(entries[0], 1000, "each trap is an entry")
 
     def test_speedup_is_the_median_of_the_pairs(self):
-        (row,) = self.report("--pairs", "4", " Overlap", "overlap")["results"]
+        (row,) = self.report("--pairs", "4", " Pending", "pending")["results"]
         samples = row["samples"]
         self.assertEqual((len(samples), min(samples), max(samples)), (4, row["min"], row["max"]))
         self.assertAlmostEqual(row["speedup"] / statistics.median(samples), 1, 3)
@@ -115,7 +121,7 @@ class Threads(Case):
         threads = {row["variant"]: row for row in rows if row["unit"] == "kernel threads"}
         self.assertEqual((threads["native"]["value"], threads["native"]["forwarded"]), (201, None))
         self.assertLess(threads["memsc"]["value"], 100)
-        self.assertGreater(threads["memsc"]["forwarded"], 0)
+        self.assertEqual(threads["memsc"]["forwarded"], 0, "two CPUs leave no core for workers")
 
     def test_tables_show_throughput_latency_and_cpu_time(self):
         time = r"[\d.]+ [num]?s"
@@ -137,14 +143,23 @@ class Surroundings(Case):
         report = self.report("overlap", "busybox-dd")
         self.assertEqual(report["machine"]["backend"], "thread")
         self.assertIn("not loaded", report["machine"]["module_problem"])
-        self.assertEqual([row["forwarded"] for row in report["results"]], [1, 0])
+        self.assertEqual([row["forwarded"] for row in report["results"]], [1, 1, 0])
 
     def test_on_one_cpu_variants_that_need_two_are_skipped(self):
         report = self.report("statx", preexec_fn=lambda: os.sched_setaffinity(0, {0}))
-        self.assertEqual({row["variant"] for row in report["skipped"]}, {"sqpoll-1", "sqpoll-64"})
-        self.assertEqual(len(report["results"]), 2)
-        for row in report["results"]:
-            self.assertEqual((row["baseline"], row["floor_ns"]), ("trap", None))
+        self.assertEqual([row["variant"] for row in report["skipped"]], ["trap-2-cores"])
+        self.assertEqual([row["floor_ns"] for row in report["results"]], [None] * 4)
+
+    def test_io_uring_is_not_compared_where_it_would_read_on_a_second_thread(self):
+        report = self.report("pread", "chains", variables={"TMPDIR": "/dev/shm"})
+        self.assertEqual(report["machine"]["disk_file_system"], "tmpfs")
+        self.assertEqual({row["baseline"] for row in report["results"]}, {"trap", "trap-2-cores"})
+        self.assertEqual(["TMPDIR" in row["reason"] for row in report["skipped"]], [True] * 3)
+
+    def test_other_users_get_cpu_time_in_ticks(self):
+        report = self.report("pending", user="nobody", group="memsc")
+        self.assertEqual(report["machine"]["cpu_step_ns"], 10_000_000)
+        self.assertIsNotNone(report["results"][0]["cpu_ns"])
 
     def test_missing_program_is_skipped_and_a_failing_one_is_an_error(self):
         directory = Path(self.enterContext(tempfile.TemporaryDirectory()))

@@ -19,7 +19,7 @@ class Demo(unittest.TestCase):
         self.assertGreaterEqual(ls, 200)
         self.assertIn("500+0 records out", result.stdout)
         self.assertIn("\nthe same as without memsc\n", result.stdout)
-        for baseline in "trap", "sqpoll-64", "native":
+        for baseline in "trap", "io_uring-64", "native":
             self.assertRegex(result.stdout, rf"\n  memsc\S* +{baseline} .* \d+\.\d\dx ")
 
     def test_it_fails_without_the_module(self):
