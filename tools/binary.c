@@ -1,15 +1,19 @@
 // SPDX-License-Identifier: MIT
 #include "binary.h"
 
+#include <elf.h>
 #include <fcntl.h>
-#include <gelf.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
+
+#include "cli.h"
+#include "../libmemsc/preload/notes.h"
 
 #ifdef __aarch64__
 #define MACHINE EM_AARCH64
@@ -26,90 +30,103 @@
 #define NOTE_MEMSC_ROUTER 1
 #define NOTE_GO_BUILD_ID 4
 
+/* No header or table of a real program is larger. */
+#define LARGEST_PART (4 << 20)
+
+/* Every start of `memsc run` pays for this, and loading libelf would double that. */
 struct image {
 	int fd;
-	Elf *elf;
-	size_t segments;
+	Elf64_Ehdr header;
+	Elf64_Phdr *segments; /* null unless the file is a 64-bit ELF file that has them */
 };
+
+/* A part of the file, with a zero after it, for the caller to free. Null if it is not all there. */
+static void *read_part(const struct image *image, size_t offset, size_t size)
+{
+	void *part;
+
+	if (!size || size > LARGEST_PART)
+		return NULL;
+	part = allocated(calloc(1, size + 1));
+	if (pread(image->fd, part, size, (off_t)offset) == (ssize_t)size)
+		return part;
+	free(part);
+	return NULL;
+}
+
+static bool is_elf(const struct image *image)
+{
+	return !memcmp(image->header.e_ident, ELFMAG, SELFMAG);
+}
 
 static bool image_open(struct image *image, const char *path)
 {
+	const Elf64_Ehdr *header = &image->header;
+
 	/* A loader's path comes from the program, and might name a FIFO or a terminal. */
-	image->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	*image = (struct image){ .fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) };
 	if (image->fd < 0)
 		return false;
-	elf_version(EV_CURRENT);
-	image->elf = elf_begin(image->fd, ELF_C_READ, NULL);
-	if (!image->elf || elf_getphdrnum(image->elf, &image->segments))
-		image->segments = 0;
+	if (pread(image->fd, &image->header, sizeof(*header), 0) == sizeof(*header) &&
+	    is_elf(image) && header->e_ident[EI_CLASS] == ELFCLASS64 &&
+	    header->e_phentsize == sizeof(Elf64_Phdr))
+		image->segments =
+			read_part(image, header->e_phoff, header->e_phnum * sizeof(Elf64_Phdr));
 	return true;
 }
 
 static void image_close(struct image *image)
 {
-	elf_end(image->elf);
+	free(image->segments);
 	close(image->fd);
-}
-
-/* The contents of segment @index, if it has that type and lies within the file. */
-static Elf_Data *segment_data(const struct image *image, size_t index, unsigned int type)
-{
-	Elf_Type contents = ELF_T_BYTE;
-	GElf_Phdr header;
-
-	if (!gelf_getphdr(image->elf, (int)index, &header) || header.p_type != type)
-		return NULL;
-	if (type == PT_NOTE)
-		contents = header.p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR;
-	return elf_getdata_rawchunk(image->elf, (int64_t)header.p_offset, header.p_filesz,
-				    contents);
 }
 
 static bool has_note(const struct image *image, const char *owner, unsigned int type)
 {
-	size_t size = strlen(owner) + 1;
+	bool found = false;
 
-	for (size_t i = 0; i < image->segments; i++) {
-		Elf_Data *data = segment_data(image, i, PT_NOTE);
-		size_t at = 0, name, contents;
-		GElf_Nhdr note;
+	for (size_t i = 0; image->segments && i < image->header.e_phnum && !found; i++) {
+		Elf64_Phdr segment = image->segments[i];
+		unsigned char *notes;
 
-		/* Go counts the padding as part of its name. */
-		while (data && (at = gelf_getnote(data, at, &note, &name, &contents)))
-			if (note.n_type == type && note.n_namesz >= size &&
-			    !memcmp((char *)data->d_buf + name, owner, size))
-				return true;
+		if (segment.p_type != PT_NOTE)
+			continue;
+		notes = read_part(image, segment.p_offset, segment.p_filesz);
+		segment.p_vaddr = 0;
+		found = notes && note_find(notes, &segment, owner, type, 0);
+		free(notes);
 	}
-	return false;
+	return found;
 }
 
 static bool has_section(const struct image *image, const char *wanted)
 {
-	Elf_Scn *section = NULL;
-	size_t names;
+	const Elf64_Ehdr *header = &image->header;
+	Elf64_Shdr *sections =
+		read_part(image, header->e_shoff, header->e_shnum * sizeof(*sections));
+	bool found = false;
 
-	if (elf_getshdrstrndx(image->elf, &names))
-		return false;
-	while ((section = elf_nextscn(image->elf, section))) {
-		GElf_Shdr header;
-		const char *name;
+	if (sections && header->e_shstrndx < header->e_shnum) {
+		const Elf64_Shdr *table = &sections[header->e_shstrndx];
+		char *names = read_part(image, table->sh_offset, table->sh_size);
 
-		if (!gelf_getshdr(section, &header))
-			continue;
-		name = elf_strptr(image->elf, names, header.sh_name);
-		if (name && !strcmp(name, wanted))
-			return true;
+		for (size_t i = 0; names && i < header->e_shnum && !found; i++)
+			found = sections[i].sh_name < table->sh_size &&
+				!strcmp(names + sections[i].sh_name, wanted);
+		free(names);
 	}
-	return false;
+	free(sections);
+	return found;
 }
 
-static const char *loader_of(const struct image *image)
+/* The caller frees it. */
+static char *loader_of(const struct image *image)
 {
-	for (size_t i = 0; i < image->segments; i++) {
-		Elf_Data *data = segment_data(image, i, PT_INTERP);
+	for (size_t i = 0; i < image->header.e_phnum; i++) {
+		const Elf64_Phdr *segment = &image->segments[i];
 
-		if (data && data->d_size && memchr(data->d_buf, 0, data->d_size))
-			return data->d_buf;
+		if (segment->p_type == PT_INTERP)
+			return read_part(image, segment->p_offset, segment->p_filesz);
 	}
 	return NULL;
 }
@@ -139,25 +156,30 @@ static enum binary_kind classify_by_loader(const char *loader)
 
 static enum binary_kind classify_image(const struct image *image)
 {
-	char magic[SELFMAG];
-	const char *loader;
-	GElf_Ehdr header;
+	const unsigned char *identity = image->header.e_ident;
+	enum binary_kind kind;
+	char *loader;
 
-	if (pread(image->fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0)
+	if (!is_elf(image))
 		return BINARY_NOT_ELF;
-	if (!image->segments || !gelf_getehdr(image->elf, &header))
-		return BINARY_DAMAGED;
-	if (gelf_getclass(image->elf) == ELFCLASS32)
+	if (identity[EI_CLASS] == ELFCLASS32)
 		return BINARY_32_BIT;
-	if (header.e_machine != MACHINE)
+	if (identity[EI_DATA] == ELFDATA2MSB)
+		return BINARY_FOREIGN;
+	if (!image->segments)
+		return BINARY_DAMAGED;
+	if (image->header.e_machine != MACHINE)
 		return BINARY_FOREIGN;
 	/* Reproducible builds leave out the note, and some packers the sections. */
 	if (has_note(image, "Go", NOTE_GO_BUILD_ID) || has_section(image, ".go.buildinfo"))
 		return BINARY_GO;
 	loader = loader_of(image);
-	if (loader)
-		return classify_by_loader(loader);
-	return has_note(image, "memsc", NOTE_MEMSC_ROUTER) ? BINARY_PATCHED_MUSL : BINARY_STATIC;
+	if (!loader)
+		return has_note(image, "memsc", NOTE_MEMSC_ROUTER) ? BINARY_PATCHED_MUSL :
+								     BINARY_STATIC;
+	kind = classify_by_loader(loader);
+	free(loader);
+	return kind;
 }
 
 /* Whether the kernel would set AT_SECURE, which makes both C libraries ignore the environment. */

@@ -14,7 +14,7 @@ $(TOOLS_OBJECTS): $(BUILD)/obj/command/%.o: %.c | $(CALLS_HEADER)
 
 $(MEMSC_COMMAND): $(TOOLS_OBJECTS)
 	$(call step,LD)
-	$(Q)$(CC) $(LDFLAGS) -o $@ $^ -lelf
+	$(Q)$(CC) $(LDFLAGS) -o $@ $^
 
 INSPECT := $(BUILD)/libexec/memsc-inspect
 INSPECT_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tools/inspect/*.c tools/inspect/*/*.c))
@@ -31,7 +31,7 @@ $(INSPECT_OBJECTS): $(BUILD)/obj/%.o: %.c | $(CALLS_HEADER)
 
 $(INSPECT): $(INSPECT_OBJECTS) $(INSPECT_SHARED) $(BUILD)/lib/libmemsc.a
 	$(call step,LD)
-	$(Q)$(CC) $(LDFLAGS) -pthread -o $@ $^ -lelf -ljansson
+	$(Q)$(CC) $(LDFLAGS) -pthread -o $@ $^ -ljansson
 
 PROG_COMMAND := $(BUILD)/libexec/memsc-prog
 PROG_OBJECTS := $(patsubst %.c,$(BUILD)/obj/command/%.o,$(wildcard tools/prog/*.c))

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include "cli.h"
@@ -23,19 +24,20 @@ static const char help[] =
 	"\n"
 	"Runs CMD and its children with their system calls served by kernel workers.\n"
 	"\n"
-	"  --policy auto    forward while a worker can run beside the caller (default)\n"
-	"  --policy always  forward from the first call, and never back off\n"
+	"  --policy auto    forward the calls of threads confined to isolated CPUs (default)\n"
+	"  --policy always  forward every thread's calls, even where traps are faster\n"
 	"  --wait sleep     spin briefly for a result, then sleep (default)\n"
 	"  --wait spin      never sleep, and forward calls that block; for isolated cores\n"
+	"  --spin-cpus LIST do that only in the threads that are confined to these CPUs\n"
 	"  --cpus LIST      run CMD on these CPUs, such as 0,2-3\n"
 	"  --threads N|auto run a musl program's threads on N kernel threads, or one a CPU\n"
 	"  --require        fail, with the reason, if memsc cannot serve CMD\n"
 	"  --stats          count forwarded and trapped calls, and print them to stderr\n"
 	"  -h, --help       print this\n"
 	"\n"
-	"The defaults come from MEMSC_POLICY, MEMSC_WAIT, MEMSC_CPUS, MEMSC_THREADS,\n"
-	"MEMSC_REQUIRE=1 and MEMSC_STATS=1. The exit status is CMD's, or 125 if memsc\n"
-	"fails, 126 if CMD cannot be run, 127 if it is not found.\n"
+	"The defaults come from MEMSC_POLICY, MEMSC_WAIT, MEMSC_SPIN_CPUS, MEMSC_CPUS,\n"
+	"MEMSC_THREADS, MEMSC_REQUIRE=1 and MEMSC_STATS=1. The exit status is CMD's, or\n"
+	"125 if memsc fails, 126 if CMD cannot be run, 127 if it is not found.\n"
 	"\n"
 	"Examples:\n"
 	"  memsc run --stats -- ls -lR /usr/include\n"
@@ -49,7 +51,7 @@ struct setting {
 };
 
 struct settings {
-	struct setting policy, wait, cpus, threads, require, stats;
+	struct setting policy, wait, spin_cpus, cpus, threads, require, stats;
 };
 
 static struct setting from_variable(const char *name)
@@ -64,6 +66,7 @@ static void parse_options(int argc, char **argv, struct settings *settings)
 	static const struct option options[] = {
 		{ "policy", required_argument, NULL, 'p' },
 		{ "wait", required_argument, NULL, 'w' },
+		{ "spin-cpus", required_argument, NULL, 'S' },
 		{ "cpus", required_argument, NULL, 'c' },
 		{ "threads", required_argument, NULL, 't' },
 		{ "require", no_argument, NULL, 'r' },
@@ -80,6 +83,9 @@ static void parse_options(int argc, char **argv, struct settings *settings)
 			break;
 		case 'w':
 			settings->wait = (struct setting){ optarg, "--wait" };
+			break;
+		case 'S':
+			settings->spin_cpus = (struct setting){ optarg, "--spin-cpus" };
 			break;
 		case 'c':
 			settings->cpus = (struct setting){ optarg, "--cpus" };
@@ -148,26 +154,59 @@ static bool export_threads(struct setting threads)
 	return count;
 }
 
-static void place(struct setting cpus)
+static cpu_set_t parse_cpus(struct setting cpus)
 {
 	union {
-		unsigned long words[MEMSC_MAX_CPUS / 64];
+		unsigned long words[MEMSC_CPU_WORDS];
 		cpu_set_t set;
-	} wanted = { 0 };
-	cpu_set_t granted;
+	} parsed;
+
+	if (!memsc_parse_cpus(cpus.value, parsed.words))
+		die("%s must be a list of CPUs below %d, such as 0,2-3, not '%s'", cpus.source,
+		    MEMSC_MAX_CPUS, cpus.value);
+	return parsed.set;
+}
+
+static void export_spin_cpus(struct setting cpus)
+{
+	cpu_set_t wanted;
 
 	if (!cpus.value)
 		return;
-	if (!memsc_parse_cpus(cpus.value, wanted.words))
-		die("%s must be a list of CPUs below %d, such as 0,2-3, not '%s'", cpus.source,
-		    MEMSC_MAX_CPUS, cpus.value);
+	wanted = parse_cpus(cpus);
+	for (int cpu = get_nprocs_conf(); cpu < MEMSC_MAX_CPUS; cpu++)
+		if (CPU_ISSET(cpu, &wanted))
+			die("%s: this machine has no CPU %d", cpus.source, cpu);
+	export("MEMSC_SPIN_CPUS", cpus.value);
+}
+
+/* The list is fixed at boot, and this spares each descendant reading it. */
+static void export_isolated_cpus(void)
+{
+	struct setting given = from_variable("MEMSC_ISOLATED_CPUS");
+	unsigned long mask[MEMSC_CPU_WORDS];
+	char list[MEMSC_CPU_LIST_SIZE];
+
+	if (given.value && !is_word(given.value, "none"))
+		parse_cpus(given);
+	if (!given.value && memsc_read_isolated(list) && (!*list || memsc_parse_cpus(list, mask)))
+		export(given.source, *list ? list : "none");
+}
+
+static void place(struct setting cpus)
+{
+	cpu_set_t wanted, granted;
+
+	if (!cpus.value)
+		return;
+	wanted = parse_cpus(cpus);
 	CPU_ZERO(&granted);
-	if (sched_setaffinity(0, sizeof(wanted), &wanted.set) ?
+	if (sched_setaffinity(0, sizeof(wanted), &wanted) ?
 		    errno != EINVAL :
 		    sched_getaffinity(0, sizeof(granted), &granted))
 		die_errno("%s: cannot set the affinity", cpus.source);
 	for (int cpu = 0; cpu < MEMSC_MAX_CPUS; cpu++)
-		if (CPU_ISSET(cpu, &wanted.set) && !CPU_ISSET(cpu, &granted))
+		if (CPU_ISSET(cpu, &wanted) && !CPU_ISSET(cpu, &granted))
 			die("%s: CPU %d is absent, offline or outside this process's cpuset",
 			    cpus.source, cpu);
 	/* Children inherit the affinity. The variable would undo a later change of it. */
@@ -291,6 +330,7 @@ int command_run(int argc, char **argv)
 	struct settings settings = {
 		.policy = from_variable("MEMSC_POLICY"),
 		.wait = from_variable("MEMSC_WAIT"),
+		.spin_cpus = from_variable("MEMSC_SPIN_CPUS"),
 		.cpus = from_variable("MEMSC_CPUS"),
 		.threads = from_variable("MEMSC_THREADS"),
 		.require = from_variable("MEMSC_REQUIRE"),
@@ -309,6 +349,8 @@ int command_run(int argc, char **argv)
 	required = is_on(settings.require);
 	if (required)
 		export("MEMSC_REQUIRE", "1");
+	export_spin_cpus(settings.spin_cpus);
+	export_isolated_cpus();
 	place(settings.cpus);
 
 	arguments = argv + optind;

@@ -4,9 +4,10 @@
 
 #include <elf.h>
 
+#include "calls.h"
+#include "config.h"
 #include "exe.h"
 #include "fibers.h"
-#include "rest.h"
 
 #define NOTE_PATCHED_MUSL 1
 
@@ -21,6 +22,10 @@ static const struct {
 	MEMSC_ABI_VERSION,
 };
 
+_Static_assert(MEMSC_GLUE_CALLS == MEMSC_NR_CALLS && MEMSC_GLUE_HOOK == MEMSC_T_HOOK &&
+		       MEMSC_GLUE_PATHS == (MEMSC_T_PATH0 | MEMSC_T_PATH1),
+	       "glue.h must agree with memsc_traits.h");
+
 const struct memsc_threads *memsc_threads;
 
 struct memsc_thread *memsc_host_thread(void)
@@ -30,14 +35,16 @@ struct memsc_thread *memsc_host_thread(void)
 
 void __memsc_init(char **envp)
 {
-	memsc_route_init(envp, libc.secure ? MEMSC_HOST_SECURE : 0);
+	char *own[MEMSC_MAX_VARIABLES + 1];
+
+	if (!libc.secure)
+		memsc_route_init(memsc_config_select(envp, own));
 }
 
 static inline __attribute__((always_inline)) bool offer(long nr, const long args[6],
 							const volatile int *stop, long *result)
 {
-	return memsc_routing && !memsc_rests(this_thread(), nr, args) &&
-	       memsc_route(this_thread(), nr, args, stop, result);
+	return memsc_routing && memsc_route(this_thread(), nr, args, stop, result);
 }
 
 long __memsc_syscall(long nr, long a0, long a1, long a2, long a3, long a4, long a5)

@@ -1,15 +1,44 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * What the patches in libc-patches/ call. Nearly every file of musl includes
- * this one, so it includes nothing, and hides the router's types.
+ * this one, so it includes little, and hides the router's types.
  */
 #ifndef MEMSC_GLUE_H
 #define MEMSC_GLUE_H
 
+#include <sys/syscall.h>
+
+#include "quick.h"
+
 /* Room for a struct memsc_host in musl's struct pthread. */
-#define MEMSC_THREAD_WORDS 30
+#define MEMSC_THREAD_WORDS 20
+
+/* From memsc_traits.h, which needs the kernel's headers. */
+#define MEMSC_GLUE_CALLS 512
+#define MEMSC_GLUE_PATHS (3 << 5)
+#define MEMSC_GLUE_HOOK (1 << 14)
 
 #pragma GCC visibility push(hidden)
+
+extern const unsigned short memsc_call_traits[MEMSC_GLUE_CALLS];
+extern const char *memsc_exe;
+
+/*
+ * Nonzero if musl may make the call as it always has. With M:N threads it never
+ * may, since those keep the device open.
+ */
+static inline __attribute__((always_inline)) int __memsc_traps(long nr)
+{
+	unsigned int traits;
+
+	if ((unsigned long)nr >= MEMSC_GLUE_CALLS || nr == SYS_execve)
+		return 0;
+	traits = memsc_call_traits[nr];
+	if (__builtin_expect(traits & (MEMSC_GLUE_HOOK | MEMSC_GLUE_PATHS), 0) &&
+	    ((traits & MEMSC_GLUE_HOOK) || memsc_exe))
+		return 0;
+	return memsc_traps_quickly();
+}
 
 void __memsc_init(char **envp);
 

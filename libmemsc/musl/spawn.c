@@ -43,8 +43,8 @@ int __clone(int (*function)(void *), void *stack, int flags, void *argument, ...
 	child_tid = va_arg(rest, void *);
 	va_end(rest);
 
-	if (memsc_routing && (flags & (CLONE_THREAD | CLONE_NEWUSER)))
-		memsc_route_before_thread(this_thread());
+	if (memsc_routing)
+		memsc_route_before_clone(this_thread(), flags);
 	__memsc_suspend();
 	result = __clone_unrouted(function, stack, flags, argument, parent_tid, tls, child_tid);
 	/* A child that runs beside its parent on the same state bars both. */

@@ -2,10 +2,14 @@
 /* What becomes of a call of an interposed function, at each stage. */
 #include <errno.h>
 #include <linux/prctl.h>
+#include <linux/sched.h>
 #include <stddef.h>
 
+#include "affinity.h"
 #include "calls.h"
+#include "config.h"
 #include "lookup.h"
+#include "policy.h"
 #include "stage.h"
 #include "symbols.h"
 #include "thread.h"
@@ -13,7 +17,10 @@
 /* It forbids making text writable, from Linux 6.3 on. */
 #define PRCTL_SET_MDWE 65
 
-unsigned long symbols_pass_counted, symbols_pass_all;
+_Static_assert(SYMBOL_NR_CALLS == MEMSC_NR_CALLS && SYMBOL_T_HOOK == MEMSC_T_HOOK,
+	       "symbols.h must agree with memsc_traits.h");
+
+unsigned long symbols_bypass[SYMBOL_TESTS];
 
 static const void *follow(const int32_t *offset)
 {
@@ -36,14 +43,29 @@ bool symbols_are_contested(void)
 	return !libc;
 }
 
-/* Whether waking could be unsafe, or in vain, after this system call. */
-static bool is_last_chance(long nr, long first_argument)
+static long number_of(const struct symbol *symbol, const struct call *call)
 {
+	return symbol->nr == SYMBOL_ANY_CALL ? call->args[0] : symbol->nr;
+}
+
+/* Whether waking could be unsafe, or in vain, after this call. */
+static bool is_last_chance(const struct symbol *symbol, const struct call *call)
+{
+	bool raw = symbol->nr == SYMBOL_ANY_CALL;
+	long nr = number_of(symbol, call);
+	int option = call->args[raw];
+
+	if (symbol->flags & SYMBOL_LAST_CHANCE)
+		return true;
 	switch (nr) {
 	case __NR_prctl:
-		return (int)first_argument == PR_SET_SECCOMP ||
-		       (int)first_argument == PRCTL_SET_MDWE ||
-		       (int)first_argument == PR_SET_SYSCALL_USER_DISPATCH;
+		return option == PR_SET_SECCOMP || option == PRCTL_SET_MDWE ||
+		       option == PR_SET_SYSCALL_USER_DISPATCH;
+	case __NR_clone:
+		return call->args[raw ? 1 : 2] & CLONE_VM;
+	case __NR_clone3:
+	case __NR_seccomp:
+		return true;
 	case __NR_rt_sigaction:
 #ifdef __NR_dup2
 	case __NR_dup2:
@@ -52,17 +74,30 @@ static bool is_last_chance(long nr, long first_argument)
 	case __NR_close_range:
 	case __NR_exit:
 	case __NR_exit_group:
+	case __NR_setrlimit:
+	case __NR_prlimit64:
 		return false;
+	/* The other hooks may put the device out of reach, which only this setting forestalls. */
 	default:
-		return memsc_traits(nr) & MEMSC_T_HOOK;
+		return memsc_config.spin_cpus && (memsc_traits(nr) & MEMSC_T_HOOK);
 	}
 }
 
-static bool is_urgent(const struct symbol *symbol, const struct call *call)
+static void watch_dormant(const struct symbol *symbol, const struct call *call)
 {
-	if (symbol->nr == SYMBOL_ANY_CALL)
-		return is_last_chance(call->args[0], call->args[1]);
-	return (symbol->flags & SYMBOL_WAKES) || is_last_chance(symbol->nr, call->args[0]);
+	if (is_last_chance(symbol, call))
+		stage_wake();
+	else if (preload_thread.backoff <= 0)
+		stage_review();
+}
+
+/* Only afterwards is it known where the thread may run. */
+static void set_affinity(struct call *call, long (*next)(long, long, long, long))
+{
+	call->result = next(call->args[0], call->args[1], call->args[2], call->args[3]);
+	memsc_policy_moved(&preload_thread);
+	if (stage_now() == STAGE_DORMANT && preload_thread.mode != MEMSC_MODE_TRAP)
+		stage_wake();
 }
 
 void *symbols_dispatch(unsigned int index, struct call *call)
@@ -83,8 +118,14 @@ void *symbols_dispatch(unsigned int index, struct call *call)
 	}
 	if (memsc_unlikely(!thread_has_storage()))
 		return next;
-	if (stage_now() == STAGE_DORMANT)
-		stage_count(is_urgent(symbol, call));
+	if (memsc_affinity_matters && stage_now() != STAGE_PASSING) {
+		if (number_of(symbol, call) == __NR_sched_setaffinity) {
+			set_affinity(call, next);
+			return NULL;
+		}
+		if (stage_now() == STAGE_DORMANT)
+			watch_dormant(symbol, call);
+	}
 	if (stage_now() == STAGE_INTERPOSING && symbol->handler &&
 	    ((symbol_handler *)follow(&symbol->handler))(symbol, call, next))
 		return NULL;

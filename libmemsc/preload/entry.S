@@ -7,9 +7,10 @@
  * To the unwinder, it is a function that was called from the site.
  */
 #include "plan.h"
+#include "quick-x86_64.inc"
+#include "symbols.h"
 
 #define RED_ZONE 128
-#define SYSCALL_SIZE 2
 
 /* struct site_frame, from %rbp */
 #define FRAME_ARGS 8
@@ -24,6 +25,20 @@
 	.cfi_startproc
 	.cfi_def_cfa_offset 0
 	.cfi_register rip, rcx
+.endm
+
+#define DW_CFA_expression 0x10
+#define DW_CFA_val_expression 0x16
+#define DW_REG_RCX 2
+#define DW_REG_RIP 16
+#define DW_OP_const1s 0x09
+#define DW_OP_and 0x1a
+#define DW_OP_plus_uconst 0x23
+#define DW_OP_breg0 0x70
+
+/* Tells the unwinder that the return address is just past %rcx. */
+.macro at_site
+	.cfi_escape DW_CFA_val_expression, DW_REG_RIP, 2, DW_OP_breg0 + DW_REG_RCX, PLAN_SITE_SIZE
 .endm
 
 .macro end name
@@ -45,6 +60,9 @@
 
 /* The first copy of %rcx is for the unwinder, since the frame's may change. */
 .macro make_frame
+	at_site
+	add $PLAN_SITE_SIZE, %rcx
+	.cfi_register rip, rcx
 	lea -RED_ZONE(%rsp), %rsp
 	.cfi_adjust_cfa_offset RED_ZONE
 	push %rcx
@@ -76,7 +94,14 @@
 /* Beside memsc_route(), since every call passes both. */
 	.section .text.hot, "ax", @progbits
 
-/* The registers are set for the call, and %rcx is the address after the site. */
+/* The registers are set for the call, and %rcx is the address of the site. */
+function entry_enter_backoff
+	at_site
+	quick_test entry_enter
+	jmp *%rcx
+end entry_enter_backoff
+
+/* The same, with no quick test. */
 function entry_enter
 	make_frame
 	/* As thread_has_storage() does. */
@@ -98,20 +123,35 @@ function entry_enter
 	.cfi_remember_state
 	resume
 	.cfi_restore_state
-1:	subq $SYSCALL_SIZE, FRAME_RESUME(%rbp)
+1:	subq $PLAN_SITE_SIZE, FRAME_RESUME(%rbp)
 	resume
 end entry_enter
 
 	.text
 
-/* The same, with the trampoline's own copy of the site in %r11. */
-function entry_enter_clone
-	make_frame
+/* For any call, with the trampoline's own copy of the site in %r11. */
+function entry_enter_any
+	at_site
+	cmp $SYMBOL_NR_CALLS, %rax
+	jae 1f
+	bt %rax, entry_quick_calls(%rip)
+	jc entry_enter_backoff
+1:	make_frame
 	lea FRAME_ARGS(%rbp), %rdi
 	mov %r11, %rsi
 	call entry_route_clone
 	resume
-end entry_enter_clone
+end entry_enter_any
+
+/* An ordinary function. None of its calls is a hook. */
+	.globl entry_cancellable
+	.hidden entry_cancellable
+	.type entry_cancellable, @function
+entry_cancellable:
+	.cfi_startproc
+	quick_test entry_route_cancellable
+	jmp *entry_libc_cancellable(%rip)
+end entry_cancellable
 
 /* Both sides of a vfork come here, the child first. It may have no stack. */
 function entry_vfork_return
@@ -128,13 +168,6 @@ end entry_vfork_return
  * PLAN_CODE_SIZE. It is part of the file, since each further mapping would slow
  * the start of every program, and counts as data, which puts it after the rest.
  */
-#define DW_CFA_expression 0x10
-#define DW_REG_RIP 16
-#define DW_OP_const1s 0x09
-#define DW_OP_and 0x1a
-#define DW_OP_plus_uconst 0x23
-#define DW_OP_breg0 0x70
-
 	.section .trampolines, "a", @progbits
 	.balign 4096
 function entry_trampolines

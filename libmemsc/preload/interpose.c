@@ -168,7 +168,7 @@ SYMBOL_HANDLER(interpose_identity)
 
 SYMBOL_HANDLER(interpose_new_thread)
 {
-	memsc_route_before_thread(&preload_thread);
+	memsc_route_before_clone(&preload_thread, CLONE_THREAD);
 	return false;
 }
 

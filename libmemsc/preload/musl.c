@@ -8,8 +8,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "config.h"
 #include "notes.h"
-#include "options.h"
 #include "path.h"
 
 #define PATCHED_NOTE_OWNER "memsc"
@@ -88,7 +88,7 @@ static void run(struct restart *restart, char **argv, char **envp)
 {
 	const char **word = restart->argv;
 
-	if (!path_add(&restart->libraries, options_find(envp, "LD_LIBRARY_PATH") ?: "") ||
+	if (!path_add(&restart->libraries, memsc_config_find(envp, "LD_LIBRARY_PATH") ?: "") ||
 	    dl_iterate_phdr(note_object, restart) || !find_program(&restart->program))
 		return;
 	*word++ = restart->loader.text;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Finds a note in an ELF segment, for both the library and the planner. */
+/* Finds a note in an ELF segment, for the library, the planner and the command. */
 #ifndef MEMSC_PRELOAD_NOTES_H
 #define MEMSC_PRELOAD_NOTES_H
 
@@ -24,7 +24,8 @@ static inline const void *note_find(const unsigned char *base, const Elf64_Phdr 
 
 		if (contents + note->n_descsz > segment->p_filesz)
 			break;
-		if (note->n_type == type && note->n_namesz == owner_size &&
+		/* Go counts the padding as part of its name. */
+		if (note->n_type == type && note->n_namesz >= owner_size &&
 		    note->n_descsz >= size && !memcmp(note + 1, owner, owner_size))
 			return base + contents;
 		at = (contents + note->n_descsz + mask) & ~mask;

@@ -2,13 +2,20 @@
 /* The entries from a rewritten glibc that need more than a call of the router. */
 #include <linux/sched.h>
 
+#include "calls.h"
 #include "entry.h"
 #include "signals.h"
 #include "thread.h"
 
-#define SYSCALL_SIZE 2
-
 cancellable_function *entry_libc_cancellable;
+unsigned long entry_quick_calls[MEMSC_NR_CALLS / 64];
+
+void entry_start(void)
+{
+	for (int nr = 0; nr < MEMSC_NR_CALLS; nr++)
+		if (!(memsc_traits(nr) & MEMSC_T_HOOK) && nr != __NR_vfork)
+			entry_quick_calls[nr / 64] |= 1UL << nr % 64;
+}
 
 static unsigned long clone_flags(const struct site_frame *frame)
 {
@@ -36,12 +43,12 @@ void entry_route_clone(struct site_frame *frame, const char *vfork_site)
 	else if (thread_suspend_for_clone(clone_flags(frame)))
 		frame->resume = vfork_site;
 	else
-		frame->resume -= SYSCALL_SIZE;
+		frame->resume -= PLAN_SITE_SIZE;
 }
 
 /* glibc sets a bit in @flags before it sends the signal that cancels. */
-long entry_cancellable(const volatile int *flags, long nr, long a0, long a1, long a2, long a3,
-		       long a4, long a5)
+long entry_route_cancellable(const volatile int *flags, long nr, long a0, long a1, long a2, long a3,
+			     long a4, long a5)
 {
 	const long args[] = { a0, a1, a2, a3, a4, a5 };
 	long result;

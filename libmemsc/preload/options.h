@@ -13,14 +13,10 @@ enum method {
 
 struct options {
 	enum method method;
-	bool eager; /* some option must take effect from the first call */
 	const char *plans;
 };
 
 /* Ends the process if MEMSC_PRELOAD is bad. @envp may be null. */
 memsc_hidden struct options options_read(char **envp);
-
-/* The variable's value if it is set and not empty, else null. */
-memsc_hidden const char *options_find(char **envp, const char *name);
 
 #endif

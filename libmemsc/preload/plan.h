@@ -5,7 +5,8 @@
  *
  * A patch replaces one instruction, the head, with a jump to a trampoline. The
  * trampoline runs copies of the head and of what lies between it and a
- * `syscall`, the site, and then offers the call to the router. All but the
+ * `syscall`, the site, and then offers the call to the router, unless the
+ * site's quick test lets it trap at once. All but the
  * head stays intact: a jump past the head misses the router and harms nothing,
  * and a call that must trap does so from its usual address.
  *
@@ -19,13 +20,14 @@
 #define PLAN_SLOT_SIZE 64
 #define PLAN_CODE_SIZE 56 /* followed by the address to unwind to */
 #define PLAN_MAX_PATCHES 1024
+#define PLAN_SITE_SIZE 2
 
 #ifndef __ASSEMBLER__
 
 #include <stddef.h>
 #include <stdint.h>
 
-#define PLAN_MAGIC 0x316c7063736d656dULL
+#define PLAN_MAGIC 0x326c7063736d656dULL
 #define PLAN_ID_SIZE 20
 #define PLAN_JUMP_SIZE 5
 #define PLAN_HOP_SIZE 2
@@ -44,8 +46,9 @@ enum plan_need {
 enum plan_target {
 	PLAN_TO_NOTHING, /* ends the list of fixups */
 	PLAN_TO_LIBC,
-	PLAN_TO_ENTER,
-	PLAN_TO_ENTER_CLONE,
+	PLAN_TO_ENTER, /* with no quick test */
+	PLAN_TO_ENTER_BACKOFF, /* after the test of quick.h */
+	PLAN_TO_ENTER_ANY, /* the call's number decides */
 	PLAN_TO_VFORK_RETURN,
 	PLAN_TO_CANCELLABLE,
 	PLAN_TARGETS,

@@ -63,8 +63,10 @@ static const void *target_address(const struct libc *libc, enum plan_target targ
 	switch (target) {
 	case PLAN_TO_ENTER:
 		return entry_enter;
-	case PLAN_TO_ENTER_CLONE:
-		return entry_enter_clone;
+	case PLAN_TO_ENTER_BACKOFF:
+		return entry_enter_backoff;
+	case PLAN_TO_ENTER_ANY:
+		return entry_enter_any;
 	case PLAN_TO_VFORK_RETURN:
 		return entry_vfork_return;
 	case PLAN_TO_CANCELLABLE:
@@ -131,6 +133,7 @@ static const char *apply(const struct libc *libc, const struct plan *plan, bool 
 	for (size_t i = 0; i < plan->count; i++)
 		if (patches[i].need == PLAN_REQUIRED && !is_intact(libc, &patches[i]))
 			return "something else has changed glibc's code";
+	entry_start();
 	if (!set_writable(libc, true))
 		problem = "glibc's code cannot be made writable";
 	for (size_t i = 0; i < plan->count && !problem; i++) {

@@ -5,46 +5,41 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "affinity.h"
 #include "config.h"
 #include "count.h"
+#include "gate.h"
 #include "interpose.h"
 #include "lookup.h"
 #include "musl.h"
 #include "options.h"
+#include "policy.h"
 #include "rewrite.h"
+#include "signals.h"
+#include "start.h"
 #include "status.h"
 #include "symbols.h"
 #include "thread.h"
 
-/* About as many calls as take the time that waking does. */
-#define DORMANT_CALLS 256
-
 enum stage stage_current;
-static unsigned int calls;
 
+/* Where no affinity matters, a dormant library has no thread to review. */
 static void set_stage(enum stage stage)
 {
+	bool unseen = stage == STAGE_PASSING || (stage == STAGE_DORMANT && !memsc_affinity_matters);
+
 	__atomic_store_n(&stage_current, stage, __ATOMIC_RELEASE);
-	if (stage >= STAGE_INTERPOSING)
-		symbols_pass_counted = ~0UL;
-	if (stage == STAGE_PASSING)
-		symbols_pass_all = ~0UL;
+	symbols_bypass[SYMBOL_TEST_BACKOFF] = unseen ? ~0UL : 0;
+	symbols_bypass[SYMBOL_TEST_NONE] = stage == STAGE_PASSING ? ~0UL : 0;
 }
 
-/* A filter may kill a program that asks for writable code. */
-static bool is_filtered(void)
-{
-	struct memsc_status status;
-
-	memsc_status_read(&status);
-	return status.filtered;
-}
-
-static enum stage choose_method(const struct options *options)
+/* Returns the next stage, or STAGE_DORMANT if no method works. */
+static enum stage choose_method(const struct options *options, bool filtered)
 {
 	bool forced = options->method == METHOD_REWRITE;
 
-	if (forced || (options->method == METHOD_AUTO && !is_filtered())) {
+	/* A filter may kill a program that asks for writable code. */
+	if (forced || (options->method == METHOD_AUTO && !filtered)) {
 		const char *problem = rewrite_libc(memsc_counts, options->plans);
 
 		if (!problem)
@@ -52,50 +47,65 @@ static enum stage choose_method(const struct options *options)
 		if (forced)
 			memsc_config_fail("MEMSC_PRELOAD", "rewrite", problem);
 	}
-	return interpose_start() ? STAGE_INTERPOSING : STAGE_PASSING;
+	return interpose_start() ? STAGE_INTERPOSING : STAGE_DORMANT;
 }
 
-static void wake(const struct options *options, char **envp)
+static void adopt_handlers(unsigned long signals)
+{
+	if (signals && memsc_filters_allow_start() && memsc_gate_enter()) {
+		memsc_signals_adopt(signals);
+		memsc_gate_leave();
+	}
+}
+
+static void wake(const struct options *options)
 {
 	unsigned long all = ~0UL, mask;
+	struct memsc_status status;
+	enum stage stage;
 
-	memsc_route_init(envp, MEMSC_HOST_LATE);
-	if (!memsc_routing ||
-	    memsc_trap(__NR_rt_sigprocmask, SIG_BLOCK, &all, &mask, sizeof(all))) {
+	if (memsc_trap(__NR_rt_sigprocmask, SIG_BLOCK, &all, &mask, sizeof(all))) {
 		set_stage(STAGE_PASSING);
 		return;
 	}
-	set_stage(choose_method(options));
+	memsc_status_read(&status);
+	stage = choose_method(options, status.filtered);
+	if (stage != STAGE_DORMANT)
+		adopt_handlers(status.caught);
+	set_stage(stage == STAGE_DORMANT ? STAGE_PASSING : stage);
 	memsc_trap(__NR_rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof(mask));
 }
 
-/* The process started without options, and what it has set since is for its children. */
-static void wake_late(void)
+void stage_wake(void)
 {
-	char ***environment = lookup_first("__environ", GLIBC_BASE);
+	enum stage dormant = STAGE_DORMANT;
 	struct options options = { 0 };
-	char *no_variables = NULL;
+	char ***environment;
 
+	/* A vfork child would wake its parent, with its own descriptors. */
+	if (preload_thread.suspended ||
+	    !__atomic_compare_exchange_n(&stage_current, &dormant, STAGE_WAKING, false,
+					 __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+		return;
 	if (memsc_access(MEMSC_DEVICE, F_OK)) {
 		set_stage(STAGE_PASSING);
 		return;
 	}
-	options.plans = options_find(environment ? *environment : NULL, "MEMSC_PLANS");
-	wake(&options, &no_variables);
+	/* The first environment may have been overwritten, to set the process's title. */
+	environment = lookup_first("__environ", GLIBC_BASE);
+	options.plans = memsc_config_find(environment ? *environment : NULL, "MEMSC_PLANS");
+	wake(&options);
 }
 
-void stage_count(bool urgent)
+static bool is_to_forward(void)
 {
-	enum stage dormant = STAGE_DORMANT;
+	return !preload_thread.suspended && !memsc_policy_review(&preload_thread);
+}
 
-	/* A vfork child would wake its parent, with its own descriptors. */
-	if (preload_thread.suspended)
-		return;
-	if (__atomic_add_fetch(&calls, 1, __ATOMIC_RELAXED) < DORMANT_CALLS && !urgent)
-		return;
-	if (__atomic_compare_exchange_n(&stage_current, &dormant, STAGE_WAKING, false,
-					__ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
-		wake_late();
+void stage_review(void)
+{
+	if (is_to_forward())
+		stage_wake();
 }
 
 /* The auxiliary vector follows the environment, from which the loader may have dropped entries. */
@@ -116,6 +126,7 @@ static bool is_secure(char **envp)
 /* It runs before every other constructor. Only glibc passes the arguments. */
 __attribute__((constructor)) static void start(int argc, char **argv, char **envp)
 {
+	char *own[MEMSC_MAX_VARIABLES + 1];
 	struct options options;
 
 	if (!lookup_self()) {
@@ -127,9 +138,13 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
 		set_stage(STAGE_PASSING);
 		return;
 	}
+	envp = memsc_config_select(envp, own);
 	options = options_read(envp);
-	if (options.eager)
-		wake(&options, envp);
+	memsc_route_init(envp);
+	if (!memsc_routing)
+		set_stage(STAGE_PASSING);
+	else if (options.method != METHOD_AUTO || memsc_counts || is_to_forward())
+		wake(&options);
 	else
 		set_stage(STAGE_DORMANT);
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * When and how the library starts to serve a process. Rewriting costs more than
- * a short program could gain, so the library first lies dormant, and counts the
- * calls of its interposed symbols.
+ * When and how the library starts to serve a process. It lies dormant, and
+ * changes nothing, until one of the process's threads could forward. In most
+ * processes that is never.
  */
 #ifndef MEMSC_PRELOAD_STAGE_H
 #define MEMSC_PRELOAD_STAGE_H
@@ -24,7 +24,10 @@ static inline enum stage stage_now(void)
 	return __atomic_load_n(&stage_current, __ATOMIC_ACQUIRE);
 }
 
-/* Notes one call while dormant. It may wake the library, and does if @urgent. */
-memsc_hidden void stage_count(bool urgent);
+/* For a dormant library: reviews the calling thread, and wakes if that is to forward. */
+memsc_hidden void stage_review(void);
+
+/* For a dormant library, which could not wake later, or not as well. */
+memsc_hidden void stage_wake(void);
 
 #endif

@@ -16,21 +16,53 @@
 	add x9, x9, x10
 .endm
 
-.macro usual_stub handler, flags
+/* The next definition, in x16, is unknown until the stub's first call has been dispatched. */
+.macro bypass test
 	load x16, symbols_next+8*count
-	.ifc \handler, none
-	load x17, symbols_pass_counted
-	.else
-	load x17, symbols_pass_all
-	.endif
+	load x17, symbols_bypass+8*\test
 	tst x16, x17
 	b.eq 1f
 	br x16
-1:	mov w16, count
+1:
+.endm
+
+/* The test of quick.h, for a thread that may lack storage (see thread.h). */
+.macro quick_test otherwise
+	load x17, memsc_quick_offset
+	cbz x17, \otherwise
+	mrs x9, tpidr_el0
+	cbz x9, \otherwise
+	ldr x10, [x9]
+	cbz x10, \otherwise
+	ldr w10, [x9, x17]
+	subs w10, w10, 1
+	str w10, [x9, x17]
+	b.mi \otherwise
+.endm
+
+.macro usual_stub test
+	.if \test == SYMBOL_TEST_BY_NUMBER
+	cmp x0, SYMBOL_NR_CALLS
+	b.hs 8f
+	adr x16, memsc_call_traits
+	ldrh w16, [x16, x0, lsl 1]
+	tst w16, SYMBOL_T_HOOK
+	b.ne 8f
+	.endif
+	.if \test != SYMBOL_TEST_NONE
+	bypass SYMBOL_TEST_BACKOFF
+	cbz x16, 9f
+	quick_test 9f
+	br x16
+	.endif
+	.if \test != SYMBOL_TEST_BACKOFF
+8:	bypass SYMBOL_TEST_NONE
+	.endif
+9:	mov w16, count
 	b dispatch
 .endm
 
-.macro vfork_stub handler, flags
+.macro vfork_stub test
 	.cfi_startproc
 	find_local preload_thread
 	ldr w10, [x9]
@@ -51,7 +83,7 @@
 	sub w10, w10, 1
 	str w10, [x9]
 1:	ret
-2:	usual_stub \handler, \flags
+2:	usual_stub \test
 	.cfi_endproc
 .endm
 

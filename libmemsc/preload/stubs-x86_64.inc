@@ -3,20 +3,40 @@
 
 #define OLDEST 2.2.5
 
-.macro usual_stub handler, flags
+#include "quick-x86_64.inc"
+
+/* The next definition is unknown until the stub's first call has been dispatched. */
+.macro bypass test
 	mov symbols_next + 8 * count(%rip), %r11
-	.ifc \handler, none
-	and symbols_pass_counted(%rip), %r11
-	.else
-	and symbols_pass_all(%rip), %r11
-	.endif
+	and symbols_bypass + 8 * \test(%rip), %r11
 	jz 1f
 	jmp *%r11
-1:	mov $count, %r11d
+1:
+.endm
+
+.macro usual_stub test
+	.if \test == SYMBOL_TEST_BY_NUMBER
+	cmp $SYMBOL_NR_CALLS, %rdi
+	jae 8f
+	lea memsc_call_traits(%rip), %r11
+	testw $SYMBOL_T_HOOK, (%r11, %rdi, 2)
+	jnz 8f
+	.endif
+	.if \test != SYMBOL_TEST_NONE
+	bypass SYMBOL_TEST_BACKOFF
+	cmpq $0, symbols_next + 8 * count(%rip)
+	je 9f
+	quick_test 9f
+	jmp *symbols_next + 8 * count(%rip)
+	.endif
+	.if \test != SYMBOL_TEST_BACKOFF
+8:	bypass SYMBOL_TEST_NONE
+	.endif
+9:	mov $count, %r11d
 	jmp dispatch
 .endm
 
-.macro vfork_stub handler, flags
+.macro vfork_stub test
 	.cfi_startproc
 	mov preload_thread@gottpoff(%rip), %rax
 	cmpl $0, %fs:(%rax)
@@ -35,7 +55,7 @@
 	mov preload_thread@gottpoff(%rip), %rcx
 	decl %fs:(%rcx)
 1:	ret
-2:	usual_stub \handler, \flags
+2:	usual_stub \test
 	.cfi_endproc
 .endm
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The interposed functions. Each is a stub that calls symbols_dispatch(), or
- * jumps straight to the next definition once there is nothing left to do.
+ * jumps straight to the next definition if its quick test allows that.
  *
  * Each is exported only under the version of glibc's that it stands in for, and
  * not as the default. So a function that a later glibc changes is left alone,
@@ -34,7 +34,7 @@ symbols:
 .endm
 
 /* Adds a row to the table, and its stub. */
-.macro symbol name, version, handler, nr, flags, stub=usual_stub
+.macro symbol name, version, test, handler, nr, flags, stub=usual_stub
 	.section .rodata.symbols
 	string \name
 	string GLIBC_\version
@@ -50,13 +50,13 @@ symbols:
 	.type stub_\name\()_\version, @function
 	.symver stub_\name\()_\version, \name@GLIBC_\version
 stub_\name\()_\version:
-	\stub \handler, \flags
+	\stub \test
 	.size stub_\name\()_\version, . - stub_\name\()_\version
 	.set count, count + 1
 .endm
 
 /* A name is "NAME" for the oldest version, or "NAME VERSION" as on x86-64. */
-.macro named handler, nr, flags, name, version=OLDEST
+.macro named test, handler, nr, flags, name, version=OLDEST
 #ifdef __aarch64__
 	.irp earlier, 2.3, 2.3.2, 2.3.3, 2.3.4, 2.4, 2.5, 2.7, 2.9, 2.10, 2.12, 2.13, 2.14
 	.ifc \version, \earlier
@@ -64,17 +64,25 @@ stub_\name\()_\version:
 	.endif
 	.endr
 	.if too_early == count
-	symbol \name, OLDEST, \handler, \nr, \flags
+	symbol \name, OLDEST, \test, \handler, \nr, \flags
 	.exitm
 	.endif
 #endif
-	symbol \name, \version, \handler, \nr, \flags
+	symbol \name, \version, \test, \handler, \nr, \flags
+.endm
+
+.macro tested test, handler, nr, flags, names:vararg
+	.irp name, \names
+	named \test, \handler, \nr, \flags, \name
+	.endr
 .endm
 
 .macro serve handler, nr, flags, names:vararg
-	.irp name, \names
-	named \handler, \nr, \flags, \name
-	.endr
+	tested SYMBOL_TEST_BACKOFF, \handler, \nr, \flags, \names
+.endm
+
+.macro hook handler, nr, flags, names:vararg
+	tested SYMBOL_TEST_NONE, \handler, \nr, \flags, \names
 .endm
 
 /* Functions whose arguments are those of the system call. */
@@ -86,12 +94,13 @@ stub_\name\()_\version:
 	serve interpose_plain, \nr, SYMBOL_CANCELS, \names
 .endm
 
-.macro counts names:vararg
-	serve none, SYMBOL_NO_CALL, 0, \names
+.macro plain_hook nr, names:vararg
+	hook interpose_plain, \nr, 0, \names
 .endm
 
-.macro wakes names:vararg
-	serve none, SYMBOL_NO_CALL, SYMBOL_WAKES, \names
+/* Functions that make a thread inside glibc. */
+.macro last_chance names:vararg
+	hook none, SYMBOL_NO_CALL, SYMBOL_LAST_CHANCE, \names
 .endm
 
 	.text
@@ -104,8 +113,8 @@ stub_\name\()_\version:
  * library is dormant. The child destroys the stack, so the return address waits
  * in TLS. Inside a suspension, the stub has nothing to do.
  */
-	symbol vfork, OLDEST, none, SYMBOL_NO_CALL, 0, vfork_stub
-	symbol __vfork, OLDEST, none, SYMBOL_NO_CALL, 0, vfork_stub
+	symbol vfork, OLDEST, SYMBOL_TEST_NONE, none, SYMBOL_NO_CALL, 0, vfork_stub
+	symbol __vfork, OLDEST, SYMBOL_TEST_NONE, none, SYMBOL_NO_CALL, 0, vfork_stub
 
 	.section .rodata.symbols
 	.globl symbols_end

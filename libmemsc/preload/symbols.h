@@ -4,7 +4,17 @@
 #define MEMSC_PRELOAD_SYMBOLS_H
 
 #define SYMBOL_CANCELS 1 /* it is a cancellation point */
-#define SYMBOL_WAKES 2 /* it wakes a dormant library at once */
+#define SYMBOL_LAST_CHANCE 2 /* a dormant library may be unable to wake after it */
+
+/* The quick test by which a stub may go straight on to the next definition. */
+#define SYMBOL_TEST_NONE 0 /* the call is a hook, and is dispatched */
+#define SYMBOL_TEST_BACKOFF 1 /* the test of quick.h */
+#define SYMBOL_TESTS 2
+#define SYMBOL_TEST_BY_NUMBER 2 /* one of those, as the first argument says */
+
+/* For assembly code, from memsc_traits.h */
+#define SYMBOL_NR_CALLS 512
+#define SYMBOL_T_HOOK (1 << 14)
 
 /* In place of the number of a system call. */
 #define SYMBOL_NO_CALL (-1)
@@ -49,8 +59,8 @@ typedef bool symbol_handler(const struct symbol *symbol, struct call *call, void
 extern memsc_hidden const struct symbol symbols[], symbols_end[];
 extern memsc_hidden void *symbols_next[];
 
-/* All ones once stubs may jump straight on: those that only count, and the rest. */
-extern memsc_hidden unsigned long symbols_pass_counted, symbols_pass_all;
+/* For each kind of test, all ones while its stubs may go straight on without it. */
+extern memsc_hidden unsigned long symbols_bypass[SYMBOL_TESTS];
 
 /*
  * Whether another library, such as fakeroot, also stands between the program and

@@ -43,13 +43,12 @@ plain __NR_readlink, readlink
 plain __NR_mkdir, mkdir
 plain __NR_rename, rename
 plain __NR_unlink, unlink
-plain __NR_dup2, dup2
+plain_hook __NR_dup2, dup2
 #else
 serve interpose_at_cwd, __NR_faccessat, 0, access
 serve interpose_at_cwd, __NR_readlinkat, 0, readlink
 serve interpose_at_cwd, __NR_mkdirat, 0, mkdir
-serve interpose_dup2, __NR_dup3, 0, dup2
-counts rename, unlink
+hook interpose_dup2, __NR_dup3, 0, dup2
 #endif
 
 /* Sockets */
@@ -71,56 +70,40 @@ serve interpose_no_address, __NR_recvfrom, SYMBOL_CANCELS, recv
 serve interpose_no_address, __NR_sendto, SYMBOL_CANCELS, send
 
 /* What the router must see */
-plain __NR_dup3, "dup3 2.9"
-plain __NR_close_range, "close_range 2.34"
-plain __NR_exit_group, _exit, _Exit
-plain __NR_prctl, prctl
-plain __NR_capset, capset
-plain __NR_chroot, chroot
-plain __NR_pivot_root, pivot_root
-plain __NR_unshare, "unshare 2.4"
-plain __NR_setns, "setns 2.14"
-plain __NR_setfsuid, setfsuid
-plain __NR_setfsgid, setfsgid
-plain __NR_setrlimit, setrlimit, setrlimit64
-plain __NR_prlimit64, "prlimit 2.13", "prlimit64 2.13"
-serve interpose_closefrom, __NR_close_range, 0, "closefrom 2.34"
-serve interpose_fclose, SYMBOL_NO_CALL, 0, fclose
-serve interpose_syscall, SYMBOL_ANY_CALL, 0, syscall
-serve interpose_identity, __NR_setresuid, 0, setuid, seteuid, setreuid, setresuid
-serve interpose_identity, __NR_setresgid, 0, setgid, setegid, setregid, setresgid
-serve interpose_identity, __NR_setresgid, 0, setgroups, initgroups
+plain_hook __NR_dup3, "dup3 2.9"
+plain_hook __NR_close_range, "close_range 2.34"
+plain_hook __NR_exit_group, _exit, _Exit
+plain_hook __NR_prctl, prctl
+plain_hook __NR_capset, capset
+plain_hook __NR_chroot, chroot
+plain_hook __NR_pivot_root, pivot_root
+plain_hook __NR_unshare, "unshare 2.4"
+plain_hook __NR_setns, "setns 2.14"
+plain_hook __NR_setfsuid, setfsuid
+plain_hook __NR_setfsgid, setfsgid
+plain_hook __NR_setrlimit, setrlimit, setrlimit64
+plain_hook __NR_prlimit64, "prlimit 2.13", "prlimit64 2.13"
+hook interpose_closefrom, __NR_close_range, 0, "closefrom 2.34"
+hook interpose_fclose, SYMBOL_NO_CALL, 0, fclose
+tested SYMBOL_TEST_BY_NUMBER, interpose_syscall, SYMBOL_ANY_CALL, 0, syscall
+hook interpose_identity, __NR_setresuid, 0, setuid, seteuid, setreuid, setresuid
+hook interpose_identity, __NR_setresgid, 0, setgid, setegid, setregid, setresgid
+hook interpose_identity, __NR_setresgid, 0, setgroups, initgroups
+hook none, __NR_sched_setaffinity, 0, "sched_setaffinity 2.3.4"
+hook none, __NR_sched_setaffinity, 0, "pthread_setaffinity_np 2.3.4", "pthread_setaffinity_np 2.34"
 
 /* Signal handlers */
-serve handlers_sigaction, __NR_rt_sigaction, 0, sigaction, __sigaction
-serve handlers_signal, __NR_rt_sigaction, 0, signal, bsd_signal, ssignal
-serve handlers_sysv_signal, __NR_rt_sigaction, 0, sysv_signal, __sysv_signal
-serve handlers_sigset, SYMBOL_NO_CALL, SYMBOL_WAKES, sigset
-serve handlers_siginterrupt, SYMBOL_NO_CALL, SYMBOL_WAKES, siginterrupt
+hook handlers_sigaction, __NR_rt_sigaction, 0, sigaction, __sigaction
+hook handlers_signal, __NR_rt_sigaction, 0, signal, bsd_signal, ssignal
+hook handlers_sysv_signal, __NR_rt_sigaction, 0, sysv_signal, __sysv_signal
+hook handlers_sigset, SYMBOL_NO_CALL, 0, sigset
+hook handlers_siginterrupt, SYMBOL_NO_CALL, SYMBOL_LAST_CHANCE, siginterrupt
 
 /* Threads. Text is rewritten only while there is one. */
-serve interpose_clone, __NR_clone, 0, clone, __clone
-serve interpose_new_thread, __NR_clone, 0, pthread_create, "pthread_create 2.34"
-serve interpose_new_thread, __NR_clone, 0, "thrd_create 2.28", "thrd_create 2.34"
-serve cancel_thread, SYMBOL_NO_CALL, 0, pthread_cancel, "pthread_cancel 2.34"
-wakes "timer_create 2.3.3", "timer_create 2.34", "mq_notify 2.3.4", "mq_notify 2.34"
-wakes "aio_read 2.34", "aio_read64 2.34", "aio_write 2.34", "aio_write64 2.34"
-wakes "lio_listio 2.34", "lio_listio64 2.34", "getaddrinfo_a 2.34"
-
-/* One call of these can make any number of system calls. */
-wakes ftw, ftw64, "nftw 2.3.3", "nftw64 2.3.3"
-
-/* These make their system calls inside glibc, and only show that the program is busy. */
-counts fopen, fopen64, fflush, fflush_unlocked, __uflow, __overflow
-counts fread, fread_unlocked, "__fread_chk 2.7", "__fread_unlocked_chk 2.7"
-counts fgets, fgets_unlocked, "__fgets_chk 2.4", getline, getdelim, __getdelim
-counts getc, fgetc, getchar, _IO_getc, "__isoc99_scanf 2.7", "__isoc99_fscanf 2.7"
-counts fwrite, fwrite_unlocked, fputs, fputs_unlocked, puts
-counts putc, fputc, putchar, _IO_putc
-counts printf, fprintf, vprintf, vfprintf, dprintf
-counts "__printf_chk 2.3.4", "__fprintf_chk 2.3.4", "__vfprintf_chk 2.3.4"
-counts opendir, readdir, readdir64, scandir, scandir64, fts_read, "fts64_read 2.23"
-counts "__open_2 2.7", "__open64_2 2.7", "__openat_2 2.7", "__openat64_2 2.7"
-counts "__pread_chk 2.4", "__pread64_chk 2.4", "__recv_chk 2.4", "__recvfrom_chk 2.4"
-counts __xstat, __xstat64, __lxstat, __lxstat64, __fxstat, __fxstat64
-counts poll, select, "epoll_wait 2.3.2"
+hook interpose_clone, __NR_clone, 0, clone, __clone
+hook interpose_new_thread, __NR_clone, SYMBOL_LAST_CHANCE, pthread_create, "pthread_create 2.34"
+hook interpose_new_thread, __NR_clone, SYMBOL_LAST_CHANCE, "thrd_create 2.28", "thrd_create 2.34"
+hook cancel_thread, SYMBOL_NO_CALL, 0, pthread_cancel, "pthread_cancel 2.34"
+last_chance "timer_create 2.3.3", "timer_create 2.34", "mq_notify 2.3.4", "mq_notify 2.34"
+last_chance "aio_read 2.34", "aio_read64 2.34", "aio_write 2.34", "aio_write64 2.34"
+last_chance "lio_listio 2.34", "lio_listio64 2.34", "getaddrinfo_a 2.34"

@@ -27,10 +27,9 @@ void memsc_config_fail(const char *name, const char *value, const char *problem)
 		memsc_trap(__NR_exit_group, EXIT_TROUBLE);
 }
 
-/* Null if the variable is unset or blank. */
-static const char *lookup(char **envp, const char *name)
+const char *memsc_config_find(char **envp, const char *name)
 {
-	for (; *envp; envp++) {
+	for (; envp && *envp; envp++) {
 		const char *rest = memsc_after(*envp, name);
 
 		if (rest && *rest == '=') {
@@ -41,10 +40,25 @@ static const char *lookup(char **envp, const char *name)
 	return 0;
 }
 
+char **memsc_config_select(char **envp, char *own[MEMSC_MAX_VARIABLES + 1])
+{
+	int count = 0;
+
+	for (char **variable = envp; variable && *variable; variable++) {
+		if (!memsc_after(*variable, "MEMSC_"))
+			continue;
+		if (count == MEMSC_MAX_VARIABLES)
+			return envp;
+		own[count++] = *variable;
+	}
+	own[count] = 0;
+	return own;
+}
+
 /* @words alternate between meaning false and meaning true. */
 static bool choose(char **envp, const char *name, const char *const *words, const char *problem)
 {
-	const char *value = lookup(envp, name);
+	const char *value = memsc_config_find(envp, name);
 
 	if (!value)
 		return false;
@@ -70,22 +84,17 @@ void memsc_config_read(char **envp)
 	struct memsc_config *config = &memsc_config;
 	const char *threads;
 
-	/* Most programs have none of the variables, and pay for one pass. */
-	while (envp && *envp && !memsc_after(*envp, "MEMSC_"))
-		envp++;
-	if (!envp)
-		return;
-
 	config->always = choose(envp, "MEMSC_POLICY", policies, "expected auto or always");
 	config->spin = choose(envp, "MEMSC_WAIT", waits, "expected sleep or spin");
-	/* Backing off would put traps on the core that is to have none. */
 	config->always |= config->spin;
 	config->require = choose_flag(envp, "MEMSC_REQUIRE");
 	config->disabled = choose_flag(envp, "MEMSC_DISABLE");
 	config->stats = choose_flag(envp, "MEMSC_STATS");
-	config->stats_file = lookup(envp, "MEMSC_STATS_FILE");
-	config->cpus = lookup(envp, "MEMSC_CPUS");
-	threads = lookup(envp, "MEMSC_THREADS");
+	config->stats_file = memsc_config_find(envp, "MEMSC_STATS_FILE");
+	config->cpus = memsc_config_find(envp, "MEMSC_CPUS");
+	config->spin_cpus = memsc_config_find(envp, "MEMSC_SPIN_CPUS");
+	config->isolated_cpus = memsc_config_find(envp, "MEMSC_ISOLATED_CPUS");
+	threads = memsc_config_find(envp, "MEMSC_THREADS");
 	if (threads && !memsc_parse_threads(threads, &config->threads))
 		memsc_config_fail("MEMSC_THREADS", threads, "expected " MEMSC_THREADS_EXPECTED);
 #ifndef __x86_64__

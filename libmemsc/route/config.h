@@ -6,17 +6,28 @@
 #include "arch.h"
 
 struct memsc_config {
-	bool always; /* forward from the first call, and never back off */
-	bool spin; /* forward calls that block too, and never sleep */
+	bool always; /* every thread forwards, wherever it runs */
+	bool spin; /* every thread is in MEMSC_MODE_SPIN */
 	bool require;
 	bool disabled;
 	bool stats;
 	unsigned int threads; /* see memsc_parse_threads() */
-	const char *stats_file; /* these two point into the environment */
-	const char *cpus;
+	const char *stats_file; /* these point into the environment */
+	const char *cpus, *spin_cpus, *isolated_cpus;
 };
 
 extern memsc_hidden struct memsc_config memsc_config;
+
+#define MEMSC_MAX_VARIABLES 15
+
+/*
+ * Returns @own, filled with the MEMSC_* variables, or @envp itself if they are
+ * too many. With that, a program's start passes the other variables only once.
+ */
+memsc_hidden char **memsc_config_select(char **envp, char *own[MEMSC_MAX_VARIABLES + 1]);
+
+/* The variable's value without the space before it, or null if it is unset or blank. */
+memsc_hidden const char *memsc_config_find(char **envp, const char *name);
 
 /* Fills in memsc_config, or ends the process over a bad value. */
 memsc_hidden void memsc_config_read(char **envp);

@@ -7,6 +7,7 @@
 #include <linux/fcntl.h>
 #include <linux/mman.h>
 
+#include "affinity.h"
 #include "memsc_filter.h"
 
 #define ANY (-1)
@@ -49,9 +50,11 @@ static const struct own_call own_calls[] = {
 	{ __NR_ppoll, { ANY, ANY, ANY } },
 	{ __NR_faccessat, { ANY, 0, 0 } },
 #endif
+	/* This is last, since only some settings need it. */
+	{ __NR_sched_getaffinity, { ANY, ANY, 0 } },
 };
 
-#define OWN_CALLS (sizeof(own_calls) / sizeof(*own_calls))
+#define OWN_CALLS (sizeof(own_calls) / sizeof(*own_calls) - !memsc_affinity_matters)
 
 static bool present;
 

@@ -8,6 +8,7 @@
 #include <linux/poll.h>
 #include <linux/time_types.h>
 
+#include "affinity.h"
 #include "calls.h"
 #include "config.h"
 #include "count.h"
@@ -187,37 +188,38 @@ static bool wait_spinning(const struct memsc_client *ring, bool doorbell)
 	while (memsc_client_spin(ring, ring->entries) == MEMSC_POSTED) {
 		if (memsc_gate_closed())
 			return false;
-		if (memsc_client_in_the_way(ring))
+		if (memsc_client_in_the_way(ring) || memsc_affinity_left(MEMSC_MODE_SPIN))
 			return sleep_on(ring, MEMSC_ENTER_AS_CALL);
 	}
 	return true;
 }
 
-static bool wait_sleeping(const struct memsc_client *ring, bool doorbell, unsigned int *cost)
+static bool wait_sleeping(const struct memsc_client *ring, bool doorbell)
 {
 	unsigned int flags = memsc_config.always ? 0 : MEMSC_ENTER_IF_SPARE;
 
 	if (doorbell && __atomic_load_n(&ring->control->spins, __ATOMIC_RELAXED)) {
-		*cost += MEMSC_COST_DOORBELL;
 		if (memsc_client_enter(ring, flags, 0, 0))
 			return false;
 		if (memsc_client_spin(ring, ring->entries) != MEMSC_POSTED)
 			return true;
+		/* A worker that is slow to wake would make its own core look taken. */
+		flags = 0;
 	}
-	*cost += MEMSC_COST_SLEEP;
 	return sleep_on(ring, flags | MEMSC_ENTER_AS_CALL);
 }
 
 /* True if the call had to be recalled. */
-static bool wait_in_gate(struct memsc_flight *flight, bool doorbell, unsigned int *cost)
+static bool wait_in_gate(struct memsc_flight *flight, bool doorbell)
 {
 	const struct memsc_client *ring = &flight->thread->ring;
+	bool spins = flight->thread->mode == MEMSC_MODE_SPIN;
 	bool recall;
 
 	flight->in_gate = memsc_gate_enter();
 	memsc_signal_fence();
-	recall = !flight->in_gate || !(memsc_config.spin ? wait_spinning(ring, doorbell) :
-							   wait_sleeping(ring, doorbell, cost));
+	recall = !flight->in_gate ||
+		 !(spins ? wait_spinning(ring, doorbell) : wait_sleeping(ring, doorbell));
 	if (recall)
 		memsc_flight_recall(flight, false);
 	memsc_flight_leave_gate(flight);
@@ -229,13 +231,12 @@ bool memsc_flight_wait(struct memsc_flight *flight, bool cold)
 	struct memsc_thread *thread = flight->thread;
 	const struct memsc_client *ring = &thread->ring;
 	bool doorbell = cold && memsc_client_needs_doorbell(ring);
-	unsigned int cost = cold ? MEMSC_COST_COLD : 0;
 	bool recalled;
 
 	if (cold && !doorbell)
 		memsc_client_spin(ring, ring->entries);
 	/* Workers that no longer fit may have bounced the call already, and only entering replaces them. */
-	recalled = (doorbell || posted(ring)) && wait_in_gate(flight, doorbell, &cost);
+	recalled = (doorbell || posted(ring)) && wait_in_gate(flight, doorbell);
 	copy_outcome(flight);
 	/* No signal has come, so even a call that a signal would end starts again. */
 	if (recalled && flight->state == MEMSC_CANCELED)
@@ -244,10 +245,9 @@ bool memsc_flight_wait(struct memsc_flight *flight, bool cold)
 	thread->flight = 0;
 	memsc_signal_fence();
 
-	if (flight->state != MEMSC_BOUNCED)
-		memsc_policy_charge(thread, cost, MEMSC_TRAP_SPARSE);
-	else if (flight->result == MEMSC_BOUNCE_FILE || flight->result == MEMSC_BOUNCE_WOULD_BLOCK)
-		memsc_policy_charge(thread, cost, flight->result);
+	/* With sparse calls, the next review could be a long time away. */
+	if (memsc_affinity_left(thread->mode))
+		thread->until_review = 0;
 	return memsc_flight_land(flight);
 }
 
@@ -257,7 +257,7 @@ static bool bounced(struct memsc_thread *thread, const struct memsc_flight *flig
 
 	if (flight->result > 0 && flight->result < MEMSC_BOUNCE_LIMIT)
 		reason = flight->result;
-	memsc_policy_bounced(thread, flight->nr, (int)flight->args[0], reason);
+	memsc_policy_bounced(thread, reason);
 	return memsc_count(thread, reason);
 }
 

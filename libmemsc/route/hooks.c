@@ -8,6 +8,8 @@
 #include <linux/sched.h>
 #include <linux/seccomp.h>
 
+#include "affinity.h"
+#include "config.h"
 #include "count.h"
 #include "filter.h"
 #include "flight.h"
@@ -24,13 +26,29 @@ static long trap(long nr, const long args[6])
 	return memsc_trap6(nr, args[0], args[1], args[2], args[3], args[4], args[5]);
 }
 
+/* Whether the settings alone say that the process will want the device. */
+static bool will_forward(void)
+{
+	return memsc_config.always || memsc_config.threads;
+}
+
+/* For calls after which the device may be out of reach. */
+static void before_confinement(struct memsc_thread *thread)
+{
+	if (will_forward() || memsc_config.spin_cpus || memsc_device_is_open() ||
+	    (memsc_affinity_matters && memsc_affinity_mode(thread->mode) != MEMSC_MODE_TRAP))
+		memsc_keep_device();
+}
+
 /* For calls that fail, or mean something else, in a process with threads. */
 static long trap_without_workers(struct memsc_thread *thread, long nr, const long args[6])
 {
 	unsigned long mask;
 	long result;
 
-	memsc_start_device();
+	before_confinement(thread);
+	if (!memsc_device_is_open())
+		return trap(nr, args);
 	/* A handler that ran in between would bring the workers back. */
 	if (!(memsc_client_alive(&thread->ring) ? memsc_gate_enter_with_ring(&mask) :
 						  memsc_gate_enter_masked(&mask)))
@@ -107,18 +125,14 @@ static bool hook_prctl(struct memsc_thread *thread, const long args[6], long *re
  * Opening the device holds a low number for a moment, which another thread
  * could notice, and a table that threads share is slow to grow.
  */
-void memsc_route_before_thread(struct memsc_thread *thread)
+void memsc_route_before_clone(struct memsc_thread *thread, unsigned long flags)
 {
-	if (!thread->suspended)
-		memsc_start_device();
-}
-
-static void before_clone(struct memsc_thread *thread, unsigned long flags)
-{
-	if (flags & (CLONE_THREAD | CLONE_NEWUSER))
-		memsc_start_device();
-	if (!(flags & CLONE_VM))
-		memsc_policy_before_fork(thread);
+	if (thread->suspended)
+		return;
+	if (flags & CLONE_NEWUSER)
+		before_confinement(thread);
+	else if ((flags & CLONE_THREAD) && will_forward())
+		memsc_keep_device();
 }
 
 void memsc_route_thread_exit(struct memsc_thread *thread)
@@ -128,7 +142,7 @@ void memsc_route_thread_exit(struct memsc_thread *thread)
 	/* No late signal handler may make another ring. */
 	thread->suspended = 1;
 	memsc_signal_fence();
-	memsc_stop_ring(thread);
+	memsc_stop_forwarding(thread);
 }
 
 static void before_call(struct memsc_thread *thread, long nr, const long args[6])
@@ -155,28 +169,22 @@ static void before_call(struct memsc_thread *thread, long nr, const long args[6]
 		if ((int)args[1] == F_DUPFD || (int)args[1] == F_DUPFD_CLOEXEC)
 			memsc_hide_vacate(args[2]);
 		break;
-#ifdef __NR_fork
-	case __NR_fork:
-		before_clone(thread, 0);
-		break;
-#endif
 	case __NR_clone:
-		before_clone(thread, args[0]);
+		memsc_route_before_clone(thread, args[0]);
 		break;
 	case __NR_clone3:
 		if (memsc_readable((const void *)args[0]))
-			before_clone(thread, *(const __u64 *)args[0]);
+			memsc_route_before_clone(thread, *(const __u64 *)args[0]);
 		break;
 	/* Above a lowered limit, the device takes none of the program's numbers. */
 	case __NR_setrlimit:
-		if ((int)args[0] == RLIMIT_NOFILE)
-			memsc_start_device();
+		if ((int)args[0] == RLIMIT_NOFILE && will_forward())
+			memsc_keep_device();
 		break;
 	case __NR_prlimit64:
-		if ((int)args[1] == RLIMIT_NOFILE && args[2])
-			memsc_start_device();
+		if ((int)args[1] == RLIMIT_NOFILE && args[2] && will_forward())
+			memsc_keep_device();
 		break;
-	/* After any of these, the device may be out of reach. */
 	case __NR_chroot:
 	case __NR_pivot_root:
 	case __NR_capset:
@@ -190,7 +198,7 @@ static void before_call(struct memsc_thread *thread, long nr, const long args[6]
 	case __NR_setfsgid:
 	case __NR_setgroups:
 	case __NR_landlock_restrict_self:
-		memsc_start_device();
+		before_confinement(thread);
 		break;
 	default:
 		break;
@@ -226,6 +234,12 @@ bool memsc_hook(struct memsc_thread *thread, long nr, const long args[6], long *
 	case __NR_close_range:
 		*result = args[2] & CLOSE_RANGE_UNSHARE ? trap_without_workers(thread, nr, args) :
 							  trap(nr, args);
+		return true;
+	case __NR_sched_setaffinity:
+		if (!memsc_affinity_matters)
+			return false;
+		*result = trap(nr, args);
+		memsc_policy_moved(thread);
 		return true;
 	case __NR_unshare:
 	case __NR_setns:

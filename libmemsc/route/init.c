@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* What the settings ask for before the program starts. */
+#include <errno.h>
+
+#include "affinity.h"
 #include "config.h"
 #include "count.h"
 #include "cpulist.h"
@@ -8,27 +11,24 @@
 #include "route.h"
 #include "start.h"
 
-#define MASK_WORDS (MEMSC_MAX_CPUS / 64)
+/* The kernel's headers leave this to the C library. */
+#define ACCESS_READ_WRITE 6
 
 static bool already_within(const unsigned long *wanted)
 {
-	unsigned long current[MASK_WORDS];
+	unsigned long current[MEMSC_CPU_WORDS];
 	long size = memsc_trap(__NR_sched_getaffinity, 0, sizeof(current), current);
 
-	for (long word = 0; word < size / (long)sizeof(long); word++)
-		/* NOLINTNEXTLINE(clang-analyzer-core.*): the call filled it */
-		if (current[word] & ~wanted[word])
-			return false;
-	return size > 0;
+	return memsc_cpus_within(current, size, wanted);
 }
 
 /* Children inherit the variable, and keep a narrower place if given one. */
 static void place(const char *list)
 {
-	unsigned long mask[MASK_WORDS];
+	unsigned long mask[MEMSC_CPU_WORDS];
 
 	if (!memsc_parse_cpus(list, mask))
-		memsc_config_fail("MEMSC_CPUS", list, "expected a list of CPUs such as 0,2-3");
+		memsc_config_fail("MEMSC_CPUS", list, "expected " MEMSC_CPUS_EXPECTED);
 	if (!already_within(mask) && memsc_trap(__NR_sched_setaffinity, 0, sizeof(mask), mask))
 		memsc_config_fail("MEMSC_CPUS", list, "this process may run on none of those CPUs");
 }
@@ -42,22 +42,28 @@ static void require_service(struct memsc_thread *thread)
 
 	memsc_config.always = true;
 	if (!memsc_route(thread, __NR_getppid, no_args, 0, &result)) {
-		unsigned int reason = thread->rest_reason ?: MEMSC_BOUNCE_CONTEXT;
+		unsigned int reason = thread->backoff_reason ?: MEMSC_BOUNCE_CONTEXT;
 
 		if (memsc_halted())
 			reason = memsc_halt_reason();
 		memsc_config_fail("MEMSC_REQUIRE", "1", memsc_outcome_text(reason));
 	}
 	memsc_config.always = always;
-	if (!always)
-		memsc_stop_ring(thread);
+	memsc_policy_review(thread);
 }
 
-void memsc_route_init(char **envp, unsigned int host_flags)
+/* Advice about the policy would be of no use to someone who cannot open the device. */
+static void explain_unconfined(void)
 {
-	if (host_flags & MEMSC_HOST_SECURE)
-		return;
-	memsc_started_late = host_flags & MEMSC_HOST_LATE;
+	long error = memsc_access(MEMSC_DEVICE, ACCESS_READ_WRITE);
+
+	if (error)
+		memsc_unconfined_reason =
+			error == -ENOENT ? MEMSC_TRAP_NO_MODULE : MEMSC_TRAP_NO_PERMISSION;
+}
+
+void memsc_route_init(char **envp)
+{
 	memsc_config_read(envp);
 	if (memsc_config.disabled && memsc_config.require)
 		memsc_config_fail("MEMSC_REQUIRE", "1", "MEMSC_DISABLE is set too");
@@ -65,8 +71,13 @@ void memsc_route_init(char **envp, unsigned int host_flags)
 		return;
 	if (memsc_config.cpus)
 		place(memsc_config.cpus);
+	memsc_affinity_init();
 	if (memsc_config.require)
 		require_service(memsc_host_thread());
 	memsc_count_init();
+	if (memsc_counts && !memsc_config.always)
+		explain_unconfined();
+	memsc_policy_reset(memsc_host_thread());
+	memsc_start_quick_test();
 	memsc_routing = true;
 }

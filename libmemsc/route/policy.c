@@ -1,120 +1,95 @@
 // SPDX-License-Identifier: MIT
 #include "policy.h"
 
-#include "calls.h"
+#include "affinity.h"
 #include "config.h"
-#include "stats.h"
+#include "gate.h"
+#include "start.h"
 
-/* A ring and a worker cost about as much as this many calls. */
-#define START_DELAY 256
-#define FIRST_CREDIT 384
-#define SHORTEST_REST 256
-#define SHORTEST_CROWDED_REST 32
-#define LONGEST_REST 65536
-#define LONGEST_HINT 255
+#define SHORTEST_BACKOFF 256
+#define SHORTEST_CHEAP_BACKOFF 32
+#define ENDLESS_BACKOFF __INT_MAX__
+/* After this many calls without a back-off, the next one is short again. */
+#define GOOD_RUN 16
+
+unsigned int memsc_unconfined_reason = MEMSC_TRAP_UNCONFINED;
 
 /*
- * A core is often taken for only a moment, and to ask again costs one trap. So
- * those rests start short and grow slowly, and end soon after the core is free.
+ * A core is often taken for only a moment, and a thread is often pinned soon
+ * after its start. To ask again costs one trap at most, so those back-offs start
+ * short and grow slowly.
  */
-void memsc_policy_rest(struct memsc_thread *thread, unsigned int reason)
+void memsc_policy_back_off(struct memsc_thread *thread, unsigned int reason)
 {
-	bool crowded = reason == MEMSC_BOUNCE_CROWDED;
-	unsigned int shortest = crowded ? SHORTEST_CROWDED_REST : SHORTEST_REST;
-	unsigned int calls = thread->next_rest > shortest ? thread->next_rest : shortest;
-	unsigned int next = calls + (crowded ? calls / 4 : calls);
+	bool cheap = reason == MEMSC_BOUNCE_CROWDED || thread->mode == MEMSC_MODE_TRAP;
+	int shortest = cheap ? SHORTEST_CHEAP_BACKOFF : SHORTEST_BACKOFF;
+	int calls = thread->next_backoff > shortest ? thread->next_backoff : shortest;
+	int next = calls + (cheap ? calls / 4 : calls);
 
-	thread->rest_reason = reason;
-	thread->rest = calls;
-	thread->next_rest = next < LONGEST_REST ? next : LONGEST_REST;
-	thread->credit = FIRST_CREDIT;
+	thread->backoff_reason = reason;
+	thread->backoff = calls;
+	thread->next_backoff = next < MEMSC_REVIEW_CALLS ? next : MEMSC_REVIEW_CALLS;
+	thread->until_review = 0;
 }
 
-void memsc_policy_charge(struct memsc_thread *thread, unsigned int cost, unsigned int reason)
+void memsc_policy_bounced(struct memsc_thread *thread, unsigned int reason)
 {
-	unsigned int credit = thread->credit;
-
-	if (memsc_config.always)
-		return;
-	if (credit >= cost)
-		thread->credit = credit - cost;
-	else
-		memsc_policy_rest(thread, reason);
-}
-
-void memsc_policy_reset(struct memsc_thread *thread)
-{
-	thread->rest = 0;
-	thread->rest_reason = 0;
-	thread->next_rest = 0;
-	thread->credit = 0;
-	thread->shard = 0;
-	for (int i = 0; i < MEMSC_FD_HINTS; i++)
-		thread->hints[i].traits = 0;
-}
-
-bool memsc_policy_delay(struct memsc_thread *thread)
-{
-	if (memsc_config.always || thread->rest_reason)
-		return false;
-	thread->rest_reason = MEMSC_TRAP_STARTING;
-	thread->rest = START_DELAY - 1;
-	thread->credit = FIRST_CREDIT;
-	return true;
-}
-
-void memsc_policy_before_fork(struct memsc_thread *thread)
-{
-	if (thread->rest_reason == MEMSC_TRAP_STARTING && !thread->ring.entries)
-		thread->rest = START_DELAY;
-}
-
-static void add_hint(struct memsc_thread *thread, unsigned int traits, int fd)
-{
-	struct memsc_hint *hint = memsc_policy_hint(thread, traits, fd);
-	unsigned int span = hint ? 2U * hint->span + 1 : 1;
-
-	if (memsc_config.always || !traits)
-		return;
-	hint = &thread->hints[(unsigned int)fd % MEMSC_FD_HINTS];
-	hint->fd = fd;
-	hint->traits = traits;
-	hint->span = span < LONGEST_HINT ? span : LONGEST_HINT;
-	hint->rest = hint->span;
-}
-
-unsigned int memsc_policy_follow(struct memsc_hint *hint, long nr)
-{
-	/* A try that bounced would have refilled the rest. */
-	if (!hint->rest || nr == __NR_close) {
-		hint->traits = 0;
-		return 0;
-	}
-	if (!--hint->rest)
-		return 0;
-	return hint->traits & MEMSC_T_FD0 ? MEMSC_BOUNCE_FILE : MEMSC_BOUNCE_WOULD_BLOCK;
-}
-
-void memsc_policy_bounced(struct memsc_thread *thread, long nr, int fd, unsigned int reason)
-{
-	unsigned int traits = memsc_traits(nr);
-
 	switch (reason) {
 	case MEMSC_BOUNCE_FILE:
-		if (!(traits & MEMSC_T_PATH1) && nr != __NR_close)
-			add_hint(thread, traits & MEMSC_T_FD0, fd);
-		break;
 	case MEMSC_BOUNCE_WOULD_BLOCK:
-		add_hint(thread, traits & (MEMSC_T_IN | MEMSC_T_OUT), fd);
-		break;
 	case MEMSC_BOUNCE_CALL:
 	case MEMSC_BOUNCE_CONTEXT:
 	case MEMSC_BOUNCE_SECCOMP:
 		break;
 	default:
+		if (thread->until_review <= MEMSC_REVIEW_CALLS - GOOD_RUN)
+			thread->next_backoff = 0;
 		/* The next call would fare no better, under any policy. */
-		memsc_policy_rest(thread, reason);
-		return;
+		memsc_policy_back_off(thread, reason);
 	}
-	memsc_policy_charge(thread, MEMSC_COST_BOUNCE, reason);
+}
+
+static enum memsc_mode choose_mode(const struct memsc_thread *thread)
+{
+	enum memsc_mode mode = MEMSC_MODE_TRAP;
+
+	if (memsc_config.spin)
+		return MEMSC_MODE_SPIN;
+	if (memsc_affinity_matters)
+		mode = memsc_affinity_mode(thread->mode);
+	return mode == MEMSC_MODE_TRAP && memsc_config.always ? MEMSC_MODE_SLEEP : mode;
+}
+
+unsigned int memsc_policy_review(struct memsc_thread *thread)
+{
+	enum memsc_mode mode = choose_mode(thread);
+
+	if (mode != thread->mode || !thread->backoff_reason)
+		thread->next_backoff = 0;
+	if (mode == MEMSC_MODE_TRAP)
+		memsc_stop_forwarding(thread);
+	else if (mode != thread->mode)
+		memsc_replace_ring(thread);
+	thread->mode = mode;
+
+	if (mode != MEMSC_MODE_TRAP) {
+		thread->backoff_reason = 0;
+		thread->backoff = 0;
+		thread->until_review = MEMSC_REVIEW_CALLS;
+		return 0;
+	}
+	memsc_policy_back_off(thread, memsc_unconfined_reason);
+	if (!memsc_affinity_matters)
+		thread->backoff = ENDLESS_BACKOFF;
+	return memsc_unconfined_reason;
+}
+
+/* The review cannot wait for the next call: the ring of a thread that spins keeps a core busy. */
+void memsc_policy_moved(struct memsc_thread *thread)
+{
+	if (thread->suspended)
+		return;
+	memsc_policy_reset(thread);
+	if (!thread->flight)
+		memsc_policy_review(thread);
 }

@@ -1,24 +1,24 @@
 // SPDX-License-Identifier: MIT
 /*
- * The path that every call takes. A call that a polling worker serves, or that
- * traps while its thread rests, runs no code outside this file.
+ * The path past the quick test. A call that a polling worker serves, or that
+ * traps while its thread backs off, runs no code outside this file.
  */
 #include "route.h"
 
 #include "calls.h"
-#include "config.h"
 #include "count.h"
 #include "flight.h"
 #include "gate.h"
 #include "hide.h"
 #include "hooks.h"
 #include "policy.h"
-#include "rest.h"
+#include "quick.h"
 #include "start.h"
 
 #define noinline __attribute__((noinline))
 
 bool memsc_routing;
+long memsc_quick_offset;
 
 static bool forward(struct memsc_thread *thread, long nr, const long args[6],
 		    const volatile int *stop, long *result);
@@ -34,7 +34,8 @@ static noinline bool start_and_forward(struct memsc_thread *thread, long nr, con
 		return memsc_count(thread, memsc_halt_reason());
 	if (memsc_ring_inherited(thread)) {
 		thread->ring.entries = 0;
-		memsc_policy_reset(thread);
+		thread->shard = 0;
+		thread->next_backoff = 0;
 	}
 	reason = memsc_start_ring(thread);
 	if (reason)
@@ -46,7 +47,8 @@ static inline void fill(struct memsc_entry *entry, struct memsc_flight *flight)
 {
 	entry->state = MEMSC_PREPARING;
 	entry->cancel = 0;
-	entry->flags = MEMSC_ENTRY_TRANSPARENT | (memsc_config.spin ? 0 : MEMSC_ENTRY_NOWAIT);
+	entry->flags = MEMSC_ENTRY_TRANSPARENT |
+		       (flight->thread->mode == MEMSC_MODE_SPIN ? 0 : MEMSC_ENTRY_NOWAIT);
 	entry->nr = flight->nr;
 	entry->next = MEMSC_ORDERED;
 #pragma GCC unroll 6
@@ -100,17 +102,26 @@ static noinline __attribute__((hot)) bool forward(struct memsc_thread *thread, l
 	set_flight(thread, 0);
 
 	*result = value;
-	memsc_policy_earn(thread);
 	return memsc_count(thread, MEMSC_FORWARDED);
 
 interrupted:
 	return memsc_flight_land(&flight);
 }
 
-static noinline bool follow_hint(struct memsc_thread *thread, long nr, const long args[6],
-				 const volatile int *stop, long *result, struct memsc_hint *hint)
+/* A gate that is closed may open again at once, which a thread that forwards must not miss. */
+static noinline bool route_halted(struct memsc_thread *thread)
 {
-	unsigned int reason = memsc_policy_follow(hint, nr);
+	unsigned int reason = memsc_halt_reason();
+
+	if (!thread->backoff && (thread->mode == MEMSC_MODE_TRAP || !memsc_gate_closed()))
+		memsc_policy_back_off(thread, reason);
+	return memsc_count(thread, reason);
+}
+
+static noinline bool review_and_forward(struct memsc_thread *thread, long nr, const long args[6],
+					const volatile int *stop, long *result)
+{
+	unsigned int reason = memsc_policy_review(thread);
 
 	if (reason)
 		return memsc_count(thread, reason);
@@ -122,24 +133,32 @@ static inline __attribute__((always_inline)) bool route_transparent(struct memsc
 								    const volatile int *stop,
 								    long *result)
 {
-	unsigned int rest = thread->rest;
-	struct memsc_hint *hint;
+	int backoff = thread->backoff;
 
 	if (memsc_unlikely(thread->suspended))
 		return memsc_count(thread, MEMSC_TRAP_SUSPENDED);
 	/* This is a signal handler that has no stub. */
 	if (memsc_unlikely(thread->flight))
 		return memsc_count(thread, MEMSC_TRAP_SIGNAL);
-	if (memsc_unlikely(memsc_halted()))
-		return memsc_count(thread, memsc_halt_reason());
-	if (rest && !memsc_ring_inherited(thread)) {
-		thread->rest = rest - 1;
-		return memsc_count(thread, thread->rest_reason);
+	if (backoff > 0 && !memsc_ring_inherited(thread)) {
+		thread->backoff = backoff - 1;
+		return memsc_count(thread,
+				   memsc_halted() ? memsc_halt_reason() : thread->backoff_reason);
 	}
-	hint = memsc_policy_hint(thread, memsc_traits(nr), (int)args[0]);
-	if (memsc_unlikely(hint))
-		return follow_hint(thread, nr, args, stop, result, hint);
+	if (memsc_unlikely(memsc_halted()))
+		return route_halted(thread);
+	if (memsc_unlikely(--thread->until_review < 0))
+		return review_and_forward(thread, nr, args, stop, result);
 	return forward(thread, nr, args, stop, result);
+}
+
+/* A thread that makes only such calls must get a back-off too, or it would never pass the quick test. */
+static bool route_not_transparent(struct memsc_thread *thread)
+{
+	if (__atomic_load_n(&memsc_quick_offset, __ATOMIC_RELAXED) && !thread->backoff &&
+	    !thread->suspended && !thread->flight && --thread->until_review < 0)
+		memsc_policy_review(thread);
+	return memsc_count(thread, MEMSC_TRAP_NOT_TRANSPARENT);
 }
 
 static noinline bool route_hooked(struct memsc_thread *thread, long nr, const long args[6],
@@ -163,12 +182,12 @@ __attribute__((hot)) bool memsc_route(struct memsc_thread *thread, long nr, cons
 {
 	unsigned int traits = memsc_traits(nr);
 
-	if (memsc_rests(thread, nr, args))
-		return false;
+	if (thread->backoff < 0)
+		thread->backoff = 0;
 	if (memsc_unlikely((traits & (MEMSC_T_HOOK | MEMSC_T_COMMAND)) ||
 			   memsc_names_device(traits, args) || (nr == __NR_close && memsc_counts)))
 		return route_hooked(thread, nr, args, stop, result);
 	if (!(traits & MEMSC_T_TRANSPARENT))
-		return memsc_count(thread, MEMSC_TRAP_NOT_TRANSPARENT);
+		return route_not_transparent(thread);
 	return route_transparent(thread, nr, args, stop, result);
 }

@@ -10,16 +10,13 @@
 
 #include "client.h"
 
-#define MEMSC_FD_HINTS 16
-
 struct memsc_flight;
 
-/* Remembers a descriptor whose calls bounce. */
-struct memsc_hint {
-	int fd;
-	unsigned short traits; /* of the calls that do */
-	unsigned char rest; /* such calls until the next try */
-	unsigned char span; /* what @rest started from */
+/* What a thread does with a transparent call. */
+enum memsc_mode {
+	MEMSC_MODE_TRAP,
+	MEMSC_MODE_SLEEP, /* forwards it unless it blocks, and sleeps if it takes long */
+	MEMSC_MODE_SPIN, /* forwards it even if it blocks, and never sleeps */
 };
 
 /*
@@ -36,15 +33,20 @@ struct memsc_thread {
 	 * Assembly code relies on it being first.
 	 */
 	unsigned int suspended;
+	/*
+	 * The calls to trap before the thread is reviewed. The quick test counts
+	 * it down past zero. Assembly code relies on it being an int.
+	 */
+	int backoff;
 	/* The rest is the router's own. */
-	unsigned int rest; /* calls to trap before forwarding again */
-	unsigned int rest_reason;
-	unsigned int next_rest;
-	unsigned int credit;
+	int next_backoff;
+	unsigned int backoff_reason;
+	int until_review; /* calls, in a thread that forwards */
+	enum memsc_mode mode;
 	unsigned int shard;
+	bool uses_device;
 	struct memsc_flight *volatile flight;
 	struct memsc_client ring;
-	struct memsc_hint hints[MEMSC_FD_HINTS];
 };
 
 /* Supplied by the host. It is called from signal handlers. */
@@ -53,17 +55,13 @@ memsc_hidden struct memsc_thread *memsc_host_thread(void);
 /* Until this is true, a host must trap without calling memsc_route(). */
 extern memsc_hidden bool memsc_routing;
 
-/* The program is setuid or the like: ignore the environment and only trap. */
-#define MEMSC_HOST_SECURE (1U << 0)
-/* Signal handlers may have been installed before the router was. */
-#define MEMSC_HOST_LATE (1U << 1)
-
 /*
  * Reads the MEMSC_* variables, once thread-local storage works. With the
- * defaults this makes no system call. A bad value, or MEMSC_REQUIRE where
- * memsc cannot serve, ends the process with a message.
+ * defaults its only system calls read the list of isolated CPUs. A bad value, or
+ * MEMSC_REQUIRE where memsc cannot serve, ends the process with a message. A
+ * host must not call this in a program that is setuid or the like.
  */
-memsc_hidden void memsc_route_init(char **envp, unsigned int host_flags);
+memsc_hidden void memsc_route_init(char **envp);
 
 /*
  * Offers a call to the router. If it returns true the call has been made, and
@@ -75,13 +73,13 @@ memsc_hidden void memsc_route_init(char **envp, unsigned int host_flags);
  * with no race against a signal handler that is sent after setting it.
  *
  * Hosts must offer every call with MEMSC_T_HOOK. The router never makes clone
- * or clone3 itself.
+ * or clone3 itself. Any other call may first try the quick test in quick.h.
  */
 memsc_hidden bool memsc_route(struct memsc_thread *thread, long nr, const long args[6],
 			      const volatile int *stop, long *result);
 
-/* For a host that makes a thread without offering the clone to the router. */
-memsc_hidden void memsc_route_before_thread(struct memsc_thread *thread);
+/* For a host that makes a clone call without offering it to the router. */
+memsc_hidden void memsc_route_before_clone(struct memsc_thread *thread, unsigned long flags);
 
 /* For a host whose thread ends without offering the exit to the router. */
 memsc_hidden void memsc_route_thread_exit(struct memsc_thread *thread);

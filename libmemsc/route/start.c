@@ -3,22 +3,73 @@
 
 #include <errno.h>
 
-#include "config.h"
+#include "count.h"
 #include "device.h"
 #include "filter.h"
 #include "gate.h"
 #include "policy.h"
-#include "signals.h"
+#include "quick.h"
 #include "status.h"
 
-bool memsc_started_late;
+#define DEVICE_CLOSING (-1)
 
-/* From then on, the hooks see any filter or handler that is installed. */
+/* From then on, the hooks see any filter that is installed. */
 static bool status_known;
 
-static bool device_is_open(void)
+/*
+ * The threads with @uses_device, and one more if it is kept for good. After a
+ * fork this can be too high, which only keeps the device open.
+ */
+static int device_users;
+static bool device_kept;
+
+static void allow_quick_test(void)
 {
-	return __atomic_load_n(&memsc_device_fd, __ATOMIC_RELAXED) >= 0;
+	long offset = (char *)&memsc_host_thread()->backoff - (char *)__builtin_thread_pointer();
+
+	__atomic_store_n(&memsc_quick_offset, memsc_counts ? 0 : offset, __ATOMIC_RELAXED);
+}
+
+void memsc_start_quick_test(void)
+{
+	if (device_users)
+		memsc_quick_offset = 0;
+	else
+		allow_quick_test();
+}
+
+/* False if another thread is closing the device just now. */
+static bool get_device(void)
+{
+	int users = __atomic_load_n(&device_users, __ATOMIC_RELAXED);
+
+	do {
+		if (users == DEVICE_CLOSING)
+			return false;
+	} while (!__atomic_compare_exchange_n(&device_users, &users, users + 1, true,
+					      __ATOMIC_ACQUIRE, __ATOMIC_RELAXED));
+	__atomic_store_n(&memsc_quick_offset, 0, __ATOMIC_RELAXED);
+	return true;
+}
+
+static void put_device(void)
+{
+	int users = __atomic_load_n(&device_users, __ATOMIC_RELAXED), fd;
+
+	while (!__atomic_compare_exchange_n(&device_users, &users,
+					    users == 1 ? DEVICE_CLOSING : users - 1, true,
+					    __ATOMIC_ACQ_REL, __ATOMIC_RELAXED))
+		;
+	if (users != 1)
+		return;
+	/* This also finds out if the program has put something else on the number. */
+	memsc_retire_workers();
+	fd = __atomic_exchange_n(&memsc_device_fd, -1, __ATOMIC_RELAXED);
+	if (fd >= 0)
+		memsc_trap(__NR_close, fd);
+	allow_quick_test();
+	/* Pairs with get_device(), whose caller must find the device closed. */
+	__atomic_store_n(&device_users, 0, __ATOMIC_RELEASE);
 }
 
 static unsigned int explain(int error)
@@ -63,35 +114,65 @@ static unsigned int check_status(bool unless_traced)
 		return reason;
 	if (status.traced && unless_traced)
 		return MEMSC_BOUNCE_TRACED;
-	if (memsc_started_late)
-		memsc_signals_adopt(status.caught);
 	__atomic_store_n(&status_known, true, __ATOMIC_RELEASE);
 	return 0;
 }
 
-static unsigned int open_device(bool unless_traced)
+bool memsc_filters_allow_start(void)
 {
-	return check_status(unless_traced) ?: explain(memsc_device_open());
+	unsigned int reason;
+	unsigned long mask;
+
+	if (__atomic_load_n(&status_known, __ATOMIC_ACQUIRE))
+		return true;
+	if (!memsc_gate_enter_masked(&mask))
+		return false;
+	reason = check_status(false);
+	memsc_gate_leave_masked(mask);
+	return !reason;
 }
 
-void memsc_start_device(void)
+/* Returns 0 if the caller has become one of the device's users, or else why not. */
+static unsigned int open_device(bool unless_traced)
+{
+	unsigned int reason = check_status(unless_traced);
+
+	if (reason)
+		return reason;
+	if (!get_device())
+		return MEMSC_TRAP_NO_RING;
+	reason = explain(memsc_device_open());
+	if (reason)
+		put_device();
+	return reason;
+}
+
+void memsc_keep_device(void)
 {
 	unsigned long mask;
 
-	if (device_is_open() || memsc_halted() || !memsc_gate_enter_masked(&mask))
+	if (__atomic_load_n(&device_kept, __ATOMIC_RELAXED) || memsc_halted() ||
+	    !memsc_gate_enter_masked(&mask))
 		return;
-	open_device(false);
+	if (!open_device(false))
+		__atomic_store_n(&device_kept, true, __ATOMIC_RELAXED);
 	memsc_gate_leave_masked(mask);
 }
 
 static unsigned int create_ring(struct memsc_thread *thread)
 {
-	unsigned int flags = memsc_config.spin ? MEMSC_RING_WATCHED : 0;
-	unsigned int reason = open_device(true);
+	unsigned int flags = thread->mode == MEMSC_MODE_SPIN ? MEMSC_RING_WATCHED : 0;
+	unsigned int reason;
 
-	/* A signal handler may have got here first. */
-	if (reason || memsc_client_alive(&thread->ring))
+	/* A signal handler may have got here first, or have had the thread reviewed. */
+	if (memsc_client_alive(&thread->ring))
+		return 0;
+	if (thread->mode == MEMSC_MODE_TRAP)
+		return memsc_unconfined_reason;
+	reason = thread->uses_device ? 0 : open_device(true);
+	if (reason)
 		return reason;
+	thread->uses_device = true;
 	return memsc_client_create(&thread->ring, flags, 1) ? MEMSC_TRAP_NO_RING : 0;
 }
 
@@ -100,14 +181,12 @@ unsigned int memsc_start_ring(struct memsc_thread *thread)
 	unsigned int reason = MEMSC_BOUNCE_SECCOMP;
 	unsigned long mask;
 
-	if (memsc_policy_delay(thread))
-		return MEMSC_TRAP_STARTING;
 	if (memsc_gate_enter_masked(&mask)) {
 		reason = create_ring(thread);
 		memsc_gate_leave_masked(mask);
 	}
 	if (reason)
-		memsc_policy_rest(thread, reason);
+		memsc_policy_back_off(thread, reason);
 	return reason;
 }
 
@@ -121,8 +200,33 @@ void memsc_stop_ring(struct memsc_thread *thread)
 	thread->ring.entries = 0;
 }
 
+static void stop_masked(struct memsc_thread *thread, bool leaves_device)
+{
+	unsigned long mask;
+	bool inside = thread->uses_device && memsc_gate_enter_masked(&mask);
+
+	memsc_stop_ring(thread);
+	if (!inside)
+		return;
+	if (leaves_device && thread->uses_device) {
+		thread->uses_device = false;
+		put_device();
+	}
+	memsc_gate_leave_masked(mask);
+}
+
+void memsc_replace_ring(struct memsc_thread *thread)
+{
+	stop_masked(thread, false);
+}
+
+void memsc_stop_forwarding(struct memsc_thread *thread)
+{
+	stop_masked(thread, true);
+}
+
 void memsc_retire_workers(void)
 {
-	if (device_is_open())
+	if (memsc_device_is_open())
 		memsc_device_ioctl(MEMSC_IOC_RETIRE, 0);
 }

@@ -20,8 +20,8 @@ static const char *const outcome_texts[MEMSC_OUTCOMES] = {
 	[MEMSC_BOUNCE_NO_WORKER] = "no worker could be started",
 	[MEMSC_BOUNCE_DISABLED] = "the module has been switched off",
 	[MEMSC_TRAP_NOT_TRANSPARENT] = "the call is never forwarded",
-	[MEMSC_TRAP_STARTING] = "the thread had only just started",
-	[MEMSC_TRAP_SPARSE] = "calls were too sparse or too slow to gain",
+	[MEMSC_TRAP_UNCONFINED] = "the thread is not confined to isolated CPUs",
+	[MEMSC_TRAP_ALONE] = "no other thread could have run meanwhile",
 	[MEMSC_TRAP_NO_MODULE] = "the module is not loaded",
 	[MEMSC_TRAP_NO_PERMISSION] = "no permission to open /dev/memsc",
 	[MEMSC_TRAP_NO_RING] = "no ring could be made",
@@ -88,5 +88,7 @@ size_t memsc_stats_format(const struct memsc_stats *stats, char text[MEMSC_STATS
 		memsc_put(&out, memsc_outcome_text(reason));
 		memsc_put_char(&out, '\n');
 	}
+	if (!forwarded && total(stats, MEMSC_TRAP_UNCONFINED))
+		memsc_put(&out, "memsc: to forward calls, " MEMSC_UNCONFINED_ADVICE "\n");
 	return out.at - text;
 }

@@ -12,8 +12,8 @@
 enum memsc_outcome {
 	MEMSC_FORWARDED = 0,
 	MEMSC_TRAP_NOT_TRANSPARENT = MEMSC_BOUNCE_LIMIT,
-	MEMSC_TRAP_STARTING,
-	MEMSC_TRAP_SPARSE,
+	MEMSC_TRAP_UNCONFINED,
+	MEMSC_TRAP_ALONE,
 	MEMSC_TRAP_NO_MODULE,
 	MEMSC_TRAP_NO_PERMISSION,
 	MEMSC_TRAP_NO_RING,
@@ -41,6 +41,9 @@ struct memsc_stats {
 /* Writes the report, whole lines with no terminator. Returns its length. */
 memsc_hidden size_t memsc_stats_format(const struct memsc_stats *stats,
 				       char text[MEMSC_STATS_TEXT_SIZE]);
+
+/* What to try for MEMSC_TRAP_UNCONFINED. */
+#define MEMSC_UNCONFINED_ADVICE "try --policy always, or --cpus with CPUs that isolcpus= names"
 
 /* Why a call trapped, in a few words. */
 memsc_hidden const char *memsc_outcome_text(unsigned int outcome);

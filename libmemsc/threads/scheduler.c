@@ -134,7 +134,7 @@ static void try_to_start(void)
 {
 	unsigned long epoch;
 
-	memsc_route_before_thread(this_thread());
+	memsc_route_before_clone(this_thread(), CLONE_THREAD);
 	if (libc.threads_minus_1 != 1 || this_thread()->suspended || memsc_halted() ||
 	    peek(memsc_device_fd) < 0 || memsc_filter_present() || !memsc_gate_enter())
 		return;

@@ -58,7 +58,7 @@ static unsigned int reason_to_trap(const struct memsc_fiber *self, unsigned int 
 	if (memsc_scheduler.batches)
 		return MEMSC_BOUNCE_CROWDED;
 	/* With no other fiber to run meanwhile, a worker only adds delay. */
-	return memsc_config.always || peek(self->home->count) ? 0 : MEMSC_TRAP_SPARSE;
+	return memsc_config.always || peek(self->home->count) ? 0 : MEMSC_TRAP_ALONE;
 }
 
 static long trap(struct memsc_fiber *self, struct wait *wait, unsigned int reason)

@@ -42,8 +42,13 @@ class System(Case):
     def test_a_sound_system_passes_every_check(self):
         topics = re.findall(r"(?m)^ok +(\w+)", self.doctor(status=0))
         self.assertEqual(
-            " ".join(topics), "module access version programs seccomp audit trial glibc"
+            " ".join(topics), "module access version programs policy seccomp audit trial glibc"
         )
+
+    def test_the_default_policy_is_explained(self):
+        self.assertRegex(self.doctor(status=0), "policy +no CPU is isolated.*--policy always")
+        report = self.doctor(status=0, variables={"MEMSC_ISOLATED_CPUS": "0"})
+        self.assertRegex(report, "policy .*confined to CPU 0 forward")
 
     def test_a_missing_module(self):
         subprocess.run(["rmmod", "memsc"], check=True)

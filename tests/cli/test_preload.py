@@ -37,15 +37,22 @@ class Interposing(Scenarios, Case):
 
 
 class Waking(Case):
-    def test_a_short_program_is_left_alone(self):
-        self.probe("idle", "intact")
-        self.probe("idle", "intact", policy="auto", wait="sleep")
+    def test_an_unconfined_program_is_left_alone(self):
+        self.probe("plain_handler", "intact")
+        self.probe("plain_handler", "intact", policy="auto", wait="sleep", require=1, cpus="0-1")
 
-    def test_a_busy_program_comes_to_be_forwarded(self):
+    def test_without_isolated_cpus_nothing_wakes_it(self):
+        for scenario in "plain_handler", "thread", "own_filter":
+            self.probe(scenario, "intact", isolated_cpus="")
+
+    def test_a_program_that_confines_itself_comes_to_be_forwarded(self):
         self.probe("busy", AWAKE)
 
-    def test_stdio_wakes_it_without_noticing(self):
-        self.probe("stdio", AWAKE)
+    def test_a_confined_program_is_served_from_its_start(self):
+        self.probe("idle", AWAKE, cpus=0)
+
+    def test_the_program_does_not_notice_it_waking(self):
+        self.probe("unnoticed", AWAKE)
 
     def test_a_handler_from_before_passes_the_router(self):
         self.probe("early_handler", AWAKE)

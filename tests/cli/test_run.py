@@ -155,13 +155,15 @@ class Options(Case):
             (["run", "--policy", "often", "echo"], "--policy must be auto or always, not 'often'"),
             (["run", "--wait=", "echo"], "--wait must be sleep or spin"),
             (["run", "--cpus", "1-0", "echo"], "'1-0'"),
+            (["run", "--spin-cpus", "first", "echo"], "--spin-cpus must be a list of CPUs"),
+            (["run", "--spin-cpus", "0,900", "echo"], "no CPU 900"),
             (["run", "--cpus", "900", "echo"], "CPU 900"),
             (["run", "--cpus", "0,900", "echo"], "CPU 900"),
         ]:
             self.assert_fails(memsc(*arguments), 125, culprit)
 
     def test_bad_variables_are_named(self):
-        for name in "POLICY", "WAIT", "CPUS", "REQUIRE", "STATS":
+        for name in "POLICY", "WAIT", "SPIN_CPUS", "ISOLATED_CPUS", "CPUS", "REQUIRE", "STATS":
             result = run("echo", variables={f"MEMSC_{name}": "maybe"})
             self.assert_fails(result, 125, f"MEMSC_{name} must", "'maybe'")
 

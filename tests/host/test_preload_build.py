@@ -62,6 +62,10 @@ class Library(unittest.TestCase):
     def test_it_needs_no_other_library(self):
         self.assertNotIn("NEEDED", output("readelf", "-d", LIBRARY))
 
+    def test_the_launcher_needs_only_libc(self):
+        needed = re.findall(r"NEEDED.*\[(.*)\]", output("readelf", "-d", BUILD / "bin/memsc"))
+        self.assertEqual(needed, ["libc.so.6"])
+
     def test_it_uses_no_vector_register(self):
         code = output("objdump", "-d", LIBRARY)
         self.assertIn("<memsc_route>:", code)
@@ -75,7 +79,8 @@ class Library(unittest.TestCase):
     def test_a_short_program_pays_only_for_loading_it(self):
         def calls(preload):
             trace = output(
-                "strace", "-o/dev/stdout", "-E", f"LD_PRELOAD={preload}", "/bin/cat", "/dev/null"
+                *("strace", "-o/dev/stdout", "-EMEMSC_ISOLATED_CPUS=none"),
+                *(f"-ELD_PRELOAD={preload}", "/bin/cat", "/dev/null"),
             )
             return Counter(re.findall(r"^\w+(?=\()", trace, re.M))
 

@@ -14,3 +14,15 @@ class Placement(Case):
         """
         owner, *workers = (line.split()[1] for line in self.output("--smp=3", script=script))
         self.assertEqual((owner, set(workers)), ("0", {"0-1"}))
+
+    def test_by_default_only_threads_on_isolated_cpus_are_forwarded(self):
+        script = """
+            cd $MEMSC_BUILD/tests/programs
+            for scenario in stays_unconfined moves_itself is_moved_by_a_sibling; do
+                memsc run glibc/policy $scenario 1 0
+                musl-static/policy $scenario 1 0
+            done
+            LD_PRELOAD=$MEMSC_BUILD/lib/libmemsc-preload.so taskset -c 1 glibc/policy starts_confined 1 0
+            memsc run printenv MEMSC_ISOLATED_CPUS
+        """
+        self.assertEqual(self.output("--smp=3", "--append=isolcpus=1,2", script=script), ["1-2"])

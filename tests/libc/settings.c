@@ -71,7 +71,9 @@ TEST(statistics_give_counts_and_reasons)
 	EXPECT_STREQ("memsc:          0 forwarded (0.0%)\n"
 		     "memsc:         11 trapped\n"
 		     "memsc:          1   the call is never forwarded\n"
-		     "memsc:         10   the thread had only just started\n",
+		     "memsc:         10   the thread is not confined to isolated CPUs\n"
+		     "memsc: to forward calls, try --policy always, "
+		     "or --cpus with CPUs that isolcpus= names\n",
 		     output);
 	EXPECT_EQ(0, run("MEMSC_STATS=1", "MEMSC_POLICY=always"));
 	EXPECT_OUTPUT(" 10 forwarded (90.9%)\n");
@@ -147,13 +149,14 @@ TEST(cpus_keeps_a_narrower_place)
 TEST(a_bad_list_of_cpus_is_refused)
 {
 	static char *const lists[] = {
-		"MEMSC_CPUS=1-0",  "MEMSC_CPUS=0,",  "MEMSC_CPUS=-1",
-		"MEMSC_CPUS=1024", "MEMSC_CPUS=0 1", "MEMSC_CPUS=4294967296",
+		"MEMSC_CPUS=1-0",      "MEMSC_CPUS=0,",		 "MEMSC_CPUS=-1",
+		"MEMSC_CPUS=1024",     "MEMSC_CPUS=0 1",	 "MEMSC_CPUS=4294967296",
+		"MEMSC_SPIN_CPUS=one", "MEMSC_ISOLATED_CPUS=0-",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
 		EXPECT_EQ(TROUBLE, run(lists[i]));
-		EXPECT_OUTPUT("expected a list of CPUs");
+		EXPECT_OUTPUT(" a list of CPUs");
 	}
 	EXPECT_EQ(TROUBLE, run("MEMSC_CPUS=1023"));
 	EXPECT_OUTPUT("may run on none of those CPUs");
@@ -162,7 +165,7 @@ TEST(a_bad_list_of_cpus_is_refused)
 TEST(require_leaves_the_policy_as_it_is)
 {
 	EXPECT_EQ(0, run("MEMSC_REQUIRE=1", "MEMSC_STATS=1"));
-	EXPECT_OUTPUT(" 10   the thread had only just started");
+	EXPECT_OUTPUT(" 10   the thread is not confined to isolated CPUs");
 }
 
 static int mount_tmpfs_privately(const char *path)
@@ -175,6 +178,8 @@ TEST(without_the_module_programs_trap_unless_they_require_it)
 {
 	ASSERT_EQ(0, mount_tmpfs_privately("/dev"));
 	EXPECT_EQ(0, run("MEMSC_POLICY=always", "MEMSC_STATS=1"));
+	EXPECT_OUTPUT(" 10   the module is not loaded");
+	EXPECT_EQ(0, run("MEMSC_STATS=1"));
 	EXPECT_OUTPUT(" 10   the module is not loaded");
 	EXPECT_EQ(TROUBLE, run("MEMSC_REQUIRE=1"));
 	EXPECT_STREQ("memsc: MEMSC_REQUIRE=1: the module is not loaded\n", output);

@@ -9,7 +9,7 @@
 #define CHECK(condition) \
 	((condition) ? (void)0 : err(1, "%s:%d: %s", __FILE__, __LINE__, #condition))
 
-/* Far more calls than wake the library. */
+/* Far more calls than a test needs to see. */
 #define MANY_CALLS 2000
 #define NOBODY 65534
 

@@ -6,9 +6,9 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stddef.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -29,13 +29,29 @@ static void make_many_calls(int signal __attribute__((unused)))
 		close(-1);
 }
 
+/* The tests declare CPU 0 isolated. */
+static void confine(void)
+{
+	cpu_set_t first;
+
+	CPU_ZERO(&first);
+	CPU_SET(0, &first);
+	CHECK(!sched_setaffinity(0, sizeof(first), &first));
+}
+
+static void forward_confined(void)
+{
+	confine();
+	await_forwarding();
+}
+
 SCENARIO(idle)
 {
 }
 
 SCENARIO(busy)
 {
-	await_forwarding();
+	forward_confined();
 }
 
 SCENARIO(many_calls)
@@ -43,25 +59,28 @@ SCENARIO(many_calls)
 	make_many_calls(0);
 }
 
-/* Its arguments are in vector registers, and its string in the loader's buffer. */
-SCENARIO(stdio)
+/* The string is in the loader's buffer. */
+SCENARIO(unnoticed)
 {
-	FILE *null = fopen("/dev/null", "w");
-	char *text, *error, *copy;
-	size_t size;
-	FILE *memory = open_memstream(&text, &size);
+	char *error, *copy;
 
 	CHECK(!dlopen("/no/such/library", RTLD_NOW));
 	error = dlerror();
 	copy = strdup(error);
-	for (int i = 0; i < MANY_CALLS; i++) {
-		errno = EDOM;
-		rewind(memory);
-		fprintf(memory, "%.1f %d %.2f", 1.5, 2, 3.25);
-		CHECK(errno == EDOM && !fflush(memory) && !strcmp(text, "1.5 2 3.25"));
-		fputs(error, null);
-	}
-	CHECK(!strcmp(error, copy));
+	errno = EDOM;
+	confine();
+	CHECK(errno == EDOM && !strcmp(error, copy));
+}
+
+SCENARIO(plain_handler)
+{
+	void *in_kernel[4];
+
+	signal(SIGUSR1, make_many_calls);
+	CHECK(!setuid(0));
+	make_many_calls(0);
+	CHECK(!memsc_trap(SYS_rt_sigaction, SIGUSR1, NULL, in_kernel, sizeof(long)));
+	CHECK(in_kernel[0] == make_many_calls);
 }
 
 SCENARIO(early_handler)
@@ -71,7 +90,7 @@ SCENARIO(early_handler)
 
 	signal(SIGUSR1, make_many_calls);
 	CHECK(!libc_is_rewritten());
-	await_forwarding();
+	forward_confined();
 	CHECK(!sigaction(SIGUSR1, NULL, &seen) && seen.sa_handler == make_many_calls);
 	CHECK(!memsc_trap(SYS_rt_sigaction, SIGUSR1, NULL, in_kernel, sizeof(long)));
 	CHECK(in_kernel[0] != make_many_calls);
@@ -81,6 +100,7 @@ static int wake_pipe[2];
 
 static void wake_and_write(int signal)
 {
+	confine();
 	make_many_calls(signal);
 	CHECK(write(wake_pipe[1], "x", 1) == 1);
 }
@@ -95,7 +115,7 @@ SCENARIO(in_handler)
 	signal(SIGALRM, wake_and_write);
 	setitimer(ITIMER_REAL, &soon, NULL);
 	CHECK(read(wake_pipe[0], &byte, 1) == 1);
-	await_forwarding();
+	forward_confined();
 }
 
 SCENARIO(in_vfork_child)
@@ -103,11 +123,12 @@ SCENARIO(in_vfork_child)
 	pid_t child = vfork();
 
 	if (!child) {
+		confine();
 		make_many_calls(0);
 		_exit(0);
 	}
 	CHECK(waitpid(child, NULL, 0) == child && !libc_is_rewritten());
-	await_forwarding();
+	forward_confined();
 }
 
 static void *wait_for_ever(void *unused)
@@ -129,7 +150,7 @@ SCENARIO(unseen_thread)
 	pthread_t thread;
 
 	CHECK(!create(&thread, NULL, wait_for_ever, NULL));
-	await_forwarding();
+	forward_confined();
 }
 
 SCENARIO(breakpoint)
@@ -139,15 +160,16 @@ SCENARIO(breakpoint)
 
 	CHECK(!mprotect(page, 4096, PROT_READ | PROT_WRITE | PROT_EXEC));
 	*code = OPCODE_BREAKPOINT;
-	await_forwarding();
+	forward_confined();
 	CHECK(*code == OPCODE_BREAKPOINT);
 }
 
 SCENARIO(dropping_root)
 {
+	confine();
 	CHECK(!setgid(NOBODY) && !setuid(NOBODY));
 	CHECK(!prctl(PR_SET_DUMPABLE, 1));
-	await_forwarding();
+	forward_confined();
 }
 
 static void kill_for_ioctl_and_writable_code(void)
@@ -169,11 +191,13 @@ static void kill_for_ioctl_and_writable_code(void)
 SCENARIO(own_filter)
 {
 	kill_for_ioctl_and_writable_code();
+	confine();
 	make_many_calls(0);
 }
 
 SCENARIO(inherited_filter)
 {
 	kill_for_ioctl_and_writable_code();
+	confine();
 	CHECK(!execl("/proc/self/exe", "probe", "many_calls", NULL));
 }

@@ -64,6 +64,7 @@ class Case(unittest.TestCase):
         return result.output
 
     def probe(self, scenario, glibc, launcher=(), **options):
+        options = {"isolated_cpus": 0} | options
         output = self.succeed(*launcher, PROBE, scenario, **options).output
         self.assertEqual(output.decode(), f"{glibc}\n")
 

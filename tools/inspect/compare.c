@@ -36,6 +36,7 @@ static const char help[] =
 	"  --cpus LIST           run both sides on these CPUs\n"
 	"  --policy auto|always  as for memsc run\n"
 	"  --wait sleep|spin     as for memsc run\n"
+	"  --spin-cpus LIST      as for memsc run\n"
 	"  --threads N|auto      as for memsc run\n"
 	"  -h, --help            print this\n"
 	"\n"
@@ -48,7 +49,7 @@ static const char help[] =
 
 struct plan {
 	struct child sides[SIDES];
-	char *run_options[4]; /* "--option=value" for `memsc run`, or null */
+	char *run_options[5]; /* "--option=value" for `memsc run`, or null */
 	const char *cpus, *input;
 	int pairs, status;
 	bool json, show_output;
@@ -65,6 +66,7 @@ static void parse_options(int argc, char **argv, struct plan *plan)
 		{ "cpus", required_argument, NULL, 'c' },
 		{ "policy", required_argument, NULL, 'p' },
 		{ "wait", required_argument, NULL, 'w' },
+		{ "spin-cpus", required_argument, NULL, 'S' },
 		{ "threads", required_argument, NULL, 't' },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
@@ -100,6 +102,9 @@ static void parse_options(int argc, char **argv, struct plan *plan)
 			break;
 		case 't':
 			plan->run_options[3] = format("--threads=%s", optarg);
+			break;
+		case 'S':
+			plan->run_options[4] = format("--spin-cpus=%s", optarg);
 			break;
 		default:
 			fputs(help, stdout);
@@ -143,7 +148,7 @@ static void check_service(char **command)
 static const cpu_set_t *parse_cpus(const char *list)
 {
 	static union {
-		unsigned long words[MEMSC_MAX_CPUS / 64];
+		unsigned long words[MEMSC_CPU_WORDS];
 		cpu_set_t set;
 	} cpus;
 

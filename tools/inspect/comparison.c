@@ -76,6 +76,8 @@ static void print_calls(const struct figures *figures)
 	printf("forwarded  %llu of %llu calls (%.1f%%)\n", forwarded, all, tenths / 10.0);
 	if (figures->main_reason)
 		printf("trapped    mostly because: %s\n", memsc_outcome_text(figures->main_reason));
+	if (!forwarded && figures->calls[MEMSC_TRAP_UNCONFINED])
+		puts("note       to forward calls, " MEMSC_UNCONFINED_ADVICE);
 }
 
 static void print_verdict(const struct figures *figures)

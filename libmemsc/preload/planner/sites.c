@@ -27,10 +27,13 @@ static enum plan_need need_of(long number)
 	return memsc_traits(number) & MEMSC_T_TRANSPARENT ? PLAN_USEFUL : PLAN_COUNTED;
 }
 
-static bool may_clone(long number)
+/* The kind of quick test that a site gets. */
+static enum plan_target entry_for(long number)
 {
-	return number == NUMBER_VARIES || number == __NR_vfork || number == __NR_clone ||
-	       number == __NR_clone3;
+	if (number == NUMBER_VARIES || number == __NR_vfork || number == __NR_clone ||
+	    number == __NR_clone3)
+		return PLAN_TO_ENTER_ANY;
+	return memsc_traits(number) & MEMSC_T_HOOK ? PLAN_TO_ENTER : PLAN_TO_ENTER_BACKOFF;
 }
 
 static void add_patch(struct planner *planner, struct insn *head, struct plan_patch *patch)
@@ -113,7 +116,7 @@ static bool cover(struct planner *planner, struct insn *insn)
 	if (trace->length == MAX_TRACE || insn->patched)
 		return false;
 	trace->steps[trace->length++] = insn;
-	covered = trampoline_for_trace(&patch, planner->code, trace, may_clone(planner->number));
+	covered = trampoline_for_trace(&patch, planner->code, trace, entry_for(planner->number));
 	if (covered && insn->length >= PLAN_JUMP_SIZE) {
 		add_patch(planner, insn, &patch);
 	} else if (covered && !(planner->may_hop && trace->length > 1 &&

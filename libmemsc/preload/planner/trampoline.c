@@ -134,22 +134,21 @@ static struct writer begin(struct plan_patch *patch, const struct code *code,
 
 /* `syscall` destroys %rcx and %r11, so both are free at a site. */
 bool trampoline_for_trace(struct plan_patch *patch, const struct code *code,
-			  const struct trace *trace, bool may_clone)
+			  const struct trace *trace, enum plan_target entry)
 {
 	/* The address after the 12 bytes of the exit that follows. */
 	static const char lea_r11[] = { 0x4c, 0x8d, 0x1d, 12, 0, 0, 0 };
 	const struct insn *site = trace->steps[0];
-	uint32_t after = site->address + site->length;
 	struct writer writer = begin(patch, code, trace->steps[trace->length - 1]);
 
 	for (size_t i = trace->length - 1; i > 0; i--)
 		put_copy(&writer, code, trace->steps[i], trace->steps[i - 1]);
-	if (may_clone)
+	if (entry == PLAN_TO_ENTER_ANY)
 		put(&writer, lea_r11, sizeof(lea_r11));
-	put_exit(&writer, after, may_clone ? PLAN_TO_ENTER_CLONE : PLAN_TO_ENTER);
-	if (may_clone) {
+	put_exit(&writer, site->address, entry);
+	if (entry == PLAN_TO_ENTER_ANY) {
 		put(&writer, code->image->bytes + site->address, site->length);
-		put_exit(&writer, after, PLAN_TO_VFORK_RETURN);
+		put_exit(&writer, site->address + site->length, PLAN_TO_VFORK_RETURN);
 	}
 	return !writer.failed;
 }

@@ -14,9 +14,9 @@ struct trace {
 	size_t length;
 };
 
-/* False if the trace cannot run elsewhere, or does not fit. */
+/* @entry is one of PLAN_TO_ENTER*. False if the trace cannot run elsewhere, or does not fit. */
 bool trampoline_for_trace(struct plan_patch *patch, const struct code *code,
-			  const struct trace *trace, bool may_clone);
+			  const struct trace *trace, enum plan_target entry);
 
 /* For a direct call of, or jump to, the function that cancellable calls share. */
 void trampoline_for_cancellable(struct plan_patch *patch, const struct code *code,

@@ -23,6 +23,7 @@ char *subject_field(const struct subject *subject, const char *name);
 bool check_module(struct memsc_info *info);
 
 void check_cores(const struct subject *subject, const struct memsc_info *info);
+void check_policy(void);
 
 /* Forwards a call from a child, which has this process's filters and tracers. */
 void check_forwarding(void);

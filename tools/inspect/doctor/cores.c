@@ -10,11 +10,13 @@
 #include "finding.h"
 #include "textio.h"
 
+#define ISOLATED_AT_BOOT "/sys/devices/system/cpu/isolated"
+
 /* Empty if @list is null or names no CPU. */
 static cpu_set_t parse(const char *list)
 {
 	union {
-		unsigned long words[MEMSC_MAX_CPUS / 64];
+		unsigned long words[MEMSC_CPU_WORDS];
 		cpu_set_t set;
 	} cpus;
 
@@ -56,7 +58,7 @@ static cpu_set_t cpuset_of(const struct subject *subject)
 
 static bool are_isolated(const cpu_set_t *cores)
 {
-	cpu_set_t at_boot = parse(read_text("/sys/devices/system/cpu/isolated"));
+	cpu_set_t at_boot = parse(read_text(ISOLATED_AT_BOOT));
 	cpu_set_t isolated = parse(read_text("/sys/fs/cgroup/cpuset.cpus.isolated"));
 
 	CPU_OR(&isolated, &isolated, &at_boot);
@@ -94,4 +96,17 @@ void check_cores(const struct subject *subject, const struct memsc_info *info)
 			   format("for steady latency, boot with isolcpus=%s", list));
 	else
 		found_ok("cores", format("dedicated and isolated: %s", list));
+}
+
+void check_policy(void)
+{
+	const char *given = getenv("MEMSC_ISOLATED_CPUS");
+	cpu_set_t isolated =
+		parse(given && !is_word(given, "") ? given : read_text(ISOLATED_AT_BOOT));
+
+	if (CPU_COUNT(&isolated))
+		found_ok("policy", format("by default, only threads confined to CPU %s forward",
+					  spell(&isolated)));
+	else
+		found_ok("policy", "no CPU is isolated, so forwarding needs --policy always");
 }

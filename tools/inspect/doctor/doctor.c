@@ -75,6 +75,7 @@ int command_doctor(int argc, char **argv)
 	usable = check_module(&info);
 	if (usable) {
 		check_cores(&subject, &info);
+		check_policy();
 		check_forwarding();
 	}
 	if (subject.pid)

@@ -98,8 +98,9 @@ static void explain_idleness(const struct subject *subject)
 		found_problem("process", "it has no ring, and is not in the group memsc",
 			      "add its user to the group, and restart it");
 	else
-		found_note("process", "it has no ring: it may have made too few calls so far",
-			   "give it work, or restart it with --require to learn another reason");
+		found_note("process",
+			   "it has no ring: by default only threads on isolated CPUs have one",
+			   MEMSC_UNCONFINED_ADVICE "; --stats gives any other reason");
 }
 
 static void check_confinement(const struct subject *subject, bool has_ring)

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The test of quick.h, for a thread that may lack storage (see thread.h). It
+ * falls through if the call may trap, and changes %r11 and the flags.
+ *
+ * The offset is negative, so the sum carries unless that or the thread pointer is zero.
+ */
+.macro quick_test otherwise
+	mov %fs:0, %r11
+	cmp %fs:16, %r11
+	jne \otherwise
+	add memsc_quick_offset(%rip), %r11
+	jnc \otherwise
+	decl (%r11)
+	js \otherwise
+.endm
