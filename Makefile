@@ -73,7 +73,7 @@ help:
 	@echo 'make install          install them in PREFIX (/usr/local), below DESTDIR'
 	@echo 'make uninstall        remove them again'
 	@echo 'make deb              Debian packages, in $(BUILD)/deb/'
-	@echo 'make demo             run unmodified programs on memsc in a guest'
+	@echo 'make demo             run Redis in a guest, natively and under memsc'
 	@echo 'make test             lint, then test on the host and on both guest kernels'
 	@echo 'make test-all         the same, and the slow tests that CI leaves out'
 	@echo 'make test-latest      the guests'\'' tests on the newest kernel in Debian'\''s backports'

@@ -56,6 +56,7 @@ struct row {
 	double min_forwarded; /* a share, up to 1 */
 	double min_cpu_ratio; /* baseline's CPU time for one operation over variant's */
 	double max_p99_ratio; /* variant's p99 over baseline's */
+	double min_speedup_on_two; /* replaces @min_speedup where two cores are dedicated */
 };
 
 /* Values that every timed trial has. */
@@ -134,6 +135,9 @@ void trial_forwarded(struct trial *trial, uint64_t forwarded, uint64_t calls);
 /* Also after timing: the 99th percentile of the latencies, and the program's own CPU time. */
 void trial_p99(struct trial *trial, double nanoseconds);
 void trial_program_cpu(struct trial *trial, int64_t nanoseconds);
+
+/* How many of a server's and the dedicated cores were busy, and how busy its busiest client's. */
+void trial_server_load(struct trial *trial, double server_cores, double client_load);
 
 void trial_value_at(struct trial *trial, int index, double value);
 

@@ -48,9 +48,12 @@ $(BENCH_SERVERS): $(BUILD)/bench/%: scripts/build-server $(MUSL_STOCK_GCC)
 	$(call step,SERVER)
 	$(Q)scripts/build-server $* $(MUSL_STOCK_GCC) $@ $(JOBS)
 
-$(BUILD)/bench/bench-tools:
+# Debian's servers, which the harness lays over /usr.
+BENCH_PACKAGES := $(addprefix $(BUILD)/bench/packages/,redis servers nodejs)
+
+$(BENCH_PACKAGES): $(BUILD)/bench/packages/%:
 	$(call step,FETCH)
-	$(Q)tools=$$(scripts/fetch bench-tools) && ln -sfn "$$tools" $@
+	$(Q)packages=$$(scripts/fetch $*) && ln -sfn "$$packages" $@
 
 # The arguments of `memsc bench`, and the guest's kernel and number of CPUs.
 BENCH ?=
@@ -62,8 +65,8 @@ REPORT ?=
 
 .PHONY: bench bench-programs bench-workloads demo report
 
-bench-workloads: $(BUSYBOX) $(BENCH_THREADED) $(BUILD)/bench/calls
-bench-programs: bench-workloads $(BENCH_SERVERS) $(BUILD)/bench/bench-tools
+bench-workloads: $(BUSYBOX) $(BENCH_THREADED) $(BUILD)/bench/calls $(BUILD)/bench/packages/redis
+bench-programs: bench-workloads $(BENCH_SERVERS) $(BENCH_PACKAGES)
 
 bench: all bench-programs
 	$(Q)scripts/vm --lockstep --kernel $(BENCH_KERNEL) --smp $(BENCH_SMP) --timeout 3600 -- \
@@ -72,7 +75,7 @@ bench: all bench-programs
 report: all bench-programs
 	$(Q)scripts/report $(REPORT)
 
-demo: all $(BUSYBOX)
-	$(Q)scripts/vm --timeout 600 -- bench/demo </dev/null
+demo:
+	$(Q)scripts/demo </dev/null
 
 -include $(BENCH_OBJECTS:.o=.d)

@@ -1,43 +1,41 @@
 // SPDX-License-Identifier: MIT
-/* civetweb keeps a thread for each connection, which polls before it reads. */
-#include <stdlib.h>
+/* civetweb keeps a thread for each connection, and sends a reply's header line by line. */
+#include "server.h"
 
-#include "service.h"
-
-#define THREADS (machine.quick ? 8 : 200)
 #define FILE_SIZE 512
 
-static char *site;
-
-static void prepare(void)
+static void configure(struct instance *instance)
 {
-	make_directory("site", 1, FILE_SIZE);
-	site = allocated(realpath("site", NULL));
+	/* clang-format off */
+	server_arguments(instance, "civetweb",
+			 "-listening_ports", format("127.0.0.1:%s", instance->port),
+			 "-document_root", http_make_site(instance),
+			 "-num_threads", format("%d", instance->connections),
+			 "-enable_keep_alive", "yes",
+			 "-keep_alive_timeout_ms", "60000",
+			 "-tcp_nodelay", "1");
+	/* clang-format on */
+	instance->service.descriptors = 2L * instance->connections;
 }
 
-static void run(struct trial *trial, const struct variant *variant)
-{
-	const char *port = service_port(), *threads = format("%d", THREADS);
-	struct service server = {
-		.file = SERVICE_FILE("civetweb"),
-		.argv = { "civetweb", "-listening_ports", format("127.0.0.1:%s", port),
-			  "-document_root", site, "-num_threads", threads, "-enable_keep_alive",
-			  "yes", "-keep_alive_timeout_ms", "60000", "-tcp_nodelay", "1",
-			  "-listen_backlog", "1024" },
-		.place = SERVICE_ON_WORKER_CPU,
-		.descriptors = 2L * THREADS,
-	};
-
-	service_start(&server, trial, variant);
-	service_time_wrk(&server, port, THREADS);
-}
-
-BENCHMARK(civetweb_benchmark) = {
-	.name = "civetweb",
-	.summary = "civetweb with 200 threads serves 512 bytes to wrk, with keep-alive",
-	.operation = "request",
-	.order = 310,
-	.prepare = prepare,
-	.variants = { SERVICE_VARIANTS(run) },
-	.rows = { { "memsc", "native", 1.2 } },
+static const struct server with_glibc = {
+	.program = "civetweb",
+	.package = "civetweb",
+	.fetched = "servers",
+	.configure = configure,
+	.populate = http_populate,
 };
+
+static const struct server with_musl = {
+	.file = SERVICE_FILE("civetweb"),
+	.configure = configure,
+	.populate = http_populate,
+};
+
+SERVER_BENCHMARK(civetweb, "civetweb", 283,
+		 "civetweb serves files of 512 bytes, with a thread for each connection",
+		 SERVER_GAINS(2.5), &with_glibc, FILE_SIZE);
+SERVER_BENCHMARK(civetweb_threads, "civetweb-threads", 310,
+		 "civetweb on musl under --threads, with 200 threads on the dedicated core",
+		 SERVER_NO_TARGET, &with_musl, FILE_SIZE, .connections = 200, .cores = CORES_ONE,
+		 .option = "--threads=auto");

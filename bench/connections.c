@@ -82,8 +82,8 @@ static void run(struct trial *trial, const struct variant *variant)
 	service_start(&server, trial, variant);
 	for (int i = 0; i < CONNECTIONS; i++)
 		connections[i].fd = service_connect(&server);
-	server.client = bench_fork();
-	if (!server.client)
+	server.clients[0] = bench_fork();
+	if (!server.clients[0])
 		run_client(server.board);
 	for (int i = 0; i < CONNECTIONS; i++)
 		close(connections[i].fd);
@@ -91,7 +91,7 @@ static void run(struct trial *trial, const struct variant *variant)
 	service_time(&server);
 	service_stop(&server);
 	service_reap(&server);
-	bench_reap(server.client, "the client");
+	service_reap_clients(&server);
 }
 
 BENCHMARK(connections_benchmark) = {

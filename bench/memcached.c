@@ -1,89 +1,88 @@
 // SPDX-License-Identifier: MIT
-/*
- * Each of memcached's threads has an epoll loop. memcaslap gives latencies only as powers of two,
- * so a probe takes them.
- */
-#include "service.h"
+/* Each of memcached's threads has an epoll loop. It gets nine gets to a set. */
+#include <stdio.h>
 
-#define THREADS (machine.quick ? 4 : 64)
-#define CONNECTIONS (2L * THREADS)
-#define REPORT "tool.out"
-#define SETTINGS "memcaslap.cnf"
+#include "server.h"
 
-static int control;
+#define VALUE_SIZE 64
+#define MANY_THREADS (machine.quick ? "4" : "64")
+#define REPORT "memccapable.out"
 
-/* Keys and values of 64 bytes, and nine gets to a set. Without a file, it writes one in $HOME. */
-static void prepare(void)
+static void configure(struct instance *instance, const char *threads)
 {
-	make_text_file(SETTINGS, "key\n64 64 1\nvalue\n64 64 1\ncmd\n0 0.1\n1 0.9\n");
+	server_arguments(instance, "memcached", "-u", "nobody", "-l", "127.0.0.1", "-p",
+			 instance->port, "-t", threads);
+	instance->service.descriptors = 1024;
 }
 
-static long requests(void)
+static void configure_one_thread(struct instance *instance)
 {
-	const char *answer = service_ask(control, "stats\r\n", "END\r\n");
-
-	return service_statistic(answer, "STAT cmd_get ") +
-	       service_statistic(answer, "STAT cmd_set ");
+	configure(instance, "1");
 }
 
-static void check_protocol(struct service *server, const char *port)
+static void configure_many_threads(struct instance *instance)
 {
-	const char *tool[] = { "memccapable", "-h", "127.0.0.1", "-p", port, "-t", "60", NULL };
+	configure(instance, MANY_THREADS);
+}
 
-	bench_reap(service_start_tool(server, tool, REPORT), "memccapable");
+static void populate(struct instance *instance, int connection)
+{
+	for (int key = 0; key < DIALOGUE_LENGTH; key++) {
+		const char *value = sample_text(VALUE_SIZE, key);
+		struct exchange set = {
+			message_of(format("set key:%d 0 0 %d\r\n%s\r\n", key, VALUE_SIZE, value)),
+			message_of("STORED\r\n"),
+		};
+		struct exchange get = {
+			message_of(format("get key:%d\r\n", key)),
+			message_of(format("VALUE key:%d 0 %d\r\n%s\r\nEND\r\n", key, VALUE_SIZE,
+					  value)),
+		};
+
+		exchange_make(connection, &set);
+		instance->dialogue.exchanges[key] = key ? get : set;
+	}
+}
+
+/* Every command of both protocols. */
+static void check_protocol(struct instance *instance)
+{
+	pid_t tool;
+
+	if (trial_round(instance->service.trial))
+		return;
+	tool = bench_fork();
+	if (!tool) {
+		if (!freopen(REPORT, "w", stdout) || dup2(STDOUT_FILENO, STDERR_FILENO) < 0)
+			die_errno("cannot create %s", REPORT);
+		execlp("memccapable", "memccapable", "-h", "127.0.0.1", "-p", instance->port, "-t",
+		       "60", NULL);
+		die_errno("cannot run memccapable");
+	}
+	bench_reap(tool, "memccapable");
 	if (!service_field(REPORT, "All tests passed"))
 		die("memccapable has not passed");
 }
 
-static void run(struct trial *trial, const struct variant *variant)
-{
-	const char *port = service_port();
-	const char *tool[] = { "memcaslap",
-			       "-s",
-			       format("127.0.0.1:%s", port),
-			       "-T",
-			       "1",
-			       "-c",
-			       format("%ld", CONNECTIONS),
-			       "-t",
-			       "1h",
-			       "-F",
-			       SETTINGS,
-			       "-w",
-			       "1k",
-			       NULL };
-	struct service server = {
-		.file = SERVICE_FILE("memcached"),
-		.argv = { "memcached", "-u", "root", "-l", "127.0.0.1", "-p", port, "-t",
-			  format("%d", THREADS) },
-		.place = SERVICE_ON_WORKER_CPU,
-		.descriptors = 1024,
-		.progress = requests,
-	};
-	pid_t probe;
-
-	service_start(&server, trial, variant);
-	control = service_connect(&server);
-	server.client = service_start_tool(&server, tool, REPORT);
-	service_await(&server, 4 * CONNECTIONS);
-	service_ask(control, "set probe 0 0 5\r\nvalue\r\n", "STORED\r\n");
-	probe = service_start_probe(&server, "get probe\r\n", "\r\nvalue\r\nEND\r\n");
-	service_time(&server);
-	service_stop(&server);
-	service_kill(server.client);
-	server.client = 0;
-	bench_reap(probe, "the probe");
-	if (!trial_round(trial))
-		check_protocol(&server, port);
-	service_kill(server.pid);
-}
-
-BENCHMARK(memcached_benchmark) = {
-	.name = "memcached",
-	.summary = "memcached with 64 threads under memcaslap, 128 connections, 64-byte values",
-	.operation = "request",
-	.order = 340,
-	.prepare = prepare,
-	.variants = { SERVICE_VARIANTS(run) },
-	.rows = { { "memsc", "native", 1 } },
+static const struct server with_glibc = {
+	.program = "memcached",
+	.package = "memcached",
+	.fetched = "servers",
+	.configure = configure_one_thread,
+	.populate = populate,
 };
+
+static const struct server with_musl = {
+	.file = SERVICE_FILE("memcached"),
+	.fetched = "servers",
+	.configure = configure_many_threads,
+	.populate = populate,
+	.check = check_protocol,
+};
+
+SERVER_BENCHMARK(memcached, "memcached", 284, "memcached with one thread, and values of 64 bytes",
+		 SERVER_NO_TARGET, &with_glibc);
+SERVER_BENCHMARK(memcached_threads, "memcached-threads", 340,
+		 "memcached on musl under --threads, with 64 threads on the dedicated core",
+		 SERVER_NO_TARGET, &with_musl, .connections = 128, .cores = CORES_ONE,
+		 .option = "--threads=auto");

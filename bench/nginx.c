@@ -1,11 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* Debian's nginx, as one process, through the preload library. */
-#include <stdlib.h>
+/* nginx, as one process. It sends a small file and its header with one writev(). */
+#include "server.h"
 
-#include "service.h"
-
-#define CONNECTIONS (machine.quick ? 8 : 50)
-#define FILE_SIZE 512
 #define SETTINGS "nginx.conf"
 
 static const char settings[] =
@@ -17,31 +13,20 @@ static const char settings[] =
 	"  server { listen 127.0.0.1:%s; root site; }\n"
 	"}\n";
 
-static void prepare(void)
+static void configure(struct instance *instance)
 {
-	make_directory("site", 1, FILE_SIZE);
+	http_make_site(instance);
+	make_text_file(SETTINGS, format(settings, instance->port));
+	server_arguments(instance, "nginx", "-p", ".", "-c", SETTINGS, "-e", "stderr");
 }
 
-static void run(struct trial *trial, const struct variant *variant)
-{
-	const char *port = service_port();
-	struct service server = {
-		.file = SERVICE_TOOL("sbin/nginx"),
-		.argv = { "nginx", "-p", ".", "-c", SETTINGS, "-e", "stderr" },
-		.place = SERVICE_ON_ANY_CPU,
-	};
-
-	make_text_file(SETTINGS, format(settings, port));
-	service_start(&server, trial, variant);
-	service_time_wrk(&server, port, CONNECTIONS);
-}
-
-BENCHMARK(nginx_benchmark) = {
-	.name = "nginx",
-	.summary = "nginx on glibc serves 512 bytes to wrk, on 50 connections with keep-alive",
-	.operation = "request",
-	.order = 290,
-	.prepare = prepare,
-	.variants = { SERVICE_POLICIES(run) },
-	.rows = { { "memsc", "native" }, { "memsc-always", "native" } },
+static const struct server nginx = {
+	.program = "nginx",
+	.package = "nginx",
+	.fetched = "servers",
+	.configure = configure,
+	.populate = http_populate,
 };
+
+SERVER_BENCHMARK(nginx, "nginx", 282, "nginx serves files of 512 bytes", SERVER_GAINS(1.3), &nginx,
+		 512);

@@ -16,46 +16,52 @@
 	{ "native", run, VARIANT_NATIVE }, \
 	{ "memsc", run, 0, 0, "--threads=auto" }
 #define SERVICE_ON_ONE_THREAD(run) { "memsc-1", run, VARIANT_TWO_CPUS, 0, "--threads=1" }
-#define SERVICE_POLICIES(run) \
-	{ "native", run, VARIANT_NATIVE }, \
-	{ "memsc", run, 0, 0, "--policy=auto" }, \
-	{ "memsc-always", run, VARIANT_TWO_CPUS, 0, "--policy=always" }
 /* clang-format on */
 
 /* These name stock musl's loader in the build tree, so they are never installed. */
 #define SERVICE_FILE(name) "bench/" name
-/* Debian's own binaries, for glibc. */
-#define SERVICE_TOOL(path) SERVICE_FILE("bench-tools/usr/" path)
 
 enum service_place {
 	SERVICE_ON_BOTH_CPUS,
 	SERVICE_ON_WORKER_CPU, /* and leaves the other to its clients */
 	SERVICE_ON_ANY_CPU,
+	SERVICE_ON_ONE_CPU,
 };
+
+#define SERVICE_MAX_CLIENTS 4
 
 struct service {
 	/* These are the benchmark's to set. */
-	const char *file; /* a SERVICE_FILE() or a SERVICE_TOOL() */
+	const char *file; /* a SERVICE_FILE() */
 	const char *argv[24];
 	enum service_place place;
+	int cpu; /* for SERVICE_ON_ONE_CPU */
 	long descriptors; /* if it needs many */
-	/* Operations so far, if the scoreboard does not count them. */
-	long (*progress)(void);
+	pid_t clients[SERVICE_MAX_CLIENTS]; /* they must outlast the timing, as the service must */
 
 	struct trial *trial;
 	struct scoreboard *board;
 	pid_t pid;
-	pid_t client; /* if not 0, it must outlast the timing, as the service must */
 	int input; /* the other end of its standard input */
 	bool counted;
 	struct stats_file stats;
 	uint64_t forwarded, calls; /* when they were last read */
+	int64_t window_began, window_cpu_ns;
 };
 
 /* Skips the trial if the program has not been built. */
 void service_start(struct service *service, struct trial *trial, const struct variant *variant);
 
+/* The two halves of that. @option may be null, and applies only @under_memsc. */
+char *service_find(struct trial *trial, const char *file);
+void service_launch(struct service *service, struct trial *trial, char *path, bool under_memsc,
+		    const char *option);
+
+/* @arguments end with a null. */
+void service_set_arguments(struct service *service, const char *const *arguments);
+
 #define SERVICE_PATIENCE_S 60
+#define SERVICE_POLL_NS 2000000
 
 /* One step of a wait that began at @since, for the service to do @what. Dies if it never will. */
 void service_pause(const struct service *service, int64_t since, const char *what);
@@ -63,8 +69,15 @@ void service_pause(const struct service *service, int64_t since, const char *wha
 /* Waits until so many operations have been done in all. */
 void service_await(struct service *service, long operations);
 
-/* Lets the work reach its steady state, and times a second of it. */
+/* Lets the work reach its steady state, and times a SERVICE_WINDOW_NS of it. */
 void service_time(struct service *service);
+
+#define SERVICE_WINDOW_NS bench_span(1000000000)
+
+/* The steps of that, for a benchmark that counts the operations itself. */
+void service_warm_up(struct service *service, long operations);
+void service_begin_window(struct service *service);
+void service_end_window(struct service *service, long operations);
 
 /* Of all its threads, workers included. */
 int64_t service_cpu_ns(const struct service *service);
@@ -78,8 +91,14 @@ void service_stop(struct service *service);
 /* Dies unless it exits with 0, and soon. */
 void service_reap(struct service *service);
 
+/* The same for its clients. */
+void service_reap_clients(struct service *service);
+
+/* For a service that does not end by itself. */
+void service_kill(struct service *service);
+
 /*
- * Clients. They inherit the trial's CPU, machine.caller_cpu.
+ * Clients.
  */
 
 /* A loopback port, in decimal, that stays reserved for a server that sets SO_REUSEADDR. */
@@ -88,31 +107,13 @@ const char *service_port(void);
 /* Connects to that port, as soon as the service listens. */
 int service_connect(struct service *service);
 
-/* Starts one of Debian's load generators, named by @argv[0], with its output in a file. */
-pid_t service_start_tool(struct service *service, const char *const *argv, const char *output);
+/* The same, but it returns -1 if the service does not listen. */
+int service_try_connect(void);
 
-/* For a process that is about to execute a SERVICE_TOOL(). */
-void service_prepare_tool(void);
-
-/* As service_time(), while wrk asks for "/0" on so many connections. Ends wrk and the service. */
-void service_time_wrk(struct service *service, const char *port, int connections);
-
-/*
- * For load generators whose own latencies are too coarse. Starts a process that times @request, on
- * one more connection, until service_stop(). Each answer must end with @end.
- */
-pid_t service_start_probe(struct service *service, const char *request, const char *end);
-
-/* The number after @label in a server's @answer. */
-long service_statistic(const char *answer, const char *label);
-
-/* Sends @request, and returns the answer up to its first @end. The next call overwrites that. */
-const char *service_ask(int connection, const char *request, const char *end);
+/* As recv(), but it dies unless some bytes come. */
+size_t service_receive(int connection, char *bytes, size_t room);
 
 /* The rest of the line after @label in a small file, or null. The next call overwrites it. */
 const char *service_field(const char *path, const char *label);
-
-/* For a process that does not end by itself. */
-void service_kill(pid_t process);
 
 #endif

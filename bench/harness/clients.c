@@ -1,15 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* The other side of a service: its port, connections to it, and load generators. */
+/* The other side of a service: its port, and connections to it. */
 #include <arpa/inet.h>
 #include <errno.h>
 #include <netinet/tcp.h>
-#include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 
-#include "layout.h"
 #include "service.h"
 
 #define LONGEST_TEXT 16384
@@ -30,92 +26,47 @@ const char *service_port(void)
 	return format("%d", ntohs(address.sin_port));
 }
 
+int service_try_connect(void)
+{
+	struct timeval patience = { SERVICE_PATIENCE_S };
+	int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+	if (fd < 0 || setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int)) ||
+	    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)))
+		die_errno("cannot make a TCP socket");
+	if (!connect(fd, (struct sockaddr *)&address, sizeof(address)))
+		return fd;
+	if (errno != ECONNREFUSED)
+		die_errno("cannot connect to the server");
+	close(fd);
+	return -1;
+}
+
 int service_connect(struct service *service)
 {
-	for (int64_t since = bench_now();; service_pause(service, since, "listen")) {
-		struct timeval patience = { SERVICE_PATIENCE_S };
-		int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	int64_t since = bench_now();
+	int fd;
 
-		if (fd < 0 || setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int)) ||
-		    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)))
-			die_errno("cannot make a TCP socket");
-		if (!connect(fd, (struct sockaddr *)&address, sizeof(address)))
-			return fd;
-		if (errno != ECONNREFUSED)
-			die_errno("cannot connect to %s", service->argv[0]);
-		close(fd);
-	}
+	while ((fd = service_try_connect()) < 0)
+		service_pause(service, since, "listen");
+	return fd;
 }
 
-void service_prepare_tool(void)
+size_t service_receive(int connection, char *bytes, size_t room)
 {
-	setenv("LD_LIBRARY_PATH", layout_path(SERVICE_TOOL("lib/x86_64-linux-gnu")), 1);
-	setenv("LUA_PATH", layout_path(SERVICE_TOOL("share/luajit-2.1.0-beta3/?.lua")), 1);
-}
+	ssize_t size;
 
-pid_t service_start_tool(struct service *service, const char *const *argv, const char *output)
-{
-	char *root = layout_path(SERVICE_TOOL("bin")), *path = format("%s/%s", root, argv[0]);
-	pid_t tool;
-
-	if (access(path, X_OK))
-		trial_skip(service->trial, "%s is missing; make bench fetches it", argv[0]);
-	tool = bench_fork();
-	if (!tool) {
-		int fd = open(output, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-
-		if (fd < 0 || dup2(fd, STDOUT_FILENO) < 0 || dup2(fd, STDERR_FILENO) < 0)
-			die_errno("cannot create %s", output);
-		service_prepare_tool();
-		execv(path, (char *const *)argv);
-		die_errno("cannot run %s", path);
-	}
-	free(path);
-	free(root);
-	return tool;
-}
-
-const char *service_ask(int connection, const char *request, const char *end)
-{
-	static char answer[LONGEST_TEXT];
-	size_t length = strlen(request), used = 0;
-
-	bench_expect("send", send(connection, request, length, MSG_NOSIGNAL), (long)length);
-	do {
-		ssize_t size = recv(connection, answer + used, sizeof(answer) - 1 - used, 0);
-
-		if (size <= 0)
-			die("the server has not answered '%.*s'", (int)strcspn(request, "\r"),
-			    request);
-		used += size;
-		answer[used] = '\0';
-	} while (!strstr(answer, end));
-	return answer;
-}
-
-long service_statistic(const char *answer, const char *label)
-{
-	const char *field = strstr(answer, label);
-
-	if (!field)
-		die("the server's statistics have no '%s'", label);
-	return strtol(field + strlen(label), NULL, 10);
-}
-
-pid_t service_start_probe(struct service *service, const char *request, const char *end)
-{
-	int connection = service_connect(service);
-	pid_t probe = bench_fork();
-
-	if (probe)
-		return probe;
-	while (!service->board->over) {
-		int64_t began = scoreboard_now();
-
-		service_ask(connection, request, end);
-		scoreboard_end(service->board, began);
-	}
-	_exit(0);
+	/* With a timeout, even a stop and a continue interrupt it. */
+	do
+		size = recv(connection, bytes, room, 0);
+	while (size < 0 && errno == EINTR);
+	if (size < 0 && errno == EAGAIN)
+		die("the server has not replied within %d s", SERVICE_PATIENCE_S);
+	if (size < 0)
+		die_errno("cannot receive the server's reply");
+	if (!size)
+		die("the server has closed a connection");
+	return size;
 }
 
 const char *service_field(const char *path, const char *label)
@@ -135,10 +86,4 @@ const char *service_field(const char *path, const char *label)
 	field += strlen(label);
 	field[strcspn(field, "\n")] = '\0';
 	return field;
-}
-
-void service_kill(pid_t process)
-{
-	if (kill(process, SIGKILL) || waitpid(process, NULL, 0) < 0)
-		die_errno("cannot end process %d", process);
 }

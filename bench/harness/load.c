@@ -6,6 +6,7 @@
 #include "load.h"
 
 #include <linux/perf_event.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +16,7 @@
 #include "bench.h"
 
 static bool exact;
+static int64_t busy_by_cpu[CPU_SETSIZE];
 
 static int64_t tick_ns(void)
 {
@@ -28,20 +30,27 @@ static int64_t busy_in_ticks(void)
 		IOWAIT = 4,
 		STEAL = 7
 	};
-	int64_t busy = bench_now() * sysconf(_SC_NPROCESSORS_ONLN);
+	int64_t now = bench_now(), total = 0;
 	FILE *file = fopen("/proc/stat", "re");
-	char line[256], *at = line + strlen("cpu");
+	char line[256], *at;
 
+	/* The first line has the sums. */
 	if (!file || !fgets(line, sizeof(line), file))
 		die_errno("cannot read /proc/stat");
-	fclose(file);
-	for (int field = 0; field <= STEAL; field++) {
-		int64_t ticks = strtoll(at, &at, 10);
+	while (fgets(line, sizeof(line), file) && !strncmp(line, "cpu", strlen("cpu"))) {
+		int64_t *busy = &busy_by_cpu[strtol(line + strlen("cpu"), &at, 10) % CPU_SETSIZE];
 
-		if (field == IDLE || field == IOWAIT || field == STEAL)
-			busy -= ticks * tick_ns();
+		*busy = now;
+		for (int field = 0; field <= STEAL; field++) {
+			int64_t ticks = strtoll(at, &at, 10);
+
+			if (field == IDLE || field == IOWAIT || field == STEAL)
+				*busy -= ticks * tick_ns();
+		}
+		total += *busy;
 	}
-	return busy;
+	fclose(file);
+	return total;
 }
 
 /*
@@ -76,18 +85,22 @@ static bool read_field(const char *line, const char *name, int64_t *value)
  */
 static bool read_exactly(struct load *load)
 {
-	int64_t now = bench_now(), total = 0, idle = 0, busy_cpus = 0, value;
+	int64_t now = bench_now(), total = 0, idle = 0, busy_cpus = 0, cpu = 0, value;
 	FILE *file = interrupt_all_cpus() ? fopen("/proc/timer_list", "re") : NULL;
 	char line[256];
 
 	if (!file)
 		return false;
 	while (fgets(line, sizeof(line), file)) {
-		if (read_field(line, "  .idle_entrytime", &value)) {
-			total += value > now ? value : now;
+		if (read_field(line, "cpu:", &value)) {
+			cpu = value % CPU_SETSIZE;
+		} else if (read_field(line, "  .idle_entrytime", &value)) {
+			busy_by_cpu[cpu] = value > now ? value : now;
+			total += busy_by_cpu[cpu];
 			busy_cpus += value <= now;
 		} else if (read_field(line, "  .idle_sleeptime", &value) ||
 			   read_field(line, "  .iowait_sleeptime", &value)) {
+			busy_by_cpu[cpu] -= value;
 			idle += value;
 		} else if (!strncmp(line, "Tick Device", strlen("Tick Device"))) {
 			break;
@@ -114,4 +127,9 @@ struct load load_read(void)
 	else if (!read_exactly(&load))
 		die_errno("cannot read the CPUs' idle times");
 	return load;
+}
+
+int64_t load_cpu_busy_ns(int cpu)
+{
+	return busy_by_cpu[cpu];
 }

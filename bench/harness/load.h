@@ -18,4 +18,7 @@ struct load {
 
 struct load load_read(void);
 
+/* One CPU's part of the last load_read(), as of its call. */
+int64_t load_cpu_busy_ns(int cpu);
+
 #endif

@@ -17,6 +17,7 @@
 #include "cpulist.h"
 #include "load.h"
 #include "module.h"
+#include "placement.h"
 #include "platform.h"
 
 #define QUICK_DIVISOR 50
@@ -168,6 +169,7 @@ json_t *machine_probe(const char *scratch, const char *disk_scratch)
 		memset(&info, 0, sizeof(info));
 	machine.simulated = !strcmp(platform_kind(), "simulated");
 	choose_cpus(&info);
+	placement_choose(&info);
 	read_cpu_list("/sys/devices/system/cpu/isolated", isolated);
 	machine.isolated_cpu = choose_isolated_cpu(&info, isolated);
 	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)

@@ -110,7 +110,7 @@ static void parse_options(int argc, char **argv)
 			break;
 		case 'l':
 			for (const struct benchmark **each = known; *each; each++)
-				printf("%-17s%s\n", (*each)->name, (*each)->summary);
+				printf("%-19s%s\n", (*each)->name, (*each)->summary);
 			exit(finish_output());
 		default:
 			fputs(help, stdout);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "machine.h"
+#include "placement.h"
 #include "trial.h"
 
 struct series {
@@ -102,6 +103,16 @@ static double sample_program_cpu(const struct sample *sample)
 	return (double)sample->program_cpu_ns / (double)sample->operations;
 }
 
+static double sample_server_cpu(const struct sample *sample)
+{
+	return sample->server_cores * sample_time(sample);
+}
+
+static double sample_client_load(const struct sample *sample)
+{
+	return sample->client_load;
+}
+
 /* Null if the variant does not give that figure. */
 static json_t *median_of(const struct run *run, const struct series *series,
 			 double (*figure)(const struct sample *sample))
@@ -188,6 +199,8 @@ static bool meets(json_t *entry, struct row row)
 
 static json_t *row_target(json_t *entry, struct row row)
 {
+	if (placement.dedicated_count == 2 && row.min_speedup_on_two)
+		row.min_speedup = row.min_speedup_on_two;
 	if (!machine.simulated || !row.min_speedup)
 		return json_null();
 	return json_pack("{sf sf sf sf sb}", "min_speedup", row.min_speedup, "min_forwarded",
@@ -226,6 +239,10 @@ static void add_row(struct run *run, struct row row)
 	set(entry, "baseline_cpu_ns", cpu_time(run, baseline));
 	set(entry, "program_cpu_ns", median_of(run, variant, sample_program_cpu));
 	set(entry, "baseline_program_cpu_ns", median_of(run, baseline, sample_program_cpu));
+	set(entry, "server_cpu_ns", median_of(run, variant, sample_server_cpu));
+	set(entry, "baseline_server_cpu_ns", median_of(run, baseline, sample_server_cpu));
+	set(entry, "client_load", median_of(run, variant, sample_client_load));
+	set(entry, "baseline_client_load", median_of(run, baseline, sample_client_load));
 	set(entry, "per_second", median_of(run, variant, sample_rate));
 	set(entry, "baseline_per_second", median_of(run, baseline, sample_rate));
 	set(entry, "p99_ns", median_of(run, variant, sample_p99));

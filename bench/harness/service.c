@@ -1,17 +1,18 @@
 // SPDX-License-Identifier: MIT
 #include "service.h"
 
+#include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
-#include <string.h>
+#include <sys/pidfd.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "layout.h"
 #include "program.h"
 
-#define WARM_UP_NS 400000000
-#define TIMED_NS 1000000000
-#define POLL_NS 10000000
+/* In simulated time that is 30 ms, which memsc needs to see that a server is the bottleneck. */
+#define WARM_UP_NS bench_span(600000000)
 #define SPARE_DESCRIPTORS 100
 #define QUICK_OPERATIONS 200
 
@@ -48,29 +49,74 @@ static __attribute__((noreturn)) void execute(struct service *service, char **ar
 		bench_pin(machine.worker_cpu);
 	else if (service->place == SERVICE_ON_BOTH_CPUS)
 		bench_use_both_cpus();
+	else if (service->place == SERVICE_ON_ONE_CPU)
+		bench_pin(service->cpu);
 	else
 		bench_use_all_cpus();
-	if (strstr(service->file, SERVICE_TOOL("")))
-		service_prepare_tool();
 	if (service->counted)
 		setenv(STATS_FILE_VARIABLE, service->stats.path, 1);
 	execv(arguments[0], arguments);
 	die_errno("cannot run %s", arguments[0]);
 }
 
-void service_start(struct service *service, struct trial *trial, const struct variant *variant)
+/* A server that changes its user loses the signal that bench_fork() asks for. */
+static void kill_after_trial(pid_t server)
 {
-	char *path = layout_path(service->file), *option = (char *)variant->data;
-	char *words[] = { layout_path(LAYOUT_COMMAND), "run", option, "--", path };
-	size_t count = option ? ARRAY_SIZE(words) : 1;
-	int input[2];
+	struct pollfd ended[] = { { pidfd_open(server, 0), POLLIN },
+				  { pidfd_open(getpid(), 0), POLLIN } };
+	pid_t watcher;
+
+	if (ended[0].fd < 0 || ended[1].fd < 0)
+		die_errno("pidfd_open");
+	watcher = fork();
+	if (watcher < 0)
+		die_errno("cannot fork");
+	if (!watcher) {
+		poll(ended, ARRAY_SIZE(ended), -1);
+		pidfd_send_signal(ended[0].fd, SIGKILL, NULL, 0);
+		_exit(0);
+	}
+	close(ended[0].fd);
+	close(ended[1].fd);
+}
+
+void service_set_arguments(struct service *service, const char *const *arguments)
+{
+	for (size_t i = 0; arguments[i]; i++) {
+		if (i == ARRAY_SIZE(service->argv) - 1)
+			die("%s has too many arguments", arguments[0]);
+		service->argv[i] = arguments[i];
+	}
+}
+
+char *service_find(struct trial *trial, const char *file)
+{
+	char *path = layout_path(file);
 
 	if (access(path, X_OK))
-		trial_skip(trial, "%s is missing; make bench builds it", service->file);
+		trial_skip(trial, "%s is missing; make bench builds it", file);
+	return path;
+}
+
+void service_launch(struct service *service, struct trial *trial, char *path, bool under_memsc,
+		    const char *option)
+{
+	char *words[5];
+	unsigned int count = 0;
+	int input[2];
+
+	if (under_memsc) {
+		words[count++] = layout_path(LAYOUT_COMMAND);
+		words[count++] = "run";
+		if (option)
+			words[count++] = (char *)option;
+		words[count++] = "--";
+	}
+	words[count++] = path;
 	allow_descriptors(trial, service->descriptors + SPARE_DESCRIPTORS);
 	service->trial = trial;
 	service->board = make_scoreboard();
-	service->counted = option && trial_counts(trial);
+	service->counted = under_memsc && trial_counts(trial);
 	if (service->counted) {
 		char *directory = allocated(getcwd(NULL, 0));
 
@@ -81,12 +127,18 @@ void service_start(struct service *service, struct trial *trial, const struct va
 		die_errno("pipe");
 	service->pid = bench_fork();
 	if (!service->pid)
-		execute(service,
-			replace_first_word((char *const *)service->argv,
-					   words + ARRAY_SIZE(words) - count, count),
+		execute(service, replace_first_word((char *const *)service->argv, words, count),
 			input[0]);
 	close(input[0]);
 	service->input = input[1];
+	if (service->place == SERVICE_ON_ONE_CPU)
+		kill_after_trial(service->pid);
+}
+
+void service_start(struct service *service, struct trial *trial, const struct variant *variant)
+{
+	service_launch(service, trial, service_find(trial, service->file), variant->data,
+		       variant->data);
 }
 
 static bool has_ended(pid_t child)
@@ -104,22 +156,23 @@ static void expect_running(pid_t child, const char *name)
 	die("%s ended too early", name);
 }
 
-static void expect_both_running(const struct service *service)
+static void expect_all_running(const struct service *service)
 {
 	expect_running(service->pid, service->argv[0]);
-	expect_running(service->client, "the client");
+	for (int i = 0; i < SERVICE_MAX_CLIENTS; i++)
+		expect_running(service->clients[i], "a client");
 }
 
 static void pause_for(const struct service *service, int64_t since, const char *what)
 {
 	if (bench_now() - since > SERVICE_PATIENCE_S * 1000000000L)
 		die("%s did not %s within %d s", service->argv[0], what, SERVICE_PATIENCE_S);
-	bench_sleep(POLL_NS);
+	bench_sleep(SERVICE_POLL_NS);
 }
 
 void service_pause(const struct service *service, int64_t since, const char *what)
 {
-	expect_both_running(service);
+	expect_all_running(service);
 	pause_for(service, since, what);
 }
 
@@ -127,8 +180,6 @@ static long progress(const struct service *service)
 {
 	long sum = 0;
 
-	if (service->progress)
-		return service->progress();
 	for (int lane = 0; lane < SCOREBOARD_LANES; lane++)
 		sum += scoreboard_lane(service->board, lane);
 	return sum;
@@ -185,32 +236,47 @@ static void report_latency(const struct service *service)
 	free(latencies);
 }
 
+void service_warm_up(struct service *service, long operations)
+{
+	service_await(service, operations);
+	bench_sleep(WARM_UP_NS);
+	read_calls(service);
+}
+
+void service_begin_window(struct service *service)
+{
+	trial_start(service->trial);
+	service->window_began = bench_now();
+	service->window_cpu_ns = service_cpu_ns(service);
+	service->board->timing = true;
+}
+
+void service_end_window(struct service *service, long operations)
+{
+	int64_t cpu = service_cpu_ns(service) - service->window_cpu_ns;
+
+	service->board->timing = false;
+	if (!operations)
+		die("%s has stalled", service->argv[0]);
+	trial_stop(service->trial, operations);
+	trial_program_cpu(service->trial, cpu);
+	service_count_calls(service);
+	report_latency(service);
+}
+
 void service_time(struct service *service)
 {
-	long first, last;
-	int64_t cpu;
+	long first;
 
-	service_await(service, 1);
-	bench_sleep(bench_span(WARM_UP_NS));
-
+	service_warm_up(service, 1);
+	service_begin_window(service);
 	first = progress(service);
-	read_calls(service);
-	cpu = service_cpu_ns(service);
-	service->board->timing = true;
-	trial_start(service->trial);
-	bench_sleep(bench_span(TIMED_NS));
+	bench_sleep(SERVICE_WINDOW_NS);
 	/* On a crowded machine, a quick run can pass with next to nothing done. */
 	if (machine.quick)
 		service_await(service, progress(service) + QUICK_OPERATIONS);
-	last = progress(service);
-	expect_both_running(service);
-	if (last == first)
-		die("%s has stalled", service->argv[0]);
-	trial_stop(service->trial, last - first);
-	service->board->timing = false;
-	trial_program_cpu(service->trial, service_cpu_ns(service) - cpu);
-	service_count_calls(service);
-	report_latency(service);
+	expect_all_running(service);
+	service_end_window(service, progress(service) - first);
 }
 
 void service_stop(struct service *service)
@@ -224,4 +290,21 @@ void service_reap(struct service *service)
 	for (int64_t since = bench_now(); !has_ended(service->pid);)
 		pause_for(service, since, "finish");
 	bench_reap(service->pid, service->argv[0]);
+}
+
+void service_reap_clients(struct service *service)
+{
+	for (int i = 0; i < SERVICE_MAX_CLIENTS && service->clients[i]; i++) {
+		for (int64_t since = bench_now(); !has_ended(service->clients[i]);)
+			pause_for(service, since, "answer the last requests");
+		bench_reap(service->clients[i], "a client");
+		service->clients[i] = 0;
+	}
+}
+
+void service_kill(struct service *service)
+{
+	expect_running(service->pid, service->argv[0]);
+	if (kill(service->pid, SIGKILL) || waitpid(service->pid, NULL, 0) < 0)
+		die_errno("cannot end %s", service->argv[0]);
 }

@@ -5,9 +5,12 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "placement.h"
+
 #define CELL_SIZE 96
 /* Several times the round trip between the farthest cores of a large machine. */
 #define MAX_PLAUSIBLE_FLOOR_NS 3000
+#define MAX_CLIENT_LOAD 0.95
 
 enum {
 	VARIANT,
@@ -140,7 +143,13 @@ static void print_service(const char *operation, json_t *row, bool baseline)
 
 	append_time_of(cell, "; p99 ", row, side, "p99_ns");
 	append_time_of(cell, "; total CPU ", row, side, "cpu_ns");
-	append_time_of(cell, "; the program's CPU ", row, side, "program_cpu_ns");
+	if (has(row, "server_cpu_ns")) {
+		append_time_of(cell, ", without clients ", row, side, "server_cpu_ns");
+		append(cell, "; clients %.0f%% busy",
+		       100 * number(row, baseline ? "baseline_client_load" : "client_load"));
+	} else {
+		append_time_of(cell, "; the program's CPU ", row, side, "program_cpu_ns");
+	}
 	printf("  %s: %.0f %ss/s%s\n", text(row, baseline ? "baseline" : "variant"),
 	       number(row, baseline ? "baseline_per_second" : "per_second"), operation, cell);
 }
@@ -161,6 +170,11 @@ static void print_services(const struct benchmark *benchmark, json_t *results)
 		}
 	}
 	json_decref(printed);
+	json_array_foreach(results, i, row)
+		if (number(row, "client_load") > MAX_CLIENT_LOAD) {
+			puts("  The clients' CPUs were full, so they may have set the pace.");
+			break;
+		}
 }
 
 static void print_measurement(json_t *entry)
@@ -206,6 +220,13 @@ void table_begin(json_t *report)
 	       text(host, "kernel"));
 	printf("Callers on CPU %d, workers on CPU %d; libmemsc's backend is %s.\n",
 	       machine.caller_cpu, machine.worker_cpu, text(host, "backend"));
+	if (!placement.shortage) {
+		printf("Servers on CPU %d, with %d dedicated, and clients on CPUs %d",
+		       placement.server, placement.dedicated_count, placement.clients[0]);
+		for (int i = 1; i < placement.client_count; i++)
+			printf(", %d", placement.clients[i]);
+		puts(".");
+	}
 	if (!machine.has_module)
 		printf("Unmodified programs will only trap: %s.\n", text(host, "module_problem"));
 	if (!strcmp(text(host, "platform"), "emulated"))

@@ -126,6 +126,12 @@ void trial_program_cpu(struct trial *trial, int64_t nanoseconds)
 	trial->best->program_cpu_ns = nanoseconds;
 }
 
+void trial_server_load(struct trial *trial, double server_cores, double client_load)
+{
+	trial->best->server_cores = server_cores;
+	trial->best->client_load = client_load;
+}
+
 void trial_value_at(struct trial *trial, int index, double value)
 {
 	trial->best->values[index] = value;

@@ -13,6 +13,7 @@ struct sample {
 	uint64_t calls; /* 0 if the variant does not use memsc */
 	int64_t program_cpu_ns; /* 0 if unknown */
 	double p99_ns; /* 0 if unknown */
+	double server_cores, client_load; /* 0 if it is no server */
 	double values[BENCH_MAX_VALUES];
 	char skipped[160]; /* the reason, or empty */
 };

@@ -12,7 +12,7 @@ from pathlib import Path
 
 MEMSC = Path(os.environ["MEMSC_BUILD"]) / "bin/memsc"
 # See test_bench_servers.py.
-SERVERS = {"redis", "nginx", "civetweb", "memcached"}
+SERVERS = {"redis", "nginx", "civetweb", "memcached", "haproxy", "node", "pgbouncer"}
 DIRECT = {"getppid", "arguments", "statx", "pread", "overlap", "idle"}
 DIRECT |= {"thread-scaling", "process-scaling"}
 
@@ -32,6 +32,14 @@ def bench(*arguments, variables=None, **options):
     )
 
 
+def benchmarks():
+    return {line.split()[0] for line in bench("--list").stdout.splitlines()}
+
+
+def server_benchmarks():
+    return {name for name in benchmarks() if name.partition("-")[0] in SERVERS}
+
+
 def scratch_directories():
     return {*Path("/dev/shm").glob("memsc-*"), *Path("/tmp").glob("*/files/memsc-*")}
 
@@ -47,7 +55,7 @@ class Reports(Case):
     time_limit = 300
 
     def test_every_benchmark_runs_and_reports_complete_rows(self):
-        names = {line.split()[0] for line in bench("--list").stdout.splitlines()} - SERVERS
+        names = benchmarks() - server_benchmarks()
         before = scratch_directories()
         report = self.report(*names, variables={"TMPDIR": ext4_directory()})
         self.assertEqual(scratch_directories(), before)

@@ -11,16 +11,21 @@ def demo():
 
 
 class Demo(unittest.TestCase):
-    def test_busybox_is_forwarded_and_compared_with_traps_and_io_uring(self):
+    def test_it_shows_both_rates_and_their_ratio(self):
         result = demo()
-        self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
-        dd, ls = (int(count) for count in re.findall(r"(\d+) forwarded \(", result.stdout))
-        self.assertGreaterEqual(dd, 2 * 500)
-        self.assertGreaterEqual(ls, 200)
-        self.assertIn("500+0 records out", result.stdout)
-        self.assertIn("\nthe same as without memsc\n", result.stdout)
-        for baseline in "trap", "io_uring-64", "native":
-            self.assertRegex(result.stdout, rf"\n  memsc\S* +{baseline} .* \d+\.\d\dx ")
+        self.assertEqual((result.returncode, result.stderr), (0, ""), result.stdout)
+        rate = r" +([\d,]+) requests/s on \d\.\d cores, p99 [\d.]+ ms"
+        found = re.search(
+            rf"\n  redis-server{rate}\n  memsc run -- redis-server{rate}: ([\d.]+)x\n",
+            result.stdout,
+        )
+        self.assertTrue(found, result.stdout)
+        native, memsc, ratio = (float(text.replace(",", "")) for text in found.groups())
+        # All three are rounded.
+        self.assertGreaterEqual(ratio + 0.005, (memsc - 0.5) / (native + 0.5))
+        self.assertLessEqual(ratio - 0.005, (memsc + 0.5) / (native - 0.5))
+        self.assertIn("paid for with cores", result.stdout)
+        self.assertNotIn("target", result.stdout)
 
     def test_it_fails_without_the_module(self):
         subprocess.run(["rmmod", "memsc"], check=True)
