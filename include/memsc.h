@@ -46,6 +46,12 @@ enum memsc_backend {
 	MEMSC_BACKEND_TRAP /* the calling thread, with helpers for calls that block */
 };
 
+/*
+ * A ring's flag, for a thread on an isolated core: the owner never enters the kernel to wait or to
+ * wake a worker. It spins instead, and so does a dedicated core while the ring lives.
+ */
+#define MEMSC_SPIN (1U << 0)
+
 #define MEMSC_MAX_STEPS 16
 
 /* Argument n is the index of an earlier step, and is replaced by that step's result. */
@@ -87,6 +93,12 @@ struct memsc_counters {
  * access to /dev/memsc.
  */
 int memsc_register(void);
+
+/*
+ * The same, with the flags of memsc_ring_create_flags(). -EEXIST if the thread has a ring with
+ * other flags.
+ */
+int memsc_register_flags(unsigned int flags);
 
 /*
  * Cancels and awaits the ring's calls, closes the descriptors among their uncollected results, and
@@ -168,6 +180,13 @@ struct memsc_ring;
 
 /* @calls may be 0, for MEMSC_DEFAULT_CALLS. */
 int memsc_ring_create(struct memsc_ring **ring, unsigned int calls, enum memsc_backend backend);
+
+/*
+ * @flags is 0 or MEMSC_SPIN. That needs the module, so it gives the errors of MEMSC_BACKEND_KMOD, and
+ * -EOPNOTSUPP if @backend or $MEMSC_BACKEND names another.
+ */
+int memsc_ring_create_flags(struct memsc_ring **ring, unsigned int calls,
+			    enum memsc_backend backend, unsigned int flags);
 
 /* Also open to a forked child, and to any thread once the owner has exited. NULL is ignored. */
 int memsc_ring_destroy(struct memsc_ring *ring);

@@ -19,6 +19,7 @@
 #define MEMSC_FEATURE_CHAINS (1U << 1)
 #define MEMSC_FEATURE_DEADLINES (1U << 2)
 #define MEMSC_FEATURE_SHARED (1U << 3) /* shared rings, and batch rings */
+#define MEMSC_FEATURE_ADAPTIVE (1U << 4) /* MEMSC_RING_ADAPTIVE */
 /* Calls that the owner's seccomp filters plainly allow are served. */
 #define MEMSC_FEATURE_SECCOMP (1U << 8)
 #define MEMSC_FEATURE_STAT (1U << 9)
@@ -158,7 +159,8 @@ struct memsc_control {
 	__u16 bit; /* the ring's bit there; likewise */
 	__u32 spins; /* pauses (arm64: isb) worth spending on a wait; 0 on a shared core */
 	__s32 core; /* the workers' dedicated core, or -1; changes only in MEMSC_IOC_ENTER */
-	__u32 reserved0[12];
+	__u32 gap_us; /* calls further apart get no polling; 0 unless the ring adapts */
+	__u32 reserved0[11];
 
 	/* The owner sets it; the kernel clears it and signals the eventfd. */
 	__u32 notify;
@@ -226,6 +228,12 @@ struct memsc_info {
  * wait for a pipe or a socket are taken.
  */
 #define MEMSC_RING_BATCH (1U << 3)
+/*
+ * Workers and the scanner poll only while calls are dense, so an owner whose
+ * calls are sparse rings the doorbell for each. It has no effect while the
+ * owner is confined to isolated CPUs, or the workers have a ring without it.
+ */
+#define MEMSC_RING_ADAPTIVE (1U << 4)
 
 /* Makes a ring for the calling thread and maps it. munmap() destroys it. */
 struct memsc_create {

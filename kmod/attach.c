@@ -8,6 +8,7 @@
 #include "pool.h"
 #include "process.h"
 #include "scanner.h"
+#include "settings.h"
 #include "worker.h"
 
 /* For find_pool(). */
@@ -74,6 +75,44 @@ void memsc_misfit(struct memsc_ring *ring, struct memsc_pool *pool)
 	spin_unlock_irq(&ring->lock);
 }
 
+static void count_steady(struct memsc_ring *ring, int change)
+{
+	lockdep_assert_held(&ring->lock);
+
+	if (ring->pool && ring->steady)
+		atomic_add(change, &ring->pool->nr_steady);
+}
+
+/*
+ * Takes note of the CPUs that the owner may use now, or of the ring's death. An owner that is
+ * pinned to its workers' core gets others when it next enters, if there is another core.
+ */
+void memsc_follow_owner(struct memsc_ring *ring)
+{
+	bool steady = !(ring->flags & MEMSC_RING_ADAPTIVE) || memsc_cores_isolate(ring->owner);
+	bool spins = ring->flags & MEMSC_RING_WATCHED;
+	int cpu = memsc_cores_pinned_to(ring->owner);
+
+	spin_lock_irq(&ring->lock);
+	if (ring->dead)
+		cpu = MEMSC_NO_CORE;
+	if (ring->owner_cpu != cpu) {
+		memsc_cores_count_owner(ring->owner_cpu, spins, -1);
+		memsc_cores_count_owner(cpu, spins, 1);
+		ring->owner_cpu = cpu;
+	}
+	if (ring->steady != steady) {
+		count_steady(ring, -1);
+		WRITE_ONCE(ring->steady, steady);
+		count_steady(ring, 1);
+	}
+	if (ring->pool && ring->pool->parallel && ring->pool->cpu == cpu) {
+		WRITE_ONCE(ring->misfit, true);
+		publish_needs(ring);
+	}
+	spin_unlock_irq(&ring->lock);
+}
+
 bool memsc_attach_needed(struct memsc_ring *ring)
 {
 	return !READ_ONCE(ring->pool) || READ_ONCE(ring->misfit) ||
@@ -93,7 +132,9 @@ static void move(struct memsc_ring *ring, struct memsc_pool *pool, unsigned int 
 		WRITE_ONCE(control->bit, bit);
 		WRITE_ONCE(control->core, pool ? pool->cpu : MEMSC_NO_CORE);
 		WRITE_ONCE(ring->misfit, false);
+		count_steady(ring, -1);
 		WRITE_ONCE(ring->pool, pool);
+		count_steady(ring, 1);
 		WRITE_ONCE(ring->era, pool ? pool->era : 0);
 		ring->polled = false;
 		publish_needs(ring);
@@ -158,14 +199,17 @@ static bool core_to_spare(struct memsc_pool *pool, int cpu, const struct cpumask
 	return memsc_scanner_is_running(cpu) || memsc_cores_any_idle(cpumask_of(cpu));
 }
 
-/* Tells the owner how long to spin, for where it now runs. Returns core_to_spare(). */
+/* Tells the owner how long to spin and which calls are sparse, for where it now runs. Returns core_to_spare(). */
 static bool review(struct memsc_ring *ring, struct memsc_pool *pool)
 {
 	bool spare = core_to_spare(pool, pool->cpu, pool->cpus);
 	bool shares = pool->cpu == MEMSC_NO_CORE ? !spare : pool->cpu == raw_smp_processor_id();
 	unsigned int spins = shares ? 0 : memsc_cores_spins();
+	unsigned int gap_us = READ_ONCE(ring->steady) ? 0 : READ_ONCE(memsc_gap_us);
 
 	WRITE_ONCE(ring->shares_core, shares);
+	if (READ_ONCE(ring->control->gap_us) != gap_us)
+		WRITE_ONCE(ring->control->gap_us, gap_us);
 	if (READ_ONCE(ring->control->spins) != spins)
 		WRITE_ONCE(ring->control->spins, spins);
 	return spare;
@@ -191,7 +235,7 @@ bool memsc_attach_review(struct memsc_ring *ring)
 static enum memsc_bounce attach(struct memsc_ring *ring, bool if_spare, struct cpumask *cpus)
 {
 	u64 era = memsc_cores_era();
-	int bit, cpu = memsc_cores_choose(cpus);
+	int bit, cpu = memsc_cores_choose(ring->owner, cpus);
 	struct memsc_pool *pool = find_pool(ring, cpu);
 	enum memsc_bounce reason = MEMSC_BOUNCE_CROWDED;
 

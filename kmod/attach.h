@@ -6,6 +6,7 @@
 #include "ring.h"
 
 /* For the owner, or any thread that shares the ring and has the owner's context. */
+void memsc_follow_owner(struct memsc_ring *ring);
 bool memsc_attach_needed(struct memsc_ring *ring);
 enum memsc_bounce memsc_attach(struct memsc_ring *ring, bool if_spare);
 bool memsc_attach_review(struct memsc_ring *ring);

@@ -6,6 +6,7 @@
 #include <linux/eventfd.h>
 #include <linux/hrtimer.h>
 #include <linux/mm.h>
+#include <linux/sched/isolation.h>
 #include <linux/sched/signal.h>
 #include <linux/version.h>
 #include <net/sock.h>
@@ -31,6 +32,11 @@
 /* Kbuild has the same test. */
 #define COMPAT_KERNEL_RUNS_PROGRAMS (LINUX_VERSION_CODE >= KERNEL_VERSION(6, 12, 0))
 
+/* Earlier kernels keep no list of the CPUs in isolated partitions, and later ones only a common one. */
+#define COMPAT_CPUSETS_KEEP_ISOLATED_CPUS                                               \
+	(IS_ENABLED(CONFIG_CPUSETS) && LINUX_VERSION_CODE >= KERNEL_VERSION(6, 8, 0) && \
+	 LINUX_VERSION_CODE < KERNEL_VERSION(7, 0, 0))
+
 /* The parameters of a probe of sched_process_exit. Under CFI their types must be exact. */
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 16, 0)
 #define COMPAT_EXIT_PROBE_PARAMETERS(task) void *unused, struct task_struct *task
@@ -46,6 +52,14 @@ static inline void compat_change_vm_flags(struct vm_area_struct *vma, vm_flags_t
 #else
 	vm_flags_mod(vma, set, clear);
 #endif
+}
+
+/* As cpu_is_isolated(), which modules cannot call on every kernel. */
+static inline bool compat_cpu_is_isolated(int cpu)
+{
+	return !housekeeping_test_cpu(cpu, HK_TYPE_DOMAIN) ||
+	       !housekeeping_test_cpu(cpu, HK_TYPE_TICK) ||
+	       (COMPAT_CPUSETS_KEEP_ISOLATED_CPUS && kernel_function(cpuset_cpu_is_isolated)(cpu));
 }
 
 static inline void compat_eventfd_signal(struct eventfd_ctx *eventfd)

@@ -8,16 +8,23 @@
 #include <linux/string.h>
 
 #include "arch.h"
+#include "compat.h"
 #include "settings.h"
 #include "symbols.h"
 
 #define TIMED_PAUSES 256
 #define TIMINGS 8
 
+struct core {
+	atomic_t rings_served;
+	atomic_t owners; /* rings whose owner is pinned here */
+	atomic_t spinning_owners; /* those of them that are watched */
+};
+
 struct cpumask memsc_cores __read_mostly;
 
 static atomic_t changes __read_mostly;
-static DEFINE_PER_CPU(atomic_t, rings_served);
+static DEFINE_PER_CPU(struct core, uses);
 static u64 timed_pauses_ns __ro_after_init = U64_MAX;
 
 static int parse_cores(const char *list, struct cpumask *cores)
@@ -125,25 +132,57 @@ void memsc_cores_pin(struct task_struct *task, const struct cpumask *wanted)
 	free_cpumask_var(cpus);
 }
 
-/*
- * Fills @usable with the CPUs that the calling thread's workers may run on, and returns the least
- * used dedicated core among them, or MEMSC_NO_CORE.
- */
-int memsc_cores_choose(struct cpumask *usable)
+/* The only CPU on which @task may run, or MEMSC_NO_CORE. */
+int memsc_cores_pinned_to(struct task_struct *task)
 {
-	int cpu, best = MEMSC_NO_CORE, best_load = 0;
+	unsigned int cpu = cpumask_first(&task->cpus_mask);
+
+	/* The mask may be changing. */
+	return READ_ONCE(task->nr_cpus_allowed) == 1 && cpu < nr_cpu_ids ? cpu : MEMSC_NO_CORE;
+}
+
+/* Whether @task is confined to isolated CPUs. */
+bool memsc_cores_isolate(struct task_struct *task)
+{
+	int cpu;
+
+	for_each_cpu_and(cpu, &task->cpus_mask, cpu_active_mask)
+		if (!compat_cpu_is_isolated(cpu))
+			return false;
+	return true;
+}
+
+/* What speaks against putting @owner's workers on a core. Each term outweighs all later ones. */
+static u64 drawbacks(struct task_struct *owner, int cpu)
+{
+	struct core *core = per_cpu_ptr(&uses, cpu);
+	u64 sum = cpu == memsc_cores_pinned_to(owner);
+
+	sum = sum << 1 | (atomic_read(&core->spinning_owners) > 0);
+	sum = sum << 1 | (atomic_read(&core->owners) > 0);
+	sum = sum << 1 | (cpu == raw_smp_processor_id());
+	sum = sum << 1 | cpumask_test_cpu(cpu, &owner->cpus_mask);
+	return sum << 32 | (u32)atomic_read(&core->rings_served);
+}
+
+/*
+ * Fills @usable with the CPUs that the calling thread's workers may run on, and returns the best
+ * dedicated core among them for a ring of @owner's, or MEMSC_NO_CORE.
+ */
+int memsc_cores_choose(struct task_struct *owner, struct cpumask *usable)
+{
+	int cpu, best = MEMSC_NO_CORE;
+	u64 least = U64_MAX;
 
 	cpuset_of(current, usable);
 	cpumask_and(usable, usable, cpu_active_mask);
 
 	for_each_cpu_and(cpu, usable, &memsc_cores) {
-		int load = cpu == raw_smp_processor_id() ?
-				   INT_MAX :
-				   atomic_read(per_cpu_ptr(&rings_served, cpu));
+		u64 sum = drawbacks(owner, cpu);
 
-		if (best == MEMSC_NO_CORE || load < best_load) {
+		if (sum < least) {
 			best = cpu;
-			best_load = load;
+			least = sum;
 		}
 	}
 	if (best != MEMSC_NO_CORE)
@@ -159,7 +198,7 @@ bool memsc_cores_only_one(void)
 
 	if (!alloc_cpumask_var(&cpus, GFP_KERNEL))
 		return false;
-	memsc_cores_choose(cpus);
+	memsc_cores_choose(current, cpus);
 	cpumask_or(cpus, cpus, current->cpus_ptr);
 	cpumask_and(cpus, cpus, cpu_active_mask);
 	one = cpumask_weight(cpus) == 1;
@@ -170,7 +209,33 @@ bool memsc_cores_only_one(void)
 void memsc_cores_count_ring(int cpu, int change)
 {
 	if (cpu != MEMSC_NO_CORE)
-		atomic_add(change, per_cpu_ptr(&rings_served, cpu));
+		atomic_add(change, &per_cpu(uses, cpu).rings_served);
+}
+
+void memsc_cores_count_owner(int cpu, bool spins, int change)
+{
+	if (cpu == MEMSC_NO_CORE)
+		return;
+	atomic_add(change, &per_cpu(uses, cpu).owners);
+	if (spins)
+		atomic_add(change, &per_cpu(uses, cpu).spinning_owners);
+}
+
+/* Whether the owner of any ring is pinned to @cpu. */
+bool memsc_cores_has_owner(int cpu)
+{
+	return atomic_read(&per_cpu(uses, cpu).owners);
+}
+
+/* Whether any of @cpus has no such owner. */
+bool memsc_cores_any_free(const struct cpumask *cpus)
+{
+	int cpu;
+
+	for_each_cpu_and(cpu, cpus, cpu_active_mask)
+		if (!memsc_cores_has_owner(cpu))
+			return true;
+	return false;
 }
 
 bool memsc_cores_any_idle(const struct cpumask *cpus)

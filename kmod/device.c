@@ -22,15 +22,17 @@
 #include "shared.h"
 #include "stats.h"
 
-#define RING_FLAGS \
-	(MEMSC_RING_UNORDERED | MEMSC_RING_WATCHED | MEMSC_RING_SHARED | MEMSC_RING_BATCH)
+#define RING_FLAGS                                                                          \
+	(MEMSC_RING_UNORDERED | MEMSC_RING_WATCHED | MEMSC_RING_SHARED | MEMSC_RING_BATCH | \
+	 MEMSC_RING_ADAPTIVE)
 
 static long get_info(struct memsc_info __user *argument)
 {
 	struct memsc_info info = {
 		.abi_version = MEMSC_ABI_VERSION,
 		.features = MEMSC_FEATURE_UNORDERED | MEMSC_FEATURE_CHAINS |
-			    MEMSC_FEATURE_DEADLINES | MEMSC_FEATURE_SHARED | MEMSC_FEATURE_STAT,
+			    MEMSC_FEATURE_DEADLINES | MEMSC_FEATURE_SHARED |
+			    MEMSC_FEATURE_ADAPTIVE | MEMSC_FEATURE_STAT,
 		.max_workers = READ_ONCE(memsc_max_workers),
 		.flags = memsc_cores_only_one() ? MEMSC_INFO_ONE_CPU : 0,
 		.programs_off = memsc_programs_off(),
@@ -71,6 +73,7 @@ static long create(struct file *device, struct memsc_create __user *argument)
 	ring = memsc_ring_create(create.flags, create.slots);
 	if (IS_ERR(ring))
 		return PTR_ERR(ring);
+	memsc_follow_owner(ring);
 	create.id = ring->id;
 	create.slots = ring->slots;
 	error = memsc_mapping_create(device, ring, &create);

@@ -53,6 +53,7 @@ static int find_service(struct memsc_ring *ring, bool if_spare)
 	/* Only ordered entries are bounced for want of a core. */
 	if_spare = if_spare && memsc_ordered_waits(ring) && !memsc_unordered_waits(ring);
 
+	memsc_follow_owner(ring);
 	if (memsc_attach_needed(ring))
 		reason = memsc_context_barred(current) ?: memsc_attach(ring, if_spare);
 	else if (!memsc_attach_review(ring) && if_spare)

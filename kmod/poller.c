@@ -18,6 +18,8 @@
 #define EAGER_ROUNDS 1024
 /* Jobs from the ready list in one round. */
 #define READY_BUDGET 32
+/* Between two looks at the CPUs that the hot rings' owners may use. */
+#define FOLLOW_NS NSEC_PER_MSEC
 
 /* Stops polling a ring. If it turns out to have work, it queues up again behind the others. */
 static void memsc_ring_cool(struct memsc_pool *pool, unsigned int index)
@@ -171,6 +173,22 @@ static bool misplaced(struct memsc_pool *pool)
 	return pool->cpu != raw_smp_processor_id();
 }
 
+/* An owner whose ring stays hot never enters, so nothing else would notice that it has moved. */
+static noinline void follow_owners(struct memsc_pool *pool, u64 now)
+{
+	pool->hot.followed_at = now;
+	for (unsigned int i = 0; i < pool->hot.count; i++)
+		memsc_follow_owner(pool->hot.rings[i].ring);
+	if (pool->parallel && memsc_cores_has_owner(pool->cpu) && memsc_cores_any_free(pool->cpus))
+		WRITE_ONCE(pool->misplaced, true);
+}
+
+/* With the window shut, a whole tick's rounds would cost a lone call as much again. */
+static unsigned int rounds_to_tick(const struct memsc_hot_set *hot)
+{
+	return memsc_window_is_shut(&hot->window) ? 1 : TICK_ROUNDS;
+}
+
 static enum memsc_poll_end give_up(struct memsc_pool *pool, enum memsc_poll_end end)
 {
 	cool_all(pool);
@@ -181,9 +199,10 @@ enum memsc_poll_end memsc_poll(struct memsc_worker *worker)
 {
 	struct memsc_pool *pool = worker->pool;
 	struct memsc_hot_set *hot = &pool->hot;
-	unsigned int rounds = 0, idle_rounds = hot->quiet_since ? TICK_ROUNDS : 0;
+	unsigned int idle_rounds = hot->quiet_since ? TICK_ROUNDS : 0;
+	unsigned int tick_rounds = rounds_to_tick(hot), rounds_left = tick_rounds;
 	unsigned int i = hot->resume_at;
-	u64 now, poll_ns, active_at = hot->quiet_since ?: local_clock();
+	u64 now, active_at = hot->quiet_since ?: local_clock();
 
 	hot->quiet_since = 0;
 	for (;; i = 0) {
@@ -192,6 +211,7 @@ enum memsc_poll_end memsc_poll(struct memsc_worker *worker)
 				continue;
 			hot->rings[i].active_at = 0;
 			hot->resume_at = i + 1;
+			hot->window.visits++;
 			serve_ring(worker, hot->rings[i].ring);
 			if (must_stop(worker))
 				return MEMSC_POLL_AGAIN;
@@ -199,6 +219,7 @@ enum memsc_poll_end memsc_poll(struct memsc_worker *worker)
 		}
 		if (!list_empty(&pool->ready)) {
 			hot->resume_at = 0;
+			hot->window.visits++;
 			serve_ready(worker);
 			if (!memsc_worker_is_poller(worker))
 				return MEMSC_POLL_AGAIN;
@@ -215,7 +236,7 @@ enum memsc_poll_end memsc_poll(struct memsc_worker *worker)
 		}
 		if (++idle_rounds > EAGER_ROUNDS)
 			cpu_relax();
-		if (likely(++rounds % TICK_ROUNDS))
+		if (likely(--rounds_left))
 			continue;
 
 		hot->resume_at = 0;
@@ -225,13 +246,16 @@ enum memsc_poll_end memsc_poll(struct memsc_worker *worker)
 			WRITE_ONCE(pool->misplaced, true);
 		rcu_tasks_qs(current, false);
 		now = local_clock();
-		poll_ns = (u64)READ_ONCE(memsc_poll_us) * NSEC_PER_USEC;
-		age(pool, now, poll_ns);
-		if (idle_rounds <= TICK_ROUNDS)
+		if (unlikely(now - hot->followed_at >= FOLLOW_NS))
+			follow_owners(pool, now);
+		age(pool, now, (u64)READ_ONCE(memsc_poll_us) * NSEC_PER_USEC);
+		if (idle_rounds <= tick_rounds)
 			active_at = now;
-		else if (now - active_at >= poll_ns)
+		else if (!memsc_window_is_open(&hot->window, !atomic_read(&pool->nr_steady),
+					       active_at, now))
 			return give_up(pool, MEMSC_POLL_QUIET);
 		else if (in_the_way(pool, now - active_at))
 			return give_up(pool, MEMSC_POLL_CROWDED);
+		rounds_left = tick_rounds = rounds_to_tick(hot);
 	}
 }

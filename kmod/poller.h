@@ -6,6 +6,7 @@
 #include <linux/bitmap.h>
 
 #include "memsc_abi.h"
+#include "window.h"
 
 #define MEMSC_HOT_RINGS 32
 
@@ -25,6 +26,8 @@ struct memsc_hot_set {
 	unsigned int next_announced;
 	unsigned int resume_at; /* in @rings, after a round was cut short */
 	u64 quiet_since; /* or 0; so that a poller that is often preempted still runs out of time */
+	u64 followed_at; /* when the owners of @rings were last looked at */
+	struct memsc_window window;
 };
 
 enum memsc_poll_end {

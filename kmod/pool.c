@@ -175,6 +175,7 @@ void memsc_pool_appoint(struct memsc_pool *pool, struct memsc_worker *worker)
 	if (smp_load_acquire(&pool->poller))
 		return;
 	WRITE_ONCE(pool->board->doorbell, 0);
+	memsc_window_wake(&pool->hot.window, !list_empty(&pool->ready));
 	/* Pairs with memsc_worker_is_poller(), and passes the hot set on. */
 	smp_store_release(&pool->poller, worker);
 	/*

@@ -35,6 +35,7 @@ struct memsc_pool {
 	bool closing; /* @users is zero, for good */
 
 	bool misplaced; /* a worker has been moved off its core */
+	atomic_t nr_steady; /* rings that want all of poll_us and scan_us */
 	atomic_t users; /* rings and jobs; the last worker stays until there are none */
 	refcount_t refs; /* workers and the scanner */
 	struct xarray rings; /* by their bit on @board */

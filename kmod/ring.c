@@ -205,6 +205,7 @@ struct memsc_ring *memsc_ring_create(unsigned int flags, unsigned int slots)
 	ring->flags = flags;
 	ring->max_slots = unordered ? MEMSC_MAX_SLOTS : slots;
 	ring->owner = get_task_struct(current);
+	ring->owner_cpu = MEMSC_NO_CORE;
 	spin_lock_init(&ring->lock);
 	mutex_init(&ring->growing);
 	init_waitqueue_head(&ring->sleepers);
@@ -318,6 +319,7 @@ void memsc_ring_kill(struct memsc_ring *ring)
 	WRITE_ONCE(ring->dead, true);
 	spin_unlock_irq(&ring->lock);
 
+	memsc_follow_owner(ring);
 	memsc_detach(ring);
 	memsc_ordered_abort(ring);
 	memsc_unordered_abort(ring);

@@ -52,6 +52,8 @@ struct memsc_ring {
 	u64 era; /* @pool's */
 	bool misfit; /* @pool no longer suits the owner */
 	bool polled; /* by @pool */
+	bool steady; /* it wants all of poll_us and scan_us, and counts in @pool as such */
+	int owner_cpu; /* to which the owner is pinned, and where it is counted; or MEMSC_NO_CORE */
 	bool dead;
 	struct memsc_stream unordered;
 	unsigned int unordered_slot; /* of @unordered.head */

@@ -61,7 +61,8 @@ bool memsc_scanner_is_running(int cpu)
 /* Returns whether to go on watching. A poller that resigns later asks again. */
 static bool look_at(struct scanner *scanner, struct memsc_pool *pool, u64 now, bool contended)
 {
-	s64 scan_ns = (s64)READ_ONCE(memsc_scan_us) * NSEC_PER_USEC;
+	s64 scan_ns = min_t(s64, (s64)READ_ONCE(memsc_scan_us) * NSEC_PER_USEC,
+			    READ_ONCE(pool->hot.window.scan_ns));
 
 	if (READ_ONCE(pool->poller) || READ_ONCE(pool->closing))
 		return false;

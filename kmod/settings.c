@@ -86,6 +86,10 @@ unsigned int memsc_scan_us = 4000;
 module_param_cb(scan_us, &microseconds, &memsc_scan_us, 0644);
 MODULE_PARM_DESC(scan_us, "Microseconds for which the scanner then watches it (default: 4000)");
 
+unsigned int memsc_gap_us = 50;
+module_param_cb(gap_us, &microseconds, &memsc_gap_us, 0644);
+MODULE_PARM_DESC(gap_us, "Most microseconds between calls that count as dense (default: 50)");
+
 bool memsc_watch = true;
 module_param_named(watch, memsc_watch, bool, 0644);
 MODULE_PARM_DESC(watch, "N keeps users from having the scanner spin for good (default: Y)");

@@ -7,6 +7,7 @@
 
 extern unsigned int memsc_poll_us;
 extern unsigned int memsc_scan_us;
+extern unsigned int memsc_gap_us;
 extern bool memsc_watch;
 extern unsigned int memsc_spin_us;
 extern unsigned int memsc_max_workers;

@@ -41,6 +41,7 @@ static int find_workers(struct memsc_ring *ring)
 {
 	enum memsc_bounce reason = 0;
 
+	memsc_follow_owner(ring);
 	if (memsc_attach_needed(ring))
 		reason = attach(ring);
 	else

@@ -24,6 +24,7 @@ FUNCTION(btf_find_by_name_kind, btf_find_by_name_kind, IS_ENABLED(CONFIG_DEBUG_I
 FUNCTION(btf_type_by_id, btf_type_by_id, IS_ENABLED(CONFIG_DEBUG_INFO_BTF));
 FUNCTION(btf_name_by_offset, btf_name_by_offset, IS_ENABLED(CONFIG_DEBUG_INFO_BTF));
 FUNCTION(cpuset_cpus_allowed, cpuset_cpus_allowed, IS_ENABLED(CONFIG_CPUSETS));
+FUNCTION(cpuset_cpu_is_isolated, bool(int), COMPAT_CPUSETS_KEEP_ISOLATED_CPUS);
 FUNCTION(mem_cgroup_handle_over_high, void(gfp_t), IS_ENABLED(CONFIG_MEMCG),
 	 __mem_cgroup_handle_over_high);
 FUNCTION(blkcg_maybe_throttle_current, void(void), IS_ENABLED(CONFIG_BLK_CGROUP));

@@ -170,7 +170,7 @@ static bool wait_until_needed(struct memsc_worker *worker)
 static void resign(struct memsc_worker *worker, bool crowded)
 {
 	struct memsc_pool *pool = worker->pool;
-	bool idle;
+	bool idle, scan = !crowded && pool->hot.window.scan_ns;
 
 	spin_lock_irq(&pool->lock);
 	idle = list_empty(&pool->ready) && !READ_ONCE(pool->board->summary);
@@ -182,7 +182,7 @@ static void resign(struct memsc_worker *worker, bool crowded)
 
 	if (!idle)
 		return;
-	if (pool->cpu != MEMSC_NO_CORE && (!crowded || READ_ONCE(pool->nr_watched)))
+	if (pool->cpu != MEMSC_NO_CORE && (scan || READ_ONCE(pool->nr_watched)))
 		memsc_scanner_watch(pool);
 	else
 		memsc_pool_raise_doorbell(pool);
@@ -210,10 +210,12 @@ static void poll_or_stand_by(struct memsc_worker *worker)
 static void run_or_stand_by(struct memsc_worker *worker)
 {
 	struct memsc_pool *pool = worker->pool;
-	u64 until = local_clock() + (u64)READ_ONCE(memsc_poll_us) * NSEC_PER_USEC;
+	u64 until;
 
 	if (memsc_job_run_next(worker))
 		return;
+	until = local_clock() +
+		memsc_window_for_runner(&pool->hot.window, !atomic_read(&pool->nr_steady));
 	while (list_empty(&pool->ready) && local_clock() < until && single_task_running() &&
 	       !memsc_worker_has_chores())
 		cpu_relax();
@@ -301,10 +303,12 @@ static int worker_main(void *argument)
 		memsc_worker_do_chores(worker);
 		if (memsc_worker_is_dying() || READ_ONCE(pool->closing))
 			break;
-		if (is_runner(worker))
+		if (!is_runner(worker))
+			poll_or_stand_by(worker);
+		else if (!memsc_cores_has_owner(worker->cpu))
 			run_or_stand_by(worker);
 		else
-			poll_or_stand_by(worker);
+			break;
 	}
 	leave(worker);
 	return 0;
@@ -408,7 +412,7 @@ bool memsc_worker_add_spare(struct memsc_pool *pool)
 	return true;
 }
 
-/* Puts another of the pool's cores to work, unless a runner is idle or none is left. */
+/* Puts another of the pool's cores to work, unless a runner is idle or no core is free. */
 void memsc_worker_add_runner(struct memsc_pool *pool)
 {
 	unsigned int cpu = nr_cpu_ids;
@@ -416,7 +420,8 @@ void memsc_worker_add_runner(struct memsc_pool *pool)
 	spin_lock_irq(&pool->lock);
 	if (list_empty(&pool->idle_runners) && !pool->misplaced) {
 		for_each_cpu(cpu, pool->cpus)
-			if (!cpumask_test_and_set_cpu(cpu, pool->runner_cpus))
+			if (!memsc_cores_has_owner(cpu) &&
+			    !cpumask_test_and_set_cpu(cpu, pool->runner_cpus))
 				break;
 	}
 	spin_unlock_irq(&pool->lock);

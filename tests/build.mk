@@ -18,7 +18,7 @@ TEST_SUPPORT_MUSL := $(addprefix $(TEST_OUT)/support/musl/,$(TEST_SUPPORT))
 TEST_LIBS_GLIBC := $(TEST_OUT)/support/glibc.a $(BUILD)/lib/libmemsc.a
 
 TESTS_C := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/kmod/*.c tests/confine/*.c tests/debug/*.c \
-	tests/api/*.c))
+	tests/api/*.c tests/host/*.c))
 TESTS_CXX := $(patsubst %.cc,$(BUILD)/%,$(wildcard tests/api/*.cc))
 TESTS_LIBC := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/libc/*.c))
 

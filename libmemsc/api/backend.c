@@ -12,8 +12,15 @@
 
 static int open_module(struct memsc_ring *ring, unsigned int slots)
 {
-	int error = memsc_client_create(&ring->client, MEMSC_RING_UNORDERED, slots);
+	unsigned int polling = ring->flags & MEMSC_SPIN ? MEMSC_RING_WATCHED : MEMSC_RING_ADAPTIVE;
+	int error = memsc_client_create(&ring->client, MEMSC_RING_UNORDERED | polling, slots);
 
+	/* The loaded module lacks MEMSC_FEATURE_ADAPTIVE. */
+	if (error == -EINVAL && polling == MEMSC_RING_ADAPTIVE)
+		error = memsc_client_create(&ring->client, MEMSC_RING_UNORDERED, slots);
+	/* Starts the workers, so that the first call needs no doorbell. If this fails, it rings. */
+	if (!error && polling == MEMSC_RING_WATCHED)
+		memsc_client_enter(&ring->client, 0, 0, 0);
 	ring->backend = MEMSC_BACKEND_KMOD;
 	return error == -ENOENT || error == -ENXIO ? -ENODEV : error;
 }
@@ -34,6 +41,7 @@ static int open_pool(struct memsc_ring *ring, enum memsc_backend backend, unsign
 	if (error)
 		return error;
 	ring->backend = backend;
+	ring->may_trap = backend == MEMSC_BACKEND_TRAP;
 	ring->pool = memsc_pool_create(&ring->client, backend == MEMSC_BACKEND_THREAD ?
 							      MEMSC_POOL_POLLS :
 							      MEMSC_POOL_TRAPS);
@@ -52,8 +60,11 @@ int memsc_backend_open(struct memsc_ring *ring, enum memsc_backend backend, unsi
 
 	if (choice < 0)
 		return choice;
+	ring->backend_named = choice != MEMSC_BACKEND_AUTO;
 	if (choice == MEMSC_BACKEND_KMOD)
 		return open_module(ring, slots);
+	if (ring->flags & MEMSC_SPIN)
+		return choice == MEMSC_BACKEND_AUTO ? open_module(ring, slots) : -EOPNOTSUPP;
 	if (choice != MEMSC_BACKEND_AUTO)
 		return open_pool(ring, choice, slots);
 	several = memsc_several_cpus();

@@ -57,7 +57,8 @@ memsc_inline long retval(struct memsc_ring *ring, memsc_idx idx)
 	spins = __atomic_load_n(&ring->client.control->spins, __ATOMIC_RELAXED) ?
 			MEMSC_EAGER_SPINS :
 			0;
-	while ((state = memsc_entry_state(entry)) == MEMSC_POSTED && spins)
+	while ((state = memsc_entry_state(entry)) == MEMSC_POSTED && spins &&
+	       memsc_client_hot(&ring->client))
 		spins--;
 	if (memsc_unlikely(state != MEMSC_DONE))
 		return await_and_collect(ring, slot);

@@ -73,7 +73,8 @@ static void unlist(const struct memsc_ring *ring)
 			other->sibling = ring->sibling;
 }
 
-static int set_up(struct memsc_ring *ring, unsigned int calls, enum memsc_backend backend)
+static int set_up(struct memsc_ring *ring, unsigned int calls, enum memsc_backend backend,
+		  unsigned int flags)
 {
 	unsigned int slots;
 	int error;
@@ -84,6 +85,7 @@ static int set_up(struct memsc_ring *ring, unsigned int calls, enum memsc_backen
 		.tail = { MEMSC_ORDERED, MEMSC_UNORDERED },
 		.newest = { MEMSC_ORDERED, MEMSC_UNORDERED },
 		.oldest = MEMSC_ORDERED,
+		.flags = flags,
 		.eventfd = -1,
 		.sibling = unless_inherited(pthread_getspecific(rings_key)),
 	};
@@ -104,7 +106,8 @@ static int set_up(struct memsc_ring *ring, unsigned int calls, enum memsc_backen
 	return error;
 }
 
-int memsc_ring_create(struct memsc_ring **ring, unsigned int calls, enum memsc_backend backend)
+int memsc_ring_create_flags(struct memsc_ring **ring, unsigned int calls,
+			    enum memsc_backend backend, unsigned int flags)
 {
 	int saved_errno = errno, error;
 	struct memsc_ring *made;
@@ -112,19 +115,24 @@ int memsc_ring_create(struct memsc_ring **ring, unsigned int calls, enum memsc_b
 	if (!ring)
 		return -EINVAL;
 	*ring = NULL;
-	if (calls > MEMSC_MAX_CALLS || !memsc_backend_name(backend))
+	if (calls > MEMSC_MAX_CALLS || !memsc_backend_name(backend) || (flags & ~MEMSC_SPIN))
 		return -EINVAL;
 	pthread_once(&rings_once, make_key);
 	if (rings_key_error)
 		return rings_key_error;
 	made = malloc(sizeof(*made));
-	error = made ? set_up(made, calls, backend) : -ENOMEM;
+	error = made ? set_up(made, calls, backend, flags) : -ENOMEM;
 	if (error)
 		free(made);
 	else
 		*ring = made;
 	errno = saved_errno;
 	return error;
+}
+
+int memsc_ring_create(struct memsc_ring **ring, unsigned int calls, enum memsc_backend backend)
+{
+	return memsc_ring_create_flags(ring, calls, backend, 0);
 }
 
 int memsc_ring_destroy(struct memsc_ring *ring)
@@ -146,12 +154,19 @@ int memsc_ring_destroy(struct memsc_ring *ring)
 	return 0;
 }
 
+int memsc_register_flags(unsigned int flags)
+{
+	if (flags & ~MEMSC_SPIN)
+		return -EINVAL;
+	if (memsc_own())
+		return memsc_own_ring->flags == flags ? 0 : -EEXIST;
+	memsc_unregister();
+	return memsc_ring_create_flags(&memsc_own_ring, 0, MEMSC_BACKEND_AUTO, flags);
+}
+
 int memsc_register(void)
 {
-	if (memsc_own())
-		return 0;
-	memsc_unregister();
-	return memsc_ring_create(&memsc_own_ring, 0, MEMSC_BACKEND_AUTO);
+	return memsc_own() ? 0 : memsc_register_flags(0);
 }
 
 void memsc_unregister(void)

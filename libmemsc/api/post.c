@@ -82,7 +82,7 @@ memsc_inline memsc_idx admit(struct memsc_ring *ring, int slot, unsigned int ste
 
 /* Posts the filled entry in @slot. The records are written while the server is already at work. */
 memsc_inline memsc_idx launch(struct memsc_ring *ring, enum memsc_stream_id stream, int slot,
-			      unsigned int steps, __u64 deadline)
+			      unsigned int steps, __u64 deadline, unsigned int flags)
 {
 	struct memsc_entry *entry = &ring->client.entries[slot];
 	struct memsc_call *call = &ring->calls[slot];
@@ -95,7 +95,7 @@ memsc_inline memsc_idx launch(struct memsc_ring *ring, enum memsc_stream_id stre
 	memsc_entry_post(entry);
 
 	handle = admit(ring, slot, steps);
-	call->flags = MEMSC_CALL_LENT;
+	call->flags = MEMSC_CALL_LENT | flags;
 	if (stream == MEMSC_UNORDERED) {
 		call->flags |= MEMSC_CALL_UNORDERED;
 		call->deadline = deadline;
@@ -107,6 +107,7 @@ memsc_inline memsc_idx launch(struct memsc_ring *ring, enum memsc_stream_id stre
 	if (memsc_client_needs_doorbell(&ring->client)) {
 		int error = memsc_backend_doorbell(ring);
 
+		memsc_sparse_note_doorbell(ring);
 		if (error)
 			memsc_strand_post(ring, slot, error);
 	}
@@ -117,12 +118,12 @@ memsc_inline memsc_idx launch(struct memsc_ring *ring, enum memsc_stream_id stre
 memsc_inline bool needs_no_stream(const struct memsc_ring *ring, enum memsc_stream_id stream,
 				  int sysno)
 {
-	return ring->backend == MEMSC_BACKEND_TRAP &&
-	       memsc_safe_unprobed(sysno, stream == MEMSC_ORDERED) &&
+	return memsc_safe_unprobed(sysno, stream == MEMSC_ORDERED) &&
 	       (stream == MEMSC_UNORDERED || !memsc_ordered_lent(ring));
 }
 
-memsc_inline memsc_idx trap_now(struct memsc_ring *ring, int sysno, const long args[6])
+/* Gives a handle to a call that the owner has made. */
+memsc_inline memsc_idx admit_trapped(struct memsc_ring *ring, int sysno, long result)
 {
 	int slot = ring->free;
 	memsc_idx handle = admit(ring, slot, 1);
@@ -131,11 +132,24 @@ memsc_inline memsc_idx trap_now(struct memsc_ring *ring, int sysno, const long a
 	ring->counters.trapped++;
 	/* For memsc_close_orphans(). */
 	ring->client.entries[slot].nr = sysno;
-	memsc_make_ready(ring, slot,
-			 memsc_trap6(sysno, args[0], args[1], args[2], args[3], args[4], args[5]));
+	memsc_make_ready(ring, slot, result);
 	if (memsc_unlikely(ring->watched))
 		memsc_notify_ready(ring);
 	return handle;
+}
+
+static __attribute__((noinline)) memsc_idx post_sparse(struct memsc_ring *ring,
+						       enum memsc_stream_id stream, int sysno,
+						       long args[6], __u64 deadline)
+{
+	int slot = ring->tail[stream];
+	long result;
+
+	if (memsc_sparse_try(ring, stream, sysno, args, &result))
+		return admit_trapped(ring, sysno, result);
+	append(ring, stream, sysno, args, 0);
+	ring->calls[slot].result = result;
+	return launch(ring, stream, slot, 1, deadline, result ? MEMSC_CALL_BEGUN : 0);
 }
 
 memsc_inline memsc_idx post(struct memsc_ring *ring, enum memsc_stream_id stream, int sysno,
@@ -152,11 +166,20 @@ memsc_inline memsc_idx post(struct memsc_ring *ring, enum memsc_stream_id stream
 		if (error)
 			return error;
 	}
-	if (memsc_unlikely(needs_no_stream(ring, stream, sysno)))
-		return trap_now(ring, sysno, args);
+	if (memsc_unlikely(ring->may_trap)) {
+		if (ring->backend == MEMSC_BACKEND_KMOD)
+			return post_sparse(
+				ring, stream, sysno,
+				(long[6]){ args[0], args[1], args[2], args[3], args[4], args[5] },
+				deadline);
+		if (needs_no_stream(ring, stream, sysno))
+			return admit_trapped(ring, sysno,
+					     memsc_trap6(sysno, args[0], args[1], args[2], args[3],
+							 args[4], args[5]));
+	}
 	slot = ring->tail[stream];
 	append(ring, stream, sysno, args, 0);
-	return launch(ring, stream, slot, 1, deadline);
+	return launch(ring, stream, slot, 1, deadline, 0);
 }
 
 variadic memsc_idx memsc_add(int sysno, ...)
@@ -255,7 +278,7 @@ static memsc_idx post_chain(struct memsc_ring *ring, const struct memsc_step *st
 			__atomic_store_n(&entry->state, MEMSC_POSTED, __ATOMIC_RELAXED);
 	}
 	return launch(ring, MEMSC_UNORDERED, first, count,
-		      timeout_ns < 0 ? MEMSC_NEVER : memsc_deadline(timeout_ns));
+		      timeout_ns < 0 ? MEMSC_NEVER : memsc_deadline(timeout_ns), 0);
 }
 
 memsc_idx memsc_add_chain(const struct memsc_step *steps, unsigned int count, int64_t timeout_ns)
@@ -281,7 +304,7 @@ static memsc_idx post_run(struct memsc_ring *ring, struct memsc_prog *prog, cons
 	if (error)
 		return error;
 	append(ring, MEMSC_UNORDERED, MEMSC_NR_RUN, (long[6]){ prog->fd, (long)prog }, 0);
-	return launch(ring, MEMSC_UNORDERED, slot, 1, memsc_deadline(timeout_ns));
+	return launch(ring, MEMSC_UNORDERED, slot, 1, memsc_deadline(timeout_ns), 0);
 }
 
 memsc_idx memsc_add_prog(struct memsc_prog *prog, const long *args, unsigned int count,

@@ -31,6 +31,8 @@ enum memsc_call_flag {
 	MEMSC_CALL_READY = 1 << 1, /* @result is final */
 	MEMSC_CALL_UNORDERED = 1 << 2,
 	MEMSC_CALL_ADOPTED = 1 << 3, /* it bounced, and the pool has it */
+	MEMSC_CALL_BEGUN =
+		1 << 4, /* the owner has moved @result bytes, and the entry has the rest */
 };
 
 /* For a chain's later steps, only @next and @out count, and the rest is zero. */
@@ -61,7 +63,12 @@ struct memsc_ring {
 	int oldest; /* the first lent ordered call, else the ordered tail */
 
 	unsigned int capacity;
+	unsigned int flags; /* MEMSC_SPIN */
 	enum memsc_backend backend;
+	bool backend_named; /* by the program or its user, and so it gets every call */
+	bool may_trap; /* some calls need no stream: on the trap backend, or while they are sparse */
+	unsigned int lone_calls; /* in a row */
+	__u64 last_lone_call;
 	struct memsc_pool *pool; /* with the module, NULL until a call bounces */
 	unsigned int adopted;
 	int eventfd;
@@ -89,6 +96,11 @@ memsc_hidden void memsc_write_off(struct memsc_ring *ring, int slot, long result
 /* bounce.c */
 memsc_hidden bool memsc_take_bounce(struct memsc_ring *ring, int slot);
 memsc_hidden void memsc_step_over(struct memsc_ring *ring, int slot);
+
+/* sparse.c */
+memsc_hidden void memsc_sparse_note_doorbell(struct memsc_ring *ring);
+memsc_hidden bool memsc_sparse_try(struct memsc_ring *ring, enum memsc_stream_id stream, int sysno,
+				   long args[6], long *result);
 
 /* stranded.c */
 memsc_hidden void memsc_strand_post(struct memsc_ring *ring, int slot, int error);
@@ -183,6 +195,8 @@ memsc_inline void memsc_make_ready(struct memsc_ring *ring, int slot, long resul
 	struct memsc_call *calls = ring->calls, *call = &calls[slot];
 	int last = calls[MEMSC_NO_SLOT].ready_prev;
 
+	if (memsc_unlikely(call->flags & MEMSC_CALL_BEGUN))
+		result = call->result + (result > 0 ? result : 0);
 	call->result = result;
 	call->flags |= MEMSC_CALL_READY;
 	call->ready_prev = last;

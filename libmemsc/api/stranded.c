@@ -77,6 +77,7 @@ static bool leave_module(struct memsc_ring *ring, int slot)
 	ring->client = client;
 	ring->pool = pool;
 	ring->backend = MEMSC_BACKEND_TRAP;
+	ring->may_trap = true;
 	ring->counters = counters;
 	ring->lent_unordered = unordered;
 	ring->oldest = unordered ? ring->tail[MEMSC_ORDERED] : slot;

@@ -62,6 +62,8 @@ memsc_inline void spin(const struct memsc_ring *ring, int goal, bool eager)
 				return;
 		if (!eager)
 			memsc_pause();
+		else if (!memsc_client_hot(&ring->client))
+			return;
 	}
 }
 
@@ -73,6 +75,21 @@ static void give_way(struct memsc_ring *ring)
 {
 	ring->counters.yields++;
 	memsc_trap(__NR_sched_yield);
+}
+
+/*
+ * An ordinary owner stops spinning when its workers do, since its calls are then sparse and blocked.
+ * One with MEMSC_SPIN stops only for a worker or a helper that may need its CPU.
+ */
+memsc_inline bool may_spin(const struct memsc_ring *ring, unsigned int paused)
+{
+	const struct memsc_client *client = &ring->client;
+
+	if (memsc_unlikely(ring->flags & MEMSC_SPIN) && ring->backend == MEMSC_BACKEND_KMOD &&
+	    !ring->adopted)
+		return !memsc_client_in_the_way(client);
+	return paused < __atomic_load_n(&client->control->spins, __ATOMIC_RELAXED) &&
+	       !memsc_client_asleep(client);
 }
 
 /* Returns 0 or -ETIMEDOUT. Bounced calls are served meanwhile, whatever the goal. */
@@ -89,8 +106,9 @@ int memsc_await(struct memsc_ring *ring, int goal, int64_t timeout_ns)
 		return -ETIMEDOUT;
 	deadline = timeout_ns < 0 ? MEMSC_NEVER : memsc_deadline(timeout_ns);
 	do {
-		if (paused < __atomic_load_n(&ring->client.control->spins, __ATOMIC_RELAXED)) {
-			if (!eager && goal == MEMSC_WAIT_ANY && ring->lent_unordered)
+		if (may_spin(ring, paused)) {
+			if (!eager && goal == MEMSC_WAIT_ANY && ring->lent_unordered &&
+			    !(ring->flags & MEMSC_SPIN))
 				give_way(ring);
 			spin(ring, goal, eager);
 			paused += eager ? 0 : PAUSES_PER_ROUND;

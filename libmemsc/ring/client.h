@@ -96,6 +96,20 @@ static inline unsigned int memsc_client_spin(const struct memsc_client *client,
 	return state;
 }
 
+/* Whether a worker polls the ring itself. A hint, as is the next. */
+static inline bool memsc_client_hot(const struct memsc_client *client)
+{
+	return !__atomic_load_n(&client->control->needs, __ATOMIC_RELAXED);
+}
+
+/* Whether nothing polls for the ring, so that any call in flight is blocked. */
+static inline bool memsc_client_asleep(const struct memsc_client *client)
+{
+	const struct memsc_board *board = &client->boards[client->control->board];
+
+	return !memsc_client_hot(client) && __atomic_load_n(&board->doorbell, __ATOMIC_RELAXED);
+}
+
 static inline bool memsc_client_on_workers_core(const struct memsc_client *client)
 {
 	return __atomic_load_n(&client->control->core, __ATOMIC_RELAXED) == memsc_cpu_guess();

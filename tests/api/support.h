@@ -198,6 +198,17 @@ static inline void pin_to(int cpu)
 	MUST(sched_setaffinity(0, sizeof(one), &one));
 }
 
+static inline void set_parameter(const char *name, const char *value)
+{
+	char path[64];
+	int fd;
+
+	snprintf(path, sizeof(path), "/sys/module/memsc/parameters/%s", name);
+	fd = MUST(open(path, O_WRONLY));
+	put(fd, value);
+	close(fd);
+}
+
 static inline struct memsc_counters counters(void)
 {
 	struct memsc_counters values;

@@ -16,10 +16,13 @@ FIXTURE(spinning)
 	char byte;
 };
 
-/* Off the worker's core, since a wait there does not spin at all. */
+/* A wait does not spin at all on the worker's core, or while nothing polls. A spinning ring sees to that. */
 FIXTURE_SETUP(spinning)
 {
+	struct memsc_ring *watched;
+
 	pin_to(0);
+	MUST(memsc_ring_create_flags(&watched, 0, MEMSC_BACKEND_AUTO, MEMSC_SPIN));
 	ASSERT_EQ(MEMSC_BACKEND_KMOD, memsc_get_backend());
 	self->read = MUST(memsc_add_async(SYS_read, make_pipe().in, &self->byte, 1L));
 	/* Unordered calls start in order, so the read is parked and cannot bounce any more. */

@@ -141,6 +141,7 @@ static void turn_knobs(void)
 
 	set_module_parameter("cpus", "%s\n", ANY_OF(cores));
 	set_module_parameter("poll_us", "%lu", ONE_OF(0, 20, 500, 500));
+	set_module_parameter("gap_us", "%lu", ONE_OF(0, 50, 50, 100000));
 	set_module_parameter("scan_us", "%lu", ONE_OF(0, 200, 4000));
 	set_module_parameter("enabled", "%s", one_in(24) ? "N" : "Y");
 	set_module_parameter("programs", "%s", one_in(24) ? "N" : "Y");

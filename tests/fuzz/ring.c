@@ -38,6 +38,8 @@ void ring_create(struct ring *ring)
 
 	if (!(create.flags & MEMSC_RING_BATCH) && one_in(8))
 		create.flags |= MEMSC_RING_WATCHED;
+	if (one_in(2))
+		create.flags |= MEMSC_RING_ADAPTIVE;
 	error = device_ioctl(MEMSC_IOC_CREATE, &create);
 	REQUIRE(!error, "cannot make a ring with flags %#x: %s", create.flags, strerror(-error));
 	if (error)

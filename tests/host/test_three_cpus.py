@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """What two CPUs are too few to show."""
 
+from command import BUILD
 from vm_case import Case
 
 
@@ -26,3 +27,8 @@ class Placement(Case):
             memsc run printenv MEMSC_ISOLATED_CPUS
         """
         self.assertEqual(self.output("--smp=3", "--append=isolcpus=1,2", script=script), ["1-2"])
+
+    def test_rings_keep_off_their_owners_cores_and_isolated_owners_keep_polling(self):
+        program = BUILD / "tests/host/placement"
+        lines = self.output("--smp=5", "--append=isolcpus=2-4", script=f"{program} 2>&1 || :")
+        self.assertRegex("\n".join(lines), r"# PASSED: ([1-9]\d*) / \1 tests passed")

@@ -14,6 +14,7 @@ TEST_F(device, info_names_the_version_and_the_last_core)
 	EXPECT_EQ(MEMSC_ABI_VERSION, info.abi_version);
 	EXPECT_EQ(1 << 1, info.cpus[0]);
 	EXPECT_TRUE(info.features & MEMSC_FEATURE_CHAINS);
+	EXPECT_TRUE(info.features & MEMSC_FEATURE_ADAPTIVE);
 }
 
 TEST_F(device, others_cannot_open_it)

@@ -4,20 +4,6 @@
 
 RING_FIXTURE(idle)
 
-static pid_t scanner(void)
-{
-	pid_t pid = 2;
-
-	while (strcmp(first_line("/proc/%d/comm", pid), "memsc-scan/1"))
-		pid++;
-	return pid;
-}
-
-static unsigned long long ns_on_cpu(pid_t tid)
-{
-	return strtoull(first_line("/proc/%d/schedstat", tid), NULL, 10);
-}
-
 /* Anything else that runs on the core, such as a kworker, may end a tier early. So these repeat. */
 TEST_F(idle, a_polled_ring_needs_no_announcement)
 {
@@ -177,6 +163,23 @@ TEST_F(idle, no_wake_up_is_lost_between_tiers)
 		dawdle(&seed, 200000);
 	}
 	EXPECT_GT(RING->doorbells, 1);
+}
+
+TEST_F(idle, no_wake_up_is_lost_as_the_window_opens_and_shuts)
+{
+	unsigned int seed = 1;
+	struct raw ring;
+
+	pin_to(0);
+	set_parameter(poll_us, 20);
+	raw_open(&ring, MEMSC_RING_UNORDERED | MEMSC_RING_ADAPTIVE, 128);
+	for (int i = 0; i < 5000; i++) {
+		int stream = i % 3 ? MEMSC_ORDERED : MEMSC_UNORDERED;
+
+		ASSERT_EQ(getpid(), raw_result(&ring, raw_post_on(&ring, stream, CALL(getpid))));
+		dawdle(&seed, 200000);
+	}
+	EXPECT_GT(ring.doorbells, 1);
 }
 
 TEST_F(idle, a_sleeping_owner_is_always_woken)

@@ -209,6 +209,16 @@ static inline long raw_call(struct raw *ring, struct memsc_entry call)
 	return raw_result(ring, slot);
 }
 
+/* Returns once a lone call has been followed by long polling. Any other task may cut that short. */
+static inline void await_polling(struct raw *ring)
+{
+	do {
+		if (raw_call(ring, CALL(getpid)) != getpid())
+			errx(1, "a call was not served");
+		usleep(20000);
+	} while (LOAD(ring->control->needs));
+}
+
 /* The first line of a file, in a buffer that the thread's next call overwrites. Empty on error. */
 static inline __attribute__((format(printf, 1, 2))) char *first_line(const char *format, ...)
 {
@@ -244,6 +254,7 @@ static inline void reset_parameters(void)
 {
 	set_parameter(poll_us, 500);
 	set_parameter(scan_us, 4000);
+	set_parameter(gap_us, 50);
 	set_parameter(watch, Y);
 	set_parameter(max_workers, 64);
 }
@@ -277,6 +288,21 @@ static inline char task_state(pid_t tid)
 	char *name_end = strrchr(first_line("/proc/%d/stat", tid), ')');
 
 	return name_end ? name_end[2] : 0;
+}
+
+/* That of the guest's dedicated core. */
+static inline pid_t scanner(void)
+{
+	pid_t pid = 2;
+
+	while (strcmp(first_line("/proc/%d/comm", pid), "memsc-scan/1"))
+		pid++;
+	return pid;
+}
+
+static inline unsigned long long ns_on_cpu(pid_t tid)
+{
+	return strtoull(first_line("/proc/%d/schedstat", tid), NULL, 10);
 }
 
 /* Workers that are asleep inside a call, as opposed to waiting for work. */

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The three idle tiers: a worker polls, then the scanner watches the board, then the doorbell is
- * up. Each tier may end at any moment, which covers every setting of the module's timers.
+ * up. Each tier may end at any moment, which covers every setting of the module's timers, and
+ * every size of the polling window.
  *
  * A lost wake-up shows as an invalid end state: all threads asleep, and the owner still waiting.
  */
@@ -68,7 +69,7 @@ inline resign(me)
 	:: atomic { !pool_lock && !board_summary && !jobs_ready -> poller = NOBODY; idle[me] = true }
 		if
 		:: atomic { SCANNER && !scanner_lock -> watched = true }
-		:: raise_doorbell() /* on a crowded core */
+		:: raise_doorbell() /* on a crowded core, or with the window shut */
 		fi
 	fi
 }

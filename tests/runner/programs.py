@@ -42,7 +42,7 @@ SUITE_TARGETS = {
 # CI has no time for these. Each comes with what else it needs.
 SLOW = {
     "host/test_vm_options": [],
-    "host/test_three_cpus": [],
+    "host/test_three_cpus": ["{build}/tests/host/placement"],
     "cli/test_bench_servers": ["bench-programs"],
 }
 

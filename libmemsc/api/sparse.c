@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Sparse calls. Waking a worker for a lone call costs several times what a short call does, so after
+ * a run of lone calls the owner makes them itself, where the kernel can promise that it will not wait.
+ */
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+
+#include "calls.h"
+#include "clock.h"
+#include "device.h"
+#include "ring.h"
+
+/* Lone calls in a row after which the owner takes over. */
+#define LONE_CALLS 8
+/* One in so many goes to the module all the same, which then brings @gap_us up to date. */
+#define REVIEW_CALLS 64
+/* Copying more than this takes about as long as waking a worker. */
+#define MOST_BYTES 16384
+
+static bool is_lone(const struct memsc_ring *ring, __u64 now)
+{
+	__u64 gap_us = __atomic_load_n(&ring->client.control->gap_us, __ATOMIC_RELAXED);
+
+	return gap_us && now - ring->last_lone_call > gap_us * 1000;
+}
+
+static void count(struct memsc_ring *ring, bool lone, __u64 now)
+{
+	ring->lone_calls = lone ? ring->lone_calls + 1 : 0;
+	ring->last_lone_call = now;
+	ring->may_trap = ring->lone_calls >= LONE_CALLS;
+}
+
+/* For a call that has had to wake a worker. */
+void memsc_sparse_note_doorbell(struct memsc_ring *ring)
+{
+	if (ring->backend == MEMSC_BACKEND_KMOD && !ring->backend_named) {
+		__u64 now = memsc_now();
+
+		count(ring, is_lone(ring, now), now);
+	}
+}
+
+/* Whatever its arguments. A filter may kill for a call that the program itself never makes. */
+static bool filters_allow(long nr)
+{
+	struct memsc_question question = { .nr = nr };
+
+	return !memsc_device_ioctl(MEMSC_IOC_ASK, &question) && question.verdict == MEMSC_ALLOWED;
+}
+
+/* On these a write is a send without flags. Older kernels' sockets do not know RWF_NOWAIT. */
+static bool is_plain_socket(long fd)
+{
+	int type = 0;
+	socklen_t size = sizeof(type);
+
+	return filters_allow(__NR_getsockopt) &&
+	       !memsc_trap(__NR_getsockopt, fd, SOL_SOCKET, SO_TYPE, &type, &size) &&
+	       (type == SOCK_STREAM || type == SOCK_DGRAM);
+}
+
+/* The rest of a write to a file could raise a SIGXFSZ that the whole would not have. */
+static bool is_stream(long fd)
+{
+	struct stat status = { 0 };
+
+	return filters_allow(__NR_fstat) && !memsc_trap(__NR_fstat, fd, &status) &&
+	       !S_ISREG(status.st_mode) && !S_ISBLK(status.st_mode);
+}
+
+/* A direct read waits for the disk in spite of RWF_NOWAIT. */
+static bool reads_through_cache(long fd)
+{
+	long flags = filters_allow(__NR_fcntl) ? memsc_trap(__NR_fcntl, fd, F_GETFL) : -EPERM;
+
+	return flags >= 0 && !(flags & O_DIRECT);
+}
+
+/* These two return -EAGAIN if the call has had no effect, and is left to a worker. */
+static long transfer(long nr, long vectored_nr, const long args[6], long offset)
+{
+	struct iovec buffer = { .iov_base = (void *)args[1], .iov_len = args[2] };
+	long result;
+
+	if (!filters_allow(nr) || !filters_allow(vectored_nr))
+		return -EAGAIN;
+	result = memsc_trap(vectored_nr, args[0], &buffer, 1, offset, 0, RWF_NOWAIT);
+	/* The file does not know the flag. */
+	return result == -EOPNOTSUPP || result == -EINVAL ? -EAGAIN : result;
+}
+
+static long attempt(long nr, const long args[6])
+{
+	bool small = args[2] > 0 && args[2] <= MOST_BYTES;
+
+	switch (nr) {
+	case __NR_write:
+		if (!small)
+			return -EAGAIN;
+		if (!is_plain_socket(args[0]))
+			return is_stream(args[0]) ? transfer(nr, __NR_pwritev2, args, -1) : -EAGAIN;
+		if (!filters_allow(nr) || !filters_allow(__NR_sendto))
+			return -EAGAIN;
+		return memsc_trap(__NR_sendto, args[0], args[1], args[2], MSG_DONTWAIT);
+	case __NR_pread64:
+		if (!small || args[3] < 0 || !reads_through_cache(args[0]))
+			return -EAGAIN;
+		return transfer(nr, __NR_preadv2, args, args[3]);
+	case __NR_sendto:
+		if (!small || ((int)args[3] & ~(MSG_DONTWAIT | MSG_NOSIGNAL | MSG_MORE)) ||
+		    !filters_allow(nr))
+			return -EAGAIN;
+		return memsc_trap(nr, args[0], args[1], args[2], args[3] | MSG_DONTWAIT, args[4],
+				  args[5]);
+	case __NR_getpid:
+	case __NR_getppid:
+	case __NR_getuid:
+	case __NR_geteuid:
+	case __NR_getgid:
+	case __NR_getegid:
+		return filters_allow(nr) ? memsc_trap(nr) : -EAGAIN;
+	default:
+		return -EAGAIN;
+	}
+}
+
+/* Whether a call that is made now would start before one that was posted earlier on its stream. */
+static bool overtakes(struct memsc_ring *ring, enum memsc_stream_id stream)
+{
+	if (stream == MEMSC_UNORDERED)
+		return __atomic_load_n(&ring->client.control->taken, __ATOMIC_RELAXED) !=
+		       ring->posted_unordered;
+	return memsc_ordered_lent(ring) &&
+	       memsc_entry_state(&ring->client.entries[ring->newest[stream]]) != MEMSC_DONE;
+}
+
+/*
+ * Makes the call in the owner, if it is a lone one and need not wait. True if it has ended, with
+ * @result. Otherwise it has moved @result bytes, perhaps none, and @args are those of the rest.
+ */
+bool memsc_sparse_try(struct memsc_ring *ring, enum memsc_stream_id stream, int sysno, long args[6],
+		      long *result)
+{
+	__u64 now = memsc_now();
+	long done;
+
+	*result = 0;
+	if (!is_lone(ring, now) || !memsc_client_asleep(&ring->client)) {
+		count(ring, false, now);
+		return false;
+	}
+	if (ring->lone_calls % REVIEW_CALLS == 0 || overtakes(ring, stream))
+		return false;
+	done = attempt(sysno, args);
+	if (done == -EAGAIN)
+		return false;
+	*result = done;
+	if (done > 0 && done < args[2] && (memsc_traits(sysno) & MEMSC_T_FD0)) {
+		args[1] += done;
+		args[2] -= done;
+		if (sysno == __NR_pread64)
+			args[3] += done;
+		return false;
+	}
+	count(ring, true, memsc_now());
+	return true;
+}
