@@ -42,6 +42,7 @@ PACKAGES_install := build
 PACKAGES_deb := build deb
 PACKAGES_demo := build guest
 PACKAGES_bench := build guest
+PACKAGES_targets := build guest
 PACKAGES_report := build guest report
 $(foreach goal,deps format lint test test-all,$(eval PACKAGES_$(goal) := build guest check))
 PACKAGES := $(sort $(foreach goal,$(or $(MAKECMDGOALS),all),$(PACKAGES_$(goal))))
@@ -83,8 +84,9 @@ help:
 	@echo 'make test-arm64       cross-build for arm64, and run the tests in such a guest'
 	@echo 'make test-programs    compare real programs natively and under memsc; slow'
 	@echo 'make test-packages    install the Debian packages in a guest, use and purge them; slow'
-	@echo 'make bench            run the benchmarks in a guest'
+	@echo 'make bench            run the benchmarks in a lock-step guest'
 	@echo 'make report           run them in several guests and here, and write docs/performance.md'
+	@echo 'make targets          run them in those guests, and fail if a target is missed'
 	@echo 'make module           the module for the running kernel, or for KDIR=HEADERS'
 	@echo 'make module-6.1       the module for a guest kernel (also module-6.12)'
 	@echo 'make deps             install the Debian packages that all of this needs'

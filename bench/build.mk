@@ -63,7 +63,7 @@ BENCH_SMP ?= 4
 # The arguments of scripts/report.
 REPORT ?=
 
-.PHONY: bench bench-programs bench-workloads demo report
+.PHONY: bench bench-programs bench-workloads demo report targets
 
 bench-workloads: $(BUSYBOX) $(BENCH_THREADED) $(BUILD)/bench/calls $(BUILD)/bench/packages/redis
 bench-programs: bench-workloads $(BENCH_SERVERS) $(BENCH_PACKAGES)
@@ -74,6 +74,9 @@ bench: all bench-programs
 
 report: all bench-programs
 	$(Q)scripts/report $(REPORT)
+
+targets: all bench-programs
+	$(Q)scripts/report --targets $(REPORT)
 
 demo:
 	$(Q)scripts/demo </dev/null

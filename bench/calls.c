@@ -8,7 +8,8 @@
 #include "service.h"
 #include "udp.h"
 
-#define BUSY_NS 100000000
+/* In simulated time too this is a whole number of the timer's ticks, which would else add noise. */
+#define BUSY_NS 400000000
 #define SPARSE_NS 2000000000
 #define GLIBC LAYOUT_BENCH_PROGRAM("calls")
 #define MUSL SERVICE_FILE("calls")

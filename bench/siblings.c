@@ -130,6 +130,7 @@ BENCHMARK(siblings_benchmark) = {
 		{ "native", run, VARIANT_NATIVE },
 		{ "memsc", run, 0, 0, "--policy=auto" },
 		{ "spin-cpus", run_spinning },
+		{ "wait-spin", run, 0, 0, "--wait=spin" },
 	},
-	.gauges = { GAUGES("native", 0), GAUGES("memsc", 1), GAUGES("spin-cpus", 1) },
+	.gauges = { GAUGES("native", 0), GAUGES("memsc", 1), GAUGES("spin-cpus", 1), GAUGES("wait-spin", 0) },
 };

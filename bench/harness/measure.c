@@ -55,10 +55,14 @@ static void add_series(struct run *run, const struct variant *variant)
 	series->samples = allocated(calloc(run->rounds, sizeof(*series->samples)));
 }
 
-/* With no caches to fill, the discarded round is only for the programs under `memsc run`. */
-static bool sits_out(const struct variant *variant, int round)
+/*
+ * With no caches to fill, the discarded round is only for programs under `memsc run`, and for files
+ * on a disk, whose first reading also writes their access times.
+ */
+static bool sits_out(const struct run *run, const struct variant *variant, int round)
 {
-	return machine.simulated && round < 0 && (variant->flags & (VARIANT_NATIVE | VARIANT_RING));
+	return machine.simulated && round < 0 && !run->benchmark->on_disk &&
+	       (variant->flags & (VARIANT_NATIVE | VARIANT_RING));
 }
 
 /* Every other round goes backwards, so that a drift in speed favours no variant. */
@@ -68,7 +72,7 @@ static void run_round(struct run *run, int round)
 		struct series *series = &run->series[round % 2 ? run->count - 1 - i : i];
 		struct sample sample;
 
-		if (skip_reason(series) || sits_out(series->variant, round))
+		if (skip_reason(series) || sits_out(run, series->variant, round))
 			continue;
 		trial_run(series->variant, round, &sample);
 		series->forwarded += sample.forwarded;

@@ -43,6 +43,7 @@ SUITE_TARGETS = {
 SLOW = {
     "host/test_vm_options": [],
     "host/test_three_cpus": ["{build}/tests/host/placement"],
+    "host/test_bench_simulated": [],
     "cli/test_bench_servers": ["bench-programs"],
 }
 

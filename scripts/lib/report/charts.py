@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The charts. Each is drawn for every run that has its figures, and names that run's machine."""
+"""The charts. Each is drawn if its figures have been saved, from the lock-step guests' runs."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -8,11 +8,13 @@ from typing import Any
 import matplotlib  # type: ignore[import-not-found]
 from matplotlib.figure import Figure  # type: ignore[import-not-found]
 
-from .results import Results, Row
+from . import headlines
+from .results import Results, Row, verdict
 from .tables import figure as digits
 
 WIDTH = 8.5
 BLUE, SKY, GREY, ORANGE = "#0072b2", "#56b4e9", "#777777", "#d55e00"
+COLOURS = {"faster": BLUE, "tie": GREY, "slower": ORANGE}
 
 matplotlib.rcParams.update(
     {
@@ -57,69 +59,59 @@ def plot_against_traps(axes: Any, rows: list[Row], key: str, scale: float) -> No
 
 def from_zero(axes: Any) -> None:
     axes.set_ylim(0, axes.get_ylim()[1] * 1.1)
-    axes.legend(loc="lower left", ncols=3)
+    axes.legend(ncols=4)
 
 
-def overview(results: Results) -> Any:
-    rows = [row for row in results.rows("results") if row["target"]]
-    if not rows:
+def rows_of(saved: list[Results], run: str, kind: str, benchmark: str) -> list[Row]:
+    return [row for _, row in headlines.find(saved, run, kind, benchmark=benchmark)]
+
+
+def overview(saved: list[Results]) -> Any:
+    lines = [line for group in headlines.comparisons(saved).values() for line in group]
+    if not lines:
         return None
-    figure, axes = canvas(1.4 + 0.21 * len(rows))
-    for place, row in enumerate(rows):
-        speedup = row["speedup"]
-        axes.barh(place, speedup - 1, 0.7, 1, color=BLUE if speedup >= 1 else ORANGE)
+    figure, axes = canvas(1.4 + 0.21 * len(lines))
+    for place, row in enumerate(line.row for line in lines):
+        axes.barh(place, row["speedup"] - 1, 0.7, 1, color=COLOURS[verdict(row)])
+        axes.plot([row["min"], row["max"]], [place, place], "k", linewidth=0.8)
         beside = axes.get_yaxis_transform()
-        axes.text(1.01, place, f"{speedup:.2f}x", transform=beside, va="center")
-    if results.has_targets:
-        targets = [row["target"]["min_speedup"] for row in rows]
-        axes.plot(targets, range(len(rows)), "k|", markersize=11, mew=2, label="target")
-        axes.legend(loc="lower right", bbox_to_anchor=(1, 1))
+        words = f"{row['speedup']:.2f}x{', a tie' if verdict(row) == 'tie' else ''}"
+        axes.text(1.01, place, words, transform=beside, va="center")
     axes.axvline(1, color=GREY, linewidth=0.8)
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter("{x:g}x")
-    axes.set_xlabel("speedup: left of 1x, memsc is slower")
-    labels = [f"{row['benchmark']}: {row['variant']} against {row['baseline']}" for row in rows]
-    axes.set_yticks(range(len(rows)), labels)
-    axes.set_ylim(len(rows) - 0.4, -0.6)
+    axes.set_xlabel("speed, and its spread: left of 1x, memsc is slower")
+    axes.set_yticks(range(len(lines)), [f"{line.work}: against {line.against}" for line in lines])
+    axes.set_ylim(len(lines) - 0.4, -0.6)
     axes.grid(axis="x", alpha=0.3)
     return figure
 
 
-def batches(results: Results) -> Any:
-    rows = results.rows("results", "getppid")
-    peers = [row for row in rows if row["baseline"] != "trap"]
+def batches(saved: list[Results]) -> Any:
+    rows = rows_of(saved, "two-cpus", "results", "getppid")
+    peers = [row for row in rows if row["baseline"].startswith("io_uring")]
     if not peers:
         return None
     figure, axes = canvas(3.4)
-    plot_against_traps(axes, [row for row in rows if row not in peers], "time_ns", 1)
+    plot_against_traps(axes, [row for row in rows if row["baseline"] == "trap"], "time_ns", 1)
+    both = [row["baseline_time_ns"] for row in rows if row["baseline"] == "trap-2-cores"]
+    axes.axhline(both[0], color=GREY, linestyle=":", label="traps on 2 cores")
     sizes = [number_in(row["baseline"]) for row in peers]
     times = [row["baseline_time_ns"] for row in peers]
-    axes.plot(sizes, times, "^", color=ORANGE, label="io_uring's NOP, with SQPOLL")
+    axes.plot(sizes, times, "^", color=ORANGE, label="io_uring's NOP")
     axes.set(xlabel="calls in a batch", ylabel="ns for each getppid")
     from_zero(axes)
     return figure
 
 
-def arguments(results: Results) -> Any:
-    rows = results.rows("results", "arguments")
-    if not rows or results.machine["cpus"] == 1:
+def scaling(saved: list[Results]) -> Any:
+    rows = rows_of(saved, "scaling", "results", "thread-scaling")
+    if not rows:
         return None
-    figure, axes = canvas(3)
-    plot_against_traps(axes, rows, "time_ns", 1)
-    axes.set(xlabel="arguments", ylabel="ns for each call")
+    figure, axes = canvas(3.2)
+    plot_against_traps(axes, rows, "per_second", 1e6)
+    axes.set(xlabel="threads", ylabel="million calls a second, together")
     from_zero(axes)
-    return figure
-
-
-def scaling(results: Results) -> Any:
-    kinds = {"threads": "thread-scaling", "processes": "process-scaling"}
-    if not all(results.rows("results", benchmark) for benchmark in kinds.values()):
-        return None
-    figure, panels = canvas(3.2, 2)
-    for axes, (callers, benchmark) in zip(panels, kinds.items(), strict=True):
-        plot_against_traps(axes, results.rows("results", benchmark), "per_second", 1e6)
-        axes.set(xlabel=callers, ylabel="million calls a second, together")
-        from_zero(axes)
     return figure
 
 
@@ -133,21 +125,9 @@ def bars(axes: Any, values: dict[str, float], title: str) -> None:
     axes.margins(y=0.1)
 
 
-def servers(results: Results) -> Any:
-    found = [results.rows("results", name) for name in ("redis", "nginx", "memcached", "civetweb")]
-    if not all(found) or results.machine["cpus"] == 1:
-        return None
-    figure, panels = canvas(3, len(found))
-    for axes, rows in zip(panels, found, strict=True):
-        rates = {row["variant"]: paired(row, "per_second") for row in rows}
-        bars(axes, {"native": rows[0]["baseline_per_second"]} | rates, rows[0]["benchmark"])
-    panels[0].set_ylabel("requests a second")
-    return figure
-
-
-def isolation(results: Results) -> Any:
-    rows = results.rows("measurements", "isolation")
-    if not rows or not results.machine["isolated_cpus"]:
+def isolation(saved: list[Results]) -> Any:
+    rows = rows_of(saved, "isolated", "measurements", "isolation")
+    if not rows:
         return None
     units = dict.fromkeys(row["unit"] for row in rows)
     figure, panels = canvas(3, len(units))
@@ -157,23 +137,20 @@ def isolation(results: Results) -> Any:
     return figure
 
 
-CHARTS: dict[Callable[[Results], Any], str] = {
+CHARTS: dict[Callable[[list[Results]], Any], str] = {
     overview: "Where memsc wins and loses",
     batches: "Time per call against batch size",
-    arguments: "One call at a time, with 0 to 6 arguments",
-    scaling: "Throughput of getppid, in batches of 64, against the number of callers",
-    servers: "Unmodified servers",
-    isolation: "Kernel entries and jitter on an isolated core",
+    scaling: "getppid in batches of 64, on 8 CPUs of which memsc dedicates 4",
+    isolation: "Kernel entries and delays on an isolated core, through libmemsc",
 }
 
 
-def draw(results: Results, directory: Path, suffix: str) -> Iterator[tuple[str, Path]]:
+def draw(saved: list[Results], directory: Path, suffix: str) -> Iterator[tuple[str, Path]]:
     """Yields the title and the file of each chart."""
-    backend = f"{results.machine['backend']} backend"
     for chart, title in CHARTS.items():
-        if figure := chart(results):
-            path = directory / f"{results.name}-{chart.__name__}.{suffix}"
+        if figure := chart([results for results in saved if results.simulated]):
+            path = directory / f"{chart.__name__}.{suffix}"
             figure.suptitle(title, weight="bold")
-            figure.supxlabel(f"Medians; {backend}; {results.describe_machine()}", size=8)
+            figure.supxlabel("Medians; simulated", size=8)
             figure.savefig(path, metadata={"Date": None, "Creator": None})
             yield title, path

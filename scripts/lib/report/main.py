@@ -4,46 +4,41 @@
 import argparse
 import dataclasses
 import os
-import re
 import signal
 import sys
 from pathlib import Path
 from urllib.parse import quote
 
-from . import page, results, runs
+from . import page, results, runs, targets
 from .results import ReportError, Results
 
 
 def parse_arguments() -> tuple[argparse.Namespace, list[runs.Run]]:
     parser = argparse.ArgumentParser(
         prog="scripts/report",
-        description="Runs the benchmarks, saves their results in DOCS/results/, and writes "
-        "DOCS/performance.md and DOCS/charts/ from all the results that are there.",
+        description="Runs the benchmarks, saves their results in DOCS/results/, and from all that "
+        "are there writes their pages, DOCS/charts/, and the manual's figures.",
         allow_abbrev=False,
     )
     add = parser.add_argument
     add("--docs", type=Path, default=runs.ROOT / "docs", help="default: the checkout's docs")
-    add("--cpus", type=int, default=len(os.sched_getaffinity(0)), help="the most for a guest")
     add("--list", action="store_true", help="only name the runs")
     add("--only", action="append", metavar="BENCHMARK", help="replace just its saved figures")
     add("--saved", action="store_true", help="run nothing")
+    add("--targets", action="store_true", help="write nothing, and fail if a target is missed")
     add("--quick", action="store_true", help="only check that the benchmarks work")
     add("--format", choices=("svg", "png"), default="svg", help="of the charts")
     add("names", nargs="*", metavar="RUN", help="default: all")
     options = parser.parse_intermixed_args()
-    if options.cpus < 1:
-        parser.error(f"--cpus must be positive, not {options.cpus}")
     if options.saved and options.names:
         parser.error(f"--saved runs nothing, so it cannot run '{options.names[0]}'")
-    known = runs.plan(options.cpus, os.access("/dev/memsc", os.R_OK | os.W_OK))
+    known = runs.plan(os.access("/dev/memsc", os.R_OK | os.W_OK))
+    if options.targets:
+        known = list(runs.GUESTS)
     for name in options.names:
         if name not in (run.name for run in known):
             parser.error(f"no run is named '{name}' (see --list)")
     return options, [run for run in known if run.name in options.names or not options.names]
-
-
-def in_natural_order(path: Path) -> str:
-    return re.sub(r"\d+", lambda number: number[0].zfill(6), path.stem)
 
 
 def draw_charts(saved: list[Results], docs: Path, suffix: str) -> page.Charts:
@@ -51,42 +46,55 @@ def draw_charts(saved: list[Results], docs: Path, suffix: str) -> page.Charts:
 
     directory = docs / "charts"
     directory.mkdir(exist_ok=True)
-    drawn = {each.name: list(charts.draw(each, directory, suffix)) for each in saved}
-    current = {path for files in drawn.values() for _, path in files}
-    endings = tuple(f"-{chart.__name__}" for chart in charts.CHARTS)
-    for path in directory.iterdir():
-        if path.stem.endswith(endings) and path not in current:
+    for chart in charts.CHARTS:
+        for path in directory.glob(f"{chart.__name__}.*"):
             path.unlink()
-    return {
-        name: [(title, f"charts/{quote(path.name)}") for title, path in files]
-        for name, files in drawn.items()
-    }
+    drawn = charts.draw(saved, directory, suffix)
+    return [(title, f"charts/{quote(path.name)}") for title, path in drawn]
 
 
-def write_page(docs: Path, suffix: str) -> None:
-    files = sorted(docs.glob("results/*.json"), key=in_natural_order)
-    if not files:
-        raise ReportError(f"{docs / 'results'} holds no results")
-    saved = list(map(results.load, files))
-    path = docs / "performance.md"
-    old = path.read_text(encoding="utf-8") if path.exists() else "# Performance\n\n"
+def rewrite(path: Path, generated: str) -> None:
     try:
-        generated = page.generate(saved, draw_charts(saved, docs, suffix))
-    except (KeyError, TypeError) as error:
-        raise ReportError(f"a file in {docs / 'results'} is incomplete: {error!r}") from error
-    results.replace(path, old.partition(page.MARKER)[0] + page.MARKER + generated)
+        results.replace(path, page.splice(path.read_text(encoding="utf-8"), generated))
+    except ReportError as error:
+        raise ReportError(f"cannot write {path}: {error}") from error
     print(f"report: wrote {path}", file=sys.stderr)
 
 
-def measure(run: runs.Run, options: argparse.Namespace) -> None:
-    path = options.docs / f"results/{run.name}.json"
-    arguments = ["--quick"] if options.quick else []
+def write_pages(docs: Path, suffix: str) -> None:
+    saved = results.load_all(docs / "results")
+    try:
+        pages = {each.name: page.full(each) for each in saved}
+        manual = page.performance(saved, draw_charts(saved, docs, suffix))
+    except (KeyError, TypeError) as error:
+        raise ReportError(f"a file in {docs / 'results'} is incomplete: {error!r}") from error
+    for name, text in pages.items():
+        results.replace(docs / f"results/{name}.md", text)
+    if not (docs / "performance.md").exists():
+        (docs / "performance.md").write_text(f"# Performance\n\n{page.BEGIN}{page.END}")
+    rewrite(docs / "performance.md", manual)
+    if docs.resolve() == runs.ROOT / "docs":
+        rewrite(runs.ROOT / "README.md", page.readme(saved))
+
+
+def measure(run: runs.Run, options: argparse.Namespace) -> Results:
     if options.only:
-        saved = results.load(path)
-        news = runs.measure(dataclasses.replace(run, benchmarks=tuple(options.only)), arguments)
-        results.save(path, saved.updated(news))
-    else:
-        results.save(path, runs.measure(run, arguments))
+        run = dataclasses.replace(run, benchmarks=tuple(options.only))
+    return Results(run.name, runs.measure(run, ["--quick"] if options.quick else []))
+
+
+def record(run: runs.Run, options: argparse.Namespace) -> None:
+    path = options.docs / f"results/{run.name}.json"
+    saved = results.load(path) if options.only else None
+    news = measure(run, options).data
+    results.save(path, saved.updated(news) if saved else news)
+
+
+def meets_targets(chosen: list[runs.Run], options: argparse.Namespace) -> bool:
+    if options.saved:
+        saved = results.load_all(options.docs / "results")
+        return targets.check([each for each in saved if each.simulated])
+    return targets.check([measure(run, options) for run in chosen])
 
 
 def main() -> int:
@@ -95,9 +103,11 @@ def main() -> int:
         print(*(f"{run.name:20}{run.title}" for run in chosen), sep="\n")
         return 0
     try:
+        if options.targets:
+            return 0 if meets_targets(chosen, options) else 1
         for run in [] if options.saved else chosen:
-            measure(run, options)
-        write_page(options.docs, options.format)
+            record(run, options)
+        write_pages(options.docs, options.format)
     except (ReportError, OSError) as error:
         print(f"report: {error}", file=sys.stderr)
         return 1

@@ -1,22 +1,47 @@
 # SPDX-License-Identifier: MIT
-"""The generated part of docs/performance.md."""
+"""The generated parts of the manual, and the page of each run's full results."""
 
-from . import tables
-from .results import Results
+from urllib.parse import quote
+
+from . import headlines, tables
+from .headlines import Headline
+from .results import ReportError, Results, verdict
 from .tables import text
 
-MARKER = "<!-- make report writes the rest of this page. -->\n"
+BEGIN = "<!-- make report writes from here... -->\n"
+END = "<!-- ...to here. -->\n"
 # Several times the round trip between the farthest cores of a large machine.
 MAX_PLAUSIBLE_FLOOR_NS = 3000
+# The benchmarks whose headlines the README repeats.
+IN_README = {"redis", "haproxy", "nginx", "civetweb", "dd", "shell", "handoff", "tokens"}
+IN_README |= {"overlap", "pread", "echo", "udp-forward"}
 
-# For the name of each run, the descriptions and paths of its charts.
-Charts = dict[str, list[tuple[str, str]]]
+# The description and the path of each chart.
+Charts = list[tuple[str, str]]
+
+
+def splice(old: str, generated: str) -> str:
+    before, _, rest = old.partition(BEGIN)
+    if END not in rest:
+        raise ReportError(f"it needs the lines '{BEGIN.strip()}' and '{END.strip()}'")
+    return f"{before}{BEGIN}\n{generated}\n{END}{rest.partition(END)[2]}"
+
+
+def join(*parts: str) -> str:
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def warnings(results: Results) -> list[str]:
+    lines = []
+    if results.data["quick"]:
+        lines.append("**This was a quick run: its figures are too short to mean anything.**")
+    if any((row["floor_ns"] or 0) > MAX_PLAUSIBLE_FLOOR_NS for row in results.rows("results")):
+        lines.append("**The machine was busy: do not trust rows with a floor above 3 µs.**")
+    return lines
 
 
 def setting(results: Results) -> str:
     machine = results.machine
-    rows = results.rows("results") + results.rows("measurements")
-    verdicts = [row["target"]["met"] for row in rows if row["target"]]
     lines = [
         f"Machine: {text(results.describe_machine())}.",
         f"Callers are on CPU {machine['caller_cpu']} and workers on CPU {machine['worker_cpu']}; "
@@ -26,40 +51,89 @@ def setting(results: Results) -> str:
         lines.append(f"Dedicated CPUs: {', '.join(map(str, machine['dedicated_cpus']))}.")
     if machine["isolated_cpus"]:
         lines.append(f"Isolated CPUs: {text(machine['isolated_cpus'])}.")
-    if not results.has_targets:
-        lines.append("The module was not loaded, so its targets are left out.")
-    elif verdicts:
-        lines.append(f"Targets met: {sum(verdicts)} of {len(verdicts)}.")
-    if results.data["quick"]:
-        lines.append("**This was a quick run: its figures are too short to mean anything.**")
-    if any((row.get("floor_ns") or 0) > MAX_PLAUSIBLE_FLOOR_NS for row in rows):
-        lines.append("**The machine was busy: do not trust rows with a floor above 3 µs.**")
-    return "\n".join(lines)
+    if "disk_file_system" in machine and results.rows("results", "pread", "chains"):
+        lines.append(f"`pread` and `chains` read from {text(machine['disk_file_system'])}.")
+    return "\n".join(lines + warnings(results))
 
 
-def section(results: Results, charts: Charts) -> list[str]:
+def full(results: Results) -> str:
     command = results.data.get("command", "memsc bench --json")
-    return [
-        f"### {text(results.data.get('title', results.name))}",
+    summaries = results.data["benchmarks"].items()
+    return join(
+        f"# {text(results.title)}",
+        "`make report` writes this page. [benchmarks.md](../benchmarks.md) explains its columns.",
         setting(results),
         "\n".join(f"    {line}" for line in command.splitlines()),
-        *(f"![{description}]({path})" for description, path in charts.get(results.name, [])),
+        tables.table("benchmark|work", (map(text, pair) for pair in summaries)),
         tables.comparisons(results),
         tables.services(results),
         tables.measurements(results),
         tables.skipped(results),
-    ]
+    )
 
 
-def generate(saved: list[Results], charts: Charts) -> str:
-    summaries = {
-        name: summary for each in saved for name, summary in each.data["benchmarks"].items()
-    }
-    parts = [
-        "## The benchmarks",
-        tables.table("name|work", (map(text, pair) for pair in summaries.items())),
-    ]
-    for title, emulated in ("Emulated", True), ("Not emulated", False):
-        if chosen := [each for each in saved if each.emulated == emulated]:
-            parts += [f"## {title}", *(part for each in chosen for part in section(each, charts))]
-    return "\n" + "\n\n".join(filter(None, parts)) + "\n"
+def label(lines: list[Headline]) -> str:
+    """What the figures were measured on."""
+    words: list[str] = []
+    for results in (line.results for line in lines):
+        machine = f"{text(results.describe_machine())}; {text(results.machine['backend'])} backend."
+        words += ["Simulated." if results.simulated else machine, *warnings(results)]
+    return " ".join(dict.fromkeys(words))
+
+
+def comparison_table(lines: list[Headline]) -> str:
+    return tables.table(
+        "work|against|speed:|spread:|cores:|verdict",
+        (
+            [
+                text(line.detail or line.work),
+                text(line.against),
+                *tables.speed(line.row),
+                tables.cores(line.row),
+                verdict(line.row),
+            ]
+            for line in lines
+        ),
+    )
+
+
+def cost_table(lines: list[Headline]) -> str:
+    return tables.table(
+        "work|figure:|unit",
+        (
+            [text(line.work), tables.figure(line.row["value"]), text(line.row["unit"])]
+            for line in lines
+        ),
+    )
+
+
+def performance(saved: list[Results], charts: Charts) -> str:
+    parts = []
+    for title, lines in headlines.comparisons(saved).items():
+        parts += [f"## {title}", label(lines), comparison_table(lines)]
+    if lines := headlines.costs(saved):
+        parts += ["## Overheads and isolation", label(lines), cost_table(lines)]
+    if charts:
+        parts += ["## Charts", *(f"![{title}]({path})" for title, path in charts)]
+    links = (
+        f"- [{text(each.title)}](results/{quote(each.name)}.md): {text(each.machine['platform'])}"
+        for each in saved
+    )
+    return join(*parts, "## Full results", "\n".join(links))
+
+
+def readme(saved: list[Results]) -> str:
+    """A row for each kind of work, with all of its baselines."""
+    works: dict[str, list[Headline]] = {}
+    for lines in headlines.comparisons(saved).values():
+        for line in lines:
+            chosen = line.row["benchmark"] in IN_README and line.results.machine["cpus"] > 1
+            if chosen and line.results.simulated:
+                works.setdefault(line.work, []).append(line)
+
+    def against(line: Headline) -> str:
+        words = f"{line.row['speedup']:.2f}x {text(line.against)}"
+        return {"faster": f"**{words}**", "tie": f"{words} (a tie)"}.get(verdict(line.row), words)
+
+    rows = ([text(work), "; ".join(map(against, lines))] for work, lines in works.items())
+    return join(tables.table("Work|Speed (wins in bold)", rows))

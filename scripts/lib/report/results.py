@@ -27,13 +27,12 @@ class Results:
         return machine
 
     @property
-    def emulated(self) -> bool:
-        return bool(self.machine["platform"] == "emulated")
+    def title(self) -> str:
+        return str(self.data.get("title", self.name))
 
     @property
-    def has_targets(self) -> bool:
-        """They are set for the module."""
-        return bool(self.machine["module"])
+    def simulated(self) -> bool:
+        return bool(self.machine["platform"] == "simulated")
 
     def rows(self, kind: str, *benchmarks: str) -> list[Row]:
         return [row for row in self.data[kind] if not benchmarks or row["benchmark"] in benchmarks]
@@ -55,6 +54,13 @@ class Results:
         return f"{machine['platform']}, {machine['processor']}, {cpus}, Linux {machine['kernel']}"
 
 
+def verdict(row: Row) -> str:
+    """A spread that includes 1.00, as it is printed, shows no difference."""
+    if round(row["min"], 2) > 1:
+        return "faster"
+    return "slower" if round(row["max"], 2) < 1 else "tie"
+
+
 def load(path: Path) -> Results:
     try:
         data = json.loads(path.read_bytes())
@@ -70,6 +76,13 @@ def load(path: Path) -> Results:
     if data["version"] != FORMAT_VERSION:
         raise ReportError(f"{path} has format {data['version']}, and not {FORMAT_VERSION}")
     return Results(path.stem, data)
+
+
+def load_all(directory: Path) -> list[Results]:
+    files = sorted(directory.glob("*.json"))
+    if not files:
+        raise ReportError(f"{directory} holds no results")
+    return list(map(load, files))
 
 
 def save(path: Path, data: Row) -> None:

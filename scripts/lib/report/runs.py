@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Where the benchmarks run: in guests of several shapes, and on this machine."""
+"""Where the benchmarks run: in lock-step guests of several shapes, and on this machine."""
 
 import json
 import os
@@ -13,12 +13,9 @@ from .results import ReportError, Row
 
 ROOT = Path(__file__).resolve().parents[3]
 TIME_LIMIT = 3600
-SCALING = ("thread-scaling", "process-scaling")
-# Without the module, unmodified programs only trap.
-API_BENCHMARKS = (
-    *("getppid", "arguments", "statx", "pread", "overlap"),
-    *(*SCALING, "tree", "chains", "echo", "pending"),
-)
+PROGRAMS = ("dd", "ls", "tar", "shell")
+API = ("getppid", "statx", "pread", "overlap", "tree", "chains", "pending")
+THREADS = ("connections", "tokens", "handoff", "blocked")
 
 
 @dataclass(frozen=True)
@@ -29,28 +26,42 @@ class Run:
     benchmarks: tuple[str, ...] = ()
 
 
-def guest(*options: str) -> tuple[str, ...]:
-    return ("scripts/vm", f"--timeout={TIME_LIMIT}", *options, "--")
+def guest(cpus: int, *options: str) -> tuple[str, ...]:
+    return ("scripts/vm", "--lockstep", f"--smp={cpus}", f"--timeout={TIME_LIMIT}", *options, "--")
 
 
-def plan(cpus: int, has_module: bool) -> list[Run]:
-    """The runs for a machine with so many CPUs. Up to half of them are dedicated."""
-    isolated = guest("--append=isolcpus=1 nohz_full=1", "--module-args=cpus=0")
-    runs = [
-        Run("guest", "Two CPUs", guest()),
-        Run("guest-isolated", "An isolated core", (*isolated, "taskset", "3"), ("isolation",)),
-        Run("guest-one-cpu", "One CPU", guest("--smp=1")),
-    ]
-    dedicated = 1
-    while cpus > 2 and dedicated <= cpus // 2:
-        launcher = guest(f"--smp={cpus}", f"--module-args=cpus={cpus - dedicated}-{cpus - 1}")
-        title = f"{dedicated} of {cpus} CPUs dedicated"
-        runs.append(Run(f"guest-dedicated-{dedicated}", title, launcher, SCALING))
-        dedicated *= 2
+GUESTS = (
+    Run(
+        "programs",
+        "Unmodified programs, and TCP echo",
+        guest(4),
+        (*PROGRAMS, "busybox-dd", "crowded", "trap-cost", "start", "sparse", "echo"),
+    ),
+    Run("one-cpu", "One CPU", guest(1), PROGRAMS),
+    Run(
+        "two-cpus",
+        "libmemsc and M:N threads",
+        (*guest(2), "memsc-ext4"),
+        (*API, "udp-kv", "udp-forward", "traps", "idle", "memory", *THREADS),
+    ),
+    Run(
+        "isolated",
+        "An isolated core",
+        guest(4, "--append=isolcpus=2 nohz_full=2", "--module-args=cpus=3"),
+        ("siblings", "isolation"),
+    ),
+    Run(
+        "scaling", "4 of 8 CPUs dedicated", guest(8, "--module-args=cpus=4-7"), ("thread-scaling",)
+    ),
+)
+
+
+def plan(has_module: bool) -> list[Run]:
+    """Without the module, the host has nothing to show for unmodified programs."""
     host = ("timeout", str(TIME_LIMIT))
     if has_module:
-        return [*runs, Run("host", "The host", host)]
-    return [*runs, Run("host", "The thread backend", host, API_BENCHMARKS)]
+        return [*GUESTS, Run("host", "The host", host)]
+    return [*GUESTS, Run("host", "The thread backend", host, (*API, "echo"))]
 
 
 def measure(run: Run, options: list[str]) -> Row:

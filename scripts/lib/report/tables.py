@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Iterable
 
-from .results import Results, Row
+from .results import Results, Row, verdict
 
 
 def text(words: str) -> str:
@@ -27,7 +27,7 @@ def table(titles: str, rows: Iterable[Iterable[str]]) -> str:
 
 
 def figure(value: float) -> str:
-    return f"{value:,.{2 if value < 9.995 else 1 if value < 99.95 else 0}f}"
+    return f"{value:z,.{2 if abs(value) < 9.995 else 1 if abs(value) < 99.95 else 0}f}"
 
 
 def duration(nanoseconds: float | None) -> str:
@@ -52,17 +52,8 @@ def cores(row: Row) -> str:
     )
 
 
-def verdict(results: Results, row: Row) -> str:
-    target = row["target"]
-    if not target or not results.has_targets:
-        return ""
-    if "below" in target:
-        wanted = f"below {target['below']:g}"
-    else:
-        wanted = f"{target['min_speedup']:.2f}x"
-        if target["min_forwarded"]:
-            wanted += f", {target['min_forwarded']:.0%}"
-    return f"{wanted}: {'met' if target['met'] else '**missed**'}"
+def speed(row: Row) -> list[str]:
+    return [f"{row['speedup']:.2f}x", f"{row['min']:.2f}-{row['max']:.2f}"]
 
 
 def names(row: Row) -> list[str]:
@@ -71,7 +62,7 @@ def names(row: Row) -> list[str]:
 
 def comparisons(results: Results) -> str:
     return table(
-        "benchmark|variant|baseline|time:|floor:|cores:|speedup:|spread:|forwarded:|target",
+        "benchmark|variant|baseline|time:|floor:|cores:|speedup:|spread:|forwarded:|verdict",
         (
             [
                 *names(row),
@@ -79,10 +70,9 @@ def comparisons(results: Results) -> str:
                 duration(row["time_ns"]),
                 duration(row["floor_ns"]),
                 cores(row),
-                f"{row['speedup']:.2f}x",
-                f"{row['min']:.2f}-{row['max']:.2f}",
+                *speed(row),
                 forwarded(row),
-                verdict(results, row),
+                verdict(row),
             ]
             for row in results.rows("results")
         ),
@@ -109,15 +99,15 @@ def services(results: Results) -> str:
 
 def measurements(results: Results) -> str:
     return table(
-        "benchmark|variant|value:|unit|spread:|forwarded:|target",
+        "benchmark|variant|over|value:|unit|spread:|forwarded:",
         (
             [
                 *names(row),
+                text(row.get("baseline") or ""),
                 figure(row["value"]),
                 text(row["unit"]),
-                f"{figure(row['min'])}-{figure(row['max'])}",
+                f"{figure(row['min'])} to {figure(row['max'])}",
                 forwarded(row),
-                verdict(results, row),
             ]
             for row in results.rows("measurements")
         ),

@@ -1,0 +1,145 @@
+# SPDX-License-Identifier: MIT
+"""The figures that the manual shows, out of all that are saved."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from .results import Results, Row
+
+# For each group: a run, a benchmark, a variant, the work in words, and its baselines.
+COMPARISONS = {
+    "Unmodified programs, with default settings": (
+        ("programs", "dd", "memsc", "dd bs=512", "native"),
+        ("one-cpu", "dd", "memsc", "dd bs=512, on one CPU", "native"),
+        ("programs", "ls", "memsc", "ls -lR", "native"),
+        ("programs", "tar", "memsc", "tar", "native"),
+        ("programs", "crowded", "memsc", "8 busy processes on 2 CPUs", "native"),
+        ("programs", "shell", "memsc", "a shell loop that starts /bin/true", "native"),
+    ),
+    "Unmodified programs, with options": (
+        ("programs", "dd", "memsc-always", "dd bs=512, --policy always", "native"),
+        ("programs", "ls", "memsc-always", "ls -lR, --policy always", "native"),
+        ("two-cpus", "handoff", "memsc", "mutex and condition variable, --threads", "native"),
+        ("two-cpus", "connections", "memsc", "echo server of 256 threads, --threads", "native"),
+        ("two-cpus", "tokens", "memsc", "1,000 threads and pipes, --threads", "native"),
+    ),
+    "Programs written for libmemsc": (
+        ("two-cpus", "overlap", "memsc", "reads beside computing", "trap", "trap-2-cores"),
+        ("two-cpus", "pread", "memsc-1", "pread, one at a time", "trap", "io_uring-1"),
+        ("two-cpus", "pread", "memsc-64", "pread, 64 at a time", "trap", "io_uring-64"),
+        ("two-cpus", "getppid", "memsc-64", "getppid, 64 at a time", "trap", "trap-2-cores"),
+        ("two-cpus", "tree", "memsc", "list and stat a tree", "trap-2-cores", "io_uring"),
+        ("two-cpus", "chains", "memsc", "open, read and close", "trap", "io_uring"),
+        ("programs", "echo", "memsc", "TCP echo", "epoll-2-cores", "io_uring"),
+        ("two-cpus", "udp-kv", "program", "UDP key-value server, in eBPF", "mmsg", "io_uring"),
+        ("two-cpus", "udp-forward", "zero-copy-1000", "UDP forwarder, in eBPF", "traps-1000"),
+    ),
+    "libmemsc on hardware": (
+        ("host", "overlap", "memsc", "reads beside computing", "trap", "trap-2-cores"),
+        ("host", "pread", "memsc-64", "pread, 64 at a time", "trap"),
+    ),
+}
+BASELINES = {
+    "trap": "traps",
+    "trap-2-cores": "traps on 2 cores",
+    "traps-1000": "traps",
+    "epoll-2-cores": "epoll on 2 cores",
+    "io_uring-1": "io_uring",
+    "io_uring-64": "io_uring",
+    "io-threads": "its I/O threads",
+    "io-threads-rw": "its I/O threads, also reading",
+    "mmsg": "recvmmsg and sendmmsg",
+}
+ENTRIES = "kernel entries per 1,000 calls"
+SIBLINGS = "percent of a core for the siblings"
+# A run, a benchmark, the unit that picks its rows, and the work in words for each variant.
+COSTS = (
+    (
+        ("programs", "trap-cost", "extra ns for a call"),
+        {
+            "glibc-read": "a read that traps, under glibc",
+            "glibc-write": "a write that traps, under glibc",
+            "musl-write": "a write that traps, under musl",
+        },
+    ),
+    (
+        ("programs", "start", "extra ns for a run"),
+        {"memsc-true": "starting true", "memsc-dd": "starting dd, for 1,000 calls"},
+    ),
+    (
+        ("programs", "sparse", "extra percent of a core"),
+        {
+            "memsc-200us": "a call every 200 µs",
+            "memsc-10ms": "a call every 10 ms",
+            "libmemsc-200us": "a call every 200 µs, through libmemsc",
+            "libmemsc-10ms": "a call every 10 ms, through libmemsc",
+            "always-200us": "a call every 200 µs, --policy always",
+        },
+    ),
+    (
+        ("isolated", "siblings", ENTRIES),
+        {"native": "a thread on an isolated core, natively", "memsc": "the same, under memsc"},
+    ),
+    (("isolated", "siblings", SIBLINGS), {"memsc": "the same, with two siblings in read"}),
+)
+
+
+@dataclass(frozen=True)
+class Headline:
+    results: Results
+    row: Row
+    work: str
+    detail: str = ""  # for where there is room
+
+    @property
+    def against(self) -> str:
+        return BASELINES.get(self.row["baseline"], self.row["baseline"])
+
+
+def servers(saved: list[Results]) -> Iterator[Headline]:
+    """Each server's main benchmark, which has its bare name, and any row that has a target."""
+    for results in saved:
+        count = len(results.machine["dedicated_cpus"])
+        cores = f"{count} dedicated core{'s' if count > 1 else ''}"
+        for row in results.rows("results") if results.simulated else []:
+            name = row["benchmark"]
+            main = "-" not in name and (row["variant"], row["baseline"]) == ("memsc", "native")
+            if row["operation"] == "request" and row["p99_ns"] and (main or row["target"]):
+                summary = results.data["benchmarks"][name]
+                yield Headline(results, row, f"{name}, {cores}", f"{summary}; {cores}")
+
+
+def find(saved: list[Results], run: str, kind: str, **fields: str) -> list[tuple[Results, Row]]:
+    return [
+        (results, row)
+        for results in saved
+        if results.name == run
+        for row in results.rows(kind)
+        if fields.items() <= row.items()
+    ]
+
+
+def comparisons(saved: list[Results]) -> dict[str, list[Headline]]:
+    """By group. What has not been measured is left out."""
+    groups = {"Unmodified servers": list(servers(saved))}
+    for title, lines in COMPARISONS.items():
+        groups[title] = [
+            Headline(results, row, work)
+            for run, benchmark, variant, work, *baselines in lines
+            for baseline in baselines
+            for results, row in find(
+                saved, run, "results", benchmark=benchmark, variant=variant, baseline=baseline
+            )
+        ]
+    return {title: headlines for title, headlines in groups.items() if headlines}
+
+
+def costs(saved: list[Results]) -> list[Headline]:
+    return [
+        Headline(results, row, work)
+        for (run, benchmark, unit), works in COSTS
+        for variant, work in works.items()
+        for results, row in find(
+            saved, run, "measurements", benchmark=benchmark, variant=variant, unit=unit
+        )
+    ]
