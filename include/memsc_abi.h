@@ -24,6 +24,7 @@
 #define MEMSC_FEATURE_SECCOMP (1U << 8)
 #define MEMSC_FEATURE_STAT (1U << 9)
 #define MEMSC_FEATURE_PROGRAMS (1U << 10) /* if not, struct memsc_info says why */
+#define MEMSC_FEATURE_SENDS (1U << 11) /* see memsc_sends_abi.h */
 
 #define MEMSC_MAX_SLOTS 65536
 #define MEMSC_MAX_CHAIN 16
@@ -70,6 +71,9 @@ enum memsc_bounce {
 	MEMSC_BOUNCE_CROWDED, /* see MEMSC_ENTER_IF_SPARE */
 	MEMSC_BOUNCE_NO_WORKER, /* out of threads or memory */
 	MEMSC_BOUNCE_DISABLED, /* the operator has switched forwarding off */
+	/* Only MEMSC_IOC_GRANT gives these two. */
+	MEMSC_BOUNCE_QUOTA, /* the process has a CPU quota */
+	MEMSC_BOUNCE_NO_GAIN, /* deferring has lately not paid */
 	/* Later modules may use the values up to here. Trap on all of them. */
 	MEMSC_BOUNCE_LIMIT = 32,
 };
@@ -292,7 +296,7 @@ struct memsc_request {
 /* Describe the visible process with the lowest id above @pid instead. */
 #define MEMSC_STAT_NEXT (1U << 0)
 
-/* The counts of one process that has a ring. Only the first two fields are read. */
+/* The counts of one process that has a ring or an outbox. Only the first two fields are read. */
 struct memsc_stat {
 	__s32 pid; /* in and out, in the caller's namespace */
 	__u32 flags;
@@ -303,7 +307,9 @@ struct memsc_stat {
 	__u64 batches; /* visits to a stream that found an entry */
 	__u64 enters; /* MEMSC_IOC_ENTER */
 	__u64 worker_ns; /* CPU time; misses a worker for a moment as that exits */
-	__u64 reserved[9];
+	__u64 deferred; /* sends whose bytes have left their channels */
+	__u64 sender_ns; /* CPU time spent on those, polling included */
+	__u64 reserved[7];
 	__u64 bounces[MEMSC_BOUNCE_LIMIT]; /* by enum memsc_bounce */
 };
 
@@ -361,7 +367,7 @@ struct memsc_open_program {
  * A dead ring's call that cannot be interrupted holds it up until it ends.
  */
 #define MEMSC_IOC_RETIRE _IO(MEMSC_IOC_MAGIC, 6)
-/* ESRCH unless the process has a ring and the caller may read its /proc/PID/io. */
+/* ESRCH unless the process has either, and the caller may read its /proc/PID/io. */
 #define MEMSC_IOC_STAT _IOWR(MEMSC_IOC_MAGIC, 16, struct memsc_stat)
 #define MEMSC_IOC_ASK _IOWR(MEMSC_IOC_MAGIC, 17, struct memsc_question)
 /* EOPNOTSUPP if programs are off; ENOEXEC if the pin is not one of memsc's. */

@@ -43,6 +43,12 @@ static inline long memsc_arch_call(struct pt_regs *regs, unsigned int nr, const 
 	return kernel_function(x64_sys_call)(regs, nr);
 }
 
+/* Of a function call in user mode. */
+static inline unsigned long memsc_arch_first_argument(const struct pt_regs *regs)
+{
+	return regs->di;
+}
+
 /* The keys in use. A thread's rights to them are in a register that no other core can read. */
 static inline unsigned int memsc_arch_pkeys(struct task_struct *owner)
 {
@@ -87,6 +93,11 @@ static inline long memsc_arch_call(struct pt_regs *regs, unsigned int nr, const 
 	regs->orig_x0 = args[0];
 	regs->syscallno = nr;
 	return memsc_call_table[array_index_nospec(nr, __NR_syscalls)](regs);
+}
+
+static inline unsigned long memsc_arch_first_argument(const struct pt_regs *regs)
+{
+	return regs->regs[0];
 }
 
 /* Memory tags count as keys: each thread has its own checks, and takes its own faults. */

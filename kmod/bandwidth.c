@@ -31,14 +31,42 @@ void __init memsc_bandwidth_init(void)
 		pr_notice("no BTF for CPU quotas, so workers will poll in spite of them\n");
 }
 
+static bool is_below(const void *css, unsigned int cores)
+{
+	return READ_ONCE(*(const u64 *)(css + layout.quota)) <
+	       READ_ONCE(*(const u64 *)(css + layout.period)) * cores;
+}
+
+static bool is_limited(const void *css)
+{
+	return is_below(css, num_active_cpus());
+}
+
 static bool is_tight(const void *css)
 {
-	u64 quota = READ_ONCE(*(const u64 *)(css + layout.quota));
-	u64 period = READ_ONCE(*(const u64 *)(css + layout.period));
+	return is_limited(css) &&
+	       (is_below(css, POLLING_CORES) || READ_ONCE(*(const int *)(css + layout.throttled)));
+}
 
-	if (quota >= period * num_active_cpus())
+static bool any_cgroup(struct task_struct *task, bool (*test)(const void *css))
+{
+	const struct cgroup_subsys_state *css;
+	bool found = false;
+
+	if (!layout.known)
 		return false;
-	return quota < period * POLLING_CORES || READ_ONCE(*(const int *)(css + layout.throttled));
+	rcu_read_lock();
+	/* The root has no quota. */
+	for (css = task_css(task, cpu_cgrp_id); css->parent && !found; css = css->parent)
+		found = test(css);
+	rcu_read_unlock();
+	return found;
+}
+
+/* Whether a quota gives @task less than the whole machine. */
+bool memsc_bandwidth_is_limited(struct task_struct *task)
+{
+	return any_cgroup(task, is_limited);
 }
 
 /*
@@ -48,23 +76,18 @@ static bool is_tight(const void *css)
  */
 bool memsc_cores_under_quota(struct task_struct *task)
 {
-	const struct cgroup_subsys_state *css;
-	bool tight = false;
-
-	if (!layout.known)
-		return false;
-	rcu_read_lock();
-	/* The root has no quota. */
-	for (css = task_css(task, cpu_cgrp_id); css->parent && !tight; css = css->parent)
-		tight = is_tight(css);
-	rcu_read_unlock();
-	return tight;
+	return any_cgroup(task, is_tight);
 }
 
 #else
 
 void __init memsc_bandwidth_init(void)
 {
+}
+
+bool memsc_bandwidth_is_limited(struct task_struct *task)
+{
+	return false;
 }
 
 bool memsc_cores_under_quota(struct task_struct *task)

@@ -10,6 +10,9 @@
 #include <linux/sched/signal.h>
 #include <linux/version.h>
 #include <net/sock.h>
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 3, 0)
+#include <linux/filelock.h>
+#endif
 
 #include "symbols.h"
 
@@ -25,8 +28,8 @@
 #error "memsc needs CONFIG_KPROBES, CONFIG_KALLSYMS_ALL and CONFIG_TRACEPOINTS"
 #endif
 
-#ifndef CONFIG_SECCOMP_FILTER
-#error "memsc needs CONFIG_SECCOMP_FILTER"
+#if !defined(CONFIG_SECCOMP_FILTER) || !defined(CONFIG_INET) || !defined(CONFIG_FILE_LOCKING)
+#error "memsc needs CONFIG_SECCOMP_FILTER, CONFIG_INET and CONFIG_FILE_LOCKING"
 #endif
 
 /* Kbuild has the same test. */
@@ -42,6 +45,26 @@
 #define COMPAT_EXIT_PROBE_PARAMETERS(task) void *unused, struct task_struct *task
 #else
 #define COMPAT_EXIT_PROBE_PARAMETERS(task) void *unused, struct task_struct *task, bool group_dead
+#endif
+
+#define COMPAT_KERNEL_HAS_SENDPAGE (LINUX_VERSION_CODE < KERNEL_VERSION(6, 5, 0))
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 9, 0)
+#define compat_lock_field(lock, name) ((lock)->fl_##name)
+#else
+#define compat_lock_field(lock, name) ((lock)->c.flc_##name)
+#endif
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 19, 0)
+#define compat_socket_address struct sockaddr
+#else
+#define compat_socket_address struct sockaddr_unsized
+#endif
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(7, 1, 0)
+#define compat_unmap_frames zap_vma_ptes
+#else
+#define compat_unmap_frames zap_special_vma_range
 #endif
 
 static inline void compat_change_vm_flags(struct vm_area_struct *vma, vm_flags_t set,

@@ -21,8 +21,8 @@ static bool same_memory_policy(struct mempolicy *a, struct mempolicy *b)
 	return a == b || (IS_ENABLED(CONFIG_NUMA) && kernel_function(__mpol_equal)(a, b));
 }
 
-/* Why no worker at all may serve @owner, which is in this process, or 0. */
-enum memsc_bounce memsc_context_barred(struct task_struct *owner)
+/* Why someone has to see each of @owner's calls as a trap, or 0. */
+enum memsc_bounce memsc_context_must_trap(struct task_struct *owner)
 {
 	unsigned long work = memsc_arch_entry_work(owner);
 
@@ -34,7 +34,13 @@ enum memsc_bounce memsc_context_barred(struct task_struct *owner)
 		return MEMSC_BOUNCE_TRACED;
 	if ((work & MEMSC_WORK_AUDIT) && READ_ONCE(*memsc_audit_rules))
 		return MEMSC_BOUNCE_AUDIT;
-	return memsc_arch_pkeys(owner) ? MEMSC_BOUNCE_PKEYS : 0;
+	return 0;
+}
+
+/* Why no worker at all may serve @owner, which is in this process, or 0. */
+enum memsc_bounce memsc_context_barred(struct task_struct *owner)
+{
+	return memsc_context_must_trap(owner) ?: memsc_arch_pkeys(owner) ? MEMSC_BOUNCE_PKEYS : 0;
 }
 
 /* Whether @other and the current thread differ in nothing but credentials. */

@@ -12,6 +12,7 @@
 #include "arch.h"
 #include "memsc_abi.h"
 
+enum memsc_bounce memsc_context_must_trap(struct task_struct *owner);
 enum memsc_bounce memsc_context_barred(struct task_struct *owner);
 bool memsc_context_matches(struct task_struct *other);
 void memsc_context_adopt(struct task_struct *owner);

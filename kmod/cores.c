@@ -107,7 +107,7 @@ unsigned int memsc_cores_spins(void)
 			 timed_pauses_ns);
 }
 
-static void cpuset_of(struct task_struct *task, struct cpumask *cpus)
+void memsc_cores_of_cpuset(struct task_struct *task, struct cpumask *cpus)
 {
 	if (IS_ENABLED(CONFIG_CPUSETS))
 		kernel_function(cpuset_cpus_allowed)(task, cpus);
@@ -122,11 +122,11 @@ void memsc_cores_pin(struct task_struct *task, const struct cpumask *wanted)
 
 	if (!alloc_cpumask_var(&cpus, GFP_KERNEL))
 		return;
-	cpuset_of(task, cpus);
+	memsc_cores_of_cpuset(task, cpus);
 	if (cpumask_and(cpus, cpus, wanted))
 		set_cpus_allowed_ptr(task, cpus);
 	/* The cpuset may have shrunk in between. */
-	cpuset_of(task, cpus);
+	memsc_cores_of_cpuset(task, cpus);
 	if (!cpumask_subset(task->cpus_ptr, cpus))
 		set_cpus_allowed_ptr(task, cpus);
 	free_cpumask_var(cpus);
@@ -174,7 +174,7 @@ int memsc_cores_choose(struct task_struct *owner, struct cpumask *usable)
 	int cpu, best = MEMSC_NO_CORE;
 	u64 least = U64_MAX;
 
-	cpuset_of(current, usable);
+	memsc_cores_of_cpuset(current, usable);
 	cpumask_and(usable, usable, cpu_active_mask);
 
 	for_each_cpu_and(cpu, usable, &memsc_cores) {

@@ -19,6 +19,7 @@ void memsc_cores_init(void);
 int memsc_cores_set(const char *list);
 void memsc_cores_changed(void);
 u64 memsc_cores_era(void);
+void memsc_cores_of_cpuset(struct task_struct *task, struct cpumask *cpus);
 void memsc_cores_pin(struct task_struct *task, const struct cpumask *wanted);
 int memsc_cores_pinned_to(struct task_struct *task);
 bool memsc_cores_isolate(struct task_struct *task);

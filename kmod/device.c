@@ -18,9 +18,12 @@
 #include "notify.h"
 #include "programs.h"
 #include "seccomp.h"
+#include "sends/area.h"
+#include "sends/grant.h"
 #include "settings.h"
 #include "shared.h"
 #include "stats.h"
+#include "trigger.h"
 
 #define RING_FLAGS                                                                          \
 	(MEMSC_RING_UNORDERED | MEMSC_RING_WATCHED | MEMSC_RING_SHARED | MEMSC_RING_BATCH | \
@@ -40,6 +43,8 @@ static long get_info(struct memsc_info __user *argument)
 
 	if (memsc_seccomp_readable)
 		info.features |= MEMSC_FEATURE_SECCOMP;
+	if (READ_ONCE(memsc_defer_sends))
+		info.features |= MEMSC_FEATURE_SENDS;
 	if (!info.programs_off)
 		info.features |= MEMSC_FEATURE_PROGRAMS;
 	bitmap_to_arr64(info.cpus, cpumask_bits(&memsc_cores),
@@ -158,6 +163,8 @@ static long device_ioctl(struct file *device, unsigned int command, unsigned lon
 		return memsc_stats_read(argument);
 	case MEMSC_IOC_OPEN_PROGRAM:
 		return memsc_program_open(argument);
+	case MEMSC_IOC_GRANT:
+		return memsc_grant(device, argument);
 	default:
 		return -ENOTTY;
 	}
@@ -170,12 +177,21 @@ static ssize_t device_read(struct file *device, char __user *buffer, size_t size
 	return memsc_seccomp_answer((void __user *)buffer) ?: size;
 }
 
+static int device_mmap(struct file *device, struct vm_area_struct *vma)
+{
+	if (!vma->vm_pgoff)
+		return memsc_trigger_mmap(vma);
+	if (vma->vm_pgoff == MEMSC_OUTBOX_PAGE_OFFSET)
+		return memsc_area_mmap(vma);
+	return memsc_mapping_mmap(device, vma);
+}
+
 static const struct file_operations operations = {
 	.owner = THIS_MODULE,
 	.open = nonseekable_open,
 	.read = device_read,
 	.unlocked_ioctl = device_ioctl,
-	.mmap = memsc_mapping_mmap,
+	.mmap = device_mmap,
 };
 
 static struct miscdevice device = {

@@ -12,6 +12,8 @@
 #include "ring.h"
 #include "scanner.h"
 #include "seccomp.h"
+#include "sends/hooks.h"
+#include "sends/sender.h"
 #include "symbols.h"
 
 static int __init memsc_init(void)
@@ -26,9 +28,13 @@ static int __init memsc_init(void)
 	error = memsc_programs_init() ?: memsc_rings_init();
 	if (error)
 		return error;
-	error = memsc_scanners_start();
+	error = memsc_outboxes_init();
 	if (error)
 		goto rings;
+	memsc_senders_init();
+	error = memsc_scanners_start();
+	if (error)
+		goto outboxes;
 	error = memsc_exit_hook();
 	if (error)
 		goto scanners;
@@ -44,17 +50,21 @@ hooks:
 	memsc_exit_unhook();
 scanners:
 	memsc_scanners_stop();
+outboxes:
+	memsc_outboxes_exit();
 rings:
 	memsc_rings_exit();
 	return error;
 }
 
-/* Open descriptors, mapped rings, workers and programs each hold the module, so none is left. */
+/* Descriptors, mappings, workers, programs and hooked sockets each hold the module, so none is left. */
 static void __exit memsc_exit(void)
 {
 	memsc_device_unregister();
 	preempt_notifier_dec();
 	memsc_exit_unhook();
+	memsc_hooks_exit();
+	memsc_outboxes_exit();
 	memsc_scanners_stop();
 	memsc_rings_exit();
 }

@@ -4,6 +4,7 @@
 #include <linux/mman.h>
 
 #include "compat.h"
+#include "fixed_area.h"
 #include "process.h"
 
 enum {
@@ -59,22 +60,12 @@ static void close_area(struct vm_area_struct *vma)
 	memsc_ring_put(ring);
 }
 
-static int refuse_split(struct vm_area_struct *vma, unsigned long address)
-{
-	return -EINVAL;
-}
-
-static int refuse_move(struct vm_area_struct *vma)
-{
-	return -EINVAL;
-}
-
 static const struct vm_operations_struct area_operations = {
 	.open = open_area,
 	.close = close_area,
 	.fault = fault,
-	.may_split = refuse_split,
-	.mremap = refuse_move,
+	.may_split = memsc_refuse_split,
+	.mremap = memsc_refuse_move,
 };
 
 /* Succeeds only from within memsc_mapping_create(): at any other time a ring has been mapped. */

@@ -14,7 +14,7 @@ static_assert(sizeof(struct memsc_board) * MEMSC_BOARDS <= PAGE_SIZE);
 static DEFINE_HASHTABLE(processes, 8);
 static DEFINE_SPINLOCK(processes_lock);
 
-/* The calling process, with a reference, or NULL if it has neither rings nor workers. */
+/* The calling process, with a reference, or NULL if it has no ring, worker or outbox. */
 struct memsc_process *memsc_process_find(void)
 {
 	struct signal_struct *signal = current->signal;
@@ -33,13 +33,14 @@ static bool is_visible(const struct memsc_process *process, pid_t pid)
 {
 	struct task_struct *leader = pid_task(find_vpid(pid), PIDTYPE_TGID);
 
-	return leader && leader->signal == process->signal && READ_ONCE(process->nr_rings) &&
+	return leader && leader->signal == process->signal &&
+	       (READ_ONCE(process->nr_rings) || atomic_read(&process->nr_outboxes)) &&
 	       kernel_function(ptrace_may_access)(leader,
 						  PTRACE_MODE_READ_FSCREDS | PTRACE_MODE_NOAUDIT);
 }
 
 /*
- * Of the processes that have a ring and that the caller may inspect, the one with the lowest id from
+ * Of the processes that have a ring or an outbox and that the caller may inspect, the one with the lowest id from
  * @first to @last, with a reference, or NULL.
  */
 struct memsc_process *memsc_process_find_visible(long first, long last, pid_t *pid)

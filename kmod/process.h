@@ -14,12 +14,14 @@
 
 /* One for each thread group and address space, so an exec starts afresh. */
 struct memsc_process {
-	refcount_t refs; /* rings and pools */
+	refcount_t refs; /* rings, pools and outboxes */
 	struct hlist_node node;
 	struct signal_struct *signal;
 	struct task_struct *founder; /* only pins @signal */
 	struct mm_struct *mm; /* pinned against reuse, but not in use */
 	struct memsc_board *boards; /* a page that every ring maps */
+
+	atomic_t nr_outboxes;
 
 	struct mutex attaching; /* held to look for a pool, and make one if there is none */
 

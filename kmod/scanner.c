@@ -8,12 +8,14 @@
 
 #include "allowed.h"
 #include "cores.h"
+#include "sends/sender.h"
 #include "settings.h"
 
 /* On a contended core, watched rings are looked at this often. */
 #define NAP_NS (200 * NSEC_PER_USEC)
 
 struct scanner {
+	int cpu;
 	bool online; /* its CPU is */
 	spinlock_t lock; /* guards the rest */
 	struct task_struct *task; /* only on a dedicated core that is online */
@@ -95,26 +97,29 @@ static void scan(struct scanner *scanner, u64 now, bool contended)
 static int scanner_main(void *argument)
 {
 	struct scanner *scanner = argument;
-	bool contended = false;
+	bool contended = false, sending = false;
+	int cpu = scanner->cpu;
 	u64 checked_at = 0;
 
 	for (;;) {
 		ktime_t nap = NAP_NS;
+		bool idle;
 		u64 now;
 
 		set_current_state(TASK_INTERRUPTIBLE);
 		if (kthread_should_stop())
 			break;
-		if (list_empty(&scanner->pools) || contended) {
-			schedule_hrtimeout(list_empty(&scanner->pools) ? NULL : &nap,
-					   HRTIMER_MODE_REL);
+		idle = !memsc_sender_has_outboxes(cpu) && list_empty(&scanner->pools);
+		if (idle || (contended && !sending)) {
+			schedule_hrtimeout(idle ? NULL : &nap, HRTIMER_MODE_REL);
 			checked_at = ktime_get_ns();
 			contended = false;
 		}
 		__set_current_state(TASK_RUNNING);
 
+		sending = memsc_sender_pass(cpu);
 		now = ktime_get_ns();
-		if (now - checked_at >= MEMSC_GRACE_NS) {
+		if (now - checked_at >= MEMSC_GRACE_NS && !sending) {
 			contended = memsc_cores_contended();
 			checked_at = now;
 		}
@@ -140,6 +145,7 @@ static void start(struct scanner *scanner, int cpu)
 	spin_lock(&scanner->lock);
 	WRITE_ONCE(scanner->task, task);
 	spin_unlock(&scanner->lock);
+	memsc_sender_set_task(cpu, task);
 	wake_up_process(task);
 }
 
@@ -150,6 +156,7 @@ static void stop(struct scanner *scanner)
 	spin_lock(&scanner->lock);
 	WRITE_ONCE(scanner->task, NULL);
 	spin_unlock(&scanner->lock);
+	memsc_sender_set_task(scanner->cpu, NULL);
 	kthread_stop(task);
 	/* With no task, this hands every pool over to its doorbell. */
 	scan(scanner, ktime_get_ns(), true);
@@ -206,6 +213,7 @@ int __init memsc_scanners_start(void)
 	for_each_possible_cpu(cpu) {
 		struct scanner *scanner = per_cpu_ptr(&scanners, cpu);
 
+		scanner->cpu = cpu;
 		spin_lock_init(&scanner->lock);
 		INIT_LIST_HEAD(&scanner->pools);
 	}

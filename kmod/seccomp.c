@@ -102,19 +102,24 @@ bool memsc_seccomp_allows(const struct memsc_entry *call)
 			   (always_allows(filter, call->nr) || allow_arguments(filter, call)));
 }
 
+/* What the current thread's filters would say. */
+enum memsc_verdict memsc_seccomp_verdict(const struct memsc_question *call)
+{
+	if (!READ_ONCE(current->seccomp.mode))
+		return MEMSC_ALLOWED;
+	if (memsc_seccomp_bars(current))
+		return MEMSC_UNDECIDED;
+	return judge(READ_ONCE(current->seccomp.filter), call);
+}
+
 /* Returns 0 or -errno. */
 long memsc_seccomp_answer(struct memsc_question __user *argument)
 {
 	struct memsc_question question;
-	u8 verdict = MEMSC_UNDECIDED;
 
 	if (copy_from_user(&question, argument, sizeof(question)))
 		return -EFAULT;
 	if ((question.known & ~ALL_ARGUMENTS) || question.reserved)
 		return -EINVAL;
-	if (!READ_ONCE(current->seccomp.mode))
-		verdict = MEMSC_ALLOWED;
-	else if (!memsc_seccomp_bars(current))
-		verdict = judge(READ_ONCE(current->seccomp.filter), &question);
-	return put_user(verdict, &argument->verdict);
+	return put_user(memsc_seccomp_verdict(&question), &argument->verdict);
 }

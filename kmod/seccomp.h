@@ -14,6 +14,7 @@ void memsc_seccomp_init(void);
 bool memsc_seccomp_bars(struct task_struct *task);
 bool memsc_seccomp_matches(struct task_struct *other);
 bool memsc_seccomp_allows(const struct memsc_entry *call);
+enum memsc_verdict memsc_seccomp_verdict(const struct memsc_question *call);
 long memsc_seccomp_answer(struct memsc_question __user *argument);
 
 #endif

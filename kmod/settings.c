@@ -94,6 +94,10 @@ bool memsc_watch = true;
 module_param_named(watch, memsc_watch, bool, 0644);
 MODULE_PARM_DESC(watch, "N keeps users from having the scanner spin for good (default: Y)");
 
+bool memsc_defer_sends = true;
+module_param_named(sends, memsc_defer_sends, bool, 0644);
+MODULE_PARM_DESC(sends, "N defers no more sends, and transmits those that are queued (default: Y)");
+
 unsigned int memsc_spin_us = 200;
 module_param_cb(spin_us, &microseconds, &memsc_spin_us, 0644);
 MODULE_PARM_DESC(spin_us, "Microseconds for which a caller spins before it sleeps (default: 200)");

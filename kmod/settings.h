@@ -9,6 +9,7 @@ extern unsigned int memsc_poll_us;
 extern unsigned int memsc_scan_us;
 extern unsigned int memsc_gap_us;
 extern bool memsc_watch;
+extern bool memsc_defer_sends;
 extern unsigned int memsc_spin_us;
 extern unsigned int memsc_max_workers;
 extern unsigned int memsc_user_rings;

@@ -84,6 +84,8 @@ long memsc_stats_read(struct memsc_stat __user *argument)
 	stat.since = process->stats.since;
 	count_rings(process, &stat);
 	count_workers(process, &stat);
+	stat.deferred = atomic64_read(&process->stats.deferred);
+	stat.sender_ns = atomic64_read(&process->stats.sender_ns);
 	for (int reason = 0; reason < MEMSC_BOUNCE_LIMIT; reason++)
 		stat.bounces[reason] = atomic64_read(&process->stats.bounces[reason]);
 	memsc_process_put(process);

@@ -20,6 +20,8 @@ struct memsc_stats {
 	u64 since;
 	struct memsc_counts dead_rings; /* guarded by the process's lock */
 	atomic64_t dead_workers_ns;
+	atomic64_t deferred;
+	atomic64_t sender_ns;
 	atomic64_t bounces[MEMSC_BOUNCE_LIMIT];
 };
 

@@ -34,7 +34,14 @@ FUNCTION(bpf_find_btf_id, s32(const char *, u32, struct btf **), IS_ENABLED(CONF
 FUNCTION(btf_put, btf_put, IS_ENABLED(CONFIG_MEMSC_PROGRAMS));
 FUNCTION(security_socket_recvmsg, security_socket_recvmsg,
 	 IS_ENABLED(CONFIG_MEMSC_PROGRAMS) && IS_ENABLED(CONFIG_SECURITY_NETWORK));
-FUNCTION(security_socket_sendmsg, security_socket_sendmsg,
-	 IS_ENABLED(CONFIG_MEMSC_PROGRAMS) && IS_ENABLED(CONFIG_SECURITY_NETWORK));
+FUNCTION(security_socket_sendmsg, security_socket_sendmsg, IS_ENABLED(CONFIG_SECURITY_NETWORK));
+FUNCTION(security_file_permission, security_file_permission, IS_ENABLED(CONFIG_SECURITY));
+FUNCTION(task_work_add, task_work_add, true);
+FUNCTION(tcp_sendmsg_locked, tcp_sendmsg_locked, true);
+FUNCTION(sk_forced_mem_schedule, sk_forced_mem_schedule, true);
+#ifdef CONFIG_CGROUPS
+FUNCTION(__cgroup_account_cputime, __cgroup_account_cputime, true);
+FUNCTION(__cgroup_account_cputime_field, __cgroup_account_cputime_field, true);
+#endif
 
 #undef FUNCTION

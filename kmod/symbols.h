@@ -8,6 +8,7 @@
 
 #include <linux/blk-cgroup.h>
 #include <linux/btf.h>
+#include <linux/cgroup.h>
 #include <linux/cpuset.h>
 #include <linux/fs.h>
 #include <linux/memcontrol.h>
@@ -19,6 +20,7 @@
 #include <linux/socket.h>
 #include <linux/static_call.h>
 #include <linux/task_work.h>
+#include <net/tcp.h>
 #include <asm/syscall.h>
 
 #define FUNCTION(name, type, ...) DECLARE_STATIC_CALL(memsc_##name, type)

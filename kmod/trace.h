@@ -71,6 +71,21 @@ TRACE_EVENT(memsc_bounce,
 	TP_printk("tid=%d nr=%u reason=%s", __entry->tid, __entry->nr,
 		  memsc_trace_reason(__entry->reason))
 );
+
+TRACE_EVENT(memsc_send,
+	TP_PROTO(const struct task_struct *holder, int fd, unsigned int sends, unsigned int bytes),
+	TP_ARGS(holder, fd, sends, bytes),
+	TP_STRUCT__entry(__field(pid_t, tid)
+			 __field(int, fd)
+			 __field(unsigned int, sends)
+			 __field(unsigned int, bytes)),
+	TP_fast_assign(__entry->tid = holder->pid;
+		       __entry->fd = fd;
+		       __entry->sends = sends;
+		       __entry->bytes = bytes;),
+	TP_printk("tid=%d fd=%d sends=%u bytes=%u", __entry->tid, __entry->fd, __entry->sends,
+		  __entry->bytes)
+);
 /* clang-format on */
 
 #endif

@@ -16,6 +16,6 @@ ROUTE_SOURCES := $(wildcard libmemsc/route/*.c)
 
 MUSL_OVERLAY := $(wildcard libmemsc/ring/*.[ch] libmemsc/route/*.[ch] libmemsc/musl/*.[ch]) \
 	$(if $(ARM64),,$(wildcard libmemsc/threads/*.[ch])) \
-	include/memsc_abi.h include/memsc_filter.h include/memsc_traits.h $(CALLS_HEADER)
+	include/memsc_abi.h include/memsc_sends_abi.h include/memsc_filter.h include/memsc_traits.h $(CALLS_HEADER)
 
 -include libmemsc/api/build.mk libmemsc/preload/build.mk

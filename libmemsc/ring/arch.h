@@ -47,6 +47,25 @@ static inline int memsc_cpu_guess(void)
 	return limit == ~0U ? MEMSC_CPU_UNKNOWN : (int)(limit & cpu_mask);
 }
 
+/* Loads a byte while @argument is in the register of a function's first argument. */
+static inline void memsc_load_with_argument(const char *address, void *argument)
+{
+	__asm__ __volatile__("cmpb $0, (%0)" : : "r"(address), "D"(argument) : "cc", "memory");
+}
+
+/* The string instruction takes as long to start as a loop does for this many words. */
+#define MEMSC_STRING_WORDS 16
+
+static inline void memsc_copy_words(char *to, const char *from, unsigned long count)
+{
+	if (count >= MEMSC_STRING_WORDS) {
+		__asm__ __volatile__("rep movsq" : "+D"(to), "+S"(from), "+c"(count) : : "memory");
+		return;
+	}
+	while (count--)
+		__builtin_memcpy(to + 8 * count, from + 8 * count, 8);
+}
+
 #elif defined(__aarch64__)
 
 static inline long memsc_trap6(long nr, long a0, long a1, long a2, long a3, long a4, long a5)
@@ -75,6 +94,20 @@ static inline void memsc_pause(void)
 static inline int memsc_cpu_guess(void)
 {
 	return MEMSC_CPU_UNKNOWN;
+}
+
+static inline void memsc_load_with_argument(const char *address, void *argument)
+{
+	register void *x0 __asm__("x0") = argument;
+
+	__asm__ __volatile__("ldrb wzr, [%0]" : : "r"(address), "r"(x0) : "memory");
+}
+
+static inline void memsc_copy_words(char *to, const char *from, unsigned long count)
+{
+#pragma GCC unroll 4
+	for (; count; count--, to += 8, from += 8)
+		__builtin_memcpy(to, from, 8);
 }
 
 #else

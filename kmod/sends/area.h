@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* An outbox's place in its process's address space. */
+#ifndef MEMSC_SENDS_AREA_H
+#define MEMSC_SENDS_AREA_H
+
+#include <linux/mm_types.h>
+
+#include "outbox.h"
+
+/* Beyond every ring's id, which is its mapping's offset. */
+#define MEMSC_OUTBOX_PAGE_OFFSET BIT_ULL(32)
+
+int memsc_area_mmap(struct vm_area_struct *vma);
+unsigned long memsc_area_create(struct file *device);
+struct memsc_sends *memsc_area_find(unsigned long address);
+
+#endif

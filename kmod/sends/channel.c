@@ -1,0 +1,278 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "channel.h"
+
+#include <linux/log2.h>
+#include <linux/poll.h>
+
+#include "process.h"
+#include "tcp.h"
+#include "trace.h"
+
+/* A wait for the socket's lock costs the holder about what this many deferred sends save. */
+#define WAIT_PENALTY 3
+#define FIRST_SCORE (WAIT_PENALTY - 1)
+#define BEST_SCORE 16
+
+struct memsc_socket *memsc_socket_create(struct sock *sk)
+{
+	struct memsc_socket *socket = kzalloc(sizeof(*socket), GFP_KERNEL_ACCOUNT);
+
+	if (!socket)
+		return NULL;
+	refcount_set(&socket->refs, 1);
+	sock_hold(sk);
+	socket->sk = sk;
+	return socket;
+}
+
+/* With a reference, or NULL. It may have left the outbox by the time that it is locked. */
+struct memsc_socket *memsc_socket_find(struct memsc_sends *outbox, unsigned int index)
+{
+	struct memsc_socket *socket;
+
+	rcu_read_lock();
+	socket = xa_load(&outbox->sockets, index);
+	if (socket && !refcount_inc_not_zero(&socket->refs))
+		socket = NULL;
+	rcu_read_unlock();
+	return socket;
+}
+
+void memsc_socket_put(struct memsc_socket *socket)
+{
+	if (!refcount_dec_and_test(&socket->refs))
+		return;
+	sock_put(socket->sk);
+	kfree_rcu(socket, rcu);
+}
+
+static void send_buffer(struct memsc_socket *socket, u32 bytes)
+{
+	struct kvec pieces[MEMSC_CHANNEL_PAGES + 1];
+	unsigned int count = 0;
+
+	for (u32 done = 0; done < bytes; count++) {
+		u32 at = (socket->tail + done) & (socket->capacity - 1);
+
+		pieces[count].iov_base = socket->pages[at / PAGE_SIZE] + offset_in_page(at);
+		pieces[count].iov_len = min_t(u32, bytes - done, PAGE_SIZE - offset_in_page(at));
+		done += pieces[count].iov_len;
+	}
+	memsc_tcp_send_all(socket->sk, pieces, count, bytes);
+}
+
+/* Moves the channel's bytes to the socket. Returns the number of sends that they came from. */
+static unsigned int flush(struct memsc_socket *socket)
+{
+	/* Pairs with the swap that ends a send, and so sees its bytes. */
+	u64 state = smp_load_acquire(&socket->channel->state);
+	u32 bytes = (u32)(state >> MEMSC_CHANNEL_HEAD_SHIFT) - socket->tail;
+	u16 count = state >> MEMSC_CHANNEL_SENDS_SHIFT;
+	unsigned int sends;
+
+	/* A head beyond the credit is not a send. */
+	if (!bytes || bytes > socket->limit - socket->tail)
+		return 0;
+	bytes = array_index_nospec(bytes, MEMSC_CHANNEL_BYTES + 1);
+	sends = clamp_t(u32, (u16)(count - socket->sends), 1, bytes);
+	trace_memsc_send(socket->holder.task, socket->holder.fd, sends, bytes);
+	send_buffer(socket, bytes);
+	socket->tail += bytes;
+	socket->sends = count;
+	WRITE_ONCE(socket->channel->tail, socket->tail);
+	atomic64_add(sends, &socket->outbox->process->stats.deferred);
+	return sends;
+}
+
+/* Ends the credit, after the bytes that have used it. */
+static void withdraw(struct memsc_socket *socket)
+{
+	memsc_channel_shut(socket->channel);
+	flush(socket);
+	socket->limit = socket->tail;
+}
+
+/* Runs whenever the socket wakes its waiters, before any that was there earlier. */
+static int shut_if_failed(struct wait_queue_entry *wait, unsigned int mode, int sync, void *key)
+{
+	struct memsc_socket *socket = container_of(wait, struct memsc_socket, failure);
+
+	if (unlikely(memsc_tcp_has_failed(socket->sk)))
+		memsc_channel_shut(socket->channel);
+	return 0;
+}
+
+static bool deserves_credit(struct memsc_socket *socket)
+{
+	struct memsc_sends *outbox = socket->outbox;
+	struct memsc_holder *holder = &socket->holder;
+
+	if (!READ_ONCE(outbox->running) || !holder->task ||
+	    (READ_ONCE(holder->task->flags) & PF_EXITING))
+		return false;
+	if (unlikely(memsc_holder_has_changed(holder))) {
+		/* The thread has to ask again, and its other channels must not stay open. */
+		WRITE_ONCE(socket->channel->holder, 0);
+		if (socket->limit != socket->tail && !xchg(&outbox->suspect, true))
+			memsc_outbox_review_soon(outbox, 0);
+		return false;
+	}
+	return !memsc_holder_has_expired(holder) &&
+	       (socket->score >= 0 || READ_ONCE(outbox->always));
+}
+
+static void set_limit(struct memsc_socket *socket, u32 credit)
+{
+	socket->limit = socket->tail + credit;
+	/* Pairs with the load by a send, which then overwrites bytes that have been read here. */
+	smp_store_release(&socket->channel->limit, socket->limit);
+}
+
+static void open(struct memsc_socket *socket, u32 credit)
+{
+	struct memsc_channel *channel = socket->channel;
+	u64 state;
+
+	withdraw(socket);
+	state = READ_ONCE(channel->state);
+	if (state & MEMSC_CHANNEL_WRITING)
+		return;
+	set_limit(socket, credit);
+	/* Fully ordered: either stop() finds the channel open, or this finds the outbox stopped. */
+	if (cmpxchg(&channel->state, state,
+		    (u64)socket->tail << MEMSC_CHANNEL_HEAD_SHIFT |
+			    (u64)socket->sends << MEMSC_CHANNEL_SENDS_SHIFT | MEMSC_CHANNEL_OPEN) !=
+		    state ||
+	    !READ_ONCE(socket->outbox->running))
+		withdraw(socket);
+	else
+		atomic_inc(&socket->outbox->opened);
+}
+
+/* Extends the credit as far as the socket has room, or withdraws it. */
+void memsc_channel_renew(struct memsc_socket *socket)
+{
+	u32 credit =
+		deserves_credit(socket) ? min(memsc_tcp_room(socket->sk), socket->capacity) : 0;
+	u32 left = socket->limit - socket->tail;
+
+	if (!credit)
+		withdraw(socket);
+	else if (!(READ_ONCE(socket->channel->state) & MEMSC_CHANNEL_OPEN))
+		open(socket, credit);
+	else if (credit > left)
+		set_limit(socket, credit);
+}
+
+/* For a sender. Returns the number of sends that it has made. */
+unsigned int memsc_channel_transmit(struct memsc_socket *socket)
+{
+	unsigned int sends = flush(socket);
+
+	if (sends && socket->score < BEST_SCORE)
+		socket->score++;
+	memsc_channel_renew(socket);
+	return sends;
+}
+
+/*
+ * For a call that must come after the channel's bytes, and that has @waited for a sender or not. A
+ * send that is always followed by such a call, as a header is by its file, is better made directly.
+ */
+void memsc_channel_drain(struct memsc_socket *socket, bool waited)
+{
+	unsigned int sends = flush(socket);
+
+	if (sends == 1 || (waited && !sends)) {
+		socket->score = max(socket->score - WAIT_PENALTY, -1);
+		atomic_inc(&socket->outbox->wasted);
+	}
+}
+
+/* Gives the socket a channel that is closed and has no holder. Returns 0 or -errno. */
+int memsc_channel_bind(struct memsc_socket *socket, struct memsc_sends *outbox, unsigned int index)
+{
+	struct memsc_channel *channel = memsc_outbox_channel(outbox, index);
+	int error;
+
+	lockdep_assert_held(&outbox->lock);
+
+	if (!channel)
+		return -ENOMEM;
+	error = xa_insert(&outbox->sockets, index, socket, GFP_KERNEL_ACCOUNT);
+	if (error)
+		return error;
+	if (index >= outbox->nr_channels)
+		WRITE_ONCE(outbox->nr_channels, index + 1);
+	atomic_inc(&outbox->nr_sockets);
+	memsc_outbox_get(outbox);
+
+	socket->channel = channel;
+	socket->index = index;
+	socket->tail = 0;
+	socket->limit = 0;
+	socket->capacity = 0;
+	WRITE_ONCE(channel->tail, 0);
+	WRITE_ONCE(socket->outbox, outbox);
+	init_waitqueue_func_entry(&socket->failure, shut_if_failed);
+	add_wait_queue(sk_sleep(socket->sk), &socket->failure);
+	return 0;
+}
+
+/* Swaps in a new judgement. @holder is left with the old one. */
+static void set_holder(struct memsc_socket *socket, struct memsc_holder *holder)
+{
+	swap(socket->holder, *holder);
+	WRITE_ONCE(socket->channel->calls, socket->holder.calls);
+	socket->score = max(socket->score, FIRST_SCORE);
+}
+
+/* Makes the channel that of @holder, which is left with the former one. Returns 0 or -errno. */
+int memsc_channel_hand_over(struct memsc_socket *socket, struct memsc_holder *holder,
+			    const struct memsc_grant *grant)
+{
+	u32 capacity = roundup_pow_of_two(max3(grant->size, socket->capacity, (u32)PAGE_SIZE));
+	struct memsc_channel *channel = socket->channel;
+	int error;
+
+	withdraw(socket);
+	if (READ_ONCE(channel->state) & MEMSC_CHANNEL_WRITING)
+		return -EBUSY;
+	error = memsc_outbox_buffer(socket->outbox, socket->index, capacity, socket->pages);
+	if (error)
+		return error;
+	socket->capacity = capacity;
+	set_holder(socket, holder);
+	WRITE_ONCE(channel->capacity, capacity);
+	WRITE_ONCE(channel->fd, grant->fd);
+	WRITE_ONCE(channel->holder, grant->holder);
+	return 0;
+}
+
+/* Prolongs the holder's judgement with @holder, if that is of the same thread and descriptor. */
+void memsc_channel_rejudged(struct memsc_socket *socket, struct memsc_holder *holder)
+{
+	if (holder->task != socket->holder.task || holder->fd != socket->holder.fd ||
+	    holder->files != socket->holder.files)
+		return;
+	withdraw(socket);
+	set_holder(socket, holder);
+}
+
+/* Transmits the channel's last bytes, and frees it for another socket. */
+void memsc_channel_unbind(struct memsc_socket *socket)
+{
+	struct memsc_sends *outbox = socket->outbox;
+
+	withdraw(socket);
+	remove_wait_queue(sk_sleep(socket->sk), &socket->failure);
+	WRITE_ONCE(socket->channel->holder, 0);
+	memsc_holder_forget(&socket->holder);
+	WRITE_ONCE(socket->watched, NULL);
+	/* Pairs with the hooks, which do not lock a socket that has no channel. */
+	smp_store_release(&socket->outbox, NULL);
+	xa_erase(&outbox->sockets, socket->index);
+	atomic_dec(&outbox->nr_sockets);
+	atomic_inc(&outbox->wasted);
+	memsc_outbox_put(outbox);
+}

@@ -1,0 +1,313 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A hooked socket has a copy of its family's operations, as a kTLS socket does, and holds the
+ * module until it is released.
+ */
+#include "hooks.h"
+
+#include <linux/module.h>
+#include <net/inet_common.h>
+#include <net/tcp.h>
+#include <asm/ioctls.h>
+
+#include "compat.h"
+#include "tcp.h"
+
+#define STRAYS_JIFFIES (HZ / 2)
+
+struct family {
+	const struct proto_ops *original;
+	struct proto_ops hooked;
+};
+
+/* IPv4 and IPv6. Each is filled in once, from its first socket. */
+static struct family families[2];
+static DEFINE_MUTEX(families_lock);
+
+/*
+ * Occupies the socket's place for an upper layer. A setsockopt() that began before the hooking
+ * could otherwise start kTLS, which would copy the hooks into a table that outlives the module.
+ */
+static const struct tcp_ulp_ops placeholder = { .name = KBUILD_MODNAME };
+
+/*
+ * Sockets whose release the hooks may not see. Each holds the module until then, because a hook may
+ * still be running.
+ */
+static LIST_HEAD(strays);
+static DEFINE_SPINLOCK(strays_lock);
+
+static void collect_strays(struct work_struct *work);
+static DECLARE_DELAYED_WORK(strays_work, collect_strays);
+
+static struct family *family_of(const struct sock *sk)
+{
+	return &families[READ_ONCE(sk->sk_family) == AF_INET6];
+}
+
+/* IPV6_ADDRFORM can turn a socket into the first of its family. */
+static const struct proto_ops *original(const struct socket *sock)
+{
+	return READ_ONCE(sock->sk->sk_family) == AF_INET6 ? families[1].original : &inet_stream_ops;
+}
+
+static bool is_hooked(const struct socket *sock)
+{
+	return sock->ops == &families[0].hooked || sock->ops == &families[1].hooked;
+}
+
+static void detach(struct memsc_socket *socket)
+{
+	struct inet_connection_sock *icsk = inet_csk(socket->sk);
+
+	if (socket->outbox)
+		memsc_channel_unbind(socket);
+	if (icsk->icsk_ulp_ops == &placeholder)
+		icsk->icsk_ulp_ops = NULL;
+}
+
+static void let_go(struct memsc_socket *socket)
+{
+	memsc_socket_put(socket);
+	module_put(THIS_MODULE);
+}
+
+static void collect_strays(struct work_struct *work)
+{
+	struct memsc_socket *socket, *next;
+	LIST_HEAD(dead);
+
+	spin_lock(&strays_lock);
+	list_for_each_entry_safe(socket, next, &strays, stray_node)
+		if (sock_flag(socket->sk, SOCK_DEAD))
+			list_move(&socket->stray_node, &dead);
+	if (!list_empty(&strays))
+		schedule_delayed_work(&strays_work, STRAYS_JIFFIES);
+	spin_unlock(&strays_lock);
+
+	list_for_each_entry_safe(socket, next, &dead, stray_node) {
+		lock_sock(socket->sk);
+		detach(socket);
+		release_sock(socket->sk);
+		/* An IPV6_ADDRFORM that began before the hooking has replaced the operations. */
+		if (socket->hooked)
+			let_go(socket);
+		let_go(socket);
+	}
+}
+
+static void add_stray(struct memsc_socket *socket)
+{
+	if (socket->stray)
+		return;
+	socket->stray = true;
+	refcount_inc(&socket->refs);
+	__module_get(THIS_MODULE);
+	spin_lock(&strays_lock);
+	list_add(&socket->stray_node, &strays);
+	schedule_delayed_work(&strays_work, STRAYS_JIFFIES);
+	spin_unlock(&strays_lock);
+}
+
+void memsc_hooks_exit(void)
+{
+	cancel_delayed_work_sync(&strays_work);
+}
+
+/* Gives the socket its own operations back, for good. */
+static void unhook(struct socket *sock)
+{
+	struct memsc_socket *socket = memsc_socket_of(sock);
+
+	lock_sock(sock->sk);
+	detach(socket);
+	if (is_hooked(sock)) {
+		add_stray(socket);
+		__module_get(original(sock)->owner);
+		/* Pairs with a caller that finds these operations, and must find the bytes sent. */
+		smp_store_release(&sock->ops, original(sock));
+		socket->hooked = false;
+		let_go(socket);
+	}
+	release_sock(sock->sk);
+}
+
+/* A holder that traps is at hand to be judged again. */
+static void drain(struct socket *sock)
+{
+	struct memsc_socket *socket = memsc_socket_of(sock);
+	struct memsc_holder judged = {};
+	bool waited;
+
+	/* Pairs with memsc_channel_unbind(). */
+	if (!smp_load_acquire(&socket->outbox))
+		return;
+	if (READ_ONCE(socket->holder.task) == current && memsc_holder_has_expired(&socket->holder))
+		memsc_holder_judge(&judged, sock, READ_ONCE(socket->holder.fd));
+
+	waited = READ_ONCE(socket->transmitting);
+	lock_sock(sock->sk);
+	if (socket->outbox) {
+		memsc_channel_drain(socket, waited);
+		if (judged.task)
+			memsc_channel_rejudged(socket, &judged);
+		memsc_channel_renew(socket);
+	}
+	release_sock(sock->sk);
+	memsc_holder_forget(&judged);
+}
+
+static int hooked_sendmsg(struct socket *sock, struct msghdr *message, size_t size)
+{
+	drain(sock);
+	return original(sock)->sendmsg(sock, message, size);
+}
+
+static int hooked_sendmsg_locked(struct sock *sk, struct msghdr *message, size_t size)
+{
+	struct memsc_socket *socket = memsc_socket_of(sk->sk_socket);
+
+	if (socket->outbox)
+		memsc_channel_drain(socket, false);
+	return original(sk->sk_socket)->sendmsg_locked(sk, message, size);
+}
+
+#if COMPAT_KERNEL_HAS_SENDPAGE
+static ssize_t hooked_sendpage(struct socket *sock, struct page *page, int offset, size_t size,
+			       int flags)
+{
+	drain(sock);
+	return original(sock)->sendpage(sock, page, offset, size, flags);
+}
+#endif
+
+/* The failure that follows closes the channel, but another thread could slip a send in before. */
+static int hooked_shutdown(struct socket *sock, int how)
+{
+	struct memsc_socket *socket = memsc_socket_of(sock);
+	int error;
+
+	if (how == SHUT_RD)
+		return original(sock)->shutdown(sock, how);
+	lock_sock(sock->sk);
+	socket->ending++;
+	if (socket->outbox)
+		memsc_channel_unbind(socket);
+	release_sock(sock->sk);
+
+	error = original(sock)->shutdown(sock, how);
+
+	lock_sock(sock->sk);
+	socket->ending--;
+	release_sock(sock->sk);
+	return error;
+}
+
+/* It may dissolve the connection, and a socket that then listens would pass the hooks on. */
+static int hooked_connect(struct socket *sock, compat_socket_address *address, int length,
+			  int flags)
+{
+	unhook(sock);
+	return original(sock)->connect(sock, address, length, flags);
+}
+
+static int hooked_setsockopt(struct socket *sock, int level, int name, sockptr_t value,
+			     unsigned int length)
+{
+	if ((level == SOL_TCP && (name == TCP_ULP || name == TCP_REPAIR)) ||
+	    (level == SOL_IPV6 && name == IPV6_ADDRFORM))
+		unhook(sock);
+	else
+		drain(sock);
+	return original(sock)->setsockopt(sock, level, name, value, length);
+}
+
+static int hooked_getsockopt(struct socket *sock, int level, int name, char __user *value,
+			     int __user *length)
+{
+	drain(sock);
+	return original(sock)->getsockopt(sock, level, name, value, length);
+}
+
+static int hooked_ioctl(struct socket *sock, unsigned int command, unsigned long argument)
+{
+	if (command == SIOCOUTQ || command == SIOCOUTQNSD)
+		drain(sock);
+	return original(sock)->ioctl(sock, command, argument);
+}
+
+static int hooked_release(struct socket *sock)
+{
+	struct memsc_socket *socket = memsc_socket_of(sock);
+	int error;
+
+	lock_sock(sock->sk);
+	detach(socket);
+	socket->hooked = false;
+	release_sock(sock->sk);
+	error = original(sock)->release(sock);
+	memsc_socket_put(socket);
+	return error;
+}
+
+/* False if the socket's operations are not its family's usual ones. */
+static bool learn_family(struct family *family, const struct proto_ops *operations)
+{
+	struct proto_ops *hooked = &family->hooked;
+	bool usual;
+
+	mutex_lock(&families_lock);
+	if (!family->original) {
+		*hooked = *operations;
+		hooked->owner = THIS_MODULE;
+		hooked->release = hooked_release;
+		hooked->connect = hooked_connect;
+		hooked->shutdown = hooked_shutdown;
+		hooked->ioctl = hooked_ioctl;
+		hooked->setsockopt = hooked_setsockopt;
+		hooked->getsockopt = hooked_getsockopt;
+		hooked->sendmsg = hooked_sendmsg;
+		hooked->sendmsg_locked = hooked_sendmsg_locked;
+#if COMPAT_KERNEL_HAS_SENDPAGE
+		hooked->sendpage = hooked_sendpage;
+#endif
+		family->original = operations;
+	}
+	usual = family->original == operations;
+	mutex_unlock(&families_lock);
+	return usual;
+}
+
+/*
+ * For a locked, plain TCP socket to whose file the caller has a reference. Returns its state, NULL if it
+ * cannot have a channel, or an error pointer.
+ */
+struct memsc_socket *memsc_hooks_install(struct socket *sock)
+{
+	struct memsc_socket *socket = memsc_socket_of(sock);
+	struct family *family = family_of(sock->sk);
+
+	if (socket)
+		return is_hooked(sock) && !socket->ending ? socket : NULL;
+	if (inet_csk(sock->sk)->icsk_ulp_ops || !learn_family(family, sock->ops))
+		return NULL;
+	socket = memsc_socket_create(sock->sk);
+	if (!socket)
+		return ERR_PTR(-ENOMEM);
+
+	/* The socket's protocol holds the same module as its operations did. */
+	__module_get(THIS_MODULE);
+	module_put(sock->ops->owner);
+	socket->hooked = true;
+	WRITE_ONCE(SOCK_INODE(sock)->i_private, socket);
+	/* Pairs with memsc_socket_of(). */
+	smp_store_release(&sock->ops, &family->hooked);
+	/* A call takes its reference before it reads the operations, so one of the two is seen. */
+	smp_mb();
+	/* One is the descriptor's, and one the caller's. The placeholder would keep out a sockmap. */
+	if (file_count(sock->file) > 2) {
+		inet_csk(sock->sk)->icsk_ulp_ops = &placeholder;
+		add_stray(socket);
+	}
+	return socket;
+}

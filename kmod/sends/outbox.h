@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * An outbox: the memory in which a process leaves the bytes of its deferred sends. Each socket has
+ * a channel there. The process may change any of that memory at any moment.
+ */
+#ifndef MEMSC_SENDS_OUTBOX_H
+#define MEMSC_SENDS_OUTBOX_H
+
+#include <linux/mutex.h>
+#include <linux/refcount.h>
+#include <linux/workqueue.h>
+#include <linux/xarray.h>
+
+#include "memsc_sends_abi.h"
+#include "quota.h"
+
+#define MEMSC_CHANNEL_PAGES (MEMSC_CHANNEL_BYTES / PAGE_SIZE)
+#define MEMSC_OUTBOX_SENDERS 16
+
+/* What a sender has done for an outbox. Each only grows. */
+struct memsc_effort {
+	u64 passes;
+	u64 sends;
+	u64 transmits;
+	u64 transmit_ns;
+	u64 run_ns; /* polling included */
+};
+
+/* One dedicated core's place in an outbox. */
+struct memsc_assignment {
+	struct list_head node; /* in its sender, under that one's lock */
+	struct memsc_sends *outbox;
+	bool active;
+	int cpu;
+	unsigned int cursor; /* the channel to look at first */
+	struct memsc_effort effort;
+	struct memsc_effort reviewed;
+	u64 reviewed_lost_ns; /* of memsc_sender_lost_ns() */
+} ____cacheline_aligned;
+
+/* The kernel's side of a struct memsc_outbox. Locks nest in the order socket, @lock, mmap. */
+struct memsc_sends {
+	struct memsc_outbox *shared; /* only its first page */
+	struct xarray pages; /* by their place in the mapping */
+	struct page *scratch; /* stands in for buffers that do not exist */
+	struct xarray sockets; /* by channel; readers use RCU */
+	unsigned int nr_channels; /* none at or above this has been used */
+	unsigned int nr_senders;
+	bool running;
+	bool always; /* MEMSC_GRANT_ALWAYS */
+	bool suspect; /* a holder is no longer as it was judged: close every channel */
+	struct memsc_process *process; /* from the first grant on */
+
+	/* Events that cost the process time, for the review. */
+	atomic_t nr_sockets ____cacheline_aligned;
+	atomic_t opened;
+	atomic_t wasted;
+	refcount_t refs; /* the review, sockets, and senders during a pass */
+
+	struct mutex lock; /* guards this group, and changes to the first */
+	struct task_struct *task; /* that was last granted a channel */
+	struct memsc_charge memory;
+	unsigned int nr_buffer_pages;
+	unsigned int strikes; /* reviews in a row that found no gain */
+	int watched_cpu;
+	u64 idle_us; /* of @watched_cpu, at the last review */
+	u64 reviewed_at, changed_at; /* the latter: of @running */
+	u64 back_off_ns;
+	enum memsc_bounce back_off_reason;
+
+	struct mutex mapping_lock;
+	struct address_space *mapping; /* NULL once the process has unmapped the outbox */
+	pgoff_t offset;
+
+	spinlock_t review_lock; /* held to queue @review, and to set @finished */
+	struct delayed_work review;
+	bool finished;
+
+	struct memsc_assignment assignments[MEMSC_OUTBOX_SENDERS];
+};
+
+int memsc_outboxes_init(void);
+void memsc_outboxes_exit(void);
+
+struct memsc_sends *memsc_outbox_create(struct address_space *mapping, pgoff_t offset,
+					work_func_t review);
+void memsc_outbox_put(struct memsc_sends *outbox);
+void memsc_outbox_unmapped(struct memsc_sends *outbox);
+void memsc_outbox_review_in(struct memsc_sends *outbox, unsigned long delay);
+void memsc_outbox_review_soon(struct memsc_sends *outbox, unsigned long delay);
+void memsc_outbox_finish(struct memsc_sends *outbox);
+
+struct page *memsc_outbox_get_page(struct memsc_sends *outbox, pgoff_t index);
+struct memsc_channel *memsc_outbox_channel(struct memsc_sends *outbox, unsigned int index);
+int memsc_outbox_buffer(struct memsc_sends *outbox, unsigned int index, unsigned int capacity,
+			void *pages[MEMSC_CHANNEL_PAGES]);
+void memsc_outbox_free_buffers(struct memsc_sends *outbox);
+
+static inline void memsc_outbox_get(struct memsc_sends *outbox)
+{
+	refcount_inc(&outbox->refs);
+}
+
+static inline unsigned long *memsc_outbox_ready(struct memsc_sends *outbox)
+{
+	return (unsigned long *)outbox->shared->ready;
+}
+
+#endif

@@ -1,0 +1,363 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "policy.h"
+
+#include <linux/cgroup.h>
+#include <linux/kernel_stat.h>
+#include <linux/tick.h>
+
+#include "bandwidth.h"
+#include "channel.h"
+#include "cores.h"
+#include "process.h"
+#include "sender.h"
+#include "symbols.h"
+#include "tcp.h"
+
+/* No byte waits for a starved sender much longer than two of these. */
+#define REVIEW_JIFFIES msecs_to_jiffies(4)
+#define SHORTEST_WINDOW_NS (2 * NSEC_PER_MSEC)
+/* A stopped outbox keeps its channels and buffers this long. */
+#define LINGER_NS NSEC_PER_SEC
+/* A run that ends sooner has not paid, and the next one has to wait. */
+#define GOOD_RUN_NS (200 * NSEC_PER_MSEC)
+#define FIRST_BACK_OFF_NS (10 * NSEC_PER_MSEC)
+#define STRIKES 3
+/* About what a send costs, and what opening a channel promises to save. */
+#define SEND_NS 5000
+
+/* What has happened since the last review. */
+struct window {
+	u64 now, length;
+	struct memsc_effort effort;
+	bool crowded; /* a core has been given up to other tasks */
+};
+
+static void begin_window(struct memsc_sends *outbox, u64 now)
+{
+	outbox->reviewed_at = now;
+	outbox->watched_cpu = task_cpu(outbox->task);
+	outbox->idle_us = get_cpu_idle_time_us(outbox->watched_cpu, NULL);
+	atomic_set(&outbox->opened, 0);
+	atomic_set(&outbox->wasted, 0);
+}
+
+static bool is_assigned(const struct memsc_sends *outbox, int cpu)
+{
+	for (int i = 0; i < MEMSC_OUTBOX_SENDERS; i++)
+		if (outbox->assignments[i].active && outbox->assignments[i].cpu == cpu)
+			return true;
+	return false;
+}
+
+/* Lower is better: an idle core, then one that sends for others, then a busy one. */
+static int rank(struct memsc_sends *outbox, int cpu)
+{
+	if (cpu == task_cpu(outbox->task))
+		return 3;
+	if (memsc_sender_is_serving(cpu))
+		return 1;
+	return kernel_function(idle_cpu)(cpu) ? 0 : 2;
+}
+
+/* Adds the best core of @cpus, unless its rank is above @worst. */
+static bool add_sender(struct memsc_sends *outbox, const struct cpumask *cpus, int worst)
+{
+	struct memsc_assignment *assignment = outbox->assignments;
+	int cpu, best = -1;
+
+	for_each_cpu_and(cpu, cpus, &memsc_cores) {
+		int value = rank(outbox, cpu);
+
+		if (value <= worst && memsc_sender_exists(cpu, outbox->always) &&
+		    !is_assigned(outbox, cpu)) {
+			best = cpu;
+			worst = value - 1;
+		}
+	}
+	if (best < 0 || outbox->nr_senders == MEMSC_OUTBOX_SENDERS)
+		return false;
+	while (assignment->active)
+		assignment++;
+	assignment->outbox = outbox;
+	assignment->reviewed.passes = READ_ONCE(assignment->effort.passes);
+	assignment->reviewed_lost_ns = memsc_sender_lost_ns(best);
+	if (!memsc_sender_assign(assignment, best))
+		return false;
+	WRITE_ONCE(outbox->nr_senders, outbox->nr_senders + 1);
+	return true;
+}
+
+static void remove_sender(struct memsc_assignment *assignment)
+{
+	memsc_sender_dismiss(assignment);
+	WRITE_ONCE(assignment->outbox->nr_senders, assignment->outbox->nr_senders - 1);
+}
+
+static void set_running(struct memsc_sends *outbox, bool running, u64 now)
+{
+	outbox->changed_at = now;
+	WRITE_ONCE(outbox->shared->behind, 0);
+	WRITE_ONCE(outbox->shared->running, running);
+	WRITE_ONCE(outbox->running, running);
+}
+
+/* For the outbox's task, with its lock held. Returns 0 if the outbox is running, or why not. */
+enum memsc_bounce memsc_policy_start(struct memsc_sends *outbox, bool always)
+{
+	u64 now = ktime_get_ns();
+	cpumask_var_t cpus;
+	bool found;
+
+	WRITE_ONCE(outbox->always, always);
+	if (outbox->running)
+		return 0;
+	if (!always && now - outbox->changed_at < outbox->back_off_ns)
+		return outbox->back_off_reason;
+	/* The senders' time is counted, but the scheduler cannot hold them to a quota. */
+	if (memsc_bandwidth_is_limited(current))
+		return MEMSC_BOUNCE_QUOTA;
+	if (!alloc_cpumask_var(&cpus, GFP_KERNEL))
+		return MEMSC_BOUNCE_NO_WORKER;
+	memsc_cores_of_cpuset(current, cpus);
+	found = add_sender(outbox, cpus, always ? INT_MAX : 1);
+	free_cpumask_var(cpus);
+	if (!found)
+		return MEMSC_BOUNCE_CROWDED;
+
+	outbox->strikes = 0;
+	begin_window(outbox, now);
+	set_running(outbox, true, now);
+	memsc_outbox_review_soon(outbox, REVIEW_JIFFIES);
+	return 0;
+}
+
+static void charge(struct memsc_sends *outbox, u64 ns)
+{
+	atomic64_add(ns, &outbox->process->stats.sender_ns);
+#ifdef CONFIG_CGROUPS
+	rcu_read_lock();
+	if (cgroup_parent(task_dfl_cgroup(outbox->task))) {
+		struct cgroup *cgroup = task_dfl_cgroup(outbox->task);
+
+		kernel_function(__cgroup_account_cputime)(cgroup, ns);
+		kernel_function(__cgroup_account_cputime_field)(cgroup, CPUTIME_SYSTEM, ns);
+	}
+	rcu_read_unlock();
+#endif
+}
+
+static u64 take_growth(const u64 *total, u64 *reviewed)
+{
+	u64 before = *reviewed;
+
+	*reviewed = READ_ONCE(*total);
+	return *reviewed - before;
+}
+
+#define growth(assignment, field) \
+	take_growth(&(assignment)->effort.field, &(assignment)->reviewed.field)
+
+/* Includes the last passes of senders that have been removed. */
+static void collect_effort(struct memsc_sends *outbox, struct memsc_effort *sum)
+{
+	for (int i = 0; i < MEMSC_OUTBOX_SENDERS; i++) {
+		struct memsc_assignment *assignment = &outbox->assignments[i];
+
+		sum->sends += growth(assignment, sends);
+		sum->transmits += growth(assignment, transmits);
+		sum->transmit_ns += growth(assignment, transmit_ns);
+		sum->run_ns += growth(assignment, run_ns);
+	}
+	if (sum->run_ns)
+		charge(outbox, sum->run_ns);
+}
+
+static bool keeps_core(struct memsc_assignment *assignment, const struct window *window,
+		       const struct cpumask *cpus)
+{
+	u64 before = assignment->reviewed_lost_ns;
+	int cpu = assignment->cpu;
+
+	assignment->reviewed_lost_ns = memsc_sender_lost_ns(cpu);
+	if (!growth(assignment, passes)) {
+		memsc_sender_rescue(cpu);
+		return false;
+	}
+	if (!memsc_sender_exists(cpu, false) || !cpumask_test_cpu(cpu, cpus))
+		return false;
+	return assignment->outbox->always ||
+	       assignment->reviewed_lost_ns - before < window->length / 4;
+}
+
+/* Gives up the cores that others want, and keeps about as many as there is work for. */
+static void review_cores(struct memsc_sends *outbox, struct window *window,
+			 const struct cpumask *cpus)
+{
+	u64 load = div64_u64(window->effort.transmit_ns * 100, window->length);
+	struct memsc_assignment *last = NULL;
+
+	for (int i = 0; i < MEMSC_OUTBOX_SENDERS; i++) {
+		struct memsc_assignment *assignment = &outbox->assignments[i];
+
+		if (!assignment->active)
+			continue;
+		if (keeps_core(assignment, window, cpus)) {
+			last = assignment;
+		} else {
+			remove_sender(assignment);
+			window->crowded = true;
+		}
+	}
+	if (!last)
+		return;
+	if (load > 75 * outbox->nr_senders && !window->crowded)
+		add_sender(outbox, cpus, 0);
+	else if (load < 50 * (outbox->nr_senders - 1))
+		remove_sender(last);
+}
+
+/* How long the task's CPU has been busy. A task that changes CPUs has had time to sleep. */
+static u64 busy_ns(const struct memsc_sends *outbox, const struct window *window)
+{
+	u64 idle_us = get_cpu_idle_time_us(outbox->watched_cpu, NULL) - outbox->idle_us;
+
+	if (task_cpu(outbox->task) != outbox->watched_cpu)
+		return window->length / 2;
+	return window->length - min(idle_us * NSEC_PER_USEC, window->length);
+}
+
+/* Whether the process would be the bottleneck without the senders, and they spare it a tenth. */
+static bool gains(struct memsc_sends *outbox, const struct window *window)
+{
+	const struct memsc_effort *effort = &window->effort;
+	s64 saved = effort->transmits ?
+			    div64_u64(effort->transmit_ns, effort->transmits) * effort->sends :
+			    0;
+	s64 events = atomic_read(&outbox->opened) - 2L * atomic_read(&outbox->wasted);
+
+	return saved + events * SEND_NS >= (s64)window->length / 10 &&
+	       busy_ns(outbox, window) + saved >= window->length * 3 / 4;
+}
+
+/* Returns 0, or why the outbox must stop. */
+static enum memsc_bounce review_window(struct memsc_sends *outbox, struct window *window)
+{
+	cpumask_var_t cpus;
+
+	if (!alloc_cpumask_var(&cpus, GFP_KERNEL))
+		return MEMSC_BOUNCE_NO_WORKER;
+	collect_effort(outbox, &window->effort);
+	memsc_cores_of_cpuset(outbox->task, cpus);
+	review_cores(outbox, window, cpus);
+	free_cpumask_var(cpus);
+	if (!outbox->nr_senders)
+		return MEMSC_BOUNCE_CROWDED;
+	if (memsc_bandwidth_is_limited(outbox->task))
+		return MEMSC_BOUNCE_QUOTA;
+
+	if (outbox->always ? window->effort.sends : gains(outbox, window))
+		outbox->strikes = 0;
+	else if (++outbox->strikes == STRIKES)
+		return MEMSC_BOUNCE_NO_GAIN;
+	begin_window(outbox, window->now);
+	return 0;
+}
+
+static void stop(struct memsc_sends *outbox, enum memsc_bounce reason, u64 now)
+{
+	if (now - outbox->changed_at >= GOOD_RUN_NS)
+		outbox->back_off_ns = 0;
+	else
+		outbox->back_off_ns =
+			clamp_t(u64, 2 * outbox->back_off_ns, FIRST_BACK_OFF_NS, LINGER_NS);
+	outbox->back_off_reason = reason;
+	set_running(outbox, false, now);
+	for (int i = 0; i < MEMSC_OUTBOX_SENDERS; i++)
+		if (outbox->assignments[i].active)
+			remove_sender(&outbox->assignments[i]);
+	/* Pairs with the swap that opens a channel. */
+	smp_mb();
+}
+
+/* Calls @action on each socket, locked. False if one has been passed over, as it was in use. */
+static bool for_each_socket(struct memsc_sends *outbox, void (*action)(struct memsc_socket *socket))
+{
+	struct memsc_socket *socket;
+	unsigned long index;
+	bool all = true;
+
+	xa_for_each(&outbox->sockets, index, socket) {
+		socket = memsc_socket_find(outbox, index);
+		if (!socket)
+			continue;
+		if (memsc_tcp_trylock(socket->sk)) {
+			if (socket->outbox == outbox)
+				action(socket);
+			release_sock(socket->sk);
+		} else {
+			/* Its bytes must also be found by a later run. */
+			memsc_channel_shut(memsc_outbox_channel(outbox, index));
+			set_bit(index, memsc_outbox_ready(outbox));
+			all = false;
+		}
+		memsc_socket_put(socket);
+		cond_resched();
+	}
+	return all;
+}
+
+static void review_running(struct memsc_sends *outbox, u64 now)
+{
+	struct window window = { .now = now, .length = now - outbox->reviewed_at };
+	enum memsc_bounce reason = 0;
+
+	if (!READ_ONCE(outbox->mapping) || !memsc_holder_may_defer())
+		reason = MEMSC_BOUNCE_DISABLED;
+	else if (window.length >= SHORTEST_WINDOW_NS)
+		reason = review_window(outbox, &window);
+
+	if (reason)
+		stop(outbox, reason, now);
+	else if (xchg(&outbox->suspect, false) && !for_each_socket(outbox, memsc_channel_renew))
+		WRITE_ONCE(outbox->suspect, true);
+}
+
+/* Transmits what is left, and later gives everything back. Returns when to look again, or 0. */
+static unsigned long review_stopped(struct memsc_sends *outbox, u64 now)
+{
+	u64 stopped_ns = now - outbox->changed_at;
+	struct memsc_effort effort = {};
+
+	collect_effort(outbox, &effort);
+	if (READ_ONCE(outbox->mapping) && stopped_ns < LINGER_NS)
+		return for_each_socket(outbox, memsc_channel_renew) ?
+			       nsecs_to_jiffies(LINGER_NS - stopped_ns) + 1 :
+			       1;
+	if (!for_each_socket(outbox, memsc_channel_unbind) || !xa_empty(&outbox->sockets))
+		return 1;
+	memsc_outbox_free_buffers(outbox);
+	return 0;
+}
+
+/* It waits for no socket and for no sender, since it has to rescue both. */
+void memsc_policy_review(struct work_struct *work)
+{
+	struct memsc_sends *outbox =
+		container_of(to_delayed_work(work), struct memsc_sends, review);
+	bool unmapped = !READ_ONCE(outbox->mapping);
+	unsigned long delay = REVIEW_JIFFIES;
+	u64 now;
+
+	mutex_lock(&outbox->lock);
+	now = ktime_get_ns();
+	if (outbox->running)
+		review_running(outbox, now);
+	if (!outbox->running)
+		delay = review_stopped(outbox, now);
+	if (delay)
+		memsc_outbox_review_in(outbox, delay);
+	mutex_unlock(&outbox->lock);
+
+	if (unmapped && !delay)
+		memsc_outbox_finish(outbox);
+}
