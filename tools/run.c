@@ -24,6 +24,9 @@ static const char help[] =
 	"\n"
 	"Runs CMD and its children with their system calls served by kernel workers.\n"
 	"\n"
+	"  --sends auto     defer TCP sends while CMD is the bottleneck (default)\n"
+	"  --sends defer    defer them whenever that is possible\n"
+	"  --sends direct   never defer them\n"
 	"  --policy auto    forward the calls of threads confined to isolated CPUs (default)\n"
 	"  --policy always  forward every thread's calls, even where traps are faster\n"
 	"  --wait sleep     spin briefly for a result, then sleep (default)\n"
@@ -32,14 +35,15 @@ static const char help[] =
 	"  --cpus LIST      run CMD on these CPUs, such as 0,2-3\n"
 	"  --threads N|auto run a musl program's threads on N kernel threads, or one a CPU\n"
 	"  --require        fail, with the reason, if memsc cannot serve CMD\n"
-	"  --stats          count forwarded and trapped calls, and print them to stderr\n"
+	"  --stats          count deferred, forwarded and trapped calls, on stderr\n"
 	"  -h, --help       print this\n"
 	"\n"
-	"The defaults come from MEMSC_POLICY, MEMSC_WAIT, MEMSC_SPIN_CPUS, MEMSC_CPUS,\n"
-	"MEMSC_THREADS, MEMSC_REQUIRE=1 and MEMSC_STATS=1. The exit status is CMD's, or\n"
-	"125 if memsc fails, 126 if CMD cannot be run, 127 if it is not found.\n"
+	"The defaults come from MEMSC_SENDS, MEMSC_POLICY, MEMSC_WAIT, MEMSC_SPIN_CPUS,\n"
+	"MEMSC_CPUS, MEMSC_THREADS, MEMSC_REQUIRE=1 and MEMSC_STATS=1. The exit status is\n"
+	"CMD's, or 125 if memsc fails, 126 if CMD cannot be run, 127 if it is not found.\n"
 	"\n"
 	"Examples:\n"
+	"  memsc run -- redis-server\n"
 	"  memsc run --stats -- ls -lR /usr/include\n"
 	"  memsc run --require --policy always -- sha256sum disk.img\n"
 	"  memsc run --cpus 2 --wait spin -- redis-server\n"
@@ -51,7 +55,7 @@ struct setting {
 };
 
 struct settings {
-	struct setting policy, wait, spin_cpus, cpus, threads, require, stats;
+	struct setting policy, sends, wait, spin_cpus, cpus, threads, require, stats;
 };
 
 static struct setting from_variable(const char *name)
@@ -65,6 +69,7 @@ static void parse_options(int argc, char **argv, struct settings *settings)
 {
 	static const struct option options[] = {
 		{ "policy", required_argument, NULL, 'p' },
+		{ "sends", required_argument, NULL, 'd' },
 		{ "wait", required_argument, NULL, 'w' },
 		{ "spin-cpus", required_argument, NULL, 'S' },
 		{ "cpus", required_argument, NULL, 'c' },
@@ -80,6 +85,9 @@ static void parse_options(int argc, char **argv, struct settings *settings)
 		switch (option) {
 		case 'p':
 			settings->policy = (struct setting){ optarg, "--policy" };
+			break;
+		case 'd':
+			settings->sends = (struct setting){ optarg, "--sends" };
 			break;
 		case 'w':
 			settings->wait = (struct setting){ optarg, "--wait" };
@@ -122,6 +130,20 @@ static void export_choice(const char *name, struct setting setting, const char *
 	if (!is_word(setting.value, one) && !is_word(setting.value, other))
 		die("%s must be %s or %s, not '%s'", setting.source, one, other, setting.value);
 	export(name, is_word(setting.value, one) ? one : other);
+}
+
+static void export_sends(struct setting sends)
+{
+	static const char *const words[] = { "auto", "defer", "direct" };
+	size_t i = 0;
+
+	if (!sends.value)
+		return;
+	while (!is_word(sends.value, words[i]))
+		if (++i == ARRAY_SIZE(words))
+			die("%s must be auto, defer or direct, not '%s'", sends.source,
+			    sends.value);
+	export("MEMSC_SENDS", words[i]);
 }
 
 static bool is_on(struct setting setting)
@@ -329,6 +351,7 @@ int command_run(int argc, char **argv)
 {
 	struct settings settings = {
 		.policy = from_variable("MEMSC_POLICY"),
+		.sends = from_variable("MEMSC_SENDS"),
 		.wait = from_variable("MEMSC_WAIT"),
 		.spin_cpus = from_variable("MEMSC_SPIN_CPUS"),
 		.cpus = from_variable("MEMSC_CPUS"),
@@ -343,6 +366,7 @@ int command_run(int argc, char **argv)
 
 	parse_options(argc, argv, &settings);
 	export_choice("MEMSC_POLICY", settings.policy, "auto", "always");
+	export_sends(settings.sends);
 	export_choice("MEMSC_WAIT", settings.wait, "sleep", "spin");
 	scheduled = export_threads(settings.threads);
 	counted = is_on(settings.stats);

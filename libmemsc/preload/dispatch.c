@@ -8,6 +8,7 @@
 #include "affinity.h"
 #include "calls.h"
 #include "config.h"
+#include "dormant.h"
 #include "lookup.h"
 #include "policy.h"
 #include "stage.h"
@@ -87,8 +88,6 @@ static void watch_dormant(const struct symbol *symbol, const struct call *call)
 {
 	if (is_last_chance(symbol, call))
 		stage_wake();
-	else if (preload_thread.backoff <= 0)
-		stage_review();
 }
 
 /* Only afterwards is it known where the thread may run. */
@@ -126,6 +125,8 @@ void *symbols_dispatch(unsigned int index, struct call *call)
 		if (stage_now() == STAGE_DORMANT)
 			watch_dormant(symbol, call);
 	}
+	if (stage_now() == STAGE_DORMANT)
+		return dormant_serve(symbol, call, next) ? NULL : next;
 	if (stage_now() == STAGE_INTERPOSING && symbol->handler &&
 	    ((symbol_handler *)follow(&symbol->handler))(symbol, call, next))
 		return NULL;

@@ -12,6 +12,7 @@
 #include "gate.h"
 #include "handlers.h"
 #include "lookup.h"
+#include "sends.h"
 #include "signals.h"
 #include "thread.h"
 
@@ -135,8 +136,11 @@ SYMBOL_HANDLER(interpose_closefrom)
 /* Many programs close stderr just before they exit. */
 SYMBOL_HANDLER(interpose_fclose)
 {
-	if (memsc_counts && ((FILE *)call->args[0])->_fileno == STDERR_FILENO)
+	int fd = ((FILE *)call->args[0])->_fileno;
+
+	if (memsc_counts && fd == STDERR_FILENO)
 		memsc_count_report();
+	memsc_sends_before(&preload_thread, __NR_close, (long[6]){ fd });
 	return false;
 }
 

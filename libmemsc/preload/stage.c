@@ -27,9 +27,11 @@ enum stage stage_current;
 static void set_stage(enum stage stage)
 {
 	bool unseen = stage == STAGE_PASSING || (stage == STAGE_DORMANT && !memsc_affinity_matters);
+	bool direct = memsc_config.sends == MEMSC_SENDS_DIRECT;
 
 	__atomic_store_n(&stage_current, stage, __ATOMIC_RELEASE);
 	symbols_bypass[SYMBOL_TEST_BACKOFF] = unseen ? ~0UL : 0;
+	symbols_bypass[SYMBOL_TEST_SENDS] = unseen && (stage == STAGE_PASSING || direct) ? ~0UL : 0;
 	symbols_bypass[SYMBOL_TEST_NONE] = stage == STAGE_PASSING ? ~0UL : 0;
 }
 

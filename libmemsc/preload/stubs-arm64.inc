@@ -48,14 +48,19 @@
 	ldrh w16, [x16, x0, lsl 1]
 	tst w16, SYMBOL_T_HOOK
 	b.ne 8f
+	cmp x0, __NR_close
+	b.eq 7f
+	bypass SYMBOL_TEST_BACKOFF
+7:	bypass SYMBOL_TEST_SENDS
+	.elseif \test != SYMBOL_TEST_NONE
+	bypass \test
 	.endif
 	.if \test != SYMBOL_TEST_NONE
-	bypass SYMBOL_TEST_BACKOFF
 	cbz x16, 9f
 	quick_test 9f
 	br x16
 	.endif
-	.if \test != SYMBOL_TEST_BACKOFF
+	.if \test == SYMBOL_TEST_NONE || \test == SYMBOL_TEST_BY_NUMBER
 8:	bypass SYMBOL_TEST_NONE
 	.endif
 9:	mov w16, count

@@ -21,15 +21,20 @@
 	lea memsc_call_traits(%rip), %r11
 	testw $SYMBOL_T_HOOK, (%r11, %rdi, 2)
 	jnz 8f
+	cmp $__NR_close, %rdi
+	je 7f
+	bypass SYMBOL_TEST_BACKOFF
+7:	bypass SYMBOL_TEST_SENDS
+	.elseif \test != SYMBOL_TEST_NONE
+	bypass \test
 	.endif
 	.if \test != SYMBOL_TEST_NONE
-	bypass SYMBOL_TEST_BACKOFF
 	cmpq $0, symbols_next + 8 * count(%rip)
 	je 9f
 	quick_test 9f
 	jmp *symbols_next + 8 * count(%rip)
 	.endif
-	.if \test != SYMBOL_TEST_BACKOFF
+	.if \test == SYMBOL_TEST_NONE || \test == SYMBOL_TEST_BY_NUMBER
 8:	bypass SYMBOL_TEST_NONE
 	.endif
 9:	mov $count, %r11d

@@ -94,6 +94,10 @@ stub_\name\()_\version:
 	serve interpose_plain, \nr, SYMBOL_CANCELS, \names
 .endm
 
+.macro sends nr, names:vararg
+	tested SYMBOL_TEST_SENDS, interpose_plain, \nr, SYMBOL_CANCELS, \names
+.endm
+
 .macro plain_hook nr, names:vararg
 	hook interpose_plain, \nr, 0, \names
 .endm

@@ -5,12 +5,16 @@
 
 #define SYMBOL_CANCELS 1 /* it is a cancellation point */
 #define SYMBOL_LAST_CHANCE 2 /* a dormant library may be unable to wake after it */
+#define SYMBOL_NO_ADDRESS 4 /* it has only the call's first four arguments */
+#define SYMBOL_CLONES 8 /* it is clone() */
+#define SYMBOL_CLOSES_STREAM 16 /* it is fclose() */
 
 /* The quick test by which a stub may go straight on to the next definition. */
 #define SYMBOL_TEST_NONE 0 /* the call is a hook, and is dispatched */
 #define SYMBOL_TEST_BACKOFF 1 /* the test of quick.h */
-#define SYMBOL_TESTS 2
-#define SYMBOL_TEST_BY_NUMBER 2 /* one of those, as the first argument says */
+#define SYMBOL_TEST_SENDS 2 /* the same, for the sends and closes that a dormant library watches */
+#define SYMBOL_TESTS 3
+#define SYMBOL_TEST_BY_NUMBER 3 /* one of those, as the first argument says */
 
 /* For assembly code, from memsc_traits.h */
 #define SYMBOL_NR_CALLS 512

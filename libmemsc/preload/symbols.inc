@@ -3,9 +3,9 @@
 
 /* Reading and writing */
 cancels __NR_read, read, __read
-cancels __NR_write, write, __write
+sends __NR_write, write, __write
 cancels __NR_readv, readv
-cancels __NR_writev, writev
+sends __NR_writev, writev
 cancels __NR_pread64, pread, pread64
 cancels __NR_pwrite64, pwrite, pwrite64
 cancels __NR_preadv, "preadv 2.10", "preadv64 2.10"
@@ -18,7 +18,7 @@ serve interpose_checked_read, __NR_read, SYMBOL_CANCELS, "__read_chk 2.4"
 
 /* Files and directories */
 cancels __NR_openat, "openat 2.4", "openat64 2.4"
-cancels __NR_close, close
+sends __NR_close, close
 cancels __NR_fsync, fsync
 cancels __NR_fdatasync, fdatasync
 plain __NR_flock, flock
@@ -56,9 +56,9 @@ cancels __NR_accept, accept
 cancels __NR_accept4, "accept4 2.10"
 cancels __NR_connect, connect
 cancels __NR_recvfrom, recvfrom
-cancels __NR_sendto, sendto
+sends __NR_sendto, sendto
 cancels __NR_recvmsg, recvmsg
-cancels __NR_sendmsg, sendmsg
+sends __NR_sendmsg, sendmsg
 cancels __NR_recvmmsg, "recvmmsg 2.12"
 cancels __NR_sendmmsg, "sendmmsg 2.14"
 plain __NR_socket, socket
@@ -67,7 +67,7 @@ plain __NR_getsockopt, getsockopt
 plain __NR_setsockopt, setsockopt
 plain __NR_epoll_ctl, "epoll_ctl 2.3.2"
 serve interpose_no_address, __NR_recvfrom, SYMBOL_CANCELS, recv
-serve interpose_no_address, __NR_sendto, SYMBOL_CANCELS, send
+tested SYMBOL_TEST_SENDS, interpose_no_address, __NR_sendto, SYMBOL_CANCELS|SYMBOL_NO_ADDRESS, send
 
 /* What the router must see */
 plain_hook __NR_dup3, "dup3 2.9"
@@ -84,7 +84,7 @@ plain_hook __NR_setfsgid, setfsgid
 plain_hook __NR_setrlimit, setrlimit, setrlimit64
 plain_hook __NR_prlimit64, "prlimit 2.13", "prlimit64 2.13"
 hook interpose_closefrom, __NR_close_range, 0, "closefrom 2.34"
-hook interpose_fclose, SYMBOL_NO_CALL, 0, fclose
+hook interpose_fclose, SYMBOL_NO_CALL, SYMBOL_CLOSES_STREAM, fclose
 tested SYMBOL_TEST_BY_NUMBER, interpose_syscall, SYMBOL_ANY_CALL, 0, syscall
 hook interpose_identity, __NR_setresuid, 0, setuid, seteuid, setreuid, setresuid
 hook interpose_identity, __NR_setresgid, 0, setgid, setegid, setregid, setresgid
@@ -100,7 +100,7 @@ hook handlers_sigset, SYMBOL_NO_CALL, 0, sigset
 hook handlers_siginterrupt, SYMBOL_NO_CALL, SYMBOL_LAST_CHANCE, siginterrupt
 
 /* Threads. Text is rewritten only while there is one. */
-hook interpose_clone, __NR_clone, 0, clone, __clone
+hook interpose_clone, __NR_clone, SYMBOL_CLONES, clone, __clone
 hook interpose_new_thread, __NR_clone, SYMBOL_LAST_CHANCE, pthread_create, "pthread_create 2.34"
 hook interpose_new_thread, __NR_clone, SYMBOL_LAST_CHANCE, "thrd_create 2.28", "thrd_create 2.34"
 hook cancel_thread, SYMBOL_NO_CALL, 0, pthread_cancel, "pthread_cancel 2.34"

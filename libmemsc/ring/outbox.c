@@ -47,11 +47,6 @@ static inline void copy_pieces(char *buffer, unsigned int capacity, unsigned int
 	}
 }
 
-static inline bool is_held(const struct memsc_channel *channel, unsigned int holder, int fd)
-{
-	return load(channel->holder) == holder && load(channel->fd) == fd;
-}
-
 /* For a channel whose WRITING the caller has set, so that it stays with its socket. */
 static inline enum memsc_put admit(const struct memsc_outbox *outbox,
 				   const struct memsc_channel *channel, unsigned int head,
@@ -88,15 +83,13 @@ enum memsc_put memsc_outbox_put(struct memsc_outbox *outbox, unsigned int holder
 	__u64 state = load(channel->state), next;
 	enum memsc_put result = MEMSC_PUT_NOT_HELD;
 
-	if (!is_held(channel, holder, send->fd))
-		return result;
 	if ((state & flags) != MEMSC_CHANNEL_OPEN ||
 	    !__atomic_compare_exchange_n(&channel->state, &state, state | MEMSC_CHANNEL_WRITING,
 					 false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
 		return MEMSC_PUT_CLOSED;
 
 	head = state >> MEMSC_CHANNEL_HEAD_SHIFT;
-	if (is_held(channel, holder, send->fd))
+	if (memsc_channel_is_held(channel, holder, send->fd))
 		result = admit(outbox, channel, head, send);
 	if (result == MEMSC_PUT_DONE) {
 		/* In a forked child the capacity is zero, but the buffer is still mapped. */

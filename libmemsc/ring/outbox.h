@@ -36,6 +36,14 @@ static inline struct memsc_channel *memsc_channel_of(struct memsc_outbox *outbox
 	return &outbox->channels[(unsigned int)fd % MEMSC_CHANNELS];
 }
 
+static inline bool memsc_channel_is_held(const struct memsc_channel *channel, unsigned int holder,
+					 int fd)
+{
+	return __atomic_load_n(&channel->holder, __ATOMIC_RELAXED) == holder &&
+	       __atomic_load_n(&channel->fd, __ATOMIC_RELAXED) == fd;
+}
+
+/* To try a channel that is another thread's would make that one's sends fail meanwhile. */
 memsc_hidden enum memsc_put memsc_outbox_put(struct memsc_outbox *outbox, unsigned int holder,
 					     const struct memsc_send *send);
 

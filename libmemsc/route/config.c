@@ -55,16 +55,16 @@ char **memsc_config_select(char **envp, char *own[MEMSC_MAX_VARIABLES + 1])
 	return own;
 }
 
-/* @words alternate between meaning false and meaning true. */
-static bool choose(char **envp, const char *name, const char *const *words, const char *problem)
+/* The place of the variable's value in @words, or 0 if it is not set. */
+static int choose(char **envp, const char *name, const char *const *words, const char *problem)
 {
 	const char *value = memsc_config_find(envp, name);
 
 	if (!value)
-		return false;
+		return 0;
 	for (int i = 0; words[i]; i++)
 		if (memsc_is_word(value, words[i]))
-			return i % 2;
+			return i;
 	memsc_config_fail(name, value, problem);
 }
 
@@ -74,19 +74,21 @@ static bool choose_flag(char **envp, const char *name)
 		"0", "1", "no", "yes", "false", "true", "off", "on", 0,
 	};
 
-	return choose(envp, name, words, "expected 1, 0, yes, no, true, false, on or off");
+	return choose(envp, name, words, "expected 1, 0, yes, no, true, false, on or off") % 2;
 }
 
 void memsc_config_read(char **envp)
 {
 	static const char *const policies[] = { "auto", "always", 0 };
 	static const char *const waits[] = { "sleep", "spin", 0 };
+	static const char *const sends[] = { "auto", "defer", "direct", 0 };
 	struct memsc_config *config = &memsc_config;
 	const char *threads;
 
 	config->always = choose(envp, "MEMSC_POLICY", policies, "expected auto or always");
 	config->spin = choose(envp, "MEMSC_WAIT", waits, "expected sleep or spin");
 	config->always |= config->spin;
+	config->sends = choose(envp, "MEMSC_SENDS", sends, "expected auto, defer or direct");
 	config->require = choose_flag(envp, "MEMSC_REQUIRE");
 	config->disabled = choose_flag(envp, "MEMSC_DISABLE");
 	config->stats = choose_flag(envp, "MEMSC_STATS");
@@ -97,6 +99,9 @@ void memsc_config_read(char **envp)
 	threads = memsc_config_find(envp, "MEMSC_THREADS");
 	if (threads && !memsc_parse_threads(threads, &config->threads))
 		memsc_config_fail("MEMSC_THREADS", threads, "expected " MEMSC_THREADS_EXPECTED);
+	/* A channel is one kernel thread's, and these threads move between those. */
+	if (config->threads)
+		config->sends = MEMSC_SENDS_DIRECT;
 #ifndef __x86_64__
 	if (config->threads)
 		memsc_config_fail("MEMSC_THREADS", threads, "it works only on x86-64");

@@ -5,7 +5,14 @@
 
 #include "arch.h"
 
+enum memsc_sends {
+	MEMSC_SENDS_AUTO,
+	MEMSC_SENDS_DEFER,
+	MEMSC_SENDS_DIRECT,
+};
+
 struct memsc_config {
+	enum memsc_sends sends;
 	bool always; /* every thread forwards, wherever it runs */
 	bool spin; /* every thread is in MEMSC_MODE_SPIN */
 	bool require;

@@ -14,7 +14,7 @@ memsc_hidden void memsc_count_init(void);
 /* Prints and clears this process's counts, if they are its own to print. */
 memsc_hidden void memsc_count_report(void);
 
-/* Returns whether the call was forwarded, as memsc_route() does. */
+/* Returns whether the call has been made, as memsc_route() does. */
 static inline bool memsc_count(struct memsc_thread *thread, unsigned int outcome)
 {
 	struct memsc_stats *stats = memsc_counts;
@@ -25,7 +25,7 @@ static inline bool memsc_count(struct memsc_thread *thread, unsigned int outcome
 		__atomic_fetch_add(&stats->counts[thread->shard % MEMSC_STATS_SHARDS][outcome], 1,
 				   __ATOMIC_RELAXED);
 	}
-	return outcome == MEMSC_FORWARDED;
+	return outcome == MEMSC_FORWARDED || outcome == MEMSC_DEFERRED;
 }
 
 #endif

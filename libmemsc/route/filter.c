@@ -56,7 +56,16 @@ static const struct own_call own_calls[] = {
 
 #define OWN_CALLS (sizeof(own_calls) / sizeof(*own_calls) - !memsc_affinity_matters)
 
-static bool present;
+/* Under a filter that stands in the way of these, the router only defers no sends. */
+static const struct own_call sends_calls[] = {
+	{ __NR_getsockopt, { SOL_SOCKET, SO_PROTOCOL, ANY } },
+	{ __NR_clock_gettime, { ANY, 0, 0 } },
+	{ __NR_mmap, { ANY, PROT_READ, MAP_SHARED } },
+};
+
+#define SENDS_CALLS (sizeof(sends_calls) / sizeof(*sends_calls))
+
+static bool present, bars_sends;
 
 static void pose(struct memsc_question *question, const struct own_call *call)
 {
@@ -71,43 +80,55 @@ static void pose(struct memsc_question *question, const struct own_call *call)
 	}
 }
 
-static bool conclude(size_t allowed)
+/* The judge is @filter, or if that is null, the module behind @fd. */
+static bool allows(const struct sock_fprog *filter, long fd, const struct own_call *calls,
+		   size_t count)
 {
-	if (allowed < OWN_CALLS)
+	struct memsc_question question;
+
+	for (size_t i = 0; i < count; i++) {
+		pose(&question, &calls[i]);
+		if (filter)
+			question.verdict =
+				memsc_filter_judge(filter->filter, filter->len, &question);
+		else
+			memsc_trap(__NR_read, fd, &question, sizeof(question));
+		if (question.verdict != MEMSC_ALLOWED)
+			return false;
+	}
+	return true;
+}
+
+static bool tolerates(const struct sock_fprog *filter, long fd)
+{
+	if (!allows(filter, fd, own_calls, OWN_CALLS))
 		return false;
+	if (!allows(filter, fd, sends_calls, SENDS_CALLS))
+		__atomic_store_n(&bars_sends, true, __ATOMIC_SEQ_CST);
 	__atomic_store_n(&present, true, __ATOMIC_SEQ_CST);
 	return true;
 }
 
 bool memsc_filter_tolerates_router(const struct sock_fprog *filter)
 {
-	struct memsc_question question;
-	size_t allowed;
-
-	for (allowed = 0; allowed < OWN_CALLS; allowed++) {
-		pose(&question, &own_calls[allowed]);
-		if (memsc_filter_judge(filter->filter, filter->len, &question) != MEMSC_ALLOWED)
-			break;
-	}
-	return conclude(allowed);
+	return tolerates(filter, -1);
 }
 
 int memsc_filters_tolerate_router(void)
 {
 	long fd = memsc_trap(__NR_openat, AT_FDCWD, MEMSC_DEVICE, O_RDONLY | O_CLOEXEC);
-	struct memsc_question question;
-	size_t allowed;
+	bool tolerated;
 
 	if (fd < 0)
 		return (int)fd;
-	for (allowed = 0; allowed < OWN_CALLS; allowed++) {
-		pose(&question, &own_calls[allowed]);
-		memsc_trap(__NR_read, fd, &question, sizeof(question));
-		if (question.verdict != MEMSC_ALLOWED)
-			break;
-	}
+	tolerated = tolerates(0, fd);
 	memsc_trap(__NR_close, fd);
-	return conclude(allowed);
+	return tolerated;
+}
+
+bool memsc_filters_allow_sends(void)
+{
+	return !__atomic_load_n(&bars_sends, __ATOMIC_SEQ_CST);
 }
 
 bool memsc_filter_present(void)

@@ -20,6 +20,9 @@ memsc_hidden bool memsc_filter_tolerates_router(const struct sock_fprog *filter)
  */
 memsc_hidden int memsc_filters_tolerate_router(void);
 
+/* Whether they also allow the calls that start deferring sends. Ask inside the gate. */
+memsc_hidden bool memsc_filters_allow_sends(void);
+
 /* Whether either has said yes. Calls that they do not ask about may be fatal. */
 memsc_hidden bool memsc_filter_present(void);
 

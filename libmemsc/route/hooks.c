@@ -16,6 +16,7 @@
 #include "gate.h"
 #include "hide.h"
 #include "policy.h"
+#include "sends.h"
 #include "signals.h"
 #include "start.h"
 
@@ -32,7 +33,30 @@ static bool will_forward(void)
 	return memsc_config.always || memsc_config.threads;
 }
 
-/* For calls after which the device may be out of reach. */
+bool memsc_confines(long nr)
+{
+	switch (nr) {
+	case __NR_unshare:
+	case __NR_setns:
+	case __NR_chroot:
+	case __NR_pivot_root:
+	case __NR_capset:
+	case __NR_setuid:
+	case __NR_setreuid:
+	case __NR_setresuid:
+	case __NR_setfsuid:
+	case __NR_setgid:
+	case __NR_setregid:
+	case __NR_setresgid:
+	case __NR_setfsgid:
+	case __NR_setgroups:
+	case __NR_landlock_restrict_self:
+		return true;
+	default:
+		return false;
+	}
+}
+
 static void before_confinement(struct memsc_thread *thread)
 {
 	if (will_forward() || memsc_config.spin_cpus || memsc_device_is_open() ||
@@ -84,6 +108,7 @@ static long install_filter(struct memsc_thread *thread, long nr, const long args
 	on_all_threads = on_all_threads || thread->flight;
 	/* A filter for all threads also hands them this thread's earlier ones. */
 	spreads_others = !memsc_gate_close(on_all_threads) && on_all_threads;
+	memsc_sends_revoke();
 	result = trap(nr, args);
 	/* Libraries probe for features with calls that are meant to fail. */
 	if (filter_failed(nr, args, result) ||
@@ -185,23 +210,9 @@ static void before_call(struct memsc_thread *thread, long nr, const long args[6]
 		if ((int)args[1] == RLIMIT_NOFILE && args[2] && will_forward())
 			memsc_keep_device();
 		break;
-	case __NR_chroot:
-	case __NR_pivot_root:
-	case __NR_capset:
-	case __NR_setuid:
-	case __NR_setreuid:
-	case __NR_setresuid:
-	case __NR_setfsuid:
-	case __NR_setgid:
-	case __NR_setregid:
-	case __NR_setresgid:
-	case __NR_setfsgid:
-	case __NR_setgroups:
-	case __NR_landlock_restrict_self:
-		before_confinement(thread);
-		break;
 	default:
-		break;
+		if (memsc_confines(nr))
+			before_confinement(thread);
 	}
 }
 
@@ -221,6 +232,7 @@ bool memsc_hook(struct memsc_thread *thread, long nr, const long args[6], long *
 	if (thread->suspended &&
 	    !(thread->suspended == MEMSC_SHARED_FOR_GOOD && concerns_process(nr)))
 		return false;
+	memsc_sends_before(thread, nr, args);
 	if (memsc_names_device(memsc_traits(nr), args)) {
 		*result = memsc_hide_call(nr, args);
 		return true;

@@ -5,6 +5,9 @@
 
 #include "route.h"
 
+/* Whether /dev/memsc may be out of reach after the call. */
+memsc_hidden bool memsc_confines(long nr);
+
 /* True if the hook has made the call itself, and stored its @result. */
 memsc_hidden bool memsc_hook(struct memsc_thread *thread, long nr, const long args[6],
 			     long *result);

@@ -9,6 +9,7 @@
 #include "gate.h"
 #include "policy.h"
 #include "route.h"
+#include "sends.h"
 #include "start.h"
 
 /* The kernel's headers leave this to the C library. */
@@ -78,6 +79,7 @@ void memsc_route_init(char **envp)
 	if (memsc_counts && !memsc_config.always)
 		explain_unconfined();
 	memsc_policy_reset(memsc_host_thread());
-	memsc_start_quick_test();
+	memsc_deferring = memsc_config.sends == MEMSC_SENDS_DEFER;
+	memsc_update_quick_test();
 	memsc_routing = true;
 }

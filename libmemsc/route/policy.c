@@ -4,10 +4,13 @@
 #include "affinity.h"
 #include "config.h"
 #include "gate.h"
+#include "sends.h"
 #include "start.h"
 
 #define SHORTEST_BACKOFF 256
 #define SHORTEST_CHEAP_BACKOFF 32
+/* The call that ends it is a sample of the thread's sends. With it, the period is a prime. */
+#define LONGEST_UNCONFINED_BACKOFF 1020
 #define ENDLESS_BACKOFF __INT_MAX__
 /* After this many calls without a back-off, the next one is short again. */
 #define GOOD_RUN 16
@@ -25,10 +28,12 @@ void memsc_policy_back_off(struct memsc_thread *thread, unsigned int reason)
 	int shortest = cheap ? SHORTEST_CHEAP_BACKOFF : SHORTEST_BACKOFF;
 	int calls = thread->next_backoff > shortest ? thread->next_backoff : shortest;
 	int next = calls + (cheap ? calls / 4 : calls);
+	int longest =
+		thread->mode == MEMSC_MODE_TRAP ? LONGEST_UNCONFINED_BACKOFF : MEMSC_REVIEW_CALLS;
 
 	thread->backoff_reason = reason;
 	thread->backoff = calls;
-	thread->next_backoff = next < MEMSC_REVIEW_CALLS ? next : MEMSC_REVIEW_CALLS;
+	thread->next_backoff = next < longest ? next : longest;
 	thread->until_review = 0;
 }
 
@@ -64,6 +69,7 @@ unsigned int memsc_policy_review(struct memsc_thread *thread)
 {
 	enum memsc_mode mode = choose_mode(thread);
 
+	memsc_sends_review();
 	if (mode != thread->mode || !thread->backoff_reason)
 		thread->next_backoff = 0;
 	if (mode == MEMSC_MODE_TRAP)
@@ -79,7 +85,7 @@ unsigned int memsc_policy_review(struct memsc_thread *thread)
 		return 0;
 	}
 	memsc_policy_back_off(thread, memsc_unconfined_reason);
-	if (!memsc_affinity_matters)
+	if (!memsc_affinity_matters && memsc_config.sends == MEMSC_SENDS_DIRECT)
 		thread->backoff = ENDLESS_BACKOFF;
 	return memsc_unconfined_reason;
 }

@@ -13,6 +13,7 @@
 #include "hooks.h"
 #include "policy.h"
 #include "quick.h"
+#include "sends.h"
 #include "start.h"
 
 #define noinline __attribute__((noinline))
@@ -161,6 +162,20 @@ static bool route_not_transparent(struct memsc_thread *thread)
 	return memsc_count(thread, MEMSC_TRAP_NOT_TRANSPARENT);
 }
 
+/* A thread that traps anyway counts the reason why it has not deferred the send. */
+static noinline bool route_send(struct memsc_thread *thread, long nr, const long args[6],
+				const volatile int *stop, long *result)
+{
+	unsigned int outcome = stop && *stop ? 0 : memsc_sends_offer(thread, nr, args, result);
+
+	if (outcome == MEMSC_DEFERRED)
+		return memsc_count(thread, outcome);
+	if (!outcome || thread->mode != MEMSC_MODE_TRAP || thread->backoff <= 0)
+		return route_transparent(thread, nr, args, stop, result);
+	thread->backoff--;
+	return memsc_count(thread, outcome);
+}
+
 static noinline bool route_hooked(struct memsc_thread *thread, long nr, const long args[6],
 				  const volatile int *stop, long *result)
 {
@@ -185,9 +200,12 @@ __attribute__((hot)) bool memsc_route(struct memsc_thread *thread, long nr, cons
 	if (thread->backoff < 0)
 		thread->backoff = 0;
 	if (memsc_unlikely((traits & (MEMSC_T_HOOK | MEMSC_T_COMMAND)) ||
-			   memsc_names_device(traits, args) || (nr == __NR_close && memsc_counts)))
+			   memsc_names_device(traits, args) ||
+			   (nr == __NR_close && (memsc_counts || memsc_deferring))))
 		return route_hooked(thread, nr, args, stop, result);
 	if (!(traits & MEMSC_T_TRANSPARENT))
 		return route_not_transparent(thread);
+	if ((traits & MEMSC_T_OUT) && memsc_send_call(nr))
+		return route_send(thread, nr, args, stop, result);
 	return route_transparent(thread, nr, args, stop, result);
 }

@@ -44,6 +44,7 @@ struct memsc_thread {
 	int until_review; /* calls, in a thread that forwards */
 	enum memsc_mode mode;
 	unsigned int shard;
+	unsigned int holder; /* its number among those that defer sends */
 	bool uses_device;
 	struct memsc_flight *volatile flight;
 	struct memsc_client ring;

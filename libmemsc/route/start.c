@@ -2,6 +2,8 @@
 #include "start.h"
 
 #include <errno.h>
+#include <linux/fcntl.h>
+#include <linux/mman.h>
 
 #include "count.h"
 #include "device.h"
@@ -9,6 +11,7 @@
 #include "gate.h"
 #include "policy.h"
 #include "quick.h"
+#include "sends.h"
 #include "status.h"
 
 #define DEVICE_CLOSING (-1)
@@ -23,19 +26,22 @@ static bool status_known;
 static int device_users;
 static bool device_kept;
 
-static void allow_quick_test(void)
+static bool must_see_calls(void)
 {
-	long offset = (char *)&memsc_host_thread()->backoff - (char *)__builtin_thread_pointer();
-
-	__atomic_store_n(&memsc_quick_offset, memsc_counts ? 0 : offset, __ATOMIC_RELAXED);
+	return memsc_counts || __atomic_load_n(&device_users, __ATOMIC_SEQ_CST) > 0 ||
+	       __atomic_load_n(&memsc_deferring, __ATOMIC_SEQ_CST);
 }
 
-void memsc_start_quick_test(void)
+/* Two threads may store different answers at once, so each checks its own afterwards. */
+void memsc_update_quick_test(void)
 {
-	if (device_users)
-		memsc_quick_offset = 0;
-	else
-		allow_quick_test();
+	long offset = (char *)&memsc_host_thread()->backoff - (char *)__builtin_thread_pointer();
+	bool off;
+
+	do {
+		off = must_see_calls();
+		__atomic_store_n(&memsc_quick_offset, off ? 0 : offset, __ATOMIC_SEQ_CST);
+	} while (off != must_see_calls());
 }
 
 /* False if another thread is closing the device just now. */
@@ -48,7 +54,7 @@ static bool get_device(void)
 			return false;
 	} while (!__atomic_compare_exchange_n(&device_users, &users, users + 1, true,
 					      __ATOMIC_ACQUIRE, __ATOMIC_RELAXED));
-	__atomic_store_n(&memsc_quick_offset, 0, __ATOMIC_RELAXED);
+	memsc_update_quick_test();
 	return true;
 }
 
@@ -67,7 +73,7 @@ static void put_device(void)
 	fd = __atomic_exchange_n(&memsc_device_fd, -1, __ATOMIC_RELAXED);
 	if (fd >= 0)
 		memsc_trap(__NR_close, fd);
-	allow_quick_test();
+	memsc_update_quick_test();
 	/* Pairs with get_device(), whose caller must find the device closed. */
 	__atomic_store_n(&device_users, 0, __ATOMIC_RELEASE);
 }
@@ -157,6 +163,36 @@ void memsc_keep_device(void)
 	if (!open_device(false))
 		__atomic_store_n(&device_kept, true, __ATOMIC_RELAXED);
 	memsc_gate_leave_masked(mask);
+}
+
+static unsigned int map_trigger(const char **pages)
+{
+	long fd = memsc_trap(__NR_openat, AT_FDCWD, MEMSC_DEVICE, O_RDWR | O_CLOEXEC | O_NOCTTY);
+	long address;
+
+	if (fd < 0)
+		return explain((int)fd);
+	address = memsc_trap(__NR_mmap, 0, MEMSC_TRIGGER_PAGES * MEMSC_TRIGGER_PAGE_SIZE, PROT_READ,
+			     MAP_SHARED, fd, 0);
+	memsc_trap(__NR_close, fd);
+	if (memsc_failed(address))
+		return MEMSC_TRAP_NO_CHANNEL;
+	*pages = (const char *)address;
+	return 0;
+}
+
+unsigned int memsc_start_trigger(const char **pages)
+{
+	unsigned int reason;
+	unsigned long mask;
+
+	if (memsc_halted() || !memsc_gate_enter_masked(&mask))
+		return memsc_halt_reason();
+	reason = check_status(false);
+	if (!reason)
+		reason = memsc_filters_allow_sends() ? map_trigger(pages) : MEMSC_BOUNCE_SECCOMP;
+	memsc_gate_leave_masked(mask);
+	return reason;
 }
 
 static unsigned int create_ring(struct memsc_thread *thread)

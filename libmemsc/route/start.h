@@ -9,14 +9,17 @@
 #include "device.h"
 #include "route.h"
 
-/* Allows the quick test, unless calls are counted or the device is in use. For the router's start. */
-memsc_hidden void memsc_start_quick_test(void);
+/* Allows the quick test, unless calls are counted, the device is in use or sends are deferred. */
+memsc_hidden void memsc_update_quick_test(void);
 
 /* Whether the inherited filters allow the router's own calls. If not, the gate stays closed. */
 memsc_hidden bool memsc_filters_allow_start(void);
 
 /* Opens the device for good, because later it might be too late. */
 memsc_hidden void memsc_keep_device(void);
+
+/* Maps the trigger pages, and stores their address. Returns 0, or why it has not. */
+memsc_hidden unsigned int memsc_start_trigger(const char **pages);
 
 /* For a thread without a ring. 0 if it now has one, or else why it traps. */
 memsc_hidden unsigned int memsc_start_ring(struct memsc_thread *thread);

@@ -19,6 +19,8 @@ static const char *const outcome_texts[MEMSC_OUTCOMES] = {
 	[MEMSC_BOUNCE_CROWDED] = "no core to spare",
 	[MEMSC_BOUNCE_NO_WORKER] = "no worker could be started",
 	[MEMSC_BOUNCE_DISABLED] = "the module has been switched off",
+	[MEMSC_BOUNCE_QUOTA] = "the process has a CPU quota",
+	[MEMSC_BOUNCE_NO_GAIN] = "deferring its sends had not paid",
 	[MEMSC_TRAP_NOT_TRANSPARENT] = "the call is never forwarded",
 	[MEMSC_TRAP_UNCONFINED] = "the thread is not confined to isolated CPUs",
 	[MEMSC_TRAP_ALONE] = "no other thread could have run meanwhile",
@@ -29,6 +31,10 @@ static const char *const outcome_texts[MEMSC_OUTCOMES] = {
 	[MEMSC_TRAP_SUSPENDED] = "the caller shares another's memory (vfork)",
 	[MEMSC_TRAP_HANDLERS] = "too many different signal handlers",
 	[MEMSC_TRAP_BATCHED] = "one trap made a batch of calls",
+	[MEMSC_TRAP_LIGHT_LOAD] = "the program had time to make its own sends",
+	[MEMSC_TRAP_DIRECT] = "the send was better made directly",
+	[MEMSC_TRAP_NO_CHANNEL] = "no memory for deferred sends",
+	[MEMSC_DEFERRED] = "deferred",
 };
 
 const char *memsc_outcome_text(unsigned int outcome)
@@ -71,15 +77,18 @@ size_t memsc_stats_format(const struct memsc_stats *stats, char text[MEMSC_STATS
 {
 	struct memsc_text out = { text, text + MEMSC_STATS_TEXT_SIZE };
 	__u64 forwarded = total(stats, MEMSC_FORWARDED);
+	__u64 deferred = total(stats, MEMSC_DEFERRED);
 	__u64 trapped = 0;
 
-	for (unsigned int reason = 1; reason < MEMSC_OUTCOMES; reason++)
+	for (unsigned int reason = 1; reason < MEMSC_DEFERRED; reason++)
 		trapped += total(stats, reason);
 	put_count(&out, forwarded, "forwarded");
-	put_share(&out, forwarded, forwarded + trapped);
+	put_share(&out, forwarded, forwarded + deferred + trapped);
+	put_count(&out, deferred, "deferred");
+	put_share(&out, deferred, forwarded + deferred + trapped);
 	put_count(&out, trapped, "trapped\n");
 
-	for (unsigned int reason = 1; reason < MEMSC_OUTCOMES; reason++) {
+	for (unsigned int reason = 1; reason < MEMSC_DEFERRED; reason++) {
 		__u64 count = total(stats, reason);
 
 		if (!count)
@@ -88,7 +97,7 @@ size_t memsc_stats_format(const struct memsc_stats *stats, char text[MEMSC_STATS
 		memsc_put(&out, memsc_outcome_text(reason));
 		memsc_put_char(&out, '\n');
 	}
-	if (!forwarded && total(stats, MEMSC_TRAP_UNCONFINED))
+	if (!forwarded && !deferred && total(stats, MEMSC_TRAP_UNCONFINED))
 		memsc_put(&out, "memsc: to forward calls, " MEMSC_UNCONFINED_ADVICE "\n");
 	return out.at - text;
 }

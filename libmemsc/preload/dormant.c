@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: MIT
+#include "dormant.h"
+
+#include <linux/prctl.h>
+#include <pthread.h>
+
+#include "interpose.h"
+#include "quick.h"
+#include "sends.h"
+#include "stage.h"
+#include "stats.h"
+#include "thread.h"
+
+/* An old glibc has it only in a program with threads. */
+#pragma weak pthread_testcancel
+
+/* A send that is deferred here would bypass the other library. */
+static bool is_contested(void)
+{
+	static bool known, contested;
+
+	if (memsc_unlikely(!__atomic_load_n(&known, __ATOMIC_ACQUIRE))) {
+		__atomic_store_n(&contested, symbols_are_contested(), __ATOMIC_RELAXED);
+		__atomic_store_n(&known, true, __ATOMIC_RELEASE);
+	}
+	return __atomic_load_n(&contested, __ATOMIC_RELAXED);
+}
+
+static bool defer(const struct symbol *symbol, struct call *call)
+{
+	bool deferring = __atomic_load_n(&memsc_deferring, __ATOMIC_RELAXED);
+	long result;
+
+	if (deferring && is_contested())
+		return false;
+	if (deferring && pthread_testcancel)
+		pthread_testcancel();
+	/* send() has no such argument, so nothing is lost. */
+	if (symbol->flags & SYMBOL_NO_ADDRESS)
+		call->args[4] = 0;
+	if (memsc_sends_offer(&preload_thread, symbol->nr, call->args, &result) != MEMSC_DEFERRED)
+		return false;
+	call->result = result;
+	return true;
+}
+
+/* The router must not make calls of its own behind a filter that it has not seen. */
+static bool installs_filter(long nr, const long *args)
+{
+	return nr == __NR_seccomp ||
+	       (nr == __NR_prctl &&
+		((int)args[0] == PR_SET_SECCOMP || (int)args[0] == PR_SET_SYSCALL_USER_DISPATCH));
+}
+
+static bool watch(const struct symbol *symbol, struct call *call, void *next)
+{
+	bool raw = symbol->nr == SYMBOL_ANY_CALL;
+	long nr = raw ? call->args[0] : symbol->nr;
+	const long *args = call->args + raw;
+
+	if (installs_filter(nr, args))
+		return raw ? interpose_syscall(symbol, call, next) :
+			     interpose_plain(symbol, call, next);
+	if (symbol->flags & SYMBOL_CLONES)
+		return interpose_clone(symbol, call, next);
+	if (symbol->flags & SYMBOL_CLOSES_STREAM)
+		return interpose_fclose(symbol, call, next);
+	memsc_sends_before(&preload_thread, nr, args);
+	return false;
+}
+
+SYMBOL_HANDLER(dormant_serve)
+{
+	struct memsc_thread *thread = &preload_thread;
+	bool done;
+
+	/* The quick test has not counted the call if it is off. */
+	if (!__atomic_load_n(&memsc_quick_offset, __ATOMIC_RELAXED) && !thread->suspended)
+		thread->backoff--;
+	done = memsc_send_call(symbol->nr) ? defer(symbol, call) : watch(symbol, call, next);
+	if (memsc_unlikely(thread->backoff <= 0))
+		stage_review();
+	return done;
+}

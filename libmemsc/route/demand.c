@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: MIT
+#include "demand.h"
+
+#include <asm/socket.h>
+#include <linux/time_types.h>
+
+#include "config.h"
+#include "filter.h"
+#include "gate.h"
+#include "start.h"
+
+/* The kernel's headers have these only beside definitions that clash with a C library's. */
+#define KERNEL_IPPROTO_TCP 6
+#define KERNEL_CLOCK_MONOTONIC 1
+#define KERNEL_CLOCK_PROCESS_CPUTIME 2
+
+/* The first look costs about as much as 50 cheap calls, and each later one as 3. */
+#define CALLS_BEFORE_FIRST_LOOK 1000
+#define CALLS_BETWEEN_LOOKS 250
+/* At a lower rate, sends cannot be a tenth of the work. */
+#define LONGEST_GAP_NS 100000
+#define BUSY_PERCENT 85
+
+static int calls = CALLS_BETWEEN_LOOKS - CALLS_BEFORE_FIRST_LOOK;
+
+/* Held for a look, and guards the rest. A thread that finds it held does not look. */
+static bool looking;
+static long wall_ns, cpu_ns, calls_since_sample;
+
+static long read_clock(int clock)
+{
+	struct __kernel_timespec time = { 0 };
+
+	memsc_trap(__NR_clock_gettime, clock, &time);
+	return time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+static bool is_tcp(int fd)
+{
+	int protocol = 0, size = sizeof(protocol);
+
+	memsc_trap(__NR_getsockopt, fd, SOL_SOCKET, SO_PROTOCOL, &protocol, &size);
+	return protocol == KERNEL_IPPROTO_TCP;
+}
+
+/* Since the last time that this was asked. */
+static bool has_been_busy(void)
+{
+	long wall = read_clock(KERNEL_CLOCK_MONOTONIC) - wall_ns;
+	long cpu = read_clock(KERNEL_CLOCK_PROCESS_CPUTIME) - cpu_ns;
+	bool busy = wall <= calls_since_sample * LONGEST_GAP_NS && cpu >= wall / 100 * BUSY_PERCENT;
+
+	wall_ns += wall;
+	cpu_ns += cpu;
+	calls_since_sample = 0;
+	return busy;
+}
+
+static enum memsc_demand look(int fd, bool asked)
+{
+	enum memsc_demand demand = MEMSC_DEMAND_BARRED;
+
+	if (!memsc_filters_allow_start() || !memsc_gate_enter())
+		return demand;
+	if (!memsc_filters_allow_sends())
+		demand = MEMSC_DEMAND_BARRED;
+	else if (!is_tcp(fd))
+		demand = MEMSC_DEMAND_UNKNOWN;
+	else
+		demand = asked || has_been_busy() ? MEMSC_DEMAND_HEAVY : MEMSC_DEMAND_LIGHT;
+	memsc_gate_leave();
+	return demand;
+}
+
+/* The send stands for the whole back-off, which was about as long as the next will be. */
+enum memsc_demand memsc_demand(const struct memsc_thread *thread, int fd)
+{
+	enum memsc_demand demand;
+
+	if (memsc_config.sends == MEMSC_SENDS_DEFER)
+		return look(fd, true);
+	if (__atomic_add_fetch(&calls, thread->next_backoff, __ATOMIC_RELAXED) <
+		    CALLS_BETWEEN_LOOKS ||
+	    __atomic_test_and_set(&looking, __ATOMIC_ACQUIRE))
+		return MEMSC_DEMAND_UNKNOWN;
+	calls_since_sample += __atomic_exchange_n(&calls, 0, __ATOMIC_RELAXED);
+	demand = look(fd, false);
+	__atomic_clear(&looking, __ATOMIC_RELEASE);
+	return demand;
+}
