@@ -78,7 +78,9 @@ SYMBOL_HANDLER(dormant_serve)
 	if (!__atomic_load_n(&memsc_quick_offset, __ATOMIC_RELAXED) && !thread->suspended)
 		thread->backoff--;
 	done = memsc_send_call(symbol->nr) ? defer(symbol, call) : watch(symbol, call, next);
-	if (memsc_unlikely(thread->backoff <= 0))
+	if (memsc_unlikely(thread->backoff <= 0)) {
+		memsc_sends_review();
 		stage_review();
+	}
 	return done;
 }

@@ -4,7 +4,6 @@
 #include "affinity.h"
 #include "config.h"
 #include "gate.h"
-#include "sends.h"
 #include "start.h"
 
 #define SHORTEST_BACKOFF 256
@@ -69,7 +68,6 @@ unsigned int memsc_policy_review(struct memsc_thread *thread)
 {
 	enum memsc_mode mode = choose_mode(thread);
 
-	memsc_sends_review();
 	if (mode != thread->mode || !thread->backoff_reason)
 		thread->next_backoff = 0;
 	if (mode == MEMSC_MODE_TRAP)

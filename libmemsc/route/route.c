@@ -124,6 +124,7 @@ static noinline bool review_and_forward(struct memsc_thread *thread, long nr, co
 {
 	unsigned int reason = memsc_policy_review(thread);
 
+	memsc_sends_review();
 	if (reason)
 		return memsc_count(thread, reason);
 	return forward(thread, nr, args, stop, result);
