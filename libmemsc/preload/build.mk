@@ -41,7 +41,7 @@ PRELOAD_CFLAGS := $(CFLAGS_COMMON) -Ilibmemsc/ring -Ilibmemsc/route -fPIC -fvisi
 # library, not even a particular libc.
 PRELOAD_LDFLAGS := -shared -nostdlib -Wl,--version-script=libmemsc/preload/versions.map \
 	-Wl,-z,noseparate-code,-z,norelro,-z,lazy,-z,initfirst,-z,nodelete,--hash-style=gnu \
-	-Wl,--eh-frame-hdr,--build-id,-soname,$(notdir $(PRELOAD))
+	-Wl,-T,libmemsc/preload/layout.ld -Wl,--eh-frame-hdr,--build-id,-soname,$(notdir $(PRELOAD))
 
 PRELOAD_OBJECTS := $(patsubst libmemsc/%,$(PRELOAD_OUT)/%.o, \
 	$(filter-out $(if $(ARM64),$(REWRITING)),$(wildcard libmemsc/preload/*.[cS])) \
@@ -53,7 +53,7 @@ $(PRELOAD_OBJECTS): $(PRELOAD_OUT)/%.o: libmemsc/% libmemsc/preload/build.mk | $
 
 $(PRELOAD_OUT)/preload/builtin-plan.S.o: $(PRELOAD_PLAN)
 
-$(PRELOAD): $(PRELOAD_OBJECTS) libmemsc/preload/versions.map
+$(PRELOAD): $(PRELOAD_OBJECTS) libmemsc/preload/versions.map libmemsc/preload/layout.ld
 	$(call step,LD)
 	$(Q)$(CC) $(PRELOAD_LDFLAGS) -o $@ $(PRELOAD_OBJECTS)
 

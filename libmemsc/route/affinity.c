@@ -11,13 +11,20 @@ bool memsc_affinity_matters;
 
 static unsigned long isolated[MEMSC_CPU_WORDS], spinning[MEMSC_CPU_WORDS];
 
+/* Inlined, its buffer would cost every program another page of stack. */
+static __attribute__((noinline)) bool ask_kernel(void)
+{
+	char list[MEMSC_CPU_LIST_SIZE];
+
+	return memsc_read_isolated(list) && memsc_parse_cpus(list, isolated);
+}
+
 static bool read_isolated(void)
 {
 	const char *given = memsc_config.isolated_cpus;
-	char list[MEMSC_CPU_LIST_SIZE];
 
 	if (!given)
-		return memsc_read_isolated(list) && memsc_parse_cpus(list, isolated);
+		return ask_kernel();
 	if (memsc_is_word(given, "none"))
 		return false;
 	if (!memsc_parse_cpus(given, isolated))

@@ -56,7 +56,7 @@ void memsc_count_init(void)
 void memsc_count_report(void)
 {
 	/* Too large for a small thread's stack. */
-	static char text[MEMSC_STATS_TEXT_SIZE];
+	static char text[MEMSC_STATS_TEXT_SIZE] memsc_seldom_used;
 	static bool busy;
 	struct memsc_stats *stats = memsc_counts;
 

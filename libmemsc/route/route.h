@@ -10,6 +10,9 @@
 
 #include "client.h"
 
+/* For a large variable that most programs never touch; see the preload library's layout.ld. */
+#define memsc_seldom_used __attribute__((section(".bss.seldom")))
+
 struct memsc_flight;
 
 /* What a thread does with a transparent call. */

@@ -30,7 +30,7 @@ typedef void handler_fn(int signal, void *info, struct ucontext *context);
  * that changes. That keeps sigaction atomic, and right in a vfork child, which
  * shares this table but not its parent's dispositions.
  */
-static unsigned long targets[STUBS];
+static unsigned long targets[STUBS] memsc_seldom_used;
 
 const struct memsc_signal_guard *memsc_signal_guard;
 

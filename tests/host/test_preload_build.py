@@ -62,6 +62,10 @@ class Library(unittest.TestCase):
     def test_it_needs_no_other_library(self):
         self.assertNotIn("NEEDED", output("readelf", "-d", LIBRARY))
 
+    def test_it_has_one_segment_of_code_and_one_of_data(self):
+        segments = re.findall(r"LOAD .* ([RWE ]{3}) 0x", output("readelf", "-lW", LIBRARY))
+        self.assertEqual(segments, ["R E", "RW "])
+
     def test_the_launcher_needs_only_libc(self):
         needed = re.findall(r"NEEDED.*\[(.*)\]", output("readelf", "-d", BUILD / "bin/memsc"))
         self.assertEqual(needed, ["libc.so.6"])
@@ -86,4 +90,4 @@ class Library(unittest.TestCase):
 
         extra = calls(LIBRARY) - calls("")
         self.assertEqual(set(extra), {"openat", "read", "newfstatat", "mmap", "close"})
-        self.assertLessEqual(extra.total(), 8)
+        self.assertLessEqual(extra.total(), 7)
