@@ -40,6 +40,18 @@ static inline __attribute__((always_inline)) int __memsc_traps(long nr)
 	return memsc_traps_quickly();
 }
 
+/* The same for a cancellation point. None is a hook, and only the opens have paths. */
+static inline __attribute__((always_inline)) int __memsc_traps_cp(long nr)
+{
+#ifdef SYS_open
+	if (__builtin_expect(nr == SYS_open, 0) && memsc_exe)
+		return 0;
+#endif
+	if (__builtin_expect(nr == SYS_openat, 0) && memsc_exe)
+		return 0;
+	return memsc_traps_quickly();
+}
+
 void __memsc_init(char **envp);
 
 /* The loader, run as a command, has opened as @fd the program that executing @path starts. */
