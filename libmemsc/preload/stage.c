@@ -52,10 +52,12 @@ static enum stage choose_method(const struct options *options, bool filtered)
 	return interpose_start() ? STAGE_INTERPOSING : STAGE_DORMANT;
 }
 
-static void adopt_handlers(unsigned long signals)
+/* Shows the router the filters and the handlers that were installed without its knowledge. */
+static void catch_up(const struct memsc_status *status)
 {
-	if (signals && memsc_filters_allow_start() && memsc_gate_enter()) {
-		memsc_signals_adopt(signals);
+	if ((status->filtered || status->caught) && memsc_filters_allow_start() &&
+	    memsc_gate_enter()) {
+		memsc_signals_adopt(status->caught);
 		memsc_gate_leave();
 	}
 }
@@ -73,7 +75,7 @@ static void wake(const struct options *options)
 	memsc_status_read(&status);
 	stage = choose_method(options, status.filtered);
 	if (stage != STAGE_DORMANT)
-		adopt_handlers(status.caught);
+		catch_up(&status);
 	set_stage(stage == STAGE_DORMANT ? STAGE_PASSING : stage);
 	memsc_trap(__NR_rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof(mask));
 }
