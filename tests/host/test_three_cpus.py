@@ -23,7 +23,8 @@ class Placement(Case):
                 memsc run glibc/policy $scenario 1 0
                 musl-static/policy $scenario 1 0
             done
-            LD_PRELOAD=$MEMSC_BUILD/lib/libmemsc-preload.so taskset -c 1 glibc/policy starts_confined 1 0
+            library=$MEMSC_BUILD/lib/libmemsc-preload.so
+            LD_PRELOAD=$library taskset -c 1 glibc/policy starts_confined 1 0
             memsc run printenv MEMSC_ISOLATED_CPUS
         """
         self.assertEqual(self.output("--smp=3", "--append=isolcpus=1,2", script=script), ["1-2"])
