@@ -55,6 +55,12 @@
 #define compat_lock_field(lock, name) ((lock)->c.flc_##name)
 #endif
 
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 10, 0)
+#define COMPAT_ACCEPT_PARAMETERS int flags, bool in_kernel
+#else
+#define COMPAT_ACCEPT_PARAMETERS struct proto_accept_arg *argument
+#endif
+
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 19, 0)
 #define compat_socket_address struct sockaddr
 #else

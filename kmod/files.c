@@ -131,3 +131,12 @@ bool memsc_path_names_thread_self(struct memsc_file_cache *cache, const char __u
 	}
 	return false;
 }
+
+bool memsc_file_is_open_as(struct file *file, int fd)
+{
+	struct file *now = fget(fd);
+
+	if (now)
+		fput(now);
+	return now == file;
+}

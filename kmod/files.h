@@ -28,6 +28,7 @@ struct memsc_file_cache {
 enum memsc_file_kind memsc_file_learn(struct memsc_file_cache *cache, int fd);
 enum memsc_file_kind memsc_file_classify(const struct file *file);
 struct file *memsc_file_get_polled(int fd);
+bool memsc_file_is_open_as(struct file *file, int fd);
 bool memsc_file_is_in_procfs(int fd);
 bool memsc_path_names_thread_self(struct memsc_file_cache *cache, const char __user *path);
 

@@ -15,6 +15,7 @@
 #include "sends/hooks.h"
 #include "sends/sender.h"
 #include "symbols.h"
+#include "trigger.h"
 
 static int __init memsc_init(void)
 {
@@ -63,6 +64,7 @@ static void __exit memsc_exit(void)
 	memsc_device_unregister();
 	preempt_notifier_dec();
 	memsc_exit_unhook();
+	memsc_trigger_exit();
 	memsc_hooks_exit();
 	memsc_outboxes_exit();
 	memsc_scanners_stop();

@@ -21,6 +21,8 @@
 
 static_assert(PAGE_SIZE == MEMSC_TRIGGER_PAGE_SIZE);
 
+static bool ever_mapped;
+
 struct request {
 	struct callback_head work;
 	struct file *device; /* with a reference, which holds the module */
@@ -48,13 +50,14 @@ static void answer(struct callback_head *work)
 {
 	struct request *request = container_of(work, struct request, work);
 	struct memsc_trigger __user *address = request->trigger;
+	struct file *device = request->device;
 	struct memsc_trigger trigger;
 
+	kfree(request);
 	if (current->mm && !copy_from_user(&trigger, address, sizeof(trigger)) &&
 	    u64_to_user_ptr(trigger.self) == address && trigger.result == MEMSC_TRIGGER_PENDING)
-		put_user(make_request(request->device, &trigger), &address->result);
-	fput(request->device);
-	kfree(request);
+		put_user(make_request(device, &trigger), &address->result);
+	fput(device);
 }
 
 static void queue_request(struct file *device)
@@ -100,5 +103,13 @@ int memsc_trigger_mmap(struct vm_area_struct *vma)
 	compat_change_vm_flags(vma, VM_IO | VM_PFNMAP | VM_DONTEXPAND | VM_DONTDUMP,
 			       VM_MAYWRITE | VM_MAYEXEC | VM_EXEC);
 	vma->vm_ops = &area_operations;
+	WRITE_ONCE(ever_mapped, true);
 	return 0;
+}
+
+/* A thread may have been preempted in answer(), after it has let go of the module. */
+void memsc_trigger_exit(void)
+{
+	if (ever_mapped)
+		synchronize_rcu_tasks();
 }

@@ -6,5 +6,6 @@
 #include <linux/mm_types.h>
 
 int memsc_trigger_mmap(struct vm_area_struct *vma);
+void memsc_trigger_exit(void);
 
 #endif

@@ -145,8 +145,9 @@ static void open(struct memsc_socket *socket, u32 credit)
 		    state ||
 	    !READ_ONCE(socket->outbox->running))
 		withdraw(socket);
-	else
+	else if (socket->run != READ_ONCE(socket->outbox->runs))
 		atomic_inc(&socket->outbox->opened);
+	socket->run = READ_ONCE(socket->outbox->runs);
 }
 
 /* Extends the credit as far as the socket has room, or withdraws it. */
@@ -212,6 +213,7 @@ int memsc_channel_bind(struct memsc_socket *socket, struct memsc_sends *outbox, 
 	socket->tail = 0;
 	socket->limit = 0;
 	socket->capacity = 0;
+	socket->run = 0;
 	WRITE_ONCE(channel->tail, 0);
 	WRITE_ONCE(socket->outbox, outbox);
 	init_waitqueue_func_entry(&socket->failure, shut_if_failed);

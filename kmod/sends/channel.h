@@ -26,6 +26,7 @@ struct memsc_socket {
 	unsigned int index;
 	u32 tail, limit, capacity;
 	u16 sends; /* the channel's count at @tail */
+	unsigned int run; /* of the outbox, in which the channel was last opened */
 	int score; /* falls below zero if the holder keeps waiting for its own bytes */
 	struct memsc_holder holder;
 	void *pages[MEMSC_CHANNEL_PAGES];

@@ -3,13 +3,14 @@
  * A channel goes by a descriptor's number, which may mean another file after a close. A socket
  * hears only of its last close, but every close drops the process's record locks on the file. So the
  * module takes a read lock on the last possible byte, and acts when that is dropped. The lock names
- * no process, and so does not show in /proc/locks.
+ * no process, and so does not show in /proc/locks. It gives way to any that conflicts with it.
  */
 #include "closes.h"
 
-#include <linux/file.h>
+#include <linux/module.h>
 
 #include "compat.h"
+#include "files.h"
 #include "hooks.h"
 
 struct request {
@@ -43,30 +44,60 @@ static const struct file_lock_operations lock_operations = {
 	.fl_release_private = lock_dropped,
 };
 
+static bool set_lock(struct file *file, fl_owner_t owner, unsigned char type);
+
+/* Passes a lock from lock_gives_way() to remove_lock(), which the same thread calls next. */
+static struct {
+	struct task_struct *task;
+	struct file *file;
+	fl_owner_t owner;
+} conflict;
+
+/* For someone else's request that conflicts. A longer lock has been merged with the program's. */
+static bool lock_gives_way(struct file_lock *lock)
+{
+	if (lock->fl_start != OFFSET_MAX)
+		return false;
+	if (!cmpxchg(&conflict.task, NULL, current)) {
+		conflict.file = compat_lock_field(lock, file);
+		conflict.owner = compat_lock_field(lock, owner);
+	}
+	return true;
+}
+
+/* The request holds the file, and is tried again afterwards. */
+static void remove_lock(void)
+{
+	struct file *file = conflict.file;
+	fl_owner_t owner = conflict.owner;
+
+	if (cmpxchg(&conflict.task, current, NULL) == current)
+		set_lock(file, owner, F_UNLCK);
+	cond_resched();
+}
+
+static const struct lock_manager_operations manager_operations = {
+	.lm_mod_owner = THIS_MODULE,
+	.lm_lock_expirable = lock_gives_way,
+	.lm_expire_lock = remove_lock,
+};
+
 /* True if the lock is a new one, and has not been merged with one of the program's. */
-static bool set_lock(struct file *file, unsigned char type)
+static bool set_lock(struct file *file, fl_owner_t owner, unsigned char type)
 {
 	struct request request = {};
 	struct file_lock *lock = &request.lock;
 
 	locks_init_lock(lock);
-	compat_lock_field(lock, owner) = current->files;
+	compat_lock_field(lock, owner) = owner;
 	compat_lock_field(lock, file) = file;
 	compat_lock_field(lock, flags) = FL_POSIX;
 	compat_lock_field(lock, type) = type;
 	lock->fl_start = OFFSET_MAX;
 	lock->fl_end = OFFSET_MAX;
 	lock->fl_ops = &lock_operations;
+	lock->fl_lmops = &manager_operations;
 	return !posix_lock_file(file, lock, NULL) && request.inserted;
-}
-
-static bool is_open_as(struct file *file, int fd)
-{
-	struct file *now = fget(fd);
-
-	if (now)
-		fput(now);
-	return now == file;
 }
 
 /*
@@ -77,15 +108,15 @@ int memsc_closes_watch(struct memsc_socket *socket, struct file *file, int fd)
 {
 	/* An earlier channel may have left its lock. */
 	if (READ_ONCE(file_inode(file)->i_flctx))
-		set_lock(file, F_UNLCK);
+		set_lock(file, current->files, F_UNLCK);
 	WRITE_ONCE(socket->watched, current->files);
-	if (set_lock(file, F_RDLCK)) {
+	if (set_lock(file, current->files, F_RDLCK)) {
 		/* A close takes the descriptor away before it looks for locks. */
 		smp_mb();
-		if (is_open_as(file, fd))
+		if (memsc_file_is_open_as(file, fd))
 			return 0;
 	}
 	WRITE_ONCE(socket->watched, NULL);
-	set_lock(file, F_UNLCK);
+	set_lock(file, current->files, F_UNLCK);
 	return -EBUSY;
 }

@@ -28,6 +28,7 @@ static int adopt(struct memsc_sends *outbox)
 			return -ENOMEM;
 		atomic_inc(&process->nr_outboxes);
 		outbox->process = process;
+		outbox->tgid = get_task_pid(current, PIDTYPE_TGID);
 	}
 	if (outbox->task != current) {
 		if (outbox->task)
@@ -82,7 +83,7 @@ static long grant_locked(struct memsc_sends *outbox, struct socket *sock,
 
 	if (result)
 		return result;
-	socket = memsc_tcp_is_plain(sock->sk) ? memsc_hooks_install(sock) : NULL;
+	socket = memsc_tcp_is_plain(sock->sk) ? memsc_hooks_install(sock, grant->fd) : NULL;
 	if (IS_ERR_OR_NULL(socket))
 		return socket ? PTR_ERR(socket) : MEMSC_BOUNCE_FILE;
 	result = bind(socket, outbox, sock->file, grant->fd);

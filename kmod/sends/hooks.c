@@ -11,6 +11,7 @@
 #include <asm/ioctls.h>
 
 #include "compat.h"
+#include "files.h"
 #include "tcp.h"
 
 #define STRAYS_JIFFIES (HZ / 2)
@@ -203,12 +204,24 @@ static int hooked_shutdown(struct socket *sock, int how)
 	return error;
 }
 
-/* It may dissolve the connection, and a socket that then listens would pass the hooks on. */
+/* It may dissolve the connection. */
 static int hooked_connect(struct socket *sock, compat_socket_address *address, int length,
 			  int flags)
 {
 	unhook(sock);
 	return original(sock)->connect(sock, address, length, flags);
+}
+
+/* A listener would pass the hooks on to its connections, which have no state for them. */
+static int hooked_listen(struct socket *sock, int backlog)
+{
+	unhook(sock);
+	return original(sock)->listen(sock, backlog);
+}
+
+static int hooked_accept(struct socket *sock, struct socket *fresh, COMPAT_ACCEPT_PARAMETERS)
+{
+	return -EINVAL;
 }
 
 static int hooked_setsockopt(struct socket *sock, int level, int name, sockptr_t value,
@@ -239,15 +252,16 @@ static int hooked_ioctl(struct socket *sock, unsigned int command, unsigned long
 static int hooked_release(struct socket *sock)
 {
 	struct memsc_socket *socket = memsc_socket_of(sock);
-	int error;
 
+	/* This is the empty socket of an accept() that has failed. */
+	if (!sock->sk)
+		return 0;
 	lock_sock(sock->sk);
 	detach(socket);
 	socket->hooked = false;
 	release_sock(sock->sk);
-	error = original(sock)->release(sock);
 	memsc_socket_put(socket);
-	return error;
+	return original(sock)->release(sock);
 }
 
 /* False if the socket's operations are not its family's usual ones. */
@@ -262,6 +276,8 @@ static bool learn_family(struct family *family, const struct proto_ops *operatio
 		hooked->owner = THIS_MODULE;
 		hooked->release = hooked_release;
 		hooked->connect = hooked_connect;
+		hooked->listen = hooked_listen;
+		hooked->accept = hooked_accept;
 		hooked->shutdown = hooked_shutdown;
 		hooked->ioctl = hooked_ioctl;
 		hooked->setsockopt = hooked_setsockopt;
@@ -279,10 +295,10 @@ static bool learn_family(struct family *family, const struct proto_ops *operatio
 }
 
 /*
- * For a locked, plain TCP socket to whose file the caller has a reference. Returns its state, NULL if it
+ * For a locked, plain TCP socket to whose file the caller has a reference, from @fd. Returns its state, NULL if it
  * cannot have a channel, or an error pointer.
  */
-struct memsc_socket *memsc_hooks_install(struct socket *sock)
+struct memsc_socket *memsc_hooks_install(struct socket *sock, int fd)
 {
 	struct memsc_socket *socket = memsc_socket_of(sock);
 	struct family *family = family_of(sock->sk);
@@ -305,7 +321,7 @@ struct memsc_socket *memsc_hooks_install(struct socket *sock)
 	/* A call takes its reference before it reads the operations, so one of the two is seen. */
 	smp_mb();
 	/* One is the descriptor's, and one the caller's. The placeholder would keep out a sockmap. */
-	if (file_count(sock->file) > 2) {
+	if (file_count(sock->file) > 2 || !memsc_file_is_open_as(sock->file, fd)) {
 		inet_csk(sock->sk)->icsk_ulp_ops = &placeholder;
 		add_stray(socket);
 	}

@@ -6,7 +6,7 @@
 #include "channel.h"
 
 void memsc_hooks_exit(void);
-struct memsc_socket *memsc_hooks_install(struct socket *sock);
+struct memsc_socket *memsc_hooks_install(struct socket *sock, int fd);
 
 /* Set from the first hooking until the socket is released. */
 static inline struct memsc_socket *memsc_socket_of(struct socket *sock)

@@ -75,6 +75,7 @@ void memsc_outbox_put(struct memsc_sends *outbox)
 	if (outbox->process) {
 		atomic_dec(&outbox->process->nr_outboxes);
 		memsc_process_put(outbox->process);
+		put_pid(outbox->tgid);
 	}
 	memsc_quota_refund(&outbox->memory);
 	kfree(outbox);

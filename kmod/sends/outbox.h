@@ -21,6 +21,7 @@
 struct memsc_effort {
 	u64 passes;
 	u64 sends;
+	u64 watched_sends; /* by threads on the outbox's @watched_cpu */
 	u64 transmits;
 	u64 transmit_ns;
 	u64 run_ns; /* polling included */
@@ -31,8 +32,10 @@ struct memsc_assignment {
 	struct list_head node; /* in its sender, under that one's lock */
 	struct memsc_sends *outbox;
 	bool active;
+	bool overdue; /* it is not active, but the last review found a pass still going on */
 	int cpu;
 	unsigned int cursor; /* the channel to look at first */
+	int last_origin; /* the CPU of the holder whose bytes were transmitted last */
 	struct memsc_effort effort;
 	struct memsc_effort reviewed;
 	u64 reviewed_lost_ns; /* of memsc_sender_lost_ns() */
@@ -46,6 +49,8 @@ struct memsc_sends {
 	struct xarray sockets; /* by channel; readers use RCU */
 	unsigned int nr_channels; /* none at or above this has been used */
 	unsigned int nr_senders;
+	int watched_cpu; /* where the process is presumed to be the bottleneck */
+	unsigned int runs;
 	bool running;
 	bool always; /* MEMSC_GRANT_ALWAYS */
 	bool suspect; /* a holder is no longer as it was judged: close every channel */
@@ -53,18 +58,19 @@ struct memsc_sends {
 
 	/* Events that cost the process time, for the review. */
 	atomic_t nr_sockets ____cacheline_aligned;
-	atomic_t opened;
+	atomic_t opened; /* channels, for the first time in this run */
 	atomic_t wasted;
 	refcount_t refs; /* the review, sockets, and senders during a pass */
 
 	struct mutex lock; /* guards this group, and changes to the first */
 	struct task_struct *task; /* that was last granted a channel */
+	struct pid *tgid; /* of @process */
 	struct memsc_charge memory;
 	unsigned int nr_buffer_pages;
 	unsigned int strikes; /* reviews in a row that found no gain */
-	int watched_cpu;
 	u64 idle_us; /* of @watched_cpu, at the last review */
 	u64 reviewed_at, changed_at; /* the latter: of @running */
+	unsigned long swept_at; /* when all channels were last renewed, in jiffies */
 	u64 back_off_ns;
 	enum memsc_bounce back_off_reason;
 

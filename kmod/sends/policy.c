@@ -29,14 +29,24 @@
 struct window {
 	u64 now, length;
 	struct memsc_effort effort;
+	int origin; /* a CPU from which sends have come lately */
 	bool crowded; /* a core has been given up to other tasks */
 };
 
-static void begin_window(struct memsc_sends *outbox, u64 now)
+/* Only a tickless kernel has the exact figure. */
+static u64 idle_us(int cpu)
+{
+	u64 exact = get_cpu_idle_time_us(cpu, NULL);
+
+	return exact != -1ULL ? exact :
+				div_u64(kcpustat_cpu(cpu).cpustat[CPUTIME_IDLE], NSEC_PER_USEC);
+}
+
+static void begin_window(struct memsc_sends *outbox, u64 now, int watched_cpu)
 {
 	outbox->reviewed_at = now;
-	outbox->watched_cpu = task_cpu(outbox->task);
-	outbox->idle_us = get_cpu_idle_time_us(outbox->watched_cpu, NULL);
+	WRITE_ONCE(outbox->watched_cpu, watched_cpu);
+	outbox->idle_us = idle_us(watched_cpu);
 	atomic_set(&outbox->opened, 0);
 	atomic_set(&outbox->wasted, 0);
 }
@@ -74,10 +84,12 @@ static bool add_sender(struct memsc_sends *outbox, const struct cpumask *cpus, i
 			worst = value - 1;
 		}
 	}
-	if (best < 0 || outbox->nr_senders == MEMSC_OUTBOX_SENDERS)
+	if (best < 0)
 		return false;
-	while (assignment->active)
-		assignment++;
+	while (assignment->active || memsc_sender_is_in_pass(assignment))
+		if (++assignment == outbox->assignments + MEMSC_OUTBOX_SENDERS)
+			return false;
+	assignment->last_origin = task_cpu(outbox->task);
 	assignment->outbox = outbox;
 	assignment->reviewed.passes = READ_ONCE(assignment->effort.passes);
 	assignment->reviewed_lost_ns = memsc_sender_lost_ns(best);
@@ -125,7 +137,9 @@ enum memsc_bounce memsc_policy_start(struct memsc_sends *outbox, bool always)
 		return MEMSC_BOUNCE_CROWDED;
 
 	outbox->strikes = 0;
-	begin_window(outbox, now);
+	outbox->swept_at = jiffies;
+	WRITE_ONCE(outbox->runs, outbox->runs + 1);
+	begin_window(outbox, now, raw_smp_processor_id());
 	set_running(outbox, true, now);
 	memsc_outbox_review_soon(outbox, REVIEW_JIFFIES);
 	return 0;
@@ -164,6 +178,7 @@ static void collect_effort(struct memsc_sends *outbox, struct memsc_effort *sum)
 		struct memsc_assignment *assignment = &outbox->assignments[i];
 
 		sum->sends += growth(assignment, sends);
+		sum->watched_sends += growth(assignment, watched_sends);
 		sum->transmits += growth(assignment, transmits);
 		sum->transmit_ns += growth(assignment, transmit_ns);
 		sum->run_ns += growth(assignment, run_ns);
@@ -210,33 +225,39 @@ static void review_cores(struct memsc_sends *outbox, struct window *window,
 	}
 	if (!last)
 		return;
+	window->origin = READ_ONCE(last->last_origin);
 	if (load > 75 * outbox->nr_senders && !window->crowded)
 		add_sender(outbox, cpus, 0);
 	else if (load < 50 * (outbox->nr_senders - 1))
 		remove_sender(last);
 }
 
-/* How long the task's CPU has been busy. A task that changes CPUs has had time to sleep. */
-static u64 busy_ns(const struct memsc_sends *outbox, const struct window *window)
-{
-	u64 idle_us = get_cpu_idle_time_us(outbox->watched_cpu, NULL) - outbox->idle_us;
-
-	if (task_cpu(outbox->task) != outbox->watched_cpu)
-		return window->length / 2;
-	return window->length - min(idle_us * NSEC_PER_USEC, window->length);
-}
-
-/* Whether the process would be the bottleneck without the senders, and they spare it a tenth. */
+/* Whether the senders spare the process a tenth of a core, and a CPU would be full without them. */
 static bool gains(struct memsc_sends *outbox, const struct window *window)
 {
 	const struct memsc_effort *effort = &window->effort;
-	s64 saved = effort->transmits ?
-			    div64_u64(effort->transmit_ns, effort->transmits) * effort->sends :
-			    0;
+	s64 send_ns = div64_u64(effort->transmit_ns, effort->transmits ?: 1);
 	s64 events = atomic_read(&outbox->opened) - 2L * atomic_read(&outbox->wasted);
+	s64 idle_ns = (idle_us(outbox->watched_cpu) - outbox->idle_us) * NSEC_PER_USEC;
+	s64 length = window->length;
 
-	return saved + events * SEND_NS >= (s64)window->length / 10 &&
-	       busy_ns(outbox, window) + saved >= window->length * 3 / 4;
+	return send_ns * (s64)effort->sends + events * SEND_NS >= length / 10 &&
+	       idle_ns - send_ns * (s64)effort->watched_sends <= length / 4;
+}
+
+/* A thread that has exited no longer follows its process into other cgroups. False if the main one has too. */
+static bool find_live_task(struct memsc_sends *outbox)
+{
+	struct task_struct *leader;
+
+	if (!(READ_ONCE(outbox->task->flags) & PF_EXITING))
+		return true;
+	leader = get_pid_task(outbox->tgid, PIDTYPE_TGID);
+	if (!leader)
+		return false;
+	put_task_struct(outbox->task);
+	outbox->task = leader;
+	return !(READ_ONCE(leader->flags) & PF_EXITING);
 }
 
 /* Returns 0, or why the outbox must stop. */
@@ -259,7 +280,7 @@ static enum memsc_bounce review_window(struct memsc_sends *outbox, struct window
 		outbox->strikes = 0;
 	else if (++outbox->strikes == STRIKES)
 		return MEMSC_BOUNCE_NO_GAIN;
-	begin_window(outbox, window->now);
+	begin_window(outbox, window->now, window->origin);
 	return 0;
 }
 
@@ -311,15 +332,38 @@ static void review_running(struct memsc_sends *outbox, u64 now)
 	struct window window = { .now = now, .length = now - outbox->reviewed_at };
 	enum memsc_bounce reason = 0;
 
-	if (!READ_ONCE(outbox->mapping) || !memsc_holder_may_defer())
+	if (!READ_ONCE(outbox->mapping) || !memsc_holder_may_defer() || !find_live_task(outbox))
 		reason = MEMSC_BOUNCE_DISABLED;
 	else if (window.length >= SHORTEST_WINDOW_NS)
 		reason = review_window(outbox, &window);
 
-	if (reason)
+	if (reason) {
 		stop(outbox, reason, now);
-	else if (xchg(&outbox->suspect, false) && !for_each_socket(outbox, memsc_channel_renew))
-		WRITE_ONCE(outbox->suspect, true);
+		return;
+	}
+	/* An idle channel is not renewed otherwise, and would keep its credit for ever. */
+	if (xchg(&outbox->suspect, false) ||
+	    time_after(jiffies, outbox->swept_at + MEMSC_JUDGEMENT_JIFFIES)) {
+		outbox->swept_at = jiffies;
+		for_each_socket(outbox, memsc_channel_renew);
+	}
+}
+
+/* A sender can be starved after its dismissal too, with a socket locked. True if one may yet be. */
+static bool rescue_dismissed(struct memsc_sends *outbox)
+{
+	bool any = false;
+
+	for (int i = 0; i < MEMSC_OUTBOX_SENDERS; i++) {
+		struct memsc_assignment *assignment = &outbox->assignments[i];
+		bool overdue = !assignment->active && memsc_sender_is_in_pass(assignment);
+
+		if (overdue && assignment->overdue)
+			memsc_sender_rescue(assignment->cpu);
+		assignment->overdue = overdue;
+		any |= overdue;
+	}
+	return any;
 }
 
 /* Transmits what is left, and later gives everything back. Returns when to look again, or 0. */
@@ -354,6 +398,8 @@ void memsc_policy_review(struct work_struct *work)
 		review_running(outbox, now);
 	if (!outbox->running)
 		delay = review_stopped(outbox, now);
+	if (rescue_dismissed(outbox))
+		delay = min_not_zero(delay, REVIEW_JIFFIES);
 	if (delay)
 		memsc_outbox_review_in(outbox, delay);
 	mutex_unlock(&outbox->lock);

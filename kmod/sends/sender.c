@@ -28,7 +28,7 @@ struct sender {
 	bool displaced;
 
 	/* The task's own. */
-	bool in_pass;
+	const struct memsc_assignment *serving;
 	u64 passed_at; /* 0 if it has had nothing to do since */
 	unsigned long switches;
 	u64 lost_ns; /* while it had outboxes, and other tasks had the core */
@@ -107,6 +107,11 @@ void memsc_sender_dismiss(struct memsc_assignment *assignment)
 	spin_unlock(&sender->lock);
 }
 
+bool memsc_sender_is_in_pass(const struct memsc_assignment *assignment)
+{
+	return READ_ONCE(per_cpu(senders, assignment->cpu).serving) == assignment;
+}
+
 /*
  * For a sender that does not get its core, as beside a real-time task. It may have been preempted
  * with a socket locked, so it finishes its pass on the ordinary CPUs.
@@ -124,7 +129,7 @@ void memsc_sender_rescue(int cpu)
 		wake_up_process(sender->task);
 	spin_unlock(&sender->lock);
 
-	if (!READ_ONCE(sender->in_pass) || !alloc_cpumask_var(&others, GFP_KERNEL))
+	if (!READ_ONCE(sender->serving) || !alloc_cpumask_var(&others, GFP_KERNEL))
 		return;
 	if (mutex_trylock(&sender->moving)) {
 		if (!cpumask_andnot(others, housekeeping_cpumask(HK_TYPE_DOMAIN), cpumask_of(cpu)))
@@ -174,9 +179,20 @@ static int take_ready(struct memsc_assignment *assignment)
 	return index;
 }
 
-/* Returns the number of sends that it has made. */
-static unsigned int transmit(struct memsc_sends *outbox, unsigned int index)
+#define add_effort(assignment, field, amount) \
+	WRITE_ONCE((assignment)->effort.field, READ_ONCE((assignment)->effort.field) + (amount))
+
+static void note_origin(struct memsc_assignment *assignment, int cpu, unsigned int sends)
 {
+	WRITE_ONCE(assignment->last_origin, cpu);
+	if (cpu == READ_ONCE(assignment->outbox->watched_cpu))
+		add_effort(assignment, watched_sends, sends);
+}
+
+/* Returns the number of sends that it has made. */
+static unsigned int transmit(struct memsc_assignment *assignment, unsigned int index)
+{
+	struct memsc_sends *outbox = assignment->outbox;
 	struct memsc_socket *socket = memsc_socket_find(outbox, index);
 	unsigned int sends = 0;
 
@@ -186,6 +202,8 @@ static unsigned int transmit(struct memsc_sends *outbox, unsigned int index)
 		WRITE_ONCE(socket->transmitting, true);
 		if (socket->outbox == outbox)
 			sends = memsc_channel_transmit(socket);
+		if (sends)
+			note_origin(assignment, task_cpu(socket->holder.task), sends);
 		WRITE_ONCE(socket->transmitting, false);
 		release_sock(socket->sk);
 	} else {
@@ -212,9 +230,6 @@ static void publish_backlog(struct sender *sender, struct memsc_sends *outbox)
 		WRITE_ONCE(outbox->shared->behind, behind);
 }
 
-#define add_effort(assignment, field, amount) \
-	WRITE_ONCE((assignment)->effort.field, READ_ONCE((assignment)->effort.field) + (amount))
-
 static bool serve(struct sender *sender, struct memsc_assignment *assignment)
 {
 	unsigned int sends = 0, transmits = 0;
@@ -231,7 +246,7 @@ static bool serve(struct sender *sender, struct memsc_assignment *assignment)
 			continue;
 		}
 		began = began ?: local_clock();
-		made = transmit(assignment->outbox, index);
+		made = transmit(assignment, index);
 		sends += made;
 		transmits += !!made;
 		if (look % 4 == 3)
@@ -287,7 +302,7 @@ bool memsc_sender_pass(int cpu)
 	if (assignment) {
 		list_rotate_left(&sender->assignments);
 		memsc_outbox_get(assignment->outbox);
-		WRITE_ONCE(sender->in_pass, true);
+		WRITE_ONCE(sender->serving, assignment);
 	}
 	spin_unlock(&sender->lock);
 	if (!assignment)
@@ -296,7 +311,7 @@ bool memsc_sender_pass(int cpu)
 	account(sender, assignment);
 	busy = serve(sender, assignment);
 	account(sender, assignment);
-	WRITE_ONCE(sender->in_pass, false);
+	WRITE_ONCE(sender->serving, NULL);
 	memsc_outbox_put(assignment->outbox);
 	return busy;
 }

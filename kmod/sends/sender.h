@@ -17,6 +17,7 @@ bool memsc_sender_exists(int cpu, bool patient);
 bool memsc_sender_is_serving(int cpu);
 bool memsc_sender_assign(struct memsc_assignment *assignment, int cpu);
 void memsc_sender_dismiss(struct memsc_assignment *assignment);
+bool memsc_sender_is_in_pass(const struct memsc_assignment *assignment);
 u64 memsc_sender_lost_ns(int cpu);
 void memsc_sender_rescue(int cpu);
 

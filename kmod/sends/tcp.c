@@ -70,18 +70,23 @@ void memsc_tcp_send_all(struct sock *sk, const struct kvec *pieces, unsigned int
 			size_t bytes)
 {
 	struct msghdr message = { .msg_flags = MSG_DONTWAIT | MSG_NOSIGNAL };
+	int error = 0;
 
-	if (memsc_tcp_has_failed(sk))
-		return;
 	iov_iter_kvec(&message.msg_iter, ITER_SOURCE, pieces, count, bytes);
-	kernel_function(tcp_sendmsg_locked)(sk, &message, bytes);
+	for (bool first = true; msg_data_left(&message) && memsc_tcp_is_connected(sk);
+	     first = false) {
+		int sent;
 
-	while (unlikely(msg_data_left(&message)) && !memsc_tcp_has_failed(sk)) {
-		int sent = send_past_limits(sk, &message);
-
-		if (sent == -EAGAIN)
+		/* With IP_RECVERR, a connection that is alive can have an error too. */
+		if (unlikely(READ_ONCE(sk->sk_err)))
+			error = xchg(&sk->sk_err, 0) ?: error;
+		sent = first ? kernel_function(tcp_sendmsg_locked)(sk, &message, bytes) :
+			       send_past_limits(sk, &message);
+		if (sent <= 0 && sent != -EAGAIN)
+			break;
+		if (sent == -EAGAIN && !first)
 			memalloc_retry_wait(GFP_KERNEL);
-		else if (sent <= 0)
-			return;
 	}
+	if (unlikely(error) && !cmpxchg(&sk->sk_err, 0, error))
+		sk_error_report(sk);
 }

@@ -12,11 +12,16 @@ unsigned int memsc_tcp_room(struct sock *sk);
 void memsc_tcp_send_all(struct sock *sk, const struct kvec *pieces, unsigned int count,
 			size_t bytes);
 
+static inline bool memsc_tcp_is_connected(const struct sock *sk)
+{
+	return !(READ_ONCE(sk->sk_shutdown) & SEND_SHUTDOWN) &&
+	       (BIT(READ_ONCE(sk->sk_state)) & (TCPF_ESTABLISHED | TCPF_CLOSE_WAIT));
+}
+
 /* Whether a send would fail. */
 static inline bool memsc_tcp_has_failed(const struct sock *sk)
 {
-	return READ_ONCE(sk->sk_err) || (READ_ONCE(sk->sk_shutdown) & SEND_SHUTDOWN) ||
-	       !(BIT(READ_ONCE(sk->sk_state)) & (TCPF_ESTABLISHED | TCPF_CLOSE_WAIT));
+	return READ_ONCE(sk->sk_err) || !memsc_tcp_is_connected(sk);
 }
 
 #endif

@@ -4,6 +4,7 @@
 #include <linux/prctl.h>
 #include <pthread.h>
 
+#include "config.h"
 #include "interpose.h"
 #include "quick.h"
 #include "sends.h"
@@ -31,8 +32,10 @@ static bool defer(const struct symbol *symbol, struct call *call)
 	bool deferring = __atomic_load_n(&memsc_deferring, __ATOMIC_RELAXED);
 	long result;
 
-	if (deferring && is_contested())
+	if (deferring && is_contested()) {
+		memsc_config.sends = MEMSC_SENDS_DIRECT;
 		return false;
+	}
 	if (deferring && pthread_testcancel)
 		pthread_testcancel();
 	/* send() has no such argument, so nothing is lost. */

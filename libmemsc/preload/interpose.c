@@ -44,7 +44,8 @@ bool interpose_offer_unless(long nr, const long args[6], const volatile int *sto
 {
 	long raw;
 
-	if (memsc_unlikely(!exit_watched)) {
+	/* A dormant library has no key. */
+	if (memsc_unlikely(!exit_watched) && single_threaded) {
 		exit_watched = true;
 		pthread_setspecific(exit_key, &preload_thread);
 	}

@@ -228,11 +228,11 @@ bool memsc_hook(struct memsc_thread *thread, long nr, const long args[6], long *
 		*result = memsc_signals_action(args);
 		return true;
 	}
+	memsc_sends_before(thread, nr, args);
 	/* A vfork child has descriptors and credentials of its own. */
 	if (thread->suspended &&
 	    !(thread->suspended == MEMSC_SHARED_FOR_GOOD && concerns_process(nr)))
 		return false;
-	memsc_sends_before(thread, nr, args);
 	if (memsc_names_device(memsc_traits(nr), args)) {
 		*result = memsc_hide_call(nr, args);
 		return true;

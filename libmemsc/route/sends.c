@@ -259,6 +259,9 @@ unsigned int memsc_sends_offer(struct memsc_thread *thread, long nr, const long 
 	if (memsc_unlikely(!box || !load(memsc_deferring))) {
 		if ((thread->backoff > 0 && !is_asked_for()) || !start(thread, send.fd))
 			return load(refusal);
+		/* A host prepares for a deferred send only if it has seen memsc_deferring. */
+		if (!is_asked_for())
+			return MEMSC_TRAP_DIRECT;
 		box = outbox;
 	}
 	if (memsc_unlikely(!holds(thread, box, send.fd))) {
@@ -307,8 +310,6 @@ static void prepare(void)
 
 void memsc_sends_before(const struct memsc_thread *thread, long nr, const long args[6])
 {
-	if (thread->suspended)
-		return;
 	switch (nr) {
 	case __NR_close:
 		before_close((int)args[0]);
@@ -326,7 +327,7 @@ void memsc_sends_before(const struct memsc_thread *thread, long nr, const long a
 	default:
 		break;
 	}
-	if (memsc_confines(nr))
+	if (memsc_confines(nr) && !thread->suspended)
 		prepare();
 }
 
