@@ -111,7 +111,7 @@ static __always_inline enum memsc_bounce memsc_call_dispatch(struct memsc_worker
 							     const struct memsc_entry *call,
 							     unsigned int traits, long *result)
 {
-	if (unlikely(!memsc_worker_ensure_spare(worker->pool)))
+	if (unlikely(!memsc_worker_may_block(worker)))
 		return MEMSC_BOUNCE_NO_WORKER;
 	return memsc_call_make(&worker->caller, call, traits, result);
 }

@@ -417,6 +417,9 @@ void memsc_worker_add_runner(struct memsc_pool *pool)
 {
 	unsigned int cpu = nr_cpu_ids;
 
+	/* At a limit on threads the spare comes first: without one the poller makes no call. */
+	if (!memsc_worker_ensure_spare(pool))
+		return;
 	spin_lock_irq(&pool->lock);
 	if (list_empty(&pool->idle_runners) && !pool->misplaced) {
 		for_each_cpu(cpu, pool->cpus)

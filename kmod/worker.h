@@ -55,11 +55,17 @@ bool memsc_worker_exits(struct task_struct *task);
 bool memsc_task_is_worker(const struct task_struct *task);
 unsigned int memsc_workers_in_thread_group(void);
 
-/* Call before anything that may block for long. False if it would leave the pool unattended. */
+/* False if a poller that blocked would leave the pool unattended. */
 static inline bool memsc_worker_ensure_spare(struct memsc_pool *pool)
 {
 	return likely(READ_ONCE(pool->nr_spares) >= memsc_pool_wants_spare(pool)) ||
 	       memsc_worker_add_spare(pool);
+}
+
+/* Call before anything that may block for long. A runner is never the poller, so needs no spare. */
+static inline bool memsc_worker_may_block(struct memsc_worker *worker)
+{
+	return worker->cpu != worker->pool->cpu || memsc_worker_ensure_spare(worker->pool);
 }
 
 static inline bool memsc_worker_is_poller(struct memsc_worker *worker)

@@ -109,7 +109,7 @@ enum memsc_bounce memsc_pass_check(struct memsc_worker *worker, struct memsc_rin
 	if (!worker)
 		return memsc_context_barred(current);
 	reason = memsc_call_check_rights(worker, ring, &as_ioctl, MEMSC_T_ALLOWED);
-	return reason ?: memsc_worker_ensure_spare(worker->pool) ? 0 : MEMSC_BOUNCE_NO_WORKER;
+	return reason ?: memsc_worker_may_block(worker) ? 0 : MEMSC_BOUNCE_NO_WORKER;
 }
 
 /* Returns 0, or the error with which the pass was stopped. */

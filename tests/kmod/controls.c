@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <sys/klog.h>
 
+#include "cores.h"
 #include "raw.h"
 #include "slowdown.h"
 
@@ -25,7 +26,7 @@ FIXTURE_SETUP(controls)
 FIXTURE_TEARDOWN_PARENT(controls)
 {
 	write_file(SECOND_CPU, "1");
-	write_file(PARAMETERS "cpus", "\n");
+	dedicate_usual_cores();
 	write_file(PARAMETERS "deny", "\n");
 	set_parameter(enabled, Y);
 	set_parameter(user_rings, 1000);
@@ -75,6 +76,7 @@ TEST_F(controls, a_bad_value_is_named_and_changes_nothing)
 	EXPECT_EQ(EINVAL, try_setting(PARAMETERS "enabled", "maybe"));
 	EXPECT_EQ(EINVAL, try_setting(PARAMETERS "user_rings", "-1"));
 	EXPECT_TRUE(log_has("user_rings must be"));
+	dedicate_cores("1");
 	EXPECT_EQ(EINVAL, try_setting(PARAMETERS "cpus", "0-4000\n"));
 	EXPECT_TRUE(log_has("cpus=0-4000 is not"));
 	EXPECT_STREQ("1", first_line(PARAMETERS "cpus"));
@@ -244,20 +246,39 @@ TEST_F(controls, a_poll_of_many_files_counts_against_the_users_memory_while_it_l
 
 TEST_F(controls, past_a_users_workers_calls_bounce)
 {
-	unsigned int slots[3];
+	unsigned int slots[3], refused = 0;
 
 	set_parameter(user_workers, 3);
 	ASSERT_EQ(0, setuid(NOBODY - 2));
 	for (int i = 0; i < 3; i++)
 		slots[i] = raw_post_async(RING, CALL(nanosleep, PTR(&for_ever)));
-	EXPECT_EQ(BOUNCED(NO_WORKER), raw_result(RING, slots[2]));
+	AWAIT(count_blocked_workers("nanosleep") == 2);
+	/* With several dedicated cores it need not be the last call. */
+	while (raw_state(RING, slots[refused]) == MEMSC_POSTED)
+		refused = (refused + 1) % 3;
+	EXPECT_EQ(BOUNCED(NO_WORKER), raw_result(RING, slots[refused]));
 	EXPECT_EQ(3, count_workers());
-	for (int i = 0; i < 2; i++) {
-		raw_request(RING, MEMSC_IOC_CANCEL, slots[i]);
-		EXPECT_EQ(MEMSC_CANCELED, raw_spin(RING, slots[i]));
+	for (int i = 1; i < 3; i++) {
+		raw_request(RING, MEMSC_IOC_CANCEL, slots[(refused + i) % 3]);
+		EXPECT_EQ(MEMSC_CANCELED, raw_spin(RING, slots[(refused + i) % 3]));
 	}
 	ASSERT_EQ(0, raw_ioctl(RING, MEMSC_IOC_RETIRE, NULL));
 	FORWARDS();
+}
+
+TEST_F(controls, a_backlog_on_several_cores_is_served_by_the_fewest_workers)
+{
+	unsigned int slots[8];
+
+	dedicate_cores("0-1");
+	set_parameter(max_workers, 2);
+	for (size_t i = 0; i < ARRAY_SIZE(slots); i++) {
+		slots[i] = raw_fill(RING, MEMSC_UNORDERED, CALL(getpid));
+		RING->entries[slots[i]].state = MEMSC_POSTED;
+	}
+	ASSERT_EQ(0, raw_enter(RING, 0, 0));
+	for (size_t i = 0; i < ARRAY_SIZE(slots); i++)
+		EXPECT_EQ(getpid(), raw_result(RING, slots[i]));
 }
 
 static bool workers_are_on(int cpu)
@@ -305,6 +326,7 @@ static int scanners(void)
 
 TEST_F(controls, workers_and_scanners_follow_the_dedicated_cores)
 {
+	int last = sysconf(_SC_NPROCESSORS_ONLN) - 1;
 	struct memsc_info info;
 
 	MOVES_TO(1);
@@ -314,8 +336,8 @@ TEST_F(controls, workers_and_scanners_follow_the_dedicated_cores)
 	EXPECT_EQ(1 << 0, info.cpus[0]);
 	MOVES_TO(0);
 	write_file(PARAMETERS "cpus", "\n");
-	EXPECT_EQ(1 << 1, scanners());
-	MOVES_TO(1);
+	EXPECT_EQ(1 << last, scanners());
+	MOVES_TO(last);
 }
 
 TEST_F(controls, forwarding_outlasts_its_core_and_returns_to_it)
@@ -324,6 +346,7 @@ TEST_F(controls, forwarding_outlasts_its_core_and_returns_to_it)
 	unsigned int parked = raw_post_async(RING, CALL(read, self->pipe[0], PTR(&byte), 1));
 	struct raw watched;
 
+	dedicate_cores("1");
 	raw_open(&watched, MEMSC_RING_WATCHED, 64);
 	ASSERT_EQ(getpid(), raw_call(&watched, CALL(getpid)));
 	write_file(SECOND_CPU, "0");
