@@ -77,6 +77,7 @@ help:
 	@echo 'make demo             run Redis in a guest, natively and under memsc'
 	@echo 'make test             lint, then test on the host and on both guest kernels'
 	@echo 'make test-all         the same, and the slow tests that CI leaves out'
+	@echo 'make test-cores       the module'\''s and the API'\''s tests on 8 CPUs, 4 of them dedicated'
 	@echo 'make test-latest      the guests'\'' tests on the newest kernel in Debian'\''s backports'
 	@echo 'make test-debug       the same on a kernel with KASAN, lockdep and failing allocations'
 	@echo 'make fuzz             fuzz the module on that kernel for FUZZ_SECONDS (1800)'

@@ -1,12 +1,15 @@
 # SPDX-License-Identifier: MIT
 
-.PHONY: lint format
+.PHONY: lint format lockstep-qemu
 
 lint:
 	$(Q)scripts/lint
 
 format:
 	$(Q)scripts/lint --fix
+
+lockstep-qemu:
+	$(Q)scripts/fetch $@ >/dev/null
 
 # Guests that start together all ask for this, hence the rename.
 $(BUILD)/vm/agent: scripts/guest/agent.c

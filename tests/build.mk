@@ -27,13 +27,16 @@ test_programs = $(patsubst tests/programs/%.c,$(TEST_OUT)/programs/$(1)/%, \
 	$(wildcard tests/programs/*.c))
 TEST_HELPERS := $(foreach libc,glibc musl-stock musl-static,$(call test_programs,$(libc)))
 
-.PHONY: test test-all test-latest test-debug test-arm64 test-helpers
+.PHONY: test test-all test-cores test-latest test-debug test-arm64 test-helpers
 
 test:
 	$(Q)tests/run
 
 test-all:
 	$(Q)tests/run --kernel 6.1 --kernel 6.12
+
+test-cores:
+	$(Q)tests/run --kernel 6.12 --lockstep --smp 8 --module-args cpus=1-4 kmod api confine
 
 test-latest:
 	$(Q)tests/run --kernel latest --guests-only

@@ -3,6 +3,7 @@
 #include <grp.h>
 #include <sys/mount.h>
 
+#include "cores.h"
 #include "support.h"
 
 static int backend_for(const char *value)
@@ -29,9 +30,9 @@ TEST(the_module_comes_first)
 	EXPECT_EQ(MEMSC_BACKEND_KMOD, backend_for("auto"));
 }
 
-/* The guest's dedicated core is CPU 1. */
 TEST(a_thread_that_has_only_its_workers_cpu_traps)
 {
+	dedicate_cores("1");
 	pin_to(0);
 	EXPECT_EQ(MEMSC_BACKEND_KMOD, backend_for(NULL));
 	pin_to(1);
@@ -39,6 +40,7 @@ TEST(a_thread_that_has_only_its_workers_cpu_traps)
 	EXPECT_EQ(MEMSC_BACKEND_TRAP, backend_for(NULL));
 	EXPECT_EQ(getppid(), CALL(getppid));
 	EXPECT_EQ(1UL, counters().trapped);
+	dedicate_usual_cores();
 }
 
 static void write_cgroup(const char *path, const char *text)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Rings with MEMSC_SPIN. */
+#include "cores.h"
 #include "filter.h"
 #include "support.h"
 
@@ -51,17 +52,18 @@ TEST(other_rings_still_sleep)
 	EXPECT_EQ(0, memsc_ring_destroy(ring));
 }
 
-/* The guest's only dedicated core is CPU 1. */
 TEST(a_real_time_owner_on_its_workers_core_sleeps)
 {
 	const struct sched_param priority = { .sched_priority = 1 };
 
+	dedicate_cores("1");
 	pin_to(1);
 	ASSERT_EQ(0, memsc_register_flags(MEMSC_SPIN));
 	MUST(sched_setscheduler(0, SCHED_FIFO, &priority));
 	EXPECT_EQ(getppid(), CALL(getppid));
 	EXPECT_EQ(1UL, counters().served);
 	EXPECT_LT(0UL, counters().sleeps);
+	dedicate_usual_cores();
 }
 
 TEST(a_bounced_call_that_blocks_still_ends)

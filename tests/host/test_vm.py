@@ -25,6 +25,18 @@ class Guest(Case):
                 self.assertEqual(result.returncode, 2)
                 self.assertIn(option.partition("=")[0].encode(), result.stderr.splitlines()[-1])
 
+    def test_options_that_do_not_go_together_are_named(self):
+        for options, reason in (
+            (["--lockstep", "--smp=33"], b"--lockstep has at most 32 CPUs"),
+            (["--lockstep", "--arch=arm64"], b"--lockstep has only --arch x86-64"),
+            (["--profile=/dev/null"], b"--profile needs --lockstep"),
+            (["--lockstep", "--profile=/missing/file"], b"cannot write /missing/file"),
+        ):
+            with self.subTest(options):
+                result = vm(*options, "--", "true")
+                self.assertNotEqual(result.returncode, 0)
+                self.assertIn(reason, result.stderr.splitlines()[-1])
+
     def test_default_guest(self):
         script = """
             uname -r | cut -d. -f1,2; nproc; id -u; echo "${PATH%%:*}"; touch /tmp/new /run/new

@@ -2,6 +2,7 @@
 /* The ioctls and the mapping, used wrongly and by the wrong party. */
 #include <sys/stat.h>
 
+#include "cores.h"
 #include "raw.h"
 
 RING_FIXTURE(device)
@@ -10,9 +11,11 @@ TEST_F(device, info_names_the_version_and_the_last_core)
 {
 	struct memsc_info info;
 
+	dedicate_cores("");
 	ASSERT_EQ(0, raw_ioctl(RING, MEMSC_IOC_INFO, &info));
+	dedicate_usual_cores();
 	EXPECT_EQ(MEMSC_ABI_VERSION, info.abi_version);
-	EXPECT_EQ(1 << 1, info.cpus[0]);
+	EXPECT_EQ(1ULL << (sysconf(_SC_NPROCESSORS_ONLN) - 1), info.cpus[0]);
 	EXPECT_TRUE(info.features & MEMSC_FEATURE_CHAINS);
 	EXPECT_TRUE(info.features & MEMSC_FEATURE_ADAPTIVE);
 }

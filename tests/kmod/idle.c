@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The three idle tiers, and sharing the dedicated core. */
+#include "cores.h"
 #include "raw.h"
 
 RING_FIXTURE(idle)
@@ -248,6 +249,7 @@ TEST_F(idle, with_no_core_to_spare_the_call_bounces_and_no_worker_starts)
 {
 	unsigned int slot = raw_fill(RING, MEMSC_ORDERED, CALL(getpid));
 
+	dedicate_cores("1");
 	pin_to(1);
 	RING->entries[slot].state = MEMSC_POSTED;
 	ASSERT_EQ(0, raw_enter(RING, MEMSC_ENTER_IF_SPARE, 0));
@@ -260,6 +262,7 @@ TEST_F(idle, with_no_core_to_spare_the_call_bounces_and_no_worker_starts)
 	pin_to(0);
 	raw_enter(RING, 0, 0);
 	EXPECT_LT(0, RING->control->spins);
+	dedicate_usual_cores();
 }
 
 TEST_HARNESS_MAIN

@@ -317,7 +317,7 @@ static int load(const char *parameters)
 
 TEST(bad_parameters_fail_the_load)
 {
-	EXPECT_EQ(-EINVAL, load("cpus=7"));
+	EXPECT_EQ(-EINVAL, load("cpus=300"));
 	EXPECT_EQ(-EINVAL, load("cpus=one"));
 	EXPECT_EQ(-EINVAL, load("max_workers=1"));
 	ASSERT_EQ(0, system("memsc-load"));

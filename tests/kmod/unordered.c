@@ -36,9 +36,11 @@ TEST_F(unordered, the_pool_grows_to_its_cap_and_shrinks_again)
 	unsigned int slots[7];
 
 	set_parameter(max_workers, 8);
-	for (size_t i = 0; i < ARRAY_SIZE(slots); i++)
+	/* One by one, since a backlog would give places to runners, which might get no call. */
+	for (int i = 0; i < (int)ARRAY_SIZE(slots); i++) {
 		slots[i] = raw_post_async(RING, CALL(nanosleep, PTR(&for_ever)));
-	AWAIT(count_blocked_workers("nanosleep") == 7);
+		AWAIT(count_blocked_workers("nanosleep") == i + 1);
+	}
 	EXPECT_EQ(BOUNCED(NO_WORKER),
 		  raw_result(RING, raw_post_async(RING, CALL(nanosleep, PTR(&for_ever)))));
 	EXPECT_EQ(8, count_workers());

@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from .programs import ROOT, RUNNER, Program
 from .tap import Failure, Verdict, judge
@@ -22,6 +23,19 @@ SLOWDOWN = {"debug": 10, "arm64": 3, "idle": 4}
 
 # A name, its verdict, and the seconds that it took.
 Outcome = tuple[str, Verdict, float]
+
+
+@dataclass(frozen=True)
+class Guest:
+    kernel: str
+    cpus: str
+    lockstep: bool
+    module_args: str
+
+    def vm_options(self) -> list[str]:
+        options = [f"--kernel={self.kernel}", f"--smp={self.cpus}"]
+        options += ["--lockstep"] if self.lockstep else []
+        return [*options, f"--module-args={self.module_args}"]
 
 
 def judge_exit(lines: list[str], status: int, limit: int, accident: str = "") -> Verdict:
@@ -67,14 +81,14 @@ def run_on_host(programs: list[Program], limit: int, idly: bool) -> Iterator[Ite
             process.terminate()
 
 
-def run_one_guest(pending: list[Program], limit: int, kernel: str) -> Iterator[Outcome]:
+def run_one_guest(pending: list[Program], limit: int, guest: Guest) -> Iterator[Outcome]:
     """Takes programs off pending, until it is empty or one of them wrecks the guest."""
     marker = secrets.token_hex(8)
-    usual = max(SLOWDOWN.get(kernel, 1), SLOWDOWN.get(pending[0].arch, 1))
+    usual = max(SLOWDOWN.get(guest.kernel, 1), SLOWDOWN.get(pending[0].arch, 1))
     slowdown = int(os.environ.get("MEMSC_TEST_SLOWDOWN", usual))
     limit *= slowdown
     guest_limit = (limit + GUEST_SLACK_SECONDS * slowdown) * len(pending)
-    command = [str(ROOT / "scripts/vm"), f"--kernel={kernel}", f"--arch={pending[0].arch}"]
+    command = [str(ROOT / "scripts/vm"), *guest.vm_options(), f"--arch={pending[0].arch}"]
     command += [f"--timeout={guest_limit}", "--", str(RUNNER / "in-guest"), marker, str(limit)]
     command += [shlex.join(program.command()) for program in pending]
 
@@ -88,9 +102,9 @@ def run_one_guest(pending: list[Program], limit: int, kernel: str) -> Iterator[O
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         errors="replace",
-    ) as guest:
-        assert guest.stdout
-        for line in guest.stdout:
+    ) as vm:
+        assert vm.stdout
+        for line in vm.stdout:
             if line.startswith(marker):
                 _, status, accident = line.rstrip("\n").split(" ", 2)
                 verdict = judge_exit(lines, int(status), limit, accident)
@@ -101,12 +115,12 @@ def run_one_guest(pending: list[Program], limit: int, kernel: str) -> Iterator[O
 
     seconds = time.monotonic() - start
     if pending and not accident:
-        yield pending.pop(0).name, judge(lines, guest.returncode, "the guest failed"), seconds
-    elif guest.returncode:
-        yield "guest", Verdict(0, [Failure(f"exit status {guest.returncode}", lines)]), seconds
+        yield pending.pop(0).name, judge(lines, vm.returncode, "the guest failed"), seconds
+    elif vm.returncode:
+        yield "guest", Verdict(0, [Failure(f"exit status {vm.returncode}", lines)]), seconds
 
 
-def run_in_guests(programs: list[Program], limit: int, kernel: str) -> Iterator[Outcome]:
+def run_in_guests(programs: list[Program], limit: int, guest: Guest) -> Iterator[Outcome]:
     pending = list(programs)
     while pending:
-        yield from run_one_guest(pending, limit, kernel)
+        yield from run_one_guest(pending, limit, guest)

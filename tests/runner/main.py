@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .execute import Outcome, run_in_guests, run_on_host
+from .execute import Guest, Outcome, run_in_guests, run_on_host
 from .programs import ABSOLUTE_BUILD, ROOT, SLOW, Program, find_programs
 
 USUAL_KERNELS = ("6.1", "6.12")
@@ -42,6 +42,9 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Program]]:
     add = parser.add_argument
     add("--kernel", choices=KERNELS, action="append", help="default: 6.1 and 6.12")
     add("--arch", choices=("x86-64", "arm64"), default="x86-64", help="default: %(default)s")
+    add("--smp", default="2", metavar="N", help="the guests' CPUs (default: %(default)s)")
+    add("--lockstep", action="store_true", help="run the guests in simulated time")
+    add("--module-args", default="", metavar="ARGS", help="the module's parameters")
     add("--timeout", type=int, default=600, metavar="S", help="per program (default: %(default)s)")
     add("--guests-only", action="store_true", help="leave out the host's suite")
     add("--list", action="store_true", help="only print the programs' names")
@@ -102,7 +105,8 @@ def run(programs: list[Program], options: argparse.Namespace, report: Report) ->
                 and (options.thorough or program.is_routine_on(kernel))
             ]
             place = kernel if options.arch == "x86-64" else options.arch
-            report.add(place, run_in_guests(suited, options.timeout, kernel))
+            guest = Guest(kernel, options.smp, options.lockstep, options.module_args)
+            report.add(place, run_in_guests(suited, options.timeout, guest))
         report.add("host", late)
 
 

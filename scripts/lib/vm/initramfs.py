@@ -109,6 +109,7 @@ def environment(job: Job) -> dict[str, str]:
         "USER": "root",
         "MEMSC_BUILD": str(build),
         "MEMSC_KO": str(job.module),
+        "MEMSC_KO_ARGS": job.module_args,
         "MODPROBE_OPTIONS": f"-d {job.kernel}",
     }
 
@@ -118,7 +119,6 @@ def job_script(job: Job, driver_names: list[str]) -> str:
     settings = {
         "drivers": " ".join(driver_names),
         "load_module": str(GUEST_FILES / "bin/memsc-load") if job.load_module else "",
-        "module_args": job.module_args,
         "settle_seconds": str(job.settle_seconds),
         "system": str(fetch("system-arm64")) if job.architecture is ARM64 else "",
     }
