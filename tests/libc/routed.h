@@ -24,8 +24,8 @@ static __attribute__((constructor)) void restart_with_setting(void)
 {
 	static const struct memsc_stats empty = { .magic = MEMSC_STATS_MAGIC };
 	static char variable[] = "MEMSC_STATS_FILE=/tmp/counts.XXXXXX";
-	static char command[4096];
-	char *argv[16] = { 0 }, *envp[] = { SETTING, variable, NULL };
+	static char command[4096], slowdown[64];
+	char *argv[16] = { 0 }, *envp[] = { SETTING, variable, slowdown, NULL };
 	const char *path = getenv("MEMSC_STATS_FILE");
 	long size, at = 0;
 	int fd;
@@ -37,6 +37,8 @@ static __attribute__((constructor)) void restart_with_setting(void)
 			abort();
 		return;
 	}
+	snprintf(slowdown, sizeof(slowdown), "MEMSC_TEST_SLOWDOWN=%.9s",
+		 getenv("MEMSC_TEST_SLOWDOWN") ?: "1");
 	fd = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
 	size = read(fd, command, sizeof(command) - 1);
 	for (int n = 0; at < size && n < 15; at += strlen(command + at) + 1)
