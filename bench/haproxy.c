@@ -6,6 +6,8 @@
 
 #define SETTINGS "haproxy.cfg"
 #define BODY_SIZE 512
+/* HAProxy closes idle connections to the origin once they take a fifth of its descriptors. */
+#define MAX_CONNECTIONS 4000
 
 static const char settings[] = "global\n"
 			       "  maxconn %d\n"
@@ -23,13 +25,12 @@ static const char settings[] = "global\n"
 static void configure(struct instance *instance, const char *action)
 {
 	const char *confinement = geteuid() ? "" : "  chroot empty\n  user nobody\n";
-	int connections = 2 * instance->connections;
 
 	mkdir("empty", 0555);
 	make_text_file(SETTINGS,
-		       format(settings, connections, confinement, instance->port, action));
+		       format(settings, MAX_CONNECTIONS, confinement, instance->port, action));
 	server_arguments(instance, "haproxy", "-db", "-f", SETTINGS);
-	instance->service.descriptors = 2L * connections;
+	instance->service.descriptors = 2L * MAX_CONNECTIONS;
 }
 
 static void configure_reply(struct instance *instance)

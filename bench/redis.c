@@ -110,11 +110,22 @@ SERVER_BENCHMARK(redis_pingpong, "redis-pingpong", 264, "Redis with one connecti
 SERVER_BENCHMARK(redis_light, "redis-light", 265,
 		 "Redis at a fixed rate, 10% of the most that it serves natively", SERVER_KEEPS_UP,
 		 &getter, VALUE_SIZE, .load_percent = 10, .windows = 5);
-SERVER_BENCHMARK(redis_busy, "redis-busy", 266,
-		 "Redis, while another program computes on each dedicated core", SERVER_KEEPS_UP,
-		 &getter, VALUE_SIZE, .cores = CORES_BUSY);
 SERVER_BENCHMARK(redis_one_core, "redis-one-core", 267, "Redis on the dedicated core itself", SERVER_KEEPS_UP,
 		 &getter, VALUE_SIZE, .cores = CORES_ONE);
+
+static const struct workload beside_rivals = { &getter, VALUE_SIZE, .windows = 2,
+					       .cores = CORES_BUSY };
+
+BENCHMARK(redis_busy_benchmark) = {
+	.name = "redis-busy",
+	.summary = "Redis, while another program computes on each dedicated core",
+	.operation = "request",
+	.order = 266,
+	.simulated_rounds = 1,
+	.variants = { SERVER_VARIANTS(&beside_rivals) },
+	.rows = { { "memsc", "native", SERVER_KEEPS_UP } },
+	.gauges = { { "memsc", "percent of a core taken from the other program", 3, 0, "native" } },
+};
 
 #define WITH_CONNECTIONS(count, text, place) \
 	SERVER_BENCHMARK(redis_c##count, "redis-c" #count, place, \

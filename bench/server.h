@@ -62,7 +62,7 @@ enum server_cores {
 	CORES_FREE,
 	/* The same, but the clients' cores do all of the kernel's work of receiving. */
 	CORES_RPS,
-	/* Another program computes on each dedicated core. */
+	/* Another program computes on each dedicated core. The trial's value is the percent it loses. */
 	CORES_BUSY,
 	/* The server has only a dedicated core, and one client has machine.caller_cpu. */
 	CORES_ONE,

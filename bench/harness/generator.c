@@ -78,7 +78,9 @@ static void finish_reply(struct client *client, struct connection *connection)
 {
 	int64_t now = scoreboard_now();
 
-	scoreboard_end(client->board, connection->asked);
+	/* A request from before the window was held up by the harness's reading of the CPUs. */
+	if (connection->window_began)
+		scoreboard_end(client->board, connection->asked);
 	scoreboard_count(client->board, client->index);
 	if (connection->window_began > 0)
 		count_reply(client->generator, connection, now);

@@ -37,6 +37,7 @@ static const char help[] =
 	"The exit status is 125 if a benchmark fails.\n"
 	"\n"
 	"Examples:\n"
+	"  memsc bench redis\n"
 	"  memsc bench getppid statx\n"
 	"  memsc bench --json >results.json\n"
 	"  MEMSC_BACKEND=thread memsc bench pread\n";

@@ -16,6 +16,9 @@
 #define QUICK_CONNECTIONS 8
 /* In the working directory, so that every trial of a benchmark gets the same rate. */
 #define CAPACITY_FILE "capacity"
+#define RIVAL_STEP 100
+/* A longer one has been interrupted. */
+#define RIVAL_LONGEST_STEP_NS 3000
 
 struct session {
 	struct trial *trial;
@@ -44,13 +47,26 @@ static char *find_server(struct trial *trial, const struct server *server)
 	return program.path;
 }
 
+/* How long each of the other programs of CORES_BUSY has run. */
+static _Atomic int64_t *rivals_ns[CPU_SETSIZE];
+static int rival_count;
+
+/* It times itself, since another process sees its CPU time only as of the last tick. */
 static void keep_busy(int cpu)
 {
+	_Atomic int64_t *ran = bench_shared(sizeof(*ran));
+
+	rivals_ns[rival_count++] = ran;
 	if (bench_fork())
 		return;
 	bench_pin(cpu);
-	for (;;)
-		;
+	for (int64_t before = bench_now(), now;; before = now) {
+		for (volatile int i = 0; i < RIVAL_STEP; i++)
+			;
+		now = bench_now();
+		if (now - before < RIVAL_LONGEST_STEP_NS)
+			*ran += now - before;
+	}
 }
 
 static void arrange_cores(struct trial *trial, enum server_cores cores)
@@ -129,6 +145,7 @@ struct reading {
 	int64_t time;
 	int64_t server_ns; /* with the dedicated cores */
 	int64_t client_ns[SERVICE_MAX_CLIENTS];
+	int64_t rivals_lost_ns; /* the time for which they have not run */
 };
 
 static struct reading last_reading(int64_t time)
@@ -140,6 +157,8 @@ static struct reading last_reading(int64_t time)
 			reading.server_ns += load_cpu_busy_ns(placement.dedicated[i]);
 	for (int i = 0; i < placement.client_count; i++)
 		reading.client_ns[i] = load_cpu_busy_ns(placement.clients[i]);
+	for (int i = 0; i < rival_count; i++)
+		reading.rivals_lost_ns += bench_now() - *rivals_ns[i];
 	return reading;
 }
 
@@ -153,6 +172,9 @@ static void report_load(struct trial *trial, struct reading first, struct readin
 			busiest = last.client_ns[i] - first.client_ns[i];
 	trial_server_load(trial, (double)(last.server_ns - first.server_ns) / span,
 			  (double)busiest / span);
+	if (rival_count)
+		trial_value(trial,
+			    100 * (double)(last.rivals_lost_ns - first.rivals_lost_ns) / span);
 }
 
 /* Returns the requests a second. */
