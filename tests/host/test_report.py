@@ -17,6 +17,7 @@ DOCS = Path("docs")
 SAVED = results.load_all(DOCS / "results")
 # Four benchmarks of a run by memsc 0.1.0, as it saved them.
 RELEASED = results.load(Path("tests/host/data/results-version-1.json"))
+SERVERS = results.load(Path("tests/host/data/results-servers.json"))
 
 
 def changed(original, **machine):
@@ -92,11 +93,26 @@ class Pages(unittest.TestCase):
             self.assertIn(summary, page.readme([programs]))
 
     def test_servers_lead_the_page_once_they_have_simulated_figures(self):
-        self.assertNotIn("redis", page.performance([RELEASED], []))
-        text = page.performance(
-            [changed(RELEASED, platform="simulated"), run_named("programs")], []
-        )
-        self.assertRegex(text, r"(?s)\A## Unmodified servers\n[^#]*\| Redis [^|]* core \| native")
+        self.assertNotIn("Redis", page.performance([changed(SERVERS, platform="KVM")], []))
+        text = page.performance([SERVERS, run_named("programs")], [])
+        self.assertRegex(text, r"\A## Unmodified servers\n")
+        for benchmark, start in ("redis", "Redis, GET | 1 | native"), ("redis-64k", "64 KiB"):
+            row = SERVERS.rows("results", benchmark)[0]
+            rates = f"{row['baseline_per_second']:,.0f} → {row['per_second']:,.0f}"
+            self.assertIn(f"\n| {start} | {row['speedup']:.2f}x | {rates} | ", text)
+
+    def test_redis_is_compared_with_the_better_mode_of_its_io_threads(self):
+        servers = changed(SERVERS)
+        _, writing, reading = servers.rows("results", "redis")
+        for writing["speedup"], reading["speedup"] in (1.25, 1.5), (1.5, 1.25):
+            text = page.performance([servers], [])
+            self.assertEqual(re.findall(r"\| its I/O threads \| (\S+)", text), ["1.25x"])
+
+    def test_a_row_whose_clients_were_full_says_so(self):
+        servers = changed(SERVERS)
+        self.assertNotIn("clients full", page.performance([servers], []))
+        servers.rows("results", "redis-64k")[0]["client_load"] = 0.99
+        self.assertRegex(page.performance([servers], []), r"64 KiB \| \S+ \(clients full\)")
 
     def test_figures_that_are_not_simulated_name_their_machine(self):
         host = changed(run_named("host"), platform="bare metal")

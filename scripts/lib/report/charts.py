@@ -8,7 +8,7 @@ from typing import Any
 import matplotlib  # type: ignore[import-not-found]
 from matplotlib.figure import Figure  # type: ignore[import-not-found]
 
-from . import headlines
+from . import headlines, servers
 from .results import Results, Row, verdict
 from .tables import figure as digits
 
@@ -125,6 +125,47 @@ def bars(axes: Any, values: dict[str, float], title: str) -> None:
     axes.margins(y=0.1)
 
 
+def redis(saved: list[Results]) -> Any:
+    found = servers.lines(saved, {"redis": "GET", "redis-set": "SET"})
+    if not found:
+        return None
+    groups: dict[str, dict[str, float]] = {}
+    for line in found:
+        rates = groups.setdefault(f"{line.work}, {line.dedicated} dedicated", {})
+        if line.against == "native":
+            rates["native"] = line.row["baseline_per_second"]
+            rates["memsc"] = paired(line.row, "per_second")
+        else:
+            rates["io-threads"] = line.row["baseline_per_second"]
+    figure = Figure(figsize=(WIDTH, 3), layout="constrained")
+    (panels,) = figure.subplots(1, len(groups), sharey=True, squeeze=False)
+    for axes, (title, rates) in zip(panels, groups.items(), strict=True):
+        bars(axes, rates, title)
+    panels[0].set_ylabel("requests a second")
+    return figure
+
+
+def redis_sizes(saved: list[Results]) -> Any:
+    sweeps = {
+        "connections": servers.plain(saved, servers.CONNECTIONS),
+        "size of a value": servers.plain(saved, servers.VALUES),
+    }
+    if any(len(found) < 2 for found in sweeps.values()):
+        return None
+    figure, panels = canvas(3.2, len(sweeps))
+    for axes, (label, found) in zip(panels, sweeps.items(), strict=True):
+        steps = [line.work for line in found]
+        native = [line.row["baseline_per_second"] for line in found]
+        memsc = [paired(line.row, "per_second") for line in found]
+        axes.plot(steps, native, "s--", color=GREY, label="native")
+        axes.plot(steps, memsc, "o-", color=BLUE, label="memsc")
+        axes.set(xlabel=label, ylabel="requests a second")
+        axes.yaxis.set_major_formatter("{x:,.0f}")
+        axes.grid(axis="y", alpha=0.3)
+        from_zero(axes)
+    return figure
+
+
 def isolation(saved: list[Results]) -> Any:
     rows = rows_of(saved, "isolated", "measurements", "isolation")
     if not rows:
@@ -139,6 +180,8 @@ def isolation(saved: list[Results]) -> Any:
 
 CHARTS: dict[Callable[[list[Results]], Any], str] = {
     overview: "Where memsc wins and loses",
+    redis: "Redis: natively, under memsc, and with its own I/O threads on as many cores",
+    redis_sizes: "Redis answers GET, with 1 dedicated core",
     batches: "Time per call against batch size",
     scaling: "getppid in batches of 64, on 8 CPUs of which memsc dedicates 4",
     isolation: "Kernel entries and delays on an isolated core, through libmemsc",

@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: MIT
 """The figures that the manual shows, out of all that are saved."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
+from . import servers
 from .results import Results, Row
 
+SERVERS = "Unmodified servers"
 # For each group: a run, a benchmark, a variant, the work in words, and its baselines.
 COMPARISONS = {
     "Unmodified programs, with default settings": (
@@ -48,6 +49,8 @@ BASELINES = {
     "io_uring-64": "io_uring",
     "io-threads": "its I/O threads",
     "io-threads-rw": "its I/O threads, also reading",
+    "io-threads": "its I/O threads",
+    "io-threads-rw": "its I/O threads",
     "mmsg": "recvmmsg and sendmmsg",
 }
 ENTRIES = "kernel entries per 1,000 calls"
@@ -89,24 +92,17 @@ class Headline:
     results: Results
     row: Row
     work: str
-    detail: str = ""  # for where there is room
 
     @property
     def against(self) -> str:
         return BASELINES.get(self.row["baseline"], self.row["baseline"])
 
 
-def servers(saved: list[Results]) -> Iterator[Headline]:
-    """Each server's main benchmark, which has its bare name, and any row that has a target."""
-    for results in saved:
-        count = len(results.machine["dedicated_cpus"])
-        cores = f"{count} dedicated core{'s' if count > 1 else ''}"
-        for row in results.rows("results") if results.simulated else []:
-            name = row["benchmark"]
-            main = "-" not in name and (row["variant"], row["baseline"]) == ("memsc", "native")
-            if row["operation"] == "request" and row["p99_ns"] and (main or row["target"]):
-                summary = results.data["benchmarks"][name]
-                yield Headline(results, row, f"{name}, {cores}", f"{summary}; {cores}")
+def of_servers(saved: list[Results]) -> list[Headline]:
+    def work(line: servers.Line) -> str:
+        return f"{line.work}, {line.dedicated} dedicated core{'s' if line.dedicated > 1 else ''}"
+
+    return [Headline(x.results, x.row, work(x)) for x in servers.lines(saved, servers.BUSY)]
 
 
 def find(saved: list[Results], run: str, kind: str, **fields: str) -> list[tuple[Results, Row]]:
@@ -121,7 +117,7 @@ def find(saved: list[Results], run: str, kind: str, **fields: str) -> list[tuple
 
 def comparisons(saved: list[Results]) -> dict[str, list[Headline]]:
     """By group. What has not been measured is left out."""
-    groups = {"Unmodified servers": list(servers(saved))}
+    groups = {SERVERS: of_servers(saved)}
     for title, lines in COMPARISONS.items():
         groups[title] = [
             Headline(results, row, work)

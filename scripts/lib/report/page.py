@@ -3,7 +3,7 @@
 
 from urllib.parse import quote
 
-from . import headlines, tables
+from . import headlines, servers, tables
 from .headlines import Headline
 from .results import ReportError, Results, verdict
 from .tables import text
@@ -86,7 +86,7 @@ def comparison_table(lines: list[Headline]) -> str:
         "work|against|speed:|spread:|cores:|verdict",
         (
             [
-                text(line.detail or line.work),
+                text(line.work),
                 text(line.against),
                 *tables.speed(line.row),
                 tables.cores(line.row),
@@ -110,7 +110,8 @@ def cost_table(lines: list[Headline]) -> str:
 def performance(saved: list[Results], charts: Charts) -> str:
     parts = []
     for title, lines in headlines.comparisons(saved).items():
-        parts += [f"## {title}", label(lines), comparison_table(lines)]
+        parts += [f"## {title}", label(lines)]
+        parts += servers.section(saved) if title == headlines.SERVERS else [comparison_table(lines)]
     if lines := headlines.costs(saved):
         parts += ["## Overheads and isolation", label(lines), cost_table(lines)]
     if charts:

@@ -9,13 +9,14 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from . import servers
 from .results import ReportError, Row
 
 ROOT = Path(__file__).resolve().parents[3]
 TIME_LIMIT = 3600
 PROGRAMS = ("dd", "ls", "tar", "shell")
 API = ("getppid", "statx", "pread", "overlap", "tree", "chains", "pending")
-THREADS = ("connections", "tokens", "handoff", "blocked")
+THREADS = ("connections", "tokens", "handoff", "blocked", "civetweb-threads", "memcached-threads")
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,23 @@ def guest(cpus: int, *options: str) -> tuple[str, ...]:
     return ("scripts/vm", "--lockstep", f"--smp={cpus}", f"--timeout={TIME_LIMIT}", *options, "--")
 
 
+# The server, four clients, and the dedicated cores.
+ONE_DEDICATED = guest(6, "--module-args=cpus=5")
+TWO_DEDICATED = guest(7, "--module-args=cpus=5-6")
 GUESTS = (
+    Run(
+        "servers",
+        "Servers, with 1 dedicated core",
+        ONE_DEDICATED,
+        (*servers.BUSY, *servers.NOTHING_TO_GAIN),
+    ),
+    Run("servers-2", "Redis, with 2 dedicated cores", TWO_DEDICATED, ("redis", "redis-set")),
+    Run(
+        "redis-sizes",
+        "Redis, by connections and by the size of a value",
+        ONE_DEDICATED,
+        tuple(name for name in (*servers.CONNECTIONS, *servers.VALUES) if name != "redis"),
+    ),
     Run(
         "programs",
         "Unmodified programs, and TCP echo",

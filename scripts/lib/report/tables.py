@@ -90,9 +90,12 @@ def services(results: Results) -> str:
                 text(variant),
                 f"{row[side + 'per_second']:,.0f} {text(row['operation'])}s",
                 *(duration(row[side + key]) for key in ("p99_ns", "cpu_ns", "program_cpu_ns")),
+                duration(row.get(side + "server_cpu_ns")),
+                f"{load:.0%}" if (load := row.get(side + "client_load")) else "",
             ]
     return table(
-        "benchmark|variant|each second:|p99:|all CPU time for one:|the program's part:",
+        "benchmark|variant|each second:|p99:|all CPU time for one:|the program's part:"
+        "|without the clients:|the clients' load:",
         lines.values(),
     )
 
