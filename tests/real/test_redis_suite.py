@@ -1,0 +1,80 @@
+# SPDX-License-Identifier: MIT
+"""Redis's own test suite, with the servers native and then deferring every send that they can.
+
+Each unit is a case: unit/type/set is test_unit_type_set, in Network or else in Others.
+"""
+
+import re
+import shutil
+
+from harness import NATIVE, PREPARED, USR, Case, note
+
+SUITE = (PREPARED / "redis-tests").resolve()
+TCL = [
+    "env",
+    f"LD_LIBRARY_PATH={USR}/lib/x86_64-linux-gnu:{SUITE}/usr/lib/x86_64-linux-gnu",
+    f"TCL_LIBRARY={SUITE}/usr/share/tcltk/tcl8.6",
+    f"{SUITE}/usr/bin/tclsh8.6",
+]
+# The suite's clients send directly, so what is counted as deferred is the servers'.
+CLIENTS = ["memsc", "run", "--sends", "direct", "--stats", "--"]
+SERVERS = ["memsc", "run", "--sends", "defer", "--"]
+NETWORK_UNITS = {
+    *("unit/auth", "unit/limits", "unit/multi", "unit/networking", "unit/obuf-limits"),
+    *("unit/protocol", "unit/pubsub", "unit/quit", "unit/tracking", "unit/type/incr", "unit/wait"),
+    *("integration/replication-2", "integration/shutdown"),
+}
+
+
+class Unit(Case):
+    def outcome(self, unit, clients, servers):
+        """How many tests ran, the names of those that failed, and all output."""
+        top = self.scratch()
+        shutil.copytree(SUITE / "tests", top / "tests")
+        (top / "src").mkdir()
+        for tool in "benchmark", "check-aof", "check-rdb", "cli":
+            (top / f"src/redis-{tool}").symlink_to(USR / f"bin/redis-{tool}")
+        (top / "src/redis-server").write_text(
+            f'#!/bin/sh\nexec {" ".join(servers)} redis-server "$@"\n'
+        )
+        (top / "src/redis-server").chmod(0o755)
+        options = ["--single", unit, "--clients", "1", "--durable", "--no-latency"]
+        command = ["env", "TERM=dumb", *TCL, "tests/test_helper.tcl", *options]
+        _, text = self.launch(clients, command, top, forwarded=0)
+        self.assertIn("The End", text, text[-4000:])
+        results = re.findall(r"(?m)^\[(ok|err)\]: (.*)", text.partition("The End")[0])
+        return len(results), {name for verdict, name in results if verdict == "err"}, text
+
+    def compare(self, unit):
+        count, failed, _ = self.outcome(unit, NATIVE, NATIVE)
+        if not count:
+            self.skipTest("it has no test for this build of Redis")
+        deferring_count, deferring_failed, text = self.outcome(unit, CLIENTS, SERVERS)
+        deferred = sum(map(int, re.findall(r"memsc: +(\d+) deferred", text)))
+        note(f"{unit}: {count} tests, of which {len(failed)} fail natively; {deferred} deferred")
+        self.assertEqual(deferring_failed - failed, set(), text[-8000:])
+        self.assertEqual(deferring_count, count, text[-8000:])
+        self.assertGreater(deferred, 0, "no send was deferred")
+
+
+class Network(Unit):
+    """The units about connections, buffers and replication, which make test-programs runs."""
+
+
+class Others(Unit):
+    """The rest, which take hours without KVM."""
+
+
+def add_cases():
+    helper = (SUITE / "tests/test_helper.tcl").read_text()
+    units = re.search(r"set ::all_tests \{(.*?)\}", helper, re.S)[1].split()
+    assert NETWORK_UNITS.issubset(units)
+    for unit in units:
+        setattr(
+            Network if unit in NETWORK_UNITS else Others,
+            "test_" + re.sub(r"\W", "_", unit),
+            lambda self, unit=unit: self.compare(unit),
+        )
+
+
+add_cases()
