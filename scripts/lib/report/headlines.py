@@ -48,8 +48,6 @@ BASELINES = {
     "io_uring-1": "io_uring",
     "io_uring-64": "io_uring",
     "io-threads": "its I/O threads",
-    "io-threads-rw": "its I/O threads, also reading",
-    "io-threads": "its I/O threads",
     "io-threads-rw": "its I/O threads",
     "mmsg": "recvmmsg and sendmmsg",
 }
