@@ -100,6 +100,8 @@ AGAINST_IO_THREADS(redis_set, "redis-set", 261, "Redis answers SET of 16 bytes",
 
 SERVER_BENCHMARK(redis_get, "redis-get", 262, "as redis, without the I/O threads to compare with", SERVER_NO_TARGET,
 		 &getter, VALUE_SIZE);
+SERVER_BENCHMARK(redis_defer, "redis-defer", 262, "as redis-get, with --sends defer",
+		 SERVER_NO_TARGET, &getter, VALUE_SIZE, .option = "--sends=defer");
 SERVER_BENCHMARK(redis_rps, "redis-rps", 263,
 		 "Redis, while RPS has the clients' cores receive all packets", SERVER_GAINS(1.6),
 		 &getter, VALUE_SIZE, .cores = CORES_RPS);

@@ -83,6 +83,7 @@ void bench_sum_calls(const struct memsc_stats *stats, uint64_t *forwarded, uint6
 	*forwarded = *calls = 0;
 	for (int shard = 0; shard < MEMSC_STATS_SHARDS; shard++) {
 		*forwarded += stats->counts[shard][MEMSC_FORWARDED];
+		*forwarded += stats->counts[shard][MEMSC_DEFERRED];
 		for (int outcome = 0; outcome < MEMSC_OUTCOMES; outcome++)
 			*calls += stats->counts[shard][outcome];
 	}

@@ -54,6 +54,10 @@ class Redis(test_bench.Case):
                 self.assertGreater(min(row[figure], row[f"baseline_{figure}"]), 0, row)
             self.assertIsNotNone(row["forwarded"], "the server's calls went through memsc")
 
+    def test_deferred_sends_count_as_forwarded(self):
+        (row,) = self.report("redis-defer")["results"]
+        self.assertGreater(row["forwarded"], 0)
+
     def test_a_measurement_says_that_the_cpus_are_too_few(self):
         result = subprocess.run(
             [test_bench.MEMSC, "bench", "redis-get"], capture_output=True, text=True
