@@ -3,6 +3,7 @@
 
 #include <linux/cgroup.h>
 #include <linux/kernel_stat.h>
+#include <linux/sched/stat.h>
 #include <linux/tick.h>
 
 #include "bandwidth.h"
@@ -62,10 +63,13 @@ static bool is_assigned(const struct memsc_sends *outbox, int cpu)
 /* Lower is better: an idle core, then one that sends for others, then a busy one. */
 static int rank(struct memsc_sends *outbox, int cpu)
 {
-	if (cpu == task_cpu(outbox->task))
+	if (cpu == task_cpu(outbox->task) || memsc_cores_has_owner(cpu))
 		return 3;
 	if (memsc_sender_is_serving(cpu))
 		return 1;
+	/* The scheduler likes to put the review itself on an idle core. */
+	if (cpu == raw_smp_processor_id())
+		return single_task_running() ? 0 : 2;
 	return kernel_function(idle_cpu)(cpu) ? 0 : 2;
 }
 
