@@ -132,7 +132,7 @@ BENCHMARK(redis_busy_benchmark) = {
 #define WITH_CONNECTIONS(count, text, place) \
 	SERVER_BENCHMARK(redis_c##count, "redis-c" #count, place, \
 			 "Redis with " text " connections", SERVER_NO_TARGET, \
-			 &getter, VALUE_SIZE, count)
+			 &getter, VALUE_SIZE, count, .windows = 1 + (count) / 1500)
 
 WITH_CONNECTIONS(10, "10", 270);
 WITH_CONNECTIONS(50, "50", 271);

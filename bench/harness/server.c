@@ -214,8 +214,11 @@ static double serve(const struct session *session, enum server_mode mode)
 		bench_sleep(SERVICE_WINDOW_NS / 2);
 		service_count_calls(service);
 	} else {
+		/* A connection's first requests cost more, and with many they outlast the pause. */
+		int rounds = instance.connections > SERVER_CONNECTIONS ? 3 : 1;
+
 		service_warm_up(service,
-				instance.connections + bench_size(server->warm_up_requests));
+				rounds * instance.connections + bench_size(server->warm_up_requests));
 		rate = time_window(session, service, generator);
 	}
 	generator_stop(generator);

@@ -52,6 +52,7 @@ struct memsc_sends {
 	int watched_cpu; /* where the process is presumed to be the bottleneck */
 	unsigned int runs;
 	bool running;
+	bool saturated; /* @watched_cpu was hardly idle before the last review */
 	bool always; /* MEMSC_GRANT_ALWAYS */
 	bool suspect; /* a holder is no longer as it was judged: close every channel */
 	struct memsc_process *process; /* from the first grant on */
@@ -68,6 +69,7 @@ struct memsc_sends {
 	struct memsc_charge memory;
 	unsigned int nr_buffer_pages;
 	unsigned int strikes; /* reviews in a row that found no gain */
+	u64 gained_at;
 	u64 idle_us; /* of @watched_cpu, at the last review */
 	u64 reviewed_at, changed_at; /* the latter: of @running */
 	unsigned long swept_at; /* when all channels were last renewed, in jiffies */

@@ -25,10 +25,13 @@
 #define STRIKES 3
 /* About what a send costs, and what opening a channel promises to save. */
 #define SEND_NS 5000
+/* Ample for reading and handling a cheap request. */
+#define REQUEST_NS 20000
 
 /* What has happened since the last review. */
 struct window {
 	u64 now, length;
+	s64 idle_ns; /* of the watched CPU */
 	struct memsc_effort effort;
 	int origin; /* a CPU from which sends have come lately */
 	bool crowded; /* a core has been given up to other tasks */
@@ -141,6 +144,7 @@ enum memsc_bounce memsc_policy_start(struct memsc_sends *outbox, bool always)
 		return MEMSC_BOUNCE_CROWDED;
 
 	outbox->strikes = 0;
+	outbox->gained_at = now;
 	outbox->swept_at = jiffies;
 	WRITE_ONCE(outbox->runs, outbox->runs + 1);
 	begin_window(outbox, now, raw_smp_processor_id());
@@ -242,11 +246,17 @@ static bool gains(struct memsc_sends *outbox, const struct window *window)
 	const struct memsc_effort *effort = &window->effort;
 	s64 send_ns = div64_u64(effort->transmit_ns, effort->transmits ?: 1);
 	s64 events = atomic_read(&outbox->opened) - 2L * atomic_read(&outbox->wasted);
-	s64 idle_ns = (idle_us(outbox->watched_cpu) - outbox->idle_us) * NSEC_PER_USEC;
 	s64 length = window->length;
 
 	return send_ns * (s64)effort->sends + events * SEND_NS >= length / 10 &&
-	       idle_ns - send_ns * (s64)effort->watched_sends <= length / 4;
+	       window->idle_ns - send_ns * (s64)effort->watched_sends <= length / 4;
+}
+
+/* A server may read a request from each of its sockets before it answers any. */
+static bool may_be_reading(struct memsc_sends *outbox, const struct window *window)
+{
+	return outbox->saturated && !window->effort.sends &&
+	       window->now - outbox->gained_at < (u64)atomic_read(&outbox->nr_sockets) * REQUEST_NS;
 }
 
 /* A thread that has exited no longer follows its process into other cgroups. False if the main one has too. */
@@ -280,10 +290,14 @@ static enum memsc_bounce review_window(struct memsc_sends *outbox, struct window
 	if (memsc_bandwidth_is_limited(outbox->task))
 		return MEMSC_BOUNCE_QUOTA;
 
-	if (outbox->always ? window->effort.sends : gains(outbox, window))
+	window->idle_ns = (idle_us(outbox->watched_cpu) - outbox->idle_us) * NSEC_PER_USEC;
+	WRITE_ONCE(outbox->saturated, window->idle_ns < (s64)window->length / 16);
+	if (outbox->always ? window->effort.sends : gains(outbox, window)) {
 		outbox->strikes = 0;
-	else if (++outbox->strikes == STRIKES)
+		outbox->gained_at = window->now;
+	} else if (++outbox->strikes >= STRIKES && !may_be_reading(outbox, window)) {
 		return MEMSC_BOUNCE_NO_GAIN;
+	}
 	begin_window(outbox, window->now, window->origin);
 	return 0;
 }

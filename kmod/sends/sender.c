@@ -11,7 +11,7 @@
 /* Looks at one outbox before the next has its turn. */
 #define PASS_LOOKS 16
 /* A backlog of this many channels for each core takes about 2 ms. */
-#define LONGEST_BACKLOG 256
+#define SHORT_BACKLOG 256
 #define SHORTEST_BACKLOG 4
 /* Longer than a fair scheduler, or a hypervisor, keeps a task waiting. */
 #define PATIENCE_JIFFIES (HZ / 2)
@@ -215,17 +215,20 @@ static unsigned int transmit(struct memsc_assignment *assignment, unsigned int i
 
 /*
  * A server answers in bursts, and the senders work a burst off while it reads the next requests. So
- * up to half of its sockets may wait. Past that, it is quicker for the server to help.
+ * up to half of its sockets may wait. Past that, it is quicker for the server to help. One that has
+ * time to spare, or shares the core, helps sooner.
  */
 static void publish_backlog(struct sender *sender, struct memsc_sends *outbox)
 {
 	unsigned int backlog =
 		bitmap_weight(memsc_outbox_ready(outbox), READ_ONCE(outbox->nr_channels));
-	unsigned int most = LONGEST_BACKLOG * READ_ONCE(outbox->nr_senders) /
-			    max(READ_ONCE(sender->nr_assignments), 1U);
-	unsigned int half = atomic_read(&outbox->nr_sockets) / 2;
-	u32 behind = backlog > SHORTEST_BACKLOG && backlog > min(half, most);
+	unsigned int sharers = max(READ_ONCE(sender->nr_assignments), 1U);
+	unsigned int most = atomic_read(&outbox->nr_sockets) / 2;
+	u32 behind;
 
+	if (sharers > 1 || !READ_ONCE(outbox->saturated))
+		most = min(most, SHORT_BACKLOG * READ_ONCE(outbox->nr_senders) / sharers);
+	behind = backlog > SHORTEST_BACKLOG && backlog > most;
 	if (READ_ONCE(outbox->shared->behind) != behind)
 		WRITE_ONCE(outbox->shared->behind, behind);
 }
