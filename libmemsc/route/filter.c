@@ -59,6 +59,8 @@ static const struct own_call own_calls[] = {
 /* Under a filter that stands in the way of these, the router only defers no sends. */
 static const struct own_call sends_calls[] = {
 	{ __NR_getsockopt, { SOL_SOCKET, SO_PROTOCOL, ANY } },
+	{ __NR_ioctl, { MEMSC_IOC_INFO, ANY, 0 } },
+	{ __NR_prlimit64, { RLIMIT_AS, 0, ANY } },
 	{ __NR_clock_gettime, { ANY, 0, 0 } },
 	{ __NR_mmap, { ANY, PROT_READ, MAP_SHARED } },
 };

@@ -34,23 +34,50 @@ static void place(const char *list)
 		memsc_config_fail("MEMSC_CPUS", list, "this process may run on none of those CPUs");
 }
 
-/* Only a call that comes back from a worker proves that all is in place. */
-static void require_service(struct memsc_thread *thread)
+/* Only a call that comes back from a worker proves that all is in place. Returns 0, or why not. */
+static unsigned int try_forwarding(struct memsc_thread *thread)
 {
 	static const long no_args[6];
 	bool always = memsc_config.always;
+	unsigned int reason = 0;
 	long result;
 
 	memsc_config.always = true;
-	if (!memsc_route(thread, __NR_getppid, no_args, 0, &result)) {
-		unsigned int reason = thread->backoff_reason ?: MEMSC_BOUNCE_CONTEXT;
-
-		if (memsc_halted())
-			reason = memsc_halt_reason();
-		memsc_config_fail("MEMSC_REQUIRE", "1", memsc_outcome_text(reason));
-	}
+	if (!memsc_route(thread, __NR_getppid, no_args, 0, &result))
+		reason = memsc_halted()		? memsc_halt_reason() :
+			 thread->backoff_reason ?:
+						  MEMSC_BOUNCE_CONTEXT;
 	memsc_config.always = always;
 	memsc_policy_review(thread);
+	return reason;
+}
+
+/* Whether sends can be deferred in spite of what keeps calls from being forwarded. */
+static bool spares_sends(unsigned int reason)
+{
+	switch (reason) {
+	case MEMSC_BOUNCE_CONTEXT:
+	case MEMSC_BOUNCE_NO_WORKER:
+	case MEMSC_TRAP_NO_RING:
+		return memsc_config.sends != MEMSC_SENDS_DIRECT;
+	case MEMSC_BOUNCE_CROWDED:
+		return memsc_config.sends == MEMSC_SENDS_DEFER;
+	default:
+		return false;
+	}
+}
+
+/* What has been asked for must work. With the defaults, either way of serving will do. */
+static void require_service(struct memsc_thread *thread)
+{
+	unsigned int reason = try_forwarding(thread);
+	bool must_forward = thread->mode != MEMSC_MODE_TRAP || memsc_config.spin_cpus;
+
+	if (reason ? !must_forward && spares_sends(reason) :
+		     memsc_config.sends == MEMSC_SENDS_DEFER)
+		reason = memsc_sends_obstacle();
+	if (reason)
+		memsc_config_fail("MEMSC_REQUIRE", "1", memsc_outcome_text(reason));
 }
 
 /* Advice about the policy would be of no use to someone who cannot open the device. */

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <linux/fcntl.h>
 #include <linux/mman.h>
+#include <linux/resource.h>
 
 #include "count.h"
 #include "device.h"
@@ -193,6 +194,31 @@ unsigned int memsc_start_trigger(const char **pages)
 		reason = memsc_filters_allow_sends() ? map_trigger(pages) : MEMSC_BOUNCE_SECCOMP;
 	memsc_gate_leave_masked(mask);
 	return reason;
+}
+
+static unsigned int find_sends_obstacle(void)
+{
+	struct memsc_info info;
+	struct rlimit64 space;
+	long fd = memsc_trap(__NR_openat, AT_FDCWD, MEMSC_DEVICE, O_RDWR | O_CLOEXEC | O_NOCTTY);
+
+	if (fd < 0)
+		return explain((int)fd);
+	info.features = 0;
+	memsc_trap(__NR_ioctl, fd, MEMSC_IOC_INFO, &info);
+	memsc_trap(__NR_close, fd);
+	if (!(info.features & MEMSC_FEATURE_SENDS))
+		return MEMSC_BOUNCE_DISABLED;
+	if (memsc_trap(__NR_prlimit64, 0, RLIMIT_AS, 0, &space) ||
+	    space.rlim_cur != RLIM64_INFINITY)
+		return MEMSC_TRAP_NO_CHANNEL;
+	return 0;
+}
+
+unsigned int memsc_sends_obstacle(void)
+{
+	return memsc_filters_allow_start() && memsc_filters_allow_sends() ? find_sends_obstacle() :
+									    MEMSC_BOUNCE_SECCOMP;
 }
 
 static unsigned int create_ring(struct memsc_thread *thread)

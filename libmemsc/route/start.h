@@ -21,6 +21,9 @@ memsc_hidden void memsc_keep_device(void);
 /* Maps the trigger pages, and stores their address. Returns 0, or why it has not. */
 memsc_hidden unsigned int memsc_start_trigger(const char **pages);
 
+/* Before the program starts: what would keep all its sends from being deferred, or 0. */
+memsc_hidden unsigned int memsc_sends_obstacle(void);
+
 /* For a thread without a ring. 0 if it now has one, or else why it traps. */
 memsc_hidden unsigned int memsc_start_ring(struct memsc_thread *thread);
 

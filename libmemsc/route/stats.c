@@ -33,7 +33,7 @@ static const char *const outcome_texts[MEMSC_OUTCOMES] = {
 	[MEMSC_TRAP_BATCHED] = "one trap made a batch of calls",
 	[MEMSC_TRAP_LIGHT_LOAD] = "the program had time to make its own sends",
 	[MEMSC_TRAP_DIRECT] = "the send was better made directly",
-	[MEMSC_TRAP_NO_CHANNEL] = "no memory for deferred sends",
+	[MEMSC_TRAP_NO_CHANNEL] = "no memory or address space for deferred sends",
 	[MEMSC_DEFERRED] = "deferred",
 };
 
@@ -44,13 +44,56 @@ const char *memsc_outcome_text(unsigned int outcome)
 	return "a reason that only a newer module knows";
 }
 
-static __u64 total(const struct memsc_stats *stats, unsigned int outcome)
+__u64 memsc_stats_total(const struct memsc_stats *stats, unsigned int outcome)
 {
 	__u64 sum = 0;
 
 	for (int shard = 0; shard < MEMSC_STATS_SHARDS; shard++)
 		sum += __atomic_load_n(&stats->counts[shard][outcome], __ATOMIC_RELAXED);
 	return sum;
+}
+
+/* For the reasons why a thread that does not forward has not deferred a TCP send. */
+static const char *const send_advice[MEMSC_OUTCOMES] = {
+	[MEMSC_BOUNCE_CALL] = "to defer sends, take them out of the module's parameter deny",
+	[MEMSC_BOUNCE_SECCOMP] = "to defer sends, let the filter allow them and memsc's own calls",
+	[MEMSC_BOUNCE_TRACED] = "to defer sends, detach the debugger or strace",
+	[MEMSC_BOUNCE_AUDIT] = "no sends are deferred while there are audit rules for system calls",
+	[MEMSC_BOUNCE_CROWDED] = "to defer sends, keep a dedicated core free; see memsc doctor",
+	[MEMSC_BOUNCE_DISABLED] =
+		"to defer sends, set the module's parameters enabled and sends to Y",
+	[MEMSC_BOUNCE_QUOTA] = "to defer sends, replace the CPU quota by a cpuset",
+	[MEMSC_BOUNCE_NO_GAIN] =
+		"sends are too small a part of the work; --sends defer defers them anyway",
+	[MEMSC_TRAP_LIGHT_LOAD] =
+		"sends are deferred once the program fills its core, or with --sends defer",
+	[MEMSC_TRAP_NO_CHANNEL] =
+		"to defer sends, lift 'ulimit -v', or raise the module's user_memory_kb",
+};
+
+unsigned int memsc_stats_advise(const struct memsc_stats *stats,
+				const char *lines[MEMSC_ADVICE_LINES])
+{
+	unsigned int commonest = 0;
+	__u64 most = 0;
+
+	if (memsc_stats_total(stats, MEMSC_FORWARDED) || memsc_stats_total(stats, MEMSC_DEFERRED) ||
+	    !memsc_stats_total(stats, MEMSC_TRAP_UNCONFINED))
+		return 0;
+	for (unsigned int reason = 1; reason < MEMSC_DEFERRED; reason++) {
+		if (send_advice[reason] && memsc_stats_total(stats, reason) > most) {
+			most = memsc_stats_total(stats, reason);
+			commonest = reason;
+		}
+	}
+	/* Forwarding would only slow a server down. */
+	if (commonest) {
+		lines[0] = send_advice[commonest];
+		return 1;
+	}
+	lines[0] = "by default memsc defers the TCP sends of a busy program, and leaves the rest";
+	lines[1] = "to forward calls, " MEMSC_UNCONFINED_ADVICE;
+	return 2;
 }
 
 static void put_count(struct memsc_text *text, __u64 count, const char *label)
@@ -76,12 +119,14 @@ static void put_share(struct memsc_text *text, __u64 part, __u64 whole)
 size_t memsc_stats_format(const struct memsc_stats *stats, char text[MEMSC_STATS_TEXT_SIZE])
 {
 	struct memsc_text out = { text, text + MEMSC_STATS_TEXT_SIZE };
-	__u64 forwarded = total(stats, MEMSC_FORWARDED);
-	__u64 deferred = total(stats, MEMSC_DEFERRED);
+	__u64 forwarded = memsc_stats_total(stats, MEMSC_FORWARDED);
+	__u64 deferred = memsc_stats_total(stats, MEMSC_DEFERRED);
+	const char *advice[MEMSC_ADVICE_LINES];
+	unsigned int lines = memsc_stats_advise(stats, advice);
 	__u64 trapped = 0;
 
 	for (unsigned int reason = 1; reason < MEMSC_DEFERRED; reason++)
-		trapped += total(stats, reason);
+		trapped += memsc_stats_total(stats, reason);
 	put_count(&out, forwarded, "forwarded");
 	put_share(&out, forwarded, forwarded + deferred + trapped);
 	put_count(&out, deferred, "deferred");
@@ -89,7 +134,7 @@ size_t memsc_stats_format(const struct memsc_stats *stats, char text[MEMSC_STATS
 	put_count(&out, trapped, "trapped\n");
 
 	for (unsigned int reason = 1; reason < MEMSC_DEFERRED; reason++) {
-		__u64 count = total(stats, reason);
+		__u64 count = memsc_stats_total(stats, reason);
 
 		if (!count)
 			continue;
@@ -97,7 +142,10 @@ size_t memsc_stats_format(const struct memsc_stats *stats, char text[MEMSC_STATS
 		memsc_put(&out, memsc_outcome_text(reason));
 		memsc_put_char(&out, '\n');
 	}
-	if (!forwarded && !deferred && total(stats, MEMSC_TRAP_UNCONFINED))
-		memsc_put(&out, "memsc: to forward calls, " MEMSC_UNCONFINED_ADVICE "\n");
+	for (unsigned int i = 0; i < lines; i++) {
+		memsc_put(&out, "memsc: ");
+		memsc_put(&out, advice[i]);
+		memsc_put_char(&out, '\n');
+	}
 	return out.at - text;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Counts of forwarded and trapped calls, as `memsc run --stats` prints them. */
+/* Counts of forwarded, deferred and trapped calls, as `memsc run --stats` prints them. */
 #ifndef MEMSC_STATS_H
 #define MEMSC_STATS_H
 
@@ -39,6 +39,14 @@ struct memsc_stats {
 	__u64 reserved[6];
 	__u64 counts[MEMSC_STATS_SHARDS][MEMSC_OUTCOMES];
 };
+
+memsc_hidden __u64 memsc_stats_total(const struct memsc_stats *stats, unsigned int outcome);
+
+#define MEMSC_ADVICE_LINES 2
+
+/* What the user could do if no call was served. Returns the number of lines. */
+memsc_hidden unsigned int memsc_stats_advise(const struct memsc_stats *stats,
+					     const char *lines[MEMSC_ADVICE_LINES]);
 
 #define MEMSC_STATS_TEXT_SIZE 4096
 

@@ -42,7 +42,8 @@ class System(Case):
     def test_a_sound_system_passes_every_check(self):
         topics = re.findall(r"(?m)^ok +(\w+)", self.doctor(status=0))
         self.assertEqual(
-            " ".join(topics), "module access version programs policy seccomp audit trial glibc"
+            " ".join(topics),
+            "module access version programs sends policy seccomp audit trial glibc",
         )
 
     def test_the_default_policy_is_explained(self):

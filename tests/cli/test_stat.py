@@ -50,7 +50,7 @@ class Stat(unittest.TestCase):
             self.assertEqual(set(processes(**MEMBER)), {members.pid})
             result = memsc("stat", str(roots.pid), **MEMBER)
         self.assertEqual((result.returncode, result.stdout), (1, ""))
-        self.assertIn("has no ring, or is not yours", result.stderr)
+        self.assertIn("has no ring and defers no sends, or is not yours", result.stderr)
 
     def test_a_name_stays_text_in_the_table_and_in_json(self):
         script = (

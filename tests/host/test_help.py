@@ -45,6 +45,8 @@ class Help(unittest.TestCase):
         self.assertEqual(completions("doc"), ["doctor"])
         self.assertEqual(completions("run", "--policy", "al"), ["always"])
         self.assertEqual(completions("compare", "--wait", "=", ""), ["sleep", "spin"])
+        for command in "run", "compare":
+            self.assertEqual(completions(command, "--sends", "d"), ["defer", "direct"])
         self.assertEqual(completions("run", "--threads", ""), ["auto"])
         self.assertIn("sha256sum", completions("run", "--cpus", "0", "--", "sha256s"))
         self.assertEqual(completions("prog", "l"), ["load", "list"])

@@ -69,9 +69,12 @@ TEST(statistics_give_counts_and_reasons)
 {
 	EXPECT_EQ(0, run("MEMSC_STATS=1"));
 	EXPECT_STREQ("memsc:          0 forwarded (0.0%)\n"
+		     "memsc:          0 deferred (0.0%)\n"
 		     "memsc:         11 trapped\n"
 		     "memsc:          1   the call is never forwarded\n"
 		     "memsc:         10   the thread is not confined to isolated CPUs\n"
+		     "memsc: by default memsc defers the TCP sends of a busy program, "
+		     "and leaves the rest\n"
 		     "memsc: to forward calls, try --policy always, "
 		     "or --cpus with CPUs that isolcpus= names\n",
 		     output);

@@ -47,7 +47,8 @@ static void print_row(const struct activity *activity, double seconds)
 	/* Rounded down, so that 100.0% means all. */
 	__u64 tenths = posted ? change->calls * 1000 / posted : 0;
 
-	printf("%7d %-15s %9.0f", activity->total.pid, activity->command, posted / seconds);
+	printf("%7d %-15s %10.0f %7.0f%% %9.0f", activity->total.pid, activity->command,
+	       change->deferred / seconds, change->sender_ns / 1e7 / seconds, posted / seconds);
 	if (posted)
 		printf(" %8.1f%%", tenths / 10.0);
 	else
@@ -64,15 +65,15 @@ static void print_row(const struct activity *activity, double seconds)
 
 void activities_print(const struct activity *list, size_t count, double seconds, size_t most)
 {
-	printf("%s%7s %-15s %9s %9s %6s %7s %7s %5s  %s%s\n", style(STYLE_BOLD), "PID", "COMMAND",
-	       "CALLS/S", "FORWARDED", "BATCH", "WAKES/S", "WORKERS", "CPU", "BOUNCES/S",
-	       style(STYLE_PLAIN));
+	printf("%s%7s %-15s %10s %8s %9s %9s %6s %7s %7s %5s  %s%s\n", style(STYLE_BOLD), "PID",
+	       "COMMAND", "DEFERRED/S", "SEND-CPU", "CALLS/S", "FORWARDED", "BATCH", "WAKES/S",
+	       "WORKERS", "CPU", "BOUNCES/S", style(STYLE_PLAIN));
 	for (size_t i = 0; i < count && i < most; i++)
 		print_row(&list[i], seconds);
 	if (count > most)
 		printf("and %zu more\n", count - most);
 	if (!count)
-		puts("no process that you may see has a ring");
+		puts("no process that you may see has a ring or defers sends");
 }
 
 static json_t *counts_as_json(const struct memsc_stat *counts)
@@ -86,9 +87,11 @@ static json_t *counts_as_json(const struct memsc_stat *counts)
 			json_object_set_new(bounces, name, json_integer(counts->bounces[reason]));
 		free(name);
 	}
-	return json_pack("{sI so sI sI sI}", "forwarded", (json_int_t)counts->calls, "bounced",
-			 bounces, "batches", (json_int_t)counts->batches, "wakes",
-			 (json_int_t)counts->enters, "worker_ns", (json_int_t)counts->worker_ns);
+	return json_pack("{sI sI sI so sI sI sI}", "deferred", (json_int_t)counts->deferred,
+			 "sender_ns", (json_int_t)counts->sender_ns, "forwarded",
+			 (json_int_t)counts->calls, "bounced", bounces, "batches",
+			 (json_int_t)counts->batches, "wakes", (json_int_t)counts->enters,
+			 "worker_ns", (json_int_t)counts->worker_ns);
 }
 
 void activities_print_json(const struct activity *list, size_t count, double seconds)

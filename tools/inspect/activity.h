@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What a process's rings did during one interval of `memsc stat`, and its two forms of report. */
+/* What the module did for a process in one interval of `memsc stat`, and its two forms of report. */
 #ifndef MEMSC_TOOLS_ACTIVITY_H
 #define MEMSC_TOOLS_ACTIVITY_H
 

@@ -28,17 +28,18 @@ static const char help[] =
 	"Runs CMD natively and on memsc in turns, and says whether it gains. CMD must end by\n"
 	"itself, and be safe to run many times. Keep the machine otherwise idle.\n"
 	"\n"
-	"  --pairs N             run each side N times, from 6 to 1000 (default: 10)\n"
-	"  --input FILE          give each run this file as stdin (default: /dev/null)\n"
-	"  --show-output         send CMD's output to stderr instead of discarding it\n"
-	"  --status N            the exit status that CMD must have (default: 0)\n"
-	"  --json                report as JSON\n"
-	"  --cpus LIST           run both sides on these CPUs\n"
-	"  --policy auto|always  as for memsc run\n"
-	"  --wait sleep|spin     as for memsc run\n"
-	"  --spin-cpus LIST      as for memsc run\n"
-	"  --threads N|auto      as for memsc run\n"
-	"  -h, --help            print this\n"
+	"  --pairs N                  run each side N times, from 6 to 1000 (default: 10)\n"
+	"  --input FILE               give each run this file as stdin (default: /dev/null)\n"
+	"  --show-output              send CMD's output to stderr instead of discarding it\n"
+	"  --status N                 the exit status that CMD must have (default: 0)\n"
+	"  --json                     report as JSON\n"
+	"  --cpus LIST                run both sides on these CPUs\n"
+	"  --sends auto|defer|direct  as for memsc run\n"
+	"  --policy auto|always       as for memsc run\n"
+	"  --wait sleep|spin          as for memsc run\n"
+	"  --spin-cpus LIST           as for memsc run\n"
+	"  --threads N|auto           as for memsc run\n"
+	"  -h, --help                 print this\n"
 	"\n"
 	"The exit status is 0 whatever the verdict, 1 if a run of CMD fails, 125 if memsc\n"
 	"fails or cannot serve CMD, 126 if CMD cannot be run, 127 if it is not found.\n"
@@ -49,7 +50,7 @@ static const char help[] =
 
 struct plan {
 	struct child sides[SIDES];
-	char *run_options[5]; /* "--option=value" for `memsc run`, or null */
+	char *run_options[6]; /* "--option=value" for `memsc run`, or null */
 	const char *cpus, *input;
 	int pairs, status;
 	bool json, show_output;
@@ -64,6 +65,7 @@ static void parse_options(int argc, char **argv, struct plan *plan)
 		{ "status", required_argument, NULL, 's' },
 		{ "json", no_argument, NULL, 'j' },
 		{ "cpus", required_argument, NULL, 'c' },
+		{ "sends", required_argument, NULL, 'd' },
 		{ "policy", required_argument, NULL, 'p' },
 		{ "wait", required_argument, NULL, 'w' },
 		{ "spin-cpus", required_argument, NULL, 'S' },
@@ -105,6 +107,9 @@ static void parse_options(int argc, char **argv, struct plan *plan)
 			break;
 		case 'S':
 			plan->run_options[4] = format("--spin-cpus=%s", optarg);
+			break;
+		case 'd':
+			plan->run_options[5] = format("--sends=%s", optarg);
 			break;
 		default:
 			fputs(help, stdout);

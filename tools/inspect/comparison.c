@@ -11,7 +11,7 @@
 
 struct figures {
 	struct summary wall[SIDES], cpu[SIDES], speed;
-	unsigned long long calls[MEMSC_OUTCOMES], trapped;
+	__u64 calls[MEMSC_OUTCOMES], served, trapped;
 	unsigned int main_reason; /* for trapping; 0 if nothing trapped */
 	enum verdict verdict;
 };
@@ -38,10 +38,10 @@ static void work_out(const struct comparison *comparison, struct figures *figure
 		ratios[pair] = comparison->wall[NATIVE][pair] / comparison->wall[ON_MEMSC][pair];
 	figures->speed = summarise(ratios, comparison->pairs);
 
-	for (int shard = 0; shard < MEMSC_STATS_SHARDS; shard++)
-		for (int outcome = 0; outcome < MEMSC_OUTCOMES; outcome++)
-			figures->calls[outcome] += comparison->stats.counts[shard][outcome];
-	for (int reason = 1; reason < MEMSC_OUTCOMES; reason++) {
+	for (int outcome = 0; outcome < MEMSC_OUTCOMES; outcome++)
+		figures->calls[outcome] = memsc_stats_total(&comparison->stats, outcome);
+	figures->served = figures->calls[MEMSC_FORWARDED] + figures->calls[MEMSC_DEFERRED];
+	for (int reason = 1; reason < MEMSC_DEFERRED; reason++) {
 		figures->trapped += figures->calls[reason];
 		if (figures->calls[reason] > most) {
 			most = figures->calls[reason];
@@ -50,8 +50,8 @@ static void work_out(const struct comparison *comparison, struct figures *figure
 	}
 
 	figures->verdict = judge(&figures->speed);
-	/* Whatever made it faster, it was not forwarding. */
-	if (figures->verdict == VERDICT_FASTER && !figures->calls[MEMSC_FORWARDED])
+	/* Whatever made it faster, it was not memsc. */
+	if (figures->verdict == VERDICT_FASTER && !figures->served)
 		figures->verdict = VERDICT_SAME;
 }
 
@@ -66,18 +66,27 @@ static void print_times(const struct summary *times, double unit_above, int widt
 		      times->most * scale));
 }
 
-static void print_calls(const struct figures *figures)
+static void print_share(const struct figures *figures, unsigned int outcome)
 {
-	unsigned long long forwarded = figures->calls[MEMSC_FORWARDED];
-	unsigned long long all = forwarded + figures->trapped;
+	__u64 part = figures->calls[outcome], all = figures->served + figures->trapped;
 	/* Rounded down, so that 100.0% means all. */
-	unsigned long long tenths = all ? forwarded * 1000 / all : 0;
+	__u64 tenths = all ? part * 1000 / all : 0;
 
-	printf("forwarded  %llu of %llu calls (%.1f%%)\n", forwarded, all, tenths / 10.0);
+	printf("%-11s%llu of %llu calls (%.1f%%)\n", memsc_outcome_text(outcome), part, all,
+	       tenths / 10.0);
+}
+
+static void print_calls(const struct comparison *comparison, const struct figures *figures)
+{
+	const char *advice[MEMSC_ADVICE_LINES];
+	unsigned int lines = memsc_stats_advise(&comparison->stats, advice);
+
+	print_share(figures, MEMSC_FORWARDED);
+	print_share(figures, MEMSC_DEFERRED);
 	if (figures->main_reason)
 		printf("trapped    mostly because: %s\n", memsc_outcome_text(figures->main_reason));
-	if (!forwarded && figures->calls[MEMSC_TRAP_UNCONFINED])
-		puts("note       to forward calls, " MEMSC_UNCONFINED_ADVICE);
+	for (unsigned int i = 0; i < lines; i++)
+		printf("note       %s\n", advice[i]);
 }
 
 static void print_verdict(const struct figures *figures)
@@ -90,8 +99,8 @@ static void print_verdict(const struct figures *figures)
 	else if (figures->verdict == VERDICT_SLOWER)
 		printf("%sno gain: it takes %.2f times as long on memsc", style(STYLE_RED),
 		       1 / speed);
-	else if (!figures->calls[MEMSC_FORWARDED])
-		printf("no gain: no call was forwarded");
+	else if (!figures->served)
+		printf("no gain: no call was forwarded or deferred");
 	else
 		printf("no gain: the difference is too small or too unsteady to count");
 	printf("%s\n", style(STYLE_PLAIN));
@@ -110,7 +119,7 @@ static void print_text(const struct comparison *comparison, const struct figures
 	}
 	printf("\nspeed      %.2fx (%.2f to %.2f with 95%% confidence, from %d pairs)\n",
 	       figures->speed.median, figures->speed.low, figures->speed.high, comparison->pairs);
-	print_calls(figures);
+	print_calls(comparison, figures);
 	if (typical < SHORT_RUN_SECONDS)
 		puts("note       a run this short mostly measures start-up; give it more work");
 	print_verdict(figures);
@@ -136,10 +145,11 @@ static json_t *as_json(const struct comparison *comparison, const struct figures
 	const struct summary *speed = &figures->speed;
 	int pairs = comparison->pairs;
 	json_t *report =
-		json_pack("{ss s{sf sf sf} si sI sI}", "verdict", verdicts[figures->verdict],
+		json_pack("{ss s{sf sf sf} si sI sI sI}", "verdict", verdicts[figures->verdict],
 			  "speed", "median", speed->median, "low", speed->low, "high", speed->high,
 			  "pairs", pairs, "forwarded", (json_int_t)figures->calls[MEMSC_FORWARDED],
-			  "trapped", (json_int_t)figures->trapped);
+			  "deferred", (json_int_t)figures->calls[MEMSC_DEFERRED], "trapped",
+			  (json_int_t)figures->trapped);
 
 	for (int side = 0; side < SIDES; side++) {
 		json_t *wall = times_as_json(&figures->wall[side], comparison->wall[side], pairs);

@@ -63,6 +63,8 @@ struct memsc_stat sample_change(const struct sample *earlier, const struct memsc
 	subtract(&change.batches, before->batches);
 	subtract(&change.enters, before->enters);
 	subtract(&change.worker_ns, before->worker_ns);
+	subtract(&change.deferred, before->deferred);
+	subtract(&change.sender_ns, before->sender_ns);
 	for (int reason = 0; reason < MEMSC_BOUNCE_LIMIT; reason++)
 		subtract(&change.bounces[reason], before->bounces[reason]);
 	return change;

@@ -25,9 +25,10 @@
 static const char help[] =
 	"usage: memsc stat [OPTION...] [PID]\n"
 	"\n"
-	"Shows what the module does for a process, or for each that you may see: the calls\n"
-	"posted per second, the share that workers ran, the calls in a batch, the traps that\n"
-	"wake or await a worker, the workers and their CPU use, and why calls came back.\n"
+	"Shows what the module does for a process, or for each that you may see: the sends\n"
+	"deferred per second and the senders' CPU use; the calls posted per second, the share\n"
+	"that workers ran, the calls in a batch, the traps that wake or await a worker, the\n"
+	"workers and their CPU use, and why calls came back.\n"
 	"\n"
 	"  --interval SECONDS  the time that a report covers, from 0.01 to 3600 (default: 1)\n"
 	"  --count N           stop after N reports; 0 for never (default: 0 on a terminal,\n"
@@ -35,8 +36,8 @@ static const char help[] =
 	"  --json              print each report as one line of JSON\n"
 	"  -h, --help          print this\n"
 	"\n"
-	"It also stops when PID ends. The exit status is 1 if PID has no ring or is not yours\n"
-	"to see, and 125 if memsc fails.\n"
+	"It also stops when PID ends. The exit status is 1 if PID has neither a ring nor\n"
+	"deferred sends, or is not yours to see, and 125 if memsc fails.\n"
 	"\n"
 	"Examples:\n"
 	"  memsc stat\n"
@@ -121,9 +122,11 @@ static char *command_of(pid_t pid)
 static int busiest_first(const void *left, const void *right)
 {
 	const struct activity *a = left, *b = right;
+	__u64 first = a->change.calls + a->change.deferred,
+	      second = b->change.calls + b->change.deferred;
 
-	if (a->change.calls != b->change.calls)
-		return a->change.calls < b->change.calls ? 1 : -1;
+	if (first != second)
+		return first < second ? 1 : -1;
 	return a->total.pid - b->total.pid;
 }
 
@@ -182,8 +185,8 @@ int command_stat(int argc, char **argv)
 		errx(EXIT_NEGATIVE, "there is no process %d", watch.pid);
 	if (watch.pid && !start.count)
 		errx(EXIT_NEGATIVE,
-		     "process %d has no ring, or is not yours; see 'memsc doctor %d'", watch.pid,
-		     watch.pid);
+		     "process %d has no ring and defers no sends, or is not yours; see 'memsc doctor %d'",
+		     watch.pid, watch.pid);
 
 	for (long done = 0; !watch.count || done < watch.count; done++) {
 		pause_for(watch.interval);

@@ -66,15 +66,29 @@ static bool are_isolated(const cpu_set_t *cores)
 	return CPU_EQUAL(&isolated, cores);
 }
 
+static cpu_set_t dedicated_cores(const struct memsc_info *info)
+{
+	cpu_set_t cores;
+
+	_Static_assert(sizeof(cores) == sizeof(info->cpus), "both hold 1,024 CPUs");
+	memcpy(&cores, info->cpus, sizeof(cores));
+	return cores;
+}
+
+bool has_dedicated_core(const struct subject *subject, const struct memsc_info *info)
+{
+	cpu_set_t cpuset = cpuset_of(subject), dedicated = dedicated_cores(info);
+
+	CPU_AND(&cpuset, &cpuset, &dedicated);
+	return CPU_COUNT(&cpuset);
+}
+
 void check_cores(const struct subject *subject, const struct memsc_info *info)
 {
 	cpu_set_t own = parse(subject_field(subject, "Cpus_allowed_list"));
-	cpu_set_t cpuset = cpuset_of(subject), dedicated, usable, both;
-	const char *list;
+	cpu_set_t cpuset = cpuset_of(subject), dedicated = dedicated_cores(info), usable, both;
+	const char *list = spell(&dedicated);
 
-	_Static_assert(sizeof(dedicated) == sizeof(info->cpus), "both hold 1,024 CPUs");
-	memcpy(&dedicated, info->cpus, sizeof(dedicated));
-	list = spell(&dedicated);
 	CPU_AND(&own, &own, &cpuset);
 	CPU_AND(&usable, &dedicated, &cpuset);
 	CPU_OR(&both, &own, &usable);

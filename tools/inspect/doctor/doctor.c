@@ -9,6 +9,7 @@
 #include "cli.h"
 #include "finding.h"
 #include "inspect.h"
+#include "memsc_sends_abi.h"
 #include "textio.h"
 
 static const char help[] =
@@ -19,8 +20,8 @@ static const char help[] =
 	"\n"
 	"  -h, --help  print this\n"
 	"\n"
-	"The exit status is 0 if calls can be forwarded, 1 if there is a problem, and 125 if\n"
-	"memsc fails.\n"
+	"The exit status is 0 if calls can be forwarded or deferred, 1 if there is a problem,\n"
+	"and 125 if memsc fails.\n"
 	"\n"
 	"Examples:\n"
 	"  memsc doctor\n"
@@ -35,6 +36,26 @@ char *subject_field(const struct subject *subject, const char *name)
 
 	free(label);
 	return format("%.*s", (int)strcspn(value, "\n"), value);
+}
+
+unsigned int subject_mappings(const struct subject *subject)
+{
+	char *maps = read_text("%s/maps", subject->directory), *rest = maps, *line;
+	unsigned int found = 0;
+
+	while ((line = strsep(&rest, "\n"))) {
+		char *end;
+		unsigned long first = strtoul(line, &end, 16);
+
+		if (!strstr(line, " " MEMSC_DEVICE))
+			continue;
+		if (strtoul(end + 1, NULL, 16) - first == sizeof(struct memsc_outbox))
+			found |= MAPS_OUTBOX;
+		else
+			found |= strstr(line, " r--s 00000000 ") ? MAPS_TRIGGER : MAPS_RING;
+	}
+	free(maps);
+	return found;
 }
 
 /* @pid is 0 for this process. */
@@ -75,6 +96,7 @@ int command_doctor(int argc, char **argv)
 	usable = check_module(&info);
 	if (usable) {
 		check_cores(&subject, &info);
+		check_sends(&subject, &info);
 		check_policy();
 		check_forwarding();
 	}

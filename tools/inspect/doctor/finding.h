@@ -8,7 +8,7 @@ void found_ok(const char *topic, const char *text);
 /* memsc works, but could work better. */
 void found_note(const char *topic, const char *text, const char *fix);
 
-/* Nothing is forwarded until this is fixed. */
+/* Nothing is forwarded or deferred until this is fixed. */
 void found_problem(const char *topic, const char *text, const char *fix);
 
 unsigned int problems_found(void);

@@ -35,9 +35,12 @@ const char *obstacle_fix(unsigned int outcome)
 	}
 }
 
-void report_obstacle(unsigned int outcome)
+void report_obstacle(unsigned int outcome, bool spares_sends)
 {
-	found_problem(topics[outcome] ?: "trial",
-		      format("calls are not forwarded: %s", memsc_outcome_text(outcome)),
-		      obstacle_fix(outcome));
+	(spares_sends ? found_note :
+			found_problem)(topics[outcome] ?: "trial",
+				       format("calls are not forwarded%s: %s",
+					      spares_sends ? ", though sends can be deferred" : "",
+					      memsc_outcome_text(outcome)),
+				       obstacle_fix(outcome));
 }

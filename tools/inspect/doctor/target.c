@@ -86,7 +86,7 @@ static bool may_open(const struct subject *subject, const struct stat *device)
 	       (device->st_mode & S_IWOTH) || strstr(groups, format(" %u ", device->st_gid));
 }
 
-/* Why a process that has the library has no ring. */
+/* Why a process that has the library has mapped nothing. */
 static void explain_idleness(const struct subject *subject)
 {
 	struct stat device;
@@ -95,15 +95,16 @@ static void explain_idleness(const struct subject *subject)
 		found_problem("process", MEMSC_DEVICE " is missing where it runs",
 			      "pass the device in, and restart it; see memsc-install(7)");
 	else if (!may_open(subject, &device))
-		found_problem("process", "it has no ring, and is not in the group memsc",
+		found_problem("process", "it is not in the group memsc",
 			      "add its user to the group, and restart it");
 	else
-		found_note("process",
-			   "it has no ring: by default only threads on isolated CPUs have one",
-			   MEMSC_UNCONFINED_ADVICE "; --stats gives any other reason");
+		found_note(
+			"process",
+			"it has not been a busy TCP sender, and has no thread on isolated CPUs",
+			"none, if it is a server under light load; memsc run --stats gives any other reason");
 }
 
-static void check_confinement(const struct subject *subject, bool has_ring)
+static void check_confinement(const struct subject *subject, bool uses_device)
 {
 	const char *tracer = subject_field(subject, "TracerPid");
 
@@ -112,8 +113,8 @@ static void check_confinement(const struct subject *subject, bool has_ring)
 			      obstacle_fix(MEMSC_BOUNCE_TRACED));
 	if (!strtol(subject_field(subject, "Seccomp"), NULL, 10))
 		found_ok("seccomp", format("%s is under no filter", subject->name));
-	else if (has_ring)
-		found_ok("seccomp", format("%s has a ring under its filter", subject->name));
+	else if (uses_device)
+		found_ok("seccomp", format("%s uses the module under its filter", subject->name));
 	else
 		found_note("seccomp",
 			   format("%s has a filter, which may keep memsc out", subject->name),
@@ -124,8 +125,8 @@ void check_process(const struct subject *subject)
 {
 	char *exe = format("%s/exe", subject->directory), path[PATH_MAX] = "";
 	const char *maps = read_text("%s/maps", subject->directory);
+	unsigned int mapped = subject_mappings(subject);
 	enum binary_kind kind;
-	bool has_ring;
 
 	if (!maps) {
 		found_problem("process", format("cannot examine it: %s", strerror(errno)),
@@ -139,9 +140,13 @@ void check_process(const struct subject *subject)
 	}
 	kind = binary_classify(exe);
 	/* Whatever its kind, a program may have made a ring through libmemsc. */
-	has_ring = strstr(maps, MEMSC_DEVICE);
-	if (has_ring)
+	if (mapped & MAPS_RING)
 		found_ok("process", format("%s has a ring", path));
+	else if (mapped & MAPS_OUTBOX)
+		found_ok("process", format("%s has an outbox for deferred sends", path));
+	else if (mapped)
+		found_ok("process",
+			 format("%s is ready to defer sends, and has not yet done so", path));
 	else if (!report_kind(path, kind))
 		return;
 	else if (kind == BINARY_PATCHED_MUSL || strstr(maps, strrchr(LAYOUT_PRELOAD, '/')) ||
@@ -150,7 +155,7 @@ void check_process(const struct subject *subject)
 	else
 		found_problem("process", "it was not started on memsc",
 			      "restart it with memsc run, or with the drop-in of memsc-install(7)");
-	check_confinement(subject, has_ring);
+	check_confinement(subject, mapped & (MAPS_RING | MAPS_OUTBOX));
 }
 
 void check_counts(const struct subject *subject)
@@ -168,8 +173,9 @@ void check_counts(const struct subject *subject)
 		if (counts->bounces[reason] > counts->bounces[commonest])
 			commonest = reason;
 	}
-	text = format("%llu forwarded and %llu handed back", counts->calls, bounced);
-	if (bounced > counts->calls)
+	text = format("%llu forwarded, %llu deferred and %llu handed back", counts->calls,
+		      counts->deferred, bounced);
+	if (bounced > counts->calls + counts->deferred)
 		found_note("calls",
 			   format("%s, mostly because: %s", text, memsc_outcome_text(commonest)),
 			   obstacle_fix(commonest));

@@ -17,11 +17,11 @@
 #include "stats.h"
 
 /* Returns null after a success, and otherwise what went wrong. */
-static const char *try_with(char *variable)
+static const char *try_with(char *variable, char *sends)
 {
 	char *command = layout_path(LAYOUT_COMMAND);
 	char *arguments[] = { command, "run", "--", command, "--version", NULL };
-	char *variables[] = { variable, "MEMSC_STATS", "MEMSC_STATS_FILE", NULL };
+	char *variables[] = { variable, sends, "MEMSC_STATS", "MEMSC_STATS_FILE", NULL };
 	struct child child = { arguments, variables, .output = OUTPUT_ERRORS_KEPT };
 	struct ending ending = child_run(&child);
 
@@ -42,7 +42,7 @@ static bool is_filtered(void)
 
 void check_forwarding(void)
 {
-	const char *failure = try_with("MEMSC_REQUIRE=1");
+	const char *failure = try_with("MEMSC_REQUIRE=1", "MEMSC_SENDS=direct");
 
 	if (!failure) {
 		found_ok("seccomp", is_filtered() ? "your filter allows forwarding" :
@@ -53,7 +53,7 @@ void check_forwarding(void)
 	}
 	for (unsigned int outcome = 1; outcome < MEMSC_OUTCOMES; outcome++) {
 		if (strstr(failure, memsc_outcome_text(outcome))) {
-			report_obstacle(outcome);
+			report_obstacle(outcome, !try_with("MEMSC_REQUIRE=1", "MEMSC_SENDS"));
 			return;
 		}
 	}
@@ -73,7 +73,7 @@ void check_glibc(void)
 			   "link the program with memsc-gcc, or run it without the filter");
 		return;
 	}
-	failure = try_with("MEMSC_PRELOAD=rewrite");
+	failure = try_with("MEMSC_PRELOAD=rewrite", "MEMSC_SENDS");
 	if (!failure)
 		found_ok("glibc", "it can be rewritten, so its own calls are forwarded too");
 	else if (strstr(failure, "x86-64"))
