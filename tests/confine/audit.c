@@ -2,6 +2,7 @@
 /* Whoever keeps a record of a thread's calls misses none. */
 #include <linux/netlink.h>
 
+#include "../kmod/sends.h"
 #include "filters.h"
 
 static void tell_audit(int type, const void *body, size_t size)
@@ -129,6 +130,22 @@ TEST_F(raw, a_batch_hides_no_call_inside_its_ioctl)
 	raw_enter(&batch, 0, 0);
 	EXPECT_EQ(BOUNCED(AUDIT), raw_result(&batch, slot));
 	change_rule(AUDIT_DEL_RULE, SYS_fsync);
+}
+
+static void add_rule(void)
+{
+	change_rule(AUDIT_ADD_RULE, SYS_sendto);
+}
+
+static void delete_rule(void)
+{
+	change_rule(AUDIT_DEL_RULE, SYS_sendto);
+}
+
+TEST(a_rule_takes_channels_away)
+{
+	begin_sends();
+	require_channel_lost(add_rule, MEMSC_BOUNCE_AUDIT, delete_rule);
 }
 
 int main(int argc, char **argv)
