@@ -48,8 +48,8 @@ bool stream_connect(struct stream *stream, const char *address, int window)
 	if ((!window || !set_window(listener, window)) && !bind(listener, &name.any, length) &&
 	    !listen(listener, 1) && !getsockname(listener, &name.any, &length) &&
 	    !set_option(stream->fd, SOL_TCP, TCP_NODELAY, 1) &&
-	    !TEMP_FAILURE_RETRY(connect(stream->fd, &name.any, length)))
-		stream->peer = TEMP_FAILURE_RETRY(accept(listener, NULL, NULL));
+	    !connect(stream->fd, &name.any, length))
+		stream->peer = accept(listener, NULL, NULL);
 	close(listener);
 	return stream->peer >= 0;
 }
