@@ -16,6 +16,8 @@
 #define QUICK_CONNECTIONS 8
 /* In the working directory, so that every trial of a benchmark gets the same rate. */
 #define CAPACITY_FILE "capacity"
+#define START_STEP_NS 10000000
+#define START_STEPS 20
 #define RIVAL_STEP 100
 /* A longer one has been interrupted. */
 #define RIVAL_LONGEST_STEP_NS 3000
@@ -198,6 +200,27 @@ static double time_window(const struct session *session, struct service *service
 	return rate;
 }
 
+/*
+ * memsc samples a server's calls, so it can take longer than a simulated warm-up to start. This
+ * waits until a dedicated core is at work, or it is plain that none will be.
+ */
+static void await_dedicated_core(void)
+{
+	int64_t before = 0;
+
+	for (int step = 0; step <= START_STEPS; step++) {
+		int64_t busy = 0;
+
+		load_read();
+		for (int i = 0; i < placement.dedicated_count; i++)
+			busy += load_cpu_busy_ns(placement.dedicated[i]);
+		if (step && busy - before > START_STEP_NS / 4)
+			return;
+		before = busy;
+		bench_sleep(START_STEP_NS);
+	}
+}
+
 static double serve(const struct session *session, enum server_mode mode)
 {
 	const struct server *server = session->workload->server;
@@ -209,6 +232,8 @@ static double serve(const struct session *session, enum server_mode mode)
 	start(&instance, session, mode);
 	generator = generator_start(&instance, placement.clients, placement.client_count,
 				    session->rate);
+	if (mode == SERVER_MEMSC && machine.simulated && !machine.quick)
+		await_dedicated_core();
 	if (session->only_counted) {
 		service_warm_up(service, instance.connections);
 		bench_sleep(SERVICE_WINDOW_NS / 2);
