@@ -12,7 +12,7 @@
 
 #include "batch.h"
 
-#define TURNS 20000
+#define TURNS 80000
 #define PAUSE_NS 20000
 #define CALIBRATION_NS 10000000
 #define RECORD_SIZE 64

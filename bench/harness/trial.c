@@ -184,6 +184,8 @@ static pid_t start_copy(const struct variant *variant, int round, struct shared 
 	if (!(variant->flags & VARIANT_UNPINNED))
 		bench_pin(copy ? machine.worker_cpu : machine.caller_cpu);
 	variant->run(&trial, variant);
+	/* An exit would add its work to the time of the copy that is still running. */
+	meet_other_copy(&trial);
 	_exit(0);
 }
 

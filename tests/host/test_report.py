@@ -83,9 +83,9 @@ class Pages(unittest.TestCase):
         programs = run_named("programs")
         row = programs.rows("results", "dd")[0]
         for least, most, verdict, summary in [
-            (0.9, 1.6, "tie", "| 1.50x native (a tie) |"),
-            (1.004, 1.6, "tie", "| 1.50x native (a tie) |"),
-            (1.1, 1.6, "faster", "| **1.50x native** |"),
+            (0.9, 1.6, "tie", "| 1.50x native, from 0.9x to 1.6x (a tie) |"),
+            (1.004, 1.6, "tie", "| 1.50x native, from 1.0x to 1.6x (a tie) |"),
+            (1.4, 1.6, "faster", "| **1.50x native** |"),
         ]:
             row |= {"speedup": 1.5, "min": least, "max": most}
             for text in page.full(programs), page.performance([programs], []):

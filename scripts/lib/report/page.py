@@ -12,6 +12,8 @@ BEGIN = "<!-- make report writes from here... -->\n"
 END = "<!-- ...to here. -->\n"
 # Several times the round trip between the farthest cores of a large machine.
 MAX_PLAUSIBLE_FLOOR_NS = 3000
+# From this ratio of its ends on, the README gives a spread.
+WIDE_SPREAD = 1.25
 # The benchmarks whose headlines the README repeats.
 IN_README = {"redis", "haproxy", "nginx", "civetweb", "dd", "shell", "handoff", "tokens"}
 IN_README |= {"overlap", "pread", "echo", "udp-forward"}
@@ -134,6 +136,8 @@ def readme(saved: list[Results]) -> str:
 
     def against(line: Headline) -> str:
         words = f"{line.row['speedup']:.2f}x {text(line.against)}"
+        if line.row["max"] > WIDE_SPREAD * line.row["min"]:
+            words += f", from {line.row['min']:.1f}x to {line.row['max']:.1f}x"
         return {"faster": f"**{words}**", "tie": f"{words} (a tie)"}.get(verdict(line.row), words)
 
     rows = ([text(work), "; ".join(map(against, lines))] for work, lines in works.items())
