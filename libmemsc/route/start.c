@@ -125,17 +125,17 @@ static unsigned int check_status(bool unless_traced)
 	return 0;
 }
 
+/* Signals stay unblocked, since the filter might kill for that call too. */
 bool memsc_filters_allow_start(void)
 {
 	unsigned int reason;
-	unsigned long mask;
 
 	if (__atomic_load_n(&status_known, __ATOMIC_ACQUIRE))
 		return true;
-	if (!memsc_gate_enter_masked(&mask))
+	if (!memsc_gate_enter())
 		return false;
 	reason = check_status(false);
-	memsc_gate_leave_masked(mask);
+	memsc_gate_leave();
 	return !reason;
 }
 
@@ -187,11 +187,9 @@ unsigned int memsc_start_trigger(const char **pages)
 	unsigned int reason;
 	unsigned long mask;
 
-	if (memsc_halted() || !memsc_gate_enter_masked(&mask))
+	if (memsc_halted() || !memsc_filters_allow_start() || !memsc_gate_enter_masked(&mask))
 		return memsc_halt_reason();
-	reason = check_status(false);
-	if (!reason)
-		reason = memsc_filters_allow_sends() ? map_trigger(pages) : MEMSC_BOUNCE_SECCOMP;
+	reason = memsc_filters_allow_sends() ? map_trigger(pages) : MEMSC_BOUNCE_SECCOMP;
 	memsc_gate_leave_masked(mask);
 	return reason;
 }

@@ -96,6 +96,29 @@ TEST_F(program, only_traps_under_a_filter_that_could_kill_the_router)
 	EXPECT_NE(NULL, strstr(self->report, "seccomp"));
 }
 
+/* By default the router looks at a sample of the writes. */
+TEST_F(program, by_default_survives_a_filter_that_kills_for_the_routers_calls)
+{
+	static const int calls[] = { SYS_rt_sigprocmask, SYS_getsockopt, SYS_clock_gettime };
+	char program[PATH_MAX] = "dd";
+
+	if (variant->busybox)
+		snprintf(program, sizeof(program), "%s/busybox/busybox", getenv("MEMSC_BUILD"));
+	/* musl makes the first itself, when dd installs its handler. */
+	for (size_t i = variant->busybox; i < ARRAY_SIZE(calls); i++) {
+		pid_t child = fork();
+
+		if (!child) {
+			filter_one(calls[i], SECCOMP_RET_KILL_PROCESS, 0);
+			execlp("memsc", "memsc", "run", "--", program,
+			       variant->busybox ? "dd" : "ibs=1", "if=/dev/zero", "of=/dev/null",
+			       "bs=1", "count=5000", "status=none", NULL);
+			err(1, "cannot run memsc");
+		}
+		EXPECT_EQ(0, wait_status(child)) TH_LOG("call %d", calls[i]);
+	}
+}
+
 static void hide_the_filter(void)
 {
 	char command[PATH_MAX];

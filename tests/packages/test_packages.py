@@ -92,7 +92,7 @@ class Packages(unittest.TestCase):
         system.check("dpkg-trigger --by-package libc6 --no-await /lib/x86_64-linux-gnu/libc.so.6")
         system.check("dpkg --triggers-only --pending && ls /usr/lib/memsc/lib/memsc/*.plan")
 
-    def test_5_redis_forwards_inside_its_sandbox(self):
+    def test_5_redis_forwards_and_defers_inside_its_sandbox(self):
         system.check(f"""
             modprobe --remove memsc
             mkdir {DROP_INS} && ln -s /usr/share/memsc/service.conf {DROP_INS}/memsc.conf
@@ -111,6 +111,14 @@ class Packages(unittest.TestCase):
         system.check(f"memsc doctor {pid}")
         (process,) = json.loads(system.check(f"memsc stat --json --count 1 {pid}"))["processes"]
         self.assertGreaterEqual(process["total"]["forwarded"], 1000)
+
+        pid = system.check(f"""
+            sed -i s/MEMSC_POLICY=always/MEMSC_SENDS=defer/ {DROP_INS}/test.conf
+            systemctl daemon-reload && systemctl restart redis-server
+            systemctl show --value --property MainPID redis-server""").strip()
+        self.assertEqual(system.check("redis-cli -r 500 get visits").split(), ["500"] * 500)
+        (process,) = json.loads(system.check(f"memsc stat --json --count 1 {pid}"))["processes"]
+        self.assertGreaterEqual(process["total"]["deferred"], 250)
 
     def test_6_a_kernel_that_does_not_trust_the_key_is_explained(self):
         system.check("modprobe --remove memsc; echo 1 >/sys/module/module/parameters/sig_enforce")
