@@ -73,7 +73,8 @@ static void remove_lock(void)
 
 	if (cmpxchg(&conflict.task, current, NULL) == current)
 		set_lock(file, owner, F_UNLCK);
-	cond_resched();
+	else
+		schedule_timeout_uninterruptible(1);
 }
 
 static const struct lock_manager_operations manager_operations = {

@@ -142,11 +142,12 @@ static __attribute__((noinline)) memsc_idx post_sparse(struct memsc_ring *ring,
 						       enum memsc_stream_id stream, int sysno,
 						       long args[6], __u64 deadline)
 {
-	int slot = ring->tail[stream];
 	long result;
+	int slot;
 
 	if (memsc_sparse_try(ring, stream, sysno, args, &result))
 		return admit_trapped(ring, sysno, result);
+	slot = ring->tail[stream];
 	append(ring, stream, sysno, args, 0);
 	ring->calls[slot].result = result;
 	return launch(ring, stream, slot, 1, deadline, result ? MEMSC_CALL_BEGUN : 0);

@@ -12,6 +12,7 @@
 #include "clock.h"
 #include "device.h"
 #include "ring.h"
+#include "room.h"
 
 /* Lone calls in a row after which the owner takes over. */
 #define LONE_CALLS 8
@@ -52,24 +53,44 @@ static bool filters_allow(long nr)
 	return !memsc_device_ioctl(MEMSC_IOC_ASK, &question) && question.verdict == MEMSC_ALLOWED;
 }
 
-/* On these a write is a send without flags. Older kernels' sockets do not know RWF_NOWAIT. */
-static bool is_plain_socket(long fd)
+/* -1 if it is no socket. */
+static int socket_option(long fd, int name)
 {
-	int type = 0;
-	socklen_t size = sizeof(type);
+	int value = -1;
+	socklen_t size = sizeof(value);
 
-	return filters_allow(__NR_getsockopt) &&
-	       !memsc_trap(__NR_getsockopt, fd, SOL_SOCKET, SO_TYPE, &type, &size) &&
-	       (type == SOCK_STREAM || type == SOCK_DGRAM);
+	if (filters_allow(__NR_getsockopt))
+		memsc_trap(__NR_getsockopt, fd, SOL_SOCKET, name, &value, &size);
+	return value;
 }
 
-/* The rest of a write to a file could raise a SIGXFSZ that the whole would not have. */
-static bool is_stream(long fd)
+/*
+ * Whether a send is only queued, and whole or not at all. A worker that sent the rest would take a
+ * failure for that of a new call, and raise SIGPIPE or consume the socket's error.
+ */
+static bool sends_whole(long fd, int domain, long size)
 {
-	struct stat status = { 0 };
+	int type;
 
-	return filters_allow(__NR_fstat) && !memsc_trap(__NR_fstat, fd, &status) &&
-	       !S_ISREG(status.st_mode) && !S_ISBLK(status.st_mode);
+	if (domain != AF_UNIX && domain != AF_INET && domain != AF_INET6)
+		return false;
+	type = socket_option(fd, SO_TYPE);
+	return type == SOCK_DGRAM || (type == SOCK_STREAM && memsc_socket_takes(fd, size));
+}
+
+/*
+ * The rest of a write to a file could raise a SIGXFSZ that the whole would not have. fstat() would
+ * wait for a network file system's server.
+ */
+static bool is_pipe_or_device(long fd)
+{
+	struct statx status = { 0 };
+
+	return filters_allow(__NR_statx) &&
+	       !memsc_trap(__NR_statx, fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE,
+			   &status) &&
+	       (S_ISFIFO(status.stx_mode) || S_ISCHR(status.stx_mode) ||
+		!(status.stx_mode & S_IFMT));
 }
 
 /* A direct read waits for the disk in spite of RWF_NOWAIT. */
@@ -96,14 +117,18 @@ static long transfer(long nr, long vectored_nr, const long args[6], long offset)
 static long attempt(long nr, const long args[6])
 {
 	bool small = args[2] > 0 && args[2] <= MOST_BYTES;
+	int domain;
 
 	switch (nr) {
 	case __NR_write:
 		if (!small)
 			return -EAGAIN;
-		if (!is_plain_socket(args[0]))
-			return is_stream(args[0]) ? transfer(nr, __NR_pwritev2, args, -1) : -EAGAIN;
-		if (!filters_allow(nr) || !filters_allow(__NR_sendto))
+		domain = socket_option(args[0], SO_DOMAIN);
+		if (domain < 0 && is_pipe_or_device(args[0]))
+			return transfer(nr, __NR_pwritev2, args, -1);
+		/* Older kernels' sockets do not know RWF_NOWAIT. */
+		if (!sends_whole(args[0], domain, args[2]) || !filters_allow(nr) ||
+		    !filters_allow(__NR_sendto))
 			return -EAGAIN;
 		return memsc_trap(__NR_sendto, args[0], args[1], args[2], MSG_DONTWAIT);
 	case __NR_pread64:
@@ -112,6 +137,7 @@ static long attempt(long nr, const long args[6])
 		return transfer(nr, __NR_preadv2, args, args[3]);
 	case __NR_sendto:
 		if (!small || ((int)args[3] & ~(MSG_DONTWAIT | MSG_NOSIGNAL | MSG_MORE)) ||
+		    !sends_whole(args[0], socket_option(args[0], SO_DOMAIN), args[2]) ||
 		    !filters_allow(nr))
 			return -EAGAIN;
 		return memsc_trap(nr, args[0], args[1], args[2], args[3] | MSG_DONTWAIT, args[4],
@@ -134,8 +160,9 @@ static bool overtakes(struct memsc_ring *ring, enum memsc_stream_id stream)
 	if (stream == MEMSC_UNORDERED)
 		return __atomic_load_n(&ring->client.control->taken, __ATOMIC_RELAXED) !=
 		       ring->posted_unordered;
-	return memsc_ordered_lent(ring) &&
-	       memsc_entry_state(&ring->client.entries[ring->newest[stream]]) != MEMSC_DONE;
+	/* One that has ended must also be reaped first. */
+	memsc_harvest(ring);
+	return memsc_ordered_lent(ring);
 }
 
 /*

@@ -125,8 +125,9 @@ void *symbols_dispatch(unsigned int index, struct call *call)
 		if (stage_now() == STAGE_DORMANT)
 			watch_dormant(symbol, call);
 	}
-	if (stage_now() == STAGE_DORMANT)
-		return dormant_serve(symbol, call, next) ? NULL : next;
+	/* That may wake the library, and the call must then be interposed like any later one. */
+	if (stage_now() == STAGE_DORMANT && dormant_serve(symbol, call, next))
+		return NULL;
 	if (stage_now() == STAGE_INTERPOSING && symbol->handler &&
 	    ((symbol_handler *)follow(&symbol->handler))(symbol, call, next))
 		return NULL;

@@ -3,6 +3,7 @@
 
 #include <linux/prctl.h>
 #include <pthread.h>
+#include <string.h>
 
 #include "config.h"
 #include "interpose.h"
@@ -55,6 +56,20 @@ static bool installs_filter(long nr, const long *args)
 		((int)args[0] == PR_SET_SECCOMP || (int)args[0] == PR_SET_SYSCALL_USER_DISPATCH));
 }
 
+/*
+ * A program that looks these up, as Python's ctypes does, gets glibc's own. Only
+ * a rewritten glibc would then show a filter that it installs.
+ */
+static void before_lookup(const char *name)
+{
+	if (memsc_config.sends == MEMSC_SENDS_DIRECT ||
+	    (strcmp(name, "prctl") != 0 && strcmp(name, "syscall") != 0))
+		return;
+	stage_wake();
+	if (stage_now() != STAGE_PASSING)
+		memsc_config.sends = MEMSC_SENDS_DIRECT;
+}
+
 static bool watch(const struct symbol *symbol, struct call *call, void *next)
 {
 	bool raw = symbol->nr == SYMBOL_ANY_CALL;
@@ -64,6 +79,8 @@ static bool watch(const struct symbol *symbol, struct call *call, void *next)
 	if (installs_filter(nr, args))
 		return raw ? interpose_syscall(symbol, call, next) :
 			     interpose_plain(symbol, call, next);
+	if (symbol->flags & SYMBOL_LOOKS_UP)
+		before_lookup((const char *)args[1]);
 	if (symbol->flags & SYMBOL_CLONES)
 		return interpose_clone(symbol, call, next);
 	if (symbol->flags & SYMBOL_CLOSES_STREAM)

@@ -8,6 +8,7 @@
 #define SYMBOL_NO_ADDRESS 4 /* it has only the call's first four arguments */
 #define SYMBOL_CLONES 8 /* it is clone() */
 #define SYMBOL_CLOSES_STREAM 16 /* it is fclose() */
+#define SYMBOL_LOOKS_UP 32 /* it is dlsym() or dlvsym() */
 
 /* The quick test by which a stub may go straight on to the next definition. */
 #define SYMBOL_TEST_NONE 0 /* the call is a hook, and is dispatched */

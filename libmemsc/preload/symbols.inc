@@ -91,6 +91,7 @@ hook interpose_identity, __NR_setresgid, 0, setgid, setegid, setregid, setresgid
 hook interpose_identity, __NR_setresgid, 0, setgroups, initgroups
 hook none, __NR_sched_setaffinity, 0, "sched_setaffinity 2.3.4"
 hook none, __NR_sched_setaffinity, 0, "pthread_setaffinity_np 2.3.4", "pthread_setaffinity_np 2.34"
+hook none, SYMBOL_NO_CALL, SYMBOL_LOOKS_UP, dlsym, "dlsym 2.34", dlvsym, "dlvsym 2.34"
 
 /* Signal handlers */
 hook handlers_sigaction, __NR_rt_sigaction, 0, sigaction, __sigaction

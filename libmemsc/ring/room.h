@@ -18,4 +18,7 @@ enum memsc_room {
 
 memsc_hidden enum memsc_room memsc_socket_room(long fd);
 
+/* Whether its buffer surely has room for all of @size bytes. */
+memsc_hidden bool memsc_socket_takes(long fd, long size);
+
 #endif

@@ -26,6 +26,8 @@ static bool status_known;
  */
 static int device_users;
 static bool device_kept;
+/* In a child, nobody would finish the closing that a fork has copied. */
+static unsigned long closing_epoch;
 
 static bool must_see_calls(void)
 {
@@ -48,13 +50,15 @@ void memsc_update_quick_test(void)
 /* False if another thread is closing the device just now. */
 static bool get_device(void)
 {
-	int users = __atomic_load_n(&device_users, __ATOMIC_RELAXED);
+	int users = __atomic_load_n(&device_users, __ATOMIC_ACQUIRE);
 
 	do {
-		if (users == DEVICE_CLOSING)
+		if (users == DEVICE_CLOSING &&
+		    __atomic_load_n(&closing_epoch, __ATOMIC_RELAXED) == memsc_epoch())
 			return false;
-	} while (!__atomic_compare_exchange_n(&device_users, &users, users + 1, true,
-					      __ATOMIC_ACQUIRE, __ATOMIC_RELAXED));
+	} while (!__atomic_compare_exchange_n(&device_users, &users,
+					      users == DEVICE_CLOSING ? 1 : users + 1, true,
+					      __ATOMIC_ACQUIRE, __ATOMIC_ACQUIRE));
 	memsc_update_quick_test();
 	return true;
 }
@@ -63,6 +67,7 @@ static void put_device(void)
 {
 	int users = __atomic_load_n(&device_users, __ATOMIC_RELAXED), fd;
 
+	__atomic_store_n(&closing_epoch, memsc_epoch(), __ATOMIC_RELAXED);
 	while (!__atomic_compare_exchange_n(&device_users, &users,
 					    users == 1 ? DEVICE_CLOSING : users - 1, true,
 					    __ATOMIC_ACQ_REL, __ATOMIC_RELAXED))

@@ -142,13 +142,12 @@ static memsc_idx begin_write(memsc_idx (*add)(int, ...), struct channel sockets,
 	return add(SYS_write, sockets.out, data, size);
 }
 
-TEST_F(sparse, a_worker_writes_what_did_not_fit)
+TEST_F(sparse, a_worker_makes_a_write_that_does_not_fit)
 {
 	const long size = sizeof(self->buffer);
 	memsc_idx call = begin_write(variant->add, self->sockets, self->buffer, size);
 	static char got[sizeof(self->buffer)];
 
-	EXPECT_LT(0, bytes_in(self->sockets.in));
 	EXPECT_EQ(size, recv(self->sockets.in, got, size, MSG_WAITALL));
 	EXPECT_EQ(size, memsc_retval(call));
 	EXPECT_EQ(0, memcmp(got, self->buffer, size));
@@ -160,9 +159,33 @@ TEST_F(sparse, a_write_that_is_cancelled_part_way_gives_its_count)
 	memsc_idx call =
 		begin_write(variant->add, self->sockets, self->buffer, sizeof(self->buffer));
 
+	AWAIT(bytes_in(self->sockets.in));
 	ASSERT_EQ(0, memsc_cancel(call));
-	EXPECT_LT(0, bytes_in(self->sockets.in));
 	EXPECT_EQ(bytes_in(self->sockets.in), memsc_retval(call));
+}
+
+TEST_F(sparse, a_write_whose_peer_closes_part_way_gives_its_count_and_no_signal)
+{
+	memsc_idx call =
+		begin_write(variant->add, self->sockets, self->buffer, sizeof(self->buffer));
+
+	AWAIT(bytes_in(self->sockets.in));
+	EXPECT_BLOCKED(call);
+	shutdown(self->sockets.in, SHUT_RD);
+	EXPECT_LT(0, memsc_retval(call));
+}
+
+TEST_F(sparse, ordered_calls_are_reaped_in_their_order)
+{
+	memsc_idx first = memsc_add(SYS_getpgrp), second;
+	struct memsc_completion reaped[2];
+
+	be_quiet();
+	second = memsc_add(SYS_getppid);
+	for (int i = 0; i < 2; i++)
+		ASSERT_EQ(1, memsc_reap(&reaped[i], 1, -1));
+	EXPECT_EQ(first, reaped[0].idx);
+	EXPECT_EQ(second, reaped[1].idx);
 }
 
 TEST_F(sparse, no_call_overtakes_an_ordered_one)

@@ -75,6 +75,12 @@ class Waking(Case):
     def test_it_wakes_before_a_filter_that_would_kill_for_it(self):
         self.probe("own_filter", AWAKE)
 
+    def test_a_filter_that_is_installed_through_dlsym_is_not_provoked(self):
+        self.probe("looked_up_filter", AWAKE, isolated_cpus="")
+
+    def test_a_filter_leaves_the_programs_thread_specific_data_alone(self):
+        self.probe("key_and_filter", "intact", isolated_cpus="")
+
     def test_an_inherited_filter_is_not_provoked(self):
         self.probe("inherited_filter", "intact")
 

@@ -195,6 +195,31 @@ SCENARIO(own_filter)
 	make_many_calls(0);
 }
 
+/* Strict mode allows little but write. */
+SCENARIO(looked_up_filter)
+{
+	typeof(prctl) *own_prctl = libc_function("prctl");
+	int fd = open("/dev/null", O_WRONLY), status;
+	pid_t child = fork();
+
+	if (!child) {
+		CHECK(!own_prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT, 0, 0, 0));
+		for (int i = 0; i < MANY_CALLS; i++)
+			CHECK(write(fd, "x", 1) == 1);
+		memsc_trap(__NR_exit, 0);
+	}
+	CHECK(waitpid(child, &status, 0) == child && !status);
+}
+
+SCENARIO(key_and_filter)
+{
+	pthread_key_t key;
+
+	CHECK(!pthread_key_create(&key, NULL) && !pthread_setspecific(key, &key));
+	kill_for_ioctl_and_writable_code();
+	CHECK(pthread_getspecific(key) == &key);
+}
+
 SCENARIO(inherited_filter)
 {
 	kill_for_ioctl_and_writable_code();
