@@ -66,6 +66,14 @@ static void arm_timeout(struct memsc_park *park)
 		      HRTIMER_MODE_ABS);
 }
 
+/* A full Unix socket whose peer has stopped reading polls as not ready, yet a send fails at once. */
+static __poll_t unreported_events(struct memsc_park *park)
+{
+	struct socket *socket = park->events & EPOLLOUT ? sock_from_file(park->file) : NULL;
+
+	return socket && (READ_ONCE(socket->sk->sk_shutdown) & SEND_SHUTDOWN) ? EPOLLERR : 0;
+}
+
 /* The events that the file has now. The first look also joins its queues. */
 static __poll_t look(struct memsc_park *park)
 {
@@ -74,7 +82,7 @@ static __poll_t look(struct memsc_park *park)
 	if (!park->armed)
 		arm_timeout(park);
 	park->armed = true;
-	return vfs_poll(park->file, &park->table) & park->events;
+	return vfs_poll(park->file, &park->table) & park->events ?: unreported_events(park);
 }
 
 /* Takes hold of the call's file, if it could block on it. That outlasts a close, as in a trap. */
@@ -113,13 +121,8 @@ static void park_end(struct memsc_park *park)
 /* For a call that is to be made by its descriptor after all. */
 static enum memsc_state hand_back(struct memsc_park *park, int fd, long *result)
 {
-	struct file *now = fget(fd);
-	bool same = now == park->file;
-
-	if (now)
-		fput(now);
 	*result = -EBADF;
-	return same ? MEMSC_FREE : MEMSC_DONE;
+	return memsc_file_is_open_as(park->file, fd) ? MEMSC_FREE : MEMSC_DONE;
 }
 
 static enum memsc_state give_up(struct memsc_park *park, enum memsc_state state, long value,

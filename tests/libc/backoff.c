@@ -82,11 +82,12 @@ TEST(an_unconfined_thread_is_reviewed_soon_and_then_seldom)
 	EXPECT_EQ(SHORTEST_CHEAP_BACKOFF, thread.backoff);
 	for (int reviews = 0; reviews < 30; reviews++)
 		memsc_policy_review(&thread);
-	EXPECT_EQ(MEMSC_REVIEW_CALLS, thread.backoff);
+	EXPECT_EQ(LONGEST_UNCONFINED_BACKOFF, thread.backoff);
 }
 
-TEST(without_isolated_cpus_one_review_is_enough)
+TEST(without_isolated_cpus_or_deferred_sends_one_review_is_enough)
 {
+	memsc_config.sends = MEMSC_SENDS_DIRECT;
 	memsc_affinity_matters = false;
 	EXPECT_EQ(MEMSC_TRAP_UNCONFINED, memsc_policy_review(&thread));
 	EXPECT_EQ(ENDLESS_BACKOFF, thread.backoff);

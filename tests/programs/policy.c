@@ -74,9 +74,15 @@ static bool has_descriptor(void)
 	return found;
 }
 
+/* The trigger pages, which a change of user leaves, are read-only. */
 static bool has_ring(void)
 {
-	return strstr(contents("/proc/self/maps"), "/dev/memsc");
+	char *lines = (char *)contents("/proc/self/maps");
+
+	for (char *line; (line = strsep(&lines, "\n"));)
+		if (strstr(line, " rw-s ") && strstr(line, "/dev/memsc"))
+			return true;
+	return false;
 }
 
 static void expect_no_trace(int threads)
