@@ -6,6 +6,7 @@ import unittest
 
 LOST_WAKE_UP = "invalid end state"
 RUNS_WRONGLY = "!(ran["
+WRONG_BYTE = "promised[tail]"
 
 
 class Model(unittest.TestCase):
@@ -86,3 +87,30 @@ class Model(unittest.TestCase):
 
     def test_the_completion_map_must_be_set_before_its_summary(self):
         self.fails("unordered FAULT=MAP_ORDER", LOST_WAKE_UP)
+
+    def test_deferred_bytes_arrive_once_and_in_order(self):
+        self.holds("sends")
+
+    def test_a_send_must_fail_once_its_channel_is_shut(self):
+        self.fails("sends FAULT=COMMIT_SWAP", LOST_WAKE_UP)
+
+    def test_a_channel_must_be_shut_before_its_last_bytes_are_read(self):
+        self.fails("sends FAULT=SHUT_ORDER", LOST_WAKE_UP)
+
+    def test_a_channel_must_not_reopen_during_a_send(self):
+        self.fails("--assertions sends FAULT=REOPEN_WRITING", WRONG_BYTE)
+
+    def test_credit_must_be_given_after_the_bytes_are_read(self):
+        self.fails("--assertions sends FAULT=LIMIT_ORDER", WRONG_BYTE)
+
+    def test_a_send_must_be_announced_after_it_is_committed(self):
+        self.fails("sends FAULT=ANNOUNCE_ORDER", LOST_WAKE_UP)
+
+    def test_a_sender_must_clear_the_ready_bit_before_it_reads_the_head(self):
+        self.fails("sends FAULT=READY_ORDER", LOST_WAKE_UP)
+
+    def test_an_outbox_that_stops_must_transmit_what_is_left(self):
+        self.fails("sends FAULT=STOP_FLUSH", LOST_WAKE_UP)
+
+    def test_a_trap_must_drain_the_channel(self):
+        self.fails("sends FAULT=DRAIN", "tail>=last")
