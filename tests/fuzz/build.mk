@@ -12,7 +12,7 @@ $(FUZZER_OBJECTS): $(BUILD)/%.o: %.c | $(TEST_HEADERS)
 	$(Q)$(CC) $(TEST_CFLAGS) -c -o $@ $<
 
 # Static, because a round executes it inside an empty root.
-$(FUZZER): $(FUZZER_OBJECTS) $(TEST_OUT)/support/glibc.a | $(SCRIPT_LOADER)
+$(FUZZER): $(FUZZER_OBJECTS) $(TEST_LIBS_GLIBC) | $(SCRIPT_LOADER)
 	$(call step,LD)
 	$(Q)$(CC) -static -pthread -o $@ $^
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A fuzzer of the module's rings and ioctls. main.c starts one round after another, each a process
- * whose every choice follows from the round's seed.
+ * A fuzzer of the module's rings, outboxes and ioctls. main.c starts one round after another, each a
+ * process whose every choice follows from the round's seed.
  *
  * A tame round keeps to the ring's protocol, so the outcome of each entry can be judged, and every
  * entry must end. A wild one also overwrites shared memory at random, and may wreck itself. It
@@ -18,12 +18,14 @@
 #include "guest.h"
 #include "memsc_abi.h"
 #include "seeded.h"
+#include "stream.h"
 
 /* Above the round's limit on descriptors, and kept across exec. */
 enum {
 	DEVICE_FD = 300,
 	SELF_FD,
-	TALLY_FD
+	TALLY_FD,
+	STREAM_FD
 };
 
 /* A round moves between these two. */
@@ -41,7 +43,8 @@ struct tally {
 	bool wild;
 	char failure[256];
 	uint64_t ended[MEMSC_CANCELED + 1]; /* entries, by state */
-	uint64_t rings, ioctls, scribbles, forks, execs, passes, flooded;
+	uint64_t rings, ioctls, scribbles, forks, execs, passes, flooded, deferred;
+	struct stream stream; /* from the round to the supervisor */
 };
 
 extern struct tally *tally;
@@ -73,6 +76,7 @@ enum kind {
 	ANY_FD,
 	POLLED_FD,
 	SOCKET_FD,
+	TCP_FD,
 	UDP_FD,
 	PIPE_FD,
 	LISTENER_FD,
@@ -155,6 +159,10 @@ void program_offer(const char *root, bool offered);
 void program_forget(void);
 int program_prepare(void);
 void program_trap(void);
+
+/* sends.c */
+void sends_run(struct stream *lasting);
+void sends_scribble(void);
 
 /* abuse.c */
 extern unsigned int newest_ring;

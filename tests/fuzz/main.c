@@ -145,6 +145,7 @@ static void turn_knobs(void)
 	set_module_parameter("scan_us", "%lu", ONE_OF(0, 200, 4000));
 	set_module_parameter("enabled", "%s", one_in(24) ? "N" : "Y");
 	set_module_parameter("programs", "%s", one_in(24) ? "N" : "Y");
+	set_module_parameter("sends", "%s", one_in(24) ? "N" : "Y");
 	set_module_parameter("deny", "%s\n", one_in(8) ? "lseek, recvfrom" : "");
 	set_module_parameter("max_workers", "%lu", ONE_OF(2, 4, 16, 64, 64));
 }
@@ -177,10 +178,32 @@ static bool root_is_unmounted(void)
 	return !umount(ROOT);
 }
 
+static void open_stream(void)
+{
+	struct stream *stream = &tally->stream;
+
+	if (!stream_connect(stream, one_in(2) ? "127.0.0.1" : "::1", ONE_OF(0, 0, 0, 16384)))
+		err(1, "cannot connect");
+	fcntl(stream->fd, F_SETFL, O_NONBLOCK);
+	keep_at(STREAM_FD, stream->fd, "the stream");
+	stream->fd = STREAM_FD;
+}
+
+/* However the round has ended, each byte that it was told is sent must arrive. */
+static void check_stream(int peer)
+{
+	struct stream stream = { .fd = -1, .peer = peer, .sent = tally->stream.sent };
+
+	if (!tally->wild && !stream_outlasts_sender(&stream, MEMSC_CHANNEL_BYTES))
+		fail("the round's stream is wrong");
+	stream_close(&stream);
+}
+
 static void run_round(void)
 {
 	uint64_t child_seed;
 	pid_t child;
+	int peer;
 
 	seed_thread(round_seed);
 	tally->wild = one_in(2);
@@ -188,6 +211,8 @@ static void run_round(void)
 	if (mount("fuzz", ROOT, "tmpfs", 0, "size=16m,nr_inodes=256,mode=777"))
 		err(1, "cannot mount %s", ROOT);
 	program_offer(ROOT, true);
+	open_stream();
+	peer = tally->stream.peer;
 	child_seed = random_bits();
 	child = fork();
 	if (child < 0)
@@ -195,15 +220,18 @@ static void run_round(void)
 	setpgid(child, child);
 	if (!child) {
 		seed_thread(child_seed);
+		close(peer);
 		keep_at(DEVICE_FD, open(MEMSC_DEVICE, O_RDWR), MEMSC_DEVICE);
 		round_start(ROOT);
 	}
+	close(STREAM_FD);
 	supervise(child);
 
 	if (*tally->failure)
 		fail(tally->failure);
 	if (takes_signal(SIGCONT, 0))
 		fail("a forbidden call has run");
+	check_stream(peer);
 	program_offer(ROOT, false);
 	if (!comes_true(program_alone_holds_module))
 		fail("the module is still in use");
@@ -222,8 +250,8 @@ static void report(uint64_t seed, uint64_t rounds, uint64_t ns)
 	       ended[MEMSC_CANCELED]);
 	printf("%lu rings, %lu ioctls, %lu scribbles, %lu forks, %lu execs, %lu kills\n",
 	       tally->rings, tally->ioctls, tally->scribbles, tally->forks, tally->execs, kills);
-	printf("%lu passes of programs, %lu of the entries in floods\n", tally->passes,
-	       tally->flooded);
+	printf("%lu passes of programs, %lu of the entries in floods, %lu deferred sends\n",
+	       tally->passes, tally->flooded, tally->deferred);
 }
 
 static __attribute__((noreturn)) void usage(int status)

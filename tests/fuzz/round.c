@@ -220,7 +220,14 @@ static void *own_rings(void *argument)
 	return NULL;
 }
 
-/* Writes to rings whose owners may be unmapping them. */
+static void *defer_sends(void *seed)
+{
+	seed_thread((uintptr_t)seed);
+	sends_run(descendant ? NULL : &tally->stream);
+	return NULL;
+}
+
+/* Writes to rings and outboxes whose owners may be unmapping them. */
 static void *scribble(void *seed)
 {
 	sigjmp_buf recovery;
@@ -232,6 +239,8 @@ static void *scribble(void *seed)
 	for (;;) {
 		for (int left = below(16); left--;)
 			abuse_memory(&ANY_OF(ANY_OF(owners).rings));
+		if (one_in(2))
+			sends_scribble();
 		if (one_in(16))
 			abuse_device();
 		usleep(below(2000));
@@ -251,8 +260,9 @@ static void start(pthread_t *thread, void *(*function)(void *), void *argument)
 static void live(void)
 {
 	unsigned int count = 1 + below(MOST_OWNERS);
-	pthread_t scribbler;
+	pthread_t scribbler, sending;
 
+	start(&sending, defer_sends, (void *)random_bits());
 	if (tally->wild)
 		start(&scribbler, scribble, (void *)random_bits());
 	for (unsigned int i = count; i--;) {
@@ -263,6 +273,7 @@ static void live(void)
 	own_rings(&owners[0]);
 	for (unsigned int i = 1; i < count; i++)
 		pthread_join(owners[i].thread, NULL);
+	pthread_join(sending, NULL);
 	_exit(0);
 }
 
@@ -303,7 +314,8 @@ void round_start(const char *root)
 	world_open_outside();
 	if (chroot(root) || chdir("/") || !make_devices() || !limit(RLIMIT_NOFILE, 128) ||
 	    !limit(RLIMIT_FSIZE, 256 << 10) || !limit(RLIMIT_CORE, 64 << 10) ||
-	    !limit(RLIMIT_AS, 2UL << 30) || setresgid(FIRST_USER, FIRST_USER, FIRST_USER) ||
+	    setrlimit(RLIMIT_AS, &(struct rlimit){ 3UL << 30, RLIM_INFINITY }) ||
+	    setresgid(FIRST_USER, FIRST_USER, FIRST_USER) ||
 	    setresuid(SECOND_USER, FIRST_USER, FIRST_USER) || prctl(PR_SET_DUMPABLE, 1))
 		round_fail("cannot confine the round: %s", strerror(errno));
 	world_map();

@@ -257,6 +257,8 @@ uint64_t world_pick(enum kind kind)
 		return between(FD_EVENT, FD_TCP_LISTENER);
 	case SOCKET_FD:
 		return between(FD_UNIX_STREAM, FD_TCP_LISTENER);
+	case TCP_FD:
+		return ONE_OF(FD_TCP, FD_TCP + 1, FD_TCP_CLIENT);
 	case UDP_FD:
 		return FD_UDP;
 	case PIPE_FD:

@@ -197,7 +197,7 @@ void load_steady(void)
 	}
 }
 
-/* Appends 0, 1, 2 and so on until it is killed, while other calls wait and block. */
+/* Appends 0, 1, 2 and so on until it is killed, while it defers sends and other calls wait. */
 void load_victim(int journal)
 {
 	static const struct timespec long_time = { .tv_sec = 100000 };
@@ -223,6 +223,7 @@ void load_victim(int journal)
 			expect("appending", calls[i], sizeof(*records));
 			totals->confirmed++;
 		}
+		sends_burst(&totals->stream);
 	}
 }
 

@@ -115,6 +115,7 @@ static bool kill_one(void)
 	pid_t victim;
 
 	totals->posted = totals->confirmed = 0;
+	sends_connect(&totals->stream);
 	victim = RUN(load_victim(journal));
 	/* The others are hit while they register, or start their workers. */
 	if (!one_in(4))
@@ -128,6 +129,9 @@ static bool kill_one(void)
 	reap(victim, signal);
 	journal_check(journal);
 	close(journal);
+	wind_watchdog();
+	sends_check(&totals->stream);
+	alarm(0);
 	return totals->posted > totals->confirmed;
 }
 
@@ -144,6 +148,7 @@ static void churn(unsigned int seconds)
 	for (unsigned int cycle = 0; cycle < reloads; cycle++) {
 		for (int i = 0; i < STEADY_PROCESSES; i++)
 			RUN(load_steady());
+		RUN(load_sends());
 		for (int i = 0; i < KILLS_PER_RELOAD; i++) {
 			uint64_t due = began + seconds * 1000000000ULL / kills * ++done;
 			uint64_t now = clock_ns();
@@ -152,13 +157,15 @@ static void churn(unsigned int seconds)
 				usleep((due - now) / 1000);
 			in_flight += kill_one();
 		}
-		stop_all(STEADY_PROCESSES);
+		stop_all(STEADY_PROCESSES + 1);
 		reload();
 	}
 	printf("%lu s: %u reloads, %lu kills (%lu with calls in flight), %lu MiB checked\n",
 	       (clock_ns() - began) / 1000000000, reloads, kills, in_flight, totals->bytes >> 20);
 	printf("the steady load made %lu calls through the module, and trapped %lu\n",
 	       +totals->served, +totals->trapped);
+	printf("%lu sends were deferred\n", +totals->deferred);
+	CHECK(totals->deferred > kills, "too few sends have been deferred");
 	CHECK(totals->served > 9 * totals->trapped, "too few calls have reached the module");
 }
 

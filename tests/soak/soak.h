@@ -8,6 +8,7 @@
 
 #include "guest.h"
 #include "seeded.h"
+#include "stream.h"
 
 #define CHECK(condition, ...)                 \
 	do {                                  \
@@ -17,10 +18,11 @@
 
 /* Shared by all processes. */
 struct totals {
-	atomic_ulong served, trapped, bytes;
+	atomic_ulong served, trapped, deferred, bytes;
 	atomic_bool stop;
 	/* Of the victim's journal: records that it has posted, and that it knows to be written. */
 	atomic_ulong posted, confirmed;
+	struct stream stream; /* from the victim to the parent */
 };
 
 extern struct totals *totals;
@@ -32,5 +34,11 @@ void load_flood(int ready);
 void load_modest(void);
 void load_member(int ready, int go);
 void journal_check(int journal);
+
+/* sends.c */
+void load_sends(void);
+void sends_connect(struct stream *stream);
+void sends_burst(struct stream *stream);
+void sends_check(struct stream *stream);
 
 #endif

@@ -209,14 +209,18 @@ bool stream_arrives(struct stream *stream)
 	return stream->received == stream->sent || complain(stream, 1);
 }
 
-bool stream_ends(struct stream *stream)
+bool stream_outlasts_sender(struct stream *stream, size_t uncounted)
 {
 	long result;
 
-	if (!stream_arrives(stream))
-		return false;
 	do
 		result = stream_read(stream, 0);
-	while (result == -EINTR);
-	return !result || complain(stream, result);
+	while (result > 0 || result == -EINTR);
+	return (!result && stream->received - stream->sent <= uncounted) ||
+	       complain(stream, result);
+}
+
+bool stream_ends(struct stream *stream)
+{
+	return stream_outlasts_sender(stream, 0);
 }

@@ -60,5 +60,7 @@ long stream_read(struct stream *stream, int flags);
 bool stream_arrives(struct stream *stream);
 /* The same, and then the end of the stream. */
 bool stream_ends(struct stream *stream);
+/* The same, for a process that may have died before it counted a send of up to @uncounted bytes. */
+bool stream_outlasts_sender(struct stream *stream, size_t uncounted);
 
 #endif
