@@ -29,6 +29,22 @@ VARIANTS = {
     "musl-stock": [("musl-stock", ALWAYS), ("musl-static", SPIN), ("musl-static", IN_THE_WAY)],
 }
 SCHEDULED = [("musl-static", WITH_WORKER), ("musl-stock", IN_BATCHES), ("musl-static", ON_ONE_CORE)]
+DEFER = ("--sends", "defer")
+# On the sender's own core, bytes stay queued while the program goes on.
+DEFER_IN_THE_WAY = (*DEFER, "--cpus", "1")
+METHODS = ("interpose", "rewrite") if platform.machine() == "x86_64" else ("interpose",)
+# As VARIANTS, with variables. With none, the preload library stays dormant.
+DEFERRING = {
+    "glibc": [
+        ("glibc", DEFER, ()),
+        ("glibc", DEFER_IN_THE_WAY, ()),
+        ("glibc", (*DEFER, *ALWAYS), ()),
+        *(("glibc", DEFER, (("MEMSC_PRELOAD", method),)) for method in METHODS),
+    ],
+    "musl-stock": [("musl-stock", DEFER, ()), ("musl-static", DEFER_IN_THE_WAY, ())],
+}
+IN_THREAD = (("DIFF_IN_THREAD", "1"),)
+WITH_TCP = (("DIFF_TCP", "1"),)
 # These start threads under a filter.
 ORDINARY_THREADS = {
     "a_filter_that_kills_for_ioctl_kills_only_for_the_programs",
@@ -46,6 +62,7 @@ class Outcome:
     readers: set[str]
     sleepers: set[str]
     threads: set[str]
+    sends: list[str]
     complaints: str
 
 
@@ -62,21 +79,25 @@ def outcome(stdout, stderr, directory):
         set(re.findall(r"reads: (\w+)", stderr)),
         {who for who, where in blocked if where not in NEVER_FORWARDED},
         set(re.findall(r"thread: (\w+)", stderr)),
-        re.sub(r"(?m)^(reads|blocked|thread): .*\n", "", stderr),
+        re.findall(r"sends: (.*)", stderr),
+        re.sub(r"(?m)^(reads|blocked|thread|sends): .*\n", "", stderr),
     )
 
 
+def rounds(outcome):
+    text = "".join(f"{line}\n" for line in outcome.transcript)
+    return [part.splitlines() for part in text.removeprefix("-- round\n").split("-- round\n")]
+
+
 @cache
-def run_all(build, program, options, seed, in_thread):
+def run_all(build, program, options, seed, variables):
     """One start serves all of a program's scenarios, because starts are slow in a guest."""
     wrapper = ["memsc", "run", *options, "--"] if options else []
     with tempfile.TemporaryDirectory() as directory:
         done = subprocess.run(
             [*wrapper, PROGRAMS / build / program, "all"],
             cwd=directory,
-            env=os.environ
-            | {"DIFF_SEED": str(seed)}
-            | ({"DIFF_IN_THREAD": "1"} if in_thread else {}),
+            env=os.environ | {"DIFF_SEED": str(seed)} | dict(variables),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -112,7 +133,7 @@ class Differential(unittest.TestCase):
 
     def compare(self, libc, program, scenario, seed=0):
         def run(build, options):
-            return run_all(build, program, options, seed, False)[scenario]
+            return run_all(build, program, options, seed, ())[scenario]
 
         for native, routed, options in self.pairs(libc, VARIANTS[libc], run):
             self.assertEqual(routed.readers, {"worker"}, options)
@@ -122,13 +143,27 @@ class Differential(unittest.TestCase):
 
     def compare_scheduled(self, program, scenario, in_thread, seed=0):
         def run(build, options):
-            return run_all(build, program, options, seed, in_thread)[scenario]
+            return run_all(build, program, options, seed, IN_THREAD if in_thread else ())[scenario]
 
         for _, routed, options in self.pairs("musl-stock", SCHEDULED, run):
             if scenario not in ORDINARY_THREADS:
                 self.assertNotIn("ordinary", routed.threads, options)
             if options == WITH_WORKER:
                 self.assertEqual(routed.readers, {"worker"})
+
+    def compare_deferring(self, libc, program, scenario, seed=0, variables=()):
+        """Each round of each variant must say what the native one does."""
+        native = run_all(libc, program, (), seed, variables)[scenario]
+        self.assertEqual((native.complaints, native.sends), ("", ["trapped"]), "without memsc")
+        (expected,) = rounds(native)
+        for build, options, more in DEFERRING[libc]:
+            routed = run_all(build, program, options, seed, variables + more)[scenario]
+            what = f"{build} {' '.join(options)} {dict(more)}"
+            self.assertEqual(routed.complaints, "", f"{what}, after {routed.transcript[-3:]}")
+            for lines in rounds(routed):
+                self.assert_same_lines(expected, lines, what)
+            self.assertEqual(routed.sends, ["deferred"], what)
+        return expected
 
     def assert_same_lines(self, native, routed, what):
         """Shows only the first difference, which in a long transcript causes the rest."""
@@ -138,22 +173,24 @@ class Differential(unittest.TestCase):
         self.assertEqual(native[near], routed[near], f"{what}, line {at + 1}")
 
 
-def scenarios_of(program, in_thread=False):
+def scenarios_of(program, in_thread=False, deferring=False):
     """A base class that tests each of the program's scenarios on each libc, and scheduled."""
 
     def case(libc, scenario):
-        return lambda self: self.compare(libc, program, scenario)
+        compare = Differential.compare_deferring if deferring else Differential.compare
+        return lambda self: compare(self, libc, program, scenario)
 
     def scheduled(scenario):
         return lambda self: self.compare_scheduled(program, scenario, in_thread)
 
-    names = re.findall(r"(?m)^SCENARIO\((\w+)\)", (SOURCES / f"{program}.c").read_text())
+    source = (SOURCES / f"{program}.c").read_text()
+    names = re.findall(r"(?m)^(?:SCENARIO|IN_ROUNDS)\((\w+)\)", source)
     tests = {
         f"test_{name}_on_{libc.partition('-')[0]}": case(libc, name)
         for name in names
         for libc in VARIANTS
     }
-    if HAS_SCHEDULER:
+    if HAS_SCHEDULER and not deferring:
         tests |= {f"test_{name}_scheduled": scheduled(name) for name in names}
     return type(program, (Differential,), tests)
 
@@ -186,15 +223,30 @@ class Descriptors(scenarios_of("diff_descriptors")):
     pass
 
 
+class Sends(scenarios_of("diff_sends", deferring=True)):
+    pass
+
+
+class SendsAmongTasks(scenarios_of("diff_sends_tasks", deferring=True)):
+    pass
+
+
+class ConfinedSends(scenarios_of("diff_sends_confined", deferring=True)):
+    pass
+
+
 class RandomCalls(Differential):
     """DIFF_SEEDS=FIRST-LAST asks for other sequences."""
 
     time_limit = 3600
 
-    def compare_sequences(self, libc):
+    def seeds(self):
         first, last = map(int, os.environ.get("DIFF_SEEDS", "1-2").split("-"))
+        return range(first, last + 1)
+
+    def compare_sequences(self, libc):
         successes = Counter()
-        for seed in range(first, last + 1):
+        for seed in self.seeds():
             lines = self.compare(libc, "diff_random", "random_calls", seed)
             run_all.cache_clear()
             successes.update(name for name, result, *_ in map(str.split, lines) if int(result) >= 0)
@@ -205,6 +257,14 @@ class RandomCalls(Differential):
 
     def test_random_sequences_on_musl(self):
         self.compare_sequences("musl-stock")
+
+    def test_random_sequences_with_deferred_sends(self):
+        for seed in self.seeds():
+            # Of four seeds in a row, each library gets one with the timer and one without.
+            libc = list(DEFERRING)[seed // 2 % 2]
+            lines = self.compare_deferring(libc, "diff_random", "random_calls", seed, WITH_TCP)
+            self.assertGreater(sum(line.startswith("stream ") for line in lines), 10)
+            run_all.cache_clear()
 
     if HAS_SCHEDULER:
 

@@ -3,23 +3,22 @@
  * Makes a sequence of calls chosen by $DIFF_SEED, none of which can block, and
  * prints each result with a digest of all that the call wrote to memory. With
  * an odd seed, a timer keeps interrupting with a handler that makes calls too.
+ * With $DIFF_TCP, the calls also connect and send, and what has arrived on each
+ * connection is printed at the end.
  */
 #include <stdint.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
-#include <sys/ioctl.h>
-#include <sys/socket.h>
 #include <sys/time.h>
-#include <sys/uio.h>
 
-#include "diff_scenario.h"
+#include "diff_tcp.h"
 
 #define CALLS 1000
 #define FIRST_FD 3
 #define FDS 10
 
 static uint64_t state;
-static bool interrupting;
+static bool interrupting, with_tcp;
 static volatile sig_atomic_t timer_is_set;
 static unsigned char source[4608], sink[4608];
 
@@ -202,6 +201,65 @@ static struct call choose_path_call(void)
 	}
 }
 
+/*
+ * No peer does anything until the end, and no buffer fills. So no result depends
+ * on when bytes arrive. The listener's number is out of the calls' reach.
+ */
+#define LISTENER STDIN_FILENO
+
+static in_port_t ports[CALLS];
+static int connections;
+
+static long connect_anew(void)
+{
+	int fd = MUST(socket(AF_INET, SOCK_STREAM, 0));
+
+	set_option(fd, SOL_SOCKET, SO_SNDBUFFORCE, 16 << 20);
+	connect_to(fd, LISTENER);
+	MUST(fcntl(fd, F_SETFL, O_NONBLOCK));
+	ports[connections++] = address_of(fd).v4.sin_port;
+	return fd;
+}
+
+/* Bytes that differ from send to send show their order. */
+static struct call choose_tcp_call(void)
+{
+	long fd = any_fd(), data = mostly(pattern + below(PERIOD)), size = any_size();
+	long flags = PICK(0, 0, MSG_NOSIGNAL, MSG_DONTWAIT, MSG_MORE);
+	static struct msghdr message = { .msg_iovlen = 2 };
+
+	switch (below(12)) {
+	case 0:
+		return CALL(connect, 0);
+	case 1 ... 4:
+		return CALL(write, fd, data, size);
+	case 5 ... 7:
+		return CALL(sendto, fd, data, size, flags);
+	case 8 ... 9:
+		return CALL(writev, fd, any_vector((unsigned char *)pattern + size), 2);
+	default:
+		message.msg_iov = (struct iovec *)any_vector((unsigned char *)pattern + size);
+		return CALL(sendmsg, fd, (long)&message, flags);
+	}
+}
+
+/* A dormant library defers only through these functions. */
+static long make_tcp_call(long nr, const long *args)
+{
+	switch (nr) {
+	case SYS_write:
+		return write(args[0], (void *)args[1], args[2]);
+	case SYS_sendto:
+		return send(args[0], (void *)args[1], args[2], args[3]);
+	case SYS_writev:
+		return writev(args[0], (void *)args[1], args[2]);
+	case SYS_sendmsg:
+		return sendmsg(args[0], (void *)args[1], args[2]);
+	default:
+		return connect_anew();
+	}
+}
+
 /* Times and inode numbers differ between any two runs. */
 static void keep_stable_fields(void)
 {
@@ -251,7 +309,8 @@ static void make_one_call(void)
 	static const struct itimerval soon = { .it_value.tv_usec = 300 };
 	static struct call (*const families[])(void) = { choose_transfer, choose_transfer,
 							 choose_descriptor_call, choose_path_call };
-	struct call call = families[below(COUNT(families))]();
+	bool on_tcp = with_tcp && below(3);
+	struct call call = on_tcp ? choose_tcp_call() : families[below(COUNT(families))]();
 	const long *args = call.args;
 	long result;
 
@@ -259,15 +318,37 @@ static void make_one_call(void)
 		timer_is_set = true;
 		MUST(setitimer(ITIMER_REAL, &soon, NULL));
 	}
-	result = syscall(call.nr, args[0], args[1], args[2], args[3], args[4], args[5]);
+	result = on_tcp ? make_tcp_call(call.nr, args) :
+			  syscall(call.nr, args[0], args[1], args[2], args[3], args[4], args[5]);
 	if (result == -1)
 		result = -errno;
 	if (call.nr == SYS_fstat || call.nr == OLD_OR_NEW(SYS_lstat, SYS_newfstatat))
 		keep_stable_fields();
 	printf("%s %ld %d %lx\n", call.name, result, broken_pipes,
 	       (unsigned long)digest_and_clear_sink());
-	if (result >= 0)
+	if (result >= 0 && (!on_tcp || call.nr == SYS_connect))
 		syscall(SYS_close_range, FIRST_FD + FDS, ~0U, 0);
+}
+
+static void show_streams(void)
+{
+	int peers[CALLS];
+	long size;
+
+	MUST(syscall(SYS_close_range, FIRST_FD, ~0U, 0));
+	for (int i = 0; i < connections; i++) {
+		union address peer;
+		int fd = MUST(accept(LISTENER, &peer.any, &(socklen_t){ sizeof(peer) })), at = 0;
+
+		while (ports[at] != peer.v4.sin_port)
+			ASSURE(++at < connections);
+		ports[at] = 0;
+		peers[at] = fd;
+	}
+	for (int i = 0; i < connections; i++)
+		while ((size = MUST(recv(peers[i], sink, sizeof(sink), MSG_WAITALL))))
+			printf("stream %d %ld %lx\n", i, size,
+			       (unsigned long)digest_and_clear_sink());
 }
 
 SCENARIO(random_calls)
@@ -279,10 +360,21 @@ SCENARIO(random_calls)
 	interrupting = state % 2;
 	for (size_t i = 0; i < sizeof(source); i++)
 		source[i] = below(256);
+	with_tcp = getenv("DIFF_TCP");
+	if (with_tcp) {
+		close(LISTENER);
+		ASSURE(listen_on_loopback(AF_INET) == LISTENER);
+	}
 	handle(SIGPIPE, on_sigpipe, 0);
 	handle(SIGALRM, on_timer, SA_RESTART);
 	for (int calls = 0; calls < CALLS; calls++)
 		make_one_call();
 	set_blocked(SIGALRM, true);
-	prove_forwarding();
+	if (!with_tcp) {
+		prove_forwarding();
+		return;
+	}
+	show_streams();
+	device = MUST(open(MEMSC_DEVICE, O_RDWR));
+	print_line(STDERR_FILENO, "sends: %s", deferred_sends(-1) ? "deferred" : "trapped");
 }

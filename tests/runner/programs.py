@@ -44,6 +44,7 @@ SLOW = {
     "host/test_vm_options": [],
     "host/test_three_cpus": ["{build}/tests/host/placement"],
     "host/test_bench_simulated": [],
+    "host/test_sends_auto": ["lockstep-qemu", "test-helpers"],
     "host/test_vm_lockstep": ["lockstep-qemu"],
     "cli/test_bench_servers": ["bench-programs"],
 }
