@@ -170,6 +170,31 @@ void memsc_route_thread_exit(struct memsc_thread *thread)
 	memsc_stop_forwarding(thread);
 }
 
+/*
+ * A server that has dropped root needs a worker with its new identity, and may
+ * be about to forbid new threads. The first call finds that the old worker no
+ * longer fits, and the second replaces it.
+ */
+static void renew_worker(struct memsc_thread *thread)
+{
+	static const long no_args[6];
+	long result;
+
+	if (memsc_config.threads || (!memsc_config.always && thread->mode == MEMSC_MODE_TRAP))
+		return;
+	for (int i = 0; i < 2; i++)
+		memsc_route(thread, __NR_getppid, no_args, 0, &result);
+}
+
+static void before_limit(struct memsc_thread *thread, int resource)
+{
+	/* Above a lowered limit, the device takes none of the program's numbers. */
+	if (resource == RLIMIT_NOFILE && will_forward())
+		memsc_keep_device();
+	else if (resource == RLIMIT_NPROC)
+		renew_worker(thread);
+}
+
 static void before_call(struct memsc_thread *thread, long nr, const long args[6])
 {
 	switch (nr) {
@@ -201,14 +226,12 @@ static void before_call(struct memsc_thread *thread, long nr, const long args[6]
 		if (memsc_readable((const void *)args[0]))
 			memsc_route_before_clone(thread, *(const __u64 *)args[0]);
 		break;
-	/* Above a lowered limit, the device takes none of the program's numbers. */
 	case __NR_setrlimit:
-		if ((int)args[0] == RLIMIT_NOFILE && will_forward())
-			memsc_keep_device();
+		before_limit(thread, (int)args[0]);
 		break;
 	case __NR_prlimit64:
-		if ((int)args[1] == RLIMIT_NOFILE && args[2] && will_forward())
-			memsc_keep_device();
+		if (args[2])
+			before_limit(thread, (int)args[1]);
 		break;
 	default:
 		if (memsc_confines(nr))

@@ -13,6 +13,10 @@
 #define ENDLESS_BACKOFF __INT_MAX__
 /* After this many calls without a back-off, the next one is short again. */
 #define GOOD_RUN 16
+/* Each call after a misfit asks for a new worker. After this many, none can be had. */
+#define MOST_MISFITS 8
+
+_Static_assert(MEMSC_REVIEW_CALLS <= __SHRT_MAX__, "last_misfit holds a count of calls");
 
 unsigned int memsc_unconfined_reason = MEMSC_TRAP_UNCONFINED;
 
@@ -36,8 +40,17 @@ void memsc_policy_back_off(struct memsc_thread *thread, unsigned int reason)
 	thread->until_review = 0;
 }
 
+static bool keeps_misfitting(struct memsc_thread *thread)
+{
+	thread->misfits = thread->last_misfit == thread->until_review + 1 ? thread->misfits + 1 : 1;
+	thread->last_misfit = (short)thread->until_review;
+	return thread->misfits == MOST_MISFITS;
+}
+
 void memsc_policy_bounced(struct memsc_thread *thread, unsigned int reason)
 {
+	if (reason == MEMSC_BOUNCE_CONTEXT && keeps_misfitting(thread))
+		reason = MEMSC_BOUNCE_NO_WORKER;
 	switch (reason) {
 	case MEMSC_BOUNCE_FILE:
 	case MEMSC_BOUNCE_WOULD_BLOCK:

@@ -49,6 +49,9 @@ struct memsc_thread {
 	unsigned int shard;
 	unsigned int holder; /* its number among those that defer sends */
 	bool uses_device;
+	/* The calls in a row that no worker has fitted, and @until_review at the last. */
+	unsigned char misfits;
+	short last_misfit;
 	struct memsc_flight *volatile flight;
 	struct memsc_client ring;
 };

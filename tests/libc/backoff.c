@@ -62,6 +62,22 @@ TEST(a_bounce_of_one_call_causes_no_backoff)
 	EXPECT_EQ(0, backoff_after(MEMSC_BOUNCE_FILE));
 }
 
+TEST(only_misfits_in_a_row_cause_a_backoff)
+{
+	memsc_policy_review(&thread);
+	for (int i = 0; i < 3 * MOST_MISFITS; i++) {
+		thread.until_review -= 2;
+		memsc_policy_bounced(&thread, MEMSC_BOUNCE_CONTEXT);
+	}
+	for (int i = 1; i < MOST_MISFITS; i++) {
+		EXPECT_EQ(0, thread.backoff);
+		thread.until_review--;
+		memsc_policy_bounced(&thread, MEMSC_BOUNCE_CONTEXT);
+	}
+	EXPECT_EQ(SHORTEST_BACKOFF, thread.backoff);
+	EXPECT_EQ(MEMSC_BOUNCE_NO_WORKER, thread.backoff_reason);
+}
+
 TEST(forwarding_resumes_soon_after_a_core_is_free_again)
 {
 	for (int busy = 1; busy < 1000000; busy *= 3) {

@@ -8,6 +8,8 @@
 #include <pthread.h>
 #include <sched.h>
 #include <sys/file.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/time.h>
@@ -397,6 +399,36 @@ TEST(an_unseen_filter_that_answers_enotty_costs_no_descriptors)
 TEST(an_unseen_filter_that_answers_ebadf_costs_no_descriptors)
 {
 	EXPECT_EQ(1, descriptors_after_unseen_filter(EBADF));
+}
+
+static void forbid_threads(void)
+{
+	if (setrlimit(RLIMIT_NPROC, &(struct rlimit){ 0, 0 }))
+		abort();
+}
+
+TEST(a_server_that_drops_root_and_then_forbids_threads_still_forwards)
+{
+	make_calls(1);
+	ASSERT_EQ(0, setuid(65534));
+	ASSERT_EQ(0, prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+	forbid_threads();
+	start_counting();
+	make_calls(1000);
+	EXPECT_EQ(1000, counted(MEMSC_FORWARDED));
+}
+
+TEST(a_thread_whose_worker_cannot_be_replaced_backs_off)
+{
+	ASSERT_EQ(0, setuid(65534));
+	make_calls(1);
+	forbid_threads();
+	ASSERT_EQ(0, prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+	start_counting();
+	make_calls(3000);
+	EXPECT_EQ(0, counted(MEMSC_FORWARDED));
+	EXPECT_GT(50, counted(MEMSC_BOUNCE_CONTEXT));
+	EXPECT_LT(2950, counted(MEMSC_BOUNCE_NO_WORKER));
 }
 
 TEST_HARNESS_MAIN
