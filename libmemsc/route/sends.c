@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "sends.h"
 
+#include <asm/resource.h>
 #include <errno.h>
 
 #include "config.h"
@@ -9,6 +10,7 @@
 #include "hooks.h"
 #include "outbox.h"
 #include "start.h"
+#include "status.h"
 
 /* The kernel's headers leave these to the C library. */
 #define KERNEL_MSG_DONTWAIT 0x40
@@ -308,6 +310,26 @@ static void prepare(void)
 	__atomic_clear(&starting, __ATOMIC_RELEASE);
 }
 
+/*
+ * The outbox would count against the new limit, and may be larger than all of it.
+ * It has to stay if another thread could be using it. The module transmits what is queued.
+ */
+static __attribute__((noinline)) void before_space_limit(const struct memsc_thread *thread)
+{
+	struct memsc_status status;
+	unsigned long mask;
+
+	if (thread->suspended || !load(outbox) || !memsc_gate_enter_masked(&mask))
+		return;
+	memsc_retire_workers();
+	memsc_status_read(&status);
+	if (status.alone && outbox && !memsc_trap(__NR_munmap, outbox, sizeof(*outbox))) {
+		store(outbox, 0);
+		set_deferring(is_asked_for());
+	}
+	memsc_gate_leave_masked(mask);
+}
+
 void memsc_sends_before(const struct memsc_thread *thread, long nr, const long args[6])
 {
 	switch (nr) {
@@ -323,6 +345,14 @@ void memsc_sends_before(const struct memsc_thread *thread, long nr, const long a
 	case __NR_close_range:
 	case __NR_unshare:
 		memsc_sends_revoke();
+		break;
+	case __NR_setrlimit:
+		if ((int)args[0] == RLIMIT_AS)
+			before_space_limit(thread);
+		break;
+	case __NR_prlimit64:
+		if ((int)args[1] == RLIMIT_AS && args[2])
+			before_space_limit(thread);
 		break;
 	default:
 		break;

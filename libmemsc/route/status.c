@@ -24,11 +24,14 @@ static unsigned long parse_hex(const char *at)
 static bool parse_line(const char *line, struct memsc_status *status)
 {
 	const char *tracer = memsc_after(line, "TracerPid:");
+	const char *threads = memsc_after(line, "Threads:");
 	const char *caught = memsc_after(line, "SigCgt:");
 	const char *seccomp = memsc_after(line, "Seccomp:");
 
 	if (tracer)
 		status->traced = parse_hex(tracer);
+	if (threads)
+		status->alone = parse_hex(threads) == 1;
 	if (caught)
 		status->caught = parse_hex(caught);
 	if (seccomp)
@@ -66,6 +69,7 @@ void memsc_status_read(struct memsc_status *status)
 	bool complete = false;
 
 	status->traced = false;
+	status->alone = false;
 	status->caught = ~0UL;
 	if (fd >= 0) {
 		complete = parse_file(fd, status);

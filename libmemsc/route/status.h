@@ -8,6 +8,7 @@
 struct memsc_status {
 	bool filtered; /* by seccomp */
 	bool traced;
+	bool alone; /* it is known to be its process's only thread */
 	unsigned long caught; /* bit n: signal n + 1 may have a handler */
 };
 

@@ -78,6 +78,38 @@ IN_ROUNDS(a_server_drops_root_between_its_sends)
 	finish(&link);
 }
 
+static void limit_space_and_allocate(struct link *link)
+{
+	const struct rlimit limit = { 256 << 20, RLIM_INFINITY };
+
+	put(link, 5);
+	MUST(setrlimit(RLIMIT_AS, &limit));
+	SHOW(mmap(NULL, 64 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
+	put(link, 5);
+}
+
+/* The outbox alone is larger than that limit. */
+IN_ROUNDS(a_server_and_its_child_limit_their_address_space)
+{
+	struct link link = deferring_link();
+	pid_t child;
+
+	IN_CHILD(child)
+		limit_space_and_allocate(&link);
+	show_end(child);
+	link.sent += 10;
+	limit_space_and_allocate(&link);
+	finish(&link);
+
+	MUST(setrlimit(RLIMIT_AS, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY }));
+	link = new_link();
+	for (int i = 0; i < 20; i++)
+		put(&link, 5);
+	DEFERS(link.near, 1)
+		put(&link, 5);
+	finish(&link);
+}
+
 /* Where there are no keys, the page stays an ordinary one. */
 IN_ROUNDS(a_server_has_protection_keys)
 {
