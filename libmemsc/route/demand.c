@@ -23,8 +23,7 @@
 
 static int calls = CALLS_BETWEEN_LOOKS - CALLS_BEFORE_FIRST_LOOK;
 
-/* Held for a look, and guards the rest. A thread that finds it held does not look. */
-static bool looking;
+/* Two threads that look at once can only misjudge the load. */
 static long wall_ns, cpu_ns, calls_since_sample;
 
 static long read_clock(int clock)
@@ -43,17 +42,21 @@ static bool is_tcp(int fd)
 	return protocol == KERNEL_IPPROTO_TCP;
 }
 
+static long advance(long *sample, int clock)
+{
+	long now = read_clock(clock);
+
+	return now - __atomic_exchange_n(sample, now, __ATOMIC_RELAXED);
+}
+
 /* Since the last time that this was asked. */
 static bool has_been_busy(void)
 {
-	long wall = read_clock(KERNEL_CLOCK_MONOTONIC) - wall_ns;
-	long cpu = read_clock(KERNEL_CLOCK_PROCESS_CPUTIME) - cpu_ns;
-	bool busy = wall <= calls_since_sample * LONGEST_GAP_NS && cpu >= wall / 100 * BUSY_PERCENT;
+	long wall = advance(&wall_ns, KERNEL_CLOCK_MONOTONIC);
+	long cpu = advance(&cpu_ns, KERNEL_CLOCK_PROCESS_CPUTIME);
+	long count = __atomic_exchange_n(&calls_since_sample, 0, __ATOMIC_RELAXED);
 
-	wall_ns += wall;
-	cpu_ns += cpu;
-	calls_since_sample = 0;
-	return busy;
+	return wall > 0 && wall <= count * LONGEST_GAP_NS && cpu >= wall / 100 * BUSY_PERCENT;
 }
 
 static enum memsc_demand look(int fd, bool asked)
@@ -75,16 +78,15 @@ static enum memsc_demand look(int fd, bool asked)
 /* The send stands for the whole back-off, which was about as long as the next will be. */
 enum memsc_demand memsc_demand(const struct memsc_thread *thread, int fd)
 {
-	enum memsc_demand demand;
+	int count;
 
 	if (memsc_config.sends == MEMSC_SENDS_DEFER)
 		return look(fd, true);
-	if (__atomic_add_fetch(&calls, thread->next_backoff, __ATOMIC_RELAXED) <
-		    CALLS_BETWEEN_LOOKS ||
-	    __atomic_test_and_set(&looking, __ATOMIC_ACQUIRE))
+	count = __atomic_add_fetch(&calls, thread->next_backoff, __ATOMIC_RELAXED);
+	if (count < CALLS_BETWEEN_LOOKS ||
+	    !__atomic_compare_exchange_n(&calls, &count, 0, false, __ATOMIC_RELAXED,
+					 __ATOMIC_RELAXED))
 		return MEMSC_DEMAND_UNKNOWN;
-	calls_since_sample += __atomic_exchange_n(&calls, 0, __ATOMIC_RELAXED);
-	demand = look(fd, false);
-	__atomic_clear(&looking, __ATOMIC_RELEASE);
-	return demand;
+	__atomic_add_fetch(&calls_since_sample, count, __ATOMIC_RELAXED);
+	return look(fd, false);
 }

@@ -46,11 +46,8 @@ struct message {
 
 bool memsc_deferring;
 
-static const char *trigger_pages;
+static void *trigger_pages, *outbox;
 static unsigned int trigger_position;
-static struct memsc_outbox *outbox;
-/* Held to set those two pointers. A thread that finds it held sends directly. */
-static bool starting;
 
 /* Holders are numbered as they appear. Those up to @last_revoked are void. */
 static unsigned int last_holder, last_revoked;
@@ -121,43 +118,56 @@ static unsigned int explain(int answer)
 	return answer == -EBUSY ? MEMSC_TRAP_DIRECT : MEMSC_TRAP_NO_CHANNEL;
 }
 
-static unsigned int map_trigger(void)
+/*
+ * Stores a new mapping's address, unless another thread has been first. A lock
+ * in place of this would stay held in a child that is forked meanwhile.
+ */
+static bool publish(void **place, void *mapping, size_t size)
 {
-	const char *pages = trigger_pages;
-	unsigned int reason = pages ? 0 : memsc_start_trigger(&pages);
+	void *none = 0;
 
-	__atomic_store_n(&trigger_pages, pages, __ATOMIC_RELEASE);
-	return reason;
-}
-
-static int send_request(struct memsc_thread *thread, struct memsc_grant *grant)
-{
-	int answer = -EBUSY;
-
-	/* A filter for all threads waits for those inside, and then revokes their numbers. */
+	if (__atomic_compare_exchange_n(place, &none, mapping, false, __ATOMIC_ACQ_REL,
+					__ATOMIC_ACQUIRE))
+		return true;
 	if (memsc_gate_enter()) {
-		if (thread->holder <= load(last_revoked))
-			thread->holder = __atomic_add_fetch(&last_holder, 1, __ATOMIC_RELAXED);
-		grant->holder = thread->holder;
-		answer = memsc_outbox_request(trigger_pages, &trigger_position, grant);
+		memsc_trap(__NR_munmap, mapping, size);
 		memsc_gate_leave();
 	}
-	return answer;
+	return false;
+}
+
+static unsigned int map_trigger(void)
+{
+	unsigned int reason;
+	void *pages;
+
+	if (__atomic_load_n(&trigger_pages, __ATOMIC_ACQUIRE))
+		return 0;
+	reason = memsc_start_trigger(&pages);
+	if (!reason)
+		publish(&trigger_pages, pages, MEMSC_TRIGGER_PAGES * MEMSC_TRIGGER_PAGE_SIZE);
+	return reason;
 }
 
 /* The module maps the outbox when it is first asked. */
-static unsigned int first_request(struct memsc_thread *thread, struct memsc_grant *grant)
+static unsigned int send_request(struct memsc_thread *thread, struct memsc_grant *grant)
 {
-	unsigned int reason;
+	bool first = !grant->outbox;
+	int answer;
 
-	if (__atomic_test_and_set(&starting, __ATOMIC_ACQUIRE))
+	/* A filter for all threads waits for those inside, and then revokes their numbers. */
+	if (!memsc_gate_enter())
+		return MEMSC_BOUNCE_SECCOMP;
+	if (thread->holder <= load(last_revoked))
+		thread->holder = __atomic_add_fetch(&last_holder, 1, __ATOMIC_RELAXED);
+	grant->holder = thread->holder;
+	answer = memsc_outbox_request(load(trigger_pages), &trigger_position, grant);
+	memsc_gate_leave();
+
+	if (first && grant->outbox &&
+	    !publish(&outbox, (void *)(unsigned long)grant->outbox, sizeof(struct memsc_outbox)))
 		return MEMSC_TRAP_DIRECT;
-	grant->outbox = (unsigned long)outbox;
-	reason = map_trigger() ?: explain(send_request(thread, grant));
-	__atomic_store_n(&outbox, (struct memsc_outbox *)(unsigned long)grant->outbox,
-			 __ATOMIC_RELEASE);
-	__atomic_clear(&starting, __ATOMIC_RELEASE);
-	return reason;
+	return explain(answer);
 }
 
 /* Asks for the descriptor's channel, with room for @size bytes. Returns 0, or why not. */
@@ -168,13 +178,10 @@ static __attribute__((noinline)) unsigned int request(struct memsc_thread *threa
 		.outbox = (unsigned long)__atomic_load_n(&outbox, __ATOMIC_ACQUIRE),
 		.fd = fd,
 		.flags = is_asked_for() ? MEMSC_GRANT_ALWAYS : 0,
-		.size = size < MEMSC_CHANNEL_BYTES ? size : MEMSC_CHANNEL_BYTES,
+		.size = size,
 	};
-	unsigned int reason = MEMSC_BOUNCE_SECCOMP;
+	unsigned int reason = map_trigger() ?: send_request(thread, &grant);
 
-	if (!memsc_gate_closed())
-		reason = grant.outbox ? explain(send_request(thread, &grant)) :
-					first_request(thread, &grant);
 	if (!reason)
 		set_deferring(true);
 	if (reason != MEMSC_BOUNCE_FILE && reason != MEMSC_TRAP_DIRECT)
@@ -264,7 +271,7 @@ unsigned int memsc_sends_offer(struct memsc_thread *thread, long nr, const long 
 		/* A host prepares for a deferred send only if it has seen memsc_deferring. */
 		if (!is_asked_for())
 			return MEMSC_TRAP_DIRECT;
-		box = outbox;
+		box = __atomic_load_n(&outbox, __ATOMIC_ACQUIRE);
 	}
 	if (memsc_unlikely(!holds(thread, box, send.fd))) {
 		unsigned int reason = acquire(thread, box, send.fd);
@@ -300,16 +307,6 @@ static void before_close(int fd)
 		store(channel->holder, 0);
 }
 
-/* The trigger pages go on working where /dev/memsc is out of reach. */
-static void prepare(void)
-{
-	if (memsc_config.sends == MEMSC_SENDS_DIRECT || load(trigger_pages) ||
-	    __atomic_test_and_set(&starting, __ATOMIC_ACQUIRE))
-		return;
-	map_trigger();
-	__atomic_clear(&starting, __ATOMIC_RELEASE);
-}
-
 /*
  * The outbox would count against the new limit, and may be larger than all of it.
  * It has to stay if another thread could be using it. The module transmits what is queued.
@@ -323,7 +320,7 @@ static __attribute__((noinline)) void before_space_limit(const struct memsc_thre
 		return;
 	memsc_retire_workers();
 	memsc_status_read(&status);
-	if (status.alone && outbox && !memsc_trap(__NR_munmap, outbox, sizeof(*outbox))) {
+	if (status.alone && outbox && !memsc_trap(__NR_munmap, outbox, sizeof(struct memsc_outbox))) {
 		store(outbox, 0);
 		set_deferring(is_asked_for());
 	}
@@ -357,8 +354,9 @@ void memsc_sends_before(const struct memsc_thread *thread, long nr, const long a
 	default:
 		break;
 	}
-	if (memsc_confines(nr) && !thread->suspended)
-		prepare();
+	/* The trigger pages go on working where /dev/memsc is out of reach. */
+	if (memsc_confines(nr) && !thread->suspended && memsc_config.sends != MEMSC_SENDS_DIRECT)
+		map_trigger();
 }
 
 void memsc_sends_revoke(void)

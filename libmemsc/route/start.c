@@ -171,7 +171,7 @@ void memsc_keep_device(void)
 	memsc_gate_leave_masked(mask);
 }
 
-static unsigned int map_trigger(const char **pages)
+static unsigned int map_trigger(void **pages)
 {
 	long fd = memsc_trap(__NR_openat, AT_FDCWD, MEMSC_DEVICE, O_RDWR | O_CLOEXEC | O_NOCTTY);
 	long address;
@@ -183,11 +183,11 @@ static unsigned int map_trigger(const char **pages)
 	memsc_trap(__NR_close, fd);
 	if (memsc_failed(address))
 		return MEMSC_TRAP_NO_CHANNEL;
-	*pages = (const char *)address;
+	*pages = (void *)address;
 	return 0;
 }
 
-unsigned int memsc_start_trigger(const char **pages)
+unsigned int memsc_start_trigger(void **pages)
 {
 	unsigned int reason;
 	unsigned long mask;

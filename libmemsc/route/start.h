@@ -19,7 +19,7 @@ memsc_hidden bool memsc_filters_allow_start(void);
 memsc_hidden void memsc_keep_device(void);
 
 /* Maps the trigger pages, and stores their address. Returns 0, or why it has not. */
-memsc_hidden unsigned int memsc_start_trigger(const char **pages);
+memsc_hidden unsigned int memsc_start_trigger(void **pages);
 
 /* Before the program starts: what would keep all its sends from being deferred, or 0. */
 memsc_hidden unsigned int memsc_sends_obstacle(void);
