@@ -320,7 +320,8 @@ static __attribute__((noinline)) void before_space_limit(const struct memsc_thre
 		return;
 	memsc_retire_workers();
 	memsc_status_read(&status);
-	if (status.alone && outbox && !memsc_trap(__NR_munmap, outbox, sizeof(struct memsc_outbox))) {
+	if (status.alone && outbox &&
+	    !memsc_trap(__NR_munmap, outbox, sizeof(struct memsc_outbox))) {
 		store(outbox, 0);
 		set_deferring(is_asked_for());
 	}

@@ -17,17 +17,6 @@ static __attribute__((constructor)) void load_patient(void)
 	load_script("patient");
 }
 
-static void set_parameter(const char *name, const char *value)
-{
-	char path[80];
-	int fd;
-
-	snprintf(path, sizeof(path), "/sys/module/memsc/parameters/%s", name);
-	fd = MUST(open(path, O_WRONLY));
-	put(fd, value);
-	close(fd);
-}
-
 static gid_t device_group(void)
 {
 	struct stat device;
