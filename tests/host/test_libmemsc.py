@@ -58,7 +58,8 @@ class Symbols(unittest.TestCase):
         names = declared() | set(re.findall(r"(?m)^MEMSC_KFUNC .*?(memsc_\w+)\(", for_programs))
         # Only the kernel's build of a program begins a pass itself.
         names.remove("memsc_pass_begin")
-        self.assertEqual(exported, {f"{name}@@MEMSC_1.0" for name in names})
+        later = {"memsc_register_flags", "memsc_ring_create_flags"}
+        self.assertEqual(exported, {f"{name}@@MEMSC_1.{int(name in later)}" for name in names})
 
     def test_the_archive_keeps_to_its_prefix(self):
         names = output("nm", "-g", "--defined-only", "-j", BUILD / "lib/libmemsc.a").split()

@@ -12,7 +12,12 @@ INDIRECT = re.compile(r"__x86_indirect_thunk|\b(call|jmp)q? +\*")
 # These inline vfs_poll(), whose target the kernel has marked as one.
 POLLING = {"memsc_call_would_block", "memsc_park_run", "memsc_await_run"}
 # The kernel's own macros make these, to call each probe of a tracepoint.
-TRACING = {"__traceiter_memsc_call", "__traceiter_memsc_bounce"}
+TRACING = {"__traceiter_memsc_call", "__traceiter_memsc_bounce", "__traceiter_memsc_send"}
+# A socket's original operations, and its protocol's test for room, are in the kernel's own tables.
+HOOKED = "connect getsockopt ioctl listen release sendmsg sendmsg_locked setsockopt"
+SENDS = [*(f"hooked_{name}" for name in HOOKED.split()), *2 * ["hooked_shutdown"], "memsc_tcp_room"]
+# This calls functions of the module.
+SENDS += ["for_each_socket"]
 # vfs_poll() again; bpf_prog_run(), with and without statistics; dst_mtu() and skb_orphan().
 PROGRAMS = ["await_files", *2 * ["call_program"], *2 * ["memsc_udp_send"]]
 
@@ -34,7 +39,8 @@ class Module(unittest.TestCase):
         for kernel in "6.1", "6.12", "latest":
             with self.subTest(kernel):
                 found = functions_with_indirect_calls(BUILD / f"kmod/{kernel}/memsc.ko")
-                expected = [*POLLING, *TRACING, *(PROGRAMS if kernel != "6.1" else [])]
+                expected = [*POLLING, *TRACING, *SENDS]
+                expected += PROGRAMS if kernel != "6.1" else ["hooked_sendpage"]
                 self.assertCountEqual(found, expected)
 
     def test_no_check_relies_on_a_barrier_that_is_empty_on_arm64(self):
