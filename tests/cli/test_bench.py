@@ -57,7 +57,9 @@ class Reports(Case):
     def test_every_benchmark_runs_and_reports_complete_rows(self):
         names = benchmarks() - server_benchmarks()
         before = scratch_directories()
-        report = self.report(*names, variables={"TMPDIR": ext4_directory()})
+        # Unless its backend is named, libmemsc makes the calls that a slow guest spaces out itself.
+        variables = {"TMPDIR": ext4_directory(), "MEMSC_BACKEND": "kmod"}
+        report = self.report(*names, variables=variables)
         self.assertEqual(scratch_directories(), before)
         self.assertEqual((report["version"], report["quick"]), (1, True))
         self.assertEqual({row["benchmark"] for row in report["skipped"]}, {"siblings"})
