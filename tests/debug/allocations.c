@@ -7,7 +7,7 @@
 #include <poll.h>
 #include <sys/uio.h>
 
-#include "../kmod/raw.h"
+#include "../kmod/sends.h"
 #include "../prog/script/load.h"
 #include "../prog/script/script.h"
 #include "guest.h"
@@ -50,7 +50,7 @@ static const char *countdown_of(pid_t thread)
 {
 	static char path[64];
 
-	snprintf(path, sizeof(path), "/proc/self/task/%d/fail-nth", thread);
+	snprintf(path, sizeof(path), "/proc/%d/fail-nth", thread);
 	return path;
 }
 
@@ -377,6 +377,95 @@ TEST(opening_and_running_a_program)
 	holders = 1;
 	EXPECT_GE(fail_each(run_program, false), 10);
 	EXPECT_GE(fail_each(run_program, true), 4);
+}
+
+static bool grant(unsigned int nth, unsigned int by_trigger)
+{
+	struct memsc_grant request = { .flags = MEMSC_GRANT_ALWAYS, .holder = STREAM_HOLDER };
+	unsigned int position = 0;
+	const char *pages;
+	bool failed;
+	long result;
+
+	begin_sends();
+	begin_trial(IPV6, 0);
+	pages = mmap(NULL, MEMSC_TRIGGER_PAGES * MEMSC_TRIGGER_PAGE_SIZE, PROT_READ, MAP_SHARED,
+		     stream_device, 0);
+	request.fd = STREAM->fd;
+	arm(gettid(), nth);
+	do
+		result = by_trigger ? memsc_outbox_request(pages, &position, &request) :
+				      stream_ask(STREAM);
+	while (result == MEMSC_BOUNCE_CROWDED);
+	failed = disarm(gettid());
+	if (by_trigger)
+		stream_outbox = (void *)request.outbox;
+	if (result != MEMSC_BOUNCE_NO_WORKER || !failed)
+		expect("a request", result, 0, failed, -ENOMEM);
+	expect("a send", stream_send(STREAM, SOME), SOME, false, 0);
+	AWAIT(sender_transmits(STREAM));
+	return failed;
+}
+
+static bool grow_channel(unsigned int nth, unsigned int flags)
+{
+	struct memsc_grant small = { .flags = flags, .holder = STREAM_HOLDER };
+	bool failed;
+	long result;
+
+	begin_sends();
+	begin_trial(IPV4, 0);
+	small.fd = STREAM->fd;
+	do {
+		AWAIT(!ioctl(stream_device, MEMSC_IOC_GRANT, &small));
+		stream_outbox = (void *)small.outbox;
+	} while (!stream_commit(STREAM, SOME));
+	arm(gettid(), nth);
+	AWAIT((result = stream_ask(STREAM)) != MEMSC_BOUNCE_CROWDED);
+	failed = disarm(gettid());
+	if (result != MEMSC_BOUNCE_NO_WORKER || !failed)
+		expect("growing", result, 0, failed, -ENOMEM);
+	AWAIT(sender_transmits(STREAM));
+	return failed;
+}
+
+TEST_F_TIMEOUT(module, granting_a_channel, 100)
+{
+	EXPECT_GE(fail_each(grant, false), 15);
+	EXPECT_GE(fail_each(grant, true), 10);
+	EXPECT_GE(fail_each(grow_channel, MEMSC_GRANT_ALWAYS), 7);
+}
+
+/* The review transmits what has waited too long, and its allocations cannot be failed from here. */
+static bool transmit(unsigned int nth, unsigned int by_sender)
+{
+	pid_t thread = by_sender ? scanner() : gettid();
+	bool failed, late;
+
+	begin_sends();
+	begin_trial(IPV4, 0);
+	REQUIRE(!set_option(STREAM->fd, SOL_SOCKET, SO_SNDBUF, 4 * MEMSC_CHANNEL_BYTES));
+	do {
+		arm(thread, by_sender ? nth : 0);
+		stream_queue(STREAM, MEMSC_CHANNEL_BYTES / 4);
+		if (by_sender) {
+			stream_announce(STREAM);
+		} else {
+			arm(thread, nth);
+			get_option(STREAM->fd, SOL_TCP, TCP_NODELAY);
+		}
+		AWAIT(!stream_queued(STREAM));
+		late = !stream_is_open(STREAM);
+		failed = disarm(thread);
+		REQUIRE(stream_arrives(STREAM));
+	} while (late && !failed);
+	return failed;
+}
+
+TEST(transmitting_loses_no_byte)
+{
+	EXPECT_GE(fail_each(transmit, false), 1);
+	EXPECT_GE(fail_each(transmit, true), 1);
 }
 
 TEST_HARNESS_MAIN
