@@ -44,7 +44,7 @@ static const struct file_lock_operations lock_operations = {
 	.fl_release_private = lock_dropped,
 };
 
-static bool set_lock(struct file *file, fl_owner_t owner, unsigned char type);
+static int set_lock(struct file *file, fl_owner_t owner, unsigned char type);
 
 /* Passes a lock from lock_gives_way() to remove_lock(), which the same thread calls next. */
 static struct {
@@ -83,11 +83,12 @@ static const struct lock_manager_operations manager_operations = {
 	.lm_expire_lock = remove_lock,
 };
 
-/* True if the lock is a new one, and has not been merged with one of the program's. */
-static bool set_lock(struct file *file, fl_owner_t owner, unsigned char type)
+/* Returns 0 if the lock is a new one, and has not been merged with one of the program's, or -errno. */
+static int set_lock(struct file *file, fl_owner_t owner, unsigned char type)
 {
 	struct request request = {};
 	struct file_lock *lock = &request.lock;
+	int error;
 
 	locks_init_lock(lock);
 	compat_lock_field(lock, owner) = owner;
@@ -98,7 +99,10 @@ static bool set_lock(struct file *file, fl_owner_t owner, unsigned char type)
 	lock->fl_end = OFFSET_MAX;
 	lock->fl_ops = &lock_operations;
 	lock->fl_lmops = &manager_operations;
-	return !posix_lock_file(file, lock, NULL) && request.inserted;
+	error = posix_lock_file(file, lock, NULL);
+	if (error == -ENOMEM || error == -ENOLCK)
+		return -ENOMEM;
+	return !error && request.inserted ? 0 : -EBUSY;
 }
 
 /*
@@ -107,11 +111,14 @@ static bool set_lock(struct file *file, fl_owner_t owner, unsigned char type)
  */
 int memsc_closes_watch(struct memsc_socket *socket, struct file *file, int fd)
 {
+	int error;
+
 	/* An earlier channel may have left its lock. */
 	if (READ_ONCE(file_inode(file)->i_flctx))
 		set_lock(file, current->files, F_UNLCK);
 	WRITE_ONCE(socket->watched, current->files);
-	if (set_lock(file, current->files, F_RDLCK)) {
+	error = set_lock(file, current->files, F_RDLCK);
+	if (!error) {
 		/* A close takes the descriptor away before it looks for locks. */
 		smp_mb();
 		if (memsc_file_is_open_as(file, fd))
@@ -119,5 +126,5 @@ int memsc_closes_watch(struct memsc_socket *socket, struct file *file, int fd)
 	}
 	WRITE_ONCE(socket->watched, NULL);
 	set_lock(file, current->files, F_UNLCK);
-	return -EBUSY;
+	return error ?: -EBUSY;
 }
