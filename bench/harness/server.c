@@ -242,8 +242,8 @@ static double serve(const struct session *session, enum server_mode mode)
 		/* A connection's first requests cost more, and with many they outlast the pause. */
 		int rounds = instance.connections > SERVER_CONNECTIONS ? 3 : 1;
 
-		service_warm_up(service,
-				rounds * instance.connections + bench_size(server->warm_up_requests));
+		service_warm_up(service, rounds * instance.connections +
+						 bench_size(server->warm_up_requests));
 		rate = time_window(session, service, generator);
 	}
 	generator_stop(generator);

@@ -319,7 +319,7 @@ static void stop(struct memsc_sends *outbox, enum memsc_bounce reason, u64 now)
 }
 
 /* Calls @action on each socket, locked. False if one has been passed over, as it was in use. */
-static bool for_each_socket(struct memsc_sends *outbox, void (*action)(struct memsc_socket *socket))
+static bool visit_sockets(struct memsc_sends *outbox, void (*action)(struct memsc_socket *socket))
 {
 	struct memsc_socket *socket;
 	unsigned long index;
@@ -363,7 +363,7 @@ static void review_running(struct memsc_sends *outbox, u64 now)
 	if (xchg(&outbox->suspect, false) ||
 	    time_after(jiffies, outbox->swept_at + MEMSC_JUDGEMENT_JIFFIES)) {
 		outbox->swept_at = jiffies;
-		for_each_socket(outbox, memsc_channel_renew);
+		visit_sockets(outbox, memsc_channel_renew);
 	}
 }
 
@@ -392,10 +392,10 @@ static unsigned long review_stopped(struct memsc_sends *outbox, u64 now)
 
 	collect_effort(outbox, &effort);
 	if (READ_ONCE(outbox->mapping) && stopped_ns < LINGER_NS)
-		return for_each_socket(outbox, memsc_channel_renew) ?
+		return visit_sockets(outbox, memsc_channel_renew) ?
 			       nsecs_to_jiffies(LINGER_NS - stopped_ns) + 1 :
 			       1;
-	if (!for_each_socket(outbox, memsc_channel_unbind) || !xa_empty(&outbox->sockets))
+	if (!visit_sockets(outbox, memsc_channel_unbind) || !xa_empty(&outbox->sockets))
 		return 1;
 	memsc_outbox_free_buffers(outbox);
 	return 0;
