@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Runs Debian's programs natively and under memsc. It is for guests only."""
 
+import json
 import os
 import re
 import socket
@@ -26,6 +27,9 @@ ALWAYS: Command = ["memsc", "run", "--policy", "always", "--"]
 AUTO: Command = ["memsc", "run", "--"]
 INTERPOSED: Command = ["env", "MEMSC_PRELOAD=interpose", *ALWAYS]
 COUNTED: Command = ["memsc", "run", "--policy", "always", "--stats", "--"]
+# The first leaves the preload library dormant, as it is by default.
+DEFERRING: Command = ["memsc", "run", "--sends", "defer", "--"]
+COUNTED_DEFERRING: Command = ["memsc", "run", "--sends", "defer", "--stats", "--"]
 
 if not Path("/run/vm/agent").exists():
     raise SystemExit("this is not a guest; use tests/real/run")
@@ -55,6 +59,11 @@ def accounts(pid: int) -> tuple[int, int]:
     return reads_and_writes(Path(f"/proc/{pid}")), own
 
 
+def deferred_sends(pids: list[int]) -> int:
+    report = json.loads(subprocess.check_output(["memsc", "stat", "--json", "--interval=0.01"]))
+    return sum(each["total"]["deferred"] for each in report["processes"] if each["pid"] in pids)
+
+
 class Case(unittest.TestCase):
     time_limit = 1800
     maxDiff = None
@@ -72,7 +81,7 @@ class Case(unittest.TestCase):
     def launch(
         self, launcher: Command, command: Command, directory: Path, forwarded: int
     ) -> tuple[int, str]:
-        """Returns the status and all output. If counted, that many calls must be forwarded."""
+        """Returns the status and all output. If counted, that many calls must be served."""
         with tempfile.TemporaryFile("w+", errors="replace") as log:
             status = subprocess.call(
                 [*launcher, *command],
@@ -83,11 +92,12 @@ class Case(unittest.TestCase):
             )
             log.seek(0)
             text = log.read()
-        if launcher is not COUNTED:
+        if launcher not in (COUNTED, COUNTED_DEFERRING):
             return status, text
-        *_, report = re.finditer(r"memsc: +(\d+) forwarded.*", text)
-        note(report[0])
-        self.assertGreaterEqual(int(report[1]), forwarded, text[-4000:])
+        *_, report = re.finditer(r"memsc: +(\d+) forwarded.*\nmemsc: +(\d+) deferred.*", text)
+        note(" ".join(report[0].split()))
+        served = int(report[1 if launcher is COUNTED else 2])
+        self.assertGreaterEqual(served, forwarded, text[-4000:])
         return status, text[: report.start()]
 
     @contextmanager
@@ -105,7 +115,14 @@ class Case(unittest.TestCase):
 
     @contextmanager
     def forwarding(self, launcher: Command, pids: list[int]) -> Iterator[None]:
-        """Under --policy always, workers must make 99% of the reads and writes meanwhile."""
+        """Meanwhile workers make 99% of the reads and writes, or sends are deferred, if asked."""
+        if launcher is DEFERRING:
+            earlier = deferred_sends(pids)
+            yield
+            deferred = deferred_sends(pids) - earlier
+            note(f"{deferred} sends deferred")
+            self.assertGreater(deferred, 100)
+            return
 
         def totals() -> list[int]:
             return [sum(column) for column in zip(*map(accounts, pids), strict=True)]

@@ -3,7 +3,7 @@
 
 from xml.etree import ElementTree
 
-from harness import COUNTED, NATIVE, USR, Case, note
+from harness import COUNTED, COUNTED_DEFERRING, NATIVE, USR, Case, note
 
 
 class Python(Case):
@@ -11,7 +11,7 @@ class Python(Case):
         """Each case's outcome, and the text that goes with it."""
         directory = self.scratch()
         command = [USR / "bin/python3.11", "-m", "test", "--junit-xml", directory / "xml", module]
-        _, text = self.launch(launcher, command, directory, forwarded=1000)
+        _, text = self.launch(launcher, command, directory, 1000 if launcher is COUNTED else 20)
         self.assertTrue((directory / "xml").exists(), text)
         outcomes = {}
         for case in ElementTree.parse(directory / "xml").iter("testcase"):
@@ -19,8 +19,8 @@ class Python(Case):
             outcomes[case.get("name")] = (marks[0].tag, marks[0].text) if marks else ("passed", "")
         return outcomes
 
-    def compare(self, module):
-        native, forwarded = self.results(NATIVE, module), self.results(COUNTED, module)
+    def compare(self, module, launcher=COUNTED):
+        native, forwarded = self.results(NATIVE, module), self.results(launcher, module)
         passed = sum(outcome == "passed" for outcome, _ in native.values())
         note(f"natively, {passed} of {len(native)} pass")
         self.assertGreater(passed, len(native) / 2)
@@ -51,3 +51,12 @@ class Python(Case):
 
     def test_threading(self):
         self.compare("test_threading")
+
+    def test_socket_deferring(self):
+        self.compare("test_socket", COUNTED_DEFERRING)
+
+    def test_ssl_deferring(self):
+        self.compare("test_ssl", COUNTED_DEFERRING)
+
+    def test_asyncio_streams_deferring(self):
+        self.compare("test_asyncio.test_streams", COUNTED_DEFERRING)

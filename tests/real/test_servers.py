@@ -1,17 +1,18 @@
 # SPDX-License-Identifier: MIT
-"""Redis, nginx and memcached, each natively, under both policies, and interposed."""
+"""Redis, nginx and memcached, each natively, under both policies, interposed, and deferring."""
 
 import http.client
 import random
 import re
+import ssl
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from harness import ALWAYS, AUTO, HOST, INTERPOSED, NATIVE, PORT, Case
+from harness import ALWAYS, AUTO, DEFERRING, HOST, INTERPOSED, NATIVE, PORT, USR, Case
 
-LAUNCHERS = NATIVE, ALWAYS, AUTO, INTERPOSED
+LAUNCHERS = NATIVE, ALWAYS, AUTO, INTERPOSED, DEFERRING
 NOBODY = 65534
 
 
@@ -58,6 +59,8 @@ FILES = {
 }
 CLIENTS = 4
 ROUNDS = 50
+TLS_PORT = PORT + 1
+KEY_AND_CERTIFICATE = USR / "lib/python3.11/test/keycert.pem"
 NGINX_CONFIG = f"""daemon off;
 user nobody nogroup;
 worker_processes 2;
@@ -72,6 +75,9 @@ http {{
     uwsgi_temp_path temp;
     server {{
         listen {HOST}:{PORT};
+        listen {HOST}:{TLS_PORT} ssl;
+        ssl_certificate {KEY_AND_CERTIFICATE};
+        ssl_certificate_key {KEY_AND_CERTIFICATE};
         root files;
         location /large {{ sendfile on; }}
     }}
@@ -80,8 +86,7 @@ http {{
 
 
 class Nginx(Case):
-    def fetch_all(self, _client):
-        connection = http.client.HTTPConnection(HOST, PORT)
+    def fetch_all(self, connection):
         for name in [*FILES, "secret", "missing"] * ROUNDS:
             connection.request("GET", f"/{name}")
             response = connection.getresponse()
@@ -99,7 +104,7 @@ class Nginx(Case):
                 return list(map(int, pids))
             time.sleep(0.05)
 
-    def serve(self, launcher):
+    def serve(self, launcher, connect):
         top = self.scratch()
         (top / "config").write_text(NGINX_CONFIG)
         (top / "files").mkdir()
@@ -113,13 +118,21 @@ class Nginx(Case):
             self.forwarding(launcher, self.workers(master)),
             ThreadPoolExecutor(CLIENTS) as pool,
         ):
-            list(pool.map(self.fetch_all, range(CLIENTS)))
+            list(pool.map(self.fetch_all, [connect() for _ in range(CLIENTS)]))
         self.assertEqual((top / "access.log").read_text().count("\n"), 5 * CLIENTS * ROUNDS)
         self.assertNotRegex((top / "error.log").read_text(), r"\[(crit|alert|emerg)\]")
 
     def test_unprivileged_workers_serve_only_what_they_may_read(self):
         for launcher in LAUNCHERS:
-            self.serve(launcher)
+            self.serve(launcher, lambda: http.client.HTTPConnection(HOST, PORT))
+
+    def test_tls_records_arrive_whole_and_in_order(self):
+        context = ssl.create_default_context(cafile=KEY_AND_CERTIFICATE)
+        context.check_hostname = False
+        for launcher in NATIVE, DEFERRING:
+            self.serve(
+                launcher, lambda: http.client.HTTPSConnection(HOST, TLS_PORT, context=context)
+            )
 
 
 class Memcached(Case):
