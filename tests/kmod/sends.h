@@ -121,13 +121,15 @@ static inline struct memsc_stat own_stat(void)
 	return stat;
 }
 
-/* Whether a sender has transmitted a new send. Whatever else does so closes the channel first. */
+/* Whether a sender has come for a new send. Nothing else clears a ready bit. */
 static inline bool sender_transmits(struct stream *stream)
 {
+	const unsigned int index = stream->fd % MEMSC_CHANNELS;
+
 	stream_queue(stream, SOME);
 	stream_announce(stream);
 	REQUIRE(stream_arrives(stream));
-	return stream_is_open(stream);
+	return !(LOAD(stream_outbox->ready[index / 64]) & 1ULL << index % 64);
 }
 
 /* Waits for @wanted, past refusals for a sender that is starved and grants to a running outbox. */

@@ -36,7 +36,7 @@ TEST_F(order, a_sender_joins_neighbouring_sends_and_each_is_counted)
 			stream_queue(STREAM, size);
 		stream_announce(STREAM);
 		ASSERT_TRUE(stream_arrives(STREAM));
-	} while (!stream_is_open(STREAM) || !sender_has_traced(event));
+	} while (!sender_has_traced(event));
 	write_file(TRACING "events/memsc/memsc_send/enable", "0");
 	/* This waits for the socket's lock, and so for the count. */
 	get_option(STREAM->fd, SOL_TCP, TCP_NODELAY);
