@@ -10,6 +10,8 @@
 
 /* Looks at one outbox before the next has its turn. */
 #define PASS_LOOKS 16
+/* Where transmits are slow, a review must not take a long pass for starvation. */
+#define PASS_NS (500 * NSEC_PER_USEC)
 /* A backlog of this many channels for each core takes about 2 ms. */
 #define SHORT_BACKLOG 256
 #define SHORTEST_BACKLOG 4
@@ -237,8 +239,9 @@ static bool serve(struct sender *sender, struct memsc_assignment *assignment)
 {
 	unsigned int sends = 0, transmits = 0;
 	u64 began = 0;
+	s64 spent = 0;
 
-	for (int look = 0; look < PASS_LOOKS && !need_resched(); look++) {
+	for (int look = 0; look < PASS_LOOKS && spent < PASS_NS && !need_resched(); look++) {
 		int index = take_ready(assignment);
 		unsigned int made;
 
@@ -254,6 +257,7 @@ static bool serve(struct sender *sender, struct memsc_assignment *assignment)
 		transmits += !!made;
 		if (look % 4 == 3)
 			publish_backlog(sender, assignment->outbox);
+		spent = local_clock() - began;
 	}
 	if (began || READ_ONCE(assignment->outbox->shared->behind))
 		publish_backlog(sender, assignment->outbox);
@@ -261,7 +265,7 @@ static bool serve(struct sender *sender, struct memsc_assignment *assignment)
 		return false;
 	add_effort(assignment, sends, sends);
 	add_effort(assignment, transmits, transmits);
-	add_effort(assignment, transmit_ns, max_t(s64, local_clock() - began, 0));
+	add_effort(assignment, transmit_ns, max_t(s64, spent, 0));
 	return true;
 }
 
