@@ -69,12 +69,13 @@ TEST_F(order, many_sockets_each_get_their_own_bytes)
 		REQUIRE(stream_connect(&streams[i], variant->address, 0));
 		streams[i].sent = streams[i].received = i << 20;
 	}
-	do {
-		for (size_t i = 0; i < 4 * ARRAY_SIZE(streams); i++)
-			ASSERT_EQ(SOME, stream_send(&streams[i % ARRAY_SIZE(streams)], SOME));
-		for (size_t i = 0; i < ARRAY_SIZE(streams); i++)
-			ASSERT_TRUE(stream_arrives(&streams[i]));
-	} while (own_stat().deferred < 4 * ARRAY_SIZE(streams));
+	for (size_t i = 0; i < 4 * ARRAY_SIZE(streams); i++) {
+		stream_queue(&streams[i % ARRAY_SIZE(streams)], SOME);
+		stream_announce(&streams[i % ARRAY_SIZE(streams)]);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(streams); i++)
+		ASSERT_TRUE(stream_arrives(&streams[i]));
+	AWAIT(own_stat().deferred == 4 * ARRAY_SIZE(streams));
 }
 
 /* The bytes that follow the first SOME. */
