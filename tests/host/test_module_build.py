@@ -17,7 +17,7 @@ TRACING = {"__traceiter_memsc_call", "__traceiter_memsc_bounce", "__traceiter_me
 HOOKED = "connect getsockopt ioctl listen release sendmsg sendmsg_locked setsockopt"
 SENDS = [*(f"hooked_{name}" for name in HOOKED.split()), *2 * ["hooked_shutdown"], "memsc_tcp_room"]
 # This calls functions of the module.
-SENDS += ["for_each_socket"]
+SENDS += ["visit_sockets"]
 # vfs_poll() again; bpf_prog_run(), with and without statistics; dst_mtu() and skb_orphan().
 PROGRAMS = ["await_files", *2 * ["call_program"], *2 * ["memsc_udp_send"]]
 
