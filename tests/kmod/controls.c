@@ -248,12 +248,14 @@ TEST_F(controls, past_a_users_workers_calls_bounce)
 {
 	unsigned int slots[3], refused = 0;
 
+	/* With more cores a runner may hold the third place, and come too late for a call. */
+	dedicate_cores("1");
 	set_parameter(user_workers, 3);
 	ASSERT_EQ(0, setuid(NOBODY - 2));
 	for (int i = 0; i < 3; i++)
 		slots[i] = raw_post_async(RING, CALL(nanosleep, PTR(&for_ever)));
 	AWAIT(count_blocked_workers("nanosleep") == 2);
-	/* With several dedicated cores it need not be the last call. */
+	/* Unordered calls start in any order. */
 	while (raw_state(RING, slots[refused]) == MEMSC_POSTED)
 		refused = (refused + 1) % 3;
 	EXPECT_EQ(BOUNCED(NO_WORKER), raw_result(RING, slots[refused]));
@@ -329,6 +331,7 @@ TEST_F(controls, workers_and_scanners_follow_the_dedicated_cores)
 	int last = sysconf(_SC_NPROCESSORS_ONLN) - 1;
 	struct memsc_info info;
 
+	dedicate_cores("1");
 	MOVES_TO(1);
 	set_parameter(cpus, 0);
 	EXPECT_EQ(1 << 0, scanners());

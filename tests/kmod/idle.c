@@ -77,6 +77,8 @@ TEST_F(idle, a_ring_unmapped_with_calls_waiting_does_not_keep_its_poller_awake)
 
 TEST_F(idle, a_poller_that_is_preempted_all_the_time_still_goes_to_sleep)
 {
+	/* With another dedicated core, the ring would move there. */
+	dedicate_cores("1");
 	set_parameter(poll_us, 100000);
 	ASSERT_EQ(getpid(), raw_call(RING, CALL(getpid)));
 	pin_to(1);
@@ -87,6 +89,7 @@ TEST_F(idle, a_poller_that_is_preempted_all_the_time_still_goes_to_sleep)
 		usleep(1000);
 	}
 	EXPECT_EQ(MEMSC_NEED_ANNOUNCE, RING->control->needs);
+	dedicate_usual_cores();
 }
 
 TEST_F(idle, a_cold_ring_shows_that_a_worker_still_holds_it)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Deferred sends under the operator's controls, beside other tasks, and when idle. */
+#include "cores.h"
 #include "sends.h"
 
 #define SECOND_CPU "/sys/devices/system/cpu/cpu1/online"
@@ -8,6 +9,7 @@
 FIXTURE(controls){};
 FIXTURE_SETUP(controls)
 {
+	dedicate_cores("1");
 	begin_sends();
 }
 
@@ -22,7 +24,7 @@ FIXTURE_TEARDOWN_PARENT(controls)
 {
 	write_file(SECOND_CPU, "1");
 	write_file(REAL_TIME_SHARE, "950000");
-	set_module_parameter("cpus", "\n");
+	dedicate_usual_cores();
 	set_parameter(user_memory_kb, 1000000);
 	allow_all();
 }
