@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Which waits offer their CPU to other tasks while they spin. */
+#include "cores.h"
 #include "filter.h"
 #include "support.h"
 
@@ -21,6 +22,8 @@ FIXTURE_SETUP(spinning)
 {
 	struct memsc_ring *watched;
 
+	/* Both rings must have the same poller. */
+	dedicate_cores("1");
 	pin_to(0);
 	MUST(memsc_ring_create_flags(&watched, 0, MEMSC_BACKEND_AUTO, MEMSC_SPIN));
 	ASSERT_EQ(MEMSC_BACKEND_KMOD, memsc_get_backend());
