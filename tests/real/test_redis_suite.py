@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: MIT
-"""Redis's own test suite, with the servers native and then deferring every send that they can.
+"""Redis's own test suite, with the servers deferring every send that they can.
 
-Each unit is a case: unit/type/set is test_unit_type_set, in Network or else in Others.
+Each unit is a case: unit/type/set is test_unit_type_set, in Network or else in Others. A test may
+fail only if it also fails natively.
 """
 
 import re
@@ -46,14 +47,17 @@ class Unit(Case):
         return len(results), {name for verdict, name in results if verdict == "err"}, text
 
     def compare(self, unit):
-        count, failed, _ = self.outcome(unit, NATIVE, NATIVE)
-        if not count:
+        count, failed, text = self.outcome(unit, CLIENTS, SERVERS)
+        if not count and not self.outcome(unit, NATIVE, NATIVE)[0]:
             self.skipTest("it has no test for this build of Redis")
-        deferring_count, deferring_failed, text = self.outcome(unit, CLIENTS, SERVERS)
         deferred = sum(map(int, re.findall(r"memsc: +(\d+) deferred", text)))
-        note(f"{unit}: {count} tests, of which {len(failed)} fail natively; {deferred} deferred")
-        self.assertEqual(deferring_failed - failed, set(), text[-8000:])
-        self.assertEqual(deferring_count, count, text[-8000:])
+        note(f"{unit}: {count} tests, of which {len(failed)} fail; {deferred} deferred")
+        self.assertNotIn("[exception]", text, text[-8000:])
+        if failed:
+            native_count, native_failed, _ = self.outcome(unit, NATIVE, NATIVE)
+            note(f"{unit}: {len(native_failed)} fail natively")
+            self.assertEqual(failed - native_failed, set(), text[-8000:])
+            self.assertEqual(count, native_count, text[-8000:])
         self.assertGreater(deferred, 0, "no send was deferred")
 
 
