@@ -12,6 +12,14 @@
 #define MEMSC_CHANNELS 16384
 /* The most bytes that a channel can hold. */
 #define MEMSC_CHANNEL_BYTES 32768
+/*
+ * The buffers of this many neighbouring channels are one mapping, a segment,
+ * which is made when the first of them is granted. A forked child inherits it.
+ */
+#define MEMSC_SEGMENT_CHANNELS 32
+#define MEMSC_SEGMENT_BYTES (1UL * MEMSC_SEGMENT_CHANNELS * MEMSC_CHANNEL_BYTES)
+/* The file offsets of outboxes and segments start here, beyond those of rings. */
+#define MEMSC_OUTBOX_OFFSET (1ULL << 44)
 
 /*
  * A channel's state. A send sets WRITING while OPEN is set, copies its bytes,
@@ -30,7 +38,7 @@
 #define MEMSC_SEND_SENDTO (1U << 2)
 #define MEMSC_SEND_SENDMSG (1U << 3)
 
-/* Byte n of the stream lies at n % @capacity in the channel's buffer. */
+/* Byte n of the stream lies at n % @capacity in @buffer. */
 struct memsc_channel {
 	__u64 state;
 
@@ -42,11 +50,12 @@ struct memsc_channel {
 	__s32 fd;
 	/* From struct memsc_grant, or 0. Clear it before closing @fd. */
 	__u32 holder;
+	__u64 buffer; /* its address, which never changes once it is set */
 
-	__u32 user[8]; /* the kernel ignores these */
+	__u32 user[6]; /* the kernel ignores these */
 };
 
-/* A process's memory for deferred sends. In a forked child it is all zero again. */
+/* A process's channels. In a forked child it is all zero again. */
 struct memsc_outbox {
 	__u32 running; /* senders poll @ready; otherwise no channel opens */
 	__u32 behind; /* they have enough to do: send directly, unless the channel has bytes */
@@ -57,7 +66,6 @@ struct memsc_outbox {
 	__u64 reserved1[248];
 
 	struct memsc_channel channels[MEMSC_CHANNELS];
-	__u8 buffers[MEMSC_CHANNELS][MEMSC_CHANNEL_BYTES];
 };
 
 /* Go on even if the process gains nothing, and share a core that others want. */

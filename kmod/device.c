@@ -181,7 +181,7 @@ static int device_mmap(struct file *device, struct vm_area_struct *vma)
 {
 	if (!vma->vm_pgoff)
 		return memsc_trigger_mmap(vma);
-	if (vma->vm_pgoff == MEMSC_OUTBOX_PAGE_OFFSET)
+	if (vma->vm_pgoff >= MEMSC_OUTBOX_PAGE_OFFSET)
 		return memsc_area_mmap(vma);
 	return memsc_mapping_mmap(device, vma);
 }

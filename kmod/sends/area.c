@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A forked child inherits the area but not the outbox, and gets an empty one when it first touches
- * the area. A signal handler may fork in the middle of a send, so the addresses have to stay valid.
+ * A forked child inherits the mappings but not the outbox, and gets an empty one when it first
+ * touches them. A signal handler may fork in the middle of a send, so the addresses have to stay
+ * valid. Segments are mapped only as needed, since they count against the process's later limits.
  */
 #include "area.h"
 
@@ -15,28 +16,68 @@
 #define AREA_PAGES BIT_ULL(18)
 #define AREAS BIT_ULL(30)
 
-static_assert(sizeof(struct memsc_outbox) <= AREA_PAGES * PAGE_SIZE);
+#define SEGMENT_PAGES (MEMSC_SEGMENT_BYTES / PAGE_SIZE)
 
-static struct memsc_sends *outbox_of(struct vm_area_struct *vma)
+static_assert(MEMSC_BUFFERS_PAGE + MEMSC_CHANNELS * MEMSC_CHANNEL_PAGES <= AREA_PAGES);
+
+static const struct vm_operations_struct area_operations, segment_operations;
+
+static struct vm_area_struct *find(struct mm_struct *mm, unsigned long address,
+				   const struct vm_operations_struct *operations)
+{
+	struct vm_area_struct *vma = vma_lookup(mm, address);
+
+	return vma && vma->vm_ops == operations && vma->vm_start == address ? vma : NULL;
+}
+
+/* A segment's private data is the address of its area, which stays right through a fork. */
+static bool belongs_to(const struct vm_area_struct *segment, const struct vm_area_struct *area)
+{
+	return (unsigned long)segment->vm_private_data == area->vm_start &&
+	       segment->vm_pgoff - area->vm_pgoff < AREA_PAGES;
+}
+
+/* Otherwise each generation of a forking server would have more segments than the last. */
+static void inherit_segments(struct memsc_sends *outbox, struct vm_area_struct *area)
+{
+	VMA_ITERATOR(iterator, area->vm_mm, 0);
+	struct vm_area_struct *vma;
+
+	for_each_vma(iterator, vma) if (vma->vm_ops == &segment_operations && belongs_to(vma, area))
+		xa_store(&outbox->segments, vma->vm_pgoff - area->vm_pgoff,
+			 xa_mk_value(vma->vm_start), GFP_KERNEL_ACCOUNT);
+}
+
+static struct memsc_sends *outbox_of(struct vm_area_struct *area)
 {
 	/* Pairs with the swap below. */
-	struct memsc_sends *old, *outbox = smp_load_acquire(&vma->vm_private_data);
+	struct memsc_sends *old, *outbox = smp_load_acquire(&area->vm_private_data);
 
 	if (outbox)
 		return outbox;
-	outbox = memsc_outbox_create(vma->vm_file->f_mapping, vma->vm_pgoff, memsc_policy_review);
+	outbox = memsc_outbox_create(area->vm_file->f_mapping, area->vm_pgoff, memsc_policy_review);
 	if (!outbox)
 		return NULL;
-	old = cmpxchg(&vma->vm_private_data, NULL, outbox);
+	inherit_segments(outbox, area);
+	old = cmpxchg(&area->vm_private_data, NULL, outbox);
 	if (old)
 		memsc_outbox_unmapped(outbox);
 	return old ?: outbox;
 }
 
+/* Without a map_pages operation, a fault has the whole address space locked for reading. */
 static vm_fault_t fault(struct vm_fault *fault)
 {
-	struct memsc_sends *outbox = outbox_of(fault->vma);
+	struct vm_area_struct *area = fault->vma;
+	struct memsc_sends *outbox;
 
+	mmap_assert_locked(area->vm_mm);
+	if (area->vm_ops == &segment_operations) {
+		area = find(area->vm_mm, (unsigned long)area->vm_private_data, &area_operations);
+		if (!area || !belongs_to(fault->vma, area))
+			return VM_FAULT_SIGBUS;
+	}
+	outbox = outbox_of(area);
 	fault->page = outbox ? memsc_outbox_get_page(outbox, fault->pgoff - outbox->offset) : NULL;
 	return fault->page ? 0 : VM_FAULT_OOM;
 }
@@ -60,42 +101,100 @@ static const struct vm_operations_struct area_operations = {
 	.mremap = memsc_refuse_move,
 };
 
+static const struct vm_operations_struct segment_operations = {
+	.fault = fault,
+	.may_split = memsc_refuse_split,
+	.mremap = memsc_refuse_move,
+};
+
+/* A segment that the process maps for itself belongs to no area, and has no pages. */
 int memsc_area_mmap(struct vm_area_struct *vma)
 {
 	static atomic64_t areas;
+	bool is_area = vma->vm_pgoff == MEMSC_OUTBOX_PAGE_OFFSET;
 
-	if (vma->vm_end - vma->vm_start != sizeof(struct memsc_outbox) ||
+	if (vma_pages(vma) != (is_area ? MEMSC_BUFFERS_PAGE : SEGMENT_PAGES) ||
 	    !(vma->vm_flags & VM_SHARED))
 		return -EINVAL;
 	compat_change_vm_flags(vma, VM_IO | VM_DONTEXPAND | VM_DONTDUMP, VM_MAYEXEC | VM_EXEC);
-	vma->vm_pgoff = MEMSC_OUTBOX_PAGE_OFFSET + atomic64_inc_return(&areas) % AREAS * AREA_PAGES;
-	vma->vm_ops = &area_operations;
+	if (is_area)
+		vma->vm_pgoff += atomic64_inc_return(&areas) % AREAS * AREA_PAGES;
+	vma->vm_ops = is_area ? &area_operations : &segment_operations;
 	vma->vm_private_data = NULL;
 	return 0;
 }
 
 /* Returns the address, or -errno. The program may need all of a limited address space. */
-unsigned long memsc_area_create(struct file *device)
+static unsigned long map(struct file *device, pgoff_t offset, size_t size)
 {
 	if (rlimit(RLIMIT_AS) != RLIM_INFINITY)
 		return -ENOMEM;
-	return vm_mmap(device, 0, sizeof(struct memsc_outbox), PROT_READ | PROT_WRITE, MAP_SHARED,
-		       MEMSC_OUTBOX_PAGE_OFFSET << PAGE_SHIFT);
+	return vm_mmap(device, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, offset << PAGE_SHIFT);
+}
+
+unsigned long memsc_area_create(struct file *device)
+{
+	return map(device, MEMSC_OUTBOX_PAGE_OFFSET, sizeof(struct memsc_outbox));
 }
 
 /* The calling process's outbox at @address, with a reference, or an error pointer. */
 struct memsc_sends *memsc_area_find(unsigned long address)
 {
 	struct memsc_sends *outbox = ERR_PTR(-EINVAL);
-	struct vm_area_struct *vma;
+	struct vm_area_struct *area;
 
 	if (mmap_read_lock_killable(current->mm))
 		return ERR_PTR(-EINTR);
-	vma = vma_lookup(current->mm, address);
-	if (vma && vma->vm_ops == &area_operations && vma->vm_start == address)
-		outbox = outbox_of(vma) ?: ERR_PTR(-ENOMEM);
+	area = find(current->mm, address, &area_operations);
+	if (area)
+		outbox = outbox_of(area) ?: ERR_PTR(-ENOMEM);
 	if (!IS_ERR(outbox))
 		memsc_outbox_get(outbox);
 	mmap_read_unlock(current->mm);
 	return outbox;
+}
+
+/* Another thread may have unmapped or replaced the segment by now. */
+static int attach_segment(unsigned long segment, pgoff_t offset, unsigned long area)
+{
+	struct vm_area_struct *vma;
+
+	if (mmap_write_lock_killable(current->mm))
+		return -EINTR;
+	vma = find(current->mm, segment, &segment_operations);
+	if (vma && vma->vm_pgoff == offset)
+		vma->vm_private_data = (void *)area;
+	mmap_write_unlock(current->mm);
+	return 0;
+}
+
+/* Maps the segment that starts at page @first of the outbox. Returns its address, or -errno. */
+static unsigned long add_segment(struct file *device, struct memsc_sends *outbox,
+				 unsigned long area, pgoff_t first)
+{
+	unsigned long segment = map(device, outbox->offset + first, MEMSC_SEGMENT_BYTES);
+	void *old;
+
+	if (IS_ERR_VALUE(segment))
+		return segment;
+	if (attach_segment(segment, outbox->offset + first, area))
+		return -EINTR;
+	old = xa_cmpxchg(&outbox->segments, first, NULL, xa_mk_value(segment), GFP_KERNEL_ACCOUNT);
+	if (!old)
+		return segment;
+	vm_munmap(segment, MEMSC_SEGMENT_BYTES);
+	return xa_err(old) ?: xa_to_value(old);
+}
+
+/* The address of a channel's buffer, or -errno. @outbox is the one at @address. */
+unsigned long memsc_area_buffer(struct file *device, struct memsc_sends *outbox,
+				unsigned long address, unsigned int index)
+{
+	unsigned int place = index % MEMSC_SEGMENT_CHANNELS;
+	pgoff_t first = MEMSC_BUFFERS_PAGE + (index - place) * MEMSC_CHANNEL_PAGES;
+	void *known = xa_load(&outbox->segments, first);
+	unsigned long segment =
+		known ? xa_to_value(known) : add_segment(device, outbox, address, first);
+
+	return IS_ERR_VALUE(segment) ? segment : segment + place * MEMSC_CHANNEL_BYTES;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* An outbox's place in its process's address space. */
+/* An outbox's mappings: the area that has its channels, and the segments that have their buffers. */
 #ifndef MEMSC_SENDS_AREA_H
 #define MEMSC_SENDS_AREA_H
 
@@ -7,11 +7,12 @@
 
 #include "outbox.h"
 
-/* Beyond every ring's id, which is its mapping's offset. */
-#define MEMSC_OUTBOX_PAGE_OFFSET BIT_ULL(32)
+#define MEMSC_OUTBOX_PAGE_OFFSET (MEMSC_OUTBOX_OFFSET >> PAGE_SHIFT)
 
 int memsc_area_mmap(struct vm_area_struct *vma);
 unsigned long memsc_area_create(struct file *device);
 struct memsc_sends *memsc_area_find(unsigned long address);
+unsigned long memsc_area_buffer(struct file *device, struct memsc_sends *outbox,
+				unsigned long address, unsigned int index);
 
 #endif

@@ -75,7 +75,8 @@ static int bind(struct memsc_socket *socket, struct memsc_sends *outbox, struct 
 }
 
 static long grant_locked(struct memsc_sends *outbox, struct socket *sock,
-			 struct memsc_holder *holder, const struct memsc_grant *grant)
+			 struct memsc_holder *holder, const struct memsc_grant *grant,
+			 unsigned long buffer)
 {
 	struct memsc_socket *socket;
 	long result =
@@ -89,6 +90,7 @@ static long grant_locked(struct memsc_sends *outbox, struct socket *sock,
 	result = bind(socket, outbox, sock->file, grant->fd);
 	if (result)
 		return result;
+	WRITE_ONCE(socket->channel->buffer, buffer);
 	result = memsc_channel_hand_over(socket, holder, grant);
 	if (result)
 		memsc_channel_unbind(socket);
@@ -97,20 +99,26 @@ static long grant_locked(struct memsc_sends *outbox, struct socket *sock,
 	return result;
 }
 
-static long grant_to(struct memsc_holder *holder, struct socket *sock,
+static long grant_to(struct file *device, struct memsc_holder *holder, struct socket *sock,
 		     const struct memsc_grant *grant)
 {
-	struct memsc_sends *outbox = memsc_area_find(untagged_addr(grant->outbox));
+	unsigned long address = untagged_addr(grant->outbox), buffer;
+	struct memsc_sends *outbox = memsc_area_find(address);
 	long result = MEMSC_BOUNCE_FILE;
 
 	if (IS_ERR(outbox))
 		return PTR_ERR(outbox);
+	buffer = memsc_area_buffer(device, outbox, address, grant->fd % MEMSC_CHANNELS);
+	if (IS_ERR_VALUE(buffer)) {
+		memsc_outbox_put(outbox);
+		return buffer;
+	}
 	if (!READ_ONCE(outbox->running) && cpumask_test_cpu(raw_smp_processor_id(), &memsc_cores))
 		memsc_cores_step_aside(raw_smp_processor_id());
 	lock_sock(sock->sk);
 	mutex_lock(&outbox->lock);
 	if (!memsc_tcp_has_failed(sock->sk))
-		result = grant_locked(outbox, sock, holder, grant);
+		result = grant_locked(outbox, sock, holder, grant, buffer);
 	mutex_unlock(&outbox->lock);
 	release_sock(sock->sk);
 	memsc_outbox_put(outbox);
@@ -155,7 +163,7 @@ long memsc_grant(struct file *device, struct memsc_grant __user *argument)
 	if (!result && !grant.outbox)
 		result = map_outbox(device, &grant, argument);
 	if (!result)
-		result = grant_to(&holder, sock, &grant);
+		result = grant_to(device, &holder, sock, &grant);
 	memsc_holder_forget(&holder);
 	fput(file);
 	return result;

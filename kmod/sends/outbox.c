@@ -10,7 +10,6 @@
 #include "process.h"
 
 #define CHANNELS_PAGE (offsetof(struct memsc_outbox, channels) / PAGE_SIZE)
-#define BUFFERS_PAGE (offsetof(struct memsc_outbox, buffers) / PAGE_SIZE)
 #define PAGE_CHANNELS (PAGE_SIZE / sizeof(struct memsc_channel))
 
 static_assert(sizeof(struct memsc_channel) == 64);
@@ -67,6 +66,7 @@ void memsc_outbox_put(struct memsc_sends *outbox)
 		return;
 	free_pages_from(outbox, 0);
 	xa_destroy(&outbox->pages);
+	xa_destroy(&outbox->segments);
 	xa_destroy(&outbox->sockets);
 	if (outbox->scratch)
 		put_page(outbox->scratch);
@@ -95,6 +95,7 @@ struct memsc_sends *memsc_outbox_create(struct address_space *mapping, pgoff_t o
 	atomic_inc(&nr_outboxes);
 	refcount_set(&outbox->refs, 1);
 	xa_init_flags(&outbox->pages, XA_FLAGS_ACCOUNT);
+	xa_init_flags(&outbox->segments, XA_FLAGS_ACCOUNT);
 	xa_init_flags(&outbox->sockets, XA_FLAGS_ACCOUNT);
 	mutex_init(&outbox->lock);
 	mutex_init(&outbox->mapping_lock);
@@ -160,7 +161,7 @@ struct page *memsc_outbox_get_page(struct memsc_sends *outbox, pgoff_t index)
 {
 	struct page *page;
 
-	if (index < BUFFERS_PAGE && !make_page(outbox, index))
+	if (index < MEMSC_BUFFERS_PAGE && !make_page(outbox, index))
 		return NULL;
 	xa_lock(&outbox->pages);
 	page = xa_load(&outbox->pages, index) ?: outbox->scratch;
@@ -188,7 +189,7 @@ static void unmap(struct memsc_sends *outbox, pgoff_t first, size_t size)
 
 static int add_buffer_page(struct memsc_sends *outbox, pgoff_t index)
 {
-	size_t pages = BUFFERS_PAGE + outbox->nr_buffer_pages + 1;
+	size_t pages = MEMSC_BUFFERS_PAGE + outbox->nr_buffer_pages + 1;
 	int error = memsc_quota_raise(&outbox->memory, MEMSC_QUOTA_KILOBYTES,
 				      pages * (PAGE_SIZE / SZ_1K));
 
@@ -209,7 +210,7 @@ static int add_buffer_page(struct memsc_sends *outbox, pgoff_t index)
 int memsc_outbox_buffer(struct memsc_sends *outbox, unsigned int index, unsigned int capacity,
 			void *pages[MEMSC_CHANNEL_PAGES])
 {
-	pgoff_t first = BUFFERS_PAGE + index * MEMSC_CHANNEL_PAGES;
+	pgoff_t first = MEMSC_BUFFERS_PAGE + index * MEMSC_CHANNEL_PAGES;
 
 	lockdep_assert_held(&outbox->lock);
 
@@ -231,8 +232,8 @@ void memsc_outbox_free_buffers(struct memsc_sends *outbox)
 
 	if (!outbox->nr_buffer_pages)
 		return;
-	free_pages_from(outbox, BUFFERS_PAGE);
-	unmap(outbox, BUFFERS_PAGE, sizeof_field(struct memsc_outbox, buffers));
+	free_pages_from(outbox, MEMSC_BUFFERS_PAGE);
+	unmap(outbox, MEMSC_BUFFERS_PAGE, (size_t)MEMSC_CHANNELS * MEMSC_CHANNEL_BYTES);
 	outbox->nr_buffer_pages = 0;
 	memsc_quota_refund(&outbox->memory);
 }

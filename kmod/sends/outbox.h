@@ -15,6 +15,8 @@
 #include "quota.h"
 
 #define MEMSC_CHANNEL_PAGES (MEMSC_CHANNEL_BYTES / PAGE_SIZE)
+/* In the order of file offsets, the buffers follow the channels. */
+#define MEMSC_BUFFERS_PAGE (sizeof(struct memsc_outbox) / PAGE_SIZE)
 #define MEMSC_OUTBOX_SENDERS 16
 
 /* What a sender has done for an outbox. Each only grows. */
@@ -44,7 +46,8 @@ struct memsc_assignment {
 /* The kernel's side of a struct memsc_outbox. Locks nest in the order socket, @lock, mmap. */
 struct memsc_sends {
 	struct memsc_outbox *shared; /* only its first page */
-	struct xarray pages; /* by their place in the mapping */
+	struct xarray pages; /* by file offset, from @offset on */
+	struct xarray segments; /* their addresses, by the first of their @pages */
 	struct page *scratch; /* stands in for buffers that do not exist */
 	struct xarray sockets; /* by channel; readers use RCU */
 	unsigned int nr_channels; /* none at or above this has been used */

@@ -81,9 +81,11 @@ enum memsc_put memsc_outbox_put(struct memsc_outbox *outbox, unsigned int holder
 	unsigned int index = (unsigned int)send->fd % MEMSC_CHANNELS, head;
 	struct memsc_channel *channel = &outbox->channels[index];
 	__u64 state = load(channel->state), next;
+	/* Once set it never changes, except to zero in a child that a signal handler forks. */
+	char *buffer = (char *)(unsigned long)load(channel->buffer);
 	enum memsc_put result = MEMSC_PUT_NOT_HELD;
 
-	if ((state & flags) != MEMSC_CHANNEL_OPEN ||
+	if ((state & flags) != MEMSC_CHANNEL_OPEN || !buffer ||
 	    !__atomic_compare_exchange_n(&channel->state, &state, state | MEMSC_CHANNEL_WRITING,
 					 false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
 		return MEMSC_PUT_CLOSED;
@@ -93,8 +95,7 @@ enum memsc_put memsc_outbox_put(struct memsc_outbox *outbox, unsigned int holder
 		result = admit(outbox, channel, head, send);
 	if (result == MEMSC_PUT_DONE) {
 		/* In a forked child the capacity is zero, but the buffer is still mapped. */
-		copy_pieces((char *)outbox->buffers[index],
-			    load(channel->capacity) ?: MEMSC_CHANNEL_BYTES, head, send);
+		copy_pieces(buffer, load(channel->capacity) ?: MEMSC_CHANNEL_BYTES, head, send);
 		next = (__u64)(head + send->size) << MEMSC_CHANNEL_HEAD_SHIFT |
 		       (__u32)(state + (1U << MEMSC_CHANNEL_SENDS_SHIFT));
 		state |= MEMSC_CHANNEL_WRITING;

@@ -36,6 +36,15 @@ static inline struct memsc_channel *memsc_channel_of(struct memsc_outbox *outbox
 	return &outbox->channels[(unsigned int)fd % MEMSC_CHANNELS];
 }
 
+/* The mapping that has the buffer of a descriptor's channel, or NULL if that was never granted. */
+static inline char *memsc_segment_of(struct memsc_outbox *outbox, int fd)
+{
+	unsigned long buffer = memsc_channel_of(outbox, fd)->buffer;
+	unsigned long place = (unsigned int)fd % MEMSC_SEGMENT_CHANNELS;
+
+	return buffer ? (char *)(buffer - place * MEMSC_CHANNEL_BYTES) : NULL;
+}
+
 static inline bool memsc_channel_is_held(const struct memsc_channel *channel, unsigned int holder,
 					 int fd)
 {

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "sends.h"
 
-#include <asm/resource.h>
 #include <errno.h>
 
 #include "config.h"
@@ -10,7 +9,6 @@
 #include "hooks.h"
 #include "outbox.h"
 #include "start.h"
-#include "status.h"
 
 /* The kernel's headers leave these to the C library. */
 #define KERNEL_MSG_DONTWAIT 0x40
@@ -122,18 +120,20 @@ static unsigned int explain(int answer)
  * Stores a new mapping's address, unless another thread has been first. A lock
  * in place of this would stay held in a child that is forked meanwhile.
  */
-static bool publish(void **place, void *mapping, size_t size)
+static bool publish(void **place, void *mapping)
 {
 	void *none = 0;
 
-	if (__atomic_compare_exchange_n(place, &none, mapping, false, __ATOMIC_ACQ_REL,
-					__ATOMIC_ACQUIRE))
-		return true;
-	if (memsc_gate_enter()) {
+	return __atomic_compare_exchange_n(place, &none, mapping, false, __ATOMIC_ACQ_REL,
+					   __ATOMIC_ACQUIRE);
+}
+
+static void unmap(void *mapping, size_t size)
+{
+	if (mapping && memsc_gate_enter()) {
 		memsc_trap(__NR_munmap, mapping, size);
 		memsc_gate_leave();
 	}
-	return false;
 }
 
 static unsigned int map_trigger(void)
@@ -144,8 +144,8 @@ static unsigned int map_trigger(void)
 	if (__atomic_load_n(&trigger_pages, __ATOMIC_ACQUIRE))
 		return 0;
 	reason = memsc_start_trigger(&pages);
-	if (!reason)
-		publish(&trigger_pages, pages, MEMSC_TRIGGER_PAGES * MEMSC_TRIGGER_PAGE_SIZE);
+	if (!reason && !publish(&trigger_pages, pages))
+		unmap(pages, MEMSC_TRIGGER_PAGES * MEMSC_TRIGGER_PAGE_SIZE);
 	return reason;
 }
 
@@ -153,6 +153,7 @@ static unsigned int map_trigger(void)
 static unsigned int send_request(struct memsc_thread *thread, struct memsc_grant *grant)
 {
 	bool first = !grant->outbox;
+	struct memsc_outbox *box;
 	int answer;
 
 	/* A filter for all threads waits for those inside, and then revokes their numbers. */
@@ -164,10 +165,12 @@ static unsigned int send_request(struct memsc_thread *thread, struct memsc_grant
 	answer = memsc_outbox_request(load(trigger_pages), &trigger_position, grant);
 	memsc_gate_leave();
 
-	if (first && grant->outbox &&
-	    !publish(&outbox, (void *)(unsigned long)grant->outbox, sizeof(struct memsc_outbox)))
-		return MEMSC_TRAP_DIRECT;
-	return explain(answer);
+	box = (struct memsc_outbox *)(unsigned long)grant->outbox;
+	if (!first || !box || publish(&outbox, box))
+		return explain(answer);
+	unmap(memsc_segment_of(box, grant->fd), MEMSC_SEGMENT_BYTES);
+	unmap(box, sizeof(*box));
+	return MEMSC_TRAP_DIRECT;
 }
 
 /* Asks for the descriptor's channel, with room for @size bytes. Returns 0, or why not. */
@@ -307,27 +310,6 @@ static void before_close(int fd)
 		store(channel->holder, 0);
 }
 
-/*
- * The outbox would count against the new limit, and may be larger than all of it.
- * It has to stay if another thread could be using it. The module transmits what is queued.
- */
-static __attribute__((noinline)) void before_space_limit(const struct memsc_thread *thread)
-{
-	struct memsc_status status;
-	unsigned long mask;
-
-	if (thread->suspended || !load(outbox) || !memsc_gate_enter_masked(&mask))
-		return;
-	memsc_retire_workers();
-	memsc_status_read(&status);
-	if (status.alone && outbox &&
-	    !memsc_trap(__NR_munmap, outbox, sizeof(struct memsc_outbox))) {
-		store(outbox, 0);
-		set_deferring(is_asked_for());
-	}
-	memsc_gate_leave_masked(mask);
-}
-
 void memsc_sends_before(const struct memsc_thread *thread, long nr, const long args[6])
 {
 	switch (nr) {
@@ -343,14 +325,6 @@ void memsc_sends_before(const struct memsc_thread *thread, long nr, const long a
 	case __NR_close_range:
 	case __NR_unshare:
 		memsc_sends_revoke();
-		break;
-	case __NR_setrlimit:
-		if ((int)args[0] == RLIMIT_AS)
-			before_space_limit(thread);
-		break;
-	case __NR_prlimit64:
-		if ((int)args[1] == RLIMIT_AS && args[2])
-			before_space_limit(thread);
 		break;
 	default:
 		break;

@@ -28,7 +28,7 @@ static size_t any_size(void)
 	return 1 + below(one_in(8) ? MEMSC_CHANNEL_BYTES : 300);
 }
 
-/* No outbox is made while the address space is limited. */
+/* No outbox or segment is mapped while the address space is limited. */
 static void map_outbox(const struct stream *stream)
 {
 	struct rlimit usual;
@@ -37,11 +37,6 @@ static void map_outbox(const struct stream *stream)
 	setrlimit(RLIMIT_AS, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY });
 	stream_ask(stream);
 	setrlimit(RLIMIT_AS, &usual);
-}
-
-static void unmap_outbox(void)
-{
-	munmap(__atomic_exchange_n(&stream_outbox, NULL, __ATOMIC_RELAXED), sizeof(*stream_outbox));
 }
 
 static void ask(int fd)
@@ -143,7 +138,7 @@ static void disturb(struct stream *stream)
 				       .l_len = below(2) });
 		break;
 	case 7:
-		unmap_outbox();
+		stream_unmap_outbox();
 		break;
 	case 8:
 		/* Long enough for the outbox to stop. */
@@ -220,10 +215,14 @@ void sends_run(struct stream *lasting)
 		reconnect(&streams[i]);
 	}
 	for (int left = below(lasting ? MOST_STEPS : MOST_STEPS / 8); left--;) {
-		if (!stream_outbox)
-			map_outbox(&ANY_OF(streams));
+		struct stream *stream = &ANY_OF(streams);
+
+		if (!stream_outbox || !stream_buffer(stream))
+			map_outbox(stream);
+		if (lasting && stream_outbox && !stream_buffer(lasting))
+			map_outbox(lasting);
 		if (stream_outbox)
-			step(&ANY_OF(streams), lasting);
+			step(stream, lasting);
 	}
 	for (int i = 0; i < STREAMS; i++) {
 		read_back(&streams[i], stream_arrives);
@@ -231,15 +230,17 @@ void sends_run(struct stream *lasting)
 	}
 }
 
-/* The capacity is spared: the kernel never reads it, and it bounds the fuzzer's own copying. */
+/* The kernel never reads a capacity or a buffer's address. They guide the fuzzer's own copying. */
 void sends_scribble(void)
 {
 	volatile struct memsc_outbox *outbox = stream_outbox;
 	unsigned int index = (one_in(4) ? STREAM_FD : ANY_OF(streams).fd) & (MEMSC_CHANNELS - 1);
 	volatile struct memsc_channel *channel = &outbox->channels[index];
+	volatile char *segment;
 
 	if (!outbox)
 		return;
+	segment = memsc_segment_of((struct memsc_outbox *)outbox, index);
 	COUNT(scribbles);
 	switch (below(10)) {
 	case 0:
@@ -263,14 +264,17 @@ void sends_scribble(void)
 		outbox->running = outbox->behind = one_in(2);
 		break;
 	case 6:
-		outbox->buffers[one_in(2) ? index : below(MEMSC_CHANNELS)]
-			       [below(MEMSC_CHANNEL_BYTES)]++;
+		if (segment)
+			segment[one_in(2) ? index % MEMSC_SEGMENT_CHANNELS * MEMSC_CHANNEL_BYTES +
+						    below(MEMSC_CHANNEL_BYTES) :
+					    below(MEMSC_SEGMENT_BYTES)]++;
 		break;
 	case 7:
 		outbox->channels[below(MEMSC_CHANNELS)].state = random_bits();
 		break;
 	case 8:
 		madvise((void *)outbox, sizeof(*outbox), MADV_DONTNEED);
+		madvise((void *)segment, segment ? MEMSC_SEGMENT_BYTES : 0, MADV_DONTNEED);
 		break;
 	default:
 		outbox->ready[one_in(2) ? index / 64 : below(COUNT_OF(outbox->ready))] =

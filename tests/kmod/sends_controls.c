@@ -163,7 +163,7 @@ TEST_F(controls, an_idle_outbox_is_not_polled_and_gives_its_channels_back)
 	AWAIT(sleeps_for_a_while(sender));
 	AWAIT(!LOAD(CHANNEL->holder));
 	/* A buffer that is gone reads as zeros. */
-	AWAIT(!LOAD(*(__u64 *)stream_outbox->buffers[STREAM->fd]));
+	AWAIT(!LOAD(*(__u64 *)stream_buffer(STREAM)));
 	AWAIT(sender_transmits(STREAM));
 }
 
@@ -172,7 +172,7 @@ TEST_F(controls, buffers_count_against_the_users_memory_until_it_is_idle)
 	struct stream second;
 
 	set_module_parameter("user_memory_kb", "%zu",
-			     (offsetof(struct memsc_outbox, buffers) + MEMSC_CHANNEL_BYTES) / 1024);
+			     (sizeof(struct memsc_outbox) + MEMSC_CHANNEL_BYTES) / 1024);
 	REQUIRE(!setresuid(NOBODY, NOBODY, NOBODY) && stream_connect(&second, IPV4, 0));
 	begin_trial(IPV4, 0);
 	do

@@ -225,34 +225,32 @@ TEST_F(process, bytes_come_before_those_of_the_next_program)
 		ASSERT_TRUE(survives(execute, 0, variant->shares));
 }
 
-static void unmap_outbox(void)
-{
-	REQUIRE(!munmap(stream_outbox, sizeof(*stream_outbox)));
-	stream_outbox = NULL;
-}
-
 TEST_F(process, bytes_outlast_the_mapping_and_a_new_outbox_gets_the_socket)
 {
 	EACH_TRIAL() {
 		stream_queue(STREAM, SOME);
-		unmap_outbox();
+		stream_unmap_outbox();
 		ASSERT_TRUE(stream_arrives(STREAM));
 		AWAIT(stream_ask(STREAM) != -EBUSY);
 		AWAIT(sender_transmits(STREAM));
 	}
 }
 
-TEST_F(process, a_child_has_an_empty_outbox_of_its_own)
+TEST_F(process, a_child_has_an_empty_outbox_of_its_own_in_the_same_mappings)
 {
 	struct stream own;
+	char *buffer, *segment;
 
 	CONNECT();
 	stream_queue(STREAM, SOME);
+	buffer = stream_buffer(STREAM);
+	segment = memsc_segment_of(stream_outbox, STREAM->fd);
 	RUN_CHILD({
 		REQUIRE(!stream_outbox->running && !CHANNEL->state && !CHANNEL->holder);
-		memset(stream_outbox->buffers[STREAM->fd], 0, MEMSC_CHANNEL_BYTES);
+		memset(buffer, 0, MEMSC_CHANNEL_BYTES);
 		REQUIRE(stream_connect(&own, variant->address, 0));
 		AWAIT(sender_transmits(&own));
+		REQUIRE(memsc_segment_of(stream_outbox, own.fd) == segment);
 	});
 	ASSERT_TRUE(stream_arrives(STREAM));
 	AWAIT(sender_transmits(STREAM));
@@ -263,7 +261,7 @@ TEST(a_socket_holds_the_module_until_it_is_closed)
 	begin_sends();
 	begin_trial(IPV6, 0);
 	stream_queue(STREAM, SOME);
-	unmap_outbox();
+	stream_unmap_outbox();
 	close(stream_device);
 	ASSERT_TRUE(stream_arrives(STREAM));
 	EXPECT_EQ(-1, syscall(SYS_delete_module, "memsc", O_NONBLOCK));

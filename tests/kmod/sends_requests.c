@@ -146,6 +146,54 @@ TEST_F(requests, a_limited_address_space_gets_no_outbox)
 	EXPECT_EQ(-ENOMEM, ask(usual()));
 }
 
+static long mapped_bytes(void)
+{
+	return read_number("/proc/self/status", "VmSize:") * 1024;
+}
+
+static void connect_as(struct stream *stream, int fd)
+{
+	REQUIRE(stream_connect(stream, IPV4, 0) && dup2(stream->fd, fd) == fd);
+	close(stream->fd);
+	stream->fd = fd;
+}
+
+TEST_F(requests, buffers_are_mapped_as_needed_and_not_past_a_later_limit)
+{
+	struct stream near = *STREAM, far, beyond;
+	const long before = mapped_bytes();
+
+	stream_queue(&near, SOME);
+	EXPECT_EQ(sizeof(*stream_outbox) + MEMSC_SEGMENT_BYTES, mapped_bytes() - before);
+	connect_as(&far, 10 * MEMSC_SEGMENT_CHANNELS - 1);
+	connect_as(&beyond, 10 * MEMSC_SEGMENT_CHANNELS);
+	stream_queue(&far, SOME);
+	EXPECT_EQ(sizeof(*stream_outbox) + 2 * MEMSC_SEGMENT_BYTES, mapped_bytes() - before);
+	REQUIRE(!setrlimit(RLIMIT_AS, &(struct rlimit){ 1ULL << 40, 1ULL << 40 }));
+	EXPECT_EQ(-ENOMEM, stream_ask(&beyond));
+	ASSERT_TRUE(stream_arrives(&near) && stream_arrives(&far));
+	AWAIT(sender_transmits(&far));
+}
+
+TEST_F(requests, only_a_segment_of_a_mapped_outbox_has_pages)
+{
+	char *segment, *forged;
+	int ends[2];
+
+	REQUIRE(!pipe(ends));
+	stream_queue(STREAM, SOME);
+	segment = memsc_segment_of(stream_outbox, STREAM->fd);
+	forged = mmap(NULL, MEMSC_SEGMENT_BYTES, PROT_READ, MAP_SHARED, stream_device,
+		      MEMSC_OUTBOX_OFFSET + PAGE);
+	REQUIRE(forged != MAP_FAILED);
+	EXPECT_EQ(-1, write(ends[1], forged, 1));
+	EXPECT_EQ(1, write(ends[1], segment, 1));
+	EXPECT_EQ(-1, munmap(segment, PAGE));
+	REQUIRE(!munmap(stream_outbox, sizeof(*stream_outbox)));
+	EXPECT_EQ(-1, write(ends[1], segment + MEMSC_SEGMENT_BYTES - 1, 1));
+	EXPECT_TRUE(stream_arrives(STREAM));
+}
+
 TEST_F(requests, the_mappings_cannot_be_split_moved_or_made_otherwise)
 {
 	const size_t size = sizeof(*stream_outbox);
@@ -268,14 +316,17 @@ TEST_F(requests, garbage_in_the_outbox_harms_only_the_processs_own_stream)
 {
 	seed_thread(1);
 	RUN_CHILD({
+		char *segment;
+
+		stream_grant(STREAM);
+		segment = memsc_segment_of(stream_outbox, STREAM->fd);
 		for (int i = 0; i < 300; i++) {
-			if (stream_outbox)
-				CHANNEL->state = 0;
+			CHANNEL->state = 0;
 			stream_ask(STREAM);
 			scribble(stream_outbox, 2 * PAGE);
 			CHANNEL->state =
 				below(2 * PAGE) << MEMSC_CHANNEL_HEAD_SHIFT | below(1 << 20);
-			scribble(stream_outbox->buffers[below(MEMSC_CHANNELS)], SOME);
+			scribble(segment + below(MEMSC_SEGMENT_BYTES - SOME), SOME);
 			stream_announce(STREAM);
 			while (recv(STREAM->peer, NULL, 1 << 20, MSG_TRUNC | MSG_DONTWAIT) > 0)
 				;

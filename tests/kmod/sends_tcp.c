@@ -278,7 +278,7 @@ TEST_F_TIMEOUT(tcp, ktls_starts_after_the_queued_bytes_and_keeps_nothing_of_the_
 		EXPECT_EQ(MEMSC_BOUNCE_FILE, stream_ask(STREAM));
 		close(other);
 	}
-	munmap(stream_outbox, sizeof(*stream_outbox));
+	stream_unmap_outbox();
 	close(stream_device);
 	AWAIT(module_is_unused());
 	ASSERT_EQ(0, syscall(SYS_delete_module, "memsc", O_NONBLOCK));

@@ -80,7 +80,7 @@ IN_ROUNDS(a_server_drops_root_between_its_sends)
 
 static void limit_space_and_allocate(struct link *link)
 {
-	const struct rlimit limit = { 256 << 20, RLIM_INFINITY };
+	const struct rlimit limit = { 96 << 20, RLIM_INFINITY };
 
 	put(link, 5);
 	MUST(setrlimit(RLIMIT_AS, &limit));
@@ -88,7 +88,6 @@ static void limit_space_and_allocate(struct link *link)
 	put(link, 5);
 }
 
-/* The outbox alone is larger than that limit. */
 IN_ROUNDS(a_server_and_its_child_limit_their_address_space)
 {
 	struct link link = deferring_link();
@@ -107,6 +106,26 @@ IN_ROUNDS(a_server_and_its_child_limit_their_address_space)
 		put(&link, 5);
 	DEFERS(link.near, 1)
 		put(&link, 5);
+	finish(&link);
+}
+
+static void *wait_for_ever(void *unused)
+{
+	pause();
+	return unused;
+}
+
+/* Without a capability, all of its address space has to fit under RLIMIT_MEMLOCK. */
+IN_ROUNDS(a_threaded_server_locks_its_memory)
+{
+	struct link link = deferring_link();
+	pthread_t thread;
+
+	MUST(pthread_create(&thread, NULL, wait_for_ever, NULL));
+	MUST(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ 32 << 20, 32 << 20 }));
+	drop_root();
+	MUST(mlockall(MCL_CURRENT | MCL_ONFAULT));
+	limit_space_and_allocate(&link);
 	finish(&link);
 }
 

@@ -7,6 +7,7 @@
 #include <netinet/tcp.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define load(field) __atomic_load_n(&(field), __ATOMIC_SEQ_CST)
@@ -18,6 +19,20 @@ struct memsc_outbox *stream_outbox;
 static char byte_at(uint64_t place)
 {
 	return (place + 1) * 0x9e3779b97f4a7c15 >> 56;
+}
+
+void stream_unmap_outbox(void)
+{
+	struct memsc_outbox *outbox = __atomic_exchange_n(&stream_outbox, NULL, __ATOMIC_RELAXED);
+	char *last = NULL;
+
+	for (int fd = 0; fd < FD_SETSIZE; fd++) {
+		char *segment = memsc_segment_of(outbox, fd);
+
+		if (segment && segment != last)
+			munmap(last = segment, MEMSC_SEGMENT_BYTES);
+	}
+	munmap(outbox, sizeof(*outbox));
 }
 
 static int set_option(int fd, int level, int name, int value)
@@ -101,13 +116,13 @@ enum memsc_put stream_put(struct stream *stream, size_t size)
 bool stream_commit(struct stream *stream, size_t size)
 {
 	struct memsc_channel *channel = stream_channel(stream);
-	__u8 *buffer = stream_outbox->buffers[stream->fd % MEMSC_CHANNELS];
+	char *buffer = stream_buffer(stream);
 	__u64 state = load(channel->state), writing = state | MEMSC_CHANNEL_WRITING;
 	__u32 head = state >> MEMSC_CHANNEL_HEAD_SHIFT;
 	__u64 next = (__u64)(head + size) << MEMSC_CHANNEL_HEAD_SHIFT |
 		     (__u32)(state + (1U << MEMSC_CHANNEL_SENDS_SHIFT));
 
-	if ((state & FLAGS) != MEMSC_CHANNEL_OPEN ||
+	if ((state & FLAGS) != MEMSC_CHANNEL_OPEN || !buffer ||
 	    !__sync_bool_compare_and_swap(&channel->state, state, writing))
 		return false;
 	if (memsc_channel_is_held(channel, STREAM_HOLDER, stream->fd) &&

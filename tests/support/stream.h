@@ -27,6 +27,14 @@ static inline struct memsc_channel *stream_channel(const struct stream *stream)
 	return memsc_channel_of(stream_outbox, stream->fd);
 }
 
+static inline char *stream_buffer(const struct stream *stream)
+{
+	return (char *)stream_channel(stream)->buffer;
+}
+
+/* Unmaps the outbox, and the segments that descriptors below FD_SETSIZE have been granted. */
+void stream_unmap_outbox(void);
+
 /* @window is the peer's receive buffer, or 0. Returns false with errno set. */
 bool stream_connect(struct stream *stream, const char *address, int window);
 /* Resets the connection, so that no socket stays behind in the kernel. */

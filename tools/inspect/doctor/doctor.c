@@ -44,15 +44,15 @@ unsigned int subject_mappings(const struct subject *subject)
 	unsigned int found = 0;
 
 	while ((line = strsep(&rest, "\n"))) {
-		char *end;
-		unsigned long first = strtoul(line, &end, 16);
+		unsigned long offset;
 
 		if (!strstr(line, " " MEMSC_DEVICE))
 			continue;
-		if (strtoul(end + 1, NULL, 16) - first == sizeof(struct memsc_outbox))
+		offset = strtoul(strchr(line, ' ') + strlen(" rw-s "), NULL, 16);
+		if (offset >= MEMSC_OUTBOX_OFFSET)
 			found |= MAPS_OUTBOX;
 		else
-			found |= strstr(line, " r--s 00000000 ") ? MAPS_TRIGGER : MAPS_RING;
+			found |= offset ? MAPS_RING : MAPS_TRIGGER;
 	}
 	free(maps);
 	return found;
