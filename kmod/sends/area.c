@@ -43,9 +43,10 @@ static void inherit_segments(struct memsc_sends *outbox, struct vm_area_struct *
 	VMA_ITERATOR(iterator, area->vm_mm, 0);
 	struct vm_area_struct *vma;
 
-	while ((vma = vma_next(&iterator))) if (vma->vm_ops == &segment_operations && belongs_to(vma, area))
-		xa_store(&outbox->segments, vma->vm_pgoff - area->vm_pgoff,
-			 xa_mk_value(vma->vm_start), GFP_KERNEL_ACCOUNT);
+	while ((vma = vma_next(&iterator)))
+		if (vma->vm_ops == &segment_operations && belongs_to(vma, area))
+			xa_store(&outbox->segments, vma->vm_pgoff - area->vm_pgoff,
+				 xa_mk_value(vma->vm_start), GFP_KERNEL_ACCOUNT);
 }
 
 static struct memsc_sends *outbox_of(struct vm_area_struct *area)
