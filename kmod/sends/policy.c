@@ -240,7 +240,7 @@ static void review_cores(struct memsc_sends *outbox, struct window *window,
 		remove_sender(last);
 }
 
-/* Whether the senders spare the process a tenth of a core, and a CPU would be full without them. */
+/* Whether the senders spare the process 5% of a core, and a CPU would be full without them. */
 static bool gains(struct memsc_sends *outbox, const struct window *window)
 {
 	const struct memsc_effort *effort = &window->effort;
@@ -248,7 +248,7 @@ static bool gains(struct memsc_sends *outbox, const struct window *window)
 	s64 events = atomic_read(&outbox->opened) - 2L * atomic_read(&outbox->wasted);
 	s64 length = window->length;
 
-	return send_ns * (s64)effort->sends + events * SEND_NS >= length / 10 &&
+	return send_ns * (s64)effort->sends + events * SEND_NS >= length / 20 &&
 	       window->idle_ns - send_ns * (s64)effort->watched_sends <= length / 4;
 }
 

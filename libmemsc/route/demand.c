@@ -17,7 +17,7 @@
 /* The first look costs about as much as 50 cheap calls, and each later one as 3. */
 #define CALLS_BEFORE_FIRST_LOOK 1000
 #define CALLS_BETWEEN_LOOKS 250
-/* At a lower rate, sends cannot be a tenth of the work. */
+/* At a lower rate, sends cannot be 5% of the work. */
 #define LONGEST_GAP_NS 100000
 #define BUSY_PERCENT 85
 
