@@ -25,8 +25,8 @@ static const struct server node = {
 	.fetched = "nodejs",
 	.configure = configure,
 	.populate = http_populate,
-	.warm_up_requests = 5000,
+	.warm_up_requests = 20000, /* until its compiler has finished */
 };
 
 SERVER_BENCHMARK(node, "node", 285, "Node's HTTP server gives 512 bytes from memory",
-		 SERVER_NO_TARGET, &node, 512, .windows = 2);
+		 SERVER_NO_TARGET, &node, 512, .windows = 4);

@@ -228,22 +228,21 @@ static double serve(const struct session *session, enum server_mode mode)
 	struct service *service = &instance.service;
 	struct generator *generator;
 	double rate = 0;
+	int rounds;
 
 	start(&instance, session, mode);
 	generator = generator_start(&instance, placement.clients, placement.client_count,
 				    session->rate);
 	if (mode == SERVER_MEMSC && machine.simulated && !machine.quick)
 		await_dedicated_core();
+	/* A connection's first requests cost more, and with many they outlast the pause. */
+	rounds = instance.connections > SERVER_CONNECTIONS && !session->only_counted ? 3 : 1;
+	service_warm_up(service,
+			rounds * instance.connections + bench_size(server->warm_up_requests));
 	if (session->only_counted) {
-		service_warm_up(service, instance.connections);
 		bench_sleep(SERVICE_WINDOW_NS / 2);
 		service_count_calls(service);
 	} else {
-		/* A connection's first requests cost more, and with many they outlast the pause. */
-		int rounds = instance.connections > SERVER_CONNECTIONS ? 3 : 1;
-
-		service_warm_up(service, rounds * instance.connections +
-						 bench_size(server->warm_up_requests));
 		rate = time_window(session, service, generator);
 	}
 	generator_stop(generator);
