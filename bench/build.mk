@@ -6,7 +6,7 @@
 
 BENCH_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard bench/*.c bench/harness/*.c))
 BENCH_TOOLS := $(patsubst %,$(BUILD)/obj/command/tools/%.o, \
-	binary cli layout module program statsfile supervise) \
+	binary cli layout module program counts supervise) \
 	$(BUILD)/obj/command/libmemsc/route/cpulist.o
 BENCH_PROGRAMS := $(patsubst bench/programs/%.c,$(BUILD)/libexec/memsc-bench-%, \
 	$(wildcard bench/programs/*.c))

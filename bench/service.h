@@ -7,8 +7,8 @@
 #define MEMSC_BENCH_SERVICE_H
 
 #include "bench.h"
+#include "counts.h"
 #include "scoreboard.h"
-#include "statsfile.h"
 
 /* A variant's @data is its option of `memsc run`. */
 /* clang-format off */
@@ -44,7 +44,7 @@ struct service {
 	pid_t pid;
 	int input; /* the other end of its standard input */
 	bool counted;
-	struct stats_file stats;
+	struct shared_counts counts;
 	uint64_t forwarded, calls; /* when they were last read */
 	int64_t window_began, window_cpu_ns;
 };

@@ -12,7 +12,7 @@ int command_bench(int argc __attribute__((unused)), char **argv)
 	/* Any of these would change a baseline, or the policy under test. */
 	static const char *const variables[] = {
 		"LD_PRELOAD",	   "MEMSC_POLICY",  "MEMSC_SENDS",   "MEMSC_WAIT",
-		"MEMSC_CPUS",	   "MEMSC_REQUIRE", "MEMSC_STATS",   "MEMSC_STATS_FILE",
+		"MEMSC_CPUS",	   "MEMSC_REQUIRE", "MEMSC_STATS",   "MEMSC_STATS_SHM",
 		"MEMSC_SPIN_CPUS", "MEMSC_THREADS", "MEMSC_PRELOAD", "MEMSC_DISABLE",
 	};
 	char *path = layout_path(LAYOUT_BENCH);

@@ -19,7 +19,7 @@ $(MEMSC_COMMAND): $(TOOLS_OBJECTS)
 INSPECT := $(BUILD)/libexec/memsc-inspect
 INSPECT_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tools/inspect/*.c tools/inspect/*/*.c))
 INSPECT_SHARED := $(patsubst %,$(BUILD)/obj/command/%.o, \
-	$(addprefix tools/,binary cli layout module program statsfile) \
+	$(addprefix tools/,binary cli layout module program counts) \
 	$(addprefix libmemsc/route/,cpulist stats))
 
 ALL += $(INSPECT)

@@ -9,11 +9,11 @@
 
 #include "cli.h"
 #include "commands.h"
+#include "counts.h"
 #include "cpulist.h"
 #include "layout.h"
 #include "module.h"
 #include "program.h"
-#include "statsfile.h"
 #include "supervise.h"
 #include "threadcount.h"
 
@@ -320,30 +320,25 @@ static __attribute__((noreturn)) void execute(const char *path, char **arguments
 
 static __attribute__((noreturn)) void execute_with_stats(const char *path, char **arguments)
 {
+	struct shared_counts counts = counts_share();
 	char text[MEMSC_STATS_TEXT_SIZE];
 	struct memsc_stats stats;
-	struct stats_file file;
 	int status;
 	pid_t child;
 
-	stats_file_create(&file, NULL);
-	export(STATS_FILE_VARIABLE, file.path);
+	export(MEMSC_STATS_VARIABLE, counts.id);
 	/* Else each process would also print a report of its own. */
 	unsetenv("MEMSC_STATS");
 	child = supervise_fork();
 	if (!child)
 		execute(path, arguments);
-	if (child < 0) {
-		warn("cannot fork");
-		stats_file_collect(&file, &stats);
-		exit(EXIT_TROUBLE);
-	}
+	if (child < 0)
+		die_errno("cannot fork");
 
-	status = supervise_wait(child, file.fd);
-	if (stats_file_collect(&file, &stats))
-		fwrite(text, 1, memsc_stats_format(&stats, text), stderr);
-	else
-		warnx("no statistics: something overwrote their file");
+	status = supervise_wait(child);
+	/* A daemon may still be counting. */
+	stats = *counts.stats;
+	fwrite(text, 1, memsc_stats_format(&stats, text), stderr);
 	supervise_exit(status);
 }
 

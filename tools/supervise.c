@@ -69,22 +69,16 @@ static void take_default_action(int number)
 	sigprocmask(SIG_BLOCK, &set, NULL);
 }
 
-/* A pipe's other end must see the child close it. */
-static void close_others(int keep)
-{
-	for (int fd = 0; fd < keep; fd++)
-		if (fd != STDERR_FILENO)
-			close(fd);
-	close_range(keep + 1, ~0U, 0);
-}
-
-int supervise_wait(pid_t child, int keep)
+int supervise_wait(pid_t child)
 {
 	bool child_stopped = false;
 	int stop_signal = 0;
 	sigset_t all;
 
-	close_others(keep);
+	/* A pipe's other end must see the child close it. */
+	close(STDIN_FILENO);
+	close(STDOUT_FILENO);
+	close_range(STDERR_FILENO + 1, ~0U, 0);
 	sigfillset(&all);
 	for (;;) {
 		siginfo_t info;

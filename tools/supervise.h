@@ -9,10 +9,10 @@
 pid_t supervise_fork(void);
 
 /*
- * Closes every descriptor but stderr and @keep, then passes signals on to @child until it ends.
+ * Closes every descriptor but stderr, then passes signals on to @child until it ends.
  * Returns its wait status.
  */
-int supervise_wait(pid_t child, int keep);
+int supervise_wait(pid_t child);
 
 /* Ends this process as the wait status says that the child ended. */
 void supervise_exit(int status) __attribute__((noreturn));

@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "bench.h"
+#include "counts.h"
 #include "layout.h"
 #include "program.h"
-#include "statsfile.h"
 
 static char **command_line(struct trial *trial, const struct command *command)
 {
@@ -67,15 +67,6 @@ void run_native(struct trial *trial, const struct variant *variant)
 	time_command(trial, variant->data, command_line(trial, variant->data));
 }
 
-static void start_counting(struct stats_file *file)
-{
-	char *directory = allocated(getcwd(NULL, 0));
-
-	stats_file_create(file, directory);
-	setenv(STATS_FILE_VARIABLE, file->path, 1);
-	free(directory);
-}
-
 void bench_sum_calls(const struct memsc_stats *stats, uint64_t *forwarded, uint64_t *calls)
 {
 	if (!stats->threads)
@@ -89,30 +80,24 @@ void bench_sum_calls(const struct memsc_stats *stats, uint64_t *forwarded, uint6
 	}
 }
 
-static void finish_counting(struct trial *trial, struct stats_file *file)
-{
-	struct memsc_stats stats;
-	uint64_t forwarded, calls;
-
-	if (!stats_file_collect(file, &stats))
-		die("the program overwrote its counts");
-	bench_sum_calls(&stats, &forwarded, &calls);
-	trial_forwarded(trial, forwarded, calls);
-}
-
 void run_under_memsc(struct trial *trial, const struct variant *variant)
 {
 	const struct command *command = variant->data;
 	char **arguments = command_line(trial, command);
 	char *words[] = { layout_path(LAYOUT_COMMAND), "run", "--", arguments[0] };
-	struct stats_file file;
+	struct shared_counts counts = { 0 };
+	uint64_t forwarded, calls;
 
 	arguments = replace_first_word(arguments, words, ARRAY_SIZE(words));
-	if (trial_counts(trial))
-		start_counting(&file);
+	if (trial_counts(trial)) {
+		counts = counts_share();
+		setenv(MEMSC_STATS_VARIABLE, counts.id, 1);
+	}
 	time_command(trial, command, arguments);
-	if (trial_counts(trial))
-		finish_counting(trial, &file);
+	if (counts.stats) {
+		bench_sum_calls(counts.stats, &forwarded, &calls);
+		trial_forwarded(trial, forwarded, calls);
+	}
 }
 
 void run_forwarded(struct trial *trial, const struct variant *variant)

@@ -218,7 +218,7 @@ int main(int argc, char **argv)
 		rmdir(disk_scratch);
 		return EXIT_TROUBLE;
 	}
-	status = supervise_wait(child, STDERR_FILENO);
+	status = supervise_wait(child);
 	remove_tree(scratch);
 	remove_tree(disk_scratch);
 	supervise_exit(status);

@@ -54,7 +54,7 @@ static __attribute__((noreturn)) void execute(struct service *service, char **ar
 	else
 		bench_use_all_cpus();
 	if (service->counted)
-		setenv(STATS_FILE_VARIABLE, service->stats.path, 1);
+		setenv(MEMSC_STATS_VARIABLE, service->counts.id, 1);
 	execv(arguments[0], arguments);
 	die_errno("cannot run %s", arguments[0]);
 }
@@ -117,12 +117,8 @@ void service_launch(struct service *service, struct trial *trial, char *path, bo
 	service->trial = trial;
 	service->board = make_scoreboard();
 	service->counted = under_memsc && trial_counts(trial);
-	if (service->counted) {
-		char *directory = allocated(getcwd(NULL, 0));
-
-		stats_file_create(&service->stats, directory);
-		free(directory);
-	}
+	if (service->counted)
+		service->counts = counts_share();
 	if (pipe2(input, O_CLOEXEC))
 		die_errno("pipe");
 	service->pid = bench_fork();
@@ -203,13 +199,8 @@ int64_t service_cpu_ns(const struct service *service)
 
 static void read_calls(struct service *service)
 {
-	struct memsc_stats stats;
-
-	if (!service->counted)
-		return;
-	if (pread(service->stats.fd, &stats, sizeof(stats), 0) != sizeof(stats))
-		die_errno("cannot read %s", service->stats.path);
-	bench_sum_calls(&stats, &service->forwarded, &service->calls);
+	if (service->counted)
+		bench_sum_calls(service->counts.stats, &service->forwarded, &service->calls);
 }
 
 void service_count_calls(struct service *service)

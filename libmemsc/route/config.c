@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "config.h"
 
+#include "stats.h"
 #include "text.h"
 #include "threadcount.h"
 
@@ -92,7 +93,7 @@ void memsc_config_read(char **envp)
 	config->require = choose_flag(envp, "MEMSC_REQUIRE");
 	config->disabled = choose_flag(envp, "MEMSC_DISABLE");
 	config->stats = choose_flag(envp, "MEMSC_STATS");
-	config->stats_file = memsc_config_find(envp, "MEMSC_STATS_FILE");
+	config->stats_id = memsc_config_find(envp, MEMSC_STATS_VARIABLE);
 	config->cpus = memsc_config_find(envp, "MEMSC_CPUS");
 	config->spin_cpus = memsc_config_find(envp, "MEMSC_SPIN_CPUS");
 	config->isolated_cpus = memsc_config_find(envp, "MEMSC_ISOLATED_CPUS");

@@ -19,7 +19,7 @@ struct memsc_config {
 	bool disabled;
 	bool stats;
 	unsigned int threads; /* see memsc_parse_threads() */
-	const char *stats_file; /* these point into the environment */
+	const char *stats_id; /* these point into the environment */
 	const char *cpus, *spin_cpus, *isolated_cpus;
 };
 

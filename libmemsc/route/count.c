@@ -1,56 +1,63 @@
 // SPDX-License-Identifier: MIT
 #include "count.h"
 
-#include <linux/fcntl.h>
-#include <linux/fs.h>
 #include <linux/mman.h>
+#include <linux/shm.h>
 
 #include "config.h"
+
+#define MAX_ID_DIGITS 10
 
 struct memsc_stats *memsc_counts;
 static bool counts_are_shared;
 
-static struct memsc_stats *map(int flags, long fd)
+static struct memsc_stats *map_private(void)
 {
 	long address = memsc_trap(__NR_mmap, 0, sizeof(struct memsc_stats), PROT_READ | PROT_WRITE,
-				  flags, fd, 0);
+				  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	return memsc_failed(address) ? 0 : (struct memsc_stats *)address;
+	if (memsc_failed(address))
+		return 0;
+	memsc_trap(__NR_madvise, address, sizeof(struct memsc_stats), MADV_WIPEONFORK);
+	return (struct memsc_stats *)address;
+}
+
+/* -1, which no segment has, if @text is not a number. */
+static long parse_id(const char *text)
+{
+	long id = 0;
+
+	for (int i = 0; i < MAX_ID_DIGITS && *text >= '0' && *text <= '9'; i++)
+		id = 10 * id + *text++ - '0';
+	return *text || id > __INT_MAX__ ? -1 : id;
 }
 
 /*
- * A daemon may start programs long after the file's reader has gone, so a file
- * that is missing or has become something else is no error.
+ * A daemon may start programs long after the reader has gone, so an id that is
+ * unused or has passed to another segment is no error.
  */
-static struct memsc_stats *map_file(const char *path)
+static struct memsc_stats *attach(long id)
 {
-	long fd =
-		memsc_trap(__NR_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-	struct memsc_stats *stats = 0;
+	long address = memsc_trap(__NR_shmat, id, 0, 0);
+	struct memsc_stats *stats = (struct memsc_stats *)address;
+	struct shmid64_ds segment = { 0 };
 
-	if (fd < 0)
+	if (memsc_failed(address))
 		return 0;
-	if (memsc_trap(__NR_lseek, fd, 0, SEEK_END) == sizeof(*stats))
-		stats = map(MAP_SHARED, fd);
-	memsc_trap(__NR_close, fd);
-	if (stats && stats->magic != MEMSC_STATS_MAGIC) {
-		memsc_trap(__NR_munmap, stats, sizeof(*stats));
-		return 0;
-	}
-	return stats;
+	memsc_trap(__NR_shmctl, id, IPC_STAT, &segment);
+	if (segment.shm_segsz == sizeof(*stats) && stats->magic == MEMSC_STATS_MAGIC)
+		return stats;
+	memsc_trap(__NR_shmdt, address);
+	return 0;
 }
 
 void memsc_count_init(void)
 {
-	if (memsc_config.stats_file) {
-		memsc_counts = map_file(memsc_config.stats_file);
-		counts_are_shared = true;
-	} else if (memsc_config.stats) {
-		memsc_counts = map(MAP_PRIVATE | MAP_ANONYMOUS, -1);
-		if (memsc_counts)
-			memsc_trap(__NR_madvise, memsc_counts, sizeof(*memsc_counts),
-				   MADV_WIPEONFORK);
-	}
+	counts_are_shared = memsc_config.stats_id;
+	if (counts_are_shared)
+		memsc_counts = attach(parse_id(memsc_config.stats_id));
+	else if (memsc_config.stats)
+		memsc_counts = map_private();
 }
 
 void memsc_count_report(void)

@@ -32,7 +32,9 @@ enum memsc_outcome {
 /* Threads spread over the shards, so that they seldom share a cache line. */
 #define MEMSC_STATS_SHARDS 16
 
-/* The contents of the file that MEMSC_STATS_FILE names. */
+/* It holds the id of a System V shared memory segment, whose contents follow. */
+#define MEMSC_STATS_VARIABLE "MEMSC_STATS_SHM"
+
 struct memsc_stats {
 	__u64 magic;
 	__u64 threads; /* that have counted so far */

@@ -105,7 +105,7 @@ class Reports(Case):
         directory = Path(self.enterContext(tempfile.TemporaryDirectory()))
         log = directory / "log"
         (directory / "dd").write_text(
-            f'#!/bin/sh\necho "${{MEMSC_POLICY-default}}" ${{MEMSC_STATS_FILE+counted}} >>{log}\n'
+            f'#!/bin/sh\necho "${{MEMSC_POLICY-default}}" ${{MEMSC_STATS_SHM+counted}} >>{log}\n'
         )
         (directory / "dd").chmod(0o755)
         arguments = [MEMSC, "bench", "--json", "--pairs=1", "dd"]

@@ -82,20 +82,19 @@ class Compare(unittest.TestCase):
             self.assertEqual((result.returncode, result.stdout), (status, ""), arguments)
             self.assertIn(culprit, result.stderr)
 
-    def test_being_told_to_end_ends_the_command_and_leaves_no_file(self):
-        script = "echo $$ $MEMSC_STATS_FILE; exec sleep 600"
+    def test_being_told_to_end_ends_the_command(self):
+        script = "echo $$; exec sleep 600"
         command = [MEMSC, "compare", "--show-output", "sh", "-c", script]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
             process.stderr.readline()
-            pid, file = process.stderr.readline().split()
+            pid = process.stderr.readline().strip()
             process.terminate()
         self.assertEqual(process.returncode, -signal.SIGTERM)
         self.assertFalse(Path("/proc", pid).exists())
-        self.assertFalse(Path(file).parent.exists())
 
     def test_a_program_with_the_patched_musl_traps_on_the_native_side(self):
         program = BUILD / "tests/programs/musl-static/run_probe"
-        counted = ["env", "-u", "MEMSC_STATS_FILE", "MEMSC_STATS=1", program]
+        counted = ["env", "-u", "MEMSC_STATS_SHM", "MEMSC_STATS=1", program]
         result = compare("--show-output", *counted, variables={"MEMSC_POLICY": "always"})
         self.assertEqual(result.returncode, 0, result.stderr)
         self.assertEqual(result.stderr.count(" forwarded ("), PAIRS + 1)

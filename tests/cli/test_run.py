@@ -360,8 +360,7 @@ class StandingIn(Case):
             self.assertEqual(process.wait(), 9)
 
     def test_killing_memsc_kills_the_program(self):
-        process, path = self.start("echo $MEMSC_STATS_FILE; read line")
-        self.addCleanup(shutil.rmtree, Path(path).parent)
+        process, _ = self.start("echo; read line")
         process.kill()
         self.assertEqual(process.stdout.read(), "")
 
@@ -415,15 +414,18 @@ class Statistics(Case):
         )
         self.assert_served(counted("bash", "-c", script))
 
-    def test_file_is_hidden_from_other_users_and_removed(self):
+    def test_a_child_cannot_truncate_the_counts(self):
         script = (
-            "echo $MEMSC_STATS_FILE; "
-            f"setpriv --reuid={NOBODY} --regid={NOBODY} --clear-groups ls ${{MEMSC_STATS_FILE%/*}}"
+            "for file in $(grep ' rw-s ' /proc/$$/maps | grep -o '/[^ ]*'); do "
+            f"test -f $file && truncate -s0 $file; done; {GLIBC}"
         )
-        result = run("--stats", "sh", "-c", script)
-        self.assertRegex(result.stderr, "ls: cannot open directory.*Permission denied")
-        self.assertFalse(Path(result.stdout.strip()).parent.exists())
+        self.assert_served(counted("sh", "-c", script))
 
-    def test_overwritten_file_is_reported_and_the_status_kept(self):
-        script = 'echo garbage 1<>"$MEMSC_STATS_FILE"; exit 3'
-        self.assert_fails(run("--stats", "sh", "-c", script), 3, "no statistics")
+    def test_counts_are_closed_to_users_who_cannot_be_served_and_then_freed(self):
+        script = "grep -E \"^ *0 +$MEMSC_STATS_SHM \" /proc/sysvipc/shm"
+        user = {"command": self.copy_of_memsc(), "user": NOBODY, "group": NOBODY, "cwd": "/"}
+        group = grp.getgrnam("memsc").gr_gid
+        for options, access in ({}, f"660 0:{group}"), (user, f"600 {NOBODY}:{NOBODY}"):
+            fields = run("--stats", "sh", "-c", script, **options).stdout.split()
+            self.assertEqual(f"{fields[2][-3:]} {fields[7]}:{fields[8]}", access)
+            self.assertNotRegex(Path("/proc/sysvipc/shm").read_text(), rf"(?m)^ *0 +{fields[1]} ")

@@ -72,7 +72,7 @@ static inline void confine_like_a_service(void)
 		SYS_sched_yield, SYS_set_robust_list, SYS_set_tid_address, SYS_socket, SYS_statfs,
 		SYS_statx, SYS_tgkill, SYS_uname, SYS_unlinkat, SYS_wait4, SYS_waitid, SYS_write,
 		SYS_writev, SYS_close_range, SYS_fadvise64, SYS_fchmod, SYS_fstatfs, SYS_getxattr,
-		SYS_mkdirat, SYS_fchmodat,
+		SYS_mkdirat, SYS_fchmodat, SYS_shmat, SYS_shmctl, SYS_shmget,
 #ifdef __x86_64__
 		SYS_access, SYS_arch_prctl, SYS_chmod, SYS_dup2, SYS_fork, SYS_getpgrp, SYS_lstat,
 		SYS_mkdir, SYS_open, SYS_poll, SYS_readlink, SYS_rmdir, SYS_stat, SYS_unlink,

@@ -11,6 +11,7 @@
 #include <kselftest_harness.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
 #include <sys/syscall.h>
 
 #include "stats.h"
@@ -22,30 +23,29 @@ static __u64 counted_before[MEMSC_OUTCOMES];
 
 static __attribute__((constructor)) void restart_with_setting(void)
 {
-	static const struct memsc_stats empty = { .magic = MEMSC_STATS_MAGIC };
-	static char variable[] = "MEMSC_STATS_FILE=/tmp/counts.XXXXXX";
-	static char command[4096], slowdown[64];
+	static char command[4096], slowdown[64], variable[64];
 	char *argv[16] = { 0 }, *envp[] = { SETTING, variable, slowdown, NULL };
-	const char *path = getenv("MEMSC_STATS_FILE");
+	const char *given = getenv(MEMSC_STATS_VARIABLE);
+	int fd, id = given ? atoi(given) : shmget(IPC_PRIVATE, sizeof(*stats), 0600);
+	struct memsc_stats *shared = shmat(id, NULL, 0);
 	long size, at = 0;
-	int fd;
 
-	if (path) {
-		fd = open(path, O_RDONLY);
-		stats = mmap(NULL, sizeof(*stats), PROT_READ, MAP_SHARED, fd, 0);
-		if (stats == MAP_FAILED || close(fd) || unlink(path))
-			abort();
+	if (shared == (void *)-1)
+		abort();
+	if (given) {
+		stats = shared;
+		shmctl(id, IPC_RMID, NULL);
 		return;
 	}
+	shared->magic = MEMSC_STATS_MAGIC;
+	snprintf(variable, sizeof(variable), MEMSC_STATS_VARIABLE "=%d", id);
 	snprintf(slowdown, sizeof(slowdown), "MEMSC_TEST_SLOWDOWN=%.9s",
 		 getenv("MEMSC_TEST_SLOWDOWN") ?: "1");
 	fd = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
 	size = read(fd, command, sizeof(command) - 1);
 	for (int n = 0; at < size && n < 15; at += strlen(command + at) + 1)
 		argv[n++] = command + at;
-	fd = mkostemp(strchr(variable, '/'), O_CLOEXEC);
-	if (write(fd, &empty, sizeof(empty)) == sizeof(empty))
-		execve("/proc/self/exe", argv, envp);
+	execve("/proc/self/exe", argv, envp);
 	abort();
 }
 

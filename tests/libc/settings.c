@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/sendfile.h>
+#include <sys/shm.h>
 #include <sys/stat.h>
 
 #define NOBODY 65534
@@ -95,10 +96,20 @@ TEST(a_forked_child_reports_only_its_own_calls)
 	EXPECT_OUTPUT(" 10 forwarded");
 }
 
-TEST(an_unusable_statistics_file_is_ignored)
+TEST(a_segment_that_is_not_for_counts_is_left_alone)
 {
-	EXPECT_EQ(0, run("MEMSC_STATS_FILE=/missing"));
-	EXPECT_EQ(0, run("MEMSC_STATS_FILE=/dev/null"));
+	static const char zeros[4096];
+	int id = shmget(IPC_PRIVATE, sizeof(zeros), 0600);
+	const void *other = shmat(id, NULL, 0);
+	char variable[64];
+
+	ASSERT_EQ(0, shmctl(id, IPC_RMID, NULL));
+	snprintf(variable, sizeof(variable), "MEMSC_STATS_SHM=%d", id);
+	EXPECT_EQ(0, run(variable));
+	EXPECT_EQ(0, memcmp(other, zeros, sizeof(zeros)));
+	EXPECT_EQ(0, run("MEMSC_STATS_SHM=2147483647"));
+	EXPECT_EQ(0, run("MEMSC_STATS_SHM=99999999999999999999"));
+	EXPECT_EQ(0, run("MEMSC_STATS_SHM=/dev/null"));
 	EXPECT_STREQ("", output);
 }
 

@@ -11,12 +11,12 @@
 #include "child.h"
 #include "cli.h"
 #include "comparison.h"
+#include "counts.h"
 #include "cpulist.h"
 #include "inspect.h"
 #include "layout.h"
 #include "module.h"
 #include "program.h"
-#include "statsfile.h"
 #include "textio.h"
 
 #define DEFAULT_PAIRS 10
@@ -179,7 +179,7 @@ static void prepare_sides(struct plan *plan, char **command)
 	plan->sides[NATIVE].cpus = parse_cpus(plan->cpus);
 	/* Counting takes time. */
 	unsetenv("MEMSC_STATS");
-	unsetenv(STATS_FILE_VARIABLE);
+	unsetenv(MEMSC_STATS_VARIABLE);
 }
 
 static bool can_redraw(const struct plan *plan)
@@ -230,19 +230,15 @@ static void check_ending(const struct plan *plan, enum side side, const struct e
 /* Fills the caches, and counts the calls. */
 static void warm_up(const struct plan *plan, struct memsc_stats *stats)
 {
-	struct stats_file file;
+	struct shared_counts counts = counts_share();
 	struct ending ending;
-	bool counted;
 
 	show_progress(plan, "warming up");
-	stats_file_create(&file, NULL);
-	setenv(STATS_FILE_VARIABLE, file.path, 1);
+	setenv(MEMSC_STATS_VARIABLE, counts.id, 1);
 	ending = run_side(plan, ON_MEMSC, OUTPUT_ERRORS_KEPT);
-	unsetenv(STATS_FILE_VARIABLE);
-	counted = stats_file_collect(&file, stats);
+	unsetenv(MEMSC_STATS_VARIABLE);
+	*stats = *counts.stats;
 	check_ending(plan, ON_MEMSC, &ending);
-	if (!counted)
-		die("something overwrote the counts of calls");
 
 	ending = run_side(plan, NATIVE, OUTPUT_ERRORS_KEPT);
 	check_ending(plan, NATIVE, &ending);

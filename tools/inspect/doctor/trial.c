@@ -21,7 +21,7 @@ static const char *try_with(char *variable, char *sends)
 {
 	char *command = layout_path(LAYOUT_COMMAND);
 	char *arguments[] = { command, "run", "--", command, "--version", NULL };
-	char *variables[] = { variable, sends, "MEMSC_STATS", "MEMSC_STATS_FILE", NULL };
+	char *variables[] = { variable, sends, "MEMSC_STATS", "MEMSC_STATS_SHM", NULL };
 	struct child child = { arguments, variables, .output = OUTPUT_ERRORS_KEPT };
 	struct ending ending = child_run(&child);
 

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/* The shared memory in which the routers of a tree of processes count their calls. */
+#ifndef MEMSC_TOOLS_COUNTS_H
+#define MEMSC_TOOLS_COUNTS_H
+
+#include "stats.h"
+
+struct shared_counts {
+	char *id; /* the value for MEMSC_STATS_VARIABLE */
+	const struct memsc_stats *stats;
+};
+
+/* Dies on failure. The memory is freed when the last process that counts in it has ended. */
+struct shared_counts counts_share(void);
+
+#endif
