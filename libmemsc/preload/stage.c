@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "affinity.h"
+#include "asan.h"
 #include "config.h"
 #include "count.h"
 #include "gate.h"
@@ -137,6 +138,7 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
 		musl_switch_loader();
 		return;
 	}
+	asan_start();
 	/* Otherwise the environment has moved, and this is a dlopen(). */
 	if (envp != argv + argc + 1 || is_secure(envp)) {
 		set_stage(STAGE_PASSING);

@@ -6,7 +6,7 @@ import random
 import shutil
 import tarfile
 
-from preload import BUILD, BUSYBOX, DD, HELPERS, LIBRARY, Case, Scenarios, method
+from preload import BUILD, BUSYBOX, DD, HELPERS, LIBRARY, Case, Scenarios, method, run
 
 AWAKE = "rewritten" if platform.machine() == "x86_64" else "intact"
 
@@ -26,6 +26,11 @@ class Programs(Case):
         # Only rewriting works beneath a sanitizer's own read() and write().
         scenario = "busy" if platform.machine() == "x86_64" else "idle"
         self.succeed(HELPERS / "sanitized", scenario, policy="always")
+
+    def test_address_sanitizer_keeps_the_options_that_the_program_defines(self):
+        result = run(HELPERS / "sanitized", "double_free")
+        self.assertEqual(result.status, 42)
+        self.assertIn("AddressSanitizer: attempting double-free", result.errors)
 
 
 class Interposing(Scenarios, Case):

@@ -16,7 +16,7 @@ $(PROBE_OUT)/shim.so: tests/preload/shim.c
 	$(call step,CC)
 	$(Q)$(CC) $(PROBE_CFLAGS) -shared -fPIC -Wl,--hash-style=sysv -o $@ $<
 
-$(PROBE_OUT)/sanitized: tests/preload/probe.c tests/preload/waking.c tests/preload/probe.h
+$(PROBE_OUT)/sanitized: $(addprefix tests/preload/,probe.c sanitized.c waking.c probe.h)
 	$(call step,CC)
 	$(Q)$(CC) $(PROBE_CFLAGS) -fsanitize=address -o $@ $(filter %.c,$^)
 
