@@ -46,6 +46,14 @@ $(PROG_COMMAND): $(PROG_OBJECTS) $(patsubst %,$(BUILD)/obj/command/tools/%.o,cli
 	$(call step,LD)
 	$(Q)$(CC) $(LDFLAGS) -o $@ $^ -lbpf
 
+SERVICE_HELPER := $(BUILD)/libexec/memsc-service
+
+ALL += $(SERVICE_HELPER)
+
+$(SERVICE_HELPER): tools/service/main.c include/memsc_abi.h
+	$(call step,CC)
+	$(Q)$(CC) $(filter-out -MMD -MP,$(CFLAGS_COMMON)) $(LDFLAGS) -static-pie -o $@ $<
+
 # What `memsc prog build` does, which cannot run here in a cross-build.
 BPF_MACHINE := $(if $(ARM64),aarch64,x86_64)
 BPF_CC := clang -target bpf -mcpu=v3 -O2 -g -std=gnu11 -Wall -Wextra -Werror -D_GNU_SOURCE \

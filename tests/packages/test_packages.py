@@ -27,6 +27,15 @@ int main(void)
 """
 SETTINGS = "[Service]\nEnvironment=MEMSC_POLICY=always\nTimeoutStartSec=infinity"
 DROP_INS = "/etc/systemd/system/redis-server.service.d"
+PRELOAD = "/usr/lib/memsc/lib/libmemsc-preload.so"
+# It needs a device that no device policy allows by default.
+PLAIN_UNIT = """
+[Service]
+Type=oneshot
+Environment=LD_PRELOAD=libm.so.6 MEMSC_REQUIRE=1
+EnvironmentFile=-/tmp/plain.env
+ExecStart=sh -c '{ printenv LD_PRELOAD; readlink /proc/self/ns/mnt; } >/tmp/seen 3</dev/kmsg'
+"""
 
 
 def setUpModule():
@@ -92,10 +101,27 @@ class Packages(unittest.TestCase):
         system.check("dpkg-trigger --by-package libc6 --no-await /lib/x86_64-linux-gnu/libc.so.6")
         system.check("dpkg --triggers-only --pending && ls /usr/lib/memsc/lib/memsc/*.plan")
 
+    def test_5_a_plain_unit_keeps_its_devices_mounts_and_libraries(self):
+        name = r"pla\x2din.service"
+        system.path(f"/run/systemd/system/{name}").write_text(PLAIN_UNIT)
+        system.check(f"""
+            cd /run/systemd/system && mkdir '{name}.d'
+            ln -s /usr/share/memsc/service.conf '{name}.d/memsc.conf'
+            systemctl daemon-reload""")
+        start = f"systemctl start '{name}' && cat /tmp/seen"
+        host = system.check("readlink /proc/1/ns/mnt")
+        self.assertEqual(system.check(start), f"libm.so.6:{PRELOAD}\n{host}")
+
+        own = "/usr/$LIB/librt.so.1 libdl.so.2"
+        system.path("/tmp/plain.env").write_text(f"LD_PRELOAD='{own}'\n")
+        self.assertEqual(system.check(start), f"{own}:{PRELOAD}\n{host}")
+        self.assertEqual(system.check("find /run/memsc -name '*.env'"), "")
+
     def test_5_redis_forwards_and_defers_inside_its_sandbox(self):
         system.check(f"""
             modprobe --remove memsc
             mkdir {DROP_INS} && ln -s /usr/share/memsc/service.conf {DROP_INS}/memsc.conf
+            ln -s /usr/share/memsc/private-devices.conf {DROP_INS}/memsc-devices.conf
             echo '{SETTINGS}' >{DROP_INS}/test.conf
             systemctl daemon-reload
             systemctl start redis-server || {{ journalctl -u redis-server; exit 1; }}""")

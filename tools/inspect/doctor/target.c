@@ -92,8 +92,9 @@ static void explain_idleness(const struct subject *subject)
 	struct stat device;
 
 	if (stat(format("%s/root" MEMSC_DEVICE, subject->directory), &device))
-		found_problem("process", MEMSC_DEVICE " is missing where it runs",
-			      "pass the device in, and restart it; see memsc-install(7)");
+		found_problem(
+			"process", MEMSC_DEVICE " is missing where it runs",
+			"pass the device in (for a service, with private-devices.conf), and restart it; see memsc-install(7)");
 	else if (!may_open(subject, &device))
 		found_problem("process", "it is not in the group memsc",
 			      "add its user to the group, and restart it");
