@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 """stress-ng's stressors, which check what they read back."""
 
-from harness import COUNTED, NATIVE, Case
+from harness import COUNTED, COUNTED_DEFERRING, NATIVE, Case
 
 # Its filesystem class, but for those that need a disk, a driver or a mount.
 FILES = """access chdir chmod chown copy-file dentry dir dirdeep dirmany dnotify dup eventfd
@@ -15,10 +15,11 @@ SIZES = ["--fallocate-bytes", "1M", "--sync-file-bytes", "1M"]
 
 
 class StressNg(Case):
-    def verify(self, stressors):
+    def verify(self, stressors, served=COUNTED, options=()):
         for stressor in stressors.split():
             command = ["stress-ng", f"--{stressor}", "1", "--verify", "--timeout", "2", *SIZES]
-            for launcher in NATIVE, COUNTED:
+            command += options
+            for launcher in NATIVE, served:
                 with self.subTest(stressor, native=launcher is NATIVE):
                     # Starting and stopping take fewer.
                     status, text = self.launch(launcher, command, self.scratch(), forwarded=200)
@@ -34,3 +35,7 @@ class StressNg(Case):
 
     def test_sockets(self):
         self.verify(SOCKETS)
+
+    def test_tcp_deferring(self):
+        for domain in "ipv4", "ipv6":
+            self.verify("sock", COUNTED_DEFERRING, ["--sock-domain", domain])
