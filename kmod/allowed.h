@@ -16,10 +16,12 @@
 extern u32 memsc_call_traits[MEMSC_NR_CALLS];
 extern bool memsc_enabled;
 
-/* Why a call whose traits do not allow it bounces. */
+/* Why a call whose traits do not allow it bounces. A number past the table has no traits at all. */
 static inline enum memsc_bounce memsc_refusal(unsigned int traits)
 {
-	return traits & MEMSC_T_SWITCHED_OFF ? MEMSC_BOUNCE_DISABLED : MEMSC_BOUNCE_CALL;
+	if ((traits & MEMSC_T_SWITCHED_OFF) || !READ_ONCE(memsc_enabled))
+		return MEMSC_BOUNCE_DISABLED;
+	return MEMSC_BOUNCE_CALL;
 }
 
 #endif

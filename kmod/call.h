@@ -8,8 +8,8 @@
 #include "context.h"
 #include "worker.h"
 
-#define MEMSC_T_ARGUMENTS \
-	(MEMSC_T_FD0 | MEMSC_T_FD1 | MEMSC_T_FD2 | MEMSC_T_PATH0 | MEMSC_T_PATH1 | MEMSC_T_COMMAND)
+#define MEMSC_T_PATH (MEMSC_T_PATH0 | MEMSC_T_PATH1)
+#define MEMSC_T_ARGUMENTS (MEMSC_T_FD0 | MEMSC_T_FD1 | MEMSC_T_FD2 | MEMSC_T_PATH | MEMSC_T_COMMAND)
 
 /* The signals that a call sends to the thread that makes it. */
 #define MEMSC_CALL_SIGNALS (sigmask(SIGPIPE) | sigmask(SIGXFSZ))
@@ -90,6 +90,9 @@ static __always_inline enum memsc_bounce memsc_call_check(struct memsc_worker *w
 		return reason;
 	if (!(traits & MEMSC_T_ARGUMENTS))
 		return 0;
+	/* Reading a path may wait for a page fault. */
+	if ((traits & MEMSC_T_PATH) && unlikely(!memsc_worker_may_block(worker)))
+		return MEMSC_BOUNCE_NO_WORKER;
 	return memsc_call_check_arguments(&worker->caller, call, traits);
 }
 

@@ -6,6 +6,7 @@
 #ifndef MEMSC_CONTEXT_H
 #define MEMSC_CONTEXT_H
 
+#include <linux/audit.h>
 #include <linux/cred.h>
 #include <linux/sched.h>
 
@@ -69,6 +70,8 @@ static __always_inline unsigned long memsc_context_objects_differ(struct task_st
 	memsc_compare(sum, memsc_cgroups_of(other), memsc_cgroups_of(self));
 	memsc_compare(sum, READ_ONCE(other->personality), self->personality);
 	memsc_compare(sum, READ_ONCE(other->static_prio), self->static_prio);
+	/* Each new login id comes with a new session id. Some records need no rule. */
+	memsc_compare(sum, audit_get_sessionid(other), audit_get_sessionid(self));
 	return sum;
 }
 

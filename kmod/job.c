@@ -241,8 +241,11 @@ static enum memsc_state run_step(struct memsc_worker *worker, struct memsc_job *
 	if (unlikely(job->program))
 		return memsc_program_step(worker, job, call, result);
 	for (;;) {
-		if (job->await.watches)
+		if (job->await.watches) {
+			/* Its report may wait for a page fault. */
+			memsc_worker_may_block(worker);
 			return memsc_await_run(job, call, result);
+		}
 		if (job->park.file) {
 			state = memsc_park_run(worker, job, call, result);
 			if (state != MEMSC_FREE)
@@ -271,6 +274,8 @@ static enum memsc_state run_step(struct memsc_worker *worker, struct memsc_job *
 			return MEMSC_BOUNCED;
 
 		if (memsc_await_suits(call)) {
+			/* Reading its list may wait for a page fault. */
+			memsc_worker_may_block(worker);
 			*result = memsc_job_await(job, call);
 			if (!*result)
 				continue;

@@ -48,7 +48,7 @@ static int listen_to_audit(void)
 	return log;
 }
 
-/* Waits for this process's next record of that type and call, and says whether it has @text. */
+/* Waits for this process's next record of that type and call (or -1), and says whether it has @text. */
 static bool next_record_has(int log, int type, int nr, const char *text)
 {
 	struct {
@@ -63,7 +63,7 @@ static bool next_record_has(int log, int type, int nr, const char *text)
 		memset(&record, 0, sizeof(record));
 		MUST(recv(log, &record, sizeof(record) - 1, 0));
 	} while (record.header.nlmsg_type != type || !strstr(record.text, pid) ||
-		 !strstr(record.text, call));
+		 (nr >= 0 && !strstr(record.text, call)));
 	return strstr(record.text, text);
 }
 
@@ -103,6 +103,23 @@ TEST_F(audited, a_call_that_a_filter_logs_is_recorded)
 	EXPECT_FORWARDED(getpid(), CALL(getpid));
 	EXPECT_BOUNCED(-EBADF, SECCOMP, CALL(fsync, -1));
 	EXPECT_TRUE(next_record_has(log, AUDIT_SECCOMP, SYS_fsync, "code=0x7ffc0000"));
+}
+
+/* Such a record needs no rule. */
+TEST_F(audited, a_message_is_recorded_with_the_present_login)
+{
+	struct {
+		struct nlmsghdr header;
+		char text[4];
+	} message = { { sizeof(message), AUDIT_USER, NLM_F_REQUEST, 0, 0 }, "hi" };
+	int log = listen_to_audit(), audit = MUST(socket(AF_NETLINK, SOCK_RAW, NETLINK_AUDIT));
+	char login[64];
+
+	write_file("/proc/self/loginuid", "1234");
+	snprintf(login, sizeof(login), " auid=1234 ses=%d ",
+		 atoi(first_line("/proc/self/sessionid")));
+	EXPECT_FORWARDED(sizeof(message), CALL(write, audit, PTR(&message), sizeof(message)));
+	EXPECT_TRUE(next_record_has(log, AUDIT_USER, -1, login));
 }
 
 RING_FIXTURE(raw)

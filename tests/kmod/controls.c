@@ -94,6 +94,7 @@ TEST_F(controls, the_switch_stops_old_and_new_rings_and_parked_calls)
 	set_parameter(deny, getppid);
 	set_parameter(enabled, N);
 	EXPECT_EQ(BOUNCED(DISABLED), raw_call(RING, CALL(getpid)));
+	EXPECT_EQ(BOUNCED(DISABLED), raw_call(RING, (struct memsc_entry){ .nr = 1000 }));
 	EXPECT_EQ(BOUNCED(DISABLED), raw_result(RING, raw_post_async(RING, CALL(getpid))));
 	ASSERT_EQ(1, write(self->pipe[1], "x", 1));
 	EXPECT_EQ(BOUNCED(DISABLED), raw_result(RING, parked));
