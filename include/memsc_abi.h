@@ -97,7 +97,7 @@ enum memsc_canceled {
 #define MEMSC_ENTRY_DEADLINE (1U << 8)
 /* Bounce unless the table calls this transparent. */
 #define MEMSC_ENTRY_TRANSPARENT (1U << 9)
-/* Bounce if the call's pipe or socket is not ready. */
+/* Bounce if the call's pipe or socket is not ready, or it may wait for a lock or a peer. */
 #define MEMSC_ENTRY_NOWAIT (1U << 10)
 
 #define MEMSC_ORDERED_FLAGS (MEMSC_ENTRY_TRANSPARENT | MEMSC_ENTRY_NOWAIT)

@@ -83,7 +83,7 @@ __poll_t memsc_call_events(const struct memsc_entry *call)
 	return (traits & MEMSC_T_IN ? EPOLLIN | EPOLLRDHUP : EPOLLOUT) | EPOLLERR | EPOLLHUP;
 }
 
-bool memsc_call_would_block(const struct memsc_entry *call)
+static bool file_is_not_ready(const struct memsc_entry *call)
 {
 	__poll_t events = memsc_call_events(call);
 	struct file *file = events ? memsc_file_get_polled(call->args[0]) : NULL;
@@ -96,7 +96,36 @@ bool memsc_call_would_block(const struct memsc_entry *call)
 	return !ready;
 }
 
-/* A path can reach a worker's own directory in procfs through any number of links. */
+static bool connects_in_blocking_mode(int fd)
+{
+	struct file *file = memsc_file_get_polled(fd);
+	struct socket *socket = file ? sock_from_file(file) : NULL;
+	bool blocks = socket && socket->type != SOCK_DGRAM;
+
+	if (file)
+		fput(file);
+	return blocks;
+}
+
+/* Whether the call has to wait for another party or, where only making it would tell, may have to. */
+bool memsc_call_would_block(const struct memsc_entry *call, enum memsc_file_kind first)
+{
+	unsigned int command = call->args[1];
+
+	switch (call->nr) {
+	case __NR_flock:
+		return !(command & (LOCK_NB | LOCK_UN));
+	case __NR_fcntl:
+		return command == F_SETLKW || command == F_OFD_SETLKW;
+	case __NR_connect:
+		return connects_in_blocking_mode(call->args[0]);
+	default:
+		return first == MEMSC_FILE_POLLED &&
+		       ((memsc_traits(call) & MEMSC_T_OPENS) || file_is_not_ready(call));
+	}
+}
+
+/* An open that was not looked at beforehand can reach a worker's own directory through links. */
 bool memsc_call_undo_open(int fd)
 {
 	if (!memsc_file_is_in_procfs(fd))

@@ -6,9 +6,9 @@
 #include "allowed.h"
 #include "attach.h"
 #include "context.h"
+#include "paths.h"
 #include "worker.h"
 
-#define MEMSC_T_PATH (MEMSC_T_PATH0 | MEMSC_T_PATH1)
 #define MEMSC_T_ARGUMENTS (MEMSC_T_FD0 | MEMSC_T_FD1 | MEMSC_T_FD2 | MEMSC_T_PATH | MEMSC_T_COMMAND)
 
 /* The signals that a call sends to the thread that makes it. */
@@ -18,7 +18,7 @@ enum memsc_bounce memsc_call_check_context(struct memsc_worker *worker, struct m
 					   const struct memsc_entry *call);
 enum memsc_bounce memsc_call_check_own(const struct memsc_entry *call, unsigned int traits);
 bool memsc_call_command_allowed(const struct memsc_entry *call);
-bool memsc_call_would_block(const struct memsc_entry *call);
+bool memsc_call_would_block(const struct memsc_entry *call, enum memsc_file_kind first);
 bool memsc_call_undo_open(int fd);
 __poll_t memsc_call_events(const struct memsc_entry *call);
 void memsc_call_resume_work(void);
@@ -43,19 +43,25 @@ static __always_inline enum memsc_bounce memsc_call_check_arguments(struct memsc
 
 	if (traits & MEMSC_T_FD0)
 		first = memsc_file_kind(cache, args[0]);
-	caller->first_file = first;
 	if (unlikely(traits & MEMSC_T_COMMAND) && !memsc_call_command_allowed(call))
 		return MEMSC_BOUNCE_CALL;
 	if (first == MEMSC_FILE_PERSONAL ||
 	    (unlikely(traits & MEMSC_T_FD1) &&
 	     memsc_file_kind(cache, args[1]) == MEMSC_FILE_PERSONAL) ||
 	    (unlikely(traits & MEMSC_T_FD2) &&
-	     memsc_file_kind(cache, args[2]) == MEMSC_FILE_PERSONAL) ||
-	    ((traits & MEMSC_T_PATH0) && memsc_path_is_personal(cache, u64_to_user_ptr(args[0]))) ||
-	    ((traits & MEMSC_T_PATH1) && memsc_path_is_personal(cache, u64_to_user_ptr(args[1]))))
+	     memsc_file_kind(cache, args[2]) == MEMSC_FILE_PERSONAL))
 		return MEMSC_BOUNCE_FILE;
-	if (first == MEMSC_FILE_POLLED && (call->flags & MEMSC_ENTRY_NOWAIT) &&
-	    memsc_call_would_block(call))
+	if (traits & MEMSC_T_PATH) {
+		if (memsc_path_is_personal(cache, u64_to_user_ptr(args[!(traits & MEMSC_T_PATH0)])))
+			return MEMSC_BOUNCE_FILE;
+		if (memsc_path_is_kept(call, traits))
+			first = memsc_path_look_ahead(cache, call, traits);
+		if (first == MEMSC_FILE_PERSONAL)
+			return MEMSC_BOUNCE_FILE;
+	}
+	caller->first_file = first;
+	if ((first == MEMSC_FILE_POLLED || unlikely(traits & MEMSC_T_WAITS)) &&
+	    (call->flags & MEMSC_ENTRY_NOWAIT) && memsc_call_would_block(call, first))
 		return MEMSC_BOUNCE_WOULD_BLOCK;
 	return 0;
 }
@@ -102,8 +108,12 @@ static __always_inline enum memsc_bounce memsc_call_make(struct memsc_caller *ca
 							 unsigned int traits, long *result)
 {
 	*result = memsc_arch_call(&caller->regs, call->nr, call->args);
-	if ((traits & MEMSC_T_OPENS) && *result >= 0 &&
-	    memsc_file_kind(&caller->files, *result) == MEMSC_FILE_PERSONAL &&
+	if (!(traits & MEMSC_T_PATH) || *result < 0)
+		return 0;
+	if (!(traits & MEMSC_T_OPENS))
+		return memsc_path_led_to_worker(&caller->files, call, traits) ? MEMSC_BOUNCE_FILE :
+										0;
+	if (memsc_file_kind(&caller->files, *result) == MEMSC_FILE_PERSONAL &&
 	    memsc_call_undo_open(*result))
 		return MEMSC_BOUNCE_FILE;
 	return 0;

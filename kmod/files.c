@@ -8,12 +8,9 @@
 #include <linux/file.h>
 #include <linux/magic.h>
 #include <linux/major.h>
-#include <linux/uaccess.h>
 
 /* /dev/null, zero, full, random and urandom. */
 #define MEMORY_DEVICES (BIT(3) | BIT(5) | BIT(7) | BIT(8) | BIT(9))
-
-#define THREAD_SELF "thread-self"
 
 /* In these file systems a read or a write runs arbitrary kernel code, which may use "current". */
 static bool is_kernel_interface(const struct super_block *sb)
@@ -41,23 +38,21 @@ static bool is_kernel_interface(const struct super_block *sb)
 	}
 }
 
-static enum memsc_file_kind classify_anonymous(const struct file *file)
+static enum memsc_file_kind classify_anonymous(const struct dentry *dentry)
 {
 	static const char *const polled[] = { "[eventfd]", "[eventpoll]", "[timerfd]", "inotify" };
 
-	if (match_string(polled, ARRAY_SIZE(polled), file->f_path.dentry->d_name.name) < 0)
+	if (match_string(polled, ARRAY_SIZE(polled), dentry->d_name.name) < 0)
 		return MEMSC_FILE_PERSONAL;
 	return MEMSC_FILE_POLLED;
 }
 
-enum memsc_file_kind memsc_file_classify(const struct file *file)
+enum memsc_file_kind memsc_dentry_classify(const struct dentry *dentry, const struct inode *inode)
 {
-	const struct inode *inode = file_inode(file);
-
 	if (S_ISSOCK(inode->i_mode) || S_ISFIFO(inode->i_mode))
 		return MEMSC_FILE_POLLED;
 	if (inode->i_sb->s_magic == ANON_INODE_FS_MAGIC)
-		return classify_anonymous(file);
+		return classify_anonymous(dentry);
 	if (is_kernel_interface(inode->i_sb))
 		return MEMSC_FILE_PERSONAL;
 	if (S_ISREG(inode->i_mode) || S_ISDIR(inode->i_mode) || S_ISBLK(inode->i_mode) ||
@@ -106,30 +101,6 @@ bool memsc_file_is_in_procfs(int fd)
 	if (file)
 		fput(file);
 	return in_procfs;
-}
-
-static bool names_thread_self(const char *text, long length)
-{
-	const long hyphen = strlen("thread"), size = strlen(THREAD_SELF);
-
-	for (long i = 0; i + size <= length; i++)
-		if (unlikely(text[i + hyphen] == '-') && !memcmp(text + i, THREAD_SELF, size))
-			return true;
-	return false;
-}
-
-/* The slow half of memsc_path_is_personal(). */
-bool memsc_path_names_thread_self(struct memsc_file_cache *cache, const char __user *path)
-{
-	for (long at = 0; at < PATH_MAX; at += MEMSC_PATH_WINDOW - strlen(THREAD_SELF)) {
-		long length = strncpy_from_user(cache->window, path + at, MEMSC_PATH_WINDOW);
-
-		if (names_thread_self(cache->window, length))
-			return true;
-		if (length < MEMSC_PATH_WINDOW)
-			break;
-	}
-	return false;
 }
 
 bool memsc_file_is_open_as(struct file *file, int fd)

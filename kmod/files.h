@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Which files and paths behave the same for a worker as for the ring's owner. */
+/* Which files behave the same for a worker as for the ring's owner. */
 #ifndef MEMSC_FILES_H
 #define MEMSC_FILES_H
 
 #include <linux/fdtable.h>
 #include <linux/fs.h>
-#include <linux/kernel.h>
-#include <linux/uaccess.h>
 
 enum memsc_file_kind {
 	MEMSC_FILE_PERSONAL, /* depends, or may depend, on the calling thread */
@@ -26,11 +24,15 @@ struct memsc_file_cache {
 };
 
 enum memsc_file_kind memsc_file_learn(struct memsc_file_cache *cache, int fd);
-enum memsc_file_kind memsc_file_classify(const struct file *file);
+enum memsc_file_kind memsc_dentry_classify(const struct dentry *dentry, const struct inode *inode);
 struct file *memsc_file_get_polled(int fd);
 bool memsc_file_is_open_as(struct file *file, int fd);
 bool memsc_file_is_in_procfs(int fd);
-bool memsc_path_names_thread_self(struct memsc_file_cache *cache, const char __user *path);
+
+static inline enum memsc_file_kind memsc_file_classify(const struct file *file)
+{
+	return memsc_dentry_classify(file->f_path.dentry, file_inode(file));
+}
 
 /* A descriptor that is not open counts as plain: the call itself says what is wrong with it. */
 static __always_inline enum memsc_file_kind memsc_file_kind(struct memsc_file_cache *cache, int fd)
@@ -51,44 +53,6 @@ static __always_inline enum memsc_file_kind memsc_file_kind(struct memsc_file_ca
 		if (cache->plain[i] == operations)
 			return MEMSC_FILE_PLAIN;
 	return memsc_file_learn(cache, fd);
-}
-
-/* Not has_zero(), which need not be inlined: no call may be made while user memory is open. */
-static __always_inline bool memsc_word_has(unsigned long word, u8 byte)
-{
-	word ^= REPEAT_BYTE(byte);
-	return (word - REPEAT_BYTE(0x01)) & ~word & REPEAT_BYTE(0x80);
-}
-
-/*
- * A path that cannot be read is left to the call. Most are short and have no hyphen, which shows
- * without a copy. The words are aligned, so none reaches into a page that the path does not.
- */
-static __always_inline bool memsc_path_is_personal(struct memsc_file_cache *cache,
-						   const char __user *path)
-{
-	unsigned long skipped = (unsigned long)path % sizeof(long);
-	const unsigned long __user *words = (const unsigned long __user *)(path - skipped);
-	unsigned long word, before = (1UL << (skipped * BITS_PER_BYTE)) - 1;
-
-	if (!path)
-		return false;
-	if (!user_read_access_begin(words, MEMSC_PATH_WINDOW))
-		goto copy;
-	for (int i = 0; i < MEMSC_PATH_WINDOW / sizeof(word); i++, before = 0) {
-		unsafe_get_user(word, &words[i], end);
-		word = le64_to_cpu((__force __le64)word) | before;
-		if (memsc_word_has(word, '-'))
-			break;
-		if (memsc_word_has(word, '\0')) {
-			user_read_access_end();
-			return false;
-		}
-	}
-end:
-	user_read_access_end();
-copy:
-	return memsc_path_names_thread_self(cache, path);
 }
 
 #endif

@@ -18,6 +18,7 @@ FUNCTION(do_accept, do_accept, true);
 FUNCTION(__sys_connect_file, __sys_connect_file, true);
 FUNCTION(__sys_sendmsg_sock, __sys_sendmsg_sock, true);
 FUNCTION(__sys_recvmsg_sock, __sys_recvmsg_sock, true);
+FUNCTION(proc_flush_pid, proc_flush_pid, IS_ENABLED(CONFIG_PROC_FS));
 FUNCTION(ptrace_may_access, ptrace_may_access, true);
 FUNCTION(bpf_get_btf_vmlinux, struct btf *(void), IS_ENABLED(CONFIG_DEBUG_INFO_BTF));
 FUNCTION(btf_find_by_name_kind, btf_find_by_name_kind, IS_ENABLED(CONFIG_DEBUG_INFO_BTF));

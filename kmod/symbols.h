@@ -13,6 +13,7 @@
 #include <linux/fs.h>
 #include <linux/memcontrol.h>
 #include <linux/mempolicy.h>
+#include <linux/proc_fs.h>
 #include <linux/ptrace.h>
 #include <linux/sched/signal.h>
 #include <linux/sched/task.h>

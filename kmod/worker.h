@@ -17,7 +17,7 @@
 struct memsc_caller {
 	struct pt_regs regs;
 	struct memsc_file_cache files;
-	enum memsc_file_kind first_file; /* of the last checked call, if it has one */
+	enum memsc_file_kind first_file; /* of the last checked call, or what it opens */
 };
 
 /*

@@ -73,7 +73,8 @@ static bool must_be_hurried(struct memsc_caller *caller, const struct memsc_entr
 			    unsigned int traits, enum memsc_nowait outlook)
 {
 	if (outlook == MEMSC_NOWAIT_UNSURE)
-		return (traits & MEMSC_T_WAITS) || caller->first_file == MEMSC_FILE_POLLED;
+		return (traits & (MEMSC_T_WAITS | MEMSC_T_OPENS)) == MEMSC_T_WAITS ||
+		       caller->first_file == MEMSC_FILE_POLLED;
 	/* Closing a socket may linger. */
 	switch (call->nr) {
 #ifdef __NR_dup2

@@ -2,6 +2,7 @@
 /* The ordered stream: results, order, bounces, interrupts and signals. */
 #include <sys/eventfd.h>
 #include <sys/resource.h>
+#include <sys/file.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -162,6 +163,28 @@ TEST_F(ordered, nowait_bounces_only_a_call_that_would_sleep)
 	EXPECT_EQ(1, raw_call(RING, call));
 	fcntl(self->pipe[0], F_SETFL, O_NONBLOCK);
 	EXPECT_EQ(-EAGAIN, raw_call(RING, call));
+}
+
+#define NOWAIT(...) raw_call(RING, with(MEMSC_ENTRY_NOWAIT, CALL(__VA_ARGS__)))
+
+TEST_F(ordered, nowait_bounces_locks_and_connections_in_blocking_mode)
+{
+	const struct sockaddr nobody = { AF_UNIX, "/nobody" };
+	struct flock lock = { .l_type = F_WRLCK };
+	int file = memfd_create("lock", 0);
+
+	EXPECT_EQ(BOUNCED(WOULD_BLOCK), NOWAIT(flock, file, LOCK_EX));
+	EXPECT_EQ(0, NOWAIT(flock, file, LOCK_EX | LOCK_NB));
+	EXPECT_EQ(0, NOWAIT(flock, file, LOCK_UN));
+	EXPECT_EQ(BOUNCED(WOULD_BLOCK), NOWAIT(fcntl, file, F_SETLKW, PTR(&lock)));
+	EXPECT_EQ(BOUNCED(WOULD_BLOCK), NOWAIT(fcntl, file, F_OFD_SETLKW, PTR(&lock)));
+	EXPECT_EQ(0, NOWAIT(fcntl, file, F_SETLK, PTR(&lock)));
+	EXPECT_EQ(BOUNCED(WOULD_BLOCK),
+		  NOWAIT(connect, socket(AF_UNIX, SOCK_STREAM, 0), PTR(&nobody), sizeof(nobody)));
+	EXPECT_EQ(-ENOENT, NOWAIT(connect, socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0),
+				  PTR(&nobody), sizeof(nobody)));
+	EXPECT_EQ(-ENOENT,
+		  NOWAIT(connect, socket(AF_UNIX, SOCK_DGRAM, 0), PTR(&nobody), sizeof(nobody)));
 }
 
 TEST_F(ordered, a_closed_file_is_released_before_the_result_shows)

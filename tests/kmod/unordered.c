@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* The unordered stream: the pool, the completion map, deadlines and chains. */
+#include <linux/userfaultfd.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/stat.h>
-
-#include <linux/userfaultfd.h>
 
 #include "raw.h"
 
