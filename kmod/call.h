@@ -182,7 +182,7 @@ static inline bool memsc_call_settle_on(struct memsc_ring *ring)
 	return memsc_call_tidy_up(NULL);
 }
 
-/* A real interrupt that this swallows has left its reason in the job, or in the task's work. */
+/* Ends a pretended interrupt. A real one that this swallows has left its reason in the task's work. */
 static inline void memsc_call_clear_interrupt(void)
 {
 	clear_notify_signal();

@@ -140,7 +140,7 @@ void memsc_job_stop(struct memsc_job *job, enum memsc_stop stop)
 	memsc_job_wake(job);
 	runner = READ_ONCE(job->runner);
 	if (runner && (stop == MEMSC_STOP_ABORT || !READ_ONCE(job->cleaning)))
-		memsc_worker_interrupt(runner);
+		memsc_interrupt_send(runner);
 }
 
 /* Whether the current step should give up. */

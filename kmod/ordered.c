@@ -208,7 +208,7 @@ bool memsc_ordered_interrupt(struct memsc_ring *ring, struct memsc_entry *entry)
 	running = smp_load_acquire(&ring->ordered.head) == entry && memsc_entry_posted(entry) &&
 		  runner;
 	if (running)
-		memsc_worker_interrupt(runner);
+		memsc_interrupt_send(runner);
 	atomic_fetch_andnot(MEMSC_ATTEND_INTERRUPT, &ring->attention);
 	spin_unlock_irq(&ring->lock);
 	return running;
@@ -223,7 +223,7 @@ void memsc_ordered_abort(struct memsc_ring *ring)
 	atomic_fetch_or(MEMSC_ATTEND_ABORT, &ring->attention);
 	spin_lock_irq(&ring->lock);
 	runner = READ_ONCE(ring->runner);
-	if (runner && runner != ring->owner)
-		memsc_worker_interrupt(runner);
+	if (runner)
+		memsc_interrupt_send(runner);
 	spin_unlock_irq(&ring->lock);
 }

@@ -87,14 +87,6 @@ static struct preempt_ops notifier_operations = {
 	.sched_out = leaves_cpu,
 };
 
-/* Breaks an interruptible wait, as a signal would, but with nothing to deliver. */
-void memsc_worker_interrupt(struct task_struct *task)
-{
-	if (!test_and_set_tsk_thread_flag(task, TIF_NOTIFY_SIGNAL) &&
-	    !kernel_function(wake_up_state)(task, TASK_INTERRUPTIBLE))
-		kick_process(task);
-}
-
 /*
  * Unlike other threads, a worker does not exit as soon as it has taken a fatal signal. What it has
  * to finish, such as closing a socket that lingers, must not wait: no second signal would come.
@@ -262,6 +254,7 @@ static void leave(struct memsc_worker *worker)
 			schedule_timeout_uninterruptible(1);
 	}
 	memsc_job_forget_old(&worker->old_jobs);
+	memsc_interrupt_destroy(&worker->interrupt);
 	preempt_disable();
 	preempt_notifier_unregister(&worker->notifier);
 	preempt_enable();
@@ -295,6 +288,7 @@ static int worker_main(void *argument)
 	struct memsc_pool *pool = worker->pool;
 
 	worker->first_cred = get_current_cred();
+	memsc_interrupt_init(&worker->interrupt);
 	preempt_disable();
 	preempt_notifier_register(&worker->notifier);
 	preempt_enable();

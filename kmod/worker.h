@@ -8,6 +8,7 @@
 #include <linux/ptrace.h>
 
 #include "files.h"
+#include "interrupt.h"
 #include "pool.h"
 
 /* Of a worker that was not killed. No system call can exit with it; see keep_exit_status(). */
@@ -39,6 +40,7 @@ struct memsc_worker {
 	struct memsc_charge place; /* among its user's workers */
 	struct preempt_notifier notifier;
 	struct irq_work relief;
+	struct memsc_interrupt interrupt;
 
 	/* Guarded by the pool's lock. */
 	struct list_head pool_node;
@@ -50,10 +52,15 @@ bool memsc_worker_add_spare(struct memsc_pool *pool);
 void memsc_worker_add_runner(struct memsc_pool *pool);
 void memsc_worker_unlist_idle(struct memsc_worker *worker);
 void memsc_worker_do_chores(struct memsc_worker *worker);
-void memsc_worker_interrupt(struct task_struct *task);
 bool memsc_worker_exits(struct task_struct *task);
 bool memsc_task_is_worker(const struct task_struct *task);
 unsigned int memsc_workers_in_thread_group(void);
+
+/* For a worker that is running a call. It has no other preempt notifier. */
+static inline struct memsc_worker *memsc_worker_of(struct task_struct *task)
+{
+	return hlist_entry(task->preempt_notifiers.first, struct memsc_worker, notifier.link);
+}
 
 /* False if a poller that blocked would leave the pool unattended. */
 static inline bool memsc_worker_ensure_spare(struct memsc_pool *pool)

@@ -87,7 +87,7 @@ static bool must_be_hurried(struct memsc_caller *caller, const struct memsc_entr
 	}
 }
 
-/* As in attempt.c. A cancel takes effect after the pass, and has left its reason in the job. */
+/* As in attempt.c. */
 static void set_interrupt(bool pending)
 {
 	if (pending)
@@ -162,6 +162,9 @@ long memsc_calls_make(struct memsc_pass *pass, long nr, const s64 args[6])
 	if (reason)
 		return refuse(pass, &call, reason);
 
+	/* This ends the interrupt of a cancel, which takes effect after the pass. */
+	if (unlikely(task_work_pending(current)))
+		memsc_call_resume_work();
 	set_interrupt(must_be_hurried(caller, &call, traits, outlook));
 	reason = memsc_call_make(caller, &call, traits, &result);
 	if (result == -EINTR || memsc_call_restarts(result))
