@@ -43,6 +43,11 @@ PRELOAD_LDFLAGS := -shared -nostdlib -Wl,--version-script=libmemsc/preload/versi
 	-Wl,-z,noseparate-code,-z,norelro,-z,lazy,-z,initfirst,-z,nodelete,--hash-style=gnu \
 	-Wl,-T,libmemsc/preload/layout.ld -Wl,--eh-frame-hdr,--build-id,-soname,$(notdir $(PRELOAD))
 
+# glibc turns a program's shadow stack off if any library lacks this mark.
+ifndef ARM64
+PRELOAD_LDFLAGS += -Wl,-z,shstk
+endif
+
 PRELOAD_OBJECTS := $(patsubst libmemsc/%,$(PRELOAD_OUT)/%.o, \
 	$(filter-out $(if $(ARM64),$(REWRITING)),$(wildcard libmemsc/preload/*.[cS])) \
 	$(RING_SOURCES) $(ROUTE_SOURCES))

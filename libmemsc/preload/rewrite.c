@@ -7,6 +7,7 @@
 #include "lookup.h"
 #include "notes.h"
 #include "plans.h"
+#include "shadow.h"
 
 #define PAGE 4096UL
 #define TRAMPOLINES_SIZE (PLAN_MAX_PATCHES * PLAN_SLOT_SIZE)
@@ -161,6 +162,9 @@ const char *rewrite_libc(bool counting, const char *plans)
 	/* Another CPU could fetch half of a new instruction. */
 	if (!*alone)
 		return "the program has already made a thread";
+	/* The unwinder would pop an entry for each frame of entry.S, which no call has pushed. */
+	if (memsc_shadow_stack())
+		return "the program has a shadow stack";
 	if (!find_libc(&libc))
 		return "glibc has no build ID";
 	distance = (long)libc.base - (long)entry_trampolines;

@@ -53,13 +53,16 @@
 	.cfi_undefined rip
 	call 2f
 	mov vfork_return@gottpoff(%rip), %rcx
-	pushq %fs:(%rcx)
-	.cfi_restore_state
+	mov %fs:(%rcx), %rcx
 	test %eax, %eax
-	jz 1f
+	jnz 1f
+	/* As in glibc, the child must not return: it shares its parent's shadow stack. */
+	jmp *%rcx
+1:	push %rcx
+	.cfi_restore_state
 	mov preload_thread@gottpoff(%rip), %rcx
 	decl %fs:(%rcx)
-1:	ret
+	ret
 2:	usual_stub \test
 	.cfi_endproc
 .endm

@@ -14,6 +14,7 @@
 #include "policy.h"
 #include "quick.h"
 #include "sends.h"
+#include "shadow.h"
 #include "start.h"
 
 #define noinline __attribute__((noinline))
@@ -106,6 +107,7 @@ static noinline __attribute__((hot)) bool forward(struct memsc_thread *thread, l
 	return memsc_count(thread, MEMSC_FORWARDED);
 
 interrupted:
+	memsc_shadow_stack_unwind(__builtin_return_address(0));
 	return memsc_flight_land(&flight);
 }
 

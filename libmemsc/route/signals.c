@@ -8,6 +8,7 @@
 
 #include "flight.h"
 #include "gate.h"
+#include "shadow.h"
 
 #define STUBS 256
 #define STUB_SIZE 16
@@ -79,7 +80,8 @@ static void end_flight(struct memsc_flight *flight, struct sigcontext *context, 
 	flight->no_restart = !restarts;
 	if (in_gate && !restarts)
 		memsc_flight_interrupt(flight);
-	memsc_flight_divert(flight, context);
+	if (!memsc_shadow_stack())
+		memsc_flight_divert(flight, context);
 	memsc_signal_fence();
 	flight->thread->flight = 0;
 	if (in_gate)
@@ -137,6 +139,9 @@ static inline __attribute__((always_inline)) void run(unsigned long target, int 
 	if (flight)
 		end_flight(flight, &context->uc_mcontext, target & RESTARTS);
 	handler(signal, info, context);
+	/* Only now, since an unwinder in the handler needs a frame for each entry of that stack. */
+	if (flight && memsc_shadow_stack())
+		memsc_flight_divert(flight, &context->uc_mcontext);
 }
 
 __attribute__((used)) void memsc_deliver(int signal, void *info, struct ucontext *context,

@@ -17,6 +17,7 @@
 #include "intercept.h"
 #include "monitor.h"
 #include "roster.h"
+#include "shadow.h"
 #include "switch.h"
 #include "threadcount.h"
 #include "waits.h"
@@ -134,6 +135,9 @@ static void try_to_start(void)
 {
 	unsigned long epoch;
 
+	/* Fibers have no shadow stacks. musl turns none on, but a program can. */
+	if (memsc_shadow_stack())
+		return;
 	memsc_route_before_clone(this_thread(), CLONE_THREAD);
 	if (libc.threads_minus_1 != 1 || this_thread()->suspended || memsc_halted() ||
 	    peek(memsc_device_fd) < 0 || memsc_filter_present() || !memsc_gate_enter())

@@ -4,7 +4,9 @@
 import hashlib
 import os
 import random
+import re
 import shutil
+import subprocess
 from pathlib import Path
 
 from preload import DD, HELPERS, LIBRARY, PROBE, Case, Scenarios, method
@@ -102,3 +104,16 @@ class FallingBack(Case):
 
     def test_a_debuggers_breakpoint_is_left_in_place(self):
         self.probe("breakpoint", "intact")
+
+
+class ShadowStacks(Case):
+    """No guest has them. These cases emulate one, and host/test_preload_build has the rest."""
+
+    def test_a_vfork_child_leaves_its_parents_shadow_stack_intact(self):
+        self.probe("vfork_with_a_shadow_stack", "intact", method("interpose"), policy="always")
+
+    def test_a_call_that_a_signal_ends_drops_the_entries_of_the_frames_it_leaves(self):
+        symbols = subprocess.check_output(["nm", LIBRARY], text=True)
+        offset = re.search(r"(\w+) t memsc_flight_wait\n", symbols)[1]
+        launcher = [*method("interpose"), f"SIGNAL_AT={offset}"]
+        self.probe("signal_with_a_shadow_stack", "intact", launcher, policy="always")

@@ -75,6 +75,24 @@ class Library(unittest.TestCase):
         self.assertIn("<memsc_route>:", code)
         self.assertEqual(re.findall(r".*%[xyz]?mm\d.*", code), [])
 
+    def test_it_leaves_shadow_stacks_on(self):
+        self.assertIn("x86 feature: SHSTK", output("readelf", "-n", LIBRARY))
+        self.assertIn("GNU_PROPERTY", output("readelf", "-lW", LIBRARY))
+
+    def test_it_does_not_rewrite_glibc_under_a_shadow_stack(self):
+        # rdssp becomes "or $-1" on the same register.
+        code = re.sub(
+            rb"\xf3([\x48\x49])\x0f\x1e([\xc8-\xcf])",
+            lambda found: found[1] + b"\x83" + found[2] + b"\xff\x90",
+            LIBRARY.read_bytes(),
+        )
+        with tempfile.NamedTemporaryFile(dir=BUILD) as copy:
+            Path(copy.name).write_bytes(code)
+            variables = {"LD_PRELOAD": copy.name, "MEMSC_PRELOAD": "rewrite"}
+            result = subprocess.run("/bin/true", env=variables, capture_output=True, text=True)
+        self.assertEqual(result.returncode, 125)
+        self.assertIn("the program has a shadow stack", result.stderr)
+
     def test_each_stub_stands_for_a_function_of_glibc(self):
         own = exported_functions(LIBRARY)
         self.assertIn(("GLIBC_2.2.5", "read"), own)

@@ -7,7 +7,7 @@ PROBE_CFLAGS := $(filter-out -MMD -MP,$(CFLAGS_COMMON)) -Ilibmemsc/ring
 test-helpers: $(addprefix $(PROBE_OUT)/,probe shim.so sanitized linked $(if $(ARM64),,plans))
 
 $(PROBE_OUT)/probe: $(addprefix tests/preload/,probe.c threads.c waking.c wrappers.c probe.h \
-		$(if $(ARM64),,detours.c))
+		$(if $(ARM64),,detours.c shadow.c))
 	$(call step,CC)
 	$(Q)$(CC) $(PROBE_CFLAGS) -fexceptions -o $@ $(filter %.c,$^)
 
