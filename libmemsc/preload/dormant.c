@@ -89,6 +89,22 @@ static bool watch(const struct symbol *symbol, struct call *call, void *next)
 	return false;
 }
 
+static void review_if_due(const struct memsc_thread *thread)
+{
+	if (memsc_unlikely(thread->backoff <= 0)) {
+		memsc_sends_review();
+		stage_review();
+	}
+}
+
+void dormant_count_call(void)
+{
+	if (stage_now() != STAGE_DORMANT || !thread_has_storage() || preload_thread.suspended)
+		return;
+	preload_thread.backoff--;
+	review_if_due(&preload_thread);
+}
+
 SYMBOL_HANDLER(dormant_serve)
 {
 	struct memsc_thread *thread = &preload_thread;
@@ -98,9 +114,6 @@ SYMBOL_HANDLER(dormant_serve)
 	if (!__atomic_load_n(&memsc_quick_offset, __ATOMIC_RELAXED) && !thread->suspended)
 		thread->backoff--;
 	done = memsc_send_call(symbol->nr) ? defer(symbol, call) : watch(symbol, call, next);
-	if (memsc_unlikely(thread->backoff <= 0)) {
-		memsc_sends_review();
-		stage_review();
-	}
+	review_if_due(thread);
 	return done;
 }

@@ -8,4 +8,7 @@
 /* For any call that has failed its quick test, or has none. */
 memsc_hidden symbol_handler dormant_serve;
 
+/* Counts a call that passes no stub towards the thread's next review. */
+memsc_hidden void dormant_count_call(void);
+
 #endif

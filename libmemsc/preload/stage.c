@@ -19,6 +19,7 @@
 #include "signals.h"
 #include "start.h"
 #include "status.h"
+#include "streams.h"
 #include "symbols.h"
 #include "thread.h"
 
@@ -113,6 +114,16 @@ void stage_review(void)
 		stage_wake();
 }
 
+static void lie_dormant(void)
+{
+	/* Only a rewritten glibc forwards the calls of stdio. */
+#ifdef __x86_64__
+	if (memsc_affinity_matters)
+		streams_watch();
+#endif
+	set_stage(STAGE_DORMANT);
+}
+
 /* The auxiliary vector follows the environment, from which the loader may have dropped entries. */
 static bool is_secure(char **envp)
 {
@@ -152,7 +163,7 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
 	else if (options.method != METHOD_AUTO || memsc_counts || is_to_forward())
 		wake(&options);
 	else
-		set_stage(STAGE_DORMANT);
+		lie_dormant();
 }
 
 /* Unless glibc is rewritten, the router does not see the end of exit(). */

@@ -27,6 +27,11 @@ class Programs(Case):
         output = self.forward("sort", "--parallel=1", self.directory / "file")
         self.assertEqual(output.decode(), "".join(sorted(lines)))
 
+    def test_a_program_that_uses_only_stdio_notices_that_it_has_been_confined(self):
+        for launcher in (), NEW_GLIBC:
+            for scenario in "stdio_reads", "stdio_writes":
+                self.probe(scenario, "rewritten", launcher, plans=HELPERS / "plans")
+
     def test_a_setgid_program_is_not_served(self):
         program = Path(shutil.copy(HELPERS / "linked", self.directory))
         for mode, glibc in (0o755, b"rewritten\n"), (0o2755, b"intact\n"):

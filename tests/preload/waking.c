@@ -9,6 +9,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stddef.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -52,6 +53,33 @@ SCENARIO(idle)
 SCENARIO(busy)
 {
 	forward_confined();
+}
+
+/* As when another process does it, the library does not see the change of affinity. */
+static void confine_unseen(void)
+{
+	unsigned long first = 1;
+
+	CHECK(!memsc_trap(SYS_sched_setaffinity, 0, sizeof(first), &first));
+}
+
+SCENARIO(stdio_reads)
+{
+	FILE *stream = fopen("/dev/zero", "r");
+
+	CHECK(!setvbuf(stream, NULL, _IONBF, 0));
+	confine_unseen();
+	for (int i = 0; i < MANY_CALLS; i++)
+		CHECK(!getc(stream));
+}
+
+SCENARIO(stdio_writes)
+{
+	FILE *stream = fopen("/dev/null", "w");
+
+	confine_unseen();
+	for (int i = 0; i < MANY_CALLS; i++)
+		CHECK(fprintf(stream, "%d", i) > 0 && !fflush(stream));
 }
 
 SCENARIO(many_calls)
