@@ -309,7 +309,8 @@ struct memsc_stat {
 	__u64 worker_ns; /* CPU time; misses a worker for a moment as that exits */
 	__u64 deferred; /* sends whose bytes have left their channels */
 	__u64 sender_ns; /* CPU time spent on those, polling included */
-	__u64 reserved[7];
+	__u64 batched; /* those of @calls that a batch ring ran, in the trap of its caller */
+	__u64 reserved[6];
 	__u64 bounces[MEMSC_BOUNCE_LIMIT]; /* by enum memsc_bounce */
 };
 

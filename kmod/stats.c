@@ -11,7 +11,11 @@
 
 void memsc_stats_add_ring(struct memsc_counts *counts, const struct memsc_ring *ring)
 {
-	counts->calls += READ_ONCE(ring->ordered.served) + READ_ONCE(ring->unordered.served);
+	u64 calls = READ_ONCE(ring->ordered.served) + READ_ONCE(ring->unordered.served);
+
+	counts->calls += calls;
+	if (ring->flags & MEMSC_RING_BATCH)
+		counts->batched += calls;
 	counts->batches += READ_ONCE(ring->ordered.batches) + READ_ONCE(ring->unordered.batches);
 	counts->enters += atomic_long_read(&ring->enters);
 }
@@ -36,6 +40,7 @@ static void count_rings(struct memsc_process *process, struct memsc_stat *stat)
 	spin_unlock(&process->lock);
 
 	stat->calls = counts.calls;
+	stat->batched = counts.batched;
 	stat->batches = counts.batches;
 	stat->enters = counts.enters;
 }

@@ -12,6 +12,7 @@
 
 struct memsc_counts {
 	u64 calls;
+	u64 batched;
 	u64 batches;
 	u64 enters;
 };

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """memsc run --threads: its values, the programs that it applies to, and the debugger's view."""
 
+import json
 import os
 import subprocess
 import tempfile
@@ -45,6 +46,19 @@ class Values(unittest.TestCase):
         self.assertEqual(done.returncode, 0)
         self.assertRegex(done.stderr, "uses glibc.*\nthread: ordinary")
         self.assertEqual(memsc_run("--threads=1", "--require", build="glibc").returncode, 125)
+
+
+class Counters(unittest.TestCase):
+    def test_stat_does_not_count_the_calls_of_a_batch_as_forwarded(self):
+        # On the dedicated core, there is no room for workers.
+        command = ["memsc", "run", "--threads=1", "--cpus=1", STATIC, SCENARIO]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        with subprocess.Popen(command, **pipes) as target:
+            self.assertEqual(target.stdout.readline(), b"parked\n")
+            report = run("memsc", "stat", "--json", "--interval=0.01", str(target.pid)).stdout
+            target.communicate(b"\n")
+        total = json.loads(report)["processes"][0]["total"]
+        self.assertEqual((total["forwarded"], total["batched"]), (0, 2))
 
 
 class Debugger(unittest.TestCase):

@@ -46,11 +46,19 @@ static void *park_in_sleep(void *unused)
 	return unused;
 }
 
+static void *pass_byte(void *unused)
+{
+	post(ends);
+	await(ends);
+	return unused;
+}
+
 SCENARIO(park_threads_until_told)
 {
 	pthread_t reader;
 
 	MUST(pipe(ends));
+	join(start_thread(pass_byte, NULL));
 	reader = start_thread(park_in_read, NULL);
 	pthread_setname_np(reader, "reader");
 	pthread_setname_np(start_thread(park_in_sleep, NULL), "sleeper");

@@ -5,6 +5,7 @@
 
 #include "cli.h"
 #include "memsc.h"
+#include "sample.h"
 #include "textio.h"
 
 static __u64 bounced(const struct memsc_stat *counts)
@@ -45,7 +46,7 @@ static void print_row(const struct activity *activity, double seconds)
 	const struct memsc_stat *change = &activity->change;
 	__u64 posted = change->calls + bounced(change);
 	/* Rounded down, so that 100.0% means all. */
-	__u64 tenths = posted ? change->calls * 1000 / posted : 0;
+	__u64 tenths = posted ? calls_forwarded(change) * 1000 / posted : 0;
 
 	printf("%7d %-15s %10.0f %7.0f%% %9.0f", activity->total.pid, activity->command,
 	       change->deferred / seconds, change->sender_ns / 1e7 / seconds, posted / seconds);
@@ -87,9 +88,10 @@ static json_t *counts_as_json(const struct memsc_stat *counts)
 			json_object_set_new(bounces, name, json_integer(counts->bounces[reason]));
 		free(name);
 	}
-	return json_pack("{sI sI sI so sI sI sI}", "deferred", (json_int_t)counts->deferred,
+	return json_pack("{sI sI sI sI so sI sI sI}", "deferred", (json_int_t)counts->deferred,
 			 "sender_ns", (json_int_t)counts->sender_ns, "forwarded",
-			 (json_int_t)counts->calls, "bounced", bounces, "batches",
+			 (json_int_t)calls_forwarded(counts), "batched",
+			 (json_int_t)counts->batched, "bounced", bounces, "batches",
 			 (json_int_t)counts->batches, "wakes", (json_int_t)counts->enters,
 			 "worker_ns", (json_int_t)counts->worker_ns);
 }

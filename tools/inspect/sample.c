@@ -60,6 +60,7 @@ struct memsc_stat sample_change(const struct sample *earlier, const struct memsc
 	if (!before || before->since != process->since)
 		return change;
 	subtract(&change.calls, before->calls);
+	subtract(&change.batched, before->batched);
 	subtract(&change.batches, before->batches);
 	subtract(&change.enters, before->enters);
 	subtract(&change.worker_ns, before->worker_ns);

@@ -20,4 +20,10 @@ struct sample sample_take(pid_t pid);
 /* What has been added to the counters of @process since @earlier. */
 struct memsc_stat sample_change(const struct sample *earlier, const struct memsc_stat *process);
 
+/* The calls that workers ran. */
+static inline __u64 calls_forwarded(const struct memsc_stat *counts)
+{
+	return counts->calls - counts->batched;
+}
+
 #endif

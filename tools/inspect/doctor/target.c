@@ -174,8 +174,10 @@ void check_counts(const struct subject *subject)
 		if (counts->bounces[reason] > counts->bounces[commonest])
 			commonest = reason;
 	}
-	text = format("%llu forwarded, %llu deferred and %llu handed back", counts->calls,
+	text = format("%llu forwarded, %llu deferred and %llu handed back", calls_forwarded(counts),
 		      counts->deferred, bounced);
+	if (counts->batched)
+		text = format("%llu made in batches, %s", counts->batched, text);
 	if (bounced > counts->calls + counts->deferred)
 		found_note("calls",
 			   format("%s, mostly because: %s", text, memsc_outcome_text(commonest)),
