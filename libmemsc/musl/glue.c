@@ -27,6 +27,7 @@ _Static_assert(MEMSC_GLUE_CALLS == MEMSC_NR_CALLS && MEMSC_GLUE_HOOK == MEMSC_T_
 	       "glue.h must agree with memsc_traits.h");
 
 const struct memsc_threads *memsc_threads;
+void (*memsc_spin_lock_watcher)(enum memsc_spin_lock_event event);
 
 struct memsc_thread *memsc_host_thread(void)
 {

@@ -78,6 +78,21 @@ int __memsc_kernel_tid(void);
 int __memsc_synccall(void (*function)(void *), void *argument);
 int __memsc_thread_name(void *thread, char *name, int set);
 
+enum memsc_spin_lock_event {
+	MEMSC_SPIN_LOCK_BUSY,
+	MEMSC_SPIN_LOCK_TAKEN,
+	MEMSC_SPIN_LOCK_RELEASED,
+};
+
+/* Null until the scheduler has started. */
+extern void (*memsc_spin_lock_watcher)(enum memsc_spin_lock_event event);
+
+static inline void __memsc_spin_lock(enum memsc_spin_lock_event event)
+{
+	if (__builtin_expect(!!memsc_spin_lock_watcher, 0))
+		memsc_spin_lock_watcher(event);
+}
+
 #pragma GCC visibility pop
 
 #endif

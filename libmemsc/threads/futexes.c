@@ -91,8 +91,8 @@ void memsc_futexes_close(void)
 	}
 }
 
-static long wait_at(struct memsc_fiber *self, const volatile int *address, int value,
-		    unsigned int bits, moment_t deadline)
+long memsc_futex_wait(struct memsc_fiber *self, const volatile int *address, int value,
+		      unsigned int bits, moment_t deadline)
 {
 	struct bucket *bucket = bucket_of(address);
 	bool waiting, in_time = true;
@@ -157,7 +157,7 @@ static long wait_until(struct memsc_fiber *self, struct wait *wait, bool absolut
 		wait->deadline = args[1] & FUTEX_CLOCK_REALTIME ? from_time_of_day(time) :
 								  moment_after(0, time);
 	start_timeout(wait, time);
-	return wait_at(self, (const int *)args[0], (int)args[2], bits, wait->deadline);
+	return memsc_futex_wait(self, (const int *)args[0], (int)args[2], bits, wait->deadline);
 }
 
 /* Any waiter must be ready for a wake-up without cause, so those to be moved are woken too. */

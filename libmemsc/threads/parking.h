@@ -9,6 +9,9 @@
 
 #include "seat.h"
 
+/* A fiber that has trapped this often lets the others run. */
+#define LONGEST_STREAK 32
+
 /* Returns when woken, or for no reason. False if @deadline has passed. */
 memsc_hidden bool memsc_park(struct memsc_fiber *self, moment_t deadline);
 /* Lets the other fibers of the seat run. False if it has none. */

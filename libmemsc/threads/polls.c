@@ -14,6 +14,16 @@
 #include "waits.h"
 
 #define WORD_BITS 64
+#define EPOLL_DESCRIPTORS 4096
+#define POLL_ACTIVE 1U
+
+/*
+ * An event ends every poll of an epoll set, where Linux wakes one epoll_wait().
+ * So a fiber that has woken in vain leaves the polling to another, and waits on
+ * the descriptor's word here. That counts the polls, in steps of two, and has
+ * POLL_ACTIVE while the newest lasts.
+ */
+static unsigned int epoll_polls[EPOLL_DESCRIPTORS];
 
 /* Returns 0 at the deadline. */
 static long sleep_until(struct memsc_fiber *self, moment_t deadline)
@@ -48,6 +58,19 @@ long memsc_wait_sleep(struct memsc_fiber *self, struct wait *wait)
 	return result;
 }
 
+/* False if the fiber must trap. Otherwise the caller clears FIBER_POLLING after its wait. */
+static bool begin_polling(struct memsc_fiber *self)
+{
+	if (self->mask_stale)
+		memsc_mask_refresh(self);
+	/* The ring would not see a signal on this carrier, and make an epoll set forget it. */
+	if ((set_bits(self->state, FIBER_POLLING) & FIBER_HELD) && !memsc_mail_let_go(self)) {
+		clear_bits(self->state, FIBER_POLLING);
+		return false;
+	}
+	return true;
+}
+
 /* Returns what poll() does, but leaves the files' events alone if that is 0. */
 static long await_files(struct memsc_fiber *self, struct wait *wait, struct pollfd *files,
 			unsigned int count)
@@ -57,13 +80,8 @@ static long await_files(struct memsc_fiber *self, struct wait *wait, struct poll
 
 	if (!count)
 		return sleep_until(self, wait->deadline);
-	if (self->mask_stale)
-		memsc_mask_refresh(self);
-	/* The ring would not see a signal on this carrier, and make an epoll set forget it. */
-	if ((set_bits(self->state, FIBER_POLLING) & FIBER_HELD) && !memsc_mail_let_go(self)) {
-		clear_bits(self->state, FIBER_POLLING);
+	if (!begin_polling(self))
 		return TRAP_WITHOUT_SEAT;
-	}
 	state = memsc_ring_call(self, __NR_poll, args, wait->deadline);
 	clear_bits(self->state, FIBER_POLLING);
 	switch (state) {
@@ -116,24 +134,76 @@ long memsc_wait_poll(struct memsc_fiber *self, struct wait *wait)
 	return result == -EINTR ? RESTART_UNLESS_HANDLED : result;
 }
 
+/* These two return what await_files() does. */
+static long poll_epoll_set(struct memsc_fiber *self, struct wait *wait, unsigned int *polls)
+{
+	struct pollfd file = { .fd = (int)wait->call->args[0], .events = POLLIN };
+	unsigned int last = load(*polls), own;
+	long result;
+
+	do
+		own = (last | POLL_ACTIVE) + 2;
+	while (!replace(*polls, &last, own));
+	result = await_files(self, wait, &file, 1);
+	replace(*polls, &own, own & ~POLL_ACTIVE);
+	return result;
+}
+
+static long await_turn(struct memsc_fiber *self, struct wait *wait, const unsigned int *polls,
+		       unsigned int seen)
+{
+	long result;
+
+	if (!begin_polling(self))
+		return TRAP_WITHOUT_SEAT;
+	result = memsc_futex_wait(self, (const int *)polls, (int)seen, FUTEX_ANY_BITS,
+				  wait->deadline);
+	clear_bits(self->state, FIBER_POLLING);
+	if (!result || result == -EAGAIN)
+		return 1;
+	if (result == -ETIMEDOUT)
+		return 0;
+	return result == TRAP_NOW ? TRAP_WITHOUT_SEAT : RESTART_UNLESS_HANDLED;
+}
+
+static long take_events(const long *args)
+{
+	return memsc_trap(__NR_epoll_pwait, args[0], args[1], args[2], 0, 0, 0);
+}
+
+static long await_events(struct memsc_fiber *self, struct wait *wait)
+{
+	unsigned int fd = wait->call->args[0], unshared = 0;
+	unsigned int *polls = fd < EPOLL_DESCRIPTORS ? &epoll_polls[fd] : &unshared;
+	/* A poll from before this call may be of a file that has been closed since. */
+	unsigned int earlier = load(*polls) | POLL_ACTIVE;
+	long result;
+
+	do {
+		unsigned int seen = load(*polls);
+
+		if ((seen & POLL_ACTIVE) && seen != earlier)
+			result = await_turn(self, wait, polls, seen);
+		else
+			result = poll_epoll_set(self, wait, polls);
+		if (result <= 0)
+			break;
+		result = take_events(wait->call->args);
+	} while (!result);
+	if (!(load(*polls) & POLL_ACTIVE))
+		memsc_futex_wake(self, (const int *)polls, 1, FUTEX_ANY_BITS);
+	return result;
+}
+
 long memsc_wait_epoll(struct memsc_fiber *self, struct wait *wait)
 {
 	const long *args = wait->call->args;
-	struct pollfd file = { .fd = (int)args[0], .events = POLLIN };
 
 	if (!start_milliseconds(wait, (int)args[3]))
 		return TRAP_NOW;
 	if (wait->call->nr == __NR_epoll_pwait && args[4])
 		return TRAP_WITHOUT_SEAT;
-	for (;;) {
-		long result = memsc_trap(__NR_epoll_pwait, args[0], args[1], args[2], 0, 0, 0);
-
-		if (result)
-			return result;
-		result = await_files(self, wait, &file, 1);
-		if (result <= 0)
-			return result;
-	}
+	return take_events(args) ?: await_events(self, wait);
 }
 
 /* The three sets of a select(), whose kernel overwrites them, as a list. */

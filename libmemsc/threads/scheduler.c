@@ -18,6 +18,7 @@
 #include "monitor.h"
 #include "roster.h"
 #include "shadow.h"
+#include "spinlocks.h"
 #include "switch.h"
 #include "threadcount.h"
 #include "waits.h"
@@ -125,6 +126,7 @@ static void start(unsigned long epoch)
 	if (!self)
 		return;
 	memsc_threads = &operations;
+	memsc_spin_lock_watcher = memsc_spin_lock_event;
 	memsc_critical_init();
 	if (memsc_monitor_start(self->carrier))
 		host_of(self->thread)->fiber = self;

@@ -69,7 +69,8 @@ struct memsc_fiber {
 	bool exiting;
 	bool mask_stale;
 	bool moved; /* an earlier carrier may still wear its mask */
-	unsigned char streak; /* calls since it last let others run */
+	unsigned int streak; /* calls since it last let others run */
+	unsigned int spin_locks; /* that it holds */
 	signals_t mask; /* right while it is detached */
 	signals_t deferred; /* blocked only until the critical section ends */
 

@@ -13,8 +13,6 @@
 
 #define HINTS 4096
 #define LONGEST_HINT 255
-/* A fiber that has trapped this often lets the others run. */
-#define LONGEST_STREAK 32
 
 /*
  * For each descriptor, the number of calls to trap because one has bounced. A
@@ -49,6 +47,8 @@ static unsigned int reason_to_trap(const struct memsc_fiber *self, unsigned int 
 	unsigned char *hint = hint_for(args[0]);
 	unsigned char rest = traits & MEMSC_T_FD0 ? peek(*hint) : 0;
 
+	if (memsc_unlikely(self->spin_locks))
+		return MEMSC_TRAP_ALONE;
 	if (rest) {
 		poke(*hint, rest - 1);
 		return memsc_scheduler.batches ? MEMSC_BOUNCE_CROWDED : MEMSC_BOUNCE_FILE;
@@ -70,7 +70,7 @@ static long trap(struct memsc_fiber *self, struct wait *wait, unsigned int reaso
 	if (call->nr == __NR_connect || call->nr == __NR_flock ||
 	    (call->nr == __NR_fcntl && (command == F_SETLKW || command == F_OFD_SETLKW)))
 		return TRAP_WITHOUT_SEAT;
-	if (++self->streak > LONGEST_STREAK)
+	if (++self->streak > LONGEST_STREAK && !self->spin_locks)
 		memsc_yield(self);
 	return TRAP_NOW;
 }

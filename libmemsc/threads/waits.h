@@ -41,6 +41,9 @@ memsc_hidden bool memsc_futexes_init(void);
 memsc_hidden void memsc_futexes_close(void);
 /* For a child of vfork(), outside any critical section. */
 memsc_hidden long memsc_futex_of_child(const struct memsc_syscall *call);
+/* Returns what FUTEX_WAIT does, or one of the values above. */
+memsc_hidden long memsc_futex_wait(struct memsc_fiber *self, const volatile int *address, int value,
+				   unsigned int bits, moment_t deadline);
 /* Returns the number of threads woken. */
 memsc_hidden int memsc_futex_wake(struct memsc_fiber *waker, const volatile int *address, int most,
 				  unsigned int bits);

@@ -137,6 +137,128 @@ TEST_F_TIMEOUT(threads, a_crowd_waits_in_few_kernel_threads, 120)
 	EXPECT_EQ(0, wrong);
 }
 
+#define HERD 100
+#define EVENTS 50
+
+static void *take_events(void *set)
+{
+	struct epoll_event event;
+
+	sem_post(&started);
+	while (epoll_wait((long)set, &event, 1, -1) == 1 && !flag)
+		sem_post(&go);
+	return NULL;
+}
+
+static int make_epoll_set(unsigned int flags)
+{
+	struct epoll_event event = { .events = EPOLLIN | flags };
+	int set = epoll_create1(0);
+
+	if (epoll_ctl(set, EPOLL_CTL_ADD, ends[0], &event))
+		abort();
+	return set;
+}
+
+TEST_F(threads, an_event_wakes_few_of_those_that_wait_on_one_epoll_set)
+{
+	struct epoll_event event = { .events = EPOLLIN | EPOLLONESHOT };
+	long set = make_epoll_set(EPOLLONESHOT);
+	pthread_t herd[HERD];
+
+	for (int i = 0; i < HERD; i++) {
+		herd[i] = start(take_events, (void *)set);
+		sem_wait(&started);
+	}
+	start_counting();
+	ASSERT_EQ(1, write(ends[1], "x", 1));
+	for (int i = 0; i < EVENTS; i++) {
+		sem_wait(&go);
+		/* This one is queued behind all that have woken. */
+		join(start(own_id, NULL));
+		ASSERT_EQ(0, epoll_ctl(set, EPOLL_CTL_MOD, ends[0], &event));
+	}
+	sem_wait(&go);
+	/* Each poll that has ended is one of these. */
+	EXPECT_LE(EVENTS / 2, counted(MEMSC_FORWARDED) + counted(MEMSC_TRAP_BATCHED));
+	EXPECT_GE(HERD + 4 * EVENTS, counted(MEMSC_FORWARDED) + counted(MEMSC_TRAP_BATCHED));
+
+	flag = 1;
+	event.events = EPOLLIN;
+	ASSERT_EQ(0, epoll_ctl(set, EPOLL_CTL_MOD, ends[0], &event));
+	for (int i = 0; i < HERD; i++)
+		join(herd[i]);
+}
+
+TEST_F(threads, a_wait_on_a_closed_epoll_set_holds_up_none_on_its_successor)
+{
+	long set = epoll_create1(0);
+	pthread_t later;
+
+	start(take_events, (void *)set);
+	sem_wait(&started);
+	/* This call is posted behind that thread's poll. */
+	join(start(bounce_bytes, (void *)1));
+	ASSERT_EQ(set, dup2(make_epoll_set(0), set));
+	later = start(take_events, (void *)set);
+	sem_wait(&started);
+	join(start(own_id, NULL));
+	flag = 1;
+	ASSERT_EQ(1, write(ends[1], "x", 1));
+	join(later);
+}
+
+#define LOCKERS (2 * FEW_KERNEL_THREADS)
+#define LOCKINGS 50
+
+static pthread_spinlock_t spin_lock;
+
+static void *call_with_spin_lock(void *sleeps)
+{
+	sem_wait(&go);
+	for (int i = 0; i < (sleeps ? 1 : LOCKINGS); i++) {
+		pthread_spin_lock(&spin_lock);
+		if (sleeps ? usleep(1000) : write(ends[1], "x", 1) != 1)
+			abort();
+		flag++;
+		pthread_spin_unlock(&spin_lock);
+	}
+	return (void *)count_threads();
+}
+
+/* Returns the most kernel threads that were seen. */
+static long contend_for_spin_lock(bool sleeps)
+{
+	pthread_t lockers[LOCKERS];
+	long most = 0;
+
+	pthread_spin_init(&spin_lock, PTHREAD_PROCESS_PRIVATE);
+	for (int i = 0; i < LOCKERS; i++)
+		lockers[i] = start(call_with_spin_lock, (void *)sleeps);
+	for (int i = 0; i < LOCKERS; i++)
+		sem_post(&go);
+	for (int i = 0; i < LOCKERS; i++) {
+		long seen = join(lockers[i]);
+
+		most = seen > most ? seen : most;
+	}
+	return most;
+}
+
+TEST_F(threads, the_holder_of_a_spin_lock_keeps_running_in_its_calls)
+{
+	start_counting();
+	EXPECT_GE(FEW_KERNEL_THREADS, contend_for_spin_lock(false));
+	EXPECT_EQ(LOCKERS * LOCKINGS, flag);
+	EXPECT_LE(LOCKERS * LOCKINGS, counted(MEMSC_TRAP_ALONE));
+}
+
+TEST_F(threads, those_that_wait_for_a_spin_lock_let_its_holder_run)
+{
+	EXPECT_GE(FEW_KERNEL_THREADS, contend_for_spin_lock(true));
+	EXPECT_EQ(LOCKERS, flag);
+}
+
 static void *spin(void *unused)
 {
 	sem_post(&started);

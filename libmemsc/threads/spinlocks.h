@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * pthread spin locks. A fiber that spins keeps the others of its seat from
+ * running. So the holder of such a lock traps instead of posting its calls, and
+ * does not yield; if it parks all the same, the fibers that wait for it yield.
+ */
+#ifndef MEMSC_SPINLOCKS_H
+#define MEMSC_SPINLOCKS_H
+
+#include "scheduler.h"
+
+memsc_hidden void memsc_spin_lock_event(enum memsc_spin_lock_event event);
+
+#endif
