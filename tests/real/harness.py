@@ -114,8 +114,11 @@ class Case(unittest.TestCase):
         self.assertEqual(server.returncode, 0)
 
     @contextmanager
-    def forwarding(self, launcher: Command, pids: list[int]) -> Iterator[None]:
-        """Meanwhile workers make 99% of the reads and writes, or sends are deferred, if asked."""
+    def forwarding(self, launcher: Command, pids: list[int], due: int = 0) -> Iterator[None]:
+        """Meanwhile workers make 99% of the reads and writes, or sends are deferred, if asked.
+
+        If the load's own calls can be told from the rest, that many are `due`.
+        """
         if launcher is DEFERRING:
             earlier = deferred_sends(pids)
             yield
@@ -133,7 +136,7 @@ class Case(unittest.TestCase):
         self.assertGreater(calls, 500)
         if launcher in (ALWAYS, INTERPOSED):
             note(f"{calls - own} of {calls} reads and writes forwarded")
-            self.assertGreaterEqual(calls - own, 0.99 * calls)
+            self.assertGreaterEqual(calls - own, 0.99 * (due or calls))
 
 
 def is_listening() -> bool:

@@ -27,11 +27,10 @@ class Redis(Case):
         directory = self.scratch()
         command = ["redis-server", "--bind", HOST, "--port", str(PORT), "--dir", directory]
         command += ["--save", "", "--logfile", "log", "--enable-debug-command", "yes"]
-        # At each tick Redis reads a file in /proc, which always traps.
-        command += ["--hz", "1", "--dynamic-hz", "no"]
         with self.server(launcher, command) as pid:
             self.ask("DEBUG", "POPULATE", "20000")
-            with self.forwarding(launcher, [pid]):
+            # At each tick Redis also reads a file in /proc, which always traps.
+            with self.forwarding(launcher, [pid], due=2 * 5000):
                 self.load("INCR", "counter")
             self.assertEqual(self.ask("GET", "counter"), "5000")
             digest = self.ask("DEBUG", "DIGEST")
