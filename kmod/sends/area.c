@@ -72,7 +72,7 @@ static vm_fault_t fault(struct vm_fault *fault)
 	struct vm_area_struct *area = fault->vma;
 	struct memsc_sends *outbox;
 
-	mmap_assert_locked(area->vm_mm);
+	lockdep_assert_held(&area->vm_mm->mmap_lock);
 	if (area->vm_ops == &segment_operations) {
 		area = find(area->vm_mm, (unsigned long)area->vm_private_data, &area_operations);
 		if (!area || !belongs_to(fault->vma, area))
@@ -173,9 +173,13 @@ static int attach_segment(unsigned long segment, pgoff_t offset, unsigned long a
 static unsigned long add_segment(struct file *device, struct memsc_sends *outbox,
 				 unsigned long area, pgoff_t first)
 {
-	unsigned long segment = map(device, outbox->offset + first, MEMSC_SEGMENT_BYTES);
+	unsigned long segment;
 	void *old;
 
+	/* Unmapping the outbox's pages would miss a segment of another device node. */
+	if (device->f_mapping != READ_ONCE(outbox->mapping))
+		return -EINVAL;
+	segment = map(device, outbox->offset + first, MEMSC_SEGMENT_BYTES);
 	if (IS_ERR_VALUE(segment))
 		return segment;
 	if (attach_segment(segment, outbox->offset + first, area))
@@ -187,15 +191,21 @@ static unsigned long add_segment(struct file *device, struct memsc_sends *outbox
 	return xa_err(old) ?: xa_to_value(old);
 }
 
-/* The address of a channel's buffer, or -errno. @outbox is the one at @address. */
-unsigned long memsc_area_buffer(struct file *device, struct memsc_sends *outbox,
-				unsigned long address, unsigned int index)
+/* Maps a channel's buffer and stores its address there. @outbox is at @address. 0 or -errno. */
+int memsc_area_map_buffer(struct file *device, struct memsc_sends *outbox, unsigned long address,
+			  unsigned int index)
 {
+	struct memsc_channel *channel = memsc_outbox_channel(outbox, index);
 	unsigned int place = index % MEMSC_SEGMENT_CHANNELS;
 	pgoff_t first = MEMSC_BUFFERS_PAGE + (index - place) * MEMSC_CHANNEL_PAGES;
 	void *known = xa_load(&outbox->segments, first);
-	unsigned long segment =
-		known ? xa_to_value(known) : add_segment(device, outbox, address, first);
+	unsigned long segment;
 
-	return IS_ERR_VALUE(segment) ? segment : segment + place * MEMSC_CHANNEL_BYTES;
+	if (!channel)
+		return -ENOMEM;
+	segment = known ? xa_to_value(known) : add_segment(device, outbox, address, first);
+	if (IS_ERR_VALUE(segment))
+		return segment;
+	WRITE_ONCE(channel->buffer, segment + place * MEMSC_CHANNEL_BYTES);
+	return 0;
 }

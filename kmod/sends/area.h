@@ -12,7 +12,7 @@
 int memsc_area_mmap(struct vm_area_struct *vma);
 unsigned long memsc_area_create(struct file *device);
 struct memsc_sends *memsc_area_find(unsigned long address);
-unsigned long memsc_area_buffer(struct file *device, struct memsc_sends *outbox,
-				unsigned long address, unsigned int index);
+int memsc_area_map_buffer(struct file *device, struct memsc_sends *outbox, unsigned long address,
+			  unsigned int index);
 
 #endif

@@ -75,8 +75,7 @@ static int bind(struct memsc_socket *socket, struct memsc_sends *outbox, struct 
 }
 
 static long grant_locked(struct memsc_sends *outbox, struct socket *sock,
-			 struct memsc_holder *holder, const struct memsc_grant *grant,
-			 unsigned long buffer)
+			 struct memsc_holder *holder, const struct memsc_grant *grant)
 {
 	struct memsc_socket *socket;
 	long result =
@@ -90,7 +89,6 @@ static long grant_locked(struct memsc_sends *outbox, struct socket *sock,
 	result = bind(socket, outbox, sock->file, grant->fd);
 	if (result)
 		return result;
-	WRITE_ONCE(socket->channel->buffer, buffer);
 	result = memsc_channel_hand_over(socket, holder, grant);
 	if (result)
 		memsc_channel_unbind(socket);
@@ -102,23 +100,24 @@ static long grant_locked(struct memsc_sends *outbox, struct socket *sock,
 static long grant_to(struct file *device, struct memsc_holder *holder, struct socket *sock,
 		     const struct memsc_grant *grant)
 {
-	unsigned long address = untagged_addr(grant->outbox), buffer;
+	unsigned long address = untagged_addr(grant->outbox);
 	struct memsc_sends *outbox = memsc_area_find(address);
 	long result = MEMSC_BOUNCE_FILE;
+	int error;
 
 	if (IS_ERR(outbox))
 		return PTR_ERR(outbox);
-	buffer = memsc_area_buffer(device, outbox, address, grant->fd % MEMSC_CHANNELS);
-	if (IS_ERR_VALUE(buffer)) {
+	error = memsc_area_map_buffer(device, outbox, address, grant->fd % MEMSC_CHANNELS);
+	if (error) {
 		memsc_outbox_put(outbox);
-		return buffer;
+		return error;
 	}
 	if (!READ_ONCE(outbox->running) && cpumask_test_cpu(raw_smp_processor_id(), &memsc_cores))
 		memsc_cores_step_aside(raw_smp_processor_id());
 	lock_sock(sock->sk);
 	mutex_lock(&outbox->lock);
 	if (!memsc_tcp_has_failed(sock->sk))
-		result = grant_locked(outbox, sock, holder, grant, buffer);
+		result = grant_locked(outbox, sock, holder, grant);
 	mutex_unlock(&outbox->lock);
 	release_sock(sock->sk);
 	memsc_outbox_put(outbox);

@@ -142,10 +142,27 @@ void memsc_outbox_finish(struct memsc_sends *outbox)
 	memsc_outbox_put(outbox);
 }
 
+static void unmap(struct memsc_sends *outbox, pgoff_t first, size_t size)
+{
+	mutex_lock(&outbox->mapping_lock);
+	if (outbox->mapping)
+		unmap_mapping_range(outbox->mapping, (loff_t)(outbox->offset + first) << PAGE_SHIFT,
+				    size, true);
+	mutex_unlock(&outbox->mapping_lock);
+}
+
+static void unmap_buffers(struct memsc_sends *outbox)
+{
+	unmap(outbox, MEMSC_BUFFERS_PAGE, (size_t)MEMSC_CHANNELS * MEMSC_CHANNEL_BYTES);
+}
+
 void memsc_outbox_unmapped(struct memsc_sends *outbox)
 {
 	/* A review that is running may finish the outbox as soon as it sees the store. */
 	memsc_outbox_get(outbox);
+	/* Its segments may stay, and would keep their pages after the refund. */
+	if (READ_ONCE(outbox->nr_buffer_pages))
+		unmap_buffers(outbox);
 	mutex_lock(&outbox->mapping_lock);
 	WRITE_ONCE(outbox->mapping, NULL);
 	mutex_unlock(&outbox->mapping_lock);
@@ -178,15 +195,6 @@ struct memsc_channel *memsc_outbox_channel(struct memsc_sends *outbox, unsigned 
 	return page ? (struct memsc_channel *)page_address(page) + index % PAGE_CHANNELS : NULL;
 }
 
-static void unmap(struct memsc_sends *outbox, pgoff_t first, size_t size)
-{
-	mutex_lock(&outbox->mapping_lock);
-	if (outbox->mapping)
-		unmap_mapping_range(outbox->mapping, (loff_t)(outbox->offset + first) << PAGE_SHIFT,
-				    size, true);
-	mutex_unlock(&outbox->mapping_lock);
-}
-
 static int add_buffer_page(struct memsc_sends *outbox, pgoff_t index)
 {
 	size_t pages = MEMSC_BUFFERS_PAGE + outbox->nr_buffer_pages + 1;
@@ -197,7 +205,7 @@ static int add_buffer_page(struct memsc_sends *outbox, pgoff_t index)
 		return error;
 	if (!make_page(outbox, index))
 		return -ENOMEM;
-	outbox->nr_buffer_pages++;
+	WRITE_ONCE(outbox->nr_buffer_pages, outbox->nr_buffer_pages + 1);
 	/* The process may have the scratch page there, or one that has been given up. */
 	unmap(outbox, index, PAGE_SIZE);
 	return 0;
@@ -233,7 +241,7 @@ void memsc_outbox_free_buffers(struct memsc_sends *outbox)
 	if (!outbox->nr_buffer_pages)
 		return;
 	free_pages_from(outbox, MEMSC_BUFFERS_PAGE);
-	unmap(outbox, MEMSC_BUFFERS_PAGE, (size_t)MEMSC_CHANNELS * MEMSC_CHANNEL_BYTES);
-	outbox->nr_buffer_pages = 0;
+	unmap_buffers(outbox);
+	WRITE_ONCE(outbox->nr_buffer_pages, 0);
 	memsc_quota_refund(&outbox->memory);
 }

@@ -36,7 +36,7 @@ static inline struct memsc_channel *memsc_channel_of(struct memsc_outbox *outbox
 	return &outbox->channels[(unsigned int)fd % MEMSC_CHANNELS];
 }
 
-/* The mapping that has the buffer of a descriptor's channel, or NULL if that was never granted. */
+/* The mapping that has the buffer of a descriptor's channel, or NULL if that was never asked for. */
 static inline char *memsc_segment_of(struct memsc_outbox *outbox, int fd)
 {
 	unsigned long buffer = memsc_channel_of(outbox, fd)->buffer;

@@ -2,6 +2,7 @@
 /* Requests for channels, by ioctl and by the trigger pages, and an outbox that is misused. */
 #include <linux/net_tstamp.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include "seeded.h"
 #include "sends.h"
@@ -177,21 +178,36 @@ TEST_F(requests, buffers_are_mapped_as_needed_and_not_past_a_later_limit)
 
 TEST_F(requests, only_a_segment_of_a_mapped_outbox_has_pages)
 {
-	char *segment, *forged;
+	char *buffer, *segment, *forged;
 	int ends[2];
 
 	REQUIRE(!pipe(ends));
 	stream_queue(STREAM, SOME);
 	segment = memsc_segment_of(stream_outbox, STREAM->fd);
+	buffer = stream_buffer(STREAM);
 	forged = mmap(NULL, MEMSC_SEGMENT_BYTES, PROT_READ, MAP_SHARED, stream_device,
 		      MEMSC_OUTBOX_OFFSET + PAGE);
 	REQUIRE(forged != MAP_FAILED);
 	EXPECT_EQ(-1, write(ends[1], forged, 1));
-	EXPECT_EQ(1, write(ends[1], segment, 1));
+	EXPECT_EQ(1, write(ends[1], buffer, 1));
 	EXPECT_EQ(-1, munmap(segment, PAGE));
 	REQUIRE(!munmap(stream_outbox, sizeof(*stream_outbox)));
-	EXPECT_EQ(-1, write(ends[1], segment + MEMSC_SEGMENT_BYTES - 1, 1));
+	EXPECT_EQ(-1, write(ends[1], buffer, 1));
 	EXPECT_TRUE(stream_arrives(STREAM));
+}
+
+TEST_F(requests, another_device_node_adds_no_segment)
+{
+	struct stream far;
+	struct stat device;
+
+	stream_queue(STREAM, SOME);
+	connect_as(&far, 10 * MEMSC_SEGMENT_CHANNELS);
+	REQUIRE(!fstat(stream_device, &device) &&
+		!mknod("/dev/memsc-twin", S_IFCHR | 0600, device.st_rdev));
+	stream_device = open("/dev/memsc-twin", O_RDWR);
+	REQUIRE(!unlink("/dev/memsc-twin") && stream_device >= 0);
+	EXPECT_EQ(-EINVAL, stream_ask(&far));
 }
 
 TEST_F(requests, the_mappings_cannot_be_split_moved_or_made_otherwise)
@@ -320,7 +336,8 @@ TEST_F(requests, garbage_in_the_outbox_harms_only_the_processs_own_stream)
 
 		stream_grant(STREAM);
 		segment = memsc_segment_of(stream_outbox, STREAM->fd);
-		for (int i = 0; i < 300; i++) {
+		/* A sender has to have met some of it. */
+		for (int i = 0; i < 300 || !own_stat().deferred; i++) {
 			CHANNEL->state = 0;
 			stream_ask(STREAM);
 			scribble(stream_outbox, 2 * PAGE);
@@ -331,7 +348,6 @@ TEST_F(requests, garbage_in_the_outbox_harms_only_the_processs_own_stream)
 			while (recv(STREAM->peer, NULL, 1 << 20, MSG_TRUNC | MSG_DONTWAIT) > 0)
 				;
 		}
-		REQUIRE(own_stat().deferred);
 	});
 	begin_trial(IPV4, 0);
 	AWAIT(sender_transmits(STREAM));

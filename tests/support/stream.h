@@ -32,7 +32,7 @@ static inline char *stream_buffer(const struct stream *stream)
 	return (char *)stream_channel(stream)->buffer;
 }
 
-/* Unmaps the outbox, and the segments that descriptors below FD_SETSIZE have been granted. */
+/* Unmaps the outbox, and the segments of descriptors below FD_SETSIZE. */
 void stream_unmap_outbox(void);
 
 /* @window is the peer's receive buffer, or 0. Returns false with errno set. */
