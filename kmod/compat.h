@@ -40,6 +40,10 @@
 	(IS_ENABLED(CONFIG_CPUSETS) && LINUX_VERSION_CODE >= KERNEL_VERSION(6, 8, 0) && \
 	 LINUX_VERSION_CODE < KERNEL_VERSION(7, 0, 0))
 
+#if COMPAT_CPUSETS_KEEP_ISOLATED_CPUS
+static_assert(__same_type(cpuset_cpu_is_isolated, STATIC_CALL_TRAMP(memsc_cpuset_cpu_is_isolated)));
+#endif
+
 /* The parameters of a probe of sched_process_exit. Under CFI their types must be exact. */
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 16, 0)
 #define COMPAT_EXIT_PROBE_PARAMETERS(task) void *unused, struct task_struct *task

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * FUNCTION(name, type, needed[, later name]), included once for each use. A function that the
- * kernel's configuration leaves out must not be called.
+ * kernel's configuration leaves out must not be called. The type is the kernel's own declaration,
+ * unless no header has one under the same name on every kernel.
  */
 FUNCTION(x64_sys_call, long(const struct pt_regs *, unsigned int), IS_ENABLED(CONFIG_X86));
 FUNCTION(create_io_thread, create_io_thread, true);
@@ -9,9 +10,10 @@ FUNCTION(wake_up_new_task, wake_up_new_task, true);
 FUNCTION(__set_task_comm, __set_task_comm, true);
 FUNCTION(wake_up_state, wake_up_state, true);
 FUNCTION(get_signal, get_signal, true);
-FUNCTION(do_exit, void(long), true);
+FUNCTION(do_exit, do_exit, true);
 FUNCTION(task_work_run, task_work_run, true);
 FUNCTION(idle_cpu, idle_cpu, true);
+FUNCTION(rcu_momentary_dyntick_idle, void(void), true, rcu_momentary_eqs);
 FUNCTION(vfs_read, vfs_read, true);
 FUNCTION(vfs_write, vfs_write, true);
 FUNCTION(do_accept, do_accept, true);
@@ -20,19 +22,25 @@ FUNCTION(__sys_sendmsg_sock, __sys_sendmsg_sock, true);
 FUNCTION(__sys_recvmsg_sock, __sys_recvmsg_sock, true);
 FUNCTION(proc_flush_pid, proc_flush_pid, IS_ENABLED(CONFIG_PROC_FS));
 FUNCTION(ptrace_may_access, ptrace_may_access, true);
-FUNCTION(bpf_get_btf_vmlinux, struct btf *(void), IS_ENABLED(CONFIG_DEBUG_INFO_BTF));
+FUNCTION(bpf_get_btf_vmlinux, bpf_get_btf_vmlinux, IS_ENABLED(CONFIG_DEBUG_INFO_BTF));
 FUNCTION(btf_find_by_name_kind, btf_find_by_name_kind, IS_ENABLED(CONFIG_DEBUG_INFO_BTF));
 FUNCTION(btf_type_by_id, btf_type_by_id, IS_ENABLED(CONFIG_DEBUG_INFO_BTF));
 FUNCTION(btf_name_by_offset, btf_name_by_offset, IS_ENABLED(CONFIG_DEBUG_INFO_BTF));
 FUNCTION(cpuset_cpus_allowed, cpuset_cpus_allowed, IS_ENABLED(CONFIG_CPUSETS));
 FUNCTION(cpuset_cpu_is_isolated, bool(int), COMPAT_CPUSETS_KEEP_ISOLATED_CPUS);
-FUNCTION(mem_cgroup_handle_over_high, void(gfp_t), IS_ENABLED(CONFIG_MEMCG),
+FUNCTION(mem_cgroup_handle_over_high, mem_cgroup_handle_over_high, IS_ENABLED(CONFIG_MEMCG),
 	 __mem_cgroup_handle_over_high);
-FUNCTION(blkcg_maybe_throttle_current, void(void), IS_ENABLED(CONFIG_BLK_CGROUP));
-FUNCTION(__mpol_equal, bool(struct mempolicy *, struct mempolicy *), IS_ENABLED(CONFIG_NUMA));
+FUNCTION(blkcg_maybe_throttle_current, blkcg_maybe_throttle_current, IS_ENABLED(CONFIG_BLK_CGROUP));
+#ifdef CONFIG_NUMA
+FUNCTION(__mpol_equal, __mpol_equal, true);
+#else
+FUNCTION(__mpol_equal, mpol_equal, false);
+#endif
 FUNCTION(migrate_task_to, int(struct task_struct *, int), IS_ENABLED(CONFIG_NUMA_BALANCING));
-FUNCTION(bpf_find_btf_id, s32(const char *, u32, struct btf **), IS_ENABLED(CONFIG_MEMSC_PROGRAMS));
-FUNCTION(btf_put, btf_put, IS_ENABLED(CONFIG_MEMSC_PROGRAMS));
+#ifdef CONFIG_MEMSC_PROGRAMS
+FUNCTION(bpf_find_btf_id, bpf_find_btf_id, true);
+FUNCTION(btf_put, btf_put, true);
+#endif
 FUNCTION(security_socket_recvmsg, security_socket_recvmsg,
 	 IS_ENABLED(CONFIG_MEMSC_PROGRAMS) && IS_ENABLED(CONFIG_SECURITY_NETWORK));
 FUNCTION(security_socket_sendmsg, security_socket_sendmsg, IS_ENABLED(CONFIG_SECURITY_NETWORK));

@@ -7,6 +7,7 @@
 #define MEMSC_SYMBOLS_H
 
 #include <linux/blk-cgroup.h>
+#include <linux/bpf.h>
 #include <linux/btf.h>
 #include <linux/cgroup.h>
 #include <linux/cpuset.h>
