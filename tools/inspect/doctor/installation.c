@@ -40,11 +40,8 @@ static void explain_absence(void)
 			format("install linux-headers-%s and memsc-dkms; see memsc-install(7)",
 			       kernel.release));
 
-	if (file_has(lockdown, "[confidentiality]"))
-		found_problem("module", "the kernel's lockdown forbids the kprobe that it needs",
-			      "boot with lockdown=integrity");
-	else if (file_has(lockdown, "[integrity]") ||
-		 file_has("/sys/module/module/parameters/sig_enforce", "Y"))
+	if (file_has(lockdown, "[integrity]") || file_has(lockdown, "[confidentiality]") ||
+	    file_has("/sys/module/module/parameters/sig_enforce", "Y"))
 		found_note("module",
 			   "this kernel loads only modules signed with a key that it trusts",
 			   "sudo mokutil --import /var/lib/dkms/mok.pub, and reboot");
