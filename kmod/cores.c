@@ -25,6 +25,7 @@ struct cpumask memsc_cores __read_mostly;
 
 static atomic_t changes __read_mostly;
 static DEFINE_PER_CPU(struct core, uses);
+DEFINE_PER_CPU(unsigned long, memsc_quiescent_at);
 static u64 timed_pauses_ns __ro_after_init = U64_MAX;
 
 static int parse_cores(const char *list, struct cpumask *cores)
@@ -152,6 +153,12 @@ bool memsc_cores_isolate(struct task_struct *task)
 	return true;
 }
 
+/* Whether @cpu is on another NUMA node than the one where @task runs. */
+bool memsc_cores_remote(struct task_struct *task, int cpu)
+{
+	return cpu_to_node(cpu) != cpu_to_node(task_cpu(task));
+}
+
 /* What speaks against putting @owner's workers on a core. Each term outweighs all later ones. */
 static u64 drawbacks(struct task_struct *owner, int cpu)
 {
@@ -161,6 +168,7 @@ static u64 drawbacks(struct task_struct *owner, int cpu)
 	sum = sum << 1 | (atomic_read(&core->spinning_owners) > 0);
 	sum = sum << 1 | (atomic_read(&core->owners) > 0);
 	sum = sum << 1 | (cpu == raw_smp_processor_id());
+	sum = sum << 1 | memsc_cores_remote(owner, cpu);
 	sum = sum << 1 | cpumask_test_cpu(cpu, &owner->cpus_mask);
 	return sum << 32 | (u32)atomic_read(&core->rings_served);
 }
@@ -280,4 +288,13 @@ bool memsc_cores_contended(void)
 		return false;
 	yield();
 	return !single_task_running();
+}
+
+void __memsc_cores_quiesce(void)
+{
+	local_irq_disable();
+	__this_cpu_write(memsc_quiescent_at, jiffies);
+	kernel_function(rcu_momentary_dyntick_idle)();
+	local_irq_enable();
+	rcu_tasks_qs(current, false);
 }

@@ -4,6 +4,8 @@
 #define MEMSC_CORES_H
 
 #include <linux/cpumask.h>
+#include <linux/jiffies.h>
+#include <linux/percpu.h>
 #include <linux/sched.h>
 
 /* In place of a core, for workers whose cpuset holds no dedicated one. */
@@ -15,6 +17,8 @@
 /* May change at any time, and may hold CPUs that have gone offline. */
 extern struct cpumask memsc_cores;
 
+DECLARE_PER_CPU(unsigned long, memsc_quiescent_at); /* in jiffies */
+
 void memsc_cores_init(void);
 int memsc_cores_set(const char *list);
 void memsc_cores_changed(void);
@@ -23,6 +27,7 @@ void memsc_cores_of_cpuset(struct task_struct *task, struct cpumask *cpus);
 void memsc_cores_pin(struct task_struct *task, const struct cpumask *wanted);
 int memsc_cores_pinned_to(struct task_struct *task);
 bool memsc_cores_isolate(struct task_struct *task);
+bool memsc_cores_remote(struct task_struct *task, int cpu);
 int memsc_cores_choose(struct task_struct *owner, struct cpumask *usable);
 bool memsc_cores_only_one(void);
 void memsc_cores_count_ring(int cpu, int change);
@@ -33,5 +38,16 @@ bool memsc_cores_any_idle(const struct cpumask *cpus);
 bool memsc_cores_step_aside(int cpu);
 bool memsc_cores_contended(void);
 unsigned int memsc_cores_spins(void);
+void __memsc_cores_quiesce(void);
+
+/*
+ * For loops that keep a core without scheduling: reports a quiescent state to RCU, once in a jiffy.
+ * A nohz_full core has no tick to do that, and would hold up every grace period on the machine.
+ */
+static inline void memsc_cores_quiesce(void)
+{
+	if (unlikely(this_cpu_read(memsc_quiescent_at) != jiffies))
+		__memsc_cores_quiesce();
+}
 
 #endif

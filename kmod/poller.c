@@ -244,7 +244,7 @@ enum memsc_poll_end memsc_poll(struct memsc_worker *worker)
 			return MEMSC_POLL_AGAIN;
 		if (unlikely(misplaced(pool)))
 			WRITE_ONCE(pool->misplaced, true);
-		rcu_tasks_qs(current, false);
+		memsc_cores_quiesce();
 		now = local_clock();
 		if (unlikely(now - hot->followed_at >= FOLLOW_NS))
 			follow_owners(pool, now);

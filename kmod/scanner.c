@@ -124,7 +124,8 @@ static int scanner_main(void *argument)
 			checked_at = now;
 		}
 		scan(scanner, now, contended);
-		cond_resched_tasks_rcu_qs();
+		memsc_cores_quiesce();
+		cond_resched();
 		cpu_relax();
 	}
 	__set_current_state(TASK_RUNNING);

@@ -114,6 +114,7 @@ void memsc_worker_do_chores(struct memsc_worker *worker)
 			memsc_rings_kill_all(worker->pool->process);
 		}
 	}
+	memsc_cores_quiesce();
 	/* Unlike cond_resched(), this is a quiescent state for every kind of RCU. */
 	if (need_resched())
 		schedule();
@@ -209,8 +210,10 @@ static void run_or_stand_by(struct memsc_worker *worker)
 	until = local_clock() +
 		memsc_window_for_runner(&pool->hot.window, !atomic_read(&pool->nr_steady));
 	while (list_empty(&pool->ready) && local_clock() < until && single_task_running() &&
-	       !memsc_worker_has_chores())
+	       !memsc_worker_has_chores()) {
+		memsc_cores_quiesce();
 		cpu_relax();
+	}
 
 	spin_lock_irq(&pool->lock);
 	if (list_empty(&pool->ready))

@@ -76,19 +76,19 @@ static int rank(struct memsc_sends *outbox, int cpu)
 	return kernel_function(idle_cpu)(cpu) ? 0 : 2;
 }
 
-/* Adds the best core of @cpus, unless its rank is above @worst. */
+/* Adds the best core of @cpus, unless its rank is above @worst. Of equals, one on the task's node. */
 static bool add_sender(struct memsc_sends *outbox, const struct cpumask *cpus, int worst)
 {
 	struct memsc_assignment *assignment = outbox->assignments;
-	int cpu, best = -1;
+	int cpu, best = -1, least = INT_MAX;
 
 	for_each_cpu_and(cpu, cpus, &memsc_cores) {
-		int value = rank(outbox, cpu);
+		int value = 2 * rank(outbox, cpu) + memsc_cores_remote(outbox->task, cpu);
 
-		if (value <= worst && memsc_sender_exists(cpu, outbox->always) &&
-		    !is_assigned(outbox, cpu)) {
+		if (value / 2 <= worst && value < least &&
+		    memsc_sender_exists(cpu, outbox->always) && !is_assigned(outbox, cpu)) {
 			best = cpu;
-			worst = value - 1;
+			least = value;
 		}
 	}
 	if (best < 0)
