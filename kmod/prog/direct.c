@@ -3,6 +3,7 @@
 
 #include <linux/file.h>
 
+#include "cores.h"
 #include "instance.h"
 
 /* As for poll(), a descriptor that is not open is ready. */
@@ -64,6 +65,7 @@ long memsc_direct_run(struct memsc_instance *instance)
 			return result;
 		if (signal_pending(current))
 			return -ERESTARTNOHAND;
-		cond_resched_tasks_rcu_qs();
+		memsc_cores_quiesce();
+		cond_resched();
 	}
 }

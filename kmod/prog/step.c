@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A run as the step of a job. Between two passes it holds no worker. */
+#include "cores.h"
 #include "instance.h"
 #include "job.h"
 #include "programs.h"
@@ -34,6 +35,7 @@ static enum memsc_state go_on(struct memsc_worker *worker, struct memsc_job *job
 		return state;
 	if (memsc_worker_has_chores())
 		memsc_worker_do_chores(worker);
+	memsc_cores_quiesce();
 	if (memsc_job_stopped(job)) {
 		*result = instance->started ? -EINTR : MEMSC_CANCELED_EARLY;
 		return instance->started ? MEMSC_DONE : MEMSC_CANCELED;

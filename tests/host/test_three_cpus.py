@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""What two CPUs are too few to show."""
+"""What the usual guest, with two ordinary CPUs, cannot show."""
 
 from command import BUILD
 from vm_case import Case
@@ -29,7 +29,12 @@ class Placement(Case):
         """
         self.assertEqual(self.output("--smp=3", "--append=isolcpus=1,2", script=script), ["1-2"])
 
-    def test_rings_keep_off_their_owners_cores_and_isolated_owners_keep_polling(self):
-        program = BUILD / "tests/host/placement"
-        lines = self.output("--smp=5", "--append=isolcpus=2-4", script=f"{program} 2>&1 || :")
+    def passes(self, program, *options):
+        lines = self.output(*options, script=f"{BUILD}/tests/host/{program} 2>&1 || :")
         self.assertRegex("\n".join(lines), r"# PASSED: ([1-9]\d*) / \1 tests passed")
+
+    def test_rings_keep_off_their_owners_cores_and_isolated_owners_keep_polling(self):
+        self.passes("placement", "--smp=5", "--append=isolcpus=2-4")
+
+    def test_polling_on_a_tickless_core_holds_up_no_grace_period(self):
+        self.passes("tickless", "--append=nohz_full=1")

@@ -42,7 +42,7 @@ SUITE_TARGETS = {
 # CI has no time for these. Each comes with what else it needs.
 SLOW = {
     "host/test_vm_options": [],
-    "host/test_three_cpus": ["{build}/tests/host/placement"],
+    "host/test_three_cpus": ["{build}/tests/host/placement", "{build}/tests/host/tickless"],
     "host/test_bench_simulated": [],
     "host/test_sends_auto": ["lockstep-qemu", "test-helpers"],
     "host/test_vm_lockstep": ["lockstep-qemu"],
