@@ -25,6 +25,7 @@
 #define MEMSC_FEATURE_STAT (1U << 9)
 #define MEMSC_FEATURE_PROGRAMS (1U << 10) /* if not, struct memsc_info says why */
 #define MEMSC_FEATURE_SENDS (1U << 11) /* see memsc_sends_abi.h */
+#define MEMSC_FEATURE_MAKE_ROOM (1U << 12)
 
 #define MEMSC_MAX_SLOTS 65536
 #define MEMSC_MAX_CHAIN 16
@@ -71,9 +72,8 @@ enum memsc_bounce {
 	MEMSC_BOUNCE_CROWDED, /* see MEMSC_ENTER_IF_SPARE */
 	MEMSC_BOUNCE_NO_WORKER, /* out of threads or memory */
 	MEMSC_BOUNCE_DISABLED, /* the operator has switched forwarding off */
-	/* Only MEMSC_IOC_GRANT gives these two. */
-	MEMSC_BOUNCE_QUOTA, /* the process has a CPU quota */
-	MEMSC_BOUNCE_NO_GAIN, /* deferring has lately not paid */
+	MEMSC_BOUNCE_QUOTA, /* the process has RLIMIT_CPU, or for sends a CPU quota */
+	MEMSC_BOUNCE_NO_GAIN, /* only from MEMSC_IOC_GRANT: deferring has lately not paid */
 	/* Later modules may use the values up to here. Trap on all of them. */
 	MEMSC_BOUNCE_LIMIT = 32,
 };
@@ -159,10 +159,10 @@ enum memsc_stream_id {
 struct memsc_control {
 	/* Written by the kernel, and rarely. */
 	__u32 needs; /* MEMSC_NEED_* */
-	__u16 board; /* which board; changes only in MEMSC_IOC_ENTER */
+	__u16 board; /* which board; changes only in MEMSC_IOC_ENTER, or under NEED_ENTER */
 	__u16 bit; /* the ring's bit there; likewise */
 	__u32 spins; /* pauses (arm64: isb) worth spending on a wait; 0 on a shared core */
-	__s32 core; /* the workers' dedicated core, or -1; changes only in MEMSC_IOC_ENTER */
+	__s32 core; /* the workers' dedicated core, or -1; likewise */
 	__u32 gap_us; /* calls further apart get no polling; 0 unless the ring adapts */
 	__u32 reserved0[11];
 
@@ -368,6 +368,12 @@ struct memsc_open_program {
  * A dead ring's call that cannot be interrupted holds it up until it ends.
  */
 #define MEMSC_IOC_RETIRE _IO(MEMSC_IOC_MAGIC, 6)
+/*
+ * Call before starting a task. If the process is near a limit on tasks, this
+ * takes the workers from its rings that lack the unordered stream, and then
+ * does the above.
+ */
+#define MEMSC_IOC_MAKE_ROOM _IO(MEMSC_IOC_MAGIC, 7)
 /* ESRCH unless the process has either, and the caller may read its /proc/PID/io. */
 #define MEMSC_IOC_STAT _IOWR(MEMSC_IOC_MAGIC, 16, struct memsc_stat)
 #define MEMSC_IOC_ASK _IOWR(MEMSC_IOC_MAGIC, 17, struct memsc_question)

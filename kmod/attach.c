@@ -5,6 +5,8 @@
 
 #include "context.h"
 #include "cores.h"
+#include "headroom.h"
+#include "ordered.h"
 #include "pool.h"
 #include "process.h"
 #include "scanner.h"
@@ -13,6 +15,8 @@
 
 /* For find_pool(). */
 #define ANY_CORE (-2)
+/* A poller and a spare. */
+#define FIRST_WORKERS 2
 
 static void publish_needs(struct memsc_ring *ring)
 {
@@ -232,13 +236,30 @@ bool memsc_attach_review(struct memsc_ring *ring)
 	return spare;
 }
 
+/*
+ * A ring with only the ordered stream stands in for the traps of a program that knows of no workers.
+ * Returns why it must do without them, or 0.
+ */
+static enum memsc_bounce must_give_way(struct memsc_ring *ring, unsigned int new_workers)
+{
+	if (ring->flags & MEMSC_RING_UNORDERED)
+		return 0;
+	return memsc_headroom_lacking(ring->owner, new_workers);
+}
+
 static enum memsc_bounce attach(struct memsc_ring *ring, bool if_spare, struct cpumask *cpus)
 {
 	u64 era = memsc_cores_era();
 	int bit, cpu = memsc_cores_choose(ring->owner, cpus);
 	struct memsc_pool *pool = find_pool(ring, cpu);
-	enum memsc_bounce reason = MEMSC_BOUNCE_CROWDED;
+	enum memsc_bounce reason = must_give_way(ring, FIRST_WORKERS);
 
+	if (reason) {
+		if (READ_ONCE(ring->pool) && memsc_ordered_dismiss(ring, reason))
+			memsc_detach(ring);
+		goto out;
+	}
+	reason = MEMSC_BOUNCE_CROWDED;
 	if (!core_to_spare(pool, cpu, cpus) && if_spare)
 		goto out;
 	reason = MEMSC_BOUNCE_NO_WORKER;
@@ -295,6 +316,81 @@ static bool ordered_in_flight(struct memsc_ring *ring)
 	return smp_load_acquire(&ring->runner) || READ_ONCE(ring->ordered.head) != head;
 }
 
+static bool has_calls(struct memsc_ring *ring)
+{
+	lockdep_assert_held(&ring->lock);
+
+	return ring->nr_jobs || ordered_in_flight(ring) || memsc_unordered_waits(ring);
+}
+
+/*
+ * Parts a ring from @pool behind its owner's back, if it is cold and has no calls. Otherwise, with
+ * @insist, the owner is made to enter. The caller holds the process's @attaching.
+ */
+static void shed(struct memsc_ring *ring, struct memsc_pool *pool, bool insist)
+{
+	bool unused = false;
+
+	spin_lock_irq(&ring->lock);
+	if (ring->pool == pool) {
+		bool was_misfit = ring->misfit;
+
+		WRITE_ONCE(ring->misfit, true);
+		publish_needs(ring);
+		/* Pairs with memsc_entry_post(): this sees the entry, or the owner sees the need. */
+		smp_mb();
+		unused = !ring->polled && !has_calls(ring);
+		WRITE_ONCE(ring->misfit, was_misfit || unused || insist);
+		publish_needs(ring);
+	}
+	spin_unlock_irq(&ring->lock);
+	if (unused)
+		memsc_detach(ring);
+}
+
+/* Starting a worker is too slow for an isolated CPU, and impossible once threads are forbidden. */
+static bool keeps_idle_workers(struct memsc_ring *ring)
+{
+	return memsc_cores_isolate(ring->owner) || memsc_headroom_forbids_threads(ring->owner);
+}
+
+/* The ring with the lowest bit from *@bit on, with a reference, or NULL. */
+static struct memsc_ring *next_ring(struct memsc_pool *pool, unsigned long *bit)
+{
+	struct memsc_ring *ring;
+
+	rcu_read_lock();
+	while ((ring = xa_find(&pool->rings, bit, ULONG_MAX, XA_PRESENT)) &&
+	       !refcount_inc_not_zero(&ring->refs))
+		++*bit;
+	rcu_read_unlock();
+	return ring;
+}
+
+/*
+ * Takes workers from the rings that must give way, and from all that can do without if @idle.
+ * Returns whether there were any of the first kind.
+ */
+bool memsc_attach_shed(struct memsc_pool *pool, bool idle)
+{
+	struct memsc_ring *ring;
+	bool any = false;
+
+	for (unsigned long bit = 0; (ring = next_ring(pool, &bit)); bit++) {
+		bool insist = must_give_way(ring, 0);
+
+		/* An owner that is attaching looks at the limits itself. */
+		if ((insist || (idle && !keeps_idle_workers(ring))) &&
+		    mutex_trylock(&pool->process->attaching)) {
+			shed(ring, pool, insist);
+			mutex_unlock(&pool->process->attaching);
+		}
+		memsc_ring_put(ring);
+		any |= insist;
+	}
+	return any;
+}
+
 static bool has_jobs_on_workers(struct memsc_ring *ring)
 {
 	return !(ring->flags & MEMSC_RING_BATCH) && READ_ONCE(ring->nr_jobs);
@@ -314,7 +410,7 @@ static bool in_flight(struct memsc_ring *ring)
 		usleep_range(20, 100);
 
 	spin_lock_irq(&ring->lock);
-	busy = ring->nr_jobs || ordered_in_flight(ring) || memsc_unordered_waits(ring);
+	busy = has_calls(ring);
 	spin_unlock_irq(&ring->lock);
 	return busy;
 }
@@ -351,6 +447,19 @@ static unsigned int workers_that_may_stay(void)
 }
 
 /* unshare() and setns() want the threads gone from the group, which nothing announces. */
+static int await_leavers(void)
+{
+	while (memsc_workers_in_thread_group() > workers_that_may_stay()) {
+		if (fatal_signal_pending(current))
+			return -EINTR;
+		/* A stopped worker cannot exit, and the stop is not complete without this thread. */
+		if (signal_pending(current))
+			return -ERESTARTNOINTR;
+		usleep_range(50, 200);
+	}
+	return 0;
+}
+
 int memsc_retire(void)
 {
 	struct memsc_ring *ring;
@@ -365,13 +474,29 @@ int memsc_retire(void)
 			memsc_detach(ring);
 		memsc_ring_put(ring);
 	}
-	while (!error && memsc_workers_in_thread_group() > workers_that_may_stay()) {
-		if (fatal_signal_pending(current))
-			return -EINTR;
-		/* A stopped worker cannot exit, and the stop is not complete without this thread. */
-		if (signal_pending(current))
-			return -ERESTARTNOINTR;
-		usleep_range(50, 200);
+	return error ?: await_leavers();
+}
+
+/* For a thread that is about to start a task, and cannot wait for the watchdogs. */
+int memsc_make_room(void)
+{
+	struct memsc_process *process;
+	bool any = false;
+
+	if (!memsc_headroom_lacking(current, 0))
+		return 0;
+	process = memsc_process_find();
+	if (!process)
+		return 0;
+	for (int index = 0; index < MEMSC_BOARDS; index++) {
+		struct memsc_pool *pool = memsc_pool_get_at(process, index);
+
+		if (pool) {
+			any |= memsc_attach_shed(pool, false);
+			memsc_pool_put(pool);
+		}
 	}
-	return error;
+	memsc_process_put(process);
+	/* A watchdog may have been first, and left workers on their way out. */
+	return any ? memsc_retire() : await_leavers();
 }

@@ -2,8 +2,26 @@
 #include "bandwidth.h"
 
 #include <linux/cgroup.h>
+#include <linux/kernel_stat.h>
 
 #include "layout.h"
+#include "symbols.h"
+
+/* Adds time that a scanner has spent for @task to its cgroup's cpu.stat. No quota can hold it. */
+void memsc_bandwidth_charge(struct task_struct *task, u64 ns)
+{
+#ifdef CONFIG_CGROUPS
+	struct cgroup *cgroup;
+
+	rcu_read_lock();
+	cgroup = task_dfl_cgroup(task);
+	if (ns && cgroup_parent(cgroup)) {
+		kernel_function(__cgroup_account_cputime)(cgroup, ns);
+		kernel_function(__cgroup_account_cputime_field)(cgroup, CPUTIME_SYSTEM, ns);
+	}
+	rcu_read_unlock();
+#endif
+}
 
 #ifdef CONFIG_CFS_BANDWIDTH
 

@@ -23,6 +23,8 @@ struct core {
 
 struct cpumask memsc_cores __read_mostly;
 
+/* Dedicated cores on which a real-time task has starved a worker, until their scanners run again. */
+static struct cpumask taken __read_mostly;
 static atomic_t changes __read_mostly;
 static DEFINE_PER_CPU(struct core, uses);
 DEFINE_PER_CPU(unsigned long, memsc_quiescent_at);
@@ -79,6 +81,32 @@ u64 memsc_cores_era(void)
 	return (u64)atomic_read_acquire(&changes) << 32 | num_active_cpus();
 }
 
+void memsc_cores_set_taken(int cpu, bool is_taken)
+{
+	if (is_taken ? !cpumask_test_and_set_cpu(cpu, &taken) :
+		       cpumask_test_and_clear_cpu(cpu, &taken))
+		memsc_cores_changed();
+}
+
+bool memsc_cores_is_taken(int cpu)
+{
+	return cpumask_test_cpu(cpu, &taken);
+}
+
+/* These two leave @cpus alone if none would be left. */
+static void avoid_taken(struct cpumask *cpus)
+{
+	if (!cpumask_subset(cpus, &taken))
+		cpumask_andnot(cpus, cpus, &taken);
+}
+
+/* The scheduler moves no task off an isolated CPU, however long that waits there. */
+static void avoid_isolated(struct cpumask *cpus)
+{
+	if (cpumask_intersects(cpus, housekeeping_cpumask(HK_TYPE_DOMAIN)))
+		cpumask_and(cpus, cpus, housekeeping_cpumask(HK_TYPE_DOMAIN));
+}
+
 /* A pause takes from 3 to 50 ns, by processor, and far longer in an emulator. */
 static void __init time_pauses(void)
 {
@@ -116,7 +144,7 @@ void memsc_cores_of_cpuset(struct task_struct *task, struct cpumask *cpus)
 		cpumask_copy(cpus, cpu_possible_mask);
 }
 
-/* Confines a task to those of @wanted that are in its cpuset, if any are. */
+/* Confines a task to those of @wanted that are in its cpuset and not taken, if any are. */
 void memsc_cores_pin(struct task_struct *task, const struct cpumask *wanted)
 {
 	cpumask_var_t cpus;
@@ -124,12 +152,30 @@ void memsc_cores_pin(struct task_struct *task, const struct cpumask *wanted)
 	if (!alloc_cpumask_var(&cpus, GFP_KERNEL))
 		return;
 	memsc_cores_of_cpuset(task, cpus);
+	avoid_taken(cpus);
 	if (cpumask_and(cpus, cpus, wanted))
 		set_cpus_allowed_ptr(task, cpus);
 	/* The cpuset may have shrunk in between. */
 	memsc_cores_of_cpuset(task, cpus);
 	if (!cpumask_subset(task->cpus_ptr, cpus))
 		set_cpus_allowed_ptr(task, cpus);
+	free_cpumask_var(cpus);
+}
+
+/* Gives a task the ordinary CPUs of its cpuset, other than @avoided, which may be MEMSC_NO_CORE. */
+void memsc_cores_unpin(struct task_struct *task, int avoided)
+{
+	cpumask_var_t cpus;
+
+	if (!alloc_cpumask_var(&cpus, GFP_KERNEL))
+		return;
+	memsc_cores_of_cpuset(task, cpus);
+	cpumask_and(cpus, cpus, cpu_active_mask);
+	if (avoided != MEMSC_NO_CORE)
+		cpumask_clear_cpu(avoided, cpus);
+	avoid_taken(cpus);
+	avoid_isolated(cpus);
+	memsc_cores_pin(task, cpus);
 	free_cpumask_var(cpus);
 }
 
@@ -184,6 +230,7 @@ int memsc_cores_choose(struct task_struct *owner, struct cpumask *usable)
 
 	memsc_cores_of_cpuset(current, usable);
 	cpumask_and(usable, usable, cpu_active_mask);
+	avoid_taken(usable);
 
 	for_each_cpu_and(cpu, usable, &memsc_cores) {
 		u64 sum = drawbacks(owner, cpu);
@@ -195,6 +242,8 @@ int memsc_cores_choose(struct task_struct *owner, struct cpumask *usable)
 	}
 	if (best != MEMSC_NO_CORE)
 		cpumask_and(usable, usable, &memsc_cores);
+	else
+		avoid_isolated(usable);
 	return best;
 }
 

@@ -23,8 +23,11 @@ void memsc_cores_init(void);
 int memsc_cores_set(const char *list);
 void memsc_cores_changed(void);
 u64 memsc_cores_era(void);
+void memsc_cores_set_taken(int cpu, bool is_taken);
+bool memsc_cores_is_taken(int cpu);
 void memsc_cores_of_cpuset(struct task_struct *task, struct cpumask *cpus);
 void memsc_cores_pin(struct task_struct *task, const struct cpumask *wanted);
+void memsc_cores_unpin(struct task_struct *task, int avoided);
 int memsc_cores_pinned_to(struct task_struct *task);
 bool memsc_cores_isolate(struct task_struct *task);
 bool memsc_cores_remote(struct task_struct *task, int cpu);
@@ -46,7 +49,9 @@ void __memsc_cores_quiesce(void);
  */
 static inline void memsc_cores_quiesce(void)
 {
-	if (unlikely(this_cpu_read(memsc_quiescent_at) != jiffies))
+	unsigned long elapsed = jiffies - this_cpu_read(memsc_quiescent_at);
+
+	if (unlikely(elapsed))
 		__memsc_cores_quiesce();
 }
 

@@ -35,7 +35,7 @@ static long get_info(struct memsc_info __user *argument)
 		.abi_version = MEMSC_ABI_VERSION,
 		.features = MEMSC_FEATURE_UNORDERED | MEMSC_FEATURE_CHAINS |
 			    MEMSC_FEATURE_DEADLINES | MEMSC_FEATURE_SHARED |
-			    MEMSC_FEATURE_ADAPTIVE | MEMSC_FEATURE_STAT,
+			    MEMSC_FEATURE_ADAPTIVE | MEMSC_FEATURE_MAKE_ROOM | MEMSC_FEATURE_STAT,
 		.max_workers = READ_ONCE(memsc_max_workers),
 		.flags = memsc_cores_only_one() ? MEMSC_INFO_ONE_CPU : 0,
 		.programs_off = memsc_programs_off(),
@@ -157,6 +157,8 @@ static long device_ioctl(struct file *device, unsigned int command, unsigned lon
 		return request(command, argument);
 	case MEMSC_IOC_RETIRE:
 		return memsc_retire();
+	case MEMSC_IOC_MAKE_ROOM:
+		return memsc_make_room();
 	case MEMSC_IOC_ASK:
 		return memsc_seccomp_answer(argument);
 	case MEMSC_IOC_STAT:

@@ -7,6 +7,7 @@
 #include "cores.h"
 #include "device.h"
 #include "exit.h"
+#include "headroom.h"
 #include "memsc_version.h"
 #include "programs.h"
 #include "ring.h"
@@ -16,6 +17,7 @@
 #include "sends/sender.h"
 #include "symbols.h"
 #include "trigger.h"
+#include "watchdog.h"
 
 static int __init memsc_init(void)
 {
@@ -25,13 +27,17 @@ static int __init memsc_init(void)
 		return error;
 	memsc_seccomp_init();
 	memsc_bandwidth_init();
+	memsc_headroom_init();
 	memsc_cores_init();
 	error = memsc_programs_init() ?: memsc_rings_init();
 	if (error)
 		return error;
-	error = memsc_outboxes_init();
+	error = memsc_watchdogs_init();
 	if (error)
 		goto rings;
+	error = memsc_outboxes_init();
+	if (error)
+		goto watchdogs;
 	memsc_senders_init();
 	error = memsc_scanners_start();
 	if (error)
@@ -53,6 +59,8 @@ scanners:
 	memsc_scanners_stop();
 outboxes:
 	memsc_outboxes_exit();
+watchdogs:
+	memsc_watchdogs_exit();
 rings:
 	memsc_rings_exit();
 	return error;
@@ -68,6 +76,7 @@ static void __exit memsc_exit(void)
 	memsc_hooks_exit();
 	memsc_outboxes_exit();
 	memsc_scanners_stop();
+	memsc_watchdogs_exit();
 	memsc_rings_exit();
 }
 

@@ -133,7 +133,7 @@ static noinline void serve_ready(struct memsc_worker *worker)
 	memsc_worker_end_calls(worker);
 }
 
-/* Cools the rings that have been quiet, or have left. */
+/* Cools the rings that have been quiet, have left, or are to leave. */
 static noinline void age(struct memsc_pool *pool, u64 now, u64 poll_ns)
 {
 	for (unsigned int i = pool->hot.count; i--;) {
@@ -141,7 +141,7 @@ static noinline void age(struct memsc_pool *pool, u64 now, u64 poll_ns)
 
 		if (unlikely(READ_ONCE(pool->misplaced)))
 			memsc_misfit(hot->ring, pool);
-		if (READ_ONCE(hot->ring->pool) != pool ||
+		if (READ_ONCE(hot->ring->pool) != pool || READ_ONCE(hot->ring->misfit) ||
 		    (hot->active_at && now - hot->active_at >= poll_ns))
 			memsc_ring_cool(pool, i);
 		else if (!hot->active_at)

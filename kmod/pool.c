@@ -16,6 +16,19 @@ static void free_pool(struct memsc_pool *pool)
 	kfree(pool);
 }
 
+/* The pool that has a board, with a reference, or NULL. */
+struct memsc_pool *memsc_pool_get_at(struct memsc_process *process, unsigned int index)
+{
+	struct memsc_pool *pool;
+
+	spin_lock(&process->lock);
+	pool = process->pools[index];
+	if (pool && !refcount_inc_not_zero(&pool->refs))
+		pool = NULL;
+	spin_unlock(&process->lock);
+	return pool;
+}
+
 /* Not from interrupts. */
 void memsc_pool_put(struct memsc_pool *pool)
 {
@@ -72,6 +85,7 @@ struct memsc_pool *memsc_pool_create(struct memsc_process *process, int cpu,
 	xa_init_flags(&pool->rings, XA_FLAGS_ALLOC | XA_FLAGS_ACCOUNT);
 	atomic_set(&pool->users, 1);
 	refcount_set(&pool->refs, 1);
+	pool->asleep = true;
 	pool->cpu = cpu;
 	pool->era = era;
 	pool->uid = current_uid();
@@ -89,6 +103,8 @@ struct memsc_pool *memsc_pool_create(struct memsc_process *process, int cpu,
 	}
 
 	started = memsc_worker_spawn(pool, cpu);
+	if (started)
+		memsc_watchdog_start(pool);
 	memsc_pool_put(pool);
 	return started ? pool : NULL;
 }
@@ -103,6 +119,7 @@ void memsc_pool_unuse(struct memsc_pool *pool)
 		return;
 	spin_lock_irqsave(&pool->lock, flags);
 	WRITE_ONCE(pool->closing, true);
+	memsc_watchdog_alert(pool);
 	list_for_each_entry(worker, &pool->workers, pool_node)
 		wake_up_process(worker->task);
 	spin_unlock_irqrestore(&pool->lock, flags);
@@ -175,6 +192,8 @@ void memsc_pool_appoint(struct memsc_pool *pool, struct memsc_worker *worker)
 	if (smp_load_acquire(&pool->poller))
 		return;
 	WRITE_ONCE(pool->board->doorbell, 0);
+	WRITE_ONCE(pool->asleep, false);
+	memsc_watchdog_alert(pool);
 	memsc_window_wake(&pool->hot.window, !list_empty(&pool->ready));
 	/* Pairs with memsc_worker_is_poller(), and passes the hot set on. */
 	smp_store_release(&pool->poller, worker);
@@ -223,6 +242,7 @@ void memsc_pool_raise_doorbell(struct memsc_pool *pool)
 {
 	spin_lock_irq(&pool->lock);
 	if (!READ_ONCE(pool->poller)) {
+		WRITE_ONCE(pool->asleep, true);
 		WRITE_ONCE(pool->board->doorbell, 1);
 		/*
 		 * memsc_client_announce() stores the summary and then loads the doorbell. Without

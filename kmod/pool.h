@@ -14,6 +14,7 @@
 
 #include "poller.h"
 #include "ring.h"
+#include "watchdog.h"
 
 struct memsc_pool {
 	/* Set under @lock. The poller itself may clear it without. */
@@ -31,6 +32,8 @@ struct memsc_pool {
 	unsigned int nr_spares;
 	unsigned int nr_rings;
 	unsigned int nr_watched;
+	unsigned int recalls; /* threads that wait for a runner to become a spare */
+	bool asleep; /* the doorbell is up; unlike that, the process cannot change this */
 	bool may_have_jobs; /* for good, since jobs stay when their ring leaves */
 	bool closing; /* @users is zero, for good */
 
@@ -46,14 +49,17 @@ struct memsc_pool {
 	kuid_t uid, suid; /* of its creator; whoever has one of them may kill its workers */
 	u64 era; /* in which those were chosen */
 	bool parallel; /* @cpus has further dedicated cores, for runners */
+	struct memsc_watchdog watchdog;
 
 	/* Guarded by the scanner's lock. */
 	struct list_head scanner_node;
 	u64 watched_since;
+	u64 scanned_ns; /* its share of the scanner's time */
 };
 
 struct memsc_pool *memsc_pool_create(struct memsc_process *process, int cpu,
 				     const struct cpumask *cpus, u64 era);
+struct memsc_pool *memsc_pool_get_at(struct memsc_process *process, unsigned int index);
 void memsc_pool_put(struct memsc_pool *pool);
 void memsc_pool_unuse(struct memsc_pool *pool);
 int memsc_pool_add_ring(struct memsc_pool *pool, struct memsc_ring *ring);

@@ -17,9 +17,12 @@
 struct scanner {
 	int cpu;
 	bool online; /* its CPU is */
+	u64 scanned_at; /* the task's own, as is the next */
+	unsigned long switches;
 	spinlock_t lock; /* guards the rest */
 	struct task_struct *task; /* only on a dedicated core that is online */
 	struct list_head pools; /* each with a reference */
+	unsigned int nr_pools;
 };
 
 static DEFINE_PER_CPU(struct scanner, scanners);
@@ -34,11 +37,12 @@ void memsc_scanner_watch(struct memsc_pool *pool)
 
 	rcu_read_lock();
 	spin_lock(&scanner->lock);
-	task = scanner->task;
+	task = memsc_cores_is_taken(pool->cpu) ? NULL : scanner->task;
 	pool->watched_since = ktime_get_ns();
 	if (task && list_empty(&pool->scanner_node)) {
 		memsc_pool_get(pool);
 		list_add_tail(&pool->scanner_node, &scanner->pools);
+		scanner->nr_pools++;
 	}
 	spin_unlock(&scanner->lock);
 	if (task)
@@ -46,6 +50,19 @@ void memsc_scanner_watch(struct memsc_pool *pool)
 	else
 		memsc_pool_raise_doorbell(pool);
 	rcu_read_unlock();
+}
+
+/* A real-time task holds @cpu. If that is a dedicated core, no ring gets it until its scanner runs. */
+void memsc_scanner_lose_core(int cpu)
+{
+	struct scanner *scanner = per_cpu_ptr(&scanners, cpu);
+
+	spin_lock(&scanner->lock);
+	if (scanner->task) {
+		memsc_cores_set_taken(cpu, true);
+		wake_up_process(scanner->task);
+	}
+	spin_unlock(&scanner->lock);
 }
 
 bool memsc_scanner_is_running(int cpu)
@@ -66,7 +83,7 @@ static bool look_at(struct scanner *scanner, struct memsc_pool *pool, u64 now, b
 	s64 scan_ns = min_t(s64, (s64)READ_ONCE(memsc_scan_us) * NSEC_PER_USEC,
 			    READ_ONCE(pool->hot.window.scan_ns));
 
-	if (READ_ONCE(pool->poller) || READ_ONCE(pool->closing))
+	if (READ_ONCE(pool->poller) || READ_ONCE(pool->closing) || READ_ONCE(pool->asleep))
 		return false;
 	if (READ_ONCE(pool->board->summary)) {
 		memsc_pool_wake(pool);
@@ -80,18 +97,35 @@ static bool look_at(struct scanner *scanner, struct memsc_pool *pool, u64 now, b
 	return false;
 }
 
-static void scan(struct scanner *scanner, u64 now, bool contended)
+/* The pools share @spent_ns, which their watchdogs charge to their cgroups. */
+static void scan(struct scanner *scanner, u64 now, u64 spent_ns, bool contended)
 {
 	struct memsc_pool *pool, *next;
 
 	spin_lock(&scanner->lock);
+	if (scanner->nr_pools > 1)
+		spent_ns = div_u64(spent_ns, scanner->nr_pools);
 	list_for_each_entry_safe(pool, next, &scanner->pools, scanner_node) {
+		WRITE_ONCE(pool->scanned_ns, pool->scanned_ns + spent_ns);
 		if (!look_at(scanner, pool, now, contended)) {
 			list_del_init(&pool->scanner_node);
+			scanner->nr_pools--;
 			memsc_pool_put(pool);
 		}
 	}
 	spin_unlock(&scanner->lock);
+}
+
+/* The time since the last call, unless another task has run in it, or an outbox pays for it. */
+static u64 time_spent(struct scanner *scanner, u64 now)
+{
+	unsigned long switches = current->nvcsw + current->nivcsw;
+	bool counts = switches == scanner->switches && !memsc_sender_is_serving(scanner->cpu);
+	u64 spent = now - scanner->scanned_at;
+
+	scanner->switches = switches;
+	scanner->scanned_at = now;
+	return counts ? spent : 0;
 }
 
 static int scanner_main(void *argument)
@@ -101,6 +135,7 @@ static int scanner_main(void *argument)
 	int cpu = scanner->cpu;
 	u64 checked_at = 0;
 
+	scanner->scanned_at = ktime_get_ns();
 	for (;;) {
 		ktime_t nap = NAP_NS;
 		bool idle;
@@ -109,6 +144,8 @@ static int scanner_main(void *argument)
 		set_current_state(TASK_INTERRUPTIBLE);
 		if (kthread_should_stop())
 			break;
+		if (unlikely(memsc_cores_is_taken(cpu)) && raw_smp_processor_id() == cpu)
+			memsc_cores_set_taken(cpu, false);
 		idle = !memsc_sender_has_outboxes(cpu) && list_empty(&scanner->pools);
 		if (idle || (contended && !sending)) {
 			schedule_hrtimeout(idle ? NULL : &nap, HRTIMER_MODE_REL);
@@ -123,7 +160,7 @@ static int scanner_main(void *argument)
 			contended = memsc_cores_contended();
 			checked_at = now;
 		}
-		scan(scanner, now, contended);
+		scan(scanner, now, time_spent(scanner, now), contended);
 		memsc_cores_quiesce();
 		cond_resched();
 		cpu_relax();
@@ -156,11 +193,12 @@ static void stop(struct scanner *scanner)
 
 	spin_lock(&scanner->lock);
 	WRITE_ONCE(scanner->task, NULL);
+	memsc_cores_set_taken(scanner->cpu, false);
 	spin_unlock(&scanner->lock);
 	memsc_sender_set_task(scanner->cpu, NULL);
 	kthread_stop(task);
 	/* With no task, this hands every pool over to its doorbell. */
-	scan(scanner, ktime_get_ns(), true);
+	scan(scanner, ktime_get_ns(), 0, true);
 }
 
 static void update(int cpu)

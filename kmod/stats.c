@@ -49,14 +49,9 @@ static void count_workers(struct memsc_process *process, struct memsc_stat *stat
 {
 	stat->worker_ns = atomic64_read(&process->stats.dead_workers_ns);
 	for (int index = 0; index < MEMSC_BOARDS; index++) {
+		struct memsc_pool *pool = memsc_pool_get_at(process, index);
 		struct memsc_worker *worker;
-		struct memsc_pool *pool;
 
-		spin_lock(&process->lock);
-		pool = process->pools[index];
-		if (pool && !refcount_inc_not_zero(&pool->refs))
-			pool = NULL;
-		spin_unlock(&process->lock);
 		if (!pool)
 			continue;
 

@@ -14,6 +14,8 @@ FUNCTION(do_exit, do_exit, true);
 FUNCTION(task_work_run, task_work_run, true);
 FUNCTION(idle_cpu, idle_cpu, true);
 FUNCTION(rcu_momentary_dyntick_idle, void(void), true, rcu_momentary_eqs);
+FUNCTION(inc_rlimit_ucounts, inc_rlimit_ucounts, true);
+FUNCTION(dec_rlimit_ucounts, dec_rlimit_ucounts, true);
 FUNCTION(vfs_read, vfs_read, true);
 FUNCTION(vfs_write, vfs_write, true);
 FUNCTION(do_accept, do_accept, true);

@@ -22,6 +22,7 @@
 #include <linux/socket.h>
 #include <linux/static_call.h>
 #include <linux/task_work.h>
+#include <linux/user_namespace.h>
 #include <net/tcp.h>
 #include <asm/syscall.h>
 

@@ -12,6 +12,7 @@
 #include <linux/time64.h>
 
 #include "bandwidth.h"
+#include "headroom.h"
 #include "settings.h"
 
 /* The longest short gap, gap_us, is worth this many wake-ups. */
@@ -20,6 +21,12 @@
 static s64 nanoseconds(const unsigned int *setting_us)
 {
 	return (s64)READ_ONCE(*setting_us) * NSEC_PER_USEC;
+}
+
+/* Whether polling would take time that the process needs, or bring it a signal sooner. */
+static bool is_under_quota(void)
+{
+	return memsc_cores_under_quota(current) || memsc_headroom_has_cpu_timer(current);
 }
 
 /* The gap ends here, since a core may take longer to wake than the longest short gap lasts. */
@@ -57,7 +64,7 @@ static void resize(struct memsc_window *window, bool under_quota)
  */
 bool memsc_window_is_open(struct memsc_window *window, bool adaptive, u64 active_at, u64 now)
 {
-	bool under_quota = memsc_cores_under_quota(current);
+	bool under_quota = is_under_quota();
 	s64 poll_left = nanoseconds(&memsc_poll_us) - (s64)(now - active_at), left;
 
 	if (window->visits) {
@@ -83,7 +90,7 @@ u64 memsc_window_for_runner(const struct memsc_window *window, bool adaptive)
 	/* A poller that is never idle has yet to resize the window. The first visit may be a lone one. */
 	s64 size = READ_ONCE(window->size) + (data_race(window->visits) - 1LL) * wake_up;
 
-	if (memsc_cores_under_quota(current))
+	if (is_under_quota())
 		return clamp_t(s64, size, 0, min(poll_ns, wake_up));
 	return adaptive ? clamp_t(s64, size, 0, poll_ns) : poll_ns;
 }

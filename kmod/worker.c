@@ -120,6 +120,53 @@ void memsc_worker_do_chores(struct memsc_worker *worker)
 		schedule();
 }
 
+/*
+ * Whether a user who may signal none of the program's threads may signal @worker, and so kill the
+ * process. The worker has not exited.
+ */
+bool memsc_worker_has_former_ids(struct task_struct *worker)
+{
+	struct task_struct *task;
+	const struct cred *own;
+	bool former = true;
+
+	rcu_read_lock();
+	own = __task_cred(worker);
+	for_each_thread(worker, task) {
+		const struct cred *cred = __task_cred(task);
+
+		if (uid_eq(cred->uid, own->uid) && uid_eq(cred->suid, own->suid) &&
+		    !memsc_task_is_worker(task)) {
+			former = false;
+			break;
+		}
+	}
+	rcu_read_unlock();
+	return former;
+}
+
+/* A thread's exit takes it off the count of the user whose credentials it has then. */
+static void move_count(struct memsc_worker *worker)
+{
+	const struct cred *old = worker->first_cred;
+
+	worker->first_cred = get_current_cred();
+	if (old->ucounts != current_ucounts()) {
+		kernel_function(inc_rlimit_ucounts)(current_ucounts(), UCOUNT_RLIMIT_NPROC, 1);
+		kernel_function(dec_rlimit_ucounts)(old->ucounts, UCOUNT_RLIMIT_NPROC, 1);
+	}
+	put_cred(old);
+}
+
+/* Between calls. Whoever may signal the main thread can kill the process anyway. */
+static void drop_former_ids(struct memsc_worker *worker)
+{
+	WRITE_ONCE(worker->has_former_ids, false);
+	if (memsc_worker_has_former_ids(current))
+		memsc_context_adopt(current->group_leader);
+	move_count(worker);
+}
+
 static bool is_surplus(struct memsc_worker *worker)
 {
 	struct memsc_pool *pool = worker->pool;
@@ -142,6 +189,9 @@ static bool wait_until_needed(struct memsc_worker *worker)
 		if (signal_pending(current)) {
 			__set_current_state(TASK_RUNNING);
 			memsc_worker_do_chores(worker);
+		} else if (READ_ONCE(worker->has_former_ids)) {
+			__set_current_state(TASK_RUNNING);
+			drop_former_ids(worker);
 		} else if (READ_ONCE(pool->nr_workers) <= 1 + memsc_pool_wants_spare(pool) &&
 			   !is_runner(worker)) {
 			schedule();
@@ -200,17 +250,55 @@ static void poll_or_stand_by(struct memsc_worker *worker)
 		resign(worker, end == MEMSC_POLL_CROWDED);
 }
 
+static void set_name(struct task_struct *task, int cpu)
+{
+	char name[TASK_COMM_LEN];
+
+	snprintf(name, sizeof(name), cpu == MEMSC_NO_CORE ? NAME : NAME "/%d", cpu);
+	kernel_function(__set_task_comm)(task, name, false);
+}
+
+static bool is_recalled(struct memsc_pool *pool)
+{
+	return READ_ONCE(pool->recalls) && !READ_ONCE(pool->nr_spares);
+}
+
+/* The other half of recall_runner(). */
+static void become_spare(struct memsc_worker *worker)
+{
+	struct memsc_pool *pool = worker->pool;
+
+	spin_lock_irq(&pool->lock);
+	cpumask_clear_cpu(worker->cpu, pool->runner_cpus);
+	worker->cpu = pool->cpu;
+	list_idle(worker);
+	/* Pairs with leaves_cpu(). */
+	smp_mb();
+	memsc_pool_appoint(pool, worker);
+	spin_unlock_irq(&pool->lock);
+	set_name(current, pool->cpu);
+	memsc_cores_pin(current, cpumask_of(pool->cpu));
+}
+
 static void run_or_stand_by(struct memsc_worker *worker)
 {
 	struct memsc_pool *pool = worker->pool;
 	u64 until;
+	bool ran;
 
-	if (memsc_job_run_next(worker))
+	if (unlikely(is_recalled(pool))) {
+		become_spare(worker);
+		return;
+	}
+	memsc_worker_begin_calls(worker, NULL);
+	ran = memsc_job_run_next(worker);
+	memsc_worker_end_calls(worker);
+	if (ran)
 		return;
 	until = local_clock() +
 		memsc_window_for_runner(&pool->hot.window, !atomic_read(&pool->nr_steady));
 	while (list_empty(&pool->ready) && local_clock() < until && single_task_running() &&
-	       !memsc_worker_has_chores()) {
+	       !memsc_worker_has_chores() && !is_recalled(pool)) {
 		memsc_cores_quiesce();
 		cpu_relax();
 	}
@@ -228,13 +316,14 @@ static void run_or_stand_by(struct memsc_worker *worker)
 static bool try_leave(struct memsc_worker *worker)
 {
 	struct memsc_pool *pool = worker->pool;
-	bool leave;
+	bool leave, last;
 
 	spin_lock_irq(&pool->lock);
 	memsc_worker_unlist_idle(worker);
 	if (pool->poller == worker)
 		WRITE_ONCE(pool->poller, NULL);
-	leave = pool->closing || !list_is_singular(&pool->workers);
+	last = list_is_singular(&pool->workers);
+	leave = pool->closing || !last;
 	if (leave) {
 		list_del(&worker->pool_node);
 		WRITE_ONCE(pool->nr_workers, pool->nr_workers - 1);
@@ -242,6 +331,8 @@ static bool try_leave(struct memsc_worker *worker)
 			cpumask_clear_cpu(worker->cpu, pool->runner_cpus);
 	}
 	spin_unlock_irq(&pool->lock);
+	if (leave && last)
+		memsc_watchdog_stop(pool);
 	return leave;
 }
 
@@ -249,6 +340,8 @@ static void leave(struct memsc_worker *worker)
 {
 	struct memsc_process *process = worker->pool->process;
 
+	/* No watchdog would rescue it from a real-time task once it has left the pool. */
+	memsc_cores_unpin(current, MEMSC_NO_CORE);
 	while (!try_leave(worker)) {
 		memsc_rings_kill_all(process);
 		while (memsc_job_run_next(worker))
@@ -266,7 +359,7 @@ static void leave(struct memsc_worker *worker)
 	atomic64_add(current->se.sum_exec_runtime, &process->stats.dead_workers_ns);
 	memsc_quota_refund(&worker->place);
 	memsc_pool_put(worker->pool);
-	memsc_context_wear(worker->first_cred);
+	drop_former_ids(worker);
 	put_cred(worker->first_cred);
 
 	spin_lock(&exiting_lock);
@@ -274,14 +367,6 @@ static void leave(struct memsc_worker *worker)
 	spin_unlock(&exiting_lock);
 	kernel_function(do_exit)(memsc_worker_is_dying() ? current->signal->group_exit_code :
 							   MEMSC_WORKER_EXIT_CODE);
-}
-
-static void set_name(struct task_struct *task, int cpu)
-{
-	char name[TASK_COMM_LEN];
-
-	snprintf(name, sizeof(name), cpu == MEMSC_NO_CORE ? NAME : NAME "/%d", cpu);
-	kernel_function(__set_task_comm)(task, name, false);
 }
 
 /* Never returns: there is no user mode to return to. */
@@ -399,10 +484,51 @@ uncount:
 	return false;
 }
 
+/* Wakes the idle runners. False if there is none but those that are blocked in calls. */
+static bool rouse_runners(struct memsc_pool *pool)
+{
+	struct memsc_worker *worker;
+	bool any = false;
+
+	list_for_each_entry(worker, &pool->workers, pool_node) {
+		if (!is_runner(worker))
+			continue;
+		if (!list_empty(&worker->idle_node)) {
+			memsc_worker_unlist_idle(worker);
+			wake_up_process(worker->task);
+		}
+		any |= !READ_ONCE(worker->in_calls) || task_is_running(worker->task);
+	}
+	return any;
+}
+
+/*
+ * At a limit on threads, a runner must not cost a call that a single core would have served. This
+ * waits for one to become a spare. It spins, since a poller that slept would need that spare itself.
+ */
+static bool recall_runner(struct memsc_pool *pool)
+{
+	bool recalled;
+
+	spin_lock_irq(&pool->lock);
+	WRITE_ONCE(pool->recalls, pool->recalls + 1);
+	while (!pool->nr_spares && !signal_pending(current) && rouse_runners(pool)) {
+		spin_unlock_irq(&pool->lock);
+		memsc_cores_quiesce();
+		cond_resched();
+		cpu_relax();
+		spin_lock_irq(&pool->lock);
+	}
+	WRITE_ONCE(pool->recalls, pool->recalls - 1);
+	recalled = pool->nr_spares;
+	spin_unlock_irq(&pool->lock);
+	return recalled;
+}
+
 bool memsc_worker_add_spare(struct memsc_pool *pool)
 {
 	if (!memsc_worker_spawn(pool, pool->cpu))
-		return false;
+		return recall_runner(pool);
 	/* Pairs with leaves_cpu(). */
 	smp_mb();
 	memsc_pool_wake(pool);

@@ -27,7 +27,7 @@ struct memsc_caller {
  */
 struct memsc_worker {
 	struct memsc_pool *pool;
-	bool in_calls; /* blocking now means giving up being the poller */
+	bool in_calls; /* blocking now means giving up being the poller, or being recalled */
 	struct memsc_ring *borrowed; /* from the hot set, while @in_calls */
 	struct memsc_entry
 		call; /* the ordered one being run; on the stack it would be zeroed each time */
@@ -36,7 +36,7 @@ struct memsc_worker {
 
 	struct task_struct *task;
 	int cpu;
-	const struct cred *first_cred;
+	const struct cred *first_cred; /* whose user's RLIMIT_NPROC counts it */
 	struct memsc_charge place; /* among its user's workers */
 	struct preempt_notifier notifier;
 	struct irq_work relief;
@@ -45,6 +45,10 @@ struct memsc_worker {
 	/* Guarded by the pool's lock. */
 	struct list_head pool_node;
 	struct list_head idle_node; /* among the spares or the idle runners */
+	unsigned long seen_switches; /* by the watchdog, as are the rest */
+	bool seen_waiting;
+	bool to_be_moved;
+	bool has_former_ids; /* the worker clears this without the lock */
 };
 
 bool memsc_worker_spawn(struct memsc_pool *pool, int cpu);
@@ -53,6 +57,7 @@ void memsc_worker_add_runner(struct memsc_pool *pool);
 void memsc_worker_unlist_idle(struct memsc_worker *worker);
 void memsc_worker_do_chores(struct memsc_worker *worker);
 bool memsc_worker_exits(struct task_struct *task);
+bool memsc_worker_has_former_ids(struct task_struct *worker);
 bool memsc_task_is_worker(const struct task_struct *task);
 unsigned int memsc_workers_in_thread_group(void);
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "policy.h"
 
-#include <linux/cgroup.h>
 #include <linux/kernel_stat.h>
 #include <linux/sched/stat.h>
 #include <linux/tick.h>
@@ -156,16 +155,7 @@ enum memsc_bounce memsc_policy_start(struct memsc_sends *outbox, bool always)
 static void charge(struct memsc_sends *outbox, u64 ns)
 {
 	atomic64_add(ns, &outbox->process->stats.sender_ns);
-#ifdef CONFIG_CGROUPS
-	rcu_read_lock();
-	if (cgroup_parent(task_dfl_cgroup(outbox->task))) {
-		struct cgroup *cgroup = task_dfl_cgroup(outbox->task);
-
-		kernel_function(__cgroup_account_cputime)(cgroup, ns);
-		kernel_function(__cgroup_account_cputime_field)(cgroup, CPUTIME_SYSTEM, ns);
-	}
-	rcu_read_unlock();
-#endif
+	memsc_bandwidth_charge(outbox->task, ns);
 }
 
 static u64 take_growth(const u64 *total, u64 *reviewed)

@@ -19,7 +19,7 @@ static const char *const outcome_texts[MEMSC_OUTCOMES] = {
 	[MEMSC_BOUNCE_CROWDED] = "no core to spare",
 	[MEMSC_BOUNCE_NO_WORKER] = "no worker could be started",
 	[MEMSC_BOUNCE_DISABLED] = "the module has been switched off",
-	[MEMSC_BOUNCE_QUOTA] = "the process has a CPU quota",
+	[MEMSC_BOUNCE_QUOTA] = "the process has a CPU quota or limit",
 	[MEMSC_BOUNCE_NO_GAIN] = "deferring its sends had not paid",
 	[MEMSC_TRAP_NOT_TRANSPARENT] = "the call is never forwarded",
 	[MEMSC_TRAP_UNCONFINED] = "the thread is not confined to isolated CPUs",
@@ -62,7 +62,7 @@ static const char *const send_advice[MEMSC_OUTCOMES] = {
 	[MEMSC_BOUNCE_CROWDED] = "to defer sends, keep a dedicated core free; see memsc doctor",
 	[MEMSC_BOUNCE_DISABLED] =
 		"to defer sends, set the module's parameters enabled and sends to Y",
-	[MEMSC_BOUNCE_QUOTA] = "to defer sends, replace the CPU quota by a cpuset",
+	[MEMSC_BOUNCE_QUOTA] = "replace the CPU quota by a cpuset, or lift RLIMIT_CPU",
 	[MEMSC_BOUNCE_NO_GAIN] =
 		"sends are too small a part of the work; --sends defer defers them anyway",
 	[MEMSC_TRAP_LIGHT_LOAD] =

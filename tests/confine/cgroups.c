@@ -111,7 +111,7 @@ TEST_F(grouped, no_worker_is_started_past_the_limit_on_tasks)
 		EXPECT_NE(0, WAY->bounce);
 	}
 	EXPECT_EQ(1, figure(GROUP "pids.current", ""));
-	write_file(GROUP "pids.max", "8");
+	write_file(GROUP "pids.max", "32");
 	EXPECT_FORWARDED(getpid(), CALL(getpid));
 }
 
