@@ -8,15 +8,15 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "config.h"
+#include "arch.h"
 #include "notes.h"
 #include "path.h"
 
 #define PATCHED_NOTE_OWNER "memsc"
 #define PATCHED_NOTE_TYPE 1
 #define LOADER_FROM_LIBRARY "../musl/lib/libc.so"
-/* The loader, --argv0 NAME, --execfn PATH, --library-path LIST and -- */
-#define LOADER_WORDS 8
+/* The loader, --argv0 NAME, --execfn PATH and -- */
+#define LOADER_WORDS 6
 
 /* An old glibc lacks it, which must not keep the library from loading. */
 #pragma weak dlsym
@@ -24,8 +24,7 @@
 extern memsc_hidden const char own_base[] __asm__("__ehdr_start");
 
 struct restart {
-	struct path loader, program, libraries;
-	bool seen_program;
+	struct path loader, program;
 	const char *argv[];
 };
 
@@ -46,21 +45,16 @@ static int find_loader(struct dl_phdr_info *object, size_t size __attribute__((u
 	return is_patched(object) ? -1 : 1;
 }
 
-/* The patched loader has a search path of its own, so it is told where this one found things. */
-static int note_object(struct dl_phdr_info *object, size_t size __attribute__((unused)), void *data)
+/* Ends the search at this library: with 1, or -1 if the patched loader's path is too long. */
+static int find_patched(struct dl_phdr_info *object, size_t size __attribute__((unused)),
+			void *path)
 {
-	struct restart *restart = data;
-	bool fits = true;
-
-	if (object->dlpi_addr == (Elf64_Addr)own_base)
-		fits = path_add_directory_of(&restart->loader, object->dlpi_name) &&
-		       path_add(&restart->loader, LOADER_FROM_LIBRARY);
-	else if (restart->seen_program && object->dlpi_addr != getauxval(AT_BASE) &&
-		 object->dlpi_name[0] == '/')
-		fits = path_add(&restart->libraries, ":") &&
-		       path_add_directory_of(&restart->libraries, object->dlpi_name);
-	restart->seen_program = true;
-	return !fits;
+	if (object->dlpi_addr != (Elf64_Addr)own_base)
+		return 0;
+	return path_add_directory_of(path, object->dlpi_name) &&
+			       path_add(path, LOADER_FROM_LIBRARY) ?
+		       1 :
+		       -1;
 }
 
 /* musl gives constructors no arguments, but they lie just below the first environment. */
@@ -88,16 +82,14 @@ static void run(struct restart *restart, char **argv, char **envp)
 {
 	const char **word = restart->argv;
 
-	if (!path_add(&restart->libraries, memsc_config_find(envp, "LD_LIBRARY_PATH") ?: "") ||
-	    dl_iterate_phdr(note_object, restart) || !find_program(&restart->program))
+	if (dl_iterate_phdr(find_patched, &restart->loader) != 1 ||
+	    !find_program(&restart->program))
 		return;
 	*word++ = restart->loader.text;
 	*word++ = "--argv0";
 	*word++ = *argv;
 	*word++ = "--execfn";
 	*word++ = (const char *)getauxval(AT_EXECFN);
-	*word++ = "--library-path";
-	*word++ = restart->libraries.text;
 	*word++ = "--";
 	*word++ = restart->program.text;
 	while (*++argv)

@@ -237,6 +237,20 @@ class Methods(Case):
         self.assert_served(result)
         self.assertEqual(result.stdout.split()[0], str(program))
 
+    def test_stock_musl_program_keeps_the_search_path_of_its_own_loader(self):
+        stock = BUILD / f"musl-stock/lib/ld-musl-{MACHINE}.so.1"
+        for name in "l", "etc":
+            (self.directory / name).mkdir()
+        loader = self.directory / "l" / stock.name
+        loader.symlink_to(stock)
+        (self.directory / "l/libq.so").symlink_to(stock)
+        self.write(f"etc/ld-musl-{MACHINE}.path", f"{loader.parent}\n")
+        image = STOCK_MUSL.read_bytes().replace(b"\0libc.so\0", b"\0libq.so\0")
+        image = image.replace(bytes(stock), bytes(loader).ljust(len(bytes(stock)), b"\0"))
+        program = self.write("program", image)
+        self.assert_served(counted(program))
+        self.assert_served(counted("env", program))
+
     def test_glibc_loader_is_not_taken_for_a_static_program(self):
         self.assert_served(counted(GLIBC_LOADER, GLIBC))
 
