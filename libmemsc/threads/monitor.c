@@ -6,6 +6,7 @@
 #include "masks.h"
 #include "posting.h"
 #include "seat.h"
+#include "stalls.h"
 
 /* Each tick costs two context switches, so they grow longer while nothing is amiss. */
 #define SHORTEST_TICK (500 * MICROSECOND)
@@ -109,6 +110,7 @@ static enum finding inspect(struct seat *seat, moment_t elapsed)
 	poke(seat->brisk, steps > elapsed / BRISK_RUN);
 	awake = seat->status == SEAT_AWAKE;
 	if (awake && !steps && peek(seat->holder->away)) {
+		memsc_stalls_note(seat);
 		memsc_seat_vacate(seat);
 		return AMISS;
 	}
@@ -128,6 +130,7 @@ static enum finding inspect_all(moment_t elapsed)
 
 		worst = finding > worst ? finding : worst;
 	}
+	memsc_stalls_tick();
 	return worst;
 }
 

@@ -106,6 +106,7 @@ struct carrier {
 	signals_t mask; /* but for what @scheduler has deferred */
 	struct seat *seat; /* it may have lost this since */
 	bool away; /* in a fiber or a batch, from which it may not return soon */
+	bool stalled; /* counted in struct stalls */
 	int tid;
 
 	/* Guarded by the crew's latch. */
@@ -146,6 +147,14 @@ struct seat {
 	bool unsubmitted; /* a batch ring has calls that nobody has entered for */
 } __attribute__((aligned(64)));
 
+/* See stalls.h. Only the monitor writes the last three. */
+struct stalls {
+	unsigned int carriers; /* that have lost their seat in one, and are still in that fiber */
+	unsigned int in_a_row;
+	unsigned int calm_ticks; /* since the last */
+	unsigned int wary_ticks; /* for which any fiber may hold a spin lock */
+};
+
 struct scheduler {
 	unsigned long epoch; /* a forked child has another, and starts afresh */
 	int pid;
@@ -159,6 +168,7 @@ struct scheduler {
 	unsigned int nr_seats;
 	unsigned int idle_seats; /* vacant or asleep */
 	struct bucket *buckets;
+	struct stalls stalls;
 
 	struct latch roster; /* guards this group */
 	struct memsc_fiber *chunks[MAX_FIBERS / FIBER_CHUNK];

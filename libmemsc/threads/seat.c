@@ -10,6 +10,7 @@
 #include "monitor.h"
 #include "parking.h"
 #include "posting.h"
+#include "stalls.h"
 
 /* About what it costs to sleep and be woken. */
 #define SPIN_TIME (30 * MICROSECOND)
@@ -71,6 +72,7 @@ bool memsc_seat_claim(struct seat *seat, struct carrier *carrier)
 	latch_take(&seat->latch);
 	vacant = !seat->holder;
 	if (vacant) {
+		stalls_end(carrier);
 		poke(seat->holder, carrier);
 		seat->progress++;
 		set_status(seat, SEAT_AWAKE);
@@ -101,6 +103,7 @@ void memsc_seat_give_up(struct carrier *carrier)
 		return;
 	carrier->seat = NULL;
 	latch_take(&seat->latch);
+	stalls_end(carrier);
 	if (seat->holder == carrier)
 		memsc_seat_vacate(seat);
 	else

@@ -3,6 +3,7 @@
 
 #include "critical.h"
 #include "parking.h"
+#include "stalls.h"
 
 static void yield(void)
 {
@@ -30,7 +31,8 @@ void memsc_spin_lock_event(enum memsc_spin_lock_event event)
 		break;
 	case MEMSC_SPIN_LOCK_RELEASED:
 		/* Another thread may have taken the lock. */
-		if (self->spin_locks && !--self->spin_locks && self->streak > LONGEST_STREAK)
+		self->spin_locks -= self->spin_locks > 0;
+		if (self->streak > LONGEST_STREAK && !may_hold_spin_lock(self))
 			yield();
 		break;
 	}

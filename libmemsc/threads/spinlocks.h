@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * pthread spin locks. A fiber that spins keeps the others of its seat from
- * running. So the holder of such a lock traps instead of posting its calls, and
- * does not yield; if it parks all the same, the fibers that wait for it yield.
+ * running. So the holder of such a lock traps instead of posting a call that
+ * need not wait, and does not yield. If it parks, the fibers that wait for it yield.
  */
 #ifndef MEMSC_SPINLOCKS_H
 #define MEMSC_SPINLOCKS_H

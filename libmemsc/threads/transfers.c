@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Which transparent calls a fiber posts, and what it makes of their ends. */
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 #include "calls.h"
@@ -9,6 +10,7 @@
 #include "mail.h"
 #include "parking.h"
 #include "posting.h"
+#include "stalls.h"
 #include "waits.h"
 
 #define HINTS 4096
@@ -40,6 +42,14 @@ static bool may_wait_for_file(unsigned int traits, const long *args)
 	return traits & (MEMSC_T_IN | MEMSC_T_OUT);
 }
 
+static bool would_wait(unsigned int traits, const long *args)
+{
+	struct pollfd file = { .fd = (int)args[0],
+			       .events = traits & MEMSC_T_IN ? POLLIN : POLLOUT };
+
+	return may_wait_for_file(traits, args) && !memsc_poll_now(&file);
+}
+
 /* Returns 0, or why the call is better trapped. */
 static unsigned int reason_to_trap(const struct memsc_fiber *self, unsigned int traits,
 				   const long *args)
@@ -47,7 +57,7 @@ static unsigned int reason_to_trap(const struct memsc_fiber *self, unsigned int 
 	unsigned char *hint = hint_for(args[0]);
 	unsigned char rest = traits & MEMSC_T_FD0 ? peek(*hint) : 0;
 
-	if (memsc_unlikely(self->spin_locks))
+	if (may_hold_spin_lock(self) && !would_wait(traits, args))
 		return MEMSC_TRAP_ALONE;
 	if (rest) {
 		poke(*hint, rest - 1);
@@ -70,7 +80,7 @@ static long trap(struct memsc_fiber *self, struct wait *wait, unsigned int reaso
 	if (call->nr == __NR_connect || call->nr == __NR_flock ||
 	    (call->nr == __NR_fcntl && (command == F_SETLKW || command == F_OFD_SETLKW)))
 		return TRAP_WITHOUT_SEAT;
-	if (++self->streak > LONGEST_STREAK && !self->spin_locks)
+	if (++self->streak > LONGEST_STREAK && !may_hold_spin_lock(self))
 		memsc_yield(self);
 	return TRAP_NOW;
 }

@@ -259,6 +259,38 @@ TEST_F(threads, those_that_wait_for_a_spin_lock_let_its_holder_run)
 	EXPECT_EQ(LOCKERS, flag);
 }
 
+#define OWN_LOCKERS 6
+#define OWN_LOCKINGS 200
+
+static void *write_with_own_spin_lock(void *barrier)
+{
+	static bool taken;
+
+	pthread_barrier_wait(barrier);
+	for (int i = 0; i < OWN_LOCKINGS; i++) {
+		while (__atomic_test_and_set(&taken, __ATOMIC_ACQUIRE))
+			;
+		if (write(ends[1], "x", 1) != 1)
+			abort();
+		__atomic_clear(&taken, __ATOMIC_RELEASE);
+	}
+	return NULL;
+}
+
+TEST_F(threads, calls_trap_once_a_spin_lock_of_the_programs_own_has_stalled_them)
+{
+	pthread_t lockers[OWN_LOCKERS];
+	pthread_barrier_t barrier;
+
+	pthread_barrier_init(&barrier, NULL, OWN_LOCKERS);
+	start_counting();
+	for (int i = 0; i < OWN_LOCKERS; i++)
+		lockers[i] = start(write_with_own_spin_lock, &barrier);
+	for (int i = 0; i < OWN_LOCKERS; i++)
+		join(lockers[i]);
+	EXPECT_LE(OWN_LOCKINGS, counted(MEMSC_TRAP_ALONE));
+}
+
 static void *spin(void *unused)
 {
 	sem_post(&started);
