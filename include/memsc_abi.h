@@ -26,6 +26,7 @@
 #define MEMSC_FEATURE_PROGRAMS (1U << 10) /* if not, struct memsc_info says why */
 #define MEMSC_FEATURE_SENDS (1U << 11) /* see memsc_sends_abi.h */
 #define MEMSC_FEATURE_MAKE_ROOM (1U << 12)
+#define MEMSC_FEATURE_TRIGGER (1U << 13) /* the trigger pages, and struct memsc_control's @id */
 
 #define MEMSC_MAX_SLOTS 65536
 #define MEMSC_MAX_CHAIN 16
@@ -164,7 +165,8 @@ struct memsc_control {
 	__u32 spins; /* pauses (arm64: isb) worth spending on a wait; 0 on a shared core */
 	__s32 core; /* the workers' dedicated core, or -1; likewise */
 	__u32 gap_us; /* calls further apart get no polling; 0 unless the ring adapts */
-	__u32 reserved0[11];
+	__u32 id; /* the ring's; 0 in a process that CRIU has restored, where it is dead */
+	__u32 reserved0[10];
 
 	/* The owner sets it; the kernel clears it and signals the eventfd. */
 	__u32 notify;
@@ -384,5 +386,22 @@ struct memsc_open_program {
  * result in the area's head, or an enum memsc_bounce as MEMSC_NR_RUN would.
  */
 #define MEMSC_IOC_RUN _IO(MEMSC_IOC_MAGIC, 19)
+
+/*
+ * The trigger pages take the device's ioctls without a descriptor. Map them
+ * from offset 0, shared and read-only. Then call msync() on the first with
+ * MS_SYNC, and the address of a struct memsc_trigger as a fourth argument.
+ * Only EINTR comes from msync() itself.
+ */
+#define MEMSC_TRIGGER_PAGES 32
+#define MEMSC_TRIGGER_PAGE_SIZE 4096
+#define MEMSC_TRIGGER_PENDING 0x7f6d656d
+
+struct memsc_trigger {
+	__u64 self; /* this structure's address */
+	__u32 command; /* MEMSC_IOC_* */
+	__s32 result; /* in: MEMSC_TRIGGER_PENDING; out: what the ioctl would return, or -errno */
+	__u64 argument;
+};
 
 #endif

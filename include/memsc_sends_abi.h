@@ -18,8 +18,6 @@
  */
 #define MEMSC_SEGMENT_CHANNELS 32
 #define MEMSC_SEGMENT_BYTES (1UL * MEMSC_SEGMENT_CHANNELS * MEMSC_CHANNEL_BYTES)
-/* The file offsets of outboxes and segments start here, beyond those of rings. */
-#define MEMSC_OUTBOX_OFFSET (1ULL << 44)
 
 /*
  * A channel's state. A send sets WRITING while OPEN is set, copies its bytes,
@@ -86,24 +84,11 @@ struct memsc_grant {
  * open whenever the socket has room. Otherwise returns an enum memsc_bounce, or
  * fails with EBUSY if another process has the socket or another socket has the
  * channel, EDQUOT or ENOMEM.
+ *
+ * The trigger pages also make this request without a system call. Load a byte
+ * from each in turn, with the address of a struct memsc_trigger in rdi or x0,
+ * until its result is no longer pending. Keep the position for the next request.
  */
 #define MEMSC_IOC_GRANT _IOWR(MEMSC_IOC_MAGIC, 20, struct memsc_grant)
-
-/*
- * The trigger pages make that request without a descriptor or a system call.
- * Map them from offset 0, shared and read-only. Then load a byte from each in
- * turn, with the address of a struct memsc_trigger in rdi or x0, until its
- * result is no longer pending. Keep the position for the next request.
- */
-#define MEMSC_TRIGGER_PAGES 32
-#define MEMSC_TRIGGER_PAGE_SIZE 4096
-#define MEMSC_TRIGGER_PENDING 0x7f6d656d
-
-struct memsc_trigger {
-	__u64 self; /* this structure's address */
-	__u32 command; /* MEMSC_IOC_GRANT */
-	__s32 result; /* out: what the ioctl would return, or -errno */
-	__u64 argument;
-};
 
 #endif

@@ -87,6 +87,17 @@ static inline void compat_change_vm_flags(struct vm_area_struct *vma, vm_flags_t
 #endif
 }
 
+/* An empty file of shared memory, for which none is reserved. */
+static inline struct file *compat_shmem_file(const char *name, loff_t size)
+{
+#ifdef mk_vma_flags
+	return kernel_function(shmem_kernel_file_setup)(name, size,
+							mk_vma_flags(VMA_NORESERVE_BIT));
+#else
+	return kernel_function(shmem_kernel_file_setup)(name, size, VM_NORESERVE);
+#endif
+}
+
 /* As cpu_is_isolated(), which modules cannot call on every kernel. */
 static inline bool compat_cpu_is_isolated(int cpu)
 {

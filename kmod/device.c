@@ -35,7 +35,8 @@ static long get_info(struct memsc_info __user *argument)
 		.abi_version = MEMSC_ABI_VERSION,
 		.features = MEMSC_FEATURE_UNORDERED | MEMSC_FEATURE_CHAINS |
 			    MEMSC_FEATURE_DEADLINES | MEMSC_FEATURE_SHARED |
-			    MEMSC_FEATURE_ADAPTIVE | MEMSC_FEATURE_MAKE_ROOM | MEMSC_FEATURE_STAT,
+			    MEMSC_FEATURE_ADAPTIVE | MEMSC_FEATURE_MAKE_ROOM | MEMSC_FEATURE_STAT |
+			    MEMSC_FEATURE_TRIGGER,
 		.max_workers = READ_ONCE(memsc_max_workers),
 		.flags = memsc_cores_only_one() ? MEMSC_INFO_ONE_CPU : 0,
 		.programs_off = memsc_programs_off(),
@@ -137,8 +138,7 @@ static long request(unsigned int command, const struct memsc_request __user *arg
 	return result;
 }
 
-/* No valid command gives EBADF or ENOTTY: by those, a library knows that it has lost the device. */
-static long device_ioctl(struct file *device, unsigned int command, unsigned long value)
+long memsc_device_ioctl(struct file *device, unsigned int command, unsigned long value)
 {
 	void __user *argument = (void __user *)value;
 
@@ -183,7 +183,7 @@ static int device_mmap(struct file *device, struct vm_area_struct *vma)
 {
 	if (!vma->vm_pgoff)
 		return memsc_trigger_mmap(vma);
-	if (vma->vm_pgoff >= MEMSC_OUTBOX_PAGE_OFFSET)
+	if (vma->vm_pgoff == MEMSC_OUTBOX_PAGE_OFFSET)
 		return memsc_area_mmap(vma);
 	return memsc_mapping_mmap(device, vma);
 }
@@ -192,7 +192,7 @@ static const struct file_operations operations = {
 	.owner = THIS_MODULE,
 	.open = nonseekable_open,
 	.read = device_read,
-	.unlocked_ioctl = device_ioctl,
+	.unlocked_ioctl = memsc_device_ioctl,
 	.mmap = device_mmap,
 };
 

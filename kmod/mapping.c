@@ -2,7 +2,9 @@
 #include "mapping.h"
 
 #include <linux/mman.h>
+#include <linux/module.h>
 
+#include "backing.h"
 #include "compat.h"
 #include "fixed_area.h"
 #include "process.h"
@@ -68,6 +70,11 @@ static const struct vm_operations_struct area_operations = {
 	.mremap = memsc_refuse_move,
 };
 
+static const struct file_operations backing_operations = {
+	.owner = THIS_MODULE,
+	.release = memsc_backing_release,
+};
+
 /* Succeeds only from within memsc_mapping_create(): at any other time a ring has been mapped. */
 int memsc_mapping_mmap(struct file *device, struct vm_area_struct *vma)
 {
@@ -78,13 +85,18 @@ int memsc_mapping_mmap(struct file *device, struct vm_area_struct *vma)
 		return error;
 	if (ring->owner == current && !ring->mapped) {
 		ring->mapped = true;
+		/* Unordered calls outlast their workers, so a checkpoint would lose them. */
+		error = ring->done ? 0 :
+				     memsc_backing_attach(vma, "dev/memsc:ring", mapping_size(ring),
+							  &backing_operations);
+	}
+	if (!error) {
 		/* VM_IO keeps out debuggers and /proc/PID/mem, and makes VM_DONTCOPY final. */
 		compat_change_vm_flags(vma, VM_IO | VM_DONTCOPY | VM_DONTEXPAND | VM_DONTDUMP,
 				       VM_MAYEXEC | VM_EXEC);
 		vma->vm_ops = &area_operations;
 		vma->vm_private_data = ring;
 		open_area(vma);
-		error = 0;
 	}
 	memsc_ring_put(ring);
 	return error;

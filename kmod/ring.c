@@ -180,6 +180,7 @@ static int enlist(struct memsc_ring *ring)
 	if (process->nr_rings < MEMSC_PROCESS_RINGS && process->last_id < U32_MAX &&
 	    count_owned() < MEMSC_THREAD_RINGS) {
 		ring->id = ++process->last_id;
+		ring->control->id = ring->id;
 		process->nr_rings++;
 		list_add(&ring->process_node, &process->rings);
 		hash_add_rcu(owned, &ring->owner_node, (unsigned long)current);

@@ -47,6 +47,7 @@ FUNCTION(security_socket_recvmsg, security_socket_recvmsg,
 	 IS_ENABLED(CONFIG_MEMSC_PROGRAMS) && IS_ENABLED(CONFIG_SECURITY_NETWORK));
 FUNCTION(security_socket_sendmsg, security_socket_sendmsg, IS_ENABLED(CONFIG_SECURITY_NETWORK));
 FUNCTION(security_file_permission, security_file_permission, IS_ENABLED(CONFIG_SECURITY));
+FUNCTION(shmem_kernel_file_setup, shmem_kernel_file_setup, true);
 FUNCTION(task_work_add, task_work_add, true);
 FUNCTION(tcp_sendmsg_locked, tcp_sendmsg_locked, true);
 FUNCTION(sk_forced_mem_schedule, sk_forced_mem_schedule, true);

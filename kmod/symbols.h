@@ -19,6 +19,7 @@
 #include <linux/sched/signal.h>
 #include <linux/sched/task.h>
 #include <linux/security.h>
+#include <linux/shmem_fs.h>
 #include <linux/socket.h>
 #include <linux/static_call.h>
 #include <linux/task_work.h>

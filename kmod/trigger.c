@@ -1,21 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * The mapping outlives close_range(), chroot() and a change of user, and the program cannot run
- * into it as it could into a descriptor. A fault maps its page, so that the load can end, and the
- * first page of each half unmaps the other half for later requests.
+ * into it as it could into a descriptor.
+ *
+ * msync() carries any request. It reaches the mapping's file with no lock held, so it can sleep,
+ * and a signal ends or restarts it as it does the ioctl.
+ *
+ * A page fault carries only a grant, which a program must survive behind a seccomp filter that its
+ * library has not seen. A fault maps its page, so that the load can end, and the first page of each
+ * half unmaps the other half for later requests.
  */
 #include "trigger.h"
 
 #include <linux/file.h>
 #include <linux/mm.h>
+#include <linux/module.h>
+#include <linux/security.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
 #include "arch.h"
+#include "backing.h"
 #include "compat.h"
+#include "device.h"
 #include "fixed_area.h"
+#include "memsc_sends_abi.h"
 #include "seccomp.h"
-#include "sends/grant.h"
 
 #define HALF (MEMSC_TRIGGER_PAGES / 2)
 
@@ -29,20 +39,60 @@ struct request {
 	struct memsc_trigger __user *trigger;
 };
 
-/* A filter that keeps a thread from the module's ioctls keeps it from these too. */
-static long make_request(struct file *device, const struct memsc_trigger *trigger)
+static bool read_request(struct memsc_trigger *trigger, struct memsc_trigger __user *address)
+{
+	return !copy_from_user(trigger, address, sizeof(*trigger)) &&
+	       u64_to_user_ptr(trigger->self) == address &&
+	       trigger->result == MEMSC_TRIGGER_PENDING;
+}
+
+/* What the thread's filters would say to the ioctl, on a descriptor that they cannot know. */
+static enum memsc_verdict judge(const struct memsc_trigger *trigger)
 {
 	struct memsc_question call = {
 		.nr = __NR_ioctl,
-		.known = BIT(1),
-		.args = { 0, trigger->command },
+		.known = GENMASK(5, 0),
+		.args = { -1, trigger->command, trigger->argument },
 	};
 
+	return memsc_seccomp_verdict(&call);
+}
+
+static long make_request(struct file *device, const struct memsc_trigger *trigger)
+{
+	return security_file_ioctl(device, trigger->command, trigger->argument) ?:
+		       memsc_device_ioctl(device, trigger->command, trigger->argument);
+}
+
+/* The filters have let msync() through, but may also be meant to keep the thread from memsc. */
+static int answer_msync(struct file *backing, loff_t start, loff_t end, int only_data)
+{
+	struct memsc_trigger __user *address;
+	struct memsc_trigger trigger;
+	unsigned long arguments[6];
+	long result = -EPERM;
+
+	/* A worker's registers are not those of its call. */
+	if (current->flags & PF_IO_WORKER)
+		return 0;
+	syscall_get_arguments(current, current_pt_regs(), arguments);
+	address = (void __user *)arguments[3];
+	if (!read_request(&trigger, address))
+		return 0;
+	if (!READ_ONCE(current->seccomp.mode) || judge(&trigger) != MEMSC_REFUSED)
+		result = make_request(memsc_backing_device(backing), &trigger);
+	if (result <= -ERESTARTSYS)
+		return result;
+	return put_user(result, &address->result);
+}
+
+/* No filter has seen the fault, so they must plainly allow the ioctl. */
+static long grant(struct file *device, const struct memsc_trigger *trigger)
+{
 	if (trigger->command != MEMSC_IOC_GRANT)
 		return -ENOTTY;
-	if (memsc_seccomp_verdict(&call) != MEMSC_ALLOWED)
-		return MEMSC_BOUNCE_SECCOMP;
-	return memsc_grant(device, u64_to_user_ptr(trigger->argument));
+	return judge(trigger) == MEMSC_ALLOWED ? make_request(device, trigger) :
+						 MEMSC_BOUNCE_SECCOMP;
 }
 
 /* Runs on the way back to user mode, with no lock held. Any other load finds no request. */
@@ -54,9 +104,8 @@ static void answer(struct callback_head *work)
 	struct memsc_trigger trigger;
 
 	kfree(request);
-	if (current->mm && !copy_from_user(&trigger, address, sizeof(trigger)) &&
-	    u64_to_user_ptr(trigger.self) == address && trigger.result == MEMSC_TRIGGER_PENDING)
-		put_user(make_request(device, &trigger), &address->result);
+	if (current->mm && read_request(&trigger, address))
+		put_user(grant(device, &trigger), &address->result);
 	fput(device);
 }
 
@@ -85,7 +134,7 @@ static vm_fault_t fault(struct vm_fault *fault)
 		compat_unmap_frames(vma, vma->vm_start + (HALF - fault->pgoff) * PAGE_SIZE,
 				    HALF * PAGE_SIZE);
 	if (result == VM_FAULT_NOPAGE && (fault->flags & FAULT_FLAG_USER))
-		queue_request(vma->vm_file);
+		queue_request(memsc_backing_device(vma->vm_file));
 	return result;
 }
 
@@ -95,11 +144,23 @@ static const struct vm_operations_struct area_operations = {
 	.mremap = memsc_refuse_move,
 };
 
+static const struct file_operations backing_operations = {
+	.owner = THIS_MODULE,
+	.fsync = answer_msync,
+	.release = memsc_backing_release,
+};
+
 int memsc_trigger_mmap(struct vm_area_struct *vma)
 {
+	int error;
+
 	if (vma_pages(vma) != MEMSC_TRIGGER_PAGES ||
 	    (vma->vm_flags & (VM_MAYSHARE | VM_WRITE)) != VM_MAYSHARE)
 		return -EINVAL;
+	error = memsc_backing_attach(vma, "dev/memsc:trigger", MEMSC_TRIGGER_PAGES * PAGE_SIZE,
+				     &backing_operations);
+	if (error)
+		return error;
 	compat_change_vm_flags(vma, VM_IO | VM_PFNMAP | VM_DONTEXPAND | VM_DONTDUMP,
 			       VM_MAYWRITE | VM_MAYEXEC | VM_EXEC);
 	vma->vm_ops = &area_operations;

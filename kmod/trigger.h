@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The trigger pages: a page fault in place of an ioctl, for a process that holds no descriptor. */
+/* The trigger pages: a mapping that takes the device's ioctls, for a process with no descriptor. */
 #ifndef MEMSC_TRIGGER_H
 #define MEMSC_TRIGGER_H
 

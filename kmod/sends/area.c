@@ -6,19 +6,18 @@
  */
 #include "area.h"
 
+#include <linux/file.h>
 #include <linux/mman.h>
+#include <linux/module.h>
 
+#include "backing.h"
 #include "compat.h"
 #include "fixed_area.h"
 #include "policy.h"
 
-/* Each area has offsets of its own, so that unmapping its pages leaves other programs' alone. */
-#define AREA_PAGES BIT_ULL(18)
-#define AREAS BIT_ULL(30)
-
+/* An area and its segments map one file, which no other area does but in a forked child. */
+#define FILE_PAGES (MEMSC_BUFFERS_PAGE + MEMSC_CHANNELS * MEMSC_CHANNEL_PAGES)
 #define SEGMENT_PAGES (MEMSC_SEGMENT_BYTES / PAGE_SIZE)
-
-static_assert(MEMSC_BUFFERS_PAGE + MEMSC_CHANNELS * MEMSC_CHANNEL_PAGES <= AREA_PAGES);
 
 static const struct vm_operations_struct area_operations, segment_operations;
 
@@ -34,7 +33,7 @@ static struct vm_area_struct *find(struct mm_struct *mm, unsigned long address,
 static bool belongs_to(const struct vm_area_struct *segment, const struct vm_area_struct *area)
 {
 	return (unsigned long)segment->vm_private_data == area->vm_start &&
-	       segment->vm_pgoff - area->vm_pgoff < AREA_PAGES;
+	       segment->vm_file == area->vm_file;
 }
 
 /* Otherwise each generation of a forking server would have more segments than the last. */
@@ -45,8 +44,8 @@ static void inherit_segments(struct memsc_sends *outbox, struct vm_area_struct *
 
 	while ((vma = vma_next(&iterator)))
 		if (vma->vm_ops == &segment_operations && belongs_to(vma, area))
-			xa_store(&outbox->segments, vma->vm_pgoff - area->vm_pgoff,
-				 xa_mk_value(vma->vm_start), GFP_KERNEL_ACCOUNT);
+			xa_store(&outbox->segments, vma->vm_pgoff, xa_mk_value(vma->vm_start),
+				 GFP_KERNEL_ACCOUNT);
 }
 
 static struct memsc_sends *outbox_of(struct vm_area_struct *area)
@@ -56,7 +55,7 @@ static struct memsc_sends *outbox_of(struct vm_area_struct *area)
 
 	if (outbox)
 		return outbox;
-	outbox = memsc_outbox_create(area->vm_file->f_mapping, area->vm_pgoff, memsc_policy_review);
+	outbox = memsc_outbox_create(area->vm_file->f_mapping, memsc_policy_review);
 	if (!outbox)
 		return NULL;
 	inherit_segments(outbox, area);
@@ -79,7 +78,7 @@ static vm_fault_t fault(struct vm_fault *fault)
 			return VM_FAULT_SIGBUS;
 	}
 	outbox = outbox_of(area);
-	fault->page = outbox ? memsc_outbox_get_page(outbox, fault->pgoff - outbox->offset) : NULL;
+	fault->page = outbox ? memsc_outbox_get_page(outbox, fault->pgoff) : NULL;
 	return fault->page ? 0 : VM_FAULT_OOM;
 }
 
@@ -108,29 +107,42 @@ static const struct vm_operations_struct segment_operations = {
 	.mremap = memsc_refuse_move,
 };
 
-/* A segment that the process maps for itself belongs to no area, and has no pages. */
-int memsc_area_mmap(struct vm_area_struct *vma)
+static int set_up(struct vm_area_struct *vma, unsigned long pages,
+		  const struct vm_operations_struct *operations)
 {
-	static atomic64_t areas;
-	bool is_area = vma->vm_pgoff == MEMSC_OUTBOX_PAGE_OFFSET;
-
-	if (vma_pages(vma) != (is_area ? MEMSC_BUFFERS_PAGE : SEGMENT_PAGES) ||
-	    !(vma->vm_flags & VM_SHARED))
+	if (vma_pages(vma) != pages || !(vma->vm_flags & VM_SHARED))
 		return -EINVAL;
 	compat_change_vm_flags(vma, VM_IO | VM_DONTEXPAND | VM_DONTDUMP, VM_MAYEXEC | VM_EXEC);
-	if (is_area)
-		vma->vm_pgoff += atomic64_inc_return(&areas) % AREAS * AREA_PAGES;
-	vma->vm_ops = is_area ? &area_operations : &segment_operations;
+	vma->vm_ops = operations;
 	vma->vm_private_data = NULL;
 	return 0;
 }
 
+/* Until it is attached, a segment belongs to no area and has no pages. */
+static int segment_mmap(struct file *backing, struct vm_area_struct *vma)
+{
+	return set_up(vma, SEGMENT_PAGES, &segment_operations);
+}
+
+static const struct file_operations backing_operations = {
+	.owner = THIS_MODULE,
+	.mmap = segment_mmap,
+	.release = memsc_backing_release,
+};
+
+int memsc_area_mmap(struct vm_area_struct *vma)
+{
+	return set_up(vma, MEMSC_BUFFERS_PAGE, &area_operations) ?:
+		       memsc_backing_attach(vma, "dev/memsc:outbox", FILE_PAGES * PAGE_SIZE,
+					    &backing_operations);
+}
+
 /* Returns the address, or -errno. The program may need all of a limited address space. */
-static unsigned long map(struct file *device, pgoff_t offset, size_t size)
+static unsigned long map(struct file *file, pgoff_t offset, size_t size)
 {
 	if (rlimit(RLIMIT_AS) != RLIM_INFINITY)
 		return -ENOMEM;
-	return vm_mmap(device, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, offset << PAGE_SHIFT);
+	return vm_mmap(file, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, offset << PAGE_SHIFT);
 }
 
 unsigned long memsc_area_create(struct file *device)
@@ -169,20 +181,34 @@ static int attach_segment(unsigned long segment, pgoff_t offset, unsigned long a
 	return 0;
 }
 
-/* Maps the segment that starts at page @first of the outbox. Returns its address, or -errno. */
-static unsigned long add_segment(struct file *device, struct memsc_sends *outbox,
-				 unsigned long area, pgoff_t first)
+/* Returns the address, or -errno. */
+static unsigned long map_segment(unsigned long area, pgoff_t first)
 {
+	struct vm_area_struct *vma;
+	struct file *backing;
 	unsigned long segment;
+
+	if (mmap_read_lock_killable(current->mm))
+		return -EINTR;
+	vma = find(current->mm, area, &area_operations);
+	backing = vma ? get_file(vma->vm_file) : NULL;
+	mmap_read_unlock(current->mm);
+	if (!backing)
+		return -EINVAL;
+	segment = map(backing, first, MEMSC_SEGMENT_BYTES);
+	fput(backing);
+	return segment;
+}
+
+/* Maps the segment that starts at page @first of the outbox. Returns its address, or -errno. */
+static unsigned long add_segment(struct memsc_sends *outbox, unsigned long area, pgoff_t first)
+{
+	unsigned long segment = map_segment(area, first);
 	void *old;
 
-	/* Unmapping the outbox's pages would miss a segment of another device node. */
-	if (device->f_mapping != READ_ONCE(outbox->mapping))
-		return -EINVAL;
-	segment = map(device, outbox->offset + first, MEMSC_SEGMENT_BYTES);
 	if (IS_ERR_VALUE(segment))
 		return segment;
-	if (attach_segment(segment, outbox->offset + first, area))
+	if (attach_segment(segment, first, area))
 		return -EINTR;
 	old = xa_cmpxchg(&outbox->segments, first, NULL, xa_mk_value(segment), GFP_KERNEL_ACCOUNT);
 	if (!old)
@@ -192,8 +218,7 @@ static unsigned long add_segment(struct file *device, struct memsc_sends *outbox
 }
 
 /* Maps a channel's buffer and stores its address there. @outbox is at @address. 0 or -errno. */
-int memsc_area_map_buffer(struct file *device, struct memsc_sends *outbox, unsigned long address,
-			  unsigned int index)
+int memsc_area_map_buffer(struct memsc_sends *outbox, unsigned long address, unsigned int index)
 {
 	struct memsc_channel *channel = memsc_outbox_channel(outbox, index);
 	unsigned int place = index % MEMSC_SEGMENT_CHANNELS;
@@ -203,7 +228,7 @@ int memsc_area_map_buffer(struct file *device, struct memsc_sends *outbox, unsig
 
 	if (!channel)
 		return -ENOMEM;
-	segment = known ? xa_to_value(known) : add_segment(device, outbox, address, first);
+	segment = known ? xa_to_value(known) : add_segment(outbox, address, first);
 	if (IS_ERR_VALUE(segment))
 		return segment;
 	WRITE_ONCE(channel->buffer, segment + place * MEMSC_CHANNEL_BYTES);

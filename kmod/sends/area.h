@@ -7,12 +7,12 @@
 
 #include "outbox.h"
 
-#define MEMSC_OUTBOX_PAGE_OFFSET (MEMSC_OUTBOX_OFFSET >> PAGE_SHIFT)
+/* In the device: beyond every ring's id, which is its mapping's offset. */
+#define MEMSC_OUTBOX_PAGE_OFFSET BIT_ULL(32)
 
 int memsc_area_mmap(struct vm_area_struct *vma);
 unsigned long memsc_area_create(struct file *device);
 struct memsc_sends *memsc_area_find(unsigned long address);
-int memsc_area_map_buffer(struct file *device, struct memsc_sends *outbox, unsigned long address,
-			  unsigned int index);
+int memsc_area_map_buffer(struct memsc_sends *outbox, unsigned long address, unsigned int index);
 
 #endif

@@ -97,7 +97,7 @@ static long grant_locked(struct memsc_sends *outbox, struct socket *sock,
 	return result;
 }
 
-static long grant_to(struct file *device, struct memsc_holder *holder, struct socket *sock,
+static long grant_to(struct memsc_holder *holder, struct socket *sock,
 		     const struct memsc_grant *grant)
 {
 	unsigned long address = untagged_addr(grant->outbox);
@@ -107,7 +107,7 @@ static long grant_to(struct file *device, struct memsc_holder *holder, struct so
 
 	if (IS_ERR(outbox))
 		return PTR_ERR(outbox);
-	error = memsc_area_map_buffer(device, outbox, address, grant->fd % MEMSC_CHANNELS);
+	error = memsc_area_map_buffer(outbox, address, grant->fd % MEMSC_CHANNELS);
 	if (error) {
 		memsc_outbox_put(outbox);
 		return error;
@@ -162,7 +162,7 @@ long memsc_grant(struct file *device, struct memsc_grant __user *argument)
 	if (!result && !grant.outbox)
 		result = map_outbox(device, &grant, argument);
 	if (!result)
-		result = grant_to(device, &holder, sock, &grant);
+		result = grant_to(&holder, sock, &grant);
 	memsc_holder_forget(&holder);
 	fput(file);
 	return result;

@@ -84,8 +84,7 @@ void memsc_outbox_put(struct memsc_sends *outbox)
 }
 
 /* Its one reference belongs to @review, which ends with memsc_outbox_finish(). */
-struct memsc_sends *memsc_outbox_create(struct address_space *mapping, pgoff_t offset,
-					work_func_t review)
+struct memsc_sends *memsc_outbox_create(struct address_space *mapping, work_func_t review)
 {
 	struct memsc_sends *outbox = kzalloc(sizeof(*outbox), GFP_KERNEL_ACCOUNT);
 	struct page *first;
@@ -102,7 +101,6 @@ struct memsc_sends *memsc_outbox_create(struct address_space *mapping, pgoff_t o
 	spin_lock_init(&outbox->review_lock);
 	INIT_DELAYED_WORK(&outbox->review, review);
 	outbox->mapping = mapping;
-	outbox->offset = offset;
 
 	outbox->scratch = alloc_page(GFP_KERNEL_ACCOUNT | __GFP_ZERO);
 	first = make_page(outbox, 0);
@@ -146,8 +144,7 @@ static void unmap(struct memsc_sends *outbox, pgoff_t first, size_t size)
 {
 	mutex_lock(&outbox->mapping_lock);
 	if (outbox->mapping)
-		unmap_mapping_range(outbox->mapping, (loff_t)(outbox->offset + first) << PAGE_SHIFT,
-				    size, true);
+		unmap_mapping_range(outbox->mapping, (loff_t)first << PAGE_SHIFT, size, true);
 	mutex_unlock(&outbox->mapping_lock);
 }
 

@@ -81,7 +81,6 @@ struct memsc_sends {
 
 	struct mutex mapping_lock;
 	struct address_space *mapping; /* NULL once the process has unmapped the outbox */
-	pgoff_t offset;
 
 	spinlock_t review_lock; /* held to queue @review, and to set @finished */
 	struct delayed_work review;
@@ -93,8 +92,7 @@ struct memsc_sends {
 int memsc_outboxes_init(void);
 void memsc_outboxes_exit(void);
 
-struct memsc_sends *memsc_outbox_create(struct address_space *mapping, pgoff_t offset,
-					work_func_t review);
+struct memsc_sends *memsc_outbox_create(struct address_space *mapping, work_func_t review);
 void memsc_outbox_put(struct memsc_sends *outbox);
 void memsc_outbox_unmapped(struct memsc_sends *outbox);
 void memsc_outbox_review_in(struct memsc_sends *outbox, unsigned long delay);

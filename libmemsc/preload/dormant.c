@@ -2,6 +2,7 @@
 #include "dormant.h"
 
 #include <linux/prctl.h>
+#include <linux/sched.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -81,6 +82,8 @@ static bool watch(const struct symbol *symbol, struct call *call, void *next)
 			     interpose_plain(symbol, call, next);
 	if (symbol->flags & SYMBOL_LOOKS_UP)
 		before_lookup((const char *)args[1]);
+	if (nr == __NR_clone && (symbol->flags & SYMBOL_LAST_CHANCE))
+		memsc_route_before_clone(&preload_thread, CLONE_THREAD);
 	if (symbol->flags & SYMBOL_CLONES)
 		return interpose_clone(symbol, call, next);
 	if (symbol->flags & SYMBOL_CLOSES_STREAM)

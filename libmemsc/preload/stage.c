@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "stage.h"
 
-#include <signal.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
@@ -9,6 +8,7 @@
 #include "asan.h"
 #include "config.h"
 #include "count.h"
+#include "filter.h"
 #include "gate.h"
 #include "interpose.h"
 #include "lookup.h"
@@ -54,32 +54,24 @@ static enum stage choose_method(const struct options *options, bool filtered)
 	return interpose_start() ? STAGE_INTERPOSING : STAGE_DORMANT;
 }
 
-/* Shows the router the filters and the handlers that were installed without its knowledge. */
-static void catch_up(const struct memsc_status *status)
-{
-	if ((status->filtered || status->caught) && memsc_filters_allow_start() &&
-	    memsc_gate_enter()) {
-		memsc_signals_adopt(status->caught);
-		memsc_gate_leave();
-	}
-}
-
+/* Behind a closed gate nothing is forwarded, so no signal handler can do harm. */
 static void wake(const struct options *options)
 {
-	unsigned long all = ~0UL, mask;
 	struct memsc_status status;
-	enum stage stage;
+	unsigned long mask;
+	bool inside = memsc_gate_enter_masked(&mask);
+	enum stage stage = choose_method(options, !inside || memsc_filter_present());
 
-	if (memsc_trap(__NR_rt_sigprocmask, SIG_BLOCK, &all, &mask, sizeof(all))) {
-		set_stage(STAGE_PASSING);
-		return;
+	/* Shows the router the handlers that were installed without its knowledge. */
+	if (inside && stage != STAGE_DORMANT) {
+		memsc_status_read(&status);
+		memsc_signals_adopt(status.caught);
+	} else if (!inside && !memsc_halted()) {
+		memsc_halt(MEMSC_TRAP_NO_RING);
 	}
-	memsc_status_read(&status);
-	stage = choose_method(options, status.filtered);
-	if (stage != STAGE_DORMANT)
-		catch_up(&status);
 	set_stage(stage == STAGE_DORMANT ? STAGE_PASSING : stage);
-	memsc_trap(__NR_rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof(mask));
+	if (inside)
+		memsc_gate_leave_masked(mask);
 }
 
 void stage_wake(void)

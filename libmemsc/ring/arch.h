@@ -15,6 +15,7 @@
 /*
  * memsc_trap6() is a system call that passes no router and leaves errno alone.
  * memsc_cpu_guess() tells where the thread runs, without entering the kernel.
+ * memsc_ask_valgrind() is valgrind's client request, which does nothing on a real CPU.
  */
 #if defined(__x86_64__)
 
@@ -51,6 +52,18 @@ static inline int memsc_cpu_guess(void)
 static inline void memsc_load_with_argument(const char *address, void *argument)
 {
 	__asm__ __volatile__("cmpb $0, (%0)" : : "r"(address), "D"(argument) : "cc", "memory");
+}
+
+static inline unsigned long memsc_ask_valgrind(const unsigned long request[6])
+{
+	unsigned long answer = 0;
+
+	__asm__ __volatile__("rolq $3, %%rdi; rolq $13, %%rdi; rolq $61, %%rdi; rolq $51, %%rdi\n\t"
+			     "xchgq %%rbx, %%rbx"
+			     : "+d"(answer)
+			     : "a"(request)
+			     : "cc", "memory");
+	return answer;
 }
 
 /* The string instruction takes as long to start as a loop does for this many words. */
@@ -103,6 +116,20 @@ static inline void memsc_load_with_argument(const char *address, void *argument)
 	__asm__ __volatile__("ldrb wzr, [%0]" : : "r"(address), "r"(x0) : "memory");
 }
 
+static inline unsigned long memsc_ask_valgrind(const unsigned long request[6])
+{
+	register unsigned long x3 __asm__("x3") = 0;
+	register const unsigned long *x4 __asm__("x4") = request;
+
+	__asm__ __volatile__("ror x12, x12, #3; ror x12, x12, #13\n\t"
+			     "ror x12, x12, #51; ror x12, x12, #61\n\t"
+			     "orr x10, x10, x10"
+			     : "+r"(x3)
+			     : "r"(x4)
+			     : "memory");
+	return x3;
+}
+
 static inline void memsc_copy_words(char *to, const char *from, unsigned long count)
 {
 #pragma GCC unroll 4
@@ -131,6 +158,12 @@ static inline long memsc_poll_now(void *file)
 #endif
 }
 
+#ifdef __NR_access
+#define MEMSC_NR_ACCESS __NR_access
+#else
+#define MEMSC_NR_ACCESS __NR_faccessat
+#endif
+
 /* @path must be absolute. */
 static inline long memsc_access(const char *path, int mode)
 {
@@ -139,6 +172,15 @@ static inline long memsc_access(const char *path, int mode)
 #else
 	return memsc_trap(__NR_faccessat, -1, path, mode);
 #endif
+}
+
+#define MEMSC_VALGRIND_IS_RUNNING 0x1001
+
+static inline bool memsc_under_valgrind(void)
+{
+	static const unsigned long request[6] = { MEMSC_VALGRIND_IS_RUNNING };
+
+	return memsc_ask_valgrind(request);
 }
 
 static inline bool memsc_failed(long result)

@@ -45,6 +45,12 @@ void memsc_client_destroy(struct memsc_client *client)
 		memsc_trap(__NR_munmap, client->control, client->size);
 }
 
+/* A restored process has zeros in the ring's place, and may give its id to another. */
+static bool is_lost(const struct memsc_client *client)
+{
+	return __atomic_load_n(&client->control->id, __ATOMIC_RELAXED) != client->id;
+}
+
 int memsc_client_enter(const struct memsc_client *client, unsigned int flags, unsigned int slot,
 		       __u64 deadline)
 {
@@ -55,14 +61,14 @@ int memsc_client_enter(const struct memsc_client *client, unsigned int flags, un
 		.deadline = deadline,
 	};
 
-	return (int)memsc_device_ioctl(MEMSC_IOC_ENTER, &enter);
+	return is_lost(client) ? -ENOENT : (int)memsc_device_ioctl(MEMSC_IOC_ENTER, &enter);
 }
 
 int memsc_client_request(const struct memsc_client *client, unsigned int command, int value)
 {
 	struct memsc_request request = { .id = client->id, .value = value };
 
-	return (int)memsc_device_ioctl(command, &request);
+	return is_lost(client) ? -ENOENT : (int)memsc_device_ioctl(command, &request);
 }
 
 #define load(field) __atomic_load_n(&(field), __ATOMIC_SEQ_CST)
@@ -94,7 +100,7 @@ bool memsc_client_unseen(const struct memsc_client *client)
 
 	if (needs & MEMSC_NEED_HELD)
 		return false;
-	if (needs & MEMSC_NEED_ENTER)
+	if ((needs & MEMSC_NEED_ENTER) || is_lost(client))
 		return true;
 	/* A pool takes every announcement before it goes to sleep. */
 	return (needs & MEMSC_NEED_ANNOUNCE) && load(board->doorbell) &&

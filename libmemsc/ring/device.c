@@ -3,96 +3,116 @@
 
 #include <errno.h>
 #include <linux/fcntl.h>
+#include <linux/mman.h>
 
-#include "memsc_abi.h"
+#define PAGES_SIZE (MEMSC_TRIGGER_PAGES * MEMSC_TRIGGER_PAGE_SIZE)
+/* Any answer, even a refusal, shows that the module is behind the pages. */
+#define NO_COMMAND 0
 
-/* Higher numbers would make every fork copy a larger descriptor table. */
-#define HIGHEST_FD 1023
-/* How far down to look for a free number before looking upwards. */
-#define FD_CANDIDATES 8
-#define RESOURCE_NOFILE 7
+const char *memsc_device_pages;
 
-int memsc_device_fd = -1;
-
-static long duplicate_high(long fd)
+static inline void prepare(struct memsc_trigger *trigger, unsigned int command, void *argument)
 {
-	unsigned long limit[2] = { HIGHEST_FD + 1, 0 };
-	long top, copy = -EMFILE;
-
-	memsc_trap(__NR_prlimit64, 0, RESOURCE_NOFILE, 0, limit);
-	top = limit[0] > HIGHEST_FD ? HIGHEST_FD : (long)limit[0] - 1;
-	for (long low = top; low > top - FD_CANDIDATES && low > 2; low--) {
-		copy = memsc_trap(__NR_fcntl, fd, F_DUPFD_CLOEXEC, low);
-		if (copy != -EMFILE)
-			break;
-	}
-	return copy;
+	trigger->self = (unsigned long)trigger;
+	trigger->command = command;
+	trigger->result = MEMSC_TRIGGER_PENDING;
+	trigger->argument = (unsigned long)argument;
 }
 
-static bool replace_fd(int old, int fd)
+/* Returns MEMSC_TRIGGER_PENDING if the pages are gone, or are ordinary memory. */
+static inline long request(const char *pages, unsigned int command, void *argument)
 {
-	return __atomic_compare_exchange_n(&memsc_device_fd, &old, fd, false, __ATOMIC_RELAXED,
-					   __ATOMIC_RELAXED);
+	struct memsc_trigger trigger;
+	long error;
+
+	prepare(&trigger, command, argument);
+	error = memsc_trap(__NR_msync, pages, MEMSC_TRIGGER_PAGE_SIZE, MS_SYNC, &trigger);
+	return error && error != -ENOMEM ? error : trigger.result;
+}
+
+static bool filters_refuse_msync(long fd)
+{
+	struct memsc_question question = { .nr = __NR_msync };
+
+	memsc_trap(__NR_read, fd, &question, sizeof(question));
+	return question.verdict == MEMSC_REFUSED;
+}
+
+/* Returns the address, or -errno. */
+static long map_pages(void)
+{
+	long fd, address = -EPERM;
+
+	/* It would miss all that a worker writes, and take that memory for uninitialised. */
+	if (memsc_under_valgrind())
+		return -EOPNOTSUPP;
+	fd = memsc_trap(__NR_openat, AT_FDCWD, MEMSC_DEVICE, O_RDWR | O_CLOEXEC | O_NOCTTY);
+	if (fd < 0)
+		return fd;
+	if (!filters_refuse_msync(fd))
+		address = memsc_trap(__NR_mmap, 0, PAGES_SIZE, PROT_READ, MAP_SHARED, fd, 0);
+	memsc_trap(__NR_close, fd);
+	/* The loaded module lacks MEMSC_FEATURE_TRIGGER. */
+	return address == -EINVAL ? -ENODEV : address;
+}
+
+/* The @old pages stay mapped, since another thread may be using them. Returns 0 or -errno. */
+static int replace_pages(const char *old)
+{
+	long address = map_pages();
+	const char *pages = (const char *)address;
+	bool answers;
+
+	if (memsc_failed(address))
+		return (int)address;
+	answers = request(pages, NO_COMMAND, 0) != MEMSC_TRIGGER_PENDING;
+	if (!answers || !__atomic_compare_exchange_n(&memsc_device_pages, &old, pages, false,
+						     __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+		memsc_trap(__NR_munmap, pages, PAGES_SIZE);
+	return answers ? 0 : -ENODEV;
 }
 
 int memsc_device_open(void)
 {
-	long low, high;
-
-	if (__atomic_load_n(&memsc_device_fd, __ATOMIC_RELAXED) >= 0)
-		return 0;
-	low = memsc_trap(__NR_openat, AT_FDCWD, MEMSC_DEVICE, O_RDWR | O_CLOEXEC | O_NOCTTY);
-	if (low < 0)
-		return (int)low;
-	high = duplicate_high(low);
-	memsc_trap(__NR_close, low);
-	if (high < 0)
-		return (int)high;
-	if (!replace_fd(-1, (int)high))
-		memsc_trap(__NR_close, high);
-	return 0;
-}
-
-void memsc_device_move(void)
-{
-	int old = __atomic_load_n(&memsc_device_fd, __ATOMIC_RELAXED);
-	long high;
-
-	if (old < 0)
-		return;
-	high = duplicate_high(old);
-	if (replace_fd(old, high < 0 ? -1 : (int)high))
-		memsc_trap(__NR_close, old);
-	else if (high >= 0)
-		memsc_trap(__NR_close, high);
-}
-
-static bool takes_ioctls(int fd)
-{
-	long flags = memsc_trap(__NR_fcntl, fd, F_GETFL);
-
-	return flags >= 0 && !(flags & O_PATH);
+	return memsc_device_is_open() ? 0 : replace_pages(0);
 }
 
 long memsc_device_ioctl(unsigned int command, void *argument)
 {
-	/* One try on the old number, one after a move, one on a new open. */
-	for (int tries = 0; tries < 3; tries++) {
-		int fd = __atomic_load_n(&memsc_device_fd, __ATOMIC_RELAXED);
-		long result = memsc_trap(__NR_ioctl, fd, command, argument);
+	for (int tries = 0; tries < 2; tries++) {
+		const char *pages = __atomic_load_n(&memsc_device_pages, __ATOMIC_RELAXED);
+		long result = pages ? request(pages, command, argument) : MEMSC_TRIGGER_PENDING;
 
-		/* The module itself never answers with these two. */
-		if (result != -EBADF && result != -ENOTTY)
+		if (memsc_likely(result != MEMSC_TRIGGER_PENDING))
 			return result;
-		/* Only a seccomp filter says so of no descriptor at all. */
-		if (result == -ENOTTY && memsc_trap(__NR_ioctl, -1, command, argument) == result)
-			return result;
-		/* A filter again, or another thread has just opened the number. */
-		if (result == -EBADF && takes_ioctls(fd))
-			continue;
-		replace_fd(fd, -1);
-		if (memsc_device_open())
+		if (tries || replace_pages(pages))
 			break;
 	}
 	return -ENODEV;
+}
+
+int memsc_trigger_grant(const char *pages, unsigned int *position, struct memsc_grant *grant)
+{
+	struct memsc_trigger trigger;
+
+	prepare(&trigger, MEMSC_IOC_GRANT, grant);
+	for (int tries = 0; tries < MEMSC_TRIGGER_PAGES && trigger.result == MEMSC_TRIGGER_PENDING;
+	     tries++) {
+		unsigned long page =
+			__atomic_fetch_add(position, 1, __ATOMIC_RELAXED) % MEMSC_TRIGGER_PAGES;
+
+		memsc_load_with_argument(pages + page * MEMSC_TRIGGER_PAGE_SIZE, &trigger);
+	}
+	return trigger.result;
+}
+
+int memsc_device_grant(struct memsc_grant *grant)
+{
+	static unsigned int position;
+	int result = memsc_trigger_grant(__atomic_load_n(&memsc_device_pages, __ATOMIC_RELAXED),
+					 &position, grant);
+
+	if (result != MEMSC_TRIGGER_PENDING)
+		return result;
+	return (int)memsc_device_ioctl(MEMSC_IOC_GRANT, grant);
 }

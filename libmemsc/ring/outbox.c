@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "outbox.h"
 
-#include <errno.h>
-
 #define load(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
 
 typedef unsigned long __attribute__((may_alias, aligned(1))) word_t;
@@ -108,24 +106,4 @@ enum memsc_put memsc_outbox_put(struct memsc_outbox *outbox, unsigned int holder
 	}
 	__atomic_fetch_and(&channel->state, ~MEMSC_CHANNEL_WRITING, __ATOMIC_RELEASE);
 	return result;
-}
-
-int memsc_outbox_request(const char *pages, unsigned int *position, struct memsc_grant *grant)
-{
-	struct memsc_trigger trigger = {
-		.self = (unsigned long)&trigger,
-		.command = MEMSC_IOC_GRANT,
-		.result = MEMSC_TRIGGER_PENDING,
-		.argument = (unsigned long)grant,
-	};
-
-	for (int tries = 0; tries < MEMSC_TRIGGER_PAGES; tries++) {
-		size_t page =
-			__atomic_fetch_add(position, 1, __ATOMIC_RELAXED) % MEMSC_TRIGGER_PAGES;
-
-		memsc_load_with_argument(pages + page * MEMSC_TRIGGER_PAGE_SIZE, &trigger);
-		if (trigger.result != MEMSC_TRIGGER_PENDING)
-			return trigger.result;
-	}
-	return -EAGAIN;
 }

@@ -56,11 +56,4 @@ static inline bool memsc_channel_is_held(const struct memsc_channel *channel, un
 memsc_hidden enum memsc_put memsc_outbox_put(struct memsc_outbox *outbox, unsigned int holder,
 					     const struct memsc_send *send);
 
-/*
- * MEMSC_IOC_GRANT through the trigger pages at @pages. @position is zero at
- * first, and shared by the threads. Returns what the ioctl does, or -errno.
- */
-memsc_hidden int memsc_outbox_request(const char *pages, unsigned int *position,
-				      struct memsc_grant *grant);
-
 #endif

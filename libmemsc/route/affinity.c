@@ -4,7 +4,6 @@
 #include "config.h"
 #include "cpulist.h"
 #include "gate.h"
-#include "start.h"
 #include "text.h"
 
 bool memsc_affinity_matters;
@@ -61,7 +60,7 @@ enum memsc_mode memsc_affinity_mode(enum memsc_mode unknown)
 	/* This spares most threads the call, and the questions about their filters. */
 	if (!may_be_on(spinning) && !may_be_on(isolated))
 		return MEMSC_MODE_TRAP;
-	if (!memsc_filters_allow_start() || !memsc_gate_enter())
+	if (!memsc_gate_enter())
 		return unknown;
 	size = memsc_trap(__NR_sched_getaffinity, 0, sizeof(allowed), allowed);
 	memsc_gate_leave();

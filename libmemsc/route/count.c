@@ -5,6 +5,7 @@
 #include <linux/shm.h>
 
 #include "config.h"
+#include "filter.h"
 
 #define MAX_ID_DIGITS 10
 
@@ -47,16 +48,19 @@ static struct memsc_stats *attach(long id)
 	memsc_trap(__NR_shmctl, id, IPC_STAT, &segment);
 	if (segment.shm_segsz == sizeof(*stats) && stats->magic == MEMSC_STATS_MAGIC)
 		return stats;
-	memsc_trap(__NR_shmdt, address);
+	if (!memsc_filters_refuse(__NR_shmdt))
+		memsc_trap(__NR_shmdt, address);
 	return 0;
 }
 
 void memsc_count_init(void)
 {
 	counts_are_shared = memsc_config.stats_id;
-	if (counts_are_shared)
+	if (counts_are_shared && !memsc_filters_refuse(__NR_shmat) &&
+	    !memsc_filters_refuse(__NR_shmctl))
 		memsc_counts = attach(parse_id(memsc_config.stats_id));
-	else if (memsc_config.stats)
+	else if (memsc_config.stats && !counts_are_shared && !memsc_filters_refuse(__NR_mmap) &&
+		 !memsc_filters_refuse(__NR_madvise))
 		memsc_counts = map_private();
 }
 
@@ -67,7 +71,8 @@ void memsc_count_report(void)
 	static bool busy;
 	struct memsc_stats *stats = memsc_counts;
 
-	if (!stats || counts_are_shared || __atomic_test_and_set(&busy, __ATOMIC_ACQUIRE))
+	if (!stats || counts_are_shared || memsc_filters_refuse(__NR_write) ||
+	    __atomic_test_and_set(&busy, __ATOMIC_ACQUIRE))
 		return;
 	memsc_trap(__NR_write, 2, text, memsc_stats_format(stats, text));
 	for (int shard = 0; shard < MEMSC_STATS_SHARDS; shard++)

@@ -7,7 +7,6 @@
 #include "config.h"
 #include "filter.h"
 #include "gate.h"
-#include "start.h"
 
 /* The kernel's headers have these only beside definitions that clash with a C library's. */
 #define KERNEL_IPPROTO_TCP 6
@@ -63,7 +62,7 @@ static enum memsc_demand look(int fd, bool asked)
 {
 	enum memsc_demand demand = MEMSC_DEMAND_BARRED;
 
-	if (!memsc_filters_allow_start() || !memsc_gate_enter())
+	if (!memsc_gate_enter())
 		return demand;
 	if (!memsc_filters_allow_sends())
 		demand = MEMSC_DEMAND_BARRED;

@@ -8,6 +8,7 @@
 #define MEMSC_ROUTE_FILTER_H
 
 #include "arch.h"
+#include "memsc_abi.h"
 
 struct sock_fprog;
 
@@ -15,15 +16,28 @@ struct sock_fprog;
 memsc_hidden bool memsc_filter_tolerates_router(const struct sock_fprog *filter);
 
 /*
- * Asks the module about all of the calling thread's filters, with no call that
- * memsc_status_read() has not made. Returns 1 for yes, 0 for no, or -errno.
+ * For all of the calling thread's filters. Until it knows better, it makes only
+ * the calls with which a loader reads a file. Returns 1 for yes, 0 for no, or
+ * -errno if there may be filters and the module cannot be asked.
  */
 memsc_hidden int memsc_filters_tolerate_router(void);
 
 /* Whether they also allow the calls that start deferring sends. Ask inside the gate. */
 memsc_hidden bool memsc_filters_allow_sends(void);
 
-/* Whether either has said yes. Calls that they do not ask about may be fatal. */
+/*
+ * What the filters say to a call that only some setting needs, and that is made
+ * outside the gate. MEMSC_UNDECIDED also if the module cannot be asked.
+ */
+memsc_hidden enum memsc_verdict memsc_filters_judge(long nr);
+
+/* What the user has asked for goes ahead unless it is known to be refused. */
+static inline bool memsc_filters_refuse(long nr)
+{
+	return memsc_filters_judge(nr) == MEMSC_REFUSED;
+}
+
+/* Whether a filter has been met. Calls that filter.c does not list may then be fatal. */
 memsc_hidden bool memsc_filter_present(void);
 
 #endif

@@ -2,9 +2,11 @@
 #include "gate.h"
 
 #include <asm/signal.h>
+#include <errno.h>
 #include <linux/time_types.h>
 
-#include "device.h"
+#include "epoch.h"
+#include "filter.h"
 
 #define DRAIN_STEP_NS 1000000
 #define DRAIN_STEPS 1000
@@ -19,6 +21,8 @@ unsigned long memsc_halts;
 static unsigned int threads_inside;
 /* The times that the gate has been closed for all threads. */
 static unsigned int seals;
+/* The inherited filters have been judged. The hooks see any later one. */
+static bool judged;
 
 void memsc_halt(unsigned int reason)
 {
@@ -30,11 +34,47 @@ void memsc_halt(unsigned int reason)
 		;
 }
 
+bool memsc_halt_for_device(int error)
+{
+	switch (-error) {
+	case ENOENT:
+	case ENODEV:
+	case ENXIO:
+		memsc_halt(MEMSC_TRAP_NO_MODULE);
+		return true;
+	case EACCES:
+	case EPERM:
+		memsc_halt(MEMSC_TRAP_NO_PERMISSION);
+		return true;
+	default:
+		return false;
+	}
+}
+
+unsigned int memsc_gate_refusal(void)
+{
+	return memsc_halted() || __atomic_load_n(&judged, __ATOMIC_RELAXED) ? memsc_halt_reason() :
+									      MEMSC_TRAP_NO_RING;
+}
+
+/* Signals stay unblocked, since a filter might kill for that call too. */
+static __attribute__((noinline)) bool judge_inherited_filters(void)
+{
+	int tolerated = memsc_filters_tolerate_router();
+
+	if (tolerated > 0)
+		__atomic_store_n(&judged, true, __ATOMIC_RELEASE);
+	else if (!tolerated || memsc_halt_for_device(tolerated))
+		memsc_gate_close(false);
+	return tolerated > 0;
+}
+
 /* Store, then load; memsc_gate_close() does the mirror image. */
 bool memsc_gate_enter(void)
 {
 	__atomic_add_fetch(&threads_inside, 1, __ATOMIC_SEQ_CST);
-	if (!memsc_gate_closed())
+	if (!memsc_gate_closed() &&
+	    (__atomic_load_n(&judged, __ATOMIC_ACQUIRE) || judge_inherited_filters()))
 		return true;
 	memsc_gate_leave();
 	return false;
@@ -83,14 +123,15 @@ void memsc_gate_leave_masked(unsigned long old_mask)
 bool memsc_gate_close(bool for_all_threads)
 {
 	static const struct __kernel_timespec step = { 0, DRAIN_STEP_NS };
+	bool was_open = __atomic_fetch_add(&memsc_halts, MEMSC_GATE_CLOSED, __ATOMIC_SEQ_CST) <
+			MEMSC_GATE_CLOSED;
 	/* Behind an earlier filter, even the sleep could be fatal. */
-	bool may_sleep = __atomic_fetch_add(&memsc_halts, MEMSC_GATE_CLOSED, __ATOMIC_SEQ_CST) <
-			 MEMSC_GATE_CLOSED;
+	bool may_sleep = was_open && __atomic_load_n(&judged, __ATOMIC_ACQUIRE);
 
 	if (!for_all_threads)
-		return may_sleep;
+		return was_open;
 	/* A thread that has just posted is not inside yet: it spins first. */
-	if (may_sleep && __atomic_load_n(&memsc_device_fd, __ATOMIC_RELAXED) >= 0)
+	if (may_sleep && memsc_epoch())
 		memsc_trap(__NR_nanosleep, &step, 0);
 	__atomic_add_fetch(&seals, 1, __ATOMIC_SEQ_CST);
 	/* A thread that sleeps in a long call stays inside, but is harmless. */
@@ -102,7 +143,7 @@ bool memsc_gate_close(bool for_all_threads)
 		else
 			memsc_pause();
 	}
-	return may_sleep;
+	return was_open;
 }
 
 void memsc_gate_unseal(void)

@@ -2,8 +2,9 @@
 /*
  * Whether the process forwards at all, and whether the router may make calls of
  * its own. A seccomp filter may kill for those, so each one is made inside the
- * gate, and the gate is closed before a filter goes in. It opens again if the
- * filter allows them all.
+ * gate. The first thread to enter judges the filters that the process has
+ * inherited. The gate is closed before another filter goes in, and opens again
+ * if that allows them all.
  */
 #ifndef MEMSC_GATE_H
 #define MEMSC_GATE_H
@@ -37,7 +38,16 @@ static inline unsigned int memsc_halt_reason(void)
 /* Ends forwarding in this process and in those that it forks. */
 memsc_hidden void memsc_halt(unsigned int reason);
 
-/* False if the gate is closed; the caller is then not inside. */
+/* Halts, and returns true, if this -errno from opening the device will last. */
+memsc_hidden bool memsc_halt_for_device(int error);
+
+/* The outcome to count if the gate could not be entered, or the process is halted. */
+memsc_hidden unsigned int memsc_gate_refusal(void);
+
+/*
+ * False if the gate is closed, or there is no descriptor with which to ask about
+ * the inherited filters. The caller is then not inside.
+ */
 memsc_hidden bool memsc_gate_enter(void);
 memsc_hidden void memsc_gate_leave(void);
 

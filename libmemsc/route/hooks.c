@@ -3,7 +3,6 @@
 
 #include <asm/resource.h>
 #include <linux/close_range.h>
-#include <linux/fcntl.h>
 #include <linux/prctl.h>
 #include <linux/sched.h>
 #include <linux/seccomp.h>
@@ -14,7 +13,6 @@
 #include "filter.h"
 #include "flight.h"
 #include "gate.h"
-#include "hide.h"
 #include "policy.h"
 #include "sends.h"
 #include "signals.h"
@@ -22,8 +20,6 @@
 
 static long trap(long nr, const long args[6])
 {
-	if (nr == __NR_close_range)
-		return memsc_hide_close_range(args);
 	return memsc_trap6(nr, args[0], args[1], args[2], args[3], args[4], args[5]);
 }
 
@@ -31,6 +27,11 @@ static long trap(long nr, const long args[6])
 static bool will_forward(void)
 {
 	return memsc_config.always || memsc_config.threads;
+}
+
+static bool may_need_device(void)
+{
+	return will_forward() || memsc_affinity_matters || memsc_config.sends != MEMSC_SENDS_DIRECT;
 }
 
 bool memsc_confines(long nr)
@@ -59,7 +60,7 @@ bool memsc_confines(long nr)
 
 static void before_confinement(struct memsc_thread *thread)
 {
-	if (will_forward() || memsc_config.spin_cpus || memsc_device_is_open() ||
+	if (will_forward() || memsc_config.spin_cpus ||
 	    (memsc_affinity_matters && memsc_affinity_mode(thread->mode) != MEMSC_MODE_TRAP))
 		memsc_keep_device();
 }
@@ -147,8 +148,8 @@ static bool hook_prctl(struct memsc_thread *thread, const long args[6], long *re
 }
 
 /*
- * Opening the device holds a low number for a moment, which another thread
- * could notice, and a table that threads share is slow to grow.
+ * Opening the device holds the lowest free number for a moment, so it is done
+ * before there is a second thread to notice.
  */
 void memsc_route_before_clone(struct memsc_thread *thread, unsigned long flags)
 {
@@ -156,7 +157,7 @@ void memsc_route_before_clone(struct memsc_thread *thread, unsigned long flags)
 		return;
 	if (flags & CLONE_NEWUSER)
 		before_confinement(thread);
-	else if ((flags & CLONE_THREAD) && will_forward())
+	else if ((flags & CLONE_THREAD) && may_need_device())
 		memsc_keep_device();
 }
 
@@ -188,7 +189,7 @@ static void renew_worker(struct memsc_thread *thread)
 
 static void before_limit(struct memsc_thread *thread, int resource)
 {
-	/* Above a lowered limit, the device takes none of the program's numbers. */
+	/* A lower limit may leave no number on which to open it. */
 	if (resource == RLIMIT_NOFILE && will_forward())
 		memsc_keep_device();
 	else if (resource == RLIMIT_NPROC)
@@ -208,16 +209,6 @@ static void before_call(struct memsc_thread *thread, long nr, const long args[6]
 		break;
 	case __NR_exit:
 		memsc_route_thread_exit(thread);
-		break;
-#ifdef __NR_dup2
-	case __NR_dup2:
-#endif
-	case __NR_dup3:
-		memsc_hide_vacate(args[1]);
-		break;
-	case __NR_fcntl:
-		if ((int)args[1] == F_DUPFD || (int)args[1] == F_DUPFD_CLOEXEC)
-			memsc_hide_vacate(args[2]);
 		break;
 	case __NR_clone:
 		memsc_route_before_clone(thread, args[0]);
@@ -256,10 +247,6 @@ bool memsc_hook(struct memsc_thread *thread, long nr, const long args[6], long *
 	if (thread->suspended &&
 	    !(thread->suspended == MEMSC_SHARED_FOR_GOOD && concerns_process(nr)))
 		return false;
-	if (memsc_names_device(memsc_traits(nr), args)) {
-		*result = memsc_hide_call(nr, args);
-		return true;
-	}
 
 	switch (nr) {
 	case __NR_seccomp:
@@ -267,8 +254,9 @@ bool memsc_hook(struct memsc_thread *thread, long nr, const long args[6], long *
 	case __NR_prctl:
 		return hook_prctl(thread, args, result);
 	case __NR_close_range:
-		*result = args[2] & CLOSE_RANGE_UNSHARE ? trap_without_workers(thread, nr, args) :
-							  trap(nr, args);
+		if (!(args[2] & CLOSE_RANGE_UNSHARE))
+			return false;
+		*result = trap_without_workers(thread, nr, args);
 		return true;
 	case __NR_sched_setaffinity:
 		if (!memsc_affinity_matters)

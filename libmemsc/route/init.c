@@ -6,6 +6,7 @@
 #include "config.h"
 #include "count.h"
 #include "cpulist.h"
+#include "filter.h"
 #include "gate.h"
 #include "policy.h"
 #include "route.h"
@@ -30,7 +31,11 @@ static void place(const char *list)
 
 	if (!memsc_parse_cpus(list, mask))
 		memsc_config_fail("MEMSC_CPUS", list, "expected " MEMSC_CPUS_EXPECTED);
-	if (!already_within(mask) && memsc_trap(__NR_sched_setaffinity, 0, sizeof(mask), mask))
+	if (memsc_filters_refuse(__NR_sched_getaffinity) || already_within(mask))
+		return;
+	if (memsc_filters_refuse(__NR_sched_setaffinity))
+		memsc_config_fail("MEMSC_CPUS", list, "a seccomp filter forbids moving to them");
+	if (memsc_trap(__NR_sched_setaffinity, 0, sizeof(mask), mask))
 		memsc_config_fail("MEMSC_CPUS", list, "this process may run on none of those CPUs");
 }
 
@@ -83,8 +88,11 @@ static void require_service(struct memsc_thread *thread)
 /* Advice about the policy would be of no use to someone who cannot open the device. */
 static void explain_unconfined(void)
 {
-	long error = memsc_access(MEMSC_DEVICE, ACCESS_READ_WRITE);
+	long error;
 
+	if (memsc_filters_refuse(MEMSC_NR_ACCESS))
+		return;
+	error = memsc_access(MEMSC_DEVICE, ACCESS_READ_WRITE);
 	if (error)
 		memsc_unconfined_reason =
 			error == -ENOENT ? MEMSC_TRAP_NO_MODULE : MEMSC_TRAP_NO_PERMISSION;
@@ -97,9 +105,14 @@ void memsc_route_init(char **envp)
 		memsc_config_fail("MEMSC_REQUIRE", "1", "MEMSC_DISABLE is set too");
 	if (memsc_config.disabled)
 		return;
+	/* Valgrind cannot run memsc_cpu_guess(), which is used only where affinity matters. */
+	if (memsc_under_valgrind())
+		memsc_halt(MEMSC_BOUNCE_TRACED);
+	else
+		memsc_affinity_init();
+	/* This judges the filters, which must know by then whether affinity matters. */
 	if (memsc_config.cpus)
 		place(memsc_config.cpus);
-	memsc_affinity_init();
 	if (memsc_config.require)
 		require_service(memsc_host_thread());
 	memsc_count_init();

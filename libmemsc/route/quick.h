@@ -11,7 +11,7 @@
 /*
  * The distance from the thread pointer to the thread's @backoff. It is zero
  * while the router must see every call: before it has started, while it counts
- * calls or defers sends, and while it has a descriptor to hide.
+ * calls, forwards or defers sends, and under the scheduler of --threads.
  */
 extern __attribute__((visibility("hidden"))) long memsc_quick_offset;
 

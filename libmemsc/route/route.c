@@ -9,7 +9,6 @@
 #include "count.h"
 #include "flight.h"
 #include "gate.h"
-#include "hide.h"
 #include "hooks.h"
 #include "policy.h"
 #include "quick.h"
@@ -189,10 +188,8 @@ static noinline bool route_hooked(struct memsc_thread *thread, long nr, const lo
 		memsc_count(thread, MEMSC_TRAP_NOT_TRANSPARENT);
 		return memsc_hook(thread, nr, args, result);
 	}
-	if (!memsc_hook(thread, nr, args, result))
-		return route_transparent(thread, nr, args, stop, result);
-	memsc_count(thread, MEMSC_BOUNCE_FILE);
-	return true;
+	return memsc_hook(thread, nr, args, result) ||
+	       route_transparent(thread, nr, args, stop, result);
 }
 
 __attribute__((hot)) bool memsc_route(struct memsc_thread *thread, long nr, const long args[6],
@@ -203,7 +200,6 @@ __attribute__((hot)) bool memsc_route(struct memsc_thread *thread, long nr, cons
 	if (thread->backoff < 0)
 		thread->backoff = 0;
 	if (memsc_unlikely((traits & (MEMSC_T_HOOK | MEMSC_T_COMMAND)) ||
-			   memsc_names_device(traits, args) ||
 			   (nr == __NR_close && (memsc_counts || memsc_deferring))))
 		return route_hooked(thread, nr, args, stop, result);
 	if (!(traits & MEMSC_T_TRANSPARENT))

@@ -48,7 +48,7 @@ struct memsc_thread {
 	enum memsc_mode mode;
 	unsigned int shard;
 	unsigned int holder; /* its number among those that defer sends */
-	bool uses_device;
+	bool forwards; /* it has a ring, or is to get another */
 	/* The calls in a row that no worker has fitted, and @until_review at the last. */
 	unsigned char misfits;
 	short last_misfit;

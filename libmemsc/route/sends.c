@@ -44,8 +44,7 @@ struct message {
 
 bool memsc_deferring;
 
-static void *trigger_pages, *outbox;
-static unsigned int trigger_position;
+static void *outbox;
 
 /* Holders are numbered as they appear. Those up to @last_revoked are void. */
 static unsigned int last_holder, last_revoked;
@@ -117,14 +116,12 @@ static unsigned int explain(int answer)
 }
 
 /*
- * Stores a new mapping's address, unless another thread has been first. A lock
+ * Stores a new outbox's address, unless another thread has been first. A lock
  * in place of this would stay held in a child that is forked meanwhile.
  */
-static bool publish(void **place, void *mapping)
+static bool replace_outbox(void *old, void *box)
 {
-	void *none = 0;
-
-	return __atomic_compare_exchange_n(place, &none, mapping, false, __ATOMIC_ACQ_REL,
+	return __atomic_compare_exchange_n(&outbox, &old, box, false, __ATOMIC_ACQ_REL,
 					   __ATOMIC_ACQUIRE);
 }
 
@@ -134,19 +131,6 @@ static void unmap(void *mapping, size_t size)
 		memsc_trap(__NR_munmap, mapping, size);
 		memsc_gate_leave();
 	}
-}
-
-static unsigned int map_trigger(void)
-{
-	unsigned int reason;
-	void *pages;
-
-	if (__atomic_load_n(&trigger_pages, __ATOMIC_ACQUIRE))
-		return 0;
-	reason = memsc_start_trigger(&pages);
-	if (!reason && !publish(&trigger_pages, pages))
-		unmap(pages, MEMSC_TRIGGER_PAGES * MEMSC_TRIGGER_PAGE_SIZE);
-	return reason;
 }
 
 /* The module maps the outbox when it is first asked. */
@@ -162,11 +146,16 @@ static unsigned int send_request(struct memsc_thread *thread, struct memsc_grant
 	if (thread->holder <= load(last_revoked))
 		thread->holder = __atomic_add_fetch(&last_holder, 1, __ATOMIC_RELAXED);
 	grant->holder = thread->holder;
-	answer = memsc_outbox_request(load(trigger_pages), &trigger_position, grant);
+	answer = memsc_device_grant(grant);
 	memsc_gate_leave();
 
 	box = (struct memsc_outbox *)(unsigned long)grant->outbox;
-	if (!first || !box || publish(&outbox, box))
+	/* A restored process has only zeros there. They stay, for threads that are reading them. */
+	if (!first && answer == -EINVAL) {
+		replace_outbox(box, 0);
+		return MEMSC_TRAP_DIRECT;
+	}
+	if (!first || !box || replace_outbox(0, box))
 		return explain(answer);
 	unmap(memsc_segment_of(box, grant->fd), MEMSC_SEGMENT_BYTES);
 	unmap(box, sizeof(*box));
@@ -183,7 +172,7 @@ static __attribute__((noinline)) unsigned int request(struct memsc_thread *threa
 		.flags = is_asked_for() ? MEMSC_GRANT_ALWAYS : 0,
 		.size = size,
 	};
-	unsigned int reason = map_trigger() ?: send_request(thread, &grant);
+	unsigned int reason = memsc_keep_device() ?: send_request(thread, &grant);
 
 	if (!reason)
 		set_deferring(true);
@@ -331,7 +320,7 @@ void memsc_sends_before(const struct memsc_thread *thread, long nr, const long a
 	}
 	/* The trigger pages go on working where /dev/memsc is out of reach. */
 	if (memsc_confines(nr) && !thread->suspended && memsc_config.sends != MEMSC_SENDS_DIRECT)
-		map_trigger();
+		memsc_keep_device();
 }
 
 void memsc_sends_revoke(void)

@@ -1,25 +1,16 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * Gives threads their rings and takes them away. The device is open while a
- * thread forwards, or for good once it may no longer be possible to open it.
- */
+/* Opens the device, gives threads their rings and takes them away. */
 #ifndef MEMSC_START_H
 #define MEMSC_START_H
 
 #include "device.h"
 #include "route.h"
 
-/* Allows the quick test, unless calls are counted, the device is in use or sends are deferred. */
+/* Allows the quick test, unless calls are counted, forwarded or deferred, or threads are scheduled. */
 memsc_hidden void memsc_update_quick_test(void);
 
-/* Whether the inherited filters allow the router's own calls. If not, the gate stays closed. */
-memsc_hidden bool memsc_filters_allow_start(void);
-
-/* Opens the device for good, because later it might be too late. */
-memsc_hidden void memsc_keep_device(void);
-
-/* Maps the trigger pages, and stores their address. Returns 0, or why it has not. */
-memsc_hidden unsigned int memsc_start_trigger(void **pages);
+/* Opens the device, which then stays open. Returns 0, or why it has not. */
+memsc_hidden unsigned int memsc_keep_device(void);
 
 /* Before the program starts: what would keep all its sends from being deferred, or 0. */
 memsc_hidden unsigned int memsc_sends_obstacle(void);
@@ -33,7 +24,7 @@ memsc_hidden void memsc_stop_ring(struct memsc_thread *thread);
 /* The same with signals blocked, for a thread that goes on to make another. */
 memsc_hidden void memsc_replace_ring(struct memsc_thread *thread);
 
-/* The same, but the workers and the descriptor go too, if nothing else needs them. */
+/* The same, but the workers go too, if nothing else needs them. */
 memsc_hidden void memsc_stop_forwarding(struct memsc_thread *thread);
 
 /*
@@ -41,11 +32,6 @@ memsc_hidden void memsc_stop_forwarding(struct memsc_thread *thread);
  * inside the gate.
  */
 memsc_hidden void memsc_retire_workers(void);
-
-static inline bool memsc_device_is_open(void)
-{
-	return __atomic_load_n(&memsc_device_fd, __ATOMIC_RELAXED) >= 0;
-}
 
 /* True in a forked child whose thread still describes the parent's ring. */
 static inline bool memsc_ring_inherited(const struct memsc_thread *thread)

@@ -2,9 +2,7 @@
 #include "status.h"
 
 #include <linux/fcntl.h>
-#include <linux/prctl.h>
 
-#include "filter.h"
 #include "text.h"
 
 /* The caller may be on a signal stack, so the file is read in pieces. */
@@ -23,15 +21,9 @@ static unsigned long parse_hex(const char *at)
 /* True after the last line that matters. */
 static bool parse_line(const char *line, struct memsc_status *status)
 {
-	const char *tracer = memsc_after(line, "TracerPid:");
-	const char *threads = memsc_after(line, "Threads:");
 	const char *caught = memsc_after(line, "SigCgt:");
 	const char *seccomp = memsc_after(line, "Seccomp:");
 
-	if (tracer)
-		status->traced = parse_hex(tracer);
-	if (threads)
-		status->alone = parse_hex(threads) == 1;
 	if (caught)
 		status->caught = parse_hex(caught);
 	if (seccomp)
@@ -39,7 +31,7 @@ static bool parse_line(const char *line, struct memsc_status *status)
 	return seccomp;
 }
 
-static bool parse_file(long fd, struct memsc_status *status)
+static void parse_file(long fd, struct memsc_status *status)
 {
 	char piece[PIECE_SIZE], line[LINE_SIZE];
 	struct memsc_text text = { line, line + sizeof(line) - 1 };
@@ -55,27 +47,20 @@ static bool parse_file(long fd, struct memsc_status *status)
 			*text.at = '\0';
 			text.at = line;
 			if (parse_line(line, status))
-				return true;
+				return;
 		}
 	}
-	return false;
 }
 
-/* Reading a file comes first because filters that kill for prctl are common. Only a filter fails it. */
 void memsc_status_read(struct memsc_status *status)
 {
 	long fd =
 		memsc_trap(__NR_openat, AT_FDCWD, "/proc/thread-self/status", O_RDONLY | O_CLOEXEC);
-	bool complete = false;
 
-	status->traced = false;
-	status->alone = false;
+	status->filtered = true;
 	status->caught = ~0UL;
 	if (fd >= 0) {
-		complete = parse_file(fd, status);
+		parse_file(fd, status);
 		memsc_trap(__NR_close, fd);
 	}
-	if (!complete)
-		status->filtered =
-			memsc_filter_present() || memsc_trap(__NR_prctl, PR_GET_SECCOMP) != 0;
 }

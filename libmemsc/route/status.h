@@ -1,14 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* What the router must know about a thread before it touches the device. */
+/* What /proc says of the calling thread. */
 #ifndef MEMSC_STATUS_H
 #define MEMSC_STATUS_H
 
 #include "arch.h"
 
 struct memsc_status {
-	bool filtered; /* by seccomp */
-	bool traced;
-	bool alone; /* it is known to be its process's only thread */
+	bool filtered; /* it may have a seccomp filter */
 	unsigned long caught; /* bit n: signal n + 1 may have a handler */
 };
 

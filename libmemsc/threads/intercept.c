@@ -6,9 +6,9 @@
 
 #include "binding.h"
 #include "births.h"
+#include "calls.h"
 #include "count.h"
 #include "critical.h"
-#include "hide.h"
 #include "hooks.h"
 #include "identity.h"
 #include "masks.h"
@@ -132,7 +132,6 @@ static bool hook(const struct memsc_syscall *call, long *result)
 	unsigned int traits = memsc_traits(call->nr);
 
 	if (memsc_likely(!(traits & (MEMSC_T_HOOK | MEMSC_T_COMMAND)) &&
-			 !memsc_names_device(traits, call->args) &&
 			 !(call->nr == __NR_close && memsc_counts)))
 		return false;
 	if (!memsc_hook(this_thread(), call->nr, call->args, result))

@@ -142,7 +142,7 @@ static void try_to_start(void)
 		return;
 	memsc_route_before_clone(this_thread(), CLONE_THREAD);
 	if (libc.threads_minus_1 != 1 || this_thread()->suspended || memsc_halted() ||
-	    peek(memsc_device_fd) < 0 || memsc_filter_present() || !memsc_gate_enter())
+	    !memsc_device_is_open() || memsc_filter_present() || !memsc_gate_enter())
 		return;
 	epoch = memsc_epoch_begin();
 	if (epoch && epoch != memsc_scheduler.epoch)

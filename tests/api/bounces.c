@@ -213,7 +213,7 @@ TEST(a_busy_ring_that_loses_its_doorbell_fails_new_calls_and_ends_the_old)
 	long result;
 
 	EXPECT_EQ(getppid(), ASYNC(getppid));
-	filter_call(SYS_ioctl, SECCOMP_RET_ERRNO | EDOM, SECCOMP_RET_ALLOW);
+	filter_call(SYS_msync, SECCOMP_RET_ERRNO | EDOM, SECCOMP_RET_ALLOW);
 	do {
 		usleep(50000);
 		result = CALL(getppid);
@@ -223,18 +223,23 @@ TEST(a_busy_ring_that_loses_its_doorbell_fails_new_calls_and_ends_the_old)
 	EXPECT_EQ(1, memsc_retval(old));
 }
 
-TEST(a_filter_that_answers_enotty_is_not_taken_for_a_closed_device)
+TEST(the_library_holds_no_descriptor_of_the_device)
 {
 	struct stat device;
 
 	MUST(stat("/dev/memsc", &device));
 	EXPECT_EQ(MEMSC_BACKEND_KMOD, memsc_get_backend());
-	filter_call(SYS_ioctl, SECCOMP_RET_ERRNO | ENOTTY, SECCOMP_RET_ALLOW);
-	EXPECT_EQ(-ENOTTY, memsc_reserve(1000));
-	EXPECT_EQ(1, count_copies(&device));
+	EXPECT_EQ(0, count_copies(&device));
 }
 
-TEST(a_program_may_close_the_devices_descriptor)
+TEST(under_a_filter_that_kills_for_msync_the_module_is_not_used)
+{
+	filter_call(SYS_msync, SECCOMP_RET_KILL_PROCESS, SECCOMP_RET_ALLOW);
+	EXPECT_EQ(getppid(), CALL(getppid));
+	EXPECT_NE(MEMSC_BACKEND_KMOD, memsc_get_backend());
+}
+
+TEST(a_program_may_close_every_descriptor)
 {
 	EXPECT_EQ(getppid(), CALL(getppid));
 	MUST(close_range(3, ~0U, 0));

@@ -55,6 +55,9 @@ class Threads(unittest.TestCase):
     def test_a_confined_process_keeps_the_device_when_it_drops_root(self):
         self.check("drops_root_when_confined")
 
+    def test_the_device_is_opened_before_a_second_thread_could_notice(self):
+        self.check("opens_no_device_once_it_has_threads")
+
     def test_spin_cpus_are_followed_like_isolated_ones(self):
         self.check("moves_itself", "--spin-cpus", " 0\r\n", variables={})
 

@@ -10,6 +10,7 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
+#include "usual_calls.h"
 #include "way.h"
 
 #define FETCH(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
@@ -32,7 +33,7 @@ static inline long filter_one(unsigned int nr, unsigned int action, unsigned int
 }
 
 /* Kills for every other call, and for another architecture's. */
-static inline void allow_only(const unsigned int *calls, size_t count)
+static inline void allow_only(const int *calls, size_t count)
 {
 	struct sock_filter code[BPF_MAXINSNS] = {
 		FETCH(arch),
@@ -58,26 +59,6 @@ static inline void allow_only(const unsigned int *calls, size_t count)
 static inline void confine_like_a_service(void)
 {
 	/* clang-format off */
-	static const unsigned int calls[] = {
-		SYS_brk, SYS_chdir, SYS_clock_gettime, SYS_clock_nanosleep, SYS_clone, SYS_clone3,
-		SYS_close, SYS_dup, SYS_dup3, SYS_eventfd2, SYS_execve, SYS_exit, SYS_exit_group,
-		SYS_faccessat, SYS_faccessat2, SYS_fcntl, SYS_fstat, SYS_ftruncate, SYS_futex,
-		SYS_getcwd, SYS_getdents64, SYS_getegid, SYS_geteuid, SYS_getgid, SYS_getpgid,
-		SYS_getpid, SYS_getppid, SYS_getrandom, SYS_getsockopt, SYS_gettid, SYS_getuid,
-		SYS_ioctl, SYS_kill, SYS_lseek, SYS_madvise, SYS_memfd_create, SYS_mmap,
-		SYS_mprotect, SYS_munmap, SYS_nanosleep, SYS_newfstatat, SYS_openat, SYS_pipe2,
-		SYS_ppoll, SYS_prctl, SYS_pread64, SYS_prlimit64, SYS_pwrite64, SYS_read,
-		SYS_readlinkat, SYS_readv, SYS_restart_syscall, SYS_rseq, SYS_rt_sigaction,
-		SYS_rt_sigprocmask, SYS_rt_sigreturn, SYS_rt_sigtimedwait, SYS_sched_getaffinity,
-		SYS_sched_yield, SYS_set_robust_list, SYS_set_tid_address, SYS_socket, SYS_statfs,
-		SYS_statx, SYS_tgkill, SYS_uname, SYS_unlinkat, SYS_wait4, SYS_waitid, SYS_write,
-		SYS_writev, SYS_close_range, SYS_fadvise64, SYS_fchmod, SYS_fstatfs, SYS_getxattr,
-		SYS_mkdirat, SYS_fchmodat, SYS_shmat, SYS_shmctl, SYS_shmget,
-#ifdef __x86_64__
-		SYS_access, SYS_arch_prctl, SYS_chmod, SYS_dup2, SYS_fork, SYS_getpgrp, SYS_lstat,
-		SYS_mkdir, SYS_open, SYS_poll, SYS_readlink, SYS_rmdir, SYS_stat, SYS_unlink,
-#endif
-	};
 	struct sock_filter families[] = {
 		FETCH(nr), UNLESS(JEQ, SYS_socket, 2),
 		FETCH(args[0]), UNLESS(JEQ, AF_UNIX, 1),
@@ -100,7 +81,7 @@ static inline void confine_like_a_service(void)
 	install(families, ARRAY_SIZE(families), 0);
 	install(writable_code, ARRAY_SIZE(writable_code), 0);
 	install(setuid_files, ARRAY_SIZE(setuid_files), 0);
-	allow_only(calls, ARRAY_SIZE(calls));
+	allow_only(usual_calls, ARRAY_SIZE(usual_calls));
 }
 
 #endif

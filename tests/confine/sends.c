@@ -79,9 +79,9 @@ TEST_F(restricted, a_filter_that_denies_the_ioctl_denies_the_trigger)
 	unsigned int position = 0;
 
 	deny_by_argument(SYS_ioctl, 1, TIOCSTI);
-	EXPECT_EQ(MEMSC_BOUNCE_FILE, memsc_outbox_request(pages, &position, &no_socket));
+	EXPECT_EQ(MEMSC_BOUNCE_FILE, memsc_trigger_grant(pages, &position, &no_socket));
 	deny_by_argument(SYS_ioctl, 1, MEMSC_IOC_GRANT);
-	EXPECT_EQ(MEMSC_BOUNCE_SECCOMP, memsc_outbox_request(pages, &position, &no_socket));
+	EXPECT_EQ(MEMSC_BOUNCE_SECCOMP, memsc_trigger_grant(pages, &position, &no_socket));
 }
 
 static void be_traced(void)

@@ -394,7 +394,7 @@ static bool grant(unsigned int nth, unsigned int by_trigger)
 	request.fd = STREAM->fd;
 	arm(gettid(), nth);
 	do
-		result = by_trigger ? memsc_outbox_request(pages, &position, &request) :
+		result = by_trigger ? memsc_trigger_grant(pages, &position, &request) :
 				      stream_ask(STREAM);
 	while (result == MEMSC_BOUNCE_CROWDED);
 	failed = disarm(gettid());

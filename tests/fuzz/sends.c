@@ -49,7 +49,7 @@ static void ask(int fd)
 		.size = any_size(),
 	};
 	long result = one_in(2) ? device_ioctl(MEMSC_IOC_GRANT, &grant) :
-				  memsc_outbox_request(trigger, &position, &grant);
+				  memsc_trigger_grant(trigger, &position, &grant);
 
 	REQUIRE((result >= 0 && result < MEMSC_BOUNCE_LIMIT) || result == -EBUSY,
 		"a request for a channel gave %ld", result);

@@ -2,7 +2,6 @@
 /* Requests for channels, by ioctl and by the trigger pages, and an outbox that is misused. */
 #include <linux/net_tstamp.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 
 #include "seeded.h"
 #include "sends.h"
@@ -178,36 +177,18 @@ TEST_F(requests, buffers_are_mapped_as_needed_and_not_past_a_later_limit)
 
 TEST_F(requests, only_a_segment_of_a_mapped_outbox_has_pages)
 {
-	char *buffer, *segment, *forged;
+	char *buffer, *segment;
 	int ends[2];
 
 	REQUIRE(!pipe(ends));
 	stream_queue(STREAM, SOME);
 	segment = memsc_segment_of(stream_outbox, STREAM->fd);
 	buffer = stream_buffer(STREAM);
-	forged = mmap(NULL, MEMSC_SEGMENT_BYTES, PROT_READ, MAP_SHARED, stream_device,
-		      MEMSC_OUTBOX_OFFSET + PAGE);
-	REQUIRE(forged != MAP_FAILED);
-	EXPECT_EQ(-1, write(ends[1], forged, 1));
 	EXPECT_EQ(1, write(ends[1], buffer, 1));
 	EXPECT_EQ(-1, munmap(segment, PAGE));
 	REQUIRE(!munmap(stream_outbox, sizeof(*stream_outbox)));
 	EXPECT_EQ(-1, write(ends[1], buffer, 1));
 	EXPECT_TRUE(stream_arrives(STREAM));
-}
-
-TEST_F(requests, another_device_node_adds_no_segment)
-{
-	struct stream far;
-	struct stat device;
-
-	stream_queue(STREAM, SOME);
-	connect_as(&far, 10 * MEMSC_SEGMENT_CHANNELS);
-	REQUIRE(!fstat(stream_device, &device) &&
-		!mknod("/dev/memsc-twin", S_IFCHR | 0600, device.st_rdev));
-	stream_device = open("/dev/memsc-twin", O_RDWR);
-	REQUIRE(!unlink("/dev/memsc-twin") && stream_device >= 0);
-	EXPECT_EQ(-EINVAL, stream_ask(&far));
 }
 
 TEST_F(requests, the_mappings_cannot_be_split_moved_or_made_otherwise)
@@ -238,7 +219,7 @@ static bool triggers(const char *pages, unsigned int *position)
 	int result;
 
 	grant->holder = ++holder;
-	while ((result = memsc_outbox_request(pages, position, grant)) == MEMSC_BOUNCE_CROWDED)
+	while ((result = memsc_trigger_grant(pages, position, grant)) == MEMSC_BOUNCE_CROWDED)
 		usleep(1000);
 	stream_outbox = (void *)grant->outbox;
 	return !result && LOAD(CHANNEL->holder) == holder;
@@ -251,7 +232,7 @@ TEST_F(requests, the_trigger_needs_no_descriptor_and_never_runs_out)
 	close(stream_device);
 	for (int i = 0; i < 3 * MEMSC_TRIGGER_PAGES + 1; i++)
 		ASSERT_TRUE(TRIGGERS());
-	EXPECT_EQ(-EFAULT, memsc_outbox_request(self->pages, &self->position, NULL));
+	EXPECT_EQ(-EFAULT, memsc_trigger_grant(self->pages, &self->position, NULL));
 }
 
 TEST_F(requests, the_trigger_works_on_both_sides_of_a_fork)

@@ -8,7 +8,7 @@ TEST(an_unconfined_thread_touches_neither_device_nor_ring)
 	start_counting();
 	make_calls(20000);
 	EXPECT_EQ(20000, counted(MEMSC_TRAP_UNCONFINED));
-	EXPECT_FALSE(device_is_open());
+	EXPECT_EQ(0, trigger_pages());
 	EXPECT_EQ(1, count_threads());
 }
 

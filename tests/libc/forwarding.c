@@ -344,61 +344,63 @@ TEST(unshare_never_meets_a_worker_that_is_still_exiting)
 	EXPECT_EQ(rounds, counted(MEMSC_FORWARDED));
 }
 
-TEST(the_device_is_opened_again_if_closed_behind_the_routers_back)
+TEST(the_trigger_pages_are_mapped_again_if_unmapped_behind_the_routers_back)
 {
 	make_calls(1);
+	unmap_trigger_pages(trigger_pages());
 	retire_workers();
-	ASSERT_EQ(0, memsc_trap(SYS_close, DEVICE_FD));
 	start_counting();
 	make_calls(10);
 	EXPECT_EQ(10, counted(MEMSC_FORWARDED));
-	EXPECT_TRUE(device_is_open());
+	EXPECT_NE(0, trigger_pages());
 }
 
-TEST(calls_run_once_when_the_device_is_lost_for_good)
-{
-	int fd = memfd_create("file", 0);
-
-	ASSERT_EQ(0, chroot("/tmp"));
-	ASSERT_EQ(0, unshare(CLONE_VM));
-	ASSERT_EQ(0, memsc_trap(SYS_close, DEVICE_FD));
-	start_counting();
-	for (int i = 0; i < 10; i++)
-		ASSERT_EQ(1, write(fd, "x", 1));
-	EXPECT_EQ(10, fell_back());
-	EXPECT_EQ(10, lseek(fd, 0, SEEK_END));
-}
-
-/* Either errno otherwise says that the program has closed or replaced the device. */
-static int descriptors_after_unseen_filter(int error)
+static void filter_unseen(int nr, int error)
 {
 	struct sock_filter code[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ioctl, 0, 1),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, nr, 0, 1),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
 	struct sock_fprog filter = { sizeof(code) / sizeof(*code), code };
-	int count = 0;
 
-	make_calls(1);
-	retire_workers();
 	if (memsc_trap(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter))
 		abort();
-	make_calls(1000);
-	for (int fd = DEVICE_FD - 50; fd < DEVICE_FD + 50; fd++)
-		count += memsc_trap(SYS_fcntl, fd, F_GETFD) >= 0;
-	return count;
 }
 
-TEST(an_unseen_filter_that_answers_enotty_costs_no_descriptors)
+/* Makes 1000 calls behind such a filter, and returns by how much they have grown the process. */
+static long growth_behind(int nr, int error)
 {
-	EXPECT_EQ(1, descriptors_after_unseen_filter(ENOTTY));
+	int fd = memfd_create("file", 0);
+	long before;
+
+	retire_workers();
+	filter_unseen(nr, error);
+	before = field_of("/proc/self/status", "VmSize:");
+	start_counting();
+	for (int i = 0; i < 1000; i++)
+		if (write(fd, "x", 1) != 1)
+			abort();
+	if (fell_back() != 1000 || lseek(fd, 0, SEEK_END) != 1000)
+		abort();
+	return field_of("/proc/self/status", "VmSize:") - before;
 }
 
-TEST(an_unseen_filter_that_answers_ebadf_costs_no_descriptors)
+TEST(calls_trap_once_behind_an_unseen_filter_that_denies_the_ioctls)
 {
-	EXPECT_EQ(1, descriptors_after_unseen_filter(EBADF));
+	EXPECT_GE(0, growth_behind(SYS_ioctl, EPERM));
+}
+
+/* Either otherwise says that the trigger pages are gone. */
+TEST(an_unseen_filter_that_fakes_msyncs_success_costs_no_memory)
+{
+	EXPECT_GE(0, growth_behind(SYS_msync, 0));
+}
+
+TEST(an_unseen_filter_that_fails_msync_with_enomem_costs_no_memory)
+{
+	EXPECT_GE(0, growth_behind(SYS_msync, ENOMEM));
 }
 
 static void forbid_threads(void)

@@ -16,8 +16,6 @@
 
 #include "stats.h"
 
-#define DEVICE_FD 1023
-
 static const struct memsc_stats *stats;
 static __u64 counted_before[MEMSC_OUTCOMES];
 
@@ -81,7 +79,6 @@ static inline void make_calls(int count)
 		getppid();
 }
 
-/* Asks the kernel, since the router would deny it. */
 static inline void keep_to_cpu(int cpu)
 {
 	cpu_set_t set;
@@ -90,11 +87,6 @@ static inline void keep_to_cpu(int cpu)
 	CPU_SET(cpu, &set);
 	if (sched_setaffinity(0, sizeof(set), &set))
 		abort();
-}
-
-static inline bool device_is_open(void)
-{
-	return memsc_trap(SYS_fcntl, DEVICE_FD, F_GETFD) >= 0;
 }
 
 /* Reads a file without the router, into a buffer that the next call reuses. */
@@ -107,6 +99,26 @@ static inline const char *peek(const char *path)
 	memsc_trap(SYS_close, fd);
 	text[size > 0 ? size : 0] = '\0';
 	return text;
+}
+
+/* 0 if they are not mapped. */
+static inline unsigned long trigger_pages(void)
+{
+	char line[512];
+	unsigned long address = 0;
+	FILE *maps = fopen("/proc/self/maps", "r");
+
+	while (fgets(line, sizeof(line), maps))
+		if (strstr(line, MEMSC_DEVICE ":trigger"))
+			address = strtoul(line, NULL, 16);
+	fclose(maps);
+	return address;
+}
+
+static inline void unmap_trigger_pages(unsigned long address)
+{
+	if (memsc_trap(SYS_munmap, address, MEMSC_TRIGGER_PAGES * MEMSC_TRIGGER_PAGE_SIZE))
+		abort();
 }
 
 static inline long field_of(const char *path, const char *name)

@@ -471,8 +471,12 @@ TEST_F(threads, the_children_of_one_that_may_have_changed_its_label_are_ordinary
 
 TEST_F(threads, without_the_device_they_are_ordinary)
 {
-	ASSERT_EQ(0, chroot("/tmp"));
-	memsc_trap(SYS_close, DEVICE_FD);
+	unsigned long pages = trigger_pages();
+
+	/* The router would prepare for one that it saw. */
+	ASSERT_EQ(0, memsc_trap(SYS_chroot, "/tmp"));
+	if (pages)
+		unmap_trigger_pages(pages);
 	EXPECT_LT(join(start(bounce_bytes, (void *)1)), FIRST_VIRTUAL_TID);
 }
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Descriptors: their numbers, their locks, and what travels with them. */
+#include <poll.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
@@ -10,6 +11,7 @@
 #include "diff_blockers.h"
 
 #define CLOSE_RANGE_UNSHARE (1U << 1)
+#define NUMBERS 1024
 
 SCENARIO(each_new_descriptor_gets_the_lowest_number)
 {
@@ -32,33 +34,56 @@ SCENARIO(each_new_descriptor_gets_the_lowest_number)
 
 SCENARIO(no_number_is_open_that_the_program_did_not_open)
 {
-	struct stat status;
-	int answers = 0;
+	struct pollfd polled[NUMBERS];
+	int listed = 0;
+	DIR *list;
 
 	prove_forwarding();
-	for (int fd = 3; fd < PAST_THE_DEVICE; fd = next_fd(fd)) {
-		answers += fstat(fd, &status) != -1 || errno != EBADF;
-		answers += fcntl(fd, F_GETFD) != -1 || errno != EBADF;
-		answers += close(fd) != -1 || errno != EBADF;
-	}
-	SHOW(answers);
-	SHOW(dup2(1023, 5));
-	SHOW(sendfile(1, 1023, NULL, 1));
-	SHOW(openat(1023, "relative", O_RDONLY));
-	SHOW(openat(1023, "/", O_RDONLY));
+	for (int fd = 0; fd < NUMBERS; fd++)
+		polled[fd] = (struct pollfd){ .fd = fd };
+	MUST(poll(polled, NUMBERS, 0));
+	for (int fd = 3; fd < NUMBERS; fd++)
+		if (polled[fd].revents != POLLNVAL)
+			say("%d is open", fd);
+	list = opendir("/proc/self/fd");
+	ASSURE(list);
+	while (readdir(list))
+		listed++;
+	SHOW(listed);
 	prove_forwarding();
+}
+
+/* A child starts without a ring, and unshare() leaves a ring without workers. */
+SCENARIO(forwarding_starts_and_goes_on_in_a_full_table)
+{
+	struct rlimit limit = { 64, 64 };
+	int last = 0;
+	pid_t child;
+
+	prove_forwarding();
+	MUST(setrlimit(RLIMIT_NOFILE, &limit));
+	MUST(memsc_trap(__NR_close_range, 3, ~0U, 0));
+	for (int fd; (fd = dup(0)) >= 0;)
+		last = fd;
+	SHOW(last);
+	IN_CHILD(child) {
+		SHOW(dup(0));
+		MUST(unshare(CLONE_FS));
+		SHOW(dup(0));
+		MUST(close(last) | close(last - 1));
+		prove_forwarding();
+	}
+	show_end(child);
 }
 
 static void close_by_number(void)
 {
-	for (int fd = 3; fd < PAST_THE_DEVICE; fd = next_fd(fd))
+	for (int fd = 3; fd < NUMBERS + 2; fd++)
 		close(fd);
 }
 
 static void close_by_range(void)
 {
-	SHOW(syscall(SYS_close_range, 1023, 1023, 1U << 30));
-	SHOW(syscall(SYS_close_range, 1023, 1023, 0));
 	SHOW(syscall(SYS_close_range, 3, ~0U, 0));
 }
 
@@ -67,23 +92,35 @@ static void close_unshared(void)
 	SHOW(syscall(SYS_close_range, 3, ~0U, CLOSE_RANGE_UNSHARE));
 }
 
+/* As glibc's closefrom() does without close_range, until it finds nothing. */
 static void close_by_listing(void)
 {
-	DIR *list = opendir("/proc/self/fd");
-	struct dirent *entry;
+	for (bool found = true; found;) {
+		DIR *list = opendir("/proc/self/fd");
+		struct dirent *entry;
 
-	ASSURE(list);
-	while ((entry = readdir(list)))
-		if (atoi(entry->d_name) > 2 && atoi(entry->d_name) != dirfd(list))
-			close(atoi(entry->d_name));
-	closedir(list);
+		ASSURE(list);
+		found = false;
+		while ((entry = readdir(list))) {
+			if (atoi(entry->d_name) > 2 && atoi(entry->d_name) != dirfd(list)) {
+				close(atoi(entry->d_name));
+				found = true;
+			}
+		}
+		closedir(list);
+	}
+}
+
+static void close_past_the_library(void)
+{
+	SHOW(memsc_trap(__NR_close_range, 3, ~0U, 0));
 }
 
 /* Without root, the device could not be opened again. */
 SCENARIO(forwarding_survives_closing_every_descriptor)
 {
 	static void (*const ways[])(void) = { close_by_number, close_by_range, close_unshared,
-					      close_by_listing };
+					      close_by_listing, close_past_the_library };
 	struct rlimit limit = { 2048, 2048 };
 	pid_t child;
 
@@ -101,22 +138,6 @@ SCENARIO(forwarding_survives_closing_every_descriptor)
 			prove_forwarding();
 		show_end(child);
 	}
-}
-
-SCENARIO(the_program_may_ask_for_any_number)
-{
-	int fd = create("file");
-	pid_t child;
-
-	prove_forwarding();
-	for (int wanted = 1023; wanted > 1019; wanted--) {
-		SHOW(wanted % 2 ? dup2(fd, wanted) : fcntl(fd, F_DUPFD, wanted));
-		SHOW(write(wanted, "x", 1));
-		IN_CHILD(child)
-			prove_forwarding();
-		show_end(child);
-	}
-	SHOW(lseek(fd, 0, SEEK_CUR));
 }
 
 static void show_locks_from_outside(void)

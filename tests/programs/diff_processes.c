@@ -9,9 +9,11 @@
 
 #include "diff_blockers.h"
 
+#define LOW_NUMBERS 13
+
 static void show_open_descriptors(void)
 {
-	for (int fd = 0; fd < PAST_THE_DEVICE; fd = next_fd(fd))
+	for (int fd = 0; fd < LOW_NUMBERS; fd++)
 		if (fcntl(fd, F_GETFD) >= 0)
 			say("%d is open", fd);
 }
@@ -109,7 +111,7 @@ SCENARIO(a_vfork_child_changes_only_its_own_descriptors)
 	child = vfork();
 	if (!child) {
 		written = write(fd, "child", 5);
-		dup2(fd, 1023);
+		dup2(fd, 10);
 		close(fd);
 		signal(SIGUSR1, SIG_DFL);
 		exec_sequel("then_list_descriptors");
@@ -134,7 +136,7 @@ SCENARIO(posix_spawn_applies_its_actions_to_the_child)
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, fd, 9);
 	posix_spawn_file_actions_addclose(&actions, fd);
-	posix_spawn_file_actions_addopen(&actions, 1023, "new", O_WRONLY | O_CREAT, 0600);
+	posix_spawn_file_actions_addopen(&actions, 10, "new", O_WRONLY | O_CREAT, 0600);
 	/* A line about this would race with the child's. */
 	ASSURE(!posix_spawn(&child, program, &actions, NULL, argv, environ));
 	show_end(child);
@@ -236,7 +238,7 @@ SCENARIO(a_daemon_detaches_and_carries_on)
 		/* The parent exits with its workers, and so closes this end. */
 		close(go[1]);
 		MUST(read(go[0], bytes, 1));
-		for (int fd = done[1] + 1; fd < PAST_THE_DEVICE; fd = next_fd(fd))
+		for (int fd = done[1] + 1; fd < LOW_NUMBERS; fd++)
 			close(fd);
 		prove_forwarding();
 		ASSURE(getcwd(bytes, sizeof(bytes)));

@@ -119,14 +119,6 @@ static inline int create(const char *path)
 	return MUST(open(path, O_RDWR | O_CREAT | O_TRUNC, 0666));
 }
 
-/* Steps through the low descriptors, and then those around the device's. */
-static inline int next_fd(int fd)
-{
-	return fd == 12 ? 1020 : fd + 1;
-}
-
-#define PAST_THE_DEVICE 1027
-
 /* The kernel counts each read under the thread that ran it. */
 static inline int open_own_counters(void)
 {

@@ -10,6 +10,7 @@
 #include <sys/resource.h>
 
 #include "diff_tcp.h"
+#include "usual_calls.h"
 
 #define FETCH(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
 #define UNLESS_EQUAL(value, skip) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, skip)
@@ -224,27 +225,9 @@ static void filter_argument(enum installing how, int nr, int index, unsigned int
 	install(how, code, COUNT(code));
 }
 
-/* A part of both Docker's default profile and systemd's @system-service. */
 static void allow_usual_calls(unsigned int others)
 {
-	/* clang-format off */
-	static const int calls[] = {
-		SYS_accept, SYS_bind, SYS_brk, SYS_clock_gettime, SYS_clock_nanosleep, SYS_clone,
-		SYS_close, SYS_connect, SYS_execve, SYS_exit, SYS_exit_group, SYS_faccessat,
-		SYS_fcntl, SYS_fstat, SYS_futex, SYS_getcwd, SYS_getpid, SYS_getrandom,
-		SYS_getsockname, SYS_getsockopt, SYS_gettid, SYS_ioctl, SYS_listen, SYS_lseek,
-		SYS_madvise, SYS_mmap, SYS_mprotect, SYS_munmap, SYS_nanosleep, SYS_newfstatat,
-		SYS_openat, SYS_ppoll, SYS_prctl, SYS_pread64, SYS_prlimit64, SYS_read,
-		SYS_readlinkat, SYS_rseq, SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_rt_sigreturn,
-		SYS_sched_getaffinity, SYS_sched_yield, SYS_sendmsg, SYS_sendto, SYS_set_robust_list,
-		SYS_set_tid_address, SYS_setsockopt, SYS_socket, SYS_wait4, SYS_write, SYS_writev,
-#ifdef __x86_64__
-		SYS_access, SYS_arch_prctl, SYS_fork, SYS_open, SYS_poll, SYS_readlink, SYS_stat,
-#endif
-	};
-	/* clang-format on */
-
-	filter_calls(BY_PRCTL, calls, COUNT(calls), SECCOMP_RET_ALLOW, others);
+	filter_calls(BY_PRCTL, usual_calls, COUNT(usual_calls), SECCOMP_RET_ALLOW, others);
 }
 
 static void exec_server(void)
@@ -378,10 +361,9 @@ static void kill_for(int nr)
 
 IN_ROUNDS(a_later_filter_kills_for_one_of_the_routers_calls)
 {
-	static const int calls[] = {
-		SYS_getsockopt, SYS_clock_gettime, SYS_mmap, SYS_ioctl,
-		SYS_openat,	SYS_close,	   SYS_read, SYS_rt_sigprocmask
-	};
+	static const int calls[] = { SYS_getsockopt, SYS_clock_gettime,	 SYS_mmap,
+				     SYS_ioctl,	     SYS_openat,	 SYS_close,
+				     SYS_read,	     SYS_rt_sigprocmask, SYS_msync };
 
 	for (size_t i = 0; i < COUNT(calls); i++)
 		send_behind(kill_for, calls[i]);

@@ -13,6 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/inotify.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -74,7 +75,7 @@ static bool has_descriptor(void)
 	return found;
 }
 
-/* The trigger pages, which a change of user leaves, are read-only. */
+/* The trigger pages, which stay, are read-only. */
 static bool has_ring(void)
 {
 	char *lines = (char *)contents("/proc/self/maps");
@@ -235,6 +236,20 @@ static void *do_nothing(void *unused)
 	return unused;
 }
 
+/* For a moment that would take the lowest free number from the other threads. */
+static void opens_no_device_once_it_has_threads(void)
+{
+	int events = inotify_init1(IN_NONBLOCK);
+	struct inotify_event event;
+	pthread_t thread;
+
+	CHECK(!pthread_create(&thread, NULL, do_nothing, NULL) && !pthread_join(thread, NULL));
+	CHECK(inotify_add_watch(events, "/dev/memsc", IN_OPEN) >= 0);
+	by_libc(only(isolated));
+	expect_forwarding();
+	CHECK(read(events, &event, sizeof(event)) < 0);
+}
+
 static void ignore(int signal __attribute__((unused)))
 {
 }
@@ -270,6 +285,7 @@ int main(int argc, char **argv)
 		SCENARIO(is_moved_by_a_sibling),
 		SCENARIO(starts_a_confined_thread),
 		SCENARIO(drops_root_when_confined),
+		SCENARIO(opens_no_device_once_it_has_threads),
 	};
 
 	CHECK(argc == 4);

@@ -9,6 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "../../libmemsc/ring/device.h"
 #include "../../libmemsc/ring/outbox.h"
 
 #define STREAM_HOLDER 7

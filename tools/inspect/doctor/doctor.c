@@ -44,15 +44,12 @@ unsigned int subject_mappings(const struct subject *subject)
 	unsigned int found = 0;
 
 	while ((line = strsep(&rest, "\n"))) {
-		unsigned long offset;
-
-		if (!strstr(line, " " MEMSC_DEVICE))
-			continue;
-		offset = strtoul(strchr(line, ' ') + strlen(" rw-s "), NULL, 16);
-		if (offset >= MEMSC_OUTBOX_OFFSET)
+		if (strstr(line, " " MEMSC_DEVICE ":trigger"))
+			found |= MAPS_TRIGGER;
+		else if (strstr(line, " " MEMSC_DEVICE ":outbox"))
 			found |= MAPS_OUTBOX;
-		else
-			found |= offset ? MAPS_RING : MAPS_TRIGGER;
+		else if (strstr(line, " " MEMSC_DEVICE))
+			found |= MAPS_RING;
 	}
 	free(maps);
 	return found;
