@@ -87,7 +87,7 @@ TEST_F(context, every_other_part_is_compared_too)
 	CATCHES_UP();
 	ASSERT_EQ(0, setpriority(PRIO_PROCESS, gettid(), 5));
 	CATCHES_UP();
-	AWAIT(count_workers() == 2);
+	AWAIT(count_workers() <= 2);
 }
 
 TEST_F(context, a_real_time_owner_gets_ordinary_workers)

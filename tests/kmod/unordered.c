@@ -35,8 +35,11 @@ TEST_F(unordered, a_completion_is_announced_in_the_map_and_on_the_eventfd)
 TEST_F(unordered, the_pool_grows_to_its_cap_and_shrinks_again)
 {
 	unsigned int slots[7];
+	char byte;
 
 	set_parameter(max_workers, 8);
+	/* This holds no worker, but keeps the last two from leaving. */
+	raw_post_async(RING, CALL(read, self->pipe[0], PTR(&byte), 1));
 	/* One by one, since a backlog would give places to runners, which might get no call. */
 	for (int i = 0; i < (int)ARRAY_SIZE(slots); i++) {
 		slots[i] = raw_post_async(RING, CALL(nanosleep, PTR(&for_ever)));
