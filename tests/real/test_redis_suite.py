@@ -42,7 +42,8 @@ class Unit(Case):
         options = ["--single", unit, "--clients", "1", "--durable", "--no-latency"]
         command = ["env", "TERM=dumb", *TCL, "tests/test_helper.tcl", *options]
         _, text = self.launch(clients, command, top, forwarded=0)
-        self.assertIn("The End", text, text[-4000:])
+        # A unit that times out or throws also reaches "The End".
+        self.assertIn("[1/1 done]", text, text[-8000:])
         results = re.findall(r"(?m)^\[(ok|err)\]: (.*)", text.partition("The End")[0])
         return len(results), {name for verdict, name in results if verdict == "err"}, text
 
@@ -52,7 +53,6 @@ class Unit(Case):
             self.skipTest("it has no test for this build of Redis")
         deferred = sum(map(int, re.findall(r"memsc: +(\d+) deferred", text)))
         note(f"{unit}: {count} tests, of which {len(failed)} fail; {deferred} deferred")
-        self.assertNotIn("[exception]", text, text[-8000:])
         if failed:
             native_count, native_failed, _ = self.outcome(unit, NATIVE, NATIVE)
             note(f"{unit}: {len(native_failed)} fail natively")
