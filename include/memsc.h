@@ -40,10 +40,10 @@ typedef int64_t memsc_idx;
 #define MEMSC_FOREVER (-1)
 
 enum memsc_backend {
-	MEMSC_BACKEND_AUTO, /* $MEMSC_BACKEND, else the first of the others that suits */
+	MEMSC_BACKEND_AUTO, /* $MEMSC_BACKEND, else the module, else traps */
 	MEMSC_BACKEND_KMOD, /* the module's workers, unless they would share the only CPU */
-	MEMSC_BACKEND_THREAD, /* a helper thread; chosen when there are several CPUs */
-	MEMSC_BACKEND_TRAP /* the calling thread, with helpers for calls that block */
+	MEMSC_BACKEND_THREAD, /* a thread that polls, with the rights that it was started with */
+	MEMSC_BACKEND_TRAP /* the calling thread, at once; what would block waits in epoll */
 };
 
 /*
@@ -102,7 +102,7 @@ int memsc_register_flags(unsigned int flags);
 
 /*
  * Cancels and awaits the ring's calls, closes the descriptors among their uncollected results, and
- * frees the ring. A thread's exit does the same.
+ * frees the ring. A thread's exit does the same, but first finishes its ordered calls, as does exit().
  */
 void memsc_unregister(void);
 
@@ -161,7 +161,8 @@ int memsc_reap(struct memsc_completion *completions, unsigned int max, int64_t t
 
 /*
  * A descriptor for poll, epoll or an event loop. When it is readable, call memsc_reap() with a
- * timeout of 0 until that returns 0. It belongs to the ring: do not read or close it.
+ * timeout of 0. It stays readable until that returns 0. It belongs to the ring: do not read or
+ * close it.
  */
 int memsc_fd(void);
 

@@ -56,7 +56,6 @@ int memsc_backend_open(struct memsc_ring *ring, enum memsc_backend backend, unsi
 	int choice = backend == MEMSC_BACKEND_AUTO ?
 			     memsc_choice("MEMSC_BACKEND", memsc_backend_name) :
 			     (int)backend;
-	bool several;
 
 	if (choice < 0)
 		return choice;
@@ -67,10 +66,9 @@ int memsc_backend_open(struct memsc_ring *ring, enum memsc_backend backend, unsi
 		return choice == MEMSC_BACKEND_AUTO ? open_module(ring, slots) : -EOPNOTSUPP;
 	if (choice != MEMSC_BACKEND_AUTO)
 		return open_pool(ring, choice, slots);
-	several = memsc_several_cpus();
-	if ((several || !module_has_one_cpu()) && !open_module(ring, slots))
+	if ((memsc_several_cpus() || !module_has_one_cpu()) && !open_module(ring, slots))
 		return 0;
-	return open_pool(ring, several ? MEMSC_BACKEND_THREAD : MEMSC_BACKEND_TRAP, slots);
+	return open_pool(ring, MEMSC_BACKEND_TRAP, slots);
 }
 
 void memsc_backend_close(struct memsc_ring *ring)
@@ -120,15 +118,28 @@ static void nap(void)
 	memsc_trap(__NR_nanosleep, &length, NULL);
 }
 
-/* Only the eventfd hears from both the module and the pool. */
-static void sleep_on_eventfd(struct memsc_ring *ring, __u64 deadline)
+void memsc_backend_poll(struct memsc_ring *ring)
 {
-	struct pollfd event = { .fd = ring->eventfd, .events = POLLIN };
+	if (ring->backend != MEMSC_BACKEND_KMOD || ring->adopted)
+		memsc_pool_poll(ring->pool);
+}
+
+/* The eventfd hears from both the module and the pool's threads. */
+static void sleep_with_pool(struct memsc_ring *ring, __u64 deadline)
+{
+	struct pollfd events[] = { { .events = POLLIN }, { .events = POLLIN } };
 	struct timespec left;
 
-	memsc_notify_arm(ring);
-	if (!memsc_harvest(ring))
-		memsc_trap(__NR_ppoll, &event, 1, memsc_time_left(deadline, &left), NULL);
+	if (memsc_notify_open(ring) || !memsc_pool_prepare_sleep(ring->pool, &events[1].fd)) {
+		nap();
+	} else {
+		events[0].fd = ring->eventfd;
+		memsc_notify_arm(ring);
+		if (!memsc_harvest(ring))
+			memsc_trap(__NR_ppoll, events, 2, memsc_time_left(deadline, &left), NULL);
+		memsc_notify_disarm(ring);
+	}
+	memsc_backend_poll(ring);
 }
 
 static void sleep_in_module(struct memsc_ring *ring, int slot, __u64 deadline)
@@ -146,14 +157,10 @@ static void sleep_in_module(struct memsc_ring *ring, int slot, __u64 deadline)
 /* Until the ordered entry in @slot or any unordered one ends or bounces. May return sooner. */
 void memsc_backend_sleep(struct memsc_ring *ring, int slot, __u64 deadline)
 {
-	if (ring->backend != MEMSC_BACKEND_KMOD)
-		memsc_pool_sleep(ring->pool, slot, ring->lent_unordered, deadline);
-	else if (!ring->adopted)
-		sleep_in_module(ring, slot, deadline);
-	else if (ring->eventfd >= 0)
-		sleep_on_eventfd(ring, deadline);
+	if (ring->backend != MEMSC_BACKEND_KMOD || ring->adopted)
+		sleep_with_pool(ring, deadline);
 	else
-		nap();
+		sleep_in_module(ring, slot, deadline);
 }
 
 /* An enum memsc_cancel_status, or -errno. */

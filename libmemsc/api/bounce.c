@@ -44,15 +44,6 @@ static void fail(struct memsc_ring *ring, int slot, int error)
 	}
 }
 
-/* A pool's threads keep the context that the owner had when it started them. */
-static bool context_changed(const struct memsc_ring *ring, unsigned long reason)
-{
-	/* These go on bouncing, and only the first is news. */
-	if (reason == MEMSC_BOUNCE_SECCOMP || reason == MEMSC_BOUNCE_PKEYS)
-		return !ring->counters.bounced[reason];
-	return reason == MEMSC_BOUNCE_CONTEXT;
-}
-
 static int adopt(struct memsc_ring *ring, int slot)
 {
 	const struct memsc_call *call = &ring->calls[slot];
@@ -64,11 +55,7 @@ static int adopt(struct memsc_ring *ring, int slot)
 			return -ENOMEM;
 		memsc_pool_set_eventfd(ring->pool, ring->eventfd);
 	}
-	if (memsc_pool_adopt(ring->pool, slot, ordered, ordered ? MEMSC_NEVER : call->deadline))
-		return 0;
-	/* The call would block, so the owner will have to sleep on both servers. */
-	memsc_notify_open(ring);
-	memsc_pool_hand_over(ring->pool, slot);
+	memsc_pool_adopt(ring->pool, slot, ordered, ordered ? MEMSC_NEVER : call->deadline);
 	return 0;
 }
 
@@ -87,8 +74,6 @@ bool memsc_take_bounce(struct memsc_ring *ring, int slot)
 		return false;
 	}
 	reason = ring->client.entries[first_bounced(ring, slot)].result;
-	if (ring->pool && context_changed(ring, reason))
-		memsc_pool_renew(ring->pool);
 	ring->counters.bounced[reason < MEMSC_BOUNCE_REASONS ? reason : 0]++;
 
 	call->flags |= MEMSC_CALL_ADOPTED;

@@ -109,6 +109,9 @@ static int reap(struct memsc_ring *ring, struct memsc_completion *completions, u
 		return 0;
 	memsc_await(ring, MEMSC_WAIT_ANY, timeout_ns);
 	if (ring->watched && !memsc_any_ready(ring)) {
+		/* An event for a call that has been cancelled would keep the descriptor readable. */
+		if (!ring->pending)
+			memsc_backend_poll(ring);
 		memsc_notify_arm(ring);
 		memsc_harvest(ring);
 		memsc_notify_ready(ring);

@@ -177,7 +177,10 @@ memsc_inline bool harvest_map(struct memsc_ring *ring)
 /* Returns whether the server had done anything since the last time. */
 bool memsc_harvest(struct memsc_ring *ring)
 {
-	bool progress = harvest_ordered(ring);
+	bool progress;
 
+	if (ring->pool)
+		memsc_pool_catch_up(ring->pool);
+	progress = harvest_ordered(ring);
 	return (ring->lent_unordered && harvest_map(ring)) || progress;
 }

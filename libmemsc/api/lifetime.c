@@ -38,10 +38,25 @@ static void shut(struct memsc_ring *ring)
 	ring->calls = NULL;
 }
 
+static void finish_all(struct memsc_ring *ring)
+{
+	for (; ring; ring = ring->sibling)
+		memsc_finish_ordered(ring);
+}
+
+/* After the handlers of atexit() and the program's own destructors, which may post calls. */
+static __attribute__((destructor(101))) void on_process_exit(void)
+{
+	/* The key exists if the thread has ever had a ring. */
+	if (rings_epoch)
+		finish_all(unless_inherited(pthread_getspecific(rings_key)));
+}
+
 static void on_thread_exit(void *list)
 {
 	struct memsc_ring *ring = unless_inherited(list), *sibling;
 
+	finish_all(ring);
 	for (; ring; ring = sibling) {
 		sibling = ring->sibling;
 		shut(ring);

@@ -5,6 +5,7 @@
  */
 #include <sys/eventfd.h>
 
+#include "pool/pool.h"
 #include "ring.h"
 
 int memsc_notify_open(struct memsc_ring *ring)
@@ -59,6 +60,14 @@ void memsc_notify_arm(struct memsc_ring *ring)
 #endif
 }
 
+/* After a sleep. Spares the signal for calls that the owner is about to end itself. */
+void memsc_notify_disarm(struct memsc_ring *ring)
+{
+	if (!ring->watched &&
+	    __atomic_exchange_n(&ring->client.control->notify, 0, __ATOMIC_RELAXED))
+		ring->armed = false;
+}
+
 /* Signals the program's descriptor for calls that became ready without the server doing so. */
 void memsc_notify_ready(struct memsc_ring *ring)
 {
@@ -76,12 +85,18 @@ int memsc_ring_fd(struct memsc_ring *ring)
 	if (error)
 		return error;
 	if (!ring->watched) {
+		/* The program's event loop then does the waiting, and no thread has to. */
+		ring->descriptor = ring->backend == MEMSC_BACKEND_TRAP ?
+					   memsc_pool_descriptor(ring->pool) :
+					   ring->eventfd;
+		if (ring->descriptor < 0)
+			return ring->descriptor;
 		ring->watched = true;
 		memsc_notify_arm(ring);
 		memsc_harvest(ring);
 		memsc_notify_ready(ring);
 	}
-	return ring->eventfd;
+	return ring->descriptor;
 }
 
 int memsc_fd(void)

@@ -4,7 +4,7 @@
 
 #include "calls.h"
 #include "clock.h"
-#include "pool/probe.h"
+#include "pool/attempt.h"
 #include "prog/prog.h"
 #include "ring.h"
 
@@ -118,7 +118,7 @@ memsc_inline memsc_idx launch(struct memsc_ring *ring, enum memsc_stream_id stre
 memsc_inline bool needs_no_stream(const struct memsc_ring *ring, enum memsc_stream_id stream,
 				  int sysno)
 {
-	return memsc_safe_unprobed(sysno, stream == MEMSC_ORDERED) &&
+	return memsc_never_waits(sysno, stream == MEMSC_ORDERED) &&
 	       (stream == MEMSC_UNORDERED || !memsc_ordered_lent(ring));
 }
 

@@ -4,9 +4,9 @@
  * owner's thread touches the records, so nothing here is locked.
  *
  * A slot is free, or one of the two that the streams will go on in, or in use. It stays in use
- * while the program holds its handle and while the server (the module, or the pool of helper
- * threads) has yet to give its entry back. Either may end first: a call that is cancelled in the
- * queue can be collected long before its stream reaches it.
+ * while the program holds its handle and while the server (the module, or the pool) has yet
+ * to give its entry back. Either may end first: a call that is cancelled in the queue
+ * can be collected long before its stream reaches it.
  */
 #ifndef MEMSC_API_RING_H
 #define MEMSC_API_RING_H
@@ -71,8 +71,10 @@ struct memsc_ring {
 	__u64 last_lone_call;
 	struct memsc_pool *pool; /* with the module, NULL until a call bounces */
 	unsigned int adopted;
+	unsigned int lucky_waits; /* with a pool: that had no need to look at its files */
 	int eventfd;
-	bool watched; /* the program has asked for the eventfd */
+	int descriptor; /* the program's: the eventfd, or one of the pool's that includes it */
+	bool watched; /* the program has asked for @descriptor */
 	bool armed; /* @notify has been set, and not yet seen cleared */
 	unsigned long signals_due; /* clearings of @notify not yet read from the eventfd */
 	struct memsc_counters counters;
@@ -115,6 +117,9 @@ memsc_hidden int memsc_await(struct memsc_ring *ring, int goal, int64_t timeout_
 memsc_hidden void memsc_forbid_ordered(struct memsc_ring *ring);
 memsc_hidden void memsc_cancel_all(struct memsc_ring *ring);
 
+/* finish.c */
+memsc_hidden void memsc_finish_ordered(struct memsc_ring *ring);
+
 /* orphans.c */
 memsc_hidden void memsc_close_orphans_of(const struct memsc_ring *ring, int slot);
 memsc_hidden void memsc_close_orphans(const struct memsc_ring *ring);
@@ -122,6 +127,7 @@ memsc_hidden void memsc_close_orphans(const struct memsc_ring *ring);
 /* notify.c */
 memsc_hidden int memsc_notify_open(struct memsc_ring *ring);
 memsc_hidden void memsc_notify_arm(struct memsc_ring *ring);
+memsc_hidden void memsc_notify_disarm(struct memsc_ring *ring);
 memsc_hidden void memsc_notify_ready(struct memsc_ring *ring);
 
 /* backend.c: what the module does through an ioctl, and the pool through a function. */
@@ -131,6 +137,7 @@ memsc_hidden void memsc_backend_close(struct memsc_ring *ring);
 memsc_hidden int memsc_backend_grow(struct memsc_ring *ring, unsigned int slots);
 memsc_hidden int memsc_backend_set_eventfd(struct memsc_ring *ring, int fd);
 memsc_hidden int memsc_backend_doorbell(struct memsc_ring *ring);
+memsc_hidden void memsc_backend_poll(struct memsc_ring *ring);
 memsc_hidden void memsc_backend_sleep(struct memsc_ring *ring, int slot, __u64 deadline);
 memsc_hidden int memsc_backend_cancel(struct memsc_ring *ring, int slot);
 

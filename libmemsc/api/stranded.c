@@ -81,7 +81,8 @@ static bool leave_module(struct memsc_ring *ring, int slot)
 	ring->counters = counters;
 	ring->lent_unordered = unordered;
 	ring->oldest = unordered ? ring->tail[MEMSC_ORDERED] : slot;
-	memsc_pool_start_at(pool, ring->oldest, unordered ? slot : ring->tail[MEMSC_UNORDERED]);
+	memsc_pool_take_over(pool, ring->oldest, unordered ? slot : ring->tail[MEMSC_UNORDERED],
+			     ring->watched);
 	memsc_pool_set_eventfd(pool, ring->eventfd);
 	memsc_pool_enter(pool);
 	return true;

@@ -5,6 +5,8 @@
 
 /* Between two looks at the whole ring, where a bounce may be waiting for its owner. */
 #define PAUSES_PER_ROUND 32
+/* Calls that end as they are posted must not starve those that wait for a file. */
+#define LUCKY_WAITS 64
 
 memsc_inline bool reached(struct memsc_ring *ring, int goal)
 {
@@ -100,6 +102,12 @@ int memsc_await(struct memsc_ring *ring, int goal, int64_t timeout_ns)
 	__u64 deadline;
 
 	memsc_harvest(ring);
+	if (memsc_unlikely(ring->pool) && ring->pending &&
+	    (!reached(ring, goal) || ++ring->lucky_waits == LUCKY_WAITS)) {
+		ring->lucky_waits = 0;
+		memsc_backend_poll(ring);
+		memsc_harvest(ring);
+	}
 	if (reached(ring, goal))
 		return 0;
 	if (!timeout_ns)

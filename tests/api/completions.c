@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Reaping, and the completion descriptor. */
 #include <sys/epoll.h>
+#include <sys/timerfd.h>
 
 #include "conformance.h"
 
@@ -128,6 +129,43 @@ TEST_F(api, an_edge_triggered_event_loop_misses_no_completion)
 		reaped += drain();
 	}
 	EXPECT_EQ(600, reaped);
+}
+
+TEST_F(api, one_reap_for_each_wake_up_misses_nothing_and_starves_no_timer)
+{
+	int timer = MUST(timerfd_create(CLOCK_MONOTONIC, 0)), reaped = 0, pending = 10;
+	struct pollfd events[] = { { memsc_fd(), POLLIN, 0 }, { timer, POLLIN, 0 } };
+	struct memsc_completion done[3];
+
+	MUST(timerfd_settime(timer, 0, &(struct itimerspec){ .it_value = { 0, 20 * MS } }, NULL));
+	for (int i = 0; i < pending; i++)
+		MUST(memsc_add_async(SYS_getppid));
+	while (pending) {
+		MUST(poll(events, events[1].revents ? 1 : 2, -1));
+		for (int count = MUST(memsc_reap(done, 3, 0)); count; count--, reaped++)
+			if (events[1].revents)
+				pending--;
+			else
+				MUST(memsc_add_async(SYS_getppid));
+	}
+	EXPECT_GE(reaped, 10);
+}
+
+TEST_F(api, the_descriptor_reports_a_connection_and_a_deadline)
+{
+	struct sockaddr_in address;
+	int listener = make_listener(&address, 1), client = MUST(socket(AF_INET, SOCK_STREAM, 0));
+	int fd = memsc_fd(), reaped = 0;
+
+	memsc_add_timed(5 * MS, SYS_read, self->pipe.in, self->buffer, 8L);
+	memsc_add_async(SYS_accept, listener, NULL, NULL);
+	while (!reaped && is_readable(fd, -1))
+		reaped = drain();
+	MUST(connect(client, (struct sockaddr *)&address, sizeof(address)));
+	while (reaped < 2 && is_readable(fd, -1))
+		reaped += drain();
+	while (is_readable(fd, 20))
+		ASSERT_EQ(0, drain());
 }
 
 TEST_HARNESS_MAIN

@@ -34,6 +34,11 @@ FIXTURE_VARIANT_ADD(api, thread) { MEMSC_BACKEND_THREAD, false };
 FIXTURE_VARIANT_ADD(api, trap) { MEMSC_BACKEND_TRAP, false };
 /* clang-format on */
 
+static inline bool on_module(const FIXTURE_VARIANT(api) * variant)
+{
+	return variant->backend == MEMSC_BACKEND_KMOD && !variant->bounces;
+}
+
 FIXTURE_SETUP(api)
 {
 	strcpy(self->directory, "/tmp/memsc-api-XXXXXX");

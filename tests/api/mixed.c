@@ -159,7 +159,7 @@ TEST_F_TIMEOUT(api, a_random_mix_of_calls_loses_no_byte_descriptor_or_wake_up, 1
 		EXPECT_EQ(i < 2 ? 2 : 1, count_copies(&status));
 	}
 	/* The module bounces the terminal and procfs, which the fixture does not expect. */
-	if (variant->backend == MEMSC_BACKEND_KMOD && !variant->bounces)
+	if (on_module(variant))
 		memsc_unregister();
 }
 

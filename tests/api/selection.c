@@ -63,13 +63,16 @@ TEST(a_process_in_a_cpuset_of_one_cpu_traps)
 	EXPECT_EQ(0, rmdir("one-cpu"));
 }
 
-TEST(without_the_module_a_helper_thread_serves)
+TEST(without_the_module_a_call_traps_as_it_is_posted)
 {
+	struct channel pipe = make_pipe();
+
 	hide_device();
 	EXPECT_EQ(-ENODEV, backend_for("kmod"));
-	EXPECT_EQ(MEMSC_BACKEND_THREAD, backend_for(NULL));
-	EXPECT_EQ(getppid(), CALL(getppid));
-	EXPECT_EQ(1UL, counters().served);
+	EXPECT_EQ(MEMSC_BACKEND_TRAP, backend_for(NULL));
+	memsc_add(SYS_write, pipe.out, "abc", 3L);
+	EXPECT_EQ(3, bytes_in(pipe.in));
+	EXPECT_EQ(0, count_servers());
 }
 
 TEST(a_member_of_the_group_needs_no_privilege_even_for_a_chain)
@@ -90,24 +93,12 @@ TEST(a_member_of_the_group_needs_no_privilege_even_for_a_chain)
 	EXPECT_EQ(3UL, counters().served);
 }
 
-TEST(without_access_to_the_module_a_helper_thread_serves)
+TEST(without_access_to_the_module_calls_trap)
 {
 	MUST(setresgid(65534, 65534, 65534));
 	MUST(setresuid(65534, 65534, 65534));
 	EXPECT_EQ(-EACCES, backend_for("kmod"));
-	EXPECT_EQ(MEMSC_BACKEND_THREAD, backend_for(NULL));
-}
-
-TEST(on_one_cpu_without_the_module_a_call_traps_as_it_is_posted)
-{
-	struct channel pipe = make_pipe();
-
-	hide_device();
-	pin_to(0);
 	EXPECT_EQ(MEMSC_BACKEND_TRAP, backend_for(NULL));
-	memsc_add(SYS_write, pipe.out, "abc", 3L);
-	EXPECT_EQ(3, bytes_in(pipe.in));
-	EXPECT_EQ(0, count_servers());
 }
 
 TEST(the_variable_may_have_capitals_and_spaces)
@@ -128,64 +119,50 @@ TEST(an_unknown_backend_is_an_error_from_every_function_that_needs_a_ring)
 	EXPECT_EQ(0, memsc_ring_create(&ring, 0, MEMSC_BACKEND_TRAP));
 }
 
-TEST(a_call_traps_when_no_helper_can_be_started)
+TEST(with_no_thread_to_be_had_only_calls_that_need_one_fail)
 {
 	const struct rlimit none = { 0, 0 };
 	struct channel pipe = make_pipe();
+	memsc_idx reading;
 	char byte;
 
 	MUST(setresuid(65534, 65534, 65534));
 	MUST(setrlimit(RLIMIT_NPROC, &none));
-	EXPECT_EQ(MEMSC_BACKEND_THREAD, backend_for("thread"));
-	EXPECT_EQ(getppid(), CALL(getppid));
-	EXPECT_EQ(1UL, counters().trapped);
-	EXPECT_EQ(-ENOMEM, ASYNC(read, pipe.in, &byte, 1L));
+	for (int i = 0; i < 2; i++) {
+		ASSERT_GT(backend_for(i ? "thread" : "trap"), 0);
+		EXPECT_EQ(getppid(), CALL(getppid));
+		EXPECT_EQ(1UL, counters().trapped);
+		reading = memsc_add_async(SYS_read, pipe.in, &byte, 1L);
+		EXPECT_EQ(-ETIME, memsc_retval(memsc_add_timed(MS, SYS_read, pipe.in, &byte, 1L)));
+		put(pipe.out, "x");
+		EXPECT_EQ(1, memsc_retval(reading));
+		EXPECT_EQ(-ENOMEM, ASYNC(nanosleep, milliseconds(1), NULL));
+	}
 }
 
 TEST(at_the_limit_of_threads_deadlines_work_and_calls_start_once_it_is_raised)
 {
 	const struct timespec hour = { 3600, 0 };
+	long cleaned = 0;
+	const struct memsc_step steps[] = {
+		{ SYS_nanosleep, 0, { (long)&hour }, NULL },
+		{ SYS_getpid, MEMSC_STEP_CLEANUP, { 0 }, &cleaned },
+	};
 	struct rlimit limit;
 	memsc_idx queued;
 
 	MUST(getrlimit(RLIMIT_NPROC, &limit));
 	MUST(setresuid(65534, 65534, 65534));
-	EXPECT_EQ(MEMSC_BACKEND_THREAD, backend_for("thread"));
+	EXPECT_EQ(MEMSC_BACKEND_TRAP, backend_for("trap"));
 	MUST(memsc_add_async(SYS_nanosleep, &hour, NULL));
 	MUST(setrlimit(RLIMIT_NPROC, &(struct rlimit){ 0, limit.rlim_max }));
-	queued = memsc_add_async(SYS_getppid);
-	EXPECT_EQ(-ETIME, memsc_retval(memsc_add_timed(MS, SYS_getppid)));
-	EXPECT_BLOCKED(queued);
-	MUST(setrlimit(RLIMIT_NPROC, &limit));
-	EXPECT_EQ(getppid(), memsc_retval(queued));
-}
-
-TEST(with_every_helper_blocked_calls_queue_but_deadlines_and_cancels_still_work)
-{
-	const struct timespec hour = { 3600, 0 };
-	long cleaned = 0;
-	const struct memsc_step steps[] = {
-		{ SYS_getppid, 0, { 0 }, NULL },
-		{ SYS_getpid, MEMSC_STEP_CLEANUP, { 0 }, &cleaned },
-	};
-	memsc_idx first = 0, queued;
-
-	EXPECT_EQ(MEMSC_BACKEND_THREAD, backend_for("thread"));
-	ASSERT_EQ(0, memsc_reserve(300));
-	for (int i = 0; i < 256; i++) {
-		memsc_idx call = memsc_add_async(SYS_nanosleep, &hour, NULL);
-
-		first = first ?: call;
-	}
-	queued = memsc_add_async(SYS_getppid);
-	EXPECT_EQ(-ETIME, memsc_retval(memsc_add_timed(MS, SYS_getppid)));
-	EXPECT_BLOCKED(queued);
-	EXPECT_LE(count_servers(), 256 + 1);
+	queued = memsc_add_async(SYS_nanosleep, milliseconds(1), NULL);
+	EXPECT_EQ(getppid(), ASYNC(getppid));
 	EXPECT_EQ(-ETIME, memsc_retval(memsc_add_chain(steps, 2, MS)));
 	EXPECT_EQ(getpid(), cleaned);
 	EXPECT_BLOCKED(queued);
-	EXPECT_EQ(0, memsc_cancel(first));
-	EXPECT_EQ(getppid(), memsc_retval(queued));
+	MUST(setrlimit(RLIMIT_NPROC, &limit));
+	EXPECT_EQ(0, memsc_retval(queued));
 }
 
 TEST_HARNESS_MAIN

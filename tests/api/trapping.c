@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* Guesses at what would block, on the trap backend. Bounced calls go by the same ones. */
+/* Calls that the trap backend attempts on their owner, and that must not block it. */
 #include <linux/net_tstamp.h>
 #include <sys/eventfd.h>
 #include <sys/signalfd.h>
 #include <sys/time.h>
 #include <sys/un.h>
 
-#include "support.h"
+#include "filter.h"
 
 FIXTURE(trap)
 {
@@ -133,6 +133,43 @@ TEST_F(trap, a_timestamp_in_the_error_queue_does_not_make_a_socket_look_readable
 	put(client, "x");
 	ASSERT_TRUE(is_readable(client, -1));
 	EXPECT_EQ(-ECANCELED, cancelled(memsc_add(SYS_read, client, &self->byte, 1L)));
+}
+
+static void *accept_all(void *listener)
+{
+	while (!close(accept((long)listener, NULL, NULL)))
+		;
+	return NULL;
+}
+
+TEST_F(trap, a_connection_that_another_thread_takes_first_does_not_block_its_owner)
+{
+	struct sockaddr_in address;
+	long listener = make_listener(&address, 64);
+	pthread_t rival;
+
+	MUST(-pthread_create(&rival, NULL, accept_all, (void *)listener));
+	for (int i = 0; i < 300; i++) {
+		int client = MUST(socket(AF_INET, SOCK_STREAM, 0));
+		long server;
+
+		MUST(connect(client, (struct sockaddr *)&address, sizeof(address)));
+		server = cancelled(memsc_add_async(SYS_accept, listener, NULL, NULL));
+		ASSERT_TRUE(server == -ECANCELED || !close(server));
+		close(client);
+	}
+}
+
+TEST_F(trap, a_filter_that_refuses_a_twin_does_not_fail_the_call)
+{
+	struct channel sockets = make_sockets();
+	memsc_idx reading;
+
+	filter_call(SYS_recvfrom, SECCOMP_RET_ERRNO | EPERM, SECCOMP_RET_ALLOW);
+	filter_call(SYS_sendto, SECCOMP_RET_ERRNO | ENOSYS, SECCOMP_RET_ALLOW);
+	reading = memsc_add_async(SYS_read, sockets.in, &self->byte, 1L);
+	EXPECT_EQ(1, ASYNC(write, sockets.out, "x", 1L));
+	EXPECT_EQ(1, memsc_retval(reading));
 }
 
 TEST_HARNESS_MAIN

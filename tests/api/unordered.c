@@ -2,6 +2,7 @@
 /* Unordered calls: blocking, parking and the pool's size. */
 #include <sys/eventfd.h>
 #include <sys/file.h>
+#include <sys/uio.h>
 
 #include "conformance.h"
 
@@ -206,20 +207,21 @@ TEST_F(api, a_hang_up_ends_every_waiting_read)
 	EXPECT_EQ(0, memsc_retval(second));
 }
 
-TEST_F(api, a_waiting_read_keeps_its_file_when_the_descriptor_is_reused)
+TEST_F(api, a_waiting_read_is_not_confused_with_a_later_one_on_its_number)
 {
 	struct channel other = make_pipe();
 	memsc_idx old = memsc_add_async(SYS_read, self->pipe.in, self->buffer, 8L), new;
 
 	EXPECT_EQ(0, ASYNC(nanosleep, milliseconds(1), NULL));
 	EXPECT_BLOCKED(old);
+	MUST(dup(self->pipe.in));
 	MUST(dup2(other.in, self->pipe.in));
 	new = memsc_add_async(SYS_read, self->pipe.in, self->buffer + 8, 8L);
 	EXPECT_BLOCKED(new);
 	put(other.out, "new");
 	EXPECT_EQ(3, memsc_retval(new));
 	put(self->pipe.out, "older");
-	EXPECT_EQ(5, memsc_retval(old));
+	EXPECT_EQ(on_module(variant) ? 5 : -EBADF, memsc_retval(old));
 }
 
 TEST_F(api, of_many_waiting_reads_none_touches_a_file_that_took_its_number)
@@ -240,7 +242,7 @@ TEST_F(api, of_many_waiting_reads_none_touches_a_file_that_took_its_number)
 	put(other.out, "new");
 	put(last.out, "older");
 	result = memsc_retval(call);
-	EXPECT_EQ(variant->backend == MEMSC_BACKEND_KMOD && !variant->bounces ? 5 : -EBADF, result);
+	EXPECT_EQ(on_module(variant) ? 5 : -EBADF, result);
 	EXPECT_EQ(3, bytes_in(other.in));
 }
 
@@ -284,6 +286,152 @@ TEST_F(api, a_short_read_does_not_wait_for_the_low_water_mark)
 	ASSERT_TRUE(is_readable(client, -1));
 	MUST(setsockopt(client, SOL_SOCKET, SO_RCVLOWAT, &(int){ 100 }, sizeof(int)));
 	EXPECT_EQ(5, ASYNC(read, client, text, 5L));
+}
+
+TEST_F(api, a_small_write_that_fits_does_not_wait_for_the_pipe_to_poll_as_writable)
+{
+	static char block[100];
+
+	while (poll(&(struct pollfd){ self->pipe.out, POLLOUT, 0 }, 1, 0))
+		MUST(write(self->pipe.out, block, sizeof(block)));
+	EXPECT_EQ(10, ASYNC(write, self->pipe.out, block, 10L));
+	EXPECT_EQ(10, CALL(write, self->pipe.out, block, 10L));
+}
+
+TEST_F(api, a_bad_pointer_is_reported_although_the_file_is_not_ready)
+{
+	EXPECT_EQ(-EFAULT, ASYNC(readv, self->pipe.in, NULL, 1L));
+	EXPECT_EQ(-EFAULT, ASYNC(recvmsg, make_sockets().in, NULL, 0));
+}
+
+TEST_F(api, a_forked_child_holds_no_copy_of_a_file_that_a_call_waits_for)
+{
+	static char block[1 << 16];
+	memsc_idx call;
+	pid_t child;
+
+	MUST(write(self->pipe.out, block, fcntl(self->pipe.out, F_GETPIPE_SZ)));
+	call = memsc_add_async(SYS_write, self->pipe.out, block, 4096L);
+	EXPECT_EQ(0, ASYNC(nanosleep, milliseconds(1), NULL));
+	EXPECT_BLOCKED(call);
+	child = MUST(fork());
+	if (!child) {
+		close(self->pipe.out);
+		while (read(self->pipe.in, block, sizeof(block)) > 0)
+			;
+		_exit(0);
+	}
+	EXPECT_EQ(4096, memsc_retval(call));
+	close(self->pipe.out);
+	EXPECT_EQ(0, status_of(child));
+}
+
+TEST_F(api, waiting_reads_of_an_eventfd_hold_no_thread)
+{
+	int event = MUST(eventfd(0, EFD_SEMAPHORE));
+	static uint64_t counts[300];
+
+	ASSERT_EQ(0, memsc_reserve(302));
+	for (int i = 0; i < 300; i++)
+		MUST(memsc_add_async(SYS_read, event, &counts[i], 8L));
+	EXPECT_EQ(0, ASYNC(nanosleep, milliseconds(1), NULL));
+	EXPECT_LE(count_servers(), 8);
+	EXPECT_EQ(8, ASYNC(write, event, &(uint64_t){ 300 }, 8L));
+	memsc_wait_all();
+	EXPECT_FALSE(is_readable(event, 0));
+}
+
+TEST_F(api, hundreds_of_calls_that_hold_a_thread_hold_up_no_other)
+{
+	MUST(mkfifo("fifo", 0600));
+	ASSERT_EQ(0, memsc_reserve(301));
+	for (int i = 0; i < 300; i++)
+		MUST(memsc_add_async(SYS_openat, AT_FDCWD, "fifo", O_RDONLY));
+	EXPECT_EQ(0, ASYNC(nanosleep, milliseconds(1), NULL));
+	/* The module has bounced some, which the fixture does not expect. */
+	memsc_unregister();
+}
+
+TEST_F(api, an_open_that_breaks_a_lease_holds_up_no_other)
+{
+	int holder = MUST(open("leased", O_RDONLY | O_CREAT, 0600));
+	memsc_idx opening;
+	long fd;
+
+	signal(SIGIO, SIG_IGN);
+	MUST(fcntl(holder, F_SETLEASE, F_RDLCK));
+	opening = memsc_add_async(SYS_openat, AT_FDCWD, "leased", O_WRONLY);
+	EXPECT_EQ(getppid(), ASYNC(getppid));
+	EXPECT_BLOCKED(opening);
+	close(holder);
+	EXPECT_GE(memsc_retval(opening), 0);
+	fd = ASYNC(openat, AT_FDCWD, "leased", O_WRONLY | O_APPEND);
+	EXPECT_EQ(O_APPEND, fcntl(fd, F_GETFL) & (O_APPEND | O_NONBLOCK));
+}
+
+TEST_F(api, a_close_that_lingers_holds_up_no_other)
+{
+	static char block[1 << 16];
+	const struct linger linger = { 1, 3600 };
+	struct sockaddr_in address;
+	int listener = make_listener(&address, 1), client = MUST(socket(AF_INET, SOCK_STREAM, 0));
+	memsc_idx closing;
+
+	MUST(connect(client, (struct sockaddr *)&address, sizeof(address)));
+	while (send(client, block, sizeof(block), MSG_DONTWAIT) > 0)
+		;
+	MUST(setsockopt(client, SOL_SOCKET, SO_LINGER, &linger, sizeof(linger)));
+	closing = memsc_add_async(SYS_close, client);
+	EXPECT_EQ(getppid(), ASYNC(getppid));
+	close(listener);
+	EXPECT_EQ(0, memsc_retval(closing));
+}
+
+/* The owner reads with plain traps, so the writes must go on without it. */
+TEST_F(api, large_writes_of_each_kind_go_on_while_their_owner_is_away)
+{
+	enum {
+		SIZE = 1 << 19
+	};
+	static char sent[SIZE], received[SIZE];
+	struct iovec parts[] = {
+		{ sent, 1 }, { sent + 1, 0 }, { sent + 1, SIZE - 9 }, { sent + SIZE - 8, 8 }
+	};
+	const struct msghdr message = { .msg_iov = parts, .msg_iovlen = 4 };
+	struct channel sockets = make_sockets(), fifo;
+	int file = make_file("file", "");
+
+	for (int i = 0; i < SIZE; i++)
+		sent[i] = (char)(i % 251);
+	MUST(pwrite(file, sent, SIZE, 0));
+	MUST(mkfifo("fifo", 0600));
+	fifo.in = MUST(open("fifo", O_RDWR));
+	fifo.out = MUST(open("fifo", O_WRONLY));
+	const struct {
+		int sysno;
+		struct channel channel;
+		long args[3];
+	} writes[] = {
+		{ SYS_write, self->pipe, { (long)sent, SIZE } },
+		{ SYS_write, fifo, { (long)sent, SIZE } },
+		{ SYS_writev, self->pipe, { (long)parts, 4 } },
+		{ SYS_writev, sockets, { (long)parts, 4 } },
+		{ SYS_sendto, sockets, { (long)sent, SIZE } },
+		{ SYS_sendmsg, sockets, { (long)&message } },
+		{ SYS_sendfile, sockets, { file, 0, SIZE } },
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(writes); i++) {
+		const long *args = writes[i].args;
+		memsc_idx call = memsc_add_async(writes[i].sysno, writes[i].channel.out, args[0],
+						 args[1], args[2], 0L, 0L);
+
+		while (!bytes_in(writes[i].channel.in))
+			EXPECT_BLOCKED(call);
+		for (long got = 0; got < SIZE;)
+			got += MUST(read(writes[i].channel.in, received + got, SIZE - got));
+		EXPECT_EQ(SIZE, memsc_retval(call));
+		EXPECT_EQ(0, memcmp(sent, received, SIZE));
+	}
 }
 
 TEST_HARNESS_MAIN

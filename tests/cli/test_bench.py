@@ -147,13 +147,13 @@ class Surroundings(Case):
         self.assertEqual(report["machine"]["backend"], "trap")
         self.assertEqual({row["forwarded"] for row in report["results"]}, {0})
 
-    def test_without_the_module_threads_serve_the_api_and_programs_trap(self):
+    def test_without_the_module_the_api_and_programs_trap(self):
         subprocess.run(["rmmod", "memsc"], check=True)
         self.addCleanup(subprocess.run, ["memsc-load"], check=True)
         report = self.report("overlap", "busybox-dd")
-        self.assertEqual(report["machine"]["backend"], "thread")
+        self.assertEqual(report["machine"]["backend"], "trap")
         self.assertIn("not loaded", report["machine"]["module_problem"])
-        self.assertEqual([row["forwarded"] for row in report["results"]], [1, 1, 0])
+        self.assertEqual([row["forwarded"] for row in report["results"]], [0, 0, 0])
 
     def test_on_one_cpu_variants_that_need_two_are_skipped(self):
         report = self.report("statx", preexec_fn=lambda: os.sched_setaffinity(0, {0}))

@@ -1,262 +1,179 @@
 // SPDX-License-Identifier: MIT
 /*
- * Jobs that wait for a pipe or a socket, without a thread. Those on one file share a watch, and in
- * each direction they take turns: only the one whose turn it is tries its call.
+ * Jobs that wait for a file, without a thread. Those on one descriptor queue up in each direction,
+ * and an event wakes only the first.
  *
- * A watch holds its file open through a duplicate, so that closing the descriptor does not affect
- * the call. Duplicates count against the program's limit, so only the first few watches get one.
- * The others check that their descriptor is still the same file.
+ * The epoll set holds no reference to a file, so neither does a forked child through it. It knows
+ * a file together with its number: if it has forgotten the pair, the number has been closed.
  */
 #include <errno.h>
-#include <fcntl.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/timerfd.h>
 
 #include "state.h"
 
-#define MAX_HELD 64
-/* Duplicates stay out of the way of the numbers that the program's next opens get. */
-#define LOWEST_HELD 512
-#ifdef __NR_epoll_wait
-#define NR_EPOLL_WAIT __NR_epoll_wait
-#else
-#define NR_EPOLL_WAIT __NR_epoll_pwait
-#endif
-
-#define EVENT_BATCH 64
+#define EVENT_BATCH 256
 
 struct memsc_watch {
-	struct memsc_need file;
-	int fd; /* in the epoll set: a duplicate, or the file's own descriptor */
-	bool lost; /* that descriptor has become another file's; also read without the lock */
-	unsigned int jobs;
 	struct memsc_link parked[2]; /* indexed by whether they write */
-	struct memsc_job *turn[2];
 };
 
-struct memsc_descriptor {
-	struct memsc_watch *named; /* the latest for calls on this number */
-	struct memsc_watch *polled; /* the one whose @fd this is */
-};
+#define CHUNK_SIZE (MEMSC_CHUNK_WATCHES * sizeof(struct memsc_watch))
 
-static long control(struct memsc_pool *pool, int operation, int fd, unsigned int events)
+static long control(int epoll, int operation, int fd, unsigned int events)
 {
 	struct epoll_event event = { .events = events, .data.fd = fd };
 
-	return memsc_trap(__NR_epoll_ctl, pool->epoll, operation, fd, &event);
+	return memsc_trap(__NR_epoll_ctl, epoll, operation, fd, &event);
 }
 
-static void close_epoll(struct memsc_pool *pool)
+static void close_file(int *fd)
 {
-	if (pool->epoll >= 0)
-		memsc_trap(__NR_close, pool->epoll);
-	if (pool->epoll_wakeup >= 0)
-		memsc_trap(__NR_close, pool->epoll_wakeup);
-	pool->epoll = pool->epoll_wakeup = -1;
-}
-
-static bool open_epoll(struct memsc_pool *pool)
-{
-	if (pool->epoll >= 0)
-		return true;
-	/* The monitor has to change over from its condition variable. */
-	memsc_pool_monitor_wake_by(pool, 0);
-	pool->epoll = (int)memsc_trap(__NR_epoll_create1, EPOLL_CLOEXEC);
-	pool->epoll_wakeup = (int)memsc_trap(__NR_eventfd2, 0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (!control(pool, EPOLL_CTL_ADD, pool->epoll_wakeup, EPOLLIN | EPOLLET))
-		return true;
-	close_epoll(pool);
-	return false;
+	if (*fd >= 0)
+		memsc_trap(__NR_close, *fd);
+	*fd = -1;
 }
 
 /* No job may be parked. */
 void memsc_parking_close(struct memsc_pool *pool)
 {
-	close_epoll(pool);
-	free(pool->descriptors);
-	pool->descriptors = NULL;
-	pool->nr_descriptors = 0;
+	close_file(&pool->descriptor);
+	close_file(&pool->epoll);
+	close_file(&pool->timerfd);
+	close_file(&pool->monitor_wakeup);
+	for (; pool->nr_chunks; pool->nr_chunks--)
+		if (pool->watches[pool->nr_chunks - 1])
+			munmap(pool->watches[pool->nr_chunks - 1], CHUNK_SIZE);
 }
 
-static bool make_room(struct memsc_pool *pool, unsigned int fd)
+/* Returns 0 or -errno. */
+int memsc_parking_open(struct memsc_pool *pool)
 {
-	unsigned int old = pool->nr_descriptors, count = 2 * (fd + 1);
-	struct memsc_descriptor *table;
+	long result;
 
-	if (fd < old)
-		return true;
-	table = realloc(pool->descriptors, count * sizeof(*table));
-	if (!table)
-		return false;
-	memset(table + old, 0, (count - old) * sizeof(*table));
-	pool->descriptors = table;
-	pool->nr_descriptors = count;
-	return true;
+	if (pool->epoll >= 0)
+		return 0;
+	result = pool->epoll = (int)memsc_trap(__NR_epoll_create1, EPOLL_CLOEXEC);
+	if (result >= 0)
+		result = pool->timerfd =
+			(int)memsc_trap(__NR_timerfd_create, CLOCK_MONOTONIC, TFD_CLOEXEC);
+	if (result >= 0)
+		result = pool->monitor_wakeup =
+			(int)memsc_trap(__NR_eventfd2, 0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (result >= 0)
+		result = control(pool->epoll, EPOLL_CTL_ADD, pool->timerfd, EPOLLIN | EPOLLET);
+	pool->alarm = MEMSC_NEVER;
+	if (result)
+		memsc_parking_close(pool);
+	return (int)result;
 }
 
-static void next_turn(struct memsc_pool *pool, struct memsc_watch *watch, bool writes)
+int memsc_pool_descriptor(struct memsc_pool *pool)
 {
-	struct memsc_link *first = watch->parked[writes].next;
+	int result;
 
-	if (watch->turn[writes] || memsc_list_empty(first))
-		return;
-	memsc_list_remove(first);
-	watch->turn[writes] = memsc_container(first, struct memsc_job, link);
-	memsc_job_enqueue(pool, watch->turn[writes]);
+	pthread_mutex_lock(&pool->lock);
+	result = memsc_parking_open(pool) ?: (int)memsc_trap(__NR_epoll_create1, EPOLL_CLOEXEC);
+	pool->descriptor = result;
+	if (result >= 0)
+		result = (int)(control(result, EPOLL_CTL_ADD, pool->epoll, EPOLLIN) ?:
+				       control(result, EPOLL_CTL_ADD, pool->eventfd, EPOLLIN));
+	if (result)
+		close_file(&pool->descriptor);
+	pthread_mutex_unlock(&pool->lock);
+	return result ?: pool->descriptor;
 }
 
-static void lose(struct memsc_pool *pool, struct memsc_watch *watch)
+/* NULL when out of memory. */
+static struct memsc_watch *watch_of(struct memsc_pool *pool, unsigned int fd)
 {
-	__atomic_store_n(&watch->lost, true, __ATOMIC_RELAXED);
-	next_turn(pool, watch, false);
-	next_turn(pool, watch, true);
-}
+	unsigned int chunk = fd / MEMSC_CHUNK_WATCHES;
+	struct memsc_watch *watch;
 
-static void arm(struct memsc_pool *pool, struct memsc_watch *watch)
-{
-	unsigned int events = 0;
-
-	for (int writes = 0; writes < 2; writes++)
-		if (!watch->turn[writes] && !memsc_list_empty(&watch->parked[writes]))
-			events |= writes ? EPOLLOUT : EPOLLIN;
-	if (events &&
-	    (watch->lost || control(pool, EPOLL_CTL_MOD, watch->fd, events | EPOLLONESHOT)))
-		lose(pool, watch);
-}
-
-static int hold(struct memsc_pool *pool, int fd)
-{
-	long copy = pool->nr_held < MAX_HELD ?
-			    memsc_trap(__NR_fcntl, fd, F_DUPFD_CLOEXEC, LOWEST_HELD) :
-			    -EMFILE;
-
-	if (copy < 0)
-		return fd;
-	pool->nr_held++;
-	return (int)copy;
-}
-
-static void free_watch(struct memsc_pool *pool, struct memsc_watch *watch)
-{
-	if (watch->fd != watch->file.fd) {
-		memsc_trap(__NR_close, watch->fd);
-		pool->nr_held--;
+	if (!pool->watches[chunk]) {
+		pool->watches[chunk] = memsc_pool_map(CHUNK_SIZE);
+		if (!pool->watches[chunk])
+			return NULL;
+		pool->nr_chunks = chunk < pool->nr_chunks ? pool->nr_chunks : chunk + 1;
 	}
-	free(watch);
-}
-
-static struct memsc_watch *make_watch(struct memsc_pool *pool, const struct memsc_need *need)
-{
-	struct memsc_watch *watch = calloc(1, sizeof(*watch));
-	long error;
-
-	if (!watch)
-		return NULL;
-	watch->file = *need;
-	watch->fd = hold(pool, need->fd);
-	memsc_list_init(&watch->parked[false]);
-	memsc_list_init(&watch->parked[true]);
-	error = make_room(pool, watch->fd) ? control(pool, EPOLL_CTL_ADD, watch->fd, EPOLLONESHOT) :
-					     -ENOMEM;
-	if (error && error != -EEXIST) {
-		free_watch(pool, watch);
-		return NULL;
+	watch = &pool->watches[chunk][fd % MEMSC_CHUNK_WATCHES];
+	if (!watch->parked[false].next) {
+		memsc_list_init(&watch->parked[false]);
+		memsc_list_init(&watch->parked[true]);
 	}
-	if (pool->descriptors[watch->fd].polled)
-		lose(pool, pool->descriptors[watch->fd].polled);
-	pool->descriptors[watch->fd].polled = watch;
-	pool->descriptors[need->fd].named = watch;
-	pool->nr_watches++;
 	return watch;
 }
 
-static struct memsc_watch *find_watch(struct memsc_pool *pool, const struct memsc_need *need)
+/* Asks for one event, of those that jobs wait for and @more. If that fails, it ends the jobs. */
+static bool arm(struct memsc_pool *pool, struct memsc_watch *watch, int fd, unsigned int more)
 {
-	struct memsc_watch *watch;
+	unsigned int events = more | (memsc_list_empty(&watch->parked[false]) ? 0 : EPOLLIN) |
+			      (memsc_list_empty(&watch->parked[true]) ? 0 : EPOLLOUT);
+	struct memsc_job *job;
 
-	if (!open_epoll(pool) || !make_room(pool, need->fd))
-		return NULL;
-	watch = pool->descriptors[need->fd].named;
-	if (watch && !watch->lost && watch->file.device == need->device &&
-	    watch->file.inode == need->inode && watch->file.access == need->access)
-		return watch;
-	return make_watch(pool, need);
+	if (!control(pool->epoll, EPOLL_CTL_MOD, fd, events | EPOLLONESHOT))
+		return true;
+	while ((job = memsc_job_first(&watch->parked[false]) ?:
+			      memsc_job_first(&watch->parked[true]))) {
+		job->error = -EBADF;
+		memsc_job_move(job, &pool->ready);
+	}
+	return false;
 }
 
-/* False if there are no means to watch the file. */
-bool memsc_pool_park(struct memsc_pool *pool, struct memsc_job *job, const struct memsc_need *need)
+/* False if there are no means to watch the file. This may make other jobs ready. */
+bool memsc_job_park(struct memsc_job *job)
 {
-	struct memsc_watch *watch = job->watch ?: find_watch(pool, need);
+	struct memsc_pool *pool = job->pool;
+	unsigned int events = job->progress.writes ? EPOLLOUT : EPOLLIN;
+	struct memsc_watch *watch = pool->epoll < 0 || job->fd < 0 ? NULL : watch_of(pool, job->fd);
 	struct memsc_link *parked;
 
-	if (!watch)
+	if (!watch || (!arm(pool, watch, job->fd, events) &&
+		       control(pool->epoll, EPOLL_CTL_ADD, job->fd, events | EPOLLONESHOT)))
 		return false;
-	parked = &watch->parked[need->writes];
-	if (job->watch) {
-		watch->turn[job->writes] = NULL;
-		memsc_list_insert(&job->link, parked);
-	} else {
-		job->watch = watch;
-		job->writes = need->writes;
-		watch->jobs++;
-		memsc_list_insert(&job->link, parked->prev);
-	}
-	if (parked->next == &job->link)
-		arm(pool, watch);
+	/* One that has had its turn keeps its place. */
+	parked = &watch->parked[job->progress.writes];
+	memsc_list_insert(&job->link, job->progress.futile ? parked : parked->prev);
 	return true;
 }
 
-/* For a job that is on no list. This may queue the next one. */
-void memsc_pool_unpark(struct memsc_pool *pool, struct memsc_job *job)
+static void wake_first(struct memsc_pool *pool, int fd, unsigned int events)
 {
-	struct memsc_watch *watch = job->watch;
+	struct memsc_watch *watch = watch_of(pool, fd);
+	struct memsc_job *woken[] = {
+		events & ~EPOLLOUT ? memsc_job_first(&watch->parked[false]) : NULL,
+		events & ~EPOLLIN ? memsc_job_first(&watch->parked[true]) : NULL,
+	};
+	bool same_file;
 
-	if (!watch)
+	/* Arming a file that has hung up brings another event, even if it asks for none. */
+	if (memsc_list_empty(&watch->parked[false]) && memsc_list_empty(&watch->parked[true]))
 		return;
-	job->watch = NULL;
-	if (watch->turn[job->writes] == job) {
-		watch->turn[job->writes] = NULL;
-		next_turn(pool, watch, job->writes);
-	}
-	if (--watch->jobs)
-		return;
-	if (pool->descriptors[watch->file.fd].named == watch)
-		pool->descriptors[watch->file.fd].named = NULL;
-	if (pool->descriptors[watch->fd].polled == watch) {
-		pool->descriptors[watch->fd].polled = NULL;
-		control(pool, EPOLL_CTL_DEL, watch->fd, 0);
-	}
-	pool->nr_watches--;
-	free_watch(pool, watch);
+	for (int i = 0; i < 2; i++)
+		if (woken[i])
+			memsc_job_move(woken[i], &pool->ready);
+	same_file = arm(pool, watch, fd, 0);
+	for (int i = 0; i < 2; i++)
+		if (woken[i] && !same_file)
+			woken[i]->error = -EBADF;
 }
 
-/* Queues a job for each file that has become ready. An event may be stale: jobs look again. */
+/* Makes a job ready for each file that is. An event may be stale: jobs look again. */
 void memsc_parked_wake(struct memsc_pool *pool)
 {
-	struct epoll_event events[EVENT_BATCH] = { 0 };
-	long count = memsc_trap(NR_EPOLL_WAIT, pool->epoll, events, EVENT_BATCH, 0);
+	struct epoll_event events[EVENT_BATCH];
+	long count = pool->epoll < 0 ?
+			     0 :
+			     memsc_trap(__NR_epoll_pwait, pool->epoll, events, EVENT_BATCH, 0);
 
 	for (long i = 0; i < count; i++) {
-		unsigned int fd = events[i].data.fd;
-		struct memsc_watch *watch =
-			fd < pool->nr_descriptors ? pool->descriptors[fd].polled : NULL;
-
-		if (!watch)
-			continue;
-		if (events[i].events & ~EPOLLOUT)
-			next_turn(pool, watch, false);
-		if (events[i].events & ~EPOLLIN)
-			next_turn(pool, watch, true);
-		arm(pool, watch);
+		/* NOLINTNEXTLINE(clang-analyzer-core.*): the trap has filled it in. */
+		if (events[i].data.fd == pool->timerfd)
+			pool->alarm = MEMSC_NEVER;
+		else
+			wake_first(pool, events[i].data.fd, events[i].events);
 	}
-}
-
-int memsc_watch_fd(const struct memsc_watch *watch)
-{
-	if (__atomic_load_n(&watch->lost, __ATOMIC_RELAXED) ||
-	    (watch->fd == watch->file.fd && !memsc_same_file(&watch->file)))
-		return -EBADF;
-	return watch->fd;
 }

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The owner's side of a pool. */
 #include <errno.h>
-#include <linux/futex.h>
 #include <sched.h>
 #include <sys/mman.h>
 
@@ -26,8 +25,7 @@ bool memsc_several_cpus(void)
 	return count != 1;
 }
 
-/* Like the module's rings, this memory is not a forked child's. */
-static void *map(size_t size)
+void *memsc_pool_map(size_t size)
 {
 	int saved_errno = errno;
 	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
@@ -44,7 +42,7 @@ static void *map(size_t size)
 int memsc_pool_map_ring(struct memsc_client *client, unsigned int slots)
 {
 	unsigned long epoch = memsc_epoch_begin();
-	struct ring_memory *memory = epoch ? map(sizeof(*memory)) : NULL;
+	struct ring_memory *memory = epoch ? memsc_pool_map(sizeof(*memory)) : NULL;
 
 	if (!memory)
 		return -ENOMEM;
@@ -63,7 +61,7 @@ int memsc_pool_map_ring(struct memsc_client *client, unsigned int slots)
 
 struct memsc_pool *memsc_pool_create(const struct memsc_client *client, enum memsc_pool_mode mode)
 {
-	struct memsc_pool *pool = map(sizeof(*pool));
+	struct memsc_pool *pool = memsc_pool_map(sizeof(*pool));
 
 	if (!pool)
 		return NULL;
@@ -72,118 +70,136 @@ struct memsc_pool *memsc_pool_create(const struct memsc_client *client, enum mem
 	pool->done = client->done;
 	pool->mode = mode;
 	pool->owner_tid = (int)memsc_trap(__NR_gettid);
-	pool->head[MEMSC_ORDERED] = MEMSC_ORDERED;
+	pool->head[MEMSC_ORDERED] = pool->unseen = MEMSC_ORDERED;
 	pool->head[MEMSC_UNORDERED] = MEMSC_UNORDERED;
-	pool->eventfd = pool->epoll = pool->epoll_wakeup = -1;
+	pool->monitor_at_once = mode != MEMSC_POOL_TRAPS;
+	pool->eventfd = pool->descriptor = -1;
+	pool->epoll = pool->timerfd = pool->monitor_wakeup = -1;
 	pthread_mutex_init(&pool->lock, NULL);
-	memsc_cond_init(&pool->thread_gone);
-	memsc_cond_init(&pool->monitor_wakeup);
-	memsc_list_init(&pool->queue);
-	memsc_list_init(&pool->workers);
-	memsc_list_init(&pool->idle);
+	pthread_cond_init(&pool->thread_gone, NULL);
+	memsc_list_init(&pool->ready);
+	memsc_list_init(&pool->for_owner);
+	memsc_list_init(&pool->starved);
 	return pool;
 }
 
-void memsc_pool_start_at(struct memsc_pool *pool, int ordered, int unordered)
+void memsc_pool_take_over(struct memsc_pool *pool, int ordered, int unordered, bool watched)
 {
-	pool->head[MEMSC_ORDERED] = ordered;
+	pool->head[MEMSC_ORDERED] = pool->unseen = ordered;
 	pool->head[MEMSC_UNORDERED] = unordered;
+	pool->monitor_at_once = watched;
 }
 
 void memsc_pool_destroy(struct memsc_pool *pool)
 {
 	pthread_mutex_lock(&pool->lock);
-	pool->closing = true;
-	memsc_workers_dismiss(pool);
-	while (pool->nr_workers)
-		memsc_cond_wait(&pool->thread_gone, &pool->lock, MEMSC_NEVER);
 	memsc_pool_monitor_dismiss(pool);
+	while (pool->nr_helpers)
+		memsc_cond_wait(&pool->thread_gone, &pool->lock);
 	memsc_parking_close(pool);
 	pthread_mutex_unlock(&pool->lock);
 
-	pthread_cond_destroy(&pool->monitor_wakeup);
 	pthread_cond_destroy(&pool->thread_gone);
 	pthread_mutex_destroy(&pool->lock);
 	munmap(pool, sizeof(*pool));
 }
 
-void memsc_pool_renew(struct memsc_pool *pool)
+static bool monitor_does_all(const struct memsc_pool *pool)
 {
+	return pool->mode == MEMSC_POOL_POLLS &&
+	       __atomic_load_n(&pool->has_monitor, __ATOMIC_RELAXED);
+}
+
+static void lock(struct memsc_pool *pool)
+{
+	pool->entered = true;
 	pthread_mutex_lock(&pool->lock);
-	memsc_workers_dismiss(pool);
-	if (pool->has_monitor) {
-		memsc_pool_monitor_dismiss(pool);
-		memsc_pool_monitor_start(pool);
-	}
+}
+
+static void unlock(struct memsc_pool *pool)
+{
 	pthread_mutex_unlock(&pool->lock);
+	pool->entered = false;
 }
 
-/* False if the job's next step might block. */
-static bool run_here(struct memsc_pool *pool, struct memsc_job *job)
+static void look(struct memsc_pool *pool)
 {
-	bool ended;
-
-	job->alone = pool->nr_jobs == 1;
-	pthread_mutex_unlock(&pool->lock);
-	ended = memsc_job_run(pool, job, NULL, NULL);
-	pthread_mutex_lock(&pool->lock);
-	if (ended)
-		memsc_job_finish(pool, job);
-	return ended;
+	pool->owner_polls++;
+	memsc_pool_look(pool, MEMSC_OWNER);
 }
 
-static void hand_over(struct memsc_pool *pool, struct memsc_job *job)
+static void serve_all(struct memsc_pool *pool)
 {
-	memsc_job_enqueue(pool, job);
-	if (memsc_pool_staff(pool, true)) {
-		memsc_timer_add(pool, job);
-		return;
+	__atomic_store_n(&pool->owner_needed, false, __ATOMIC_RELAXED);
+	if (monitor_does_all(pool))
+		memsc_pool_monitor_wake(pool);
+	else
+		while (memsc_pool_serve_next(pool, MEMSC_OWNER))
+			;
+}
+
+/* Whether an ordered call that the monitor may not make waits behind another. */
+static bool has_unseen(const struct memsc_pool *pool)
+{
+	return pool->mode == MEMSC_POOL_TRAPS &&
+	       memsc_entry_state(&pool->entries[pool->unseen]) == MEMSC_POSTED;
+}
+
+/* Does all that can be done now, and leaves the rest to a monitor that may do it. */
+static void serve_and_unlock(struct memsc_pool *pool)
+{
+	serve_all(pool);
+	if (has_unseen(pool)) {
+		look(pool);
+		serve_all(pool);
 	}
-	/* Without a thread, each step that would block fails. */
-	memsc_list_remove(&job->link);
-	do
-		job->error = -ENOMEM;
-	while (!run_here(pool, job));
-}
-
-static void trap_stream(struct memsc_pool *pool, enum memsc_stream_id stream)
-{
-	struct memsc_job *job;
-
-	while ((job = memsc_stream_take(pool, stream)))
-		if (!run_here(pool, job))
-			hand_over(pool, job);
+	pool->wants_new_monitor |= has_unseen(pool) || (pool->wants_monitor && !pool->has_monitor);
+	pool->wants_monitor = false;
+	/* If the system refuses a thread, the owner tries again each time that it comes here. */
+	if (pool->wants_new_monitor && (!pool->nr_jobs || memsc_pool_monitor_start(pool)))
+		pool->wants_new_monitor = false;
+	unlock(pool);
 }
 
 void memsc_pool_enter(struct memsc_pool *pool)
 {
-	pthread_mutex_lock(&pool->lock);
-	if (pool->mode == MEMSC_POOL_POLLS)
+	lock(pool);
+	if (pool->mode == MEMSC_POOL_POLLS) {
 		pool->owner_cpu = memsc_current_cpu();
-	if (pool->mode == MEMSC_POOL_TRAPS || !memsc_pool_staff(pool, true)) {
-		trap_stream(pool, MEMSC_ORDERED);
-		trap_stream(pool, MEMSC_UNORDERED);
+		if (!pool->has_monitor)
+			memsc_pool_monitor_start(pool);
 	}
-	pthread_mutex_unlock(&pool->lock);
+	serve_and_unlock(pool);
 }
 
-void memsc_pool_sleep(struct memsc_pool *pool, int slot, bool unordered, __u64 deadline)
+void memsc_pool_poll(struct memsc_pool *pool)
 {
-	struct timespec left;
-	bool sleeps;
-
-	pthread_mutex_lock(&pool->lock);
-	pool->owner_cpu = memsc_current_cpu();
-	pool->awaited_slot = slot;
-	pool->awaits_unordered = unordered;
-	sleeps = !memsc_owner_may_wake(pool);
-	__atomic_store_n(&pool->owner_sleeps, sleeps, __ATOMIC_RELAXED);
-	pthread_mutex_unlock(&pool->lock);
-	if (!sleeps)
+	if (monitor_does_all(pool))
 		return;
-	memsc_trap(__NR_futex, &pool->owner_sleeps, FUTEX_WAIT_PRIVATE, 1,
-		   memsc_time_left(deadline, &left));
-	__atomic_store_n(&pool->owner_sleeps, 0, __ATOMIC_RELAXED);
+	lock(pool);
+	look(pool);
+	serve_and_unlock(pool);
+}
+
+void memsc_pool_catch_up(struct memsc_pool *pool)
+{
+	/* Pairs with memsc_pool_call_owner(), as an entry's state does with its end. */
+	if (!__atomic_load_n(&pool->owner_needed, __ATOMIC_SEQ_CST))
+		return;
+	lock(pool);
+	serve_and_unlock(pool);
+}
+
+bool memsc_pool_prepare_sleep(struct memsc_pool *pool, int *fd)
+{
+	bool can_wake;
+
+	lock(pool);
+	pool->owner_cpu = memsc_current_cpu();
+	*fd = monitor_does_all(pool) ? -1 : pool->epoll;
+	can_wake = pool->epoll >= 0;
+	unlock(pool);
+	return can_wake;
 }
 
 int memsc_pool_cancel(struct memsc_pool *pool, int slot)
@@ -191,43 +207,38 @@ int memsc_pool_cancel(struct memsc_pool *pool, int slot)
 	struct memsc_job *job = &pool->jobs[slot];
 	int status = MEMSC_CANCEL_ENDED;
 
-	pthread_mutex_lock(&pool->lock);
+	lock(pool);
 	if (job->active) {
-		memsc_job_stop(pool, job, MEMSC_STOP_CANCEL);
-		memsc_pool_staff(pool, true);
-		status = job->active ? MEMSC_CANCEL_RUNNING : MEMSC_CANCEL_ENDED;
+		memsc_job_stop(job, MEMSC_STOP_CANCEL);
+		status = MEMSC_CANCEL_RUNNING;
 	} else if (memsc_entry_state(&pool->entries[slot]) == MEMSC_POSTED) {
 		status = MEMSC_CANCEL_QUEUED;
 	}
-	pthread_mutex_unlock(&pool->lock);
+	serve_and_unlock(pool);
 	return status;
 }
 
 void memsc_pool_set_eventfd(struct memsc_pool *pool, int fd)
 {
-	pthread_mutex_lock(&pool->lock);
+	lock(pool);
 	pool->eventfd = fd;
-	pthread_mutex_unlock(&pool->lock);
+	unlock(pool);
 }
 
-bool memsc_pool_adopt(struct memsc_pool *pool, int slot, bool ordered, __u64 deadline)
+void memsc_pool_adopt(struct memsc_pool *pool, int slot, bool ordered, __u64 deadline)
 {
 	struct memsc_job *job;
-	bool ended;
 
-	pthread_mutex_lock(&pool->lock);
+	lock(pool);
 	job = memsc_job_begin(pool, slot, ordered, deadline);
-	memsc_job_resume_bounced(pool, job);
-	ended = run_here(pool, job);
-	pthread_mutex_unlock(&pool->lock);
-	return ended;
+	memsc_job_resume_bounced(job);
+	memsc_job_serve(job, MEMSC_OWNER);
+	serve_and_unlock(pool);
 }
 
-void memsc_pool_hand_over(struct memsc_pool *pool, int slot)
+bool memsc_pool_entered(const struct memsc_pool *pool)
 {
-	pthread_mutex_lock(&pool->lock);
-	hand_over(pool, &pool->jobs[slot]);
-	pthread_mutex_unlock(&pool->lock);
+	return pool->entered;
 }
 
 __u64 memsc_pool_trapped(const struct memsc_pool *pool)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The pool: helper threads that serve one ring as the module would. Only the ring's owner calls
+ * The pool: serves one ring in user space, where the module does not. Only the ring's owner calls
  * these functions. They leave errno alone, and are no cancellation points.
  */
 #ifndef MEMSC_POOL_H
@@ -12,8 +12,8 @@
 #define MEMSC_ADOPTED MEMSC_STATE_USER
 
 enum memsc_pool_mode {
-	MEMSC_POOL_POLLS, /* a helper polls the ring */
-	MEMSC_POOL_TRAPS, /* the owner runs each call as it posts it, unless that would block */
+	MEMSC_POOL_POLLS, /* a thread polls the ring */
+	MEMSC_POOL_TRAPS, /* the owner attempts each call as it posts it */
 	MEMSC_POOL_ADOPTS, /* the module serves the ring, and the pool only what bounces */
 };
 
@@ -28,27 +28,36 @@ memsc_hidden int memsc_pool_map_ring(struct memsc_client *client, unsigned int s
 /* Starts no thread yet. NULL when out of memory. */
 memsc_hidden struct memsc_pool *memsc_pool_create(const struct memsc_client *client,
 						  enum memsc_pool_mode mode);
-/* For a new pool that takes over streams which have been in use. */
-memsc_hidden void memsc_pool_start_at(struct memsc_pool *pool, int ordered, int unordered);
+/* For a new pool and streams that have been in use. The program may have @watched the eventfd. */
+memsc_hidden void memsc_pool_take_over(struct memsc_pool *pool, int ordered, int unordered,
+				       bool watched);
 /* Every call must have ended or been written off. */
 memsc_hidden void memsc_pool_destroy(struct memsc_pool *pool);
 
-/* The counterparts of the module's ioctls. @slot may be negative in memsc_pool_sleep(). */
+/* The counterparts of the module's ioctls. */
 memsc_hidden void memsc_pool_enter(struct memsc_pool *pool);
-memsc_hidden void memsc_pool_sleep(struct memsc_pool *pool, int slot, bool unordered,
-				   __u64 deadline);
 memsc_hidden int memsc_pool_cancel(struct memsc_pool *pool, int slot);
 memsc_hidden void memsc_pool_set_eventfd(struct memsc_pool *pool, int fd);
 
-/*
- * Runs the bounced steps of a call on the calling thread. If one would block, it returns false,
- * and memsc_pool_hand_over() must follow, to pass the rest to a helper.
- */
-memsc_hidden bool memsc_pool_adopt(struct memsc_pool *pool, int slot, bool ordered, __u64 deadline);
-memsc_hidden void memsc_pool_hand_over(struct memsc_pool *pool, int slot);
+/* Goes on with the calls whose files have become ready, or whose deadlines have passed. */
+memsc_hidden void memsc_pool_poll(struct memsc_pool *pool);
+/* Goes on with the calls that other threads have left to the owner. Cheap if there are none. */
+memsc_hidden void memsc_pool_catch_up(struct memsc_pool *pool);
 
-/* From now on, calls run only in threads that have the owner's present context. */
-memsc_hidden void memsc_pool_renew(struct memsc_pool *pool);
+/*
+ * Gives what a sleep must watch beside the eventfd, or -1; memsc_pool_poll() must follow it. False
+ * if the pool has no descriptors, so that the sleep must be short.
+ */
+memsc_hidden bool memsc_pool_prepare_sleep(struct memsc_pool *pool, int *fd);
+
+/* Makes a descriptor that is readable when the eventfd is, or memsc_pool_poll() has work. */
+memsc_hidden int memsc_pool_descriptor(struct memsc_pool *pool);
+
+/* Takes on the bounced steps of a call, and attempts them on the calling thread. */
+memsc_hidden void memsc_pool_adopt(struct memsc_pool *pool, int slot, bool ordered, __u64 deadline);
+
+/* True in a signal handler that has interrupted one of these functions. */
+memsc_hidden bool memsc_pool_entered(const struct memsc_pool *pool);
 
 /* The calls that have run in the pool and do not count as served. */
 memsc_hidden __u64 memsc_pool_trapped(const struct memsc_pool *pool);

@@ -1,56 +1,64 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * Guesses whether a call would block. The call itself is never changed or replaced by another, so
- * a wrong guess costs a thread or a wait, and never gives a wrong result.
- */
+/* Questions about a file or a call, none of which has any effect. */
 #ifndef MEMSC_PROBE_H
 #define MEMSC_PROBE_H
 
 #include "calls.h"
 
-enum memsc_outlook {
-	MEMSC_RUNS,
-	MEMSC_BLOCKS,
-	MEMSC_PARKS, /* its pipe or socket is not ready, and nothing else can end the call */
+/* RWF_NOWAIT, which musl lacks. */
+#define MEMSC_RWF_NOWAIT 8
+
+enum memsc_file {
+	MEMSC_FILE_UNKNOWN,
+	MEMSC_FILE_NONE, /* a bad descriptor or path */
+	MEMSC_FILE_REGULAR,
+	MEMSC_FILE_PASSIVE, /* a directory, a disk, /dev/null: likewise, it has no other party */
+	MEMSC_FILE_SOCKET,
+	MEMSC_FILE_PIPE,
+	MEMSC_FILE_EVENTS, /* an eventfd, a timerfd and their kin */
+	MEMSC_FILE_TERMINAL,
+	MEMSC_FILE_DEVICE,
 };
 
-/* What a call waits for, and what tells its file from a later one with the same number. */
-struct memsc_need {
-	int fd;
-	int access;
-	bool writes;
-	unsigned long device, inode;
-};
+static inline bool memsc_has_peer(enum memsc_file file)
+{
+	return file >= MEMSC_FILE_SOCKET;
+}
 
-/* For a worker. Fills @need if the call parks. */
-memsc_hidden enum memsc_outlook memsc_probe(long nr, const long args[6], struct memsc_need *need);
+static inline long memsc_make_call(long nr, const long args[6])
+{
+	return memsc_trap6(nr, args[0], args[1], args[2], args[3], args[4], args[5]);
+}
+
+memsc_hidden enum memsc_file memsc_file_of(long fd);
 
 /*
- * Whether the ring's owner can make the call without waiting for another party. Unless it is
- * @alone, a helper may be about to use the same file.
+ * For a call with MEMSC_T_OPENS: the file that it names. A terminal counts as a device. With flags
+ * under which no open waits, it is passive.
  */
-memsc_hidden bool memsc_safe_for_owner(long nr, const long args[6], bool ordered, bool alone);
+memsc_hidden enum memsc_file memsc_file_to_open(long nr, const long args[6]);
+
+/* Which argument has the flags of a call with MEMSC_T_OPENS; 0 if none. */
+memsc_hidden int memsc_open_flags_index(long nr);
+
+/* What poll() says of a transfer in that direction. */
+memsc_hidden int memsc_file_events(long fd, bool writes);
+
+/* Whether the file's mode makes a transfer fail instead of waiting. */
+memsc_hidden bool memsc_file_never_waits(long fd, bool writes);
+
+/* Whether a transfer on the descriptor would wait before it has moved anything. */
+memsc_hidden bool memsc_file_would_wait(long fd, bool writes);
+
+/* Zero if the socket has no such option. */
+memsc_hidden int memsc_socket_option(long fd, int name);
+memsc_hidden bool memsc_socket_has_timeout(long fd, bool writes);
+memsc_hidden bool memsc_socket_lingers(long fd);
 
 /*
  * Whether the calling thread's seccomp filter ends the call at once. The owner must then make it: a
  * helper would be killed in its place, or take its SIGSYS. Needs the module.
  */
 memsc_hidden bool memsc_filter_refuses(long nr, const long args[6]);
-
-/* The calls for which memsc_safe_for_owner() holds whatever their arguments. */
-static inline bool memsc_safe_unprobed(long nr, bool ordered)
-{
-	if (memsc_traits(nr) & (MEMSC_T_OPENS | MEMSC_T_WAITS | MEMSC_T_IN | MEMSC_T_OUT))
-		return false;
-	/* A sync waits for the disk, and would hold up the calls that follow. */
-	return ordered || !(nr == __NR_fsync || nr == __NR_fdatasync || nr == __NR_sync ||
-			    nr == __NR_syncfs || nr == __NR_sync_file_range || nr == __NR_msync);
-}
-
-/* Whether a transfer on the descriptor would wait before it has moved anything. */
-memsc_hidden bool memsc_file_would_wait(long fd, bool writes);
-
-/* Whether @need's descriptor still is what it was. */
-memsc_hidden bool memsc_same_file(const struct memsc_need *need);
 
 #endif

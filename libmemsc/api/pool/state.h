@@ -1,25 +1,37 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The inside of a pool. Workers run jobs. One monitor thread starts workers, notices when they
- * block, and waits for parked jobs' files and for deadlines. All of them exit when idle.
+ * The inside of a pool. The ring's owner attempts each job as it posts it. One that has to wait for
+ * a file is parked in an epoll set, and attempted again by whoever finds the file ready: the owner
+ * while it waits or, when the owner stays away, the monitor thread. A call that can wait in no
+ * other way gets a helper thread to itself.
+ *
+ * Nothing tells a thread whether another has given up a right; Landlock, for one, leaves no trace.
+ * But a new thread has its creator's rights. So a thread makes only calls that were posted before
+ * it started, or whose rest is portable, and the owner replaces the monitor when it leaves any other
+ * behind. In MEMSC_POOL_POLLS the program has chosen otherwise, and the monitor attempts every job.
  *
  * The pool's lock guards everything here, and is held on entry to every function, unless a comment
- * says otherwise.
+ * says otherwise. It is dropped while a job runs.
  */
 #ifndef MEMSC_POOL_STATE_H
 #define MEMSC_POOL_STATE_H
 
+#include <limits.h>
 #include <pthread.h>
 #include <stddef.h>
 
+#include "attempt.h"
 #include "clock.h"
 #include "list.h"
 #include "pool.h"
-#include "probe.h"
 
-#define MEMSC_POOL_MAX_WORKERS 256
-/* The monitor's period while a worker is at work. A call that lasts a whole one has blocked. */
-#define MEMSC_TICK_NS 500000
+#define MEMSC_CHUNK_WATCHES 65536
+
+enum memsc_runner {
+	MEMSC_OWNER,
+	MEMSC_MONITOR,
+	MEMSC_HELPER,
+};
 
 enum memsc_stop {
 	MEMSC_STOP_NONE,
@@ -29,35 +41,23 @@ enum memsc_stop {
 
 /* A call or a chain that has left its stream. There is one for each slot. */
 struct memsc_job {
-	struct memsc_link link; /* in the queue, or parked on a watch */
-	struct memsc_worker *worker;
-	struct memsc_watch *watch;
-	__u64 deadline;
+	struct memsc_link link; /* on one of the pool's lists, or parked; on none while it runs */
+	struct memsc_pool *pool;
+	__u64 deadline; /* once it has been stopped: when to interrupt its helper again */
+	unsigned long monitors; /* that had been started when it was posted */
 	unsigned int timer; /* its place in the heap, from 1 */
+	int helper_tid; /* while that is in a call which a stop ends */
 	unsigned char stop; /* enum memsc_stop; also read without the lock */
 	bool active;
-	bool writes; /* on @watch */
 	/* The rest belongs to the thread that runs the job. */
-	bool ordered, failed, never_starts, may_park, ran_on_owner;
-	bool alone; /* while the owner runs it, no helper has a job */
+	bool ordered, failed, never_starts, ran_on_owner;
+	bool blocks; /* the current step needs a helper */
 	unsigned char ran;
 	unsigned char first_state; /* the first entry's, held back until the job ends */
 	unsigned short slot, at;
+	int fd; /* that the current step parks on */
 	int error; /* ends the current step in place of its call */
-};
-
-struct memsc_worker {
-	struct memsc_link link, idle_link;
-	struct memsc_pool *pool;
-	pthread_cond_t wakeup;
-	struct memsc_job *job;
-	unsigned long calls; /* odd during a call; written without the lock */
-	unsigned long calls_seen; /* by the monitor, a tick ago */
-	unsigned int generation;
-	int tid;
-	bool stalled; /* in a call that has blocked, so not counted as awake */
-	bool shielded; /* in a clean-up step */
-	bool interrupted;
+	struct memsc_progress progress;
 };
 
 struct memsc_pool {
@@ -68,87 +68,96 @@ struct memsc_pool {
 	enum memsc_pool_mode mode;
 	int owner_tid;
 
+	bool entered; /* the owner's own: it is in one of the pool's functions */
+	bool owner_needed; /* a job can go on, and no other thread may run it; also read unlocked */
+
 	pthread_mutex_t lock;
 	unsigned int head[MEMSC_STREAMS];
+	unsigned int unseen; /* the first ordered entry that is newer than the monitor */
 	bool ordered_busy;
 	bool unordered_first;
-	unsigned int changes; /* to the queue or the streams' heads; a poller watches it unlocked */
-	struct memsc_link queue;
+	struct memsc_link ready; /* jobs that can go on */
+	struct memsc_link for_owner; /* the same, but the monitor may not run them */
+	struct memsc_link starved; /* jobs for which no helper could be started */
 	unsigned int nr_jobs; /* that are active */
+	unsigned int nr_helpers;
+	unsigned int nr_monitors; /* with those that have been replaced, and have yet to exit */
+	int owner_cpu;
 	__u64 trapped; /* also read without the lock */
-
-	struct memsc_link workers, idle;
-	unsigned int nr_workers;
-	unsigned int awake; /* workers that will look for work before long */
-	unsigned int generation;
-	bool spawn_failed; /* work is waiting, so the monitor tries again at each tick */
-	bool closing;
 	pthread_cond_t thread_gone;
 
-	bool has_monitor, dismiss_monitor;
-	pthread_cond_t monitor_wakeup;
-	__u64 monitor_due; /* when it will next wake by itself */
+	pthread_t monitor; /* any other is to exit */
+	bool has_monitor; /* also read without the lock */
+	bool wants_monitor, wants_new_monitor;
+	bool monitor_works; /* a new one waits until its forerunner has stopped */
+	bool monitor_at_once; /* it does not wait for the owner to stay away */
+	bool monitor_sleeps, monitor_sleeps_for_ever;
+	unsigned long monitors; /* that have been started */
+	unsigned long monitor_keys;
+	unsigned long owner_polls;
 
-	int eventfd;
-	int owner_cpu;
-	unsigned int owner_sleeps; /* a futex */
-	int awaited_slot;
-	bool awaits_unordered;
+	int eventfd; /* the ring's */
+	int epoll, timerfd, monitor_wakeup; /* all or none are open */
+	int descriptor; /* see memsc_pool_descriptor() */
+	unsigned int nr_chunks; /* beyond which @watches has none */
 
-	int epoll, epoll_wakeup;
-	struct memsc_descriptor *descriptors;
-	unsigned int nr_descriptors, nr_watches, nr_held;
-
+	__u64 alarm; /* what @timerfd is set to */
 	unsigned int nr_timers;
 	/* Only the pages that are used take memory. */
+	struct memsc_watch *watches[INT_MAX / MEMSC_CHUNK_WATCHES + 1]; /* by descriptor */
 	unsigned short timers[MEMSC_MAX_SLOTS + 1];
 	struct memsc_job jobs[MEMSC_MAX_SLOTS];
 };
 
+/* pool.c. Zeros that take memory only where they are written, and are not a forked child's. */
+memsc_hidden void *memsc_pool_map(size_t size);
+
 /* stream.c */
 memsc_hidden bool memsc_stream_waits(const struct memsc_pool *pool, enum memsc_stream_id stream);
-memsc_hidden struct memsc_job *memsc_stream_take(struct memsc_pool *pool,
-						 enum memsc_stream_id stream);
+memsc_hidden struct memsc_job *memsc_stream_take(struct memsc_pool *pool, enum memsc_runner runner);
+memsc_hidden void memsc_stream_show_all(struct memsc_pool *pool);
 memsc_hidden struct memsc_job *memsc_job_begin(struct memsc_pool *pool, int slot, bool ordered,
 					       __u64 deadline);
-memsc_hidden void memsc_job_enqueue(struct memsc_pool *pool, struct memsc_job *job);
-memsc_hidden void memsc_job_stop(struct memsc_pool *pool, struct memsc_job *job,
-				 enum memsc_stop stop);
-memsc_hidden void memsc_job_finish(struct memsc_pool *pool, struct memsc_job *job);
-memsc_hidden bool memsc_owner_may_wake(const struct memsc_pool *pool);
+memsc_hidden void memsc_job_finish(struct memsc_job *job);
+memsc_hidden void memsc_pool_call_owner(struct memsc_pool *pool);
 
-/* step.c. Without the lock, except that a job with no call left to make may be run with it. */
-memsc_hidden bool memsc_job_run(struct memsc_pool *pool, struct memsc_job *job,
-				struct memsc_worker *worker, struct memsc_need *need);
-memsc_hidden bool memsc_job_must_clean_up(const struct memsc_pool *pool,
-					  const struct memsc_job *job);
-memsc_hidden void memsc_job_resume_bounced(struct memsc_pool *pool, struct memsc_job *job);
+/* step.c. Without the lock. */
+memsc_hidden enum memsc_outcome memsc_job_run(struct memsc_job *job, enum memsc_runner runner);
+memsc_hidden void memsc_job_resume_bounced(struct memsc_job *job);
 
-/* worker.c */
-memsc_hidden bool memsc_pool_staff(struct memsc_pool *pool, bool may_spawn);
-memsc_hidden void memsc_worker_stalls(struct memsc_worker *worker, bool may_spawn);
-memsc_hidden void memsc_worker_interrupt(struct memsc_worker *worker);
-memsc_hidden void memsc_workers_dismiss(struct memsc_pool *pool);
-/* Without the lock. */
-memsc_hidden void memsc_worker_shield(struct memsc_worker *worker, bool shielded);
+/* serve.c */
+memsc_hidden void memsc_job_serve(struct memsc_job *job, enum memsc_runner runner);
+memsc_hidden void memsc_job_stop(struct memsc_job *job, enum memsc_stop stop);
+memsc_hidden bool memsc_pool_serve_next(struct memsc_pool *pool, enum memsc_runner runner);
+memsc_hidden void memsc_pool_look(struct memsc_pool *pool, enum memsc_runner runner);
 
 /* monitor.c */
 memsc_hidden bool memsc_pool_monitor_start(struct memsc_pool *pool);
-memsc_hidden void memsc_pool_monitor_wake_by(struct memsc_pool *pool, __u64 when);
+memsc_hidden void memsc_pool_monitor_wake(struct memsc_pool *pool);
 memsc_hidden void memsc_pool_monitor_dismiss(struct memsc_pool *pool);
 
 /* park.c */
-memsc_hidden bool memsc_pool_park(struct memsc_pool *pool, struct memsc_job *job,
-				  const struct memsc_need *need);
-memsc_hidden void memsc_pool_unpark(struct memsc_pool *pool, struct memsc_job *job);
-memsc_hidden void memsc_parked_wake(struct memsc_pool *pool);
+memsc_hidden int memsc_parking_open(struct memsc_pool *pool);
 memsc_hidden void memsc_parking_close(struct memsc_pool *pool);
-/* Without the lock: the descriptor to make the call on, or -EBADF. */
-memsc_hidden int memsc_watch_fd(const struct memsc_watch *watch);
+memsc_hidden bool memsc_job_park(struct memsc_job *job);
+memsc_hidden void memsc_parked_wake(struct memsc_pool *pool);
 
 /* timers.c */
 memsc_hidden void memsc_timer_add(struct memsc_pool *pool, struct memsc_job *job);
 memsc_hidden void memsc_timer_remove(struct memsc_pool *pool, struct memsc_job *job);
 memsc_hidden struct memsc_job *memsc_timer_first(struct memsc_pool *pool);
+memsc_hidden void memsc_alarm_by(struct memsc_pool *pool, __u64 when);
+
+static inline void memsc_job_move(struct memsc_job *job, struct memsc_link *list)
+{
+	memsc_list_remove(&job->link);
+	memsc_list_insert(&job->link, list->prev);
+}
+
+/* NULL if the list is empty. */
+static inline struct memsc_job *memsc_job_first(struct memsc_link *list)
+{
+	return memsc_list_empty(list) ? NULL : memsc_container(list->next, struct memsc_job, link);
+}
 
 #endif

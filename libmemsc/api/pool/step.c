@@ -1,14 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* Running a job's steps, by the same rules as the module. */
 #include <errno.h>
-#include <sys/socket.h>
 
 #include "calls.h"
 #include "prog/prog.h"
 #include "state.h"
 #include "thread.h"
-
-static const struct sockaddr nowhere = { .sa_family = AF_UNSPEC };
 
 static unsigned int state_of(const struct memsc_pool *pool, const struct memsc_job *job,
 			     unsigned int slot)
@@ -25,8 +22,9 @@ static bool succeeded(const struct memsc_pool *pool, const struct memsc_job *job
 }
 
 /* Starts at the first step that the module did not run. */
-void memsc_job_resume_bounced(struct memsc_pool *pool, struct memsc_job *job)
+void memsc_job_resume_bounced(struct memsc_job *job)
 {
+	const struct memsc_pool *pool = job->pool;
 	struct memsc_entry *first = &pool->entries[job->slot];
 
 	job->first_state = memsc_entry_state(first);
@@ -39,15 +37,6 @@ void memsc_job_resume_bounced(struct memsc_pool *pool, struct memsc_job *job)
 		job->stop = MEMSC_STOP_DEADLINE;
 	}
 	__atomic_store_n(&first->state, MEMSC_ADOPTED, __ATOMIC_RELAXED);
-}
-
-bool memsc_job_must_clean_up(const struct memsc_pool *pool, const struct memsc_job *job)
-{
-	const struct memsc_entry *entry = &pool->entries[job->at];
-
-	while ((entry->flags & (MEMSC_ENTRY_LINK | MEMSC_ENTRY_CLEANUP)) == MEMSC_ENTRY_LINK)
-		entry = &pool->entries[entry->next];
-	return entry->flags & MEMSC_ENTRY_CLEANUP;
 }
 
 static enum memsc_stop stop_of(const struct memsc_job *job)
@@ -85,105 +74,98 @@ static bool may_have_raised(long nr, const long args[6], long result)
 	       nr == __NR_vmsplice || nr == __NR_copy_file_range;
 }
 
-static enum memsc_state call_in_worker(struct memsc_worker *worker, long nr, const long args[6],
-				       long *result)
+/* From here on a stop interrupts the helper, or with a @tid of 0 no longer does. */
+static void expose(struct memsc_job *job, int tid)
 {
-	__atomic_store_n(&worker->calls, worker->calls + 1, __ATOMIC_RELAXED);
-	*result = memsc_trap6(nr, args[0], args[1], args[2], args[3], args[4], args[5]);
-	__atomic_store_n(&worker->calls, worker->calls + 1, __ATOMIC_RELAXED);
-	if (may_have_raised(nr, args, *result) && memsc_pass_signals_on(worker->pool->owner_tid))
+	pthread_mutex_lock(&job->pool->lock);
+	job->helper_tid = tid;
+	pthread_mutex_unlock(&job->pool->lock);
+	/* Signals are sent under the lock, so one trap takes them all, and none hits a later call. */
+	if (!tid && stop_of(job))
+		memsc_trap(__NR_getpid);
+}
+
+/* On a helper. False if a stop has ended the wait. Other signals, as for setuid(), do not. */
+static bool wait_in_call(struct memsc_job *job, const struct memsc_entry *entry, const long args[6],
+			 long *result)
+{
+	bool stoppable = !(entry->flags & MEMSC_ENTRY_CLEANUP), ended = false;
+
+	if (stoppable)
+		expose(job, (int)memsc_trap(__NR_gettid));
+	while (!ended && !(stoppable && stop_of(job))) {
+		*result = entry->nr == MEMSC_NR_RUN ?
+				  memsc_prog_go_on((struct memsc_prog *)args[1], &job->stop) :
+				  memsc_attempt_blocking(entry->nr, args, &job->progress);
+		/* An interrupted close has closed its descriptor all the same. */
+		ended = *result != -EINTR || entry->nr == __NR_close || entry->nr == MEMSC_NR_RUN;
+	}
+	if (stoppable)
+		expose(job, 0);
+	return ended;
+}
+
+static enum memsc_outcome attempt(struct memsc_job *job, enum memsc_runner runner, long nr,
+				  const long args[6], long *result)
+{
+	bool bounced = job->pool->mode == MEMSC_POOL_ADOPTS;
+
+	/* A run may last for ever. */
+	if (job->blocks || nr == MEMSC_NR_RUN)
+		return MEMSC_BLOCKS;
+	if (bounced && runner == MEMSC_OWNER && !memsc_never_waits(nr, job->ordered) &&
+	    !job->progress.file && memsc_filter_refuses(nr, args)) {
+		*result = memsc_make_call(nr, args);
+		return MEMSC_ENDED;
+	}
+	job->progress.exact = bounced;
+	job->fd = (int)args[0];
+	return memsc_attempt(nr, args, job->ordered, &job->progress, result);
+}
+
+/* Ends a step short of its call's end. What it has moved is its result. */
+static enum memsc_state give_up(struct memsc_job *job, const long args[6], long *result)
+{
+	if (!job->error)
+		memsc_attempt_abandon(args, &job->progress);
+	*result = job->progress.done ?: job->error ?: MEMSC_CANCELED_EARLY;
+	return job->progress.done || job->error ? MEMSC_DONE : MEMSC_CANCELED;
+}
+
+/* Returns the state in which the current step ends, or MEMSC_POSTED and how it has to wait. */
+static enum memsc_state run_step(struct memsc_job *job, enum memsc_runner runner,
+				 enum memsc_outcome *outcome, long *result)
+{
+	const struct memsc_pool *pool = job->pool;
+	const struct memsc_entry *entry = &pool->entries[job->at];
+	bool cleanup = entry->flags & MEMSC_ENTRY_CLEANUP;
+	long args[6];
+
+	*result = job->failed ? MEMSC_CANCELED_CHAIN : MEMSC_CANCELED_EARLY;
+	if (job->never_starts || (!cleanup && job->failed) || !resolve(pool, job, entry, args))
+		return MEMSC_CANCELED;
+	if (job->error || (!cleanup && stop_of(job)))
+		return give_up(job, args, result);
+
+	*outcome = attempt(job, runner, entry->nr, args, result);
+	if (*outcome == MEMSC_BLOCKS && runner == MEMSC_HELPER) {
+		if (!wait_in_call(job, entry, args, result))
+			return give_up(job, args, result);
+	} else if (*outcome != MEMSC_ENDED) {
+		return MEMSC_POSTED;
+	}
+	job->ran_on_owner |= runner == MEMSC_OWNER;
+	job->ran++;
+	if (runner != MEMSC_OWNER &&
+	    (entry->nr == MEMSC_NR_RUN || may_have_raised(entry->nr, args, *result)) &&
+	    memsc_pass_signals_on(pool->owner_tid))
 		return MEMSC_SIGNALLED;
 	return MEMSC_DONE;
 }
 
-/* A run may last for ever, so it gets a helper to itself. */
-static enum memsc_state run_program(struct memsc_pool *pool, struct memsc_job *job,
-				    struct memsc_prog *prog, long *result)
+static void end_step(struct memsc_job *job, enum memsc_state state, long result)
 {
-	pthread_mutex_lock(&pool->lock);
-	memsc_worker_stalls(job->worker, false);
-	pthread_mutex_unlock(&pool->lock);
-	*result = memsc_prog_go_on(prog, &job->stop);
-	job->ran++;
-	return memsc_pass_signals_on(pool->owner_tid) ? MEMSC_SIGNALLED : MEMSC_DONE;
-}
-
-/* False if the step should be parked. */
-static bool prepare_worker(struct memsc_pool *pool, struct memsc_job *job, long nr,
-			   const long args[6], struct memsc_need *need)
-{
-	enum memsc_outlook outlook = job->may_park ? memsc_probe(nr, args, need) : MEMSC_RUNS;
-
-	if (outlook == MEMSC_BLOCKS) {
-		pthread_mutex_lock(&pool->lock);
-		memsc_worker_stalls(job->worker, false);
-		pthread_mutex_unlock(&pool->lock);
-	}
-	return outlook != MEMSC_PARKS;
-}
-
-static bool suits_owner(const struct memsc_pool *pool, const struct memsc_job *job, long nr,
-			const long args[6])
-{
-	return memsc_safe_for_owner(nr, args, job->ordered, job->alone) ||
-	       (pool->mode == MEMSC_POOL_ADOPTS && memsc_filter_refuses(nr, args));
-}
-
-/* Returns the state in which the current step ends, or MEMSC_POSTED if it has to wait. */
-static enum memsc_state run_step(struct memsc_pool *pool, struct memsc_job *job,
-				 struct memsc_worker *worker, struct memsc_need *need, long *result)
-{
-	const struct memsc_entry *entry = &pool->entries[job->at];
-	bool cleanup = entry->flags & MEMSC_ENTRY_CLEANUP;
-	enum memsc_state state;
-	long args[6];
-
-	if (worker && worker->shielded != cleanup)
-		memsc_worker_shield(worker, cleanup);
-	*result = job->failed ? MEMSC_CANCELED_CHAIN : MEMSC_CANCELED_EARLY;
-	if (job->never_starts || (!cleanup && (job->failed || stop_of(job))) ||
-	    !resolve(pool, job, entry, args))
-		return MEMSC_CANCELED;
-
-	if (job->watch) {
-		args[0] = memsc_watch_fd(job->watch);
-		job->error = args[0] < 0 ? (int)args[0] : 0;
-	}
-	if (job->error) {
-		*result = job->error;
-		return MEMSC_DONE;
-	}
-	if (entry->nr == MEMSC_NR_RUN)
-		return worker ? run_program(pool, job, (struct memsc_prog *)args[1], result) :
-				MEMSC_POSTED;
-	if (worker ? !prepare_worker(pool, job, entry->nr, args, need) :
-		     !suits_owner(pool, job, entry->nr, args))
-		return MEMSC_POSTED;
-
-	if (!worker) {
-		job->ran++;
-		job->ran_on_owner = true;
-		*result = memsc_trap6(entry->nr, args[0], args[1], args[2], args[3], args[4],
-				      args[5]);
-		return MEMSC_DONE;
-	}
-	state = call_in_worker(worker, entry->nr, args, result);
-	/* An interrupted close has closed its descriptor all the same. */
-	if (*result == -EINTR && !cleanup && stop_of(job) && entry->nr != __NR_close) {
-		/* An interrupted connect would go on in the background. */
-		if (entry->nr == __NR_connect)
-			memsc_trap(__NR_connect, args[0], &nowhere, sizeof(nowhere));
-		*result = MEMSC_CANCELED_INTERRUPTED;
-		return MEMSC_CANCELED;
-	}
-	job->ran++;
-	return state;
-}
-
-static void end_step(struct memsc_pool *pool, struct memsc_job *job, enum memsc_state state,
-		     long result)
-{
-	struct memsc_entry *entry = &pool->entries[job->at];
+	struct memsc_entry *entry = &job->pool->entries[job->at];
 
 	if (state == MEMSC_CANCELED && !job->failed && stop_of(job) == MEMSC_STOP_DEADLINE)
 		result = MEMSC_CANCELED_DEADLINE;
@@ -193,31 +175,25 @@ static void end_step(struct memsc_pool *pool, struct memsc_job *job, enum memsc_
 	else
 		__atomic_store_n(&entry->state, state, __ATOMIC_RELAXED);
 	job->failed |= state == MEMSC_CANCELED || memsc_failed(result);
-	job->may_park = !job->ordered;
+	job->blocks = false;
 	job->error = 0;
-	if (job->watch) {
-		pthread_mutex_lock(&pool->lock);
-		memsc_pool_unpark(pool, job);
-		memsc_pool_staff(pool, false);
-		pthread_mutex_unlock(&pool->lock);
-	}
+	job->progress = (struct memsc_progress){ 0 };
 }
 
-/*
- * Runs steps on @worker, or on the owner if that is NULL. True if the job has ended. Otherwise its
- * next step is to be parked for @need, or handed to a worker.
- */
-bool memsc_job_run(struct memsc_pool *pool, struct memsc_job *job, struct memsc_worker *worker,
-		   struct memsc_need *need)
+/* Runs steps until there is none left, or until one has to wait. */
+enum memsc_outcome memsc_job_run(struct memsc_job *job, enum memsc_runner runner)
 {
-	for (;; job->at = pool->entries[job->at].next) {
+	const struct memsc_entry *entries = job->pool->entries;
+
+	for (;; job->at = entries[job->at].next) {
+		enum memsc_outcome outcome;
 		long result;
-		enum memsc_state state = run_step(pool, job, worker, need, &result);
+		enum memsc_state state = run_step(job, runner, &outcome, &result);
 
 		if (state == MEMSC_POSTED)
-			return false;
-		end_step(pool, job, state, result);
-		if (!(pool->entries[job->at].flags & MEMSC_ENTRY_LINK))
-			return true;
+			return outcome;
+		end_step(job, state, result);
+		if (!(entries[job->at].flags & MEMSC_ENTRY_LINK))
+			return MEMSC_ENDED;
 	}
 }

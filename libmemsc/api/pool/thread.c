@@ -2,16 +2,18 @@
 #include "thread.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/prctl.h>
+#include <time.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
 
-#include "clock.h"
+#include "probe.h"
 
 #define STACK_SIZE (256 * 1024)
+#define MOMENT_NS 200000
 
 /* Only a signal with a handler ends another thread's call, so the library needs one. */
 static int interrupt_signal;
@@ -38,24 +40,86 @@ static void choose_signal(void)
 		interrupt_signal--;
 }
 
-void memsc_thread_interrupt(int tid)
+/* Not once and for all: a daemon may reset every signal, and this one's default kills. */
+static void install_handler(void)
 {
 	const struct sigaction action = { .sa_handler = on_interrupt, .sa_flags = SA_ONSTACK };
 
-	/* Not once and for all: a daemon may reset every signal, and this one's default kills. */
+	pthread_once(&interrupt_once, choose_signal);
 	if (!has_handler(interrupt_signal))
 		sigaction(interrupt_signal, &action, NULL);
+}
+
+void memsc_thread_interrupt(int tid)
+{
+	install_handler();
 	memsc_trap(__NR_tgkill, memsc_trap(__NR_getpid), tid, interrupt_signal);
 }
 
-bool memsc_thread_start(void *(*main)(void *), void *argument)
+bool memsc_call_briefly(long nr, const long args[6], long *result)
+{
+	/* The first signal may come before the call. */
+	static const struct itimerspec often = { { 0, MOMENT_NS }, { 0, MOMENT_NS } };
+	/* The kernel's struct sigevent, whose thread ID the C libraries do not all name. */
+	struct {
+		long value;
+		int signal, notify, tid, padding[11];
+	} event = { .notify = SIGEV_THREAD_ID, .tid = (int)memsc_trap(__NR_gettid) };
+	unsigned long interrupt, blocked = 0;
+	int timer = 0;
+	bool timed;
+
+	install_handler();
+	event.signal = interrupt_signal;
+	interrupt = 1UL << (interrupt_signal - 1);
+	if (memsc_trap(__NR_timer_create, CLOCK_MONOTONIC, &event, &timer))
+		return false;
+	memsc_trap(__NR_rt_sigprocmask, SIG_UNBLOCK, &interrupt, &blocked, sizeof(interrupt));
+	timed = !memsc_trap(__NR_timer_settime, timer, 0, &often, NULL);
+	if (timed)
+		*result = memsc_make_call(nr, args);
+	/* The way back from this trap delivers the last signal. */
+	memsc_trap(__NR_timer_delete, timer);
+	if (blocked & interrupt)
+		memsc_trap(__NR_rt_sigprocmask, SIG_BLOCK, &interrupt, NULL, sizeof(interrupt));
+	return timed;
+}
+
+#ifdef __x86_64__
+static bool has_keys;
+
+static void look_for_keys(void)
+{
+	unsigned int eax, ebx, ecx = 0, edx;
+
+	__get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx);
+	has_keys = ecx & bit_OSPKE;
+}
+
+unsigned long memsc_thread_keys(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	unsigned int keys = 0;
+
+	pthread_once(&once, look_for_keys);
+	if (has_keys)
+		__asm__ __volatile__("rdpkru" : "=a"(keys) : "c"(0) : "edx");
+	return keys;
+}
+#else
+unsigned long memsc_thread_keys(void)
+{
+	return memsc_trap(__NR_prctl, PR_GET_TAGGED_ADDR_CTRL);
+}
+#endif
+
+bool memsc_thread_start(pthread_t *thread, void *(*main)(void *), void *argument)
 {
 	/* These come from the thread's own actions, and blocking them changes what happens. */
 	static const int inherited[] = { SIGSYS, SIGSEGV, SIGBUS, SIGTTIN, SIGTTOU };
 	int saved_errno = errno, error;
 	pthread_attr_t attributes;
 	sigset_t blocked, old;
-	pthread_t thread;
 
 	pthread_once(&interrupt_once, choose_signal);
 	sigfillset(&blocked);
@@ -65,20 +129,20 @@ bool memsc_thread_start(void *(*main)(void *), void *argument)
 	pthread_attr_setstacksize(&attributes, STACK_SIZE);
 
 	pthread_sigmask(SIG_BLOCK, &blocked, &old);
-	error = pthread_create(&thread, &attributes, main, argument);
+	error = pthread_create(thread, &attributes, main, argument);
 	/* The program's thread-local storage may not fit on so small a stack. */
 	if (error == EINVAL)
-		error = pthread_create(&thread, NULL, main, argument);
+		error = pthread_create(thread, NULL, main, argument);
 	pthread_sigmask(SIG_SETMASK, &old, NULL);
 
 	if (!error)
-		pthread_detach(thread);
+		pthread_detach(*thread);
 	pthread_attr_destroy(&attributes);
 	errno = saved_errno;
 	return !error;
 }
 
-int memsc_thread_begin(const char *name)
+void memsc_thread_begin(const char *name)
 {
 	sigset_t interrupt;
 
@@ -86,23 +150,6 @@ int memsc_thread_begin(const char *name)
 	sigaddset(&interrupt, interrupt_signal);
 	pthread_sigmask(SIG_UNBLOCK, &interrupt, NULL);
 	memsc_trap(__NR_prctl, PR_SET_NAME, name);
-	return (int)memsc_trap(__NR_gettid);
-}
-
-bool memsc_thread_is_blocked(int tid)
-{
-	char path[48], status[64] = "";
-	const char *name_end;
-	long fd;
-
-	snprintf(path, sizeof(path), "/proc/self/task/%d/stat", tid);
-	fd = memsc_trap(__NR_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return true;
-	memsc_trap(__NR_read, fd, status, sizeof(status) - 1);
-	memsc_trap(__NR_close, fd);
-	name_end = strrchr(status, ')');
-	return !name_end || strncmp(name_end, ") R", 3) != 0;
 }
 
 bool memsc_pass_signals_on(int tid)
@@ -122,24 +169,11 @@ int memsc_current_cpu(void)
 	return cpu;
 }
 
-void memsc_cond_init(pthread_cond_t *cond)
+void memsc_cond_wait(pthread_cond_t *cond, pthread_mutex_t *lock)
 {
-	pthread_condattr_t attributes;
-
-	pthread_condattr_init(&attributes);
-	pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-	pthread_cond_init(cond, &attributes);
-	pthread_condattr_destroy(&attributes);
-}
-
-bool memsc_cond_wait(pthread_cond_t *cond, pthread_mutex_t *lock, __u64 deadline)
-{
-	const struct timespec when = memsc_timespec(deadline);
-	int cancellation, error;
+	int cancellation;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-	error = deadline == MEMSC_NEVER ? pthread_cond_wait(cond, lock) :
-					  pthread_cond_timedwait(cond, lock, &when);
+	pthread_cond_wait(cond, lock);
 	pthread_setcancelstate(cancellation, NULL);
-	return !error;
 }

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Jobs with deadlines, in a binary heap of slot numbers that starts at index 1. */
+#include <sys/timerfd.h>
+
 #include "state.h"
 
 static struct memsc_job *at(struct memsc_pool *pool, unsigned int index)
@@ -29,13 +31,24 @@ static void settle(struct memsc_pool *pool, struct memsc_job *job, unsigned int 
 	put(pool, job, index);
 }
 
+/* Has the epoll set report an event at @when, or sooner. */
+void memsc_alarm_by(struct memsc_pool *pool, __u64 when)
+{
+	const struct itimerspec setting = { .it_value = memsc_timespec(when) };
+
+	if (pool->epoll < 0 || when >= pool->alarm)
+		return;
+	pool->alarm = when;
+	memsc_trap(__NR_timerfd_settime, pool->timerfd, TFD_TIMER_ABSTIME, &setting, NULL);
+}
+
 /* Does nothing for a job that needs no timer, or has one. */
 void memsc_timer_add(struct memsc_pool *pool, struct memsc_job *job)
 {
-	if (job->deadline == MEMSC_NEVER || job->timer || job->stop)
+	if (job->deadline == MEMSC_NEVER || job->timer)
 		return;
 	settle(pool, job, ++pool->nr_timers);
-	memsc_pool_monitor_wake_by(pool, job->deadline);
+	memsc_alarm_by(pool, job->deadline);
 }
 
 void memsc_timer_remove(struct memsc_pool *pool, struct memsc_job *job)

@@ -13,27 +13,7 @@
 #include "calls.h"
 #include "memsc_nowait.h"
 #include "pass.h"
-#include "pool/probe.h"
-
-/* RWF_NOWAIT, which musl lacks. */
-#define DO_NOT_WAIT 8
-
-static long trap(long nr, const long args[6])
-{
-	return memsc_trap6(nr, args[0], args[1], args[2], args[3], args[4], args[5]);
-}
-
-static long connect_at_once(const long args[6])
-{
-	long flags = memsc_trap(__NR_fcntl, args[0], F_GETFL), result;
-
-	if (flags < 0 || (flags & O_NONBLOCK))
-		return trap(__NR_connect, args);
-	memsc_trap(__NR_fcntl, args[0], F_SETFL, flags | O_NONBLOCK);
-	result = trap(__NR_connect, args);
-	memsc_trap(__NR_fcntl, args[0], F_SETFL, flags);
-	return result;
-}
+#include "pool/attempt.h"
 
 static bool is_pipe_or_socket(long fd)
 {
@@ -52,10 +32,10 @@ static long transfer(long nr, const long args[6], bool writes)
 	long result;
 
 	if (!is_pipe_or_socket(args[0]))
-		return memsc_file_would_wait(args[0], writes) ? -EAGAIN : trap(nr, args);
+		return memsc_file_would_wait(args[0], writes) ? -EAGAIN : memsc_make_call(nr, args);
 	result = memsc_trap(writes ? __NR_pwritev2 : __NR_preadv2, args[0],
 			    single ? (long)&one : args[1], single ? 1 : args[2],
-			    full ? args[3] : -1, 0, (full ? args[5] : 0) | DO_NOT_WAIT);
+			    full ? args[3] : -1, 0, (full ? args[5] : 0) | MEMSC_RWF_NOWAIT);
 	if (result != -EOPNOTSUPP)
 		return result;
 	/* A named pipe does not know that flag. */
@@ -63,7 +43,7 @@ static long transfer(long nr, const long args[6], bool writes)
 		return -EAGAIN;
 	if (nr == __NR_write && one.iov_len > PIPE_BUF)
 		return memsc_trap(nr, args[0], args[1], PIPE_BUF);
-	return trap(nr, args);
+	return memsc_make_call(nr, args);
 }
 
 static bool is_blocking(long fd)
@@ -76,18 +56,19 @@ static long call_without_waiting(long nr, const long args[6])
 	unsigned int traits = memsc_traits(nr);
 
 	if (traits & MEMSC_T_OPENS)
-		return memsc_safe_for_owner(nr, args, true, true) ? trap(nr, args) : -EAGAIN;
+		return memsc_has_peer(memsc_file_to_open(nr, args)) ? -EAGAIN :
+								      memsc_make_call(nr, args);
 	switch (nr) {
 	case __NR_connect:
-		return connect_at_once(args);
+		return memsc_connect_at_once(args);
 	case __NR_accept:
 	case __NR_accept4:
-		return memsc_file_would_wait(args[0], false) ? -EAGAIN : trap(nr, args);
+		return memsc_file_would_wait(args[0], false) ? -EAGAIN : memsc_make_call(nr, args);
 	case __NR_splice:
 	case __NR_sendfile:
 		if (is_blocking(args[0]) || is_blocking(args[nr == __NR_splice ? 2 : 1]))
 			return -EOPNOTSUPP;
-		return trap(nr, args);
+		return memsc_make_call(nr, args);
 	default:
 		return transfer(nr, args, traits & MEMSC_T_OUT);
 	}
@@ -111,7 +92,8 @@ long memsc_pass_call(long nr, struct memsc_pass_args *given)
 		return -EOPNOTSUPP;
 	if (memsc_pass_spend(pass))
 		return pass->error;
-	result = outlook == MEMSC_NOWAIT_SAFE ? trap(nr, args) : call_without_waiting(nr, args);
+	result = outlook == MEMSC_NOWAIT_SAFE ? memsc_make_call(nr, args) :
+						call_without_waiting(nr, args);
 	return result == -EINTR && nr != __NR_close ? -EAGAIN : result;
 }
 

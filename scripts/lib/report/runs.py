@@ -78,7 +78,8 @@ def plan(has_module: bool) -> list[Run]:
     host = ("timeout", str(TIME_LIMIT))
     if has_module:
         return [*GUESTS, Run("host", "The host", host)]
-    return [*GUESTS, Run("host", "The thread backend", host, (*API, "echo"))]
+    threaded = (*host, "env", "MEMSC_BACKEND=thread")
+    return [*GUESTS, Run("host", "The thread backend", threaded, (*API, "echo"))]
 
 
 def measure(run: Run, options: list[str]) -> Row:

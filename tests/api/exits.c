@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: MIT
+/* What becomes of ordered calls when their thread or their process ends. */
+#include "conformance.h"
+
+#define WRITES 30
+
+/* The sleep keeps every write pending for longer than an exit takes. */
+static void *post_writes(void *fd)
+{
+	static const struct timespec pause = { 0, 20 * MS };
+
+	MUST(memsc_add(SYS_nanosleep, &pause, NULL));
+	for (int i = 0; i < WRITES; i++)
+		MUST(memsc_add(SYS_write, fd, "0123456789", 10L));
+	return NULL;
+}
+
+TEST_F(api, a_threads_end_finishes_its_ordered_writes)
+{
+	long file = make_file("file", "");
+
+	in_thread(post_writes, (void *)file);
+	EXPECT_EQ(10 * WRITES, lseek(file, 0, SEEK_END));
+}
+
+#ifndef __SANITIZE_THREAD__
+/* ThreadSanitizer does not let the child of a threaded process start threads. */
+static pid_t fork_quietly(void)
+{
+	fflush(NULL);
+	return MUST(fork());
+}
+
+static long late_file;
+
+static void post_late(void)
+{
+	post_writes((void *)late_file);
+}
+
+TEST_F(api, exit_finishes_ordered_writes_even_those_of_its_handlers)
+{
+	pid_t child;
+
+	late_file = make_file("file", "");
+	child = fork_quietly();
+	if (!child) {
+		atexit(post_late);
+		post_late();
+		exit(0);
+	}
+	EXPECT_EQ(0, status_of(child));
+	EXPECT_EQ(20 * WRITES, lseek(late_file, 0, SEEK_END));
+}
+
+TEST_F(api, exit_waits_for_a_reader_that_is_behind)
+{
+	static char block[1 << 14];
+	pid_t child = fork_quietly();
+	long total = 0;
+
+	if (!child) {
+		for (int i = 0; i < WRITES; i++)
+			MUST(memsc_add(SYS_write, self->pipe.out, block, sizeof(block)));
+		exit(0);
+	}
+	close(self->pipe.out);
+	for (long got; (got = MUST(read(self->pipe.in, block, sizeof(block))));)
+		total += got;
+	EXPECT_EQ(WRITES * (long)sizeof(block), total);
+	EXPECT_EQ(0, status_of(child));
+}
+
+TEST_F(api, exit_gives_up_on_a_peer_that_never_comes)
+{
+	static char block[1 << 20];
+	int file = make_file("file", "");
+
+	for (int writes = 0; writes < 2; writes++) {
+		pid_t child = fork_quietly();
+
+		if (!child) {
+			MUST(memsc_add(SYS_write, file, "a", 1L));
+			MUST(memsc_add(writes ? SYS_write : SYS_read,
+				       writes ? self->pipe.out : self->pipe.in, block,
+				       sizeof(block)));
+			MUST(memsc_add(SYS_write, file, "never", 5L));
+			exit(0);
+		}
+		EXPECT_EQ(0, status_of(child));
+	}
+	EXPECT_EQ(2, lseek(file, 0, SEEK_END));
+}
+#endif
+
+TEST_HARNESS_MAIN
