@@ -8,42 +8,12 @@
 #include "files.h"
 #include "job.h"
 
-static int file_changes(struct wait_queue_entry *wait, unsigned int mode, int flags, void *key)
-{
-	struct memsc_watch *watch = wait->private;
-
-	if (key && !(key_to_poll(key) & watch->events))
-		return 0;
-	memsc_job_wake(watch->job);
-	return 1;
-}
-
-static void join_queue(struct file *file, wait_queue_head_t *queue, poll_table *table)
-{
-	struct memsc_await *await = container_of(table, struct memsc_await, table);
-	struct memsc_watch *watch = await->joining;
-	struct wait_queue_entry *wait = &watch->waits[watch->nr_queues];
-
-	if (watch->nr_queues == MEMSC_PARK_QUEUES) {
-		await->too_many_queues = true;
-		return;
-	}
-	watch->queues[watch->nr_queues++] = queue;
-	init_waitqueue_func_entry(wait, file_changes);
-	wait->private = watch;
-	add_wait_queue(queue, wait);
-	/* Pairs with wq_has_sleeper(): either the file's state is seen next, or this entry is. */
-	smp_mb();
-}
-
 static void await_end(struct memsc_await *await)
 {
 	for (unsigned int i = 0; i < await->count; i++) {
 		struct memsc_watch *watch = &await->watches[i];
 
-		while (watch->nr_queues--)
-			remove_wait_queue(watch->queues[watch->nr_queues],
-					  &watch->waits[watch->nr_queues]);
+		memsc_watch_leave(watch);
 		if (watch->file)
 			fput(watch->file);
 	}
@@ -57,11 +27,8 @@ static bool add_watch(struct memsc_job *job, struct pollfd asked)
 {
 	struct memsc_watch *watch = &job->await.watches[job->await.count];
 
-	watch->job = job;
-	watch->file = asked.fd < 0 ? NULL : fget(asked.fd);
-	watch->events = demangle_poll(asked.events) | EPOLLERR | EPOLLHUP;
-	watch->found = 0;
-	watch->nr_queues = 0;
+	memsc_watch_init(watch, job, asked.fd < 0 ? NULL : fget(asked.fd),
+			 demangle_poll(asked.events) | EPOLLERR | EPOLLHUP);
 	job->await.count++;
 	/* The kinds left out include those whose queues can be freed while the file is open. */
 	return asked.fd < 0 ||
@@ -121,20 +88,13 @@ static int look(struct memsc_await *await)
 {
 	int ready = 0;
 
-	init_poll_funcptr(&await->table, await->armed ? NULL : join_queue);
 	await->armed = true;
 	for (unsigned int i = 0; i < await->count; i++) {
 		struct memsc_watch *watch = &await->watches[i];
 
-		if (!watch->file)
-			continue;
-		await->joining = watch;
-		await->table._key = watch->events;
-		watch->found = vfs_poll(watch->file, &await->table) & watch->events;
-		if (watch->found) {
+		if (watch->file && memsc_watch_look(watch, !ready))
 			ready++;
-			await->table._qproc = NULL;
-		}
+		await->too_many_queues |= watch->too_many_queues;
 	}
 	return ready;
 }

@@ -5,26 +5,15 @@
 
 #include <asm/unistd.h>
 
-#include "park.h"
-
-/* One of the call's descriptors. */
-struct memsc_watch {
-	struct memsc_job *job;
-	struct file *file; /* NULL for a negative descriptor */
-	__poll_t events;
-	__poll_t found;
-	unsigned int nr_queues;
-	wait_queue_head_t *queues[MEMSC_PARK_QUEUES];
-	struct wait_queue_entry waits[MEMSC_PARK_QUEUES];
-};
+#include "memsc_abi.h"
+#include "watch.h"
 
 struct memsc_await {
+	/* One for each of the call's descriptors. That for a negative one has no file. */
 	struct memsc_watch *watches; /* NULL unless the job's current step is such a poll */
 	unsigned int count;
-	bool armed; /* the queues have been joined */
+	bool armed; /* it has looked at its files */
 	bool too_many_queues;
-	poll_table table;
-	struct memsc_watch *joining;
 	struct memsc_watch only; /* most polls need no allocation */
 };
 

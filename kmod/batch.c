@@ -73,7 +73,7 @@ static enum memsc_state go_on(struct memsc_job *job, const struct memsc_entry *c
 {
 	enum memsc_state state;
 
-	if (!job->park.file && !job->await.watches) {
+	if (!job->park.watch.file && !job->await.watches) {
 		*result = MEMSC_CANCELED_EARLY;
 		if (job->never_starts || memsc_job_stopped(job))
 			return MEMSC_CANCELED;

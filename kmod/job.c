@@ -53,7 +53,7 @@ struct memsc_job *memsc_job_alloc(struct memsc_job_cache *cache, struct memsc_ri
 	job->bounce = 0;
 	job->failed = false;
 	job->has_deadline = false;
-	job->park.file = NULL;
+	job->park.watch.file = NULL;
 	job->await.watches = NULL;
 	job->program = NULL;
 	job->watches = (struct memsc_charge){};
@@ -234,7 +234,7 @@ static enum memsc_state run_blocking(struct memsc_worker *worker, struct memsc_j
 static enum memsc_state run_step(struct memsc_worker *worker, struct memsc_job *job,
 				 struct memsc_entry *call, long *result)
 {
-	bool may_park = !job->park.file;
+	bool may_park = !job->park.watch.file;
 	enum memsc_state state;
 	unsigned int traits;
 
@@ -246,7 +246,7 @@ static enum memsc_state run_step(struct memsc_worker *worker, struct memsc_job *
 			memsc_worker_may_block(worker);
 			return memsc_await_run(job, call, result);
 		}
-		if (job->park.file) {
+		if (job->park.watch.file) {
 			state = memsc_park_run(worker, job, call, result);
 			if (state != MEMSC_FREE)
 				return state;

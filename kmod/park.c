@@ -13,32 +13,6 @@
  */
 #define FUTILE_ATTEMPTS 3
 
-static int file_changes(struct wait_queue_entry *wait, unsigned int mode, int flags, void *key)
-{
-	struct memsc_job *job = wait->private;
-
-	if (key && !(key_to_poll(key) & job->park.events))
-		return 0;
-	memsc_job_wake(job);
-	return 1;
-}
-
-static void join_queue(struct file *file, wait_queue_head_t *queue, poll_table *table)
-{
-	struct memsc_job *job = container_of(table, struct memsc_job, park.table);
-	struct memsc_park *park = &job->park;
-	struct wait_queue_entry *wait = &park->waits[park->nr_queues];
-
-	if (park->nr_queues == MEMSC_PARK_QUEUES)
-		return;
-	park->queues[park->nr_queues++] = queue;
-	init_waitqueue_func_entry(wait, file_changes);
-	wait->private = job;
-	add_wait_queue(queue, wait);
-	/* Pairs with wq_has_sleeper(): either the file's state is seen next, or this entry is. */
-	smp_mb();
-}
-
 static enum hrtimer_restart timeout_passes(struct hrtimer *timer)
 {
 	struct memsc_job *job = container_of(timer, struct memsc_job, park.timeout);
@@ -50,13 +24,13 @@ static enum hrtimer_restart timeout_passes(struct hrtimer *timer)
 
 static void arm_timeout(struct memsc_park *park)
 {
-	struct socket *socket = sock_from_file(park->file);
+	struct socket *socket = sock_from_file(park->watch.file);
 	long ticks;
 
 	if (!socket)
 		return;
-	ticks = park->events & EPOLLIN ? sock_rcvtimeo(socket->sk, false) :
-					 sock_sndtimeo(socket->sk, false);
+	ticks = park->watch.events & EPOLLIN ? sock_rcvtimeo(socket->sk, false) :
+					       sock_sndtimeo(socket->sk, false);
 	/* That includes MAX_SCHEDULE_TIMEOUT, which stands for none. */
 	if (ticks > KTIME_MAX / 2 / TICK_NSEC)
 		return;
@@ -69,7 +43,8 @@ static void arm_timeout(struct memsc_park *park)
 /* A full Unix socket whose peer has stopped reading polls as not ready, yet a send fails at once. */
 static __poll_t unreported_events(struct memsc_park *park)
 {
-	struct socket *socket = park->events & EPOLLOUT ? sock_from_file(park->file) : NULL;
+	struct socket *socket =
+		park->watch.events & EPOLLOUT ? sock_from_file(park->watch.file) : NULL;
 
 	return socket && (READ_ONCE(socket->sk->sk_shutdown) & SEND_SHUTDOWN) ? EPOLLERR : 0;
 }
@@ -77,26 +52,23 @@ static __poll_t unreported_events(struct memsc_park *park)
 /* The events that the file has now. The first look also joins its queues. */
 static __poll_t look(struct memsc_park *park)
 {
-	init_poll_funcptr(&park->table, park->armed ? NULL : join_queue);
-	park->table._key = park->events;
 	if (!park->armed)
 		arm_timeout(park);
 	park->armed = true;
-	return vfs_poll(park->file, &park->table) & park->events ?: unreported_events(park);
+	return memsc_watch_look(&park->watch, true) ?: unreported_events(park);
 }
 
 /* Takes hold of the call's file, if it could block on it. That outlasts a close, as in a trap. */
 bool memsc_park_begin(struct memsc_job *job, const struct memsc_entry *call)
 {
+	__poll_t events =
+		call->nr == __NR_connect ? EPOLLOUT | EPOLLERR | EPOLLHUP : memsc_call_events(call);
+	struct file *file = events ? memsc_file_get_polled(call->args[0]) : NULL;
 	struct memsc_park *park = &job->park;
 
-	park->events =
-		call->nr == __NR_connect ? EPOLLOUT | EPOLLERR | EPOLLHUP : memsc_call_events(call);
-	if (!park->events)
+	if (!file)
 		return false;
-	park->file = memsc_file_get_polled(call->args[0]);
-	if (!park->file)
-		return false;
+	memsc_watch_init(&park->watch, job, file, events);
 	park->progress.done = 0;
 	park->progress.connecting = false;
 	park->begun = false;
@@ -104,25 +76,23 @@ bool memsc_park_begin(struct memsc_job *job, const struct memsc_entry *call)
 	park->armed = false;
 	park->has_timeout = false;
 	park->timed_out = false;
-	park->nr_queues = 0;
 	return true;
 }
 
 static void park_end(struct memsc_park *park)
 {
-	for (unsigned int i = 0; i < park->nr_queues; i++)
-		remove_wait_queue(park->queues[i], &park->waits[i]);
+	memsc_watch_leave(&park->watch);
 	if (park->has_timeout)
 		hrtimer_cancel(&park->timeout);
-	fput(park->file);
-	park->file = NULL;
+	fput(park->watch.file);
+	park->watch.file = NULL;
 }
 
 /* For a call that is to be made by its descriptor after all. */
 static enum memsc_state hand_back(struct memsc_park *park, int fd, long *result)
 {
 	*result = -EBADF;
-	return memsc_file_is_open_as(park->file, fd) ? MEMSC_FREE : MEMSC_DONE;
+	return memsc_file_is_open_as(park->watch.file, fd) ? MEMSC_FREE : MEMSC_DONE;
 }
 
 static enum memsc_state give_up(struct memsc_park *park, enum memsc_state state, long value,
@@ -141,7 +111,7 @@ static enum memsc_state withdraw(struct memsc_job *job, const struct memsc_entry
 	if (job->pool)
 		memsc_context_adopt(job->ring->owner);
 	if (park->progress.connecting &&
-	    memsc_attempt_abandon(park->file, call, &park->progress, result))
+	    memsc_attempt_abandon(park->watch.file, call, &park->progress, result))
 		return MEMSC_DONE;
 	return give_up(park, state, value, result);
 }
@@ -179,7 +149,7 @@ static enum memsc_state wait_and_try(struct memsc_worker *worker, struct memsc_j
 
 	/* What has begun cannot be handed back, whatever has become of the socket's options. */
 	if (!progress->done)
-		kind = memsc_attempt_kind(park->file, call);
+		kind = memsc_attempt_kind(park->watch.file, call);
 	if (kind == MEMSC_ATTEMPT_UNPOLLED)
 		return hand_back(park, call->args[0], result);
 	if (kind != MEMSC_ATTEMPT_AT_ONCE)
@@ -212,7 +182,7 @@ static enum memsc_state wait_and_try(struct memsc_worker *worker, struct memsc_j
 				continue;
 			}
 			/* A trap that has moved some bytes leaves a socket's error for the next call. */
-			if (done && (events & EPOLLERR) && sock_from_file(park->file))
+			if (done && (events & EPOLLERR) && sock_from_file(park->watch.file))
 				return give_up(park, MEMSC_DONE, 0, result);
 		}
 		if (kind == MEMSC_ATTEMPT_NEVER)
@@ -220,7 +190,10 @@ static enum memsc_state wait_and_try(struct memsc_worker *worker, struct memsc_j
 		reason = check_attempt(worker, job, call, block);
 		if (reason)
 			return withdraw(job, call, MEMSC_BOUNCED, reason, result);
-		if (memsc_attempt(park->file, call, progress, block, result))
+		/* The calls behind this one may be able to go on. */
+		if (block)
+			memsc_watch_leave(&park->watch);
+		if (memsc_attempt(park->watch.file, call, progress, block, result))
 			return MEMSC_DONE;
 		futile = park->tried && progress->done == done ? futile + 1 : 0;
 		park->tried = true;

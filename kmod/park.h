@@ -4,29 +4,20 @@
 #define MEMSC_PARK_H
 
 #include <linux/hrtimer.h>
-#include <linux/poll.h>
 
 #include "attempt.h"
+#include "watch.h"
 
-struct memsc_job;
 struct memsc_worker;
 
-/* A FIFO that is open for reading and writing has two. */
-#define MEMSC_PARK_QUEUES 2
-
 struct memsc_park {
-	struct file *file; /* NULL unless the job's current step is waiting */
+	struct memsc_watch watch; /* its file is NULL unless the job's current step is waiting */
 	struct memsc_progress progress;
 	bool begun; /* the call has been past its first look for a cancel */
 	bool tried; /* so the next attempt waits for readiness */
-	bool armed; /* the queues have been joined */
+	bool armed; /* it has looked at its file, and any timeout runs */
 	bool has_timeout;
 	bool timed_out;
-	__poll_t events;
-	poll_table table;
-	unsigned int nr_queues;
-	wait_queue_head_t *queues[MEMSC_PARK_QUEUES];
-	struct wait_queue_entry waits[MEMSC_PARK_QUEUES];
 	struct hrtimer timeout; /* SO_RCVTIMEO or SO_SNDTIMEO */
 };
 

@@ -49,6 +49,7 @@ static void free_ring(struct memsc_ring *ring)
 	if (ring->pages != ring->first_pages)
 		kvfree(ring->pages);
 	kfree(ring->jobs);
+	kvfree(ring->more_jobs);
 	memsc_job_forget_old(&ring->old_jobs);
 	if (ring->done)
 		free_pages_exact(ring->done, MEMSC_DONE_SIZE);
@@ -85,6 +86,8 @@ static int reserve_memory(struct memsc_ring *ring, unsigned int slots)
 					   MEMSC_MAX_CHAIN * sizeof(struct memsc_step));
 		slot += memsc_watches_size(MEMSC_RESERVED_WATCHES);
 		bytes += MEMSC_DONE_SIZE + MEMSC_JOB_BUCKETS * sizeof(*ring->jobs);
+		if (slots > MEMSC_FIRST_SLOTS)
+			bytes += MEMSC_MORE_JOB_BUCKETS * sizeof(*ring->more_jobs);
 	}
 	bytes += round_up(slots, MEMSC_PAGE_SLOTS) * slot;
 	return memsc_quota_raise(&ring->memory, MEMSC_QUOTA_KILOBYTES, DIV_ROUND_UP(bytes, SZ_1K));
@@ -107,9 +110,20 @@ static int widen_table(struct memsc_ring *ring, unsigned int slots)
 	return 0;
 }
 
+static int add_buckets(struct memsc_ring *ring, unsigned int slots)
+{
+	if (slots <= MEMSC_FIRST_SLOTS || !(ring->flags & MEMSC_RING_UNORDERED) || ring->more_jobs)
+		return 0;
+	WRITE_ONCE(ring->more_jobs,
+		   kvcalloc(MEMSC_MORE_JOB_BUCKETS, sizeof(*ring->more_jobs), GFP_KERNEL_ACCOUNT));
+	return ring->more_jobs ? 0 : -ENOMEM;
+}
+
 static int add_slots(struct memsc_ring *ring, unsigned int slots)
 {
-	int error = reserve_memory(ring, slots) ?: widen_table(ring, slots);
+	int error = reserve_memory(ring, slots)	     ?:
+			    widen_table(ring, slots) ?:
+						       add_buckets(ring, slots);
 
 	if (error)
 		return error;

@@ -16,7 +16,10 @@
 #define MEMSC_PAGE_SLOTS (PAGE_SIZE / sizeof(struct memsc_entry))
 #define MEMSC_DONE_SIZE (MEMSC_DONE_WORDS * sizeof(u64))
 #define MEMSC_THREAD_RINGS 256
+#define MEMSC_FIRST_SLOTS 512
 #define MEMSC_JOB_BUCKETS 128
+/* For the slots beyond the first ones. */
+#define MEMSC_MORE_JOB_BUCKETS 8192
 
 struct memsc_stream {
 	struct memsc_entry *head; /* the next entry to take */
@@ -43,7 +46,7 @@ struct memsc_ring {
 	struct task_struct *owner;
 	struct memsc_control *control;
 	struct memsc_entry **pages;
-	struct memsc_entry *first_pages[8];
+	struct memsc_entry *first_pages[MEMSC_FIRST_SLOTS / MEMSC_PAGE_SLOTS];
 
 	/* Guards this group. Taken from interrupts. A stale read of any field is harmless. */
 	spinlock_t lock;
@@ -59,6 +62,7 @@ struct memsc_ring {
 	unsigned int unordered_slot; /* of @unordered.head */
 	unsigned long taken; /* counts the moves of @unordered.head */
 	struct hlist_head *jobs; /* unordered calls in flight, hashed by slot */
+	struct hlist_head *more_jobs; /* set before the ring outgrows its first slots */
 	unsigned int nr_jobs;
 	struct eventfd_ctx *eventfd;
 

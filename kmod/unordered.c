@@ -18,8 +18,11 @@ struct chain {
 	u16 slots[MEMSC_MAX_CHAIN];
 };
 
+/* For a slot that memsc_ring_entry() has found. */
 static struct hlist_head *bucket(struct memsc_ring *ring, unsigned int slot)
 {
+	if (slot >= MEMSC_FIRST_SLOTS)
+		return &ring->more_jobs[slot % MEMSC_MORE_JOB_BUCKETS];
 	return &ring->jobs[slot % MEMSC_JOB_BUCKETS];
 }
 
@@ -279,7 +282,7 @@ bool memsc_unordered_cancel(struct memsc_ring *ring, unsigned int slot)
 {
 	struct memsc_job *job;
 
-	if (!ring->jobs)
+	if (!ring->jobs || !memsc_ring_entry(ring, slot))
 		return false;
 	spin_lock_irq(&ring->lock);
 	hlist_for_each_entry(job, bucket(ring, slot), ring_node) {
@@ -292,17 +295,23 @@ bool memsc_unordered_cancel(struct memsc_ring *ring, unsigned int slot)
 	return job;
 }
 
-/* For a dead ring. */
-void memsc_unordered_abort(struct memsc_ring *ring)
+static void abort_all(struct memsc_ring *ring, struct hlist_head *buckets, unsigned int count)
 {
-	for (unsigned int i = 0; ring->jobs && i < MEMSC_JOB_BUCKETS; i++) {
+	for (unsigned int i = 0; buckets && i < count; i++) {
 		struct memsc_job *job;
 
-		if (hlist_empty(bucket(ring, i)))
+		if (hlist_empty(&buckets[i]))
 			continue;
 		spin_lock_irq(&ring->lock);
-		hlist_for_each_entry(job, bucket(ring, i), ring_node)
+		hlist_for_each_entry(job, &buckets[i], ring_node)
 			memsc_job_stop(job, MEMSC_STOP_ABORT);
 		spin_unlock_irq(&ring->lock);
 	}
+}
+
+/* For a dead ring. */
+void memsc_unordered_abort(struct memsc_ring *ring)
+{
+	abort_all(ring, ring->jobs, MEMSC_JOB_BUCKETS);
+	abort_all(ring, READ_ONCE(ring->more_jobs), MEMSC_MORE_JOB_BUCKETS);
 }

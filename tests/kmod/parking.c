@@ -44,6 +44,73 @@ TEST_F(parking, ten_thousand_readers_share_a_pipe_and_few_threads)
 	EXPECT_EQ(0, memcmp(bytes, ones, sizeof(ones)));
 }
 
+#define TRACING "/sys/kernel/tracing/"
+
+/* Has a kprobe count the module's wake-ups of parked calls. */
+static void count_wake_ups(void)
+{
+	write_file(TRACING "kprobe_events", "p:parking/wakes memsc:memsc_job_wake");
+	write_file(TRACING "events/parking/wakes/enable", "1");
+}
+
+static long counted_wake_ups(void)
+{
+	long count = -1;
+
+	sscanf(first_line(TRACING "kprobe_profile"), " wakes %ld", &count);
+	write_file(TRACING "events/parking/wakes/enable", "0");
+	write_file(TRACING "kprobe_events", "-:parking/wakes");
+	return count;
+}
+
+TEST_F(parking, a_byte_or_a_connection_wakes_only_the_first_two_that_wait)
+{
+	struct sockaddr_in address;
+	int listener = listen_on_loopback(&address, 1);
+	unsigned int reads[50], accepts[50];
+	long wake_ups;
+	char byte;
+
+	RING->layout.slots = raw_request(RING, MEMSC_IOC_GROW, 256);
+	for (int i = 0; i < 50; i++) {
+		reads[i] = raw_post_async(RING, CALL(read, self->pipe[0], PTR(&byte), 1));
+		accepts[i] = raw_post_async(RING, CALL(accept, listener));
+		/* With several dedicated cores, calls may otherwise arrive in any order. */
+		if (i < 10)
+			flush(RING);
+	}
+	flush(RING);
+	count_wake_ups();
+	for (int i = 0; i < 10; i++) {
+		EXPECT_EQ(1, write(self->pipe[1], "x", 1));
+		EXPECT_EQ(0, connect(socket(AF_INET, SOCK_STREAM, 0), &address, sizeof(address)));
+		EXPECT_EQ(1, raw_result(RING, reads[i]));
+		EXPECT_LE(0, raw_result(RING, accepts[i]));
+		AWAIT(LOAD(raw_board(RING)->doorbell));
+	}
+	wake_ups = counted_wake_ups();
+	EXPECT_LE(20, wake_ups);
+	EXPECT_GE(2 * 20, wake_ups);
+}
+
+TEST_F(parking, the_next_in_line_takes_over_from_a_call_that_is_cancelled)
+{
+	unsigned int slots[4];
+	char byte;
+
+	for (int i = 0; i < 4; i++) {
+		slots[i] = raw_post_async(RING, CALL(read, self->pipe[0], PTR(&byte), 1));
+		flush(RING);
+	}
+	for (int i = 2; i >= 0; i -= 2) {
+		raw_request(RING, MEMSC_IOC_CANCEL, slots[i]);
+		EXPECT_EQ(CANCELED(RESTARTABLE), raw_result(RING, slots[i]));
+	}
+	ASSERT_EQ(2, write(self->pipe[1], "xy", 2));
+	EXPECT_EQ(1, raw_result(RING, slots[1]));
+	EXPECT_EQ(1, raw_result(RING, slots[3]));
+}
+
 TEST_F(parking, a_read_keeps_its_file_when_the_descriptor_is_reused)
 {
 	char byte = 0;

@@ -43,6 +43,7 @@ SUITE_TARGETS = {
 SLOW = {
     "host/test_vm_options": [],
     "host/test_three_cpus": ["{build}/tests/host/placement", "{build}/tests/host/tickless"],
+    "host/test_api_costs": ["lockstep-qemu", "{build}/tests/host/api_costs"],
     "host/test_bench_simulated": [],
     "host/test_sends_auto": ["lockstep-qemu", "test-helpers"],
     "host/test_vm_lockstep": ["lockstep-qemu"],
