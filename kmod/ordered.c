@@ -4,6 +4,7 @@
 #include <linux/delay.h>
 
 #include "call.h"
+#include "exec.h"
 #include "notify.h"
 #include "stats.h"
 #include "trace.h"
@@ -89,7 +90,9 @@ static __always_inline bool run_head(struct memsc_worker *worker, struct memsc_r
 
 	reason = memsc_call_run(worker, ring, call, &result);
 	if (unlikely(reason))
-		return bounce(ring, reason);
+		return !memsc_exec_defers(ring, reason) && bounce(ring, reason);
+	if (unlikely(task_sigpending(current)) && memsc_exec_has_cut(ring, call, result))
+		return false;
 	if (unlikely(result < 0) && (result == -EINTR || memsc_call_restarts(result))) {
 		state = interrupted(worker, ring, call, &result);
 		if (state == MEMSC_POSTED)
@@ -151,6 +154,32 @@ void memsc_ordered_serve(struct memsc_worker *worker, struct memsc_ring *ring)
 	}
 release:
 	memsc_ordered_release(ring);
+}
+
+/* For a worker that the owner's exec has killed. False if another worker holds the stream. */
+bool memsc_ordered_finish(struct memsc_worker *worker, struct memsc_ring *ring)
+{
+	if (!claim(ring))
+		return false;
+	for (unsigned int i = 0; i < ring->slots && memsc_entry_posted(ring->ordered.head) &&
+				 !READ_ONCE(ring->finished) && !READ_ONCE(ring->dead);
+	     i++) {
+		struct memsc_entry call, *next;
+		long result = 0;
+
+		memsc_entry_copy(&call, ring->ordered.head);
+		next = memsc_ring_entry(ring, call.next);
+		if (!next || (call.flags & ~MEMSC_ORDERED_FLAGS) ||
+		    (!call.cancel && !memsc_exec_run(worker, ring, &call, &result)))
+			break;
+		if (!call.cancel)
+			trace_memsc_call(ring->owner, &call, result);
+		advance(ring, next, call.cancel ? MEMSC_CANCELED : MEMSC_DONE, result);
+		cond_resched();
+	}
+	WRITE_ONCE(ring->finished, true);
+	memsc_ordered_release(ring);
+	return true;
 }
 
 /*

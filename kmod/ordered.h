@@ -11,6 +11,7 @@ void memsc_ordered_serve(struct memsc_worker *worker, struct memsc_ring *ring);
 bool memsc_ordered_dismiss(struct memsc_ring *ring, enum memsc_bounce reason);
 void memsc_ordered_await_head(struct memsc_ring *ring);
 bool memsc_ordered_interrupt(struct memsc_ring *ring, struct memsc_entry *entry);
+bool memsc_ordered_finish(struct memsc_worker *worker, struct memsc_ring *ring);
 void memsc_ordered_abort(struct memsc_ring *ring);
 
 #endif

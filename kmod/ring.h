@@ -75,6 +75,8 @@ struct memsc_ring {
 	struct list_head runnable;
 	struct memsc_job_cache old_jobs;
 
+	bool finished; /* its owner execs, and no more of its ordered calls are to run */
+
 	/* Written by the owner. */
 	unsigned int wait_flags;
 	struct memsc_entry *wait_entry;

@@ -9,6 +9,7 @@
 #include "call.h"
 #include "context.h"
 #include "cores.h"
+#include "exec.h"
 #include "job.h"
 #include "process.h"
 #include "scanner.h"
@@ -110,6 +111,7 @@ void memsc_worker_do_chores(struct memsc_worker *worker)
 	if (signal_pending(current) && !memsc_worker_is_dying()) {
 		kernel_function(get_signal)(&signal);
 		if (memsc_worker_is_dying()) {
+			memsc_exec_finish_rings(worker);
 			stay_killed();
 			memsc_rings_kill_all(worker->pool->process);
 		}

@@ -93,4 +93,66 @@ TEST_F(api, exit_gives_up_on_a_peer_that_never_comes)
 }
 #endif
 
+#ifndef WITHOUT_MODULE
+/* Large enough for the exec to come in the middle of one. */
+#define LARGE (1 << 18)
+
+static void write_and_exec(int fd, const char *data, long size)
+{
+	for (long i = 0; i < WRITES; i++)
+		MUST(i % 2 ? memsc_add(SYS_write, fd, data + i * size, size) :
+			     memsc_add(SYS_pwrite64, fd, data + i * size, size, i * size));
+	execl("/bin/true", "true", NULL);
+}
+
+TEST(an_exec_finishes_ordered_writes)
+{
+	static char data[WRITES * LARGE], copy[WRITES * LARGE + 1];
+
+	for (size_t i = 0; i < sizeof(data); i += 251)
+		data[i] = (char)(i / 251);
+	for (int run = 0; run < 8; run++) {
+		int file = MUST(open("/tmp", O_TMPFILE | O_RDWR | O_APPEND | O_CLOEXEC, 0600));
+		long size = run & 1 ? LARGE : 10;
+		pid_t child = fork_quietly();
+
+		if (!child) {
+			setenv("MEMSC_BACKEND", run < 6 ? "kmod" : "trap", 1);
+			write_and_exec(file, data, size);
+		}
+		EXPECT_EQ(0, status_of(child));
+		ASSERT_EQ(WRITES * size, pread(file, copy, sizeof(copy), 0));
+		ASSERT_EQ(0, memcmp(data, copy, WRITES * size));
+		close(file);
+	}
+}
+
+TEST(an_exec_waits_for_no_peer_and_no_sleep)
+{
+	static const struct timespec hour = { 3600, 0 };
+	static char block[1 << 20];
+	int file = MUST(open("/tmp", O_TMPFILE | O_RDWR, 0600));
+	struct channel empty = make_pipe(), full = make_pipe();
+	const long waits[][4] = { { SYS_read, empty.in, (long)block, 1 },
+				  { SYS_write, full.out, (long)block, sizeof(block) },
+				  { SYS_nanosleep, (long)&hour } };
+
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(waits); i++) {
+		const long *wait = waits[i / 2];
+		pid_t child = fork_quietly();
+
+		if (!child) {
+			setenv("MEMSC_BACKEND", "kmod", 1);
+			MUST(memsc_add(SYS_write, file, "a", 1L));
+			memsc_wait_for(memsc_add(wait[0], wait[1], wait[2], wait[3]),
+				       i % 2 * 10 * MS);
+			MUST(memsc_add(SYS_write, file, "never", 5L));
+			execl("/bin/true", "true", NULL);
+		}
+		EXPECT_EQ(0, status_of(child));
+	}
+	EXPECT_EQ(2 * (long)ARRAY_SIZE(waits), lseek(file, 0, SEEK_END));
+}
+#endif
+
 TEST_HARNESS_MAIN
