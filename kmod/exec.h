@@ -23,7 +23,7 @@ void memsc_exec_finish_rings(struct memsc_worker *worker);
 static inline bool memsc_exec_defers(const struct memsc_ring *ring, enum memsc_bounce reason)
 {
 	/* If this is stale, the call bounces, or is tried once more. */
-	return reason == MEMSC_BOUNCE_NO_WORKER && data_race(ring->owner->in_execve);
+	return reason == MEMSC_BOUNCE_NO_WORKER && ring->owner->in_execve;
 }
 
 #endif
