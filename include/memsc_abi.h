@@ -20,6 +20,7 @@
 #define MEMSC_FEATURE_DEADLINES (1U << 2)
 #define MEMSC_FEATURE_SHARED (1U << 3) /* shared rings, and batch rings */
 #define MEMSC_FEATURE_ADAPTIVE (1U << 4) /* MEMSC_RING_ADAPTIVE */
+#define MEMSC_FEATURE_KEYS (1U << 5) /* MEMSC_ENTRY_KEYS() */
 /* Calls that the owner's seccomp filters plainly allow are served. */
 #define MEMSC_FEATURE_SECCOMP (1U << 8)
 #define MEMSC_FEATURE_STAT (1U << 9)
@@ -67,7 +68,7 @@ enum memsc_bounce {
 	MEMSC_BOUNCE_SECCOMP, /* a filter does not plainly allow the call */
 	MEMSC_BOUNCE_TRACED, /* ptrace or syscall user dispatch */
 	MEMSC_BOUNCE_AUDIT,
-	MEMSC_BOUNCE_PKEYS,
+	MEMSC_BOUNCE_PKEYS, /* the process has protection keys, and the entry names no rights */
 	MEMSC_BOUNCE_FILE, /* the file or path depends on who calls */
 	MEMSC_BOUNCE_WOULD_BLOCK, /* see MEMSC_ENTRY_NOWAIT */
 	MEMSC_BOUNCE_CROWDED, /* see MEMSC_ENTER_IF_SPARE */
@@ -100,10 +101,15 @@ enum memsc_canceled {
 #define MEMSC_ENTRY_TRANSPARENT (1U << 9)
 /* Bounce if the call's pipe or socket is not ready, or it may wait for a lock or a peer. */
 #define MEMSC_ENTRY_NOWAIT (1U << 10)
+/* With n from 1, the call has the rights in struct memsc_control's @keys[n - 1]. */
+#define MEMSC_ENTRY_KEYS(n) ((n) << 11)
+#define MEMSC_KEY_SETS 7
+#define MEMSC_ENTRY_KEYS_MASK MEMSC_ENTRY_KEYS(7U)
 
-#define MEMSC_ORDERED_FLAGS (MEMSC_ENTRY_TRANSPARENT | MEMSC_ENTRY_NOWAIT)
-#define MEMSC_UNORDERED_FLAGS \
-	(MEMSC_ENTRY_REFS | MEMSC_ENTRY_LINK | MEMSC_ENTRY_CLEANUP | MEMSC_ENTRY_DEADLINE)
+#define MEMSC_ORDERED_FLAGS (MEMSC_ENTRY_TRANSPARENT | MEMSC_ENTRY_NOWAIT | MEMSC_ENTRY_KEYS_MASK)
+#define MEMSC_UNORDERED_FLAGS                                                               \
+	(MEMSC_ENTRY_REFS | MEMSC_ENTRY_LINK | MEMSC_ENTRY_CLEANUP | MEMSC_ENTRY_DEADLINE | \
+	 MEMSC_ENTRY_KEYS_MASK)
 
 /* Numbers from here up are kept for work that is not a system call. */
 #define MEMSC_NR_RESERVED 0xff00
@@ -166,7 +172,10 @@ struct memsc_control {
 	__s32 core; /* the workers' dedicated core, or -1; likewise */
 	__u32 gap_us; /* calls further apart get no polling; 0 unless the ring adapts */
 	__u32 id; /* the ring's; 0 in a process that CRIU has restored, where it is dead */
-	__u32 reserved0[10];
+	__u32 reserved0[2];
+	__u32 needs_keys; /* nonzero, for good: entries are to have MEMSC_ENTRY_KEYS() */
+	/* Written by the owner, and rarely: values of x86's PKRU register. */
+	__u32 keys[MEMSC_KEY_SETS];
 
 	/* The owner sets it; the kernel clears it and signals the eventfd. */
 	__u32 notify;

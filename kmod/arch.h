@@ -30,6 +30,8 @@ static __always_inline unsigned long memsc_arch_entry_work(struct task_struct *t
 
 #if defined(CONFIG_X86_64)
 
+#include <asm/pkru.h>
+
 /* Runs the kernel's own handler. @regs is scratch space, zero apart from earlier calls. */
 static inline long memsc_arch_call(struct pt_regs *regs, unsigned int nr, const u64 args[6])
 {
@@ -49,8 +51,14 @@ static inline unsigned long memsc_arch_first_argument(const struct pt_regs *regs
 	return regs->di;
 }
 
-/* The keys in use. A thread's rights to them are in a register that no other core can read. */
-static inline unsigned int memsc_arch_pkeys(struct task_struct *owner)
+/* Nonzero if @owner's access to memory follows rules that no entry can carry. */
+static inline unsigned int memsc_arch_bars(struct task_struct *owner)
+{
+	return 0;
+}
+
+/* The process's protection keys. A thread's rights to them are in a register of its own. */
+static inline unsigned int memsc_arch_keys_in_use(void)
 {
 #ifdef CONFIG_X86_INTEL_MEMORY_PROTECTION_KEYS
 	return READ_ONCE(mm_pkey_allocation_map(current->mm)) & ~1;
@@ -59,11 +67,23 @@ static inline unsigned int memsc_arch_pkeys(struct task_struct *owner)
 #endif
 }
 
-/* Pages keep their key after it is freed, so a worker gets access to the default key alone. */
+/* Pages keep their key after it is freed, so a worker starts with access to the default key alone. */
+#define MEMSC_DEFAULT_KEY_ONLY 0x55555554
+
+static inline bool memsc_arch_has_key_rights(void)
+{
+	return cpu_feature_enabled(X86_FEATURE_OSPKE) && read_pkru() != MEMSC_DEFAULT_KEY_ONLY;
+}
+
+static inline void memsc_arch_set_key_rights(u32 rights)
+{
+	write_pkru(rights);
+}
+
 static inline void memsc_arch_deny_pkeys(struct task_struct *unstarted)
 {
 	if (cpu_feature_enabled(X86_FEATURE_OSPKE))
-		unstarted->thread.pkru = 0x55555554;
+		unstarted->thread.pkru = MEMSC_DEFAULT_KEY_ONLY;
 }
 
 /* Nonzero if @other and the current thread read a pointer differently. */
@@ -100,8 +120,8 @@ static inline unsigned long memsc_arch_first_argument(const struct pt_regs *regs
 	return regs->regs[0];
 }
 
-/* Memory tags count as keys: each thread has its own checks, and takes its own faults. */
-static inline unsigned int memsc_arch_pkeys(struct task_struct *owner)
+/* Permission overlays, and memory tags, for which each thread takes its own faults. */
+static inline unsigned int memsc_arch_bars(struct task_struct *owner)
 {
 	unsigned int keys = 0;
 
@@ -113,6 +133,22 @@ static inline unsigned int memsc_arch_pkeys(struct task_struct *owner)
 		(MTE_CTRL_TCF_SYNC | MTE_CTRL_TCF_ASYNC | MTE_CTRL_TCF_ASYMM);
 #endif
 	return keys;
+}
+
+static inline unsigned int memsc_arch_keys_in_use(void)
+{
+	return 0;
+}
+
+#define MEMSC_DEFAULT_KEY_ONLY 0
+
+static inline bool memsc_arch_has_key_rights(void)
+{
+	return false;
+}
+
+static inline void memsc_arch_set_key_rights(u32 rights)
+{
 }
 
 /* The kernel has done so. A thread that checks tags is barred, and so starts no worker. */

@@ -57,7 +57,7 @@ static void mask_signals(struct turn *turn)
 static enum memsc_bounce begin(struct memsc_job *job, const struct memsc_entry *call)
 {
 	unsigned int traits = memsc_traits(call);
-	enum memsc_bounce reason = memsc_call_check_own(call, traits);
+	enum memsc_bounce reason = memsc_call_check_batched(call);
 
 	if (reason)
 		return reason;

@@ -45,6 +45,14 @@ enum memsc_bounce memsc_call_check_own(const struct memsc_entry *call, unsigned 
 	return traits & MEMSC_T_ALLOWED ? 0 : memsc_refusal(traits);
 }
 
+/* The same on a batch ring, where the call may be another thread's, with other protection keys. */
+enum memsc_bounce memsc_call_check_batched(const struct memsc_entry *call)
+{
+	enum memsc_bounce reason = memsc_call_check_own(call, memsc_traits(call));
+
+	return reason ?: memsc_arch_keys_in_use() ? MEMSC_BOUNCE_PKEYS : 0;
+}
+
 bool memsc_call_command_allowed(const struct memsc_entry *call)
 {
 	unsigned int command = call->args[1];

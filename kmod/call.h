@@ -6,6 +6,7 @@
 #include "allowed.h"
 #include "attach.h"
 #include "context.h"
+#include "keys.h"
 #include "paths.h"
 #include "worker.h"
 
@@ -17,6 +18,7 @@
 enum memsc_bounce memsc_call_check_context(struct memsc_worker *worker, struct memsc_ring *ring,
 					   const struct memsc_entry *call);
 enum memsc_bounce memsc_call_check_own(const struct memsc_entry *call, unsigned int traits);
+enum memsc_bounce memsc_call_check_batched(const struct memsc_entry *call);
 bool memsc_call_command_allowed(const struct memsc_entry *call);
 bool memsc_call_would_block(const struct memsc_entry *call, enum memsc_file_kind first);
 bool memsc_call_undo_open(int fd);
@@ -81,6 +83,8 @@ static __always_inline enum memsc_bounce memsc_call_check_rights(struct memsc_wo
 		if (reason)
 			return reason;
 	}
+	if (memsc_keys_missing(worker, ring))
+		return MEMSC_BOUNCE_PKEYS;
 	return unlikely(!(traits & needed)) ? memsc_refusal(traits) : 0;
 }
 

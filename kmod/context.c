@@ -40,7 +40,7 @@ enum memsc_bounce memsc_context_must_trap(struct task_struct *owner)
 /* Why no worker at all may serve @owner, which is in this process, or 0. */
 enum memsc_bounce memsc_context_barred(struct task_struct *owner)
 {
-	return memsc_context_must_trap(owner) ?: memsc_arch_pkeys(owner) ? MEMSC_BOUNCE_PKEYS : 0;
+	return memsc_context_must_trap(owner) ?: memsc_arch_bars(owner) ? MEMSC_BOUNCE_PKEYS : 0;
 }
 
 /* Whether @other and the current thread differ in nothing but credentials. */

@@ -95,7 +95,7 @@ static __always_inline bool memsc_context_is_plain(struct task_struct *owner)
 {
 	unsigned long sum = memsc_arch_entry_work(owner) & (MEMSC_WORK_SECCOMP | MEMSC_WORK_TRACED);
 
-	sum |= READ_ONCE(owner->ptrace) | READ_ONCE(*memsc_audit_rules) | memsc_arch_pkeys(owner);
+	sum |= READ_ONCE(owner->ptrace) | READ_ONCE(*memsc_audit_rules) | memsc_arch_bars(owner);
 	memsc_compare(sum, rcu_access_pointer(owner->real_cred), rcu_access_pointer(current->cred));
 	return !(sum | memsc_context_objects_differ(owner) | memsc_context_policies_differ(owner));
 }

@@ -89,6 +89,7 @@ bool memsc_exec_run(struct memsc_worker *worker, struct memsc_ring *ring,
 	unsigned int traits = memsc_traits(call);
 	enum memsc_bounce reason;
 
+	memsc_keys_wear(worker, ring, call);
 	/* A second fatal signal is for the whole process. */
 	if (fatal_signal_pending(current) || memsc_call_check(worker, ring, call, traits))
 		return false;

@@ -344,6 +344,7 @@ void memsc_job_run(struct memsc_worker *worker, struct memsc_job *job)
 		long result;
 
 		begin_step(job, call);
+		memsc_keys_wear(worker, job->ring, call);
 		state = run_step(worker, job, call, &result);
 		if (state == MEMSC_POSTED)
 			return;

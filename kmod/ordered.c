@@ -88,6 +88,7 @@ static __always_inline bool run_head(struct memsc_worker *worker, struct memsc_r
 	if (unlikely(!next || (call->cancel | (call->flags & ~MEMSC_ORDERED_FLAGS))))
 		return pass_over(ring, next, call->cancel);
 
+	memsc_keys_wear(worker, ring, call);
 	reason = memsc_call_run(worker, ring, call, &result);
 	if (unlikely(reason))
 		return !memsc_exec_defers(ring, reason) && bounce(ring, reason);

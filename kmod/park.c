@@ -123,7 +123,7 @@ static enum memsc_bounce check_attempt(struct memsc_worker *worker, struct memsc
 	enum memsc_bounce reason;
 
 	if (!worker)
-		return memsc_call_check_own(call, memsc_traits(call));
+		return memsc_call_check_batched(call);
 	reason = memsc_call_check_rights(worker, job->ring, call, memsc_traits(call));
 	/* Even an attempt that does not block may wait for a pipe's lock. */
 	if (!reason && !memsc_worker_may_block(worker) && block)

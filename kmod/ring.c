@@ -11,6 +11,7 @@
 #include "batch.h"
 #include "cores.h"
 #include "job.h"
+#include "keys.h"
 #include "notify.h"
 #include "ordered.h"
 #include "process.h"
@@ -237,6 +238,7 @@ struct memsc_ring *memsc_ring_create(unsigned int flags, unsigned int slots)
 	if (error)
 		goto fail;
 
+	memsc_keys_init_ring(ring);
 	ring->control->needs = MEMSC_NEED_ENTER;
 	ring->control->core = MEMSC_NO_CORE;
 	ring->ordered.head = memsc_ring_entry(ring, MEMSC_ORDERED);

@@ -28,6 +28,7 @@ struct memsc_caller {
 struct memsc_worker {
 	struct memsc_pool *pool;
 	bool in_calls; /* blocking now means giving up being the poller, or being recalled */
+	unsigned int named_keys; /* the MEMSC_ENTRY_KEYS() of the last call */
 	struct memsc_ring *borrowed; /* from the hot set, while @in_calls */
 	struct memsc_entry
 		call; /* the ordered one being run; on the stack it would be zeroed each time */

@@ -46,6 +46,7 @@ memsc_inline bool allowed(int sysno, long command)
 memsc_inline struct memsc_entry *append(struct memsc_ring *ring, enum memsc_stream_id stream,
 					int sysno, const long args[6], unsigned int flags)
 {
+	unsigned int keys = memsc_client_keys(&ring->client, !ring->pending);
 	int slot = ring->tail[stream], next = ring->free;
 	struct memsc_entry *entry = &ring->client.entries[slot];
 
@@ -54,7 +55,7 @@ memsc_inline struct memsc_entry *append(struct memsc_ring *ring, enum memsc_stre
 	ring->tail[stream] = next;
 
 	entry->cancel = 0;
-	entry->flags = flags;
+	entry->flags = flags | keys;
 	entry->nr = sysno;
 	entry->next = next;
 	entry->args[0] = args[0];

@@ -38,6 +38,15 @@ static inline void memsc_pause(void)
 	__asm__ __volatile__("pause" ::: "memory");
 }
 
+/* The thread's rights to protection keys. This faults on a processor that has none. */
+static inline unsigned int memsc_key_rights(void)
+{
+	unsigned int rights;
+
+	__asm__ __volatile__("rdpkru" : "=a"(rights) : "c"(0) : "rdx");
+	return rights;
+}
+
 /* Linux keeps the number in a segment's limit. Unlike rdtscp, this cannot fault. */
 static inline int memsc_cpu_guess(void)
 {
@@ -102,6 +111,12 @@ static inline long memsc_trap6(long nr, long a0, long a1, long a2, long a3, long
 static inline void memsc_pause(void)
 {
 	__asm__ __volatile__("isb" ::: "memory");
+}
+
+/* The module never asks for them here. */
+static inline unsigned int memsc_key_rights(void)
+{
+	return 0;
 }
 
 static inline int memsc_cpu_guess(void)

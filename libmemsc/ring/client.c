@@ -32,6 +32,7 @@ int memsc_client_create(struct memsc_client *client, unsigned int flags, unsigne
 	client->id = create.id;
 	client->size = create.size;
 	client->slots = create.slots;
+	client->key_sets = 0;
 	client->entries = (struct memsc_entry *)(base + create.entries_offset);
 	return 0;
 }
@@ -69,6 +70,25 @@ int memsc_client_request(const struct memsc_client *client, unsigned int command
 	struct memsc_request request = { .id = client->id, .value = value };
 
 	return is_lost(client) ? -ENOENT : (int)memsc_device_ioctl(command, &request);
+}
+
+unsigned int memsc_client_name_keys(struct memsc_client *client, bool idle)
+{
+	unsigned int rights = memsc_key_rights(), set;
+	__u32 *keys = client->control->keys;
+
+	for (set = 0; set < client->key_sets; set++)
+		if (keys[set] == rights)
+			return MEMSC_ENTRY_KEYS(set + 1);
+	if (set == MEMSC_KEY_SETS) {
+		if (!idle)
+			return 0;
+		set = 0;
+	}
+	/* The post releases this. */
+	keys[set] = rights;
+	client->key_sets = set + 1;
+	return MEMSC_ENTRY_KEYS(set + 1);
 }
 
 #define load(field) __atomic_load_n(&(field), __ATOMIC_SEQ_CST)

@@ -25,6 +25,7 @@ struct memsc_client {
 	unsigned int id;
 	unsigned int size;
 	unsigned int slots;
+	unsigned int key_sets; /* in use in @control */
 };
 
 /* These return what the ioctl of the same name does, or -errno. */
@@ -37,6 +38,9 @@ memsc_hidden int memsc_client_request(const struct memsc_client *client, unsigne
 
 /* Calls in flight are interrupted but not awaited, so end them first. */
 memsc_hidden void memsc_client_destroy(struct memsc_client *client);
+
+/* The slow half of memsc_client_keys(). */
+memsc_hidden unsigned int memsc_client_name_keys(struct memsc_client *client, bool idle);
 
 /* The slow half of memsc_client_needs_doorbell(). */
 memsc_hidden bool memsc_client_announce(const struct memsc_client *client);
@@ -52,6 +56,18 @@ memsc_hidden bool memsc_client_unseen(const struct memsc_client *client);
 static inline bool memsc_client_alive(const struct memsc_client *client)
 {
 	return client->entries && client->epoch == memsc_epoch();
+}
+
+/*
+ * The flags that give an entry the thread's present rights to protection keys.
+ * @idle says that no call is in flight. Otherwise, once the ring has
+ * MEMSC_KEY_SETS other sets of rights, the entry gets none and bounces.
+ */
+static inline unsigned int memsc_client_keys(struct memsc_client *client, bool idle)
+{
+	if (memsc_likely(!__atomic_load_n(&client->control->needs_keys, __ATOMIC_RELAXED)))
+		return 0;
+	return memsc_client_name_keys(client, idle);
 }
 
 /* Pairs with the release store in the module's memsc_entry_finish(). */

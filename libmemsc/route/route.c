@@ -46,9 +46,11 @@ static noinline bool start_and_forward(struct memsc_thread *thread, long nr, con
 
 static inline void fill(struct memsc_entry *entry, struct memsc_flight *flight)
 {
+	unsigned int keys = memsc_client_keys(&flight->thread->ring, true);
+
 	entry->state = MEMSC_PREPARING;
 	entry->cancel = 0;
-	entry->flags = MEMSC_ENTRY_TRANSPARENT |
+	entry->flags = MEMSC_ENTRY_TRANSPARENT | keys |
 		       (flight->thread->mode == MEMSC_MODE_SPIN ? 0 : MEMSC_ENTRY_NOWAIT);
 	entry->nr = flight->nr;
 	entry->next = MEMSC_ORDERED;

@@ -166,7 +166,15 @@ TEST_F(restricted, protection_key)
 	int key = MUST(pkey_alloc(0, PKEY_DISABLE_ACCESS));
 
 	MUST(pkey_mprotect(page, 4096, PROT_READ, key));
-	EXPECT_BOUNCED(-EFAULT, PKEYS, EXISTS(page));
+	/* The raw rings name no rights, and the library learns from the first bounce that it must. */
+	if (variant->kind != LIBRARY || variant->registered)
+		EXPECT_BOUNCED(-EFAULT, PKEYS, EXISTS(page));
+	if (variant->kind == LIBRARY) {
+		EXPECT_FORWARDED(-EFAULT, EXISTS(page));
+		MUST(pkey_set(key, 0));
+		EXPECT_FORWARDED(-ENOENT, EXISTS(page));
+		MUST(pkey_set(key, PKEY_DISABLE_ACCESS));
+	}
 	MUST(pkey_free(key));
 	EXPECT_FORWARDED(-EFAULT, EXISTS(page));
 }

@@ -147,7 +147,7 @@ TEST_F(context, workers_follow_address_tags_and_leave_memory_tags_to_traps)
 	EXPECT_EQ(BOUNCED(PKEYS), raw_call(RING, tagged));
 }
 #else
-TEST_F(context, a_protection_key_stops_forwarding_and_guards_its_pages_when_freed)
+TEST_F(context, a_protection_key_bounces_plain_entries_and_guards_its_pages_when_freed)
 {
 	char *page = mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	int key;
@@ -159,6 +159,36 @@ TEST_F(context, a_protection_key_stops_forwarding_and_guards_its_pages_when_free
 	EXPECT_EQ(BOUNCED(PKEYS), raw_call(RING, CALL(getpid)));
 	pkey_free(key);
 	EXPECT_EQ(-EFAULT, raw_call(RING, CALL(write, self->pipe[1], PTR(page), 1)));
+}
+
+TEST_F(context, each_call_has_the_key_rights_that_it_names)
+{
+	char *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	const struct memsc_entry to_page = CALL(uname, PTR(page));
+	const unsigned int allowed = MEMSC_ENTRY_KEYS(MEMSC_KEY_SETS), denied = MEMSC_ENTRY_KEYS(1);
+	unsigned int parked;
+	struct raw later;
+	int key;
+
+	FORWARDS();
+	EXPECT_EQ(0, RING->control->needs_keys);
+	key = pkey_alloc(0, 0);
+	ASSERT_EQ(0, pkey_mprotect(page, 4096, PROT_READ | PROT_WRITE, key));
+	EXPECT_EQ(BOUNCED(PKEYS), raw_call(RING, to_page));
+	EXPECT_NE(0, RING->control->needs_keys);
+	RING->control->keys[0] = PKEY_DISABLE_ACCESS << 2 * key;
+
+	parked = raw_post_async(RING, with(allowed, CALL(read, self->pipe[0], PTR(page), 1)));
+	EXPECT_EQ(-EFAULT, raw_result(RING, raw_post_async(RING, with(denied, to_page))));
+	EXPECT_EQ(-EFAULT, raw_call(RING, with(denied, to_page)));
+	ASSERT_EQ(1, write(self->pipe[1], "x", 1));
+	EXPECT_EQ(1, raw_result(RING, parked));
+	EXPECT_EQ(0, raw_call(RING, with(allowed, to_page)));
+
+	pkey_free(key);
+	EXPECT_EQ(-EFAULT, raw_call(RING, to_page));
+	raw_open(&later, 0, 64);
+	EXPECT_NE(0, later.control->needs_keys);
 }
 #endif
 

@@ -84,6 +84,31 @@ TEST(a_bounce_is_counted_with_its_reason)
 	EXPECT_EQ(0, counted(MEMSC_FORWARDED));
 }
 
+#ifdef __x86_64__
+static void set_key_rights(unsigned int rights)
+{
+	__asm__ __volatile__("wrpkru" : : "a"(rights), "c"(0), "d"(0) : "memory");
+}
+
+TEST(calls_are_forwarded_with_the_threads_rights_to_protection_keys)
+{
+	char *page = mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	long key;
+
+	make_calls(1);
+	key = syscall(SYS_pkey_alloc, 0, 0);
+	ASSERT_EQ(0, syscall(SYS_pkey_mprotect, page, 4096, PROT_READ | PROT_WRITE, key));
+	make_calls(1000);
+	start_counting();
+	/* More sets of rights than a ring holds. Every other one forbids writing to the page. */
+	for (int round = 0; round < 40; round++) {
+		set_key_rights(round % 20 << 16 | (round % 2 * 2) << 2 * key);
+		ASSERT_EQ(round % 2 ? -1 : 0, syscall(SYS_uname, page));
+	}
+	EXPECT_EQ(40, counted(MEMSC_FORWARDED));
+}
+#endif
+
 TEST(only_the_child_of_vfork_traps)
 {
 	make_calls(1);
