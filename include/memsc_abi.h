@@ -273,7 +273,7 @@ struct memsc_create {
 #define MEMSC_ENTER_DEADLINE (1U << 2)
 /* With no core to spare, wake nobody and bounce the next ordered entry. */
 #define MEMSC_ENTER_IF_SPARE (1U << 3)
-/* A signal cancels the transparent call in @slot, and waits for its end. */
+/* A signal ends the transparent call in @slot as it would a trap, before any handler runs. */
 #define MEMSC_ENTER_AS_CALL (1U << 4)
 /* Alone, on a shared ring: have the sleepers look at @wakes again. */
 #define MEMSC_ENTER_WAKE (1U << 5)

@@ -7,6 +7,7 @@
 #include "context.h"
 #include "notify.h"
 #include "ordered.h"
+#include "transparent.h"
 #include "unordered.h"
 
 #define WAIT_FLAGS (MEMSC_ENTER_WAIT_SLOT | MEMSC_ENTER_WAIT_DONE)
@@ -72,31 +73,11 @@ static int find_service(struct memsc_ring *ring, bool if_spare)
 	return 0;
 }
 
-/*
- * Ends the call before the signal is delivered. A worker that has to stop lets go of the stream
- * first, and then the entry is canceled from here.
- */
-static int settle(struct memsc_ring *ring, struct memsc_entry *entry, unsigned int slot)
-{
-	while (entry == READ_ONCE(ring->ordered.head) &&
-	       memsc_cancel(ring, slot) == MEMSC_CANCEL_RUNNING) {
-		int error = memsc_notify_sleep(ring, MEMSC_ENTER_WAIT_SLOT | MEMSC_WAIT_RELEASE,
-					       entry, TASK_KILLABLE | TASK_FREEZABLE, NULL);
-
-		if (error)
-			return error;
-		if (fatal_signal_pending(current))
-			break;
-		cond_resched();
-	}
-	return memsc_entry_posted(entry) ? -EINTR : 0;
-}
-
 int memsc_enter(struct memsc_ring *ring, const struct memsc_enter *enter)
 {
 	unsigned int flags = enter->flags;
 	struct memsc_entry *entry;
-	ktime_t deadline;
+	ktime_t deadline, *limit;
 	int error;
 
 	entry = memsc_ring_entry(ring, flags & MEMSC_ENTER_WAIT_SLOT ? enter->slot : 0);
@@ -109,10 +90,11 @@ int memsc_enter(struct memsc_ring *ring, const struct memsc_enter *enter)
 		return error;
 
 	deadline = min_t(u64, enter->deadline, KTIME_MAX);
-	error = memsc_notify_sleep(ring, flags & WAIT_FLAGS, entry, TASK_INTERRUPTIBLE,
-				   flags & MEMSC_ENTER_DEADLINE ? &deadline : NULL);
-	if (error == -EINTR && (flags & MEMSC_ENTER_AS_CALL) &&
-	    (READ_ONCE(entry->flags) & MEMSC_ENTRY_TRANSPARENT))
-		error = settle(ring, entry, enter->slot);
+	limit = flags & MEMSC_ENTER_DEADLINE ? &deadline : NULL;
+	if ((flags & MEMSC_ENTER_AS_CALL) && (READ_ONCE(entry->flags) & MEMSC_ENTRY_TRANSPARENT))
+		error = memsc_transparent_sleep(ring, flags & WAIT_FLAGS, enter->slot, limit);
+	else
+		error = memsc_notify_sleep(ring, flags & WAIT_FLAGS, entry, TASK_INTERRUPTIBLE,
+					   limit);
 	return error == -EINTR ? -ERESTARTNOHAND : error;
 }

@@ -42,13 +42,18 @@ static void copy_outcome(struct memsc_flight *flight)
 }
 
 /* False if the device is out of reach. */
-static bool sleep_on(const struct memsc_client *ring, unsigned int flags)
+static bool sleep_on(struct memsc_flight *flight, unsigned int flags)
 {
+	const struct memsc_client *ring = &flight->thread->ring;
+
 	while (posted(ring)) {
 		int error = memsc_client_enter(ring, MEMSC_ENTER_WAIT_SLOT | flags, 0, 0);
 
 		if (error && error != -EINTR)
 			return false;
+		/* A handler's stub would not have returned here, so this one has none. */
+		if (error && (flags & MEMSC_ENTER_AS_CALL))
+			flight->no_restart = true;
 	}
 	return true;
 }
@@ -91,7 +96,7 @@ void memsc_flight_recall(struct memsc_flight *flight, bool in_gate)
 		/* The signal may have come between posting and announcing. */
 		memsc_client_needs_doorbell(ring);
 		if (!(inside || entered) || memsc_client_request(ring, MEMSC_IOC_CANCEL, 0) < 0 ||
-		    !sleep_on(ring, 0))
+		    !sleep_on(flight, 0))
 			outwait(flight);
 		if (entered)
 			memsc_gate_leave();
@@ -155,9 +160,9 @@ static bool would_block(long nr, const long *args)
 }
 
 /*
- * To treat the signal as having come before the call would be correct, but a
- * thread can sleep on its way to a worker, and whoever has seen it asleep may
- * count on one signal to end its read.
+ * For a signal that has found the thread spinning; the module sees to one that
+ * sleeps. To treat it as having come before the call would be correct, but a
+ * thread can spin for long on a worker that is held up.
  */
 void memsc_flight_interrupt(struct memsc_flight *flight)
 {
@@ -181,21 +186,24 @@ void memsc_flight_leave_gate(struct memsc_flight *flight)
 }
 
 /* These two return false if the call has to be recalled. */
-static bool wait_spinning(const struct memsc_client *ring, bool doorbell)
+static bool wait_spinning(struct memsc_flight *flight, bool doorbell)
 {
+	const struct memsc_client *ring = &flight->thread->ring;
+
 	if (doorbell && memsc_client_enter(ring, 0, 0, 0))
 		return false;
 	while (memsc_client_spin(ring, ring->entries) == MEMSC_POSTED) {
 		if (memsc_gate_closed())
 			return false;
 		if (memsc_client_in_the_way(ring) || memsc_affinity_left(MEMSC_MODE_SPIN))
-			return sleep_on(ring, MEMSC_ENTER_AS_CALL);
+			return sleep_on(flight, MEMSC_ENTER_AS_CALL);
 	}
 	return true;
 }
 
-static bool wait_sleeping(const struct memsc_client *ring, bool doorbell)
+static bool wait_sleeping(struct memsc_flight *flight, bool doorbell)
 {
+	const struct memsc_client *ring = &flight->thread->ring;
 	unsigned int flags = memsc_config.always ? 0 : MEMSC_ENTER_IF_SPARE;
 
 	if (doorbell && __atomic_load_n(&ring->control->spins, __ATOMIC_RELAXED)) {
@@ -206,20 +214,19 @@ static bool wait_sleeping(const struct memsc_client *ring, bool doorbell)
 		/* A worker that is slow to wake would make its own core look taken. */
 		flags = 0;
 	}
-	return sleep_on(ring, flags | MEMSC_ENTER_AS_CALL);
+	return sleep_on(flight, flags | MEMSC_ENTER_AS_CALL);
 }
 
 /* True if the call had to be recalled. */
 static bool wait_in_gate(struct memsc_flight *flight, bool doorbell)
 {
-	const struct memsc_client *ring = &flight->thread->ring;
 	bool spins = flight->thread->mode == MEMSC_MODE_SPIN;
 	bool recall;
 
 	flight->in_gate = memsc_gate_enter();
 	memsc_signal_fence();
 	recall = !flight->in_gate ||
-		 !(spins ? wait_spinning(ring, doorbell) : wait_sleeping(ring, doorbell));
+		 !(spins ? wait_spinning(flight, doorbell) : wait_sleeping(flight, doorbell));
 	if (recall)
 		memsc_flight_recall(flight, false);
 	memsc_flight_leave_gate(flight);

@@ -286,6 +286,34 @@ TEST_F(ordered, a_sleep_as_the_call_ends_it_before_the_handler_runs)
 	pthread_join(sender, NULL);
 }
 
+static void *watch_the_sleeper(void *main_thread)
+{
+	long state;
+
+	AWAIT(strstr(first_line("/proc/%d/wchan", getpid()), "memsc_notify_sleep"));
+	while ((state = task_state(getpid())) == 'R')
+		;
+	pthread_kill(*(pthread_t *)main_thread, SIGUSR1);
+	return (void *)state;
+}
+
+TEST_F(ordered, the_owner_does_not_show_as_asleep_in_a_call_that_has_not_started)
+{
+	pthread_t watcher, me = pthread_self();
+	unsigned int slot;
+	void *state;
+
+	/* No worker gets to the entry, because the one before it is not posted. */
+	raw_fill(RING, MEMSC_ORDERED, CALL(getpid));
+	slot = raw_post(RING, with(MEMSC_ENTRY_TRANSPARENT, CALL(getpid)));
+	watched = &RING->entries[slot];
+	signal(SIGUSR1, note_state);
+	pthread_create(&watcher, NULL, watch_the_sleeper, &me);
+	EXPECT_EQ(-EINTR, raw_enter(RING, MEMSC_ENTER_WAIT_SLOT | MEMSC_ENTER_AS_CALL, slot));
+	pthread_join(watcher, &state);
+	EXPECT_EQ('D', (long)state);
+}
+
 TEST_F(ordered, a_sleep_gives_up_at_its_deadline)
 {
 	char byte;

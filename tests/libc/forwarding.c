@@ -7,7 +7,7 @@
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
-#include <sys/file.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -181,82 +181,6 @@ TEST(a_handler_installed_behind_the_routers_back_may_make_calls)
 	EXPECT_EQ(0, wrong_answers);
 }
 
-static volatile bool hogging, about_to_call, call_returned;
-
-/* Keeps the workers off their core, and signals the caller once it sleeps. */
-static void *hog_and_signal(void *unused __attribute__((unused)))
-{
-	struct sched_param priority = { .sched_priority = 1 };
-	pid_t caller = memsc_trap(SYS_getpid);
-
-	keep_to_cpu(sysconf(_SC_NPROCESSORS_CONF) - 1);
-	if (memsc_trap(SYS_sched_setscheduler, 0, SCHED_FIFO, &priority))
-		abort();
-	hogging = true;
-	while (!about_to_call)
-		;
-	await_sleep_of(caller);
-	memsc_trap(SYS_tkill, caller, SIGUSR1);
-	while (!call_returned)
-		;
-	return NULL;
-}
-
-/* Returns the call's errno. */
-static int signal_before_a_worker_has(long nr, int fd)
-{
-	struct sigaction action = { .sa_handler = note_signal };
-	pthread_t hog;
-	char byte = 0;
-	int error;
-
-	if (sigaction(SIGUSR1, &action, NULL) || pthread_create(&hog, NULL, hog_and_signal, NULL))
-		abort();
-	keep_to_cpu(0);
-	while (!hogging)
-		;
-	about_to_call = true;
-	error = syscall(nr, fd, &byte, 1) < 0 ? errno : 0;
-	call_returned = true;
-	pthread_join(hog, NULL);
-	return error;
-}
-
-TEST(one_signal_ends_a_read_that_has_not_reached_a_worker)
-{
-	int ends[2];
-
-	ASSERT_EQ(0, pipe(ends));
-	EXPECT_EQ(EINTR, signal_before_a_worker_has(SYS_read, ends[0]));
-}
-
-static int fill(int fd)
-{
-	static const char page[4096];
-
-	fcntl(fd, F_SETFL, O_NONBLOCK);
-	while (write(fd, page, sizeof(page)) > 0)
-		;
-	fcntl(fd, F_SETFL, 0);
-	return fd;
-}
-
-TEST(one_signal_ends_a_write_to_a_full_pipe_that_has_not_reached_a_worker)
-{
-	int ends[2];
-
-	ASSERT_EQ(0, pipe(ends));
-	EXPECT_EQ(EINTR, signal_before_a_worker_has(SYS_write, fill(ends[1])));
-}
-
-TEST(one_signal_ends_a_write_to_a_full_socket_that_has_not_reached_a_worker)
-{
-	int ends[2];
-
-	ASSERT_EQ(0, socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
-	EXPECT_EQ(EINTR, signal_before_a_worker_has(SYS_write, fill(ends[1])));
-}
-
 #define SPIN_US "/sys/module/memsc/parameters/spin_us"
 
 static void set_spin_us(long microseconds)
@@ -267,10 +191,15 @@ static void set_spin_us(long microseconds)
 		abort();
 }
 
-static void *lock_while_spinning(void *fd)
+#define PIPE_SIZE 65536
+
+/* The pipe has room, so the write does not bounce, but blocks on the worker. */
+static void *write_while_spinning(void *fd)
 {
+	static char large[2 * PIPE_SIZE];
+
 	make_calls(1000);
-	return (void *)(long)(flock((long)fd, LOCK_EX) ? errno : 0);
+	return (void *)write((long)fd, large, sizeof(large));
 }
 
 TEST(a_call_posted_just_before_another_threads_filter_can_be_interrupted)
@@ -284,24 +213,24 @@ TEST(a_call_posted_just_before_another_threads_filter_can_be_interrupted)
 	};
 	struct sigaction action = { .sa_handler = note_signal };
 	struct sock_fprog filter = { sizeof(code) / sizeof(*code), code };
-	long holder = open("/tmp", O_RDONLY), waiter = open("/tmp", O_RDONLY);
 	long usual = field_of(SPIN_US, "");
+	int ends[2], queued = 0;
 	pthread_t thread;
-	void *error;
+	void *written;
 
 	/* The thread is then still waiting in user mode when the filter comes. */
 	set_spin_us(1000000);
 	keep_to_cpu(0);
 	ASSERT_EQ(0, sigaction(SIGUSR1, &action, NULL));
-	ASSERT_EQ(0, flock(holder, LOCK_EX));
-	ASSERT_EQ(0, pthread_create(&thread, NULL, lock_while_spinning, (void *)waiter));
-	while (!strstr(peek("/proc/locks"), "->"))
+	ASSERT_EQ(0, pipe(ends));
+	ASSERT_EQ(0, pthread_create(&thread, NULL, write_while_spinning, (void *)(long)ends[1]));
+	while (!memsc_trap(SYS_ioctl, ends[0], FIONREAD, &queued) && queued < PIPE_SIZE)
 		usleep(1000);
 	ASSERT_EQ(0, syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter));
 	ASSERT_EQ(0, pthread_kill(thread, SIGUSR1));
 	set_spin_us(usual);
-	ASSERT_EQ(0, pthread_join(thread, &error));
-	EXPECT_EQ(EINTR, (long)error);
+	ASSERT_EQ(0, pthread_join(thread, &written));
+	EXPECT_EQ(PIPE_SIZE, (long)written);
 }
 
 TEST(forwarding_goes_on_under_a_filter_that_allows_the_routers_calls)
