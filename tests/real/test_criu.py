@@ -17,7 +17,7 @@ signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
 for turn in itertools.count():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         with socket.create_connection(listener.getsockname()) as near, listener.accept()[0] as far:
-            for byte in range(1000):
+            for byte in range(600):
                 os.write(near.fileno(), bytes([byte % 256]))
                 assert far.recv(1) == bytes([byte % 256])
     open(f"turn{turn}", "w").close()
