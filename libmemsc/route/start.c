@@ -76,7 +76,7 @@ unsigned int memsc_sends_obstacle(void)
 {
 	unsigned int reason = memsc_keep_device();
 	struct memsc_info info;
-	struct rlimit64 space;
+	struct rlimit64 space = { 0 };
 
 	if (reason)
 		return reason;
