@@ -46,6 +46,7 @@ SLOW = {
     "host/test_api_costs": ["lockstep-qemu", "{build}/tests/host/api_costs"],
     "host/test_bench_simulated": [],
     "host/test_sends_auto": ["lockstep-qemu", "test-helpers"],
+    "host/test_thread_costs": ["lockstep-qemu", "test-helpers"],
     "host/test_vm_lockstep": ["lockstep-qemu"],
     "cli/test_bench_servers": ["bench-programs"],
 }
