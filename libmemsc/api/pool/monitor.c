@@ -108,8 +108,7 @@ static void work(struct memsc_pool *pool)
 
 	while (is_current(pool)) {
 		/* Watching beside an owner that does would cost a context switch for each event. */
-		if (!pool->monitor_at_once && owner_polls != pool->owner_polls &&
-		    memsc_list_empty(&pool->ready)) {
+		if (!pool->monitor_at_once && owner_polls != pool->owner_polls) {
 			owner_polls = pool->owner_polls;
 			sleep_for(pool, TICK_NS, false);
 			continue;
