@@ -80,6 +80,7 @@ help:
 	@echo 'make test-cores       the module'\''s and the API'\''s tests on 8 CPUs, 4 of them dedicated'
 	@echo 'make test-latest      the guests'\'' tests on the newest kernel in Debian'\''s backports'
 	@echo 'make test-debug       the same on a kernel with KASAN, lockdep and failing allocations'
+	@echo 'make test-rt          the module'\''s tests on a kernel with PREEMPT_RT'
 	@echo 'make fuzz             fuzz the module on that kernel for FUZZ_SECONDS (1800)'
 	@echo 'make soak             load, kill and reload for SOAK_SECONDS (1800)'
 	@echo 'make test-arm64       cross-build for arm64, and run the tests in such a guest'

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 
-GUEST_KERNELS := 6.1 6.12 latest debug
+GUEST_KERNELS := 6.1 6.12 rt latest debug
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
 # The directory is listed so that removing a file also counts as a change.

@@ -20,6 +20,11 @@
 #error "memsc needs Linux 6.1 or later"
 #endif
 
+/* There, task_struct may keep a live count where exit.c needs a callback head. */
+#if defined(CONFIG_PREEMPT_RT) && LINUX_VERSION_CODE < KERNEL_VERSION(6, 12, 0)
+#error "with CONFIG_PREEMPT_RT, memsc needs Linux 6.12 or later"
+#endif
+
 #ifndef CONFIG_PREEMPT_NOTIFIERS
 #error "memsc needs CONFIG_PREEMPT_NOTIFIERS, which CONFIG_KVM selects"
 #endif

@@ -6,6 +6,7 @@
 #include <linux/sched/isolation.h>
 #include <linux/sched/stat.h>
 #include <linux/string.h>
+#include <linux/workqueue.h>
 
 #include "arch.h"
 #include "compat.h"
@@ -177,6 +178,18 @@ void memsc_cores_unpin(struct task_struct *task, int avoided)
 	avoid_isolated(cpus);
 	memsc_cores_pin(task, cpus);
 	free_cpumask_var(cpus);
+}
+
+/* An active CPU that is neither isolated nor dedicated, or else WORK_CPU_UNBOUND. */
+int memsc_cores_first_ordinary(void)
+{
+	int cpu;
+
+	for_each_cpu_and(cpu, housekeeping_cpumask(HK_TYPE_DOMAIN), cpu_active_mask)
+		if (!cpumask_test_cpu(cpu, &memsc_cores) &&
+		    housekeeping_test_cpu(cpu, HK_TYPE_TICK))
+			return cpu;
+	return WORK_CPU_UNBOUND;
 }
 
 /* The only CPU on which @task may run, or MEMSC_NO_CORE. */

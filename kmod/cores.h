@@ -28,6 +28,7 @@ bool memsc_cores_is_taken(int cpu);
 void memsc_cores_of_cpuset(struct task_struct *task, struct cpumask *cpus);
 void memsc_cores_pin(struct task_struct *task, const struct cpumask *wanted);
 void memsc_cores_unpin(struct task_struct *task, int avoided);
+int memsc_cores_first_ordinary(void);
 int memsc_cores_pinned_to(struct task_struct *task);
 bool memsc_cores_isolate(struct task_struct *task);
 bool memsc_cores_remote(struct task_struct *task, int cpu);

@@ -13,6 +13,7 @@
 #include "worker.h"
 
 static struct tracepoint *exit_tracepoint;
+static atomic_t postponed; /* threads that have yet to finish clean_up_later() */
 
 /* Whether a thread is sure to reach the tracepoint after the current one, as one that joins it does. */
 static bool is_behind(struct task_struct *task)
@@ -61,13 +62,34 @@ static void keep_exit_status(void)
 	spin_unlock_irq(&sighand->siglock);
 }
 
-/* Runs in the exiting thread, with preemption off. */
-static void thread_exits(COMPAT_EXIT_PROBE_PARAMETERS(task))
+static void clean_up(void)
 {
-	if ((task->flags & PF_IO_WORKER) && memsc_worker_exits(task))
+	if ((current->flags & PF_IO_WORKER) && memsc_worker_exits(current))
 		return;
 	memsc_rings_kill_owned();
 	keep_exit_status();
+}
+
+static void clean_up_later(struct callback_head *work)
+{
+	clean_up();
+	atomic_dec(&postponed);
+}
+
+/*
+ * Runs in the exiting thread, with preemption off. On PREEMPT_RT spin locks sleep and nothing can be
+ * allocated here. So the work waits until do_exit() runs the thread's task work, in a callback head
+ * that the kernel first uses when the thread has been reaped.
+ */
+static void thread_exits(COMPAT_EXIT_PROBE_PARAMETERS(task))
+{
+	if (!IS_ENABLED(CONFIG_PREEMPT_RT)) {
+		clean_up();
+		return;
+	}
+	atomic_inc(&postponed);
+	init_task_work(&task->rcu, clean_up_later);
+	kernel_function(task_work_add)(task, &task->rcu, TWA_NONE);
 }
 
 static void __init match(struct tracepoint *tracepoint, void *unused)
@@ -91,4 +113,10 @@ void memsc_exit_unhook(void)
 {
 	tracepoint_probe_unregister(exit_tracepoint, thread_exits, NULL);
 	tracepoint_synchronize_unregister();
+	if (!IS_ENABLED(CONFIG_PREEMPT_RT))
+		return;
+	while (atomic_read(&postponed))
+		schedule_timeout_uninterruptible(1);
+	/* The last of them may have been preempted before it returned. */
+	synchronize_rcu_tasks();
 }

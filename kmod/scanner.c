@@ -35,9 +35,13 @@ void memsc_scanner_watch(struct memsc_pool *pool)
 	struct scanner *scanner = per_cpu_ptr(&scanners, pool->cpu);
 	struct task_struct *task;
 
+	if (memsc_cores_is_taken(pool->cpu)) {
+		memsc_pool_raise_doorbell(pool);
+		return;
+	}
 	rcu_read_lock();
 	spin_lock(&scanner->lock);
-	task = memsc_cores_is_taken(pool->cpu) ? NULL : scanner->task;
+	task = scanner->task;
 	pool->watched_since = ktime_get_ns();
 	if (task && list_empty(&pool->scanner_node)) {
 		memsc_pool_get(pool);
@@ -52,17 +56,25 @@ void memsc_scanner_watch(struct memsc_pool *pool)
 	rcu_read_unlock();
 }
 
-/* A real-time task holds @cpu. If that is a dedicated core, no ring gets it until its scanner runs. */
+/*
+ * A real-time task holds @cpu. If that is a dedicated core, no ring gets it until its scanner runs.
+ * On PREEMPT_RT the scanner may have been preempted with its lock held.
+ */
 void memsc_scanner_lose_core(int cpu)
 {
-	struct scanner *scanner = per_cpu_ptr(&scanners, cpu);
+	struct task_struct *task;
 
-	spin_lock(&scanner->lock);
-	if (scanner->task) {
-		memsc_cores_set_taken(cpu, true);
-		wake_up_process(scanner->task);
-	}
-	spin_unlock(&scanner->lock);
+	if (!READ_ONCE(per_cpu(scanners, cpu).task))
+		return;
+	/* Fully ordered: either stop() sees the mark, or this sees that the scanner has gone. */
+	memsc_cores_set_taken(cpu, true);
+	rcu_read_lock();
+	task = READ_ONCE(per_cpu(scanners, cpu).task);
+	if (task)
+		wake_up_process(task);
+	else
+		memsc_cores_set_taken(cpu, false);
+	rcu_read_unlock();
 }
 
 bool memsc_scanner_is_running(int cpu)
@@ -193,8 +205,10 @@ static void stop(struct scanner *scanner)
 
 	spin_lock(&scanner->lock);
 	WRITE_ONCE(scanner->task, NULL);
-	memsc_cores_set_taken(scanner->cpu, false);
 	spin_unlock(&scanner->lock);
+	/* Pairs with memsc_scanner_lose_core(). */
+	smp_mb();
+	memsc_cores_set_taken(scanner->cpu, false);
 	memsc_sender_set_task(scanner->cpu, NULL);
 	kthread_stop(task);
 	/* With no task, this hands every pool over to its doorbell. */

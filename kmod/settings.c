@@ -94,7 +94,8 @@ bool memsc_watch = true;
 module_param_named(watch, memsc_watch, bool, 0644);
 MODULE_PARM_DESC(watch, "N keeps users from having the scanner spin for good (default: Y)");
 
-bool memsc_defer_sends = true;
+/* On PREEMPT_RT a sender that is preempted with a socket locked cannot be moved to another CPU. */
+bool memsc_defer_sends = !IS_ENABLED(CONFIG_PREEMPT_RT);
 module_param_named(sends, memsc_defer_sends, bool, 0644);
 MODULE_PARM_DESC(sends, "N defers no more sends, and transmits those that are queued (default: Y)");
 

@@ -39,6 +39,15 @@ void memsc_watchdogs_exit(void)
 	destroy_workqueue(queue);
 }
 
+/* On PREEMPT_RT a real-time task also starves its CPU's timers, so this one is on an ordinary CPU. */
+static void look_in(struct memsc_pool *pool, unsigned long delay)
+{
+	/* A CPU that is active stays online for as long as this lasts. */
+	rcu_read_lock();
+	mod_delayed_work_on(memsc_cores_first_ordinary(), queue, &pool->watchdog.work, delay);
+	rcu_read_unlock();
+}
+
 static void look_at(struct memsc_worker *worker, struct survey *survey)
 {
 	struct task_struct *task = worker->task;
@@ -146,8 +155,7 @@ static void plan_next_look(struct memsc_pool *pool, const struct survey *survey,
 	if (worker) {
 		charge(pool, worker->task);
 		watchdog->dozing = idle && pool->asleep && !pool->closing;
-		queue_delayed_work(queue, &watchdog->work,
-				   watchdog->dozing ? round_jiffies_relative(HZ) : delay);
+		look_in(pool, watchdog->dozing ? round_jiffies_relative(HZ) : delay);
 	}
 	spin_unlock_irq(&pool->lock);
 }
@@ -180,7 +188,7 @@ void memsc_watchdog_start(struct memsc_pool *pool)
 {
 	pool->watchdog.active_at = jiffies;
 	INIT_DELAYED_WORK(&pool->watchdog.work, look);
-	queue_delayed_work(queue, &pool->watchdog.work, PERIOD_JIFFIES);
+	look_in(pool, PERIOD_JIFFIES);
 }
 
 /* Call when waking a worker. */
@@ -191,7 +199,7 @@ void memsc_watchdog_alert(struct memsc_pool *pool)
 	if (likely(!pool->watchdog.dozing))
 		return;
 	pool->watchdog.dozing = false;
-	mod_delayed_work(queue, &pool->watchdog.work, PERIOD_JIFFIES);
+	look_in(pool, PERIOD_JIFFIES);
 }
 
 /* For the last worker, once it is off the pool's list. */

@@ -27,7 +27,7 @@ test_programs = $(patsubst tests/programs/%.c,$(TEST_OUT)/programs/$(1)/%, \
 	$(wildcard tests/programs/*.c))
 TEST_HELPERS := $(foreach libc,glibc musl-stock musl-static,$(call test_programs,$(libc)))
 
-.PHONY: test test-all test-cores test-latest test-debug test-arm64 test-helpers
+.PHONY: test test-all test-cores test-latest test-rt test-debug test-arm64 test-helpers
 
 test:
 	$(Q)tests/run
@@ -40,6 +40,13 @@ test-cores:
 
 test-latest:
 	$(Q)tests/run --kernel latest --guests-only
+
+# On that kernel, a real-time task that never yields starves RCU and the timers too.
+RT_TESTS := $(filter-out kmod/sends_controls kmod/starvation, \
+	$(patsubst tests/%.c,%,$(wildcard tests/kmod/*.c)))
+
+test-rt:
+	$(Q)tests/run --kernel rt --module-args sends=Y $(RT_TESTS)
 
 test-debug:
 	$(Q)tests/run --kernel debug --guests-only

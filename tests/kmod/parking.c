@@ -324,7 +324,7 @@ TEST_F(parking, a_write_that_waits_for_the_pipes_lock_holds_up_no_other_call)
 	AWAIT(count_blocked_workers("sock_alloc_send"));
 	writing = raw_post_async(RING, CALL(write, self->pipe[1], PTR("y"), 1));
 	/* The function that takes the lock differs between kernels. */
-	AWAIT(count_blocked_workers("pipe_"));
+	AWAIT(count_blocked_workers("pipe_") || count_blocked_workers("rt_mutex"));
 	EXPECT_LT(0, raw_call(RING, CALL(read, pair[1], PTR(drained), sizeof(drained))));
 	EXPECT_LT(0, raw_result(RING, splicing));
 	EXPECT_EQ(1, raw_result(RING, writing));
