@@ -13,6 +13,7 @@
 #include "config.h"
 #include "count.h"
 #include "gate.h"
+#include "hooks.h"
 #include "policy.h"
 #include "room.h"
 #include "start.h"
@@ -265,6 +266,8 @@ static bool bounced(struct memsc_thread *thread, const struct memsc_flight *flig
 	if (flight->result > 0 && flight->result < MEMSC_BOUNCE_LIMIT)
 		reason = flight->result;
 	memsc_policy_bounced(thread, reason);
+	if (reason == MEMSC_BOUNCE_FILE)
+		memsc_hook_personal_file(thread, flight->nr, flight->args);
 	return memsc_count(thread, reason);
 }
 

@@ -3,11 +3,13 @@
 
 #include <asm/resource.h>
 #include <linux/close_range.h>
+#include <linux/limits.h>
 #include <linux/prctl.h>
 #include <linux/sched.h>
 #include <linux/seccomp.h>
 
 #include "affinity.h"
+#include "calls.h"
 #include "config.h"
 #include "count.h"
 #include "filter.h"
@@ -17,6 +19,9 @@
 #include "sends.h"
 #include "signals.h"
 #include "start.h"
+#include "text.h"
+
+#define SMALLEST_PAGE 4096
 
 static long trap(long nr, const long args[6])
 {
@@ -65,6 +70,24 @@ static void before_confinement(struct memsc_thread *thread)
 		memsc_keep_device();
 }
 
+static bool enter_gate(struct memsc_thread *thread, unsigned long *mask)
+{
+	return memsc_client_alive(&thread->ring) ? memsc_gate_enter_with_ring(mask) :
+						   memsc_gate_enter_masked(mask);
+}
+
+/* Makes MEMSC_IOC_RETIRE or MEMSC_IOC_MAKE_ROOM, if the process may have workers. */
+static void ask_workers_to_leave(struct memsc_thread *thread, unsigned int command)
+{
+	unsigned long mask;
+
+	if (!__atomic_load_n(&memsc_may_have_workers, __ATOMIC_RELAXED) ||
+	    !memsc_device_is_open() || !enter_gate(thread, &mask))
+		return;
+	memsc_device_ioctl(command, 0);
+	memsc_gate_leave_masked(mask);
+}
+
 /* For calls that fail, or mean something else, in a process with threads. */
 static long trap_without_workers(struct memsc_thread *thread, long nr, const long args[6])
 {
@@ -75,13 +98,59 @@ static long trap_without_workers(struct memsc_thread *thread, long nr, const lon
 	if (!memsc_device_is_open())
 		return trap(nr, args);
 	/* A handler that ran in between would bring the workers back. */
-	if (!(memsc_client_alive(&thread->ring) ? memsc_gate_enter_with_ring(&mask) :
-						  memsc_gate_enter_masked(&mask)))
+	if (!enter_gate(thread, &mask))
 		return trap(nr, args);
 	memsc_retire_workers();
 	result = trap(nr, args);
 	memsc_gate_leave_masked(mask);
 	return result;
+}
+
+/* The length of a program's path, or 0 if it cannot be read. */
+static unsigned long path_length(const char *path)
+{
+	for (unsigned long length = 0; length < PATH_MAX; length++) {
+		unsigned long at = (unsigned long)path + length;
+
+		if ((!length || !(at % SMALLEST_PAGE)) &&
+		    !memsc_readable((const void *)(at - at % SMALLEST_PAGE)))
+			break;
+		if (!path[length])
+			return length;
+	}
+	return 0;
+}
+
+static bool ends_in(const char *path, unsigned long length, const char *end)
+{
+	for (unsigned long start = length; start--;) {
+		const char *rest = memsc_after(path + start, end);
+
+		if (rest)
+			return !*rest || (*rest == '/' && !rest[1]);
+	}
+	return false;
+}
+
+/*
+ * SELinux refuses a new context to a process with threads, and a program that
+ * lists its threads may wait for each to answer a signal. Both begin with an
+ * open in procfs, and the back-off keeps workers away from the calls after it.
+ */
+void memsc_hook_personal_file(struct memsc_thread *thread, long nr, const long args[6])
+{
+	unsigned int traits = memsc_traits(nr);
+	const char *path = (const char *)args[!!(traits & MEMSC_T_PATH1)];
+	unsigned long length;
+
+	if (!(traits & MEMSC_T_OPENS))
+		return;
+	length = path_length(path);
+	if (!ends_in(path, length, "/attr/current") && !ends_in(path, length, "self/task"))
+		return;
+	thread->next_backoff = 0;
+	memsc_policy_back_off(thread, MEMSC_BOUNCE_FILE);
+	ask_workers_to_leave(thread, MEMSC_IOC_RETIRE);
 }
 
 /* A filter for all threads that one of them cannot take fails with that thread's id. */
@@ -148,13 +217,15 @@ static bool hook_prctl(struct memsc_thread *thread, const long args[6], long *re
 }
 
 /*
- * Opening the device holds the lowest free number for a moment, so it is done
- * before there is a second thread to notice.
+ * Workers must not hold the last place under a limit on tasks. Opening the
+ * device holds the lowest free number for a moment, so it is done before there
+ * is a second thread to notice.
  */
 void memsc_route_before_clone(struct memsc_thread *thread, unsigned long flags)
 {
 	if (thread->suspended)
 		return;
+	ask_workers_to_leave(thread, MEMSC_IOC_MAKE_ROOM);
 	if (flags & CLONE_NEWUSER)
 		before_confinement(thread);
 	else if ((flags & CLONE_THREAD) && may_need_device())
@@ -210,6 +281,11 @@ static void before_call(struct memsc_thread *thread, long nr, const long args[6]
 	case __NR_exit:
 		memsc_route_thread_exit(thread);
 		break;
+#ifdef __NR_fork
+	case __NR_fork:
+		memsc_route_before_clone(thread, 0);
+		break;
+#endif
 	case __NR_clone:
 		memsc_route_before_clone(thread, args[0]);
 		break;

@@ -19,6 +19,7 @@
 _Static_assert(MEMSC_REVIEW_CALLS <= __SHRT_MAX__, "last_misfit holds a count of calls");
 
 unsigned int memsc_unconfined_reason = MEMSC_TRAP_UNCONFINED;
+bool memsc_may_have_workers;
 
 /*
  * A core is often taken for only a moment, and a thread is often pinned soon
@@ -90,6 +91,8 @@ unsigned int memsc_policy_review(struct memsc_thread *thread)
 	thread->mode = mode;
 
 	if (mode != MEMSC_MODE_TRAP) {
+		if (!__atomic_load_n(&memsc_may_have_workers, __ATOMIC_RELAXED))
+			__atomic_store_n(&memsc_may_have_workers, true, __ATOMIC_RELAXED);
 		thread->backoff_reason = 0;
 		thread->backoff = 0;
 		thread->until_review = MEMSC_REVIEW_CALLS;

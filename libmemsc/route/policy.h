@@ -16,6 +16,9 @@
 /* What to count for the calls of a thread in MEMSC_MODE_TRAP. */
 extern memsc_hidden unsigned int memsc_unconfined_reason;
 
+/* Whether any thread has ever been meant to forward. */
+extern memsc_hidden bool memsc_may_have_workers;
+
 /*
  * Sets the mode of a thread that has no call in flight, and takes away a ring
  * that does not fit it. Returns 0 if the thread is to forward, or else why it
