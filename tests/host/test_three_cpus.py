@@ -30,14 +30,13 @@ class Placement(Case):
         self.assertEqual(self.output("--smp=3", "--append=isolcpus=1,2", script=script), ["1-2"])
 
     def test_a_ring_gets_a_core_on_its_owners_node(self):
-        """Only that kernel can fake nodes. It deals the CPUs out in turn."""
         script = """
             for cpu in 0 1; do
-                taskset -c $cpu memsc run --policy always -- \
-                    sh -c 'read -r _ </etc/passwd; grep -h memsc-wrk /proc/$$/task/*/comm; :'
+                taskset -c $cpu memsc run --policy always -- sh -c 'read -r _ </etc/passwd
+                    for task in /proc/$$/task/*; do read -r name <$task/comm; done; echo $name'
             done
         """
-        options = "--kernel=rt", "--smp=4", "--append=numa=fake=2", "--module-args=cpus=2-3"
+        options = "--smp=4", "--numa", "--module-args=cpus=2-3"
         self.assertEqual(self.output(*options, script=script), ["memsc-wrk/2", "memsc-wrk/3"])
 
     def passes(self, program, *options):

@@ -35,6 +35,7 @@ class Hardware:
     emulated: bool
     lockstep: bool
     recording: Recording | None
+    two_nodes: bool
 
 
 def has_kvm() -> bool:
@@ -54,6 +55,15 @@ def emulator(hardware: Hardware) -> list[str]:
     # Five-level page tables only make each emulated TLB miss slower.
     cpu = "max,la57=off" if hardware.emulated else "host"
     return ["qemu-system-x86_64", "-machine", Q35, "-cpu", cpu, *accelerator]
+
+
+def nodes(hardware: Hardware) -> list[tuple[str, str]]:
+    if not hardware.two_nodes:
+        return [("-machine", "memory-backend=ram")]
+    even, odd = ("".join(f",cpus={n}" for n in range(first, hardware.cpus, 2)) for first in (0, 1))
+    # The kernel warns if one socket's CPUs are on different nodes.
+    sockets = ("-smp", f"sockets={hardware.cpus}")
+    return [sockets, ("-numa", f"node,memdev=ram{even}"), ("-numa", f"node{odd}")]
 
 
 def cycles_per_tick() -> int:
@@ -128,7 +138,7 @@ class Machine(contextlib.ExitStack):
                 command += ["-chardev", f"socket,id={name},fd={end.fileno()}"]
             for option in (
                 ("-display", "none"),
-                ("-machine", "memory-backend=ram"),
+                *nodes(hardware),
                 ("-object", f"memory-backend-memfd,id=ram,size={hardware.memory},share=on"),
                 ("-m", hardware.memory),
                 ("-smp", str(hardware.cpus)),

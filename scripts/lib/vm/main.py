@@ -79,6 +79,7 @@ def parse_arguments() -> argparse.Namespace:
         help=f"time limit, boot included; 0 for none (default: {DEFAULT_TIMEOUT}, "
         "or none for a shell on a terminal)",
     )
+    add("--numa", action="store_true", help="put the odd CPUs on a second NUMA node")
     add("--append", default="", metavar="ARGS", help="more kernel parameters")
     module = parser.add_mutually_exclusive_group()
     module.add_argument("--no-module", action="store_true", help="neither build nor load memsc.ko")
@@ -159,7 +160,7 @@ def run(options: argparse.Namespace, recording: Recording | None) -> int:
     install_packages(architecture)
     emulated = options.lockstep or not (native and has_kvm())
     hardware = Hardware(
-        architecture, options.smp, options.mem, emulated, options.lockstep, recording
+        architecture, options.smp, options.mem, emulated, options.lockstep, recording, options.numa
     )
     int3_driver = build / "vm" / options.kernel / "tcg_int3.ko"
     wrapper = [str(lockstep.PROFILE_WRAPPER)] if recording else []
