@@ -44,7 +44,9 @@ class TapResult(unittest.TestResult):
         problems = [*self.errors, *self.failures, *self.expectedFailures]
         problems += [(test, f"skipped: {reason}") for test, reason in self.skipped]
         problems += [(test, "unexpected success") for test in self.unexpectedSuccesses]
-        news = [problem for problem in problems if problem not in self.problems]
+        # All subtests compare equal.
+        known = {(id(test), text) for test, text in self.problems}
+        news = [(test, text) for test, text in problems if (id(test), text) not in known]
         self.problems += news
         for test, text in news:
             for line in [str(test), *text.splitlines()]:
