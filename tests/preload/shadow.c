@@ -162,8 +162,12 @@ static void run_with_shadow_stack(void (*function)(void))
 {
 	unsigned long *entries = mmap(NULL, ENTRIES * sizeof(*entries), PROT_READ | PROT_WRITE,
 				      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	struct tracee child = { .pid = fork(), .top = entries + ENTRIES };
+	struct tracee child = { .top = entries + ENTRIES };
+	unsigned long first_cpu = 1;
 
+	/* A step that wakes another virtual CPU has to wait for the host's scheduler. */
+	CHECK(!memsc_trap(__NR_sched_setaffinity, 0, sizeof(first_cpu), &first_cpu));
+	child.pid = fork();
 	if (!child.pid) {
 		await_forwarding();
 		memsc_trap(__NR_ptrace, PTRACE_TRACEME);
