@@ -10,9 +10,11 @@ from pathlib import Path
 BUILD = Path(os.environ["MEMSC_BUILD"])
 INDIRECT = re.compile(r"__x86_indirect_thunk|\b(call|jmp)q? +\*")
 # These inline vfs_poll(), whose target the kernel has marked as one.
-POLLING = {"memsc_call_would_block", "memsc_park_run", "memsc_await_run"}
+POLLING = {"memsc_call_would_block", "memsc_watch_look"}
 # The kernel's own macros make these, to call each probe of a tracepoint.
 TRACING = {"__traceiter_memsc_call", "__traceiter_memsc_bounce", "__traceiter_memsc_send"}
+# local_irq_disable() and local_irq_enable(), which the kernel patches as it loads the module.
+PARAVIRTUAL = 2 * ["__memsc_cores_quiesce"]
 # A socket's original operations, and its protocol's test for room, are in the kernel's own tables.
 HOOKED = "connect getsockopt ioctl listen release sendmsg sendmsg_locked setsockopt"
 SENDS = [*(f"hooked_{name}" for name in HOOKED.split()), *2 * ["hooked_shutdown"], "memsc_tcp_room"]
@@ -39,7 +41,7 @@ class Module(unittest.TestCase):
         for kernel in "6.1", "6.12", "latest":
             with self.subTest(kernel):
                 found = functions_with_indirect_calls(BUILD / f"kmod/{kernel}/memsc.ko")
-                expected = [*POLLING, *TRACING, *SENDS]
+                expected = [*POLLING, *TRACING, *PARAVIRTUAL, *SENDS]
                 expected += PROGRAMS if kernel != "6.1" else ["hooked_sendpage"]
                 self.assertCountEqual(found, expected)
 
