@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -55,6 +56,19 @@ static void send_unknown(void)
 		device_ioctl(command, words);
 }
 
+/* It acts only near a limit on tasks, at which a tame round could not start its threads. */
+static void make_room(void)
+{
+	struct rlimit tasks;
+
+	getrlimit(RLIMIT_NPROC, &tasks);
+	tasks.rlim_cur = tally->wild ? below(32) : tasks.rlim_max;
+	setrlimit(RLIMIT_NPROC, &tasks);
+	device_ioctl(MEMSC_IOC_MAKE_ROOM, NULL);
+	tasks.rlim_cur = tasks.rlim_max;
+	setrlimit(RLIMIT_NPROC, &tasks);
+}
+
 void abuse_device(void)
 {
 	struct memsc_enter enter = { recent_ring(), below(64) | rarely(), below(80) + rarely(),
@@ -62,7 +76,13 @@ void abuse_device(void)
 	struct memsc_request request = { recent_ring(), below(80) + rarely(), rarely() };
 	struct memsc_info info;
 
-	switch (below(14)) {
+	switch (below(18)) {
+	case 14 ... 15:
+		make_room();
+		break;
+	case 16 ... 17:
+		device_sync_oddly();
+		break;
 	case 12:
 		device_ioctl(MEMSC_IOC_STAT,
 			     or_bad(&(struct memsc_stat){ .pid = ONE_OF(0, getpid(), 1),

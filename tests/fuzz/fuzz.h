@@ -43,7 +43,7 @@ struct tally {
 	bool wild;
 	char failure[256];
 	uint64_t ended[MEMSC_CANCELED + 1]; /* entries, by state */
-	uint64_t rings, ioctls, scribbles, forks, execs, passes, flooded, deferred;
+	uint64_t rings, ioctls, msyncs, scribbles, forks, execs, passes, flooded, deferred;
 	struct stream stream; /* from the round to the supervisor */
 };
 
@@ -147,7 +147,11 @@ void ring_wait(struct ring *ring);
 void ring_cancel_all(struct ring *ring);
 void ring_request(struct ring *ring);
 void ring_drain(struct ring *ring);
+
+/* device.c */
+void device_map(void);
 long device_ioctl(unsigned long command, void *argument);
+void device_sync_oddly(void);
 
 /* flood.c */
 void flood(struct ring *ring);

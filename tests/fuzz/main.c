@@ -248,8 +248,9 @@ static void report(uint64_t seed, uint64_t rounds, uint64_t ns)
 	printf("%lu entries: %lu ran, %lu bounced, %lu canceled\n",
 	       ran + ended[MEMSC_BOUNCED] + ended[MEMSC_CANCELED], ran, ended[MEMSC_BOUNCED],
 	       ended[MEMSC_CANCELED]);
-	printf("%lu rings, %lu ioctls, %lu scribbles, %lu forks, %lu execs, %lu kills\n",
-	       tally->rings, tally->ioctls, tally->scribbles, tally->forks, tally->execs, kills);
+	printf("%lu ioctls, %lu msyncs\n", tally->ioctls, tally->msyncs);
+	printf("%lu rings, %lu scribbles, %lu forks, %lu execs, %lu kills\n", tally->rings,
+	       tally->scribbles, tally->forks, tally->execs, kills);
 	printf("%lu passes of programs, %lu of the entries in floods, %lu deferred sends\n",
 	       tally->passes, tally->flooded, tally->deferred);
 }

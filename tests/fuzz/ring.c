@@ -2,7 +2,6 @@
 /* An owner that keeps to the protocol, in every way that it allows. */
 #include <errno.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -12,14 +11,6 @@
 #define STORE(field, value) __atomic_store_n(&(field), value, __ATOMIC_SEQ_CST)
 
 #define SHARED (MEMSC_RING_UNORDERED | MEMSC_RING_SHARED)
-
-long device_ioctl(unsigned long command, void *argument)
-{
-	long result = ioctl(DEVICE_FD, command, argument);
-
-	COUNT(ioctls);
-	return result < 0 ? -errno : result;
-}
 
 static void use_slots(struct ring *ring, unsigned int slots)
 {

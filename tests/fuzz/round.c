@@ -262,6 +262,7 @@ static void live(void)
 	unsigned int count = 1 + below(MOST_OWNERS);
 	pthread_t scribbler, sending;
 
+	device_map();
 	start(&sending, defer_sends, (void *)random_bits());
 	if (tally->wild)
 		start(&scribbler, scribble, (void *)random_bits());
