@@ -40,6 +40,8 @@ class Unit(Case):
         )
         (top / "src/redis-server").chmod(0o755)
         options = ["--single", unit, "--clients", "1", "--durable", "--no-latency"]
+        # Five tests of the allocator, with millions of keys, outlast the time limit without KVM.
+        options += ["--tags", "-defrag"]
         command = ["env", "TERM=dumb", *TCL, "tests/test_helper.tcl", *options]
         _, text = self.launch(clients, command, top, forwarded=0)
         # A unit that times out or throws also reaches "The End".
