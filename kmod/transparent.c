@@ -96,6 +96,11 @@ static void make_interrupted(struct memsc_entry *entry, unsigned int slot)
 	if ((traits & MEMSC_T_FD0) && memsc_file_is_in_procfs(call.args[0]))
 		return;
 	result = memsc_arch_call(&regs, call.nr, call.args);
+	/* The router retires its workers before some opens in procfs. */
+	if ((traits & MEMSC_T_OPENS) && result >= 0 && memsc_call_undo_open(result)) {
+		memsc_entry_finish(entry, MEMSC_BOUNCED, MEMSC_BOUNCE_FILE);
+		return;
+	}
 	state = memsc_call_interrupted(&call, &result);
 	if (state == MEMSC_DONE)
 		trace_memsc_call(current, &call, result);

@@ -197,4 +197,11 @@ TEST_F(signalled, the_open_of_a_fifo_ends)
 	EXPECT_EQ(-EINTR, SIGNALLED(openat, AT_FDCWD, "fifo", O_RDONLY));
 }
 
+/* Only then does the router look whether it has to retire its workers first. */
+TEST_F(signalled, an_open_in_procfs_still_bounces)
+{
+	EXPECT_LE(0, SIGNALLED(openat, AT_FDCWD, "/proc/self/status", O_RDONLY));
+	EXPECT_EQ(1, counted(MEMSC_BOUNCE_FILE));
+}
+
 TEST_HARNESS_MAIN
