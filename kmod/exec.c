@@ -91,13 +91,16 @@ bool memsc_exec_run(struct memsc_worker *worker, struct memsc_ring *ring,
 
 	memsc_keys_wear(worker, ring, call);
 	/* A second fatal signal is for the whole process. */
-	if (fatal_signal_pending(current) || memsc_call_check(worker, ring, call, traits))
+	if (fatal_signal_pending(current))
+		return false;
+	/* Not memsc_call_check(), which wants a spare for a path. None can be started now. */
+	if (memsc_call_check_rights(worker, ring, call, traits) ||
+	    memsc_call_check_arguments(&worker->caller, call, traits))
 		return false;
 	/* With an interrupt pending, the call returns where it would have slept. */
 	if (may_wait(&worker->caller, call, traits))
-		set_thread_flag(TIF_NOTIFY_SIGNAL);
+		memsc_interrupt_send(current);
 	reason = memsc_call_make(&worker->caller, call, traits, result);
-	memsc_call_clear_interrupt();
 	memsc_call_settle(ring->owner);
 	return !reason && *result != -EINTR && !memsc_call_restarts(*result) &&
 	       !is_short(call, *result);

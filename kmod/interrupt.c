@@ -68,8 +68,8 @@ void memsc_interrupt_destroy(struct memsc_interrupt *interrupt)
 }
 
 /*
- * For the thread that runs a ring's call, under the ring's lock. One that is no worker is taking
- * its turn at a batch ring, where no call waits.
+ * For the thread that runs a ring's call: by itself, or under the ring's lock. One that is no worker
+ * is taking its turn at a batch ring, where no call waits.
  */
 void memsc_interrupt_send(struct task_struct *task)
 {
