@@ -124,11 +124,11 @@ bool memsc_attach_needed(struct memsc_ring *ring)
 }
 
 /* Takes the ring from its pool, if it has one, and gives it to @pool, which may be NULL. */
-static void move(struct memsc_ring *ring, struct memsc_pool *pool, unsigned int bit)
+static void move_and_unlock(struct memsc_ring *ring, struct memsc_pool *pool, unsigned int bit)
+	__releases(&ring->lock)
 {
 	struct memsc_control *control = ring->control;
 
-	spin_lock_irq(&ring->lock);
 	if (!ring->dead || !pool) {
 		struct memsc_pool *old = ring->pool;
 
@@ -150,6 +150,12 @@ static void move(struct memsc_ring *ring, struct memsc_pool *pool, unsigned int 
 	smp_mb();
 	if (pool)
 		memsc_pool_remove_ring(pool, ring, bit);
+}
+
+static void move(struct memsc_ring *ring, struct memsc_pool *pool, unsigned int bit)
+{
+	spin_lock_irq(&ring->lock);
+	move_and_unlock(ring, pool, bit);
 }
 
 void memsc_detach(struct memsc_ring *ring)
@@ -340,12 +346,16 @@ static void shed(struct memsc_ring *ring, struct memsc_pool *pool, bool insist)
 		/* Pairs with memsc_entry_post(): this sees the entry, or the owner sees the need. */
 		smp_mb();
 		unused = !ring->polled && !has_calls(ring);
-		WRITE_ONCE(ring->misfit, was_misfit || unused || insist);
-		publish_needs(ring);
+		if (!unused) {
+			WRITE_ONCE(ring->misfit, was_misfit || insist);
+			publish_needs(ring);
+		}
 	}
-	spin_unlock_irq(&ring->lock);
+	/* In one step, or an owner that enters in between could leave its call to this pool. */
 	if (unused)
-		memsc_detach(ring);
+		move_and_unlock(ring, NULL, 0);
+	else
+		spin_unlock_irq(&ring->lock);
 }
 
 /* Starting a worker is too slow for an isolated CPU, and impossible once threads are forbidden. */
@@ -423,7 +433,7 @@ static bool in_flight(struct memsc_ring *ring)
 static unsigned int workers_that_may_stay(void)
 {
 	struct memsc_process *process = memsc_process_find();
-	bool live_jobs = false, others_calls = false;
+	bool live_jobs = false, live_calls = false;
 	struct memsc_ring *ring;
 	unsigned int count = 0;
 
@@ -432,12 +442,14 @@ static unsigned int workers_that_may_stay(void)
 	spin_lock(&process->lock);
 	list_for_each_entry(ring, &process->rings, process_node) {
 		live_jobs |= has_jobs_on_workers(ring);
-		others_calls |= ring->owner != current && READ_ONCE(ring->runner);
+		live_calls |= READ_ONCE(ring->runner) &&
+			      (ring->owner != current ||
+			       memsc_entry_posted(READ_ONCE(ring->ordered.head)));
 	}
 	for (int index = 0; index < MEMSC_BOARDS; index++) {
 		struct memsc_pool *pool = process->pools[index];
 
-		if (pool && (READ_ONCE(pool->nr_rings) || others_calls ||
+		if (pool && (READ_ONCE(pool->nr_rings) || live_calls ||
 			     (live_jobs && atomic_read(&pool->users))))
 			count += READ_ONCE(pool->nr_workers);
 	}

@@ -90,6 +90,22 @@ TEST_F(footprint, and_leave_at_once_for_a_thread_that_asks)
 	EXPECT_EQ(0, count_workers());
 }
 
+TEST_F(footprint, but_it_does_not_wait_for_its_own_call_in_a_former_pool)
+{
+	char byte;
+	unsigned int slot = raw_post(RING, CALL(read, self->pipe[0], PTR(&byte), 1));
+	unsigned int board = RING->control->board;
+
+	AWAIT(count_blocked_workers("pipe_read"));
+	dedicate_cores("1");
+	ASSERT_EQ(0, raw_enter(RING, 0, 0));
+	ASSERT_NE(board, RING->control->board);
+	write_text(GROUP "pids.max", "%d", RESERVED_TASKS);
+	EXPECT_EQ(0, raw_ioctl(RING, MEMSC_IOC_MAKE_ROOM, NULL));
+	ASSERT_EQ(1, write(self->pipe[1], "x", 1));
+	EXPECT_EQ(1, raw_result(RING, slot));
+}
+
 TEST_F(footprint, and_a_users_last_tasks)
 {
 	ASSERT_EQ(0, setuid(OTHER_USER));
