@@ -194,6 +194,7 @@ static const struct file_operations operations = {
 	.read = device_read,
 	.unlocked_ioctl = memsc_device_ioctl,
 	.mmap = device_mmap,
+	.fsync = noop_fsync, /* or a ring would end a program's msync() of all its memory */
 };
 
 static struct miscdevice device = {

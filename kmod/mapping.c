@@ -72,6 +72,7 @@ static const struct vm_operations_struct area_operations = {
 
 static const struct file_operations backing_operations = {
 	.owner = THIS_MODULE,
+	.fsync = noop_fsync,
 	.release = memsc_backing_release,
 };
 

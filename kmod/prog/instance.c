@@ -103,6 +103,7 @@ static const struct file_operations operations = {
 	.release = file_release,
 	.unlocked_ioctl = file_ioctl,
 	.mmap = file_mmap,
+	.fsync = noop_fsync,
 };
 
 /* Begins a run. Gives -EBADF, -EPERM for another process's instance, or -EBUSY. */

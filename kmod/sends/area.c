@@ -127,6 +127,7 @@ static int segment_mmap(struct file *backing, struct vm_area_struct *vma)
 static const struct file_operations backing_operations = {
 	.owner = THIS_MODULE,
 	.mmap = segment_mmap,
+	.fsync = noop_fsync,
 	.release = memsc_backing_release,
 };
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Requests through msync() on the trigger pages. sends_requests.c has those through a page fault. */
 #include "raw.h"
+#include "stream.h"
 
 FIXTURE(trigger)
 {
@@ -50,6 +51,21 @@ TEST_F(trigger, a_stray_msync_asks_for_nothing)
 	EXPECT_EQ(0, syscall(SYS_msync, self->pages, 1, MS_SYNC, NULL));
 	EXPECT_EQ(0, syscall(SYS_msync, self->pages, 1, MS_SYNC, &elsewhere));
 	EXPECT_EQ(0, info.features);
+}
+
+/* Any other error ends msync() early, and later files are not written. */
+TEST_F(trigger, an_msync_of_all_memory_passes_over_the_modules_mappings)
+{
+	struct memsc_create unordered = { .abi_version = MEMSC_ABI_VERSION,
+					  .flags = MEMSC_RING_UNORDERED };
+	struct stream stream;
+
+	ASSERT_EQ(0, request(self->pages, MEMSC_IOC_CREATE, &unordered));
+	stream_device = open(MEMSC_DEVICE, O_RDWR);
+	ASSERT_TRUE(stream_connect(&stream, "127.0.0.1", 0));
+	stream_grant(&stream);
+	EXPECT_EQ(-1, syscall(SYS_msync, NULL, 1UL << 48, MS_SYNC, NULL));
+	EXPECT_EQ(ENOMEM, errno);
 }
 
 static void ignore(int signal __attribute__((unused)))
