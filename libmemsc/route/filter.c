@@ -33,6 +33,7 @@ static const struct own_call own_calls[] = {
 	{ __NR_ioctl, { ANY, MEMSC_IOC_ENTER, ANY, 0 } },
 	{ __NR_ioctl, { ANY, MEMSC_IOC_CANCEL, ANY, 0 } },
 	{ __NR_ioctl, { ANY, MEMSC_IOC_RETIRE, 0, 0 } },
+	{ __NR_ioctl, { ANY, MEMSC_IOC_MAKE_ROOM, 0, 0 } },
 	{ __NR_ioctl, { ANY, FIONREAD, ANY, 0 } },
 	{ __NR_openat, { ANY, ANY, O_RDONLY | O_CLOEXEC, 0 } },
 	{ __NR_openat, { ANY, ANY, O_RDWR | O_CLOEXEC | O_NOCTTY, 0 } },
