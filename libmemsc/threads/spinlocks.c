@@ -1,18 +1,17 @@
 // SPDX-License-Identifier: MIT
 #include "spinlocks.h"
 
+#include "binding.h"
 #include "critical.h"
 #include "parking.h"
 #include "stalls.h"
 
-static void yield(void)
+/* Under a filter every fiber is bound, and a signal in a critical section could be fatal. */
+static void yield(struct memsc_fiber *self)
 {
-	struct memsc_fiber *self = memsc_enter_scheduler();
-
-	if (!self)
+	if (is_bound(self) || !memsc_enter_scheduler())
 		return;
-	if (!(peek(self->state) & FIBER_BOUND))
-		memsc_yield(self);
+	memsc_yield(self);
 	memsc_leave_scheduler(self);
 }
 
@@ -24,7 +23,7 @@ void memsc_spin_lock_event(enum memsc_spin_lock_event event)
 		return;
 	switch (event) {
 	case MEMSC_SPIN_LOCK_BUSY:
-		yield();
+		yield(self);
 		break;
 	case MEMSC_SPIN_LOCK_TAKEN:
 		self->spin_locks++;
@@ -33,7 +32,7 @@ void memsc_spin_lock_event(enum memsc_spin_lock_event event)
 		/* Another thread may have taken the lock. */
 		self->spin_locks -= self->spin_locks > 0;
 		if (self->streak > LONGEST_STREAK && !may_hold_spin_lock(self))
-			yield();
+			yield(self);
 		break;
 	}
 }
