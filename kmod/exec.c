@@ -45,6 +45,11 @@ static bool is_short(const struct memsc_entry *call, long result)
 		       result < size_of_vector(header.msg_iov, header.msg_iovlen);
 	case __NR_sendfile:
 		return result < call->args[3];
+	case __NR_splice:
+	case __NR_copy_file_range:
+		return result < call->args[4];
+	case __NR_sendmmsg:
+		return result < (u32)call->args[2];
 	default:
 		return writes_buffer(call) && result < call->args[2];
 	}
@@ -87,11 +92,11 @@ bool memsc_exec_run(struct memsc_worker *worker, struct memsc_ring *ring,
 		    const struct memsc_entry *call, long *result)
 {
 	unsigned int traits = memsc_traits(call);
-	enum memsc_bounce reason;
+	bool ended;
 
 	memsc_keys_wear(worker, ring, call);
-	/* A second fatal signal is for the whole process. */
-	if (fatal_signal_pending(current))
+	/* The process has been killed too. The worker may have taken both signals as one. */
+	if (READ_ONCE(current->signal->flags) & SIGNAL_GROUP_EXIT)
 		return false;
 	/* Not memsc_call_check(), which wants a spare for a path. None can be started now. */
 	if (memsc_call_check_rights(worker, ring, call, traits) ||
@@ -100,10 +105,12 @@ bool memsc_exec_run(struct memsc_worker *worker, struct memsc_ring *ring,
 	/* With an interrupt pending, the call returns where it would have slept. */
 	if (may_wait(&worker->caller, call, traits))
 		memsc_interrupt_send(current);
-	reason = memsc_call_make(&worker->caller, call, traits, result);
+	ended = !memsc_call_make(&worker->caller, call, traits, result) && *result != -EINTR &&
+		!memsc_call_restarts(*result) &&
+		!(signal_pending(current) && is_short(call, *result));
+	/* This also ends the interrupt. */
 	memsc_call_settle(ring->owner);
-	return !reason && *result != -EINTR && !memsc_call_restarts(*result) &&
-	       !is_short(call, *result);
+	return ended;
 }
 
 /* With a reference, or NULL. */
@@ -134,7 +141,10 @@ void memsc_exec_finish_rings(struct memsc_worker *worker)
 	struct memsc_ring *ring;
 
 	while ((ring = next_unfinished(worker->pool->process))) {
-		if (!memsc_ordered_finish(worker, ring))
+		struct memsc_pool *pool = READ_ONCE(ring->pool);
+
+		/* Another pool's workers may not fit the owner, and would bounce its calls. */
+		if ((pool && pool != worker->pool) || !memsc_ordered_finish(worker, ring))
 			schedule_timeout_uninterruptible(1);
 		memsc_ring_put(ring);
 	}

@@ -127,6 +127,49 @@ TEST(an_exec_finishes_ordered_writes)
 	}
 }
 
+/* A working directory of its own gives the thread workers of its own. */
+static void *keep_other_workers(void *started)
+{
+	static char byte;
+
+	MUST(unshare(CLONE_FS));
+	MUST(memsc_add_async(SYS_read, make_pipe().in, &byte, 1L));
+	MUST(CALL(getppid));
+	put((long)started, "x");
+	pause();
+	return NULL;
+}
+
+TEST(an_exec_finishes_calls_beside_another_threads_workers)
+{
+	static char data[LARGE];
+
+	for (int run = 0; run < 8; run++) {
+		int file = make_file("/tmp/memsc-draft", "");
+		pid_t child = fork_quietly();
+
+		if (!child) {
+			struct channel started = make_pipe();
+			pthread_t thread;
+
+			setenv("MEMSC_BACKEND", "kmod", 1);
+			pthread_create(&thread, NULL, keep_other_workers,
+				       (void *)(long)started.out);
+			is_readable(started.in, -1);
+			MUST(ASYNC(getppid));
+			for (int i = 0; i < WRITES; i++)
+				MUST(memsc_add(SYS_write, file, data, sizeof(data)));
+			MUST(memsc_add(SYS_renameat, AT_FDCWD, "/tmp/memsc-draft", AT_FDCWD,
+				       "/tmp/memsc-final"));
+			execl("/bin/true", "true", NULL);
+		}
+		EXPECT_EQ(0, status_of(child));
+		ASSERT_EQ(WRITES * LARGE, lseek(file, 0, SEEK_END));
+		ASSERT_EQ(0, unlink("/tmp/memsc-final"));
+		close(file);
+	}
+}
+
 TEST(an_exec_waits_for_no_peer_and_no_sleep)
 {
 	static const struct timespec hour = { 3600, 0 };
