@@ -143,6 +143,42 @@ TEST(a_filter_on_read_or_write_is_not_got_around_by_its_twin)
 	}
 }
 
+/* Gives @error for the calls @nr whose count is above 1. */
+static void filter_size(unsigned int nr, unsigned int error)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, nr, 0, 3),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
+		BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, 1, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog program = { ARRAY_SIZE(code), code };
+
+	MUST(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+	MUST(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program));
+}
+
+TEST(a_filter_sees_the_count_of_a_read_or_write)
+{
+	struct channel channels[] = { make_pipe(), make_sockets() };
+	struct iovec vector[] = { { "a", 1 }, { "b", 1 } };
+	char bytes[2];
+
+	setenv("MEMSC_BACKEND", "trap", 1);
+	filter_size(SYS_read, EDOM);
+	/* It feigns success. */
+	filter_size(SYS_writev, 0);
+	for (int i = 0; i < 2; i++) {
+		EXPECT_EQ(0, ASYNC(writev, channels[i].out, vector, 2L));
+		EXPECT_FALSE(is_readable(channels[i].in, 0));
+		EXPECT_EQ(1, ASYNC(writev, channels[i].out, vector, 1L));
+		ASSERT_EQ(-EDOM, ASYNC(read, channels[i].in, bytes, 2L));
+		EXPECT_EQ(1, ASYNC(read, channels[i].in, bytes, 1L));
+	}
+}
+
 TEST(an_accepted_socket_belongs_to_the_posters_new_user)
 {
 	struct sockaddr_in address;

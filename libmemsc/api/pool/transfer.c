@@ -111,13 +111,15 @@ static bool cut(struct piece *piece, long nr, const long args[6], long done)
 
 /*
  * Puts a read or a write to the thread's seccomp filters and to the descriptor's mode, before its
- * twin is made. Returns their error, or 0. With these arguments the call does nothing else.
+ * twin is made. With no buffer the call does nothing else. True if they end it, with *@result.
  */
-static long ask_leave(long nr, const long args[6])
+static bool is_refused(long nr, const long args[6], long *result)
 {
-	long result = memsc_trap(nr, args[0], -1L, 0, args[3], args[4], args[5]);
+	/* Valgrind would report the buffer. */
+	long count = memsc_under_valgrind() ? 0 : args[2];
 
-	return result < 0 && result != -EFAULT ? result : 0;
+	*result = memsc_trap(nr, args[0], -1L, count, args[3], args[4], args[5]);
+	return *result != -EFAULT && (*result || count);
 }
 
 static long make_twin(long nr, const long args[6], const struct memsc_progress *progress)
@@ -169,7 +171,9 @@ static long make_piece(long nr, long args[6], const struct memsc_progress *progr
 	}
 	if ((is_plain(nr) || is_vectored(nr)) && progress->file != MEMSC_FILE_TERMINAL &&
 	    !(progress->exact && (progress->writes || is_ready(args, progress)))) {
-		result = (first ? ask_leave(nr, args) : 0) ?: make_twin(nr, args, progress);
+		if (first && is_refused(nr, args, &result))
+			return result;
+		result = make_twin(nr, args, progress);
 		if (result != NO_MEANS)
 			return result;
 	}
