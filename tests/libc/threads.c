@@ -3,14 +3,18 @@
 #define SETTING "MEMSC_THREADS=1"
 
 #include <dlfcn.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
 #include <sys/epoll.h>
 #include <sys/file.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/select.h>
+#include <sys/time.h>
 
 #include "routed.h"
 
@@ -257,6 +261,59 @@ TEST_F(threads, those_that_wait_for_a_spin_lock_let_its_holder_run)
 {
 	EXPECT_GE(FEW_KERNEL_THREADS, contend_for_spin_lock(true));
 	EXPECT_EQ(LOCKERS, flag);
+}
+
+static void count_alarm(int signal __attribute__((unused)))
+{
+	flag++;
+}
+
+static void mask_alarm(int how)
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGALRM);
+	pthread_sigmask(how, &set, NULL);
+}
+
+/* After so many calls, the thread would yield at its next unlock. */
+static void *lock_under_filter(void *filter)
+{
+	struct itimerval soon = { .it_value = { 0, 1000 } };
+	void *id = own_id(NULL);
+
+	pthread_spin_lock(&spin_lock);
+	bounce_bytes((void *)LOCKINGS);
+	if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, filter))
+		abort();
+	mask_alarm(SIG_UNBLOCK);
+	for (int alarms = 0; alarms < 100; alarms++) {
+		setitimer(ITIMER_REAL, &soon, NULL);
+		while (flag == alarms) {
+			pthread_spin_unlock(&spin_lock);
+			pthread_spin_lock(&spin_lock);
+		}
+	}
+	mask_alarm(SIG_BLOCK);
+	return id;
+}
+
+/* A signal that hits the scheduler is queued again, with a call that the program never makes. */
+TEST_F(threads, spin_locks_keep_out_of_the_scheduler_under_a_filter)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_rt_tgsigqueueinfo, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog filter = { ARRAY_SIZE(code), code };
+
+	pthread_spin_init(&spin_lock, PTHREAD_PROCESS_PRIVATE);
+	signal(SIGALRM, count_alarm);
+	mask_alarm(SIG_BLOCK);
+	ASSERT_GE(join(start(lock_under_filter, &filter)), FIRST_VIRTUAL_TID);
 }
 
 #define OWN_LOCKERS 6
