@@ -25,6 +25,8 @@ NETWORK_UNITS = {
     *("unit/protocol", "unit/pubsub", "unit/quit", "unit/tracking", "unit/type/incr", "unit/wait"),
     *("integration/replication-2", "integration/shutdown"),
 }
+# The second has tests only for a client with Tcl's TLS package.
+UNITS_WITHOUT_TESTS = {"unit/printver", "unit/tls"}
 
 
 class Unit(Case):
@@ -51,8 +53,7 @@ class Unit(Case):
 
     def compare(self, unit):
         count, failed, text = self.outcome(unit, CLIENTS, SERVERS)
-        if not count and not self.outcome(unit, NATIVE, NATIVE)[0]:
-            self.skipTest("it has no test for this build of Redis")
+        self.assertGreater(count, 0, text[-8000:])
         deferred = sum(map(int, re.findall(r"memsc: +(\d+) deferred", text)))
         note(f"{unit}: {count} tests, of which {len(failed)} fail; {deferred} deferred")
         if failed:
@@ -68,14 +69,14 @@ class Network(Unit):
 
 
 class Others(Unit):
-    """The rest, which take hours without KVM."""
+    """The rest, which take an hour and a half without KVM."""
 
 
 def add_cases():
     helper = (SUITE / "tests/test_helper.tcl").read_text()
     units = re.search(r"set ::all_tests \{(.*?)\}", helper, re.S)[1].split()
     assert NETWORK_UNITS.issubset(units)
-    for unit in units:
+    for unit in set(units) - UNITS_WITHOUT_TESTS:
         setattr(
             Network if unit in NETWORK_UNITS else Others,
             "test_" + re.sub(r"\W", "_", unit),
