@@ -51,6 +51,9 @@ static void ask(int fd)
 	long result = one_in(2) ? device_ioctl(MEMSC_IOC_GRANT, &grant) :
 				  memsc_trigger_grant(trigger, &position, &grant);
 
+	/* The round's address space is limited, so a buffer that is not mapped yet is refused. */
+	if (result == -ENOMEM && !stream_buffer(&(struct stream){ .fd = fd }))
+		return;
 	REQUIRE((result >= 0 && result < MEMSC_BOUNCE_LIMIT) || result == -EBUSY,
 		"a request for a channel gave %ld", result);
 }
@@ -125,7 +128,7 @@ static void disturb(struct stream *stream)
 			"a connected socket acts as a listener");
 		break;
 	case 4 ... 5:
-		other = dup(stream->fd);
+		other = fcntl(stream->fd, F_DUPFD, one_in(2) ? 0 : below(96));
 		ask(one_in(2) ? other : stream->fd);
 		close(stream->fd);
 		stream->fd = other;
