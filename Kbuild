@@ -5,7 +5,8 @@ MEMSC_GEN ?= $(src)/build/gen
 
 obj-m := memsc.o
 memsc_objects = $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(src)/$(1)/*.c)))
-memsc-y := $(call memsc_objects,kmod) $(call memsc_objects,kmod/sends)
+memsc-y := kmod/main.o $(foreach folder,compat core call ring wait stream workers sends device, \
+	$(call memsc_objects,kmod/$(folder)))
 
 ccflags-y := -Werror -I$(src)/kmod -I$(src)/include -I$(MEMSC_GEN)
 ccflags-y += '-Dpr_fmt(text)=KBUILD_MODNAME ": " text'

@@ -3,21 +3,21 @@
 #include <linux/module.h>
 #include <linux/preempt.h>
 
-#include "bandwidth.h"
-#include "cores.h"
-#include "device.h"
-#include "exit.h"
-#include "headroom.h"
+#include "call/seccomp.h"
+#include "compat/symbols.h"
+#include "core/bandwidth.h"
+#include "core/cores.h"
+#include "core/headroom.h"
+#include "device/device.h"
+#include "device/exit.h"
+#include "device/trigger.h"
 #include "memsc_version.h"
-#include "programs.h"
-#include "ring.h"
-#include "scanner.h"
-#include "seccomp.h"
+#include "ring/ring.h"
 #include "sends/hooks.h"
 #include "sends/sender.h"
-#include "symbols.h"
-#include "trigger.h"
-#include "watchdog.h"
+#include "stream/programs.h"
+#include "workers/scanner.h"
+#include "workers/watchdog.h"
 
 static int __init memsc_init(void)
 {

@@ -11,7 +11,7 @@
 
 #include "memsc_pass.h"
 #include "memsc_rules.h"
-#include "programs.h"
+#include "stream/programs.h"
 
 s32 memsc_loop_kfunc __ro_after_init;
 

@@ -3,7 +3,7 @@
 
 #include <linux/file.h>
 
-#include "cores.h"
+#include "core/cores.h"
 #include "instance.h"
 
 /* As for poll(), a descriptor that is not open is ready. */

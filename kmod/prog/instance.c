@@ -9,10 +9,10 @@
 #include <linux/vmalloc.h>
 
 #include "admit.h"
-#include "call.h"
-#include "compat.h"
+#include "call/call.h"
+#include "compat/compat.h"
 #include "direct.h"
-#include "programs.h"
+#include "stream/programs.h"
 
 static void destroy(struct memsc_instance *instance)
 {

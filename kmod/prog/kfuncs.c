@@ -5,11 +5,11 @@
 #include <linux/nospec.h>
 
 #include "admit.h"
+#include "call/seccomp.h"
 #include "calls.h"
+#include "compat/symbols.h"
 #include "memory.h"
-#include "programs.h"
-#include "seccomp.h"
-#include "symbols.h"
+#include "stream/programs.h"
 
 /* The value of @work, which may sleep and use `pass`, unless the pass has been stopped. */
 #define OUTSIDE(work)                                                    \

@@ -6,7 +6,7 @@
 #ifndef MEMSC_PROG_MEMORY_H
 #define MEMSC_PROG_MEMORY_H
 
-#include "arch.h"
+#include "compat/arch.h"
 #include "instance.h"
 
 /* NULL unless the bytes are in the area. A process that lies about where that is fools only itself. */

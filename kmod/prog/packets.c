@@ -5,8 +5,8 @@
 #include <linux/nospec.h>
 #include <linux/sizes.h>
 
-#include "arch.h"
 #include "calls.h"
+#include "compat/arch.h"
 #include "udp.h"
 
 static_assert(MEMSC_PROG_MAX_PACKETS == BITS_PER_LONG);

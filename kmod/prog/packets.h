@@ -5,8 +5,8 @@
 
 #include <linux/skbuff.h>
 
+#include "core/quota.h"
 #include "memsc_pass.h"
-#include "quota.h"
 
 struct memsc_pass;
 

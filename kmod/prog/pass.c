@@ -4,9 +4,9 @@
 #include <linux/filter.h>
 #include <linux/rcupdate_trace.h>
 
-#include "call.h"
+#include "call/call.h"
 #include "instance.h"
-#include "programs.h"
+#include "stream/programs.h"
 
 static const char mark;
 

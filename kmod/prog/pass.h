@@ -12,7 +12,7 @@
 
 #include "memsc_pass.h"
 #include "packets.h"
-#include "worker.h"
+#include "workers/worker.h"
 
 struct memsc_instance;
 

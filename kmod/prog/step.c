@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A run as the step of a job. Between two passes it holds no worker. */
-#include "cores.h"
+#include "core/cores.h"
 #include "instance.h"
-#include "job.h"
-#include "programs.h"
-#include "unordered.h"
+#include "stream/job.h"
+#include "stream/programs.h"
+#include "stream/unordered.h"
 
 static_assert(MEMSC_PROG_MAX_WAITS <= MEMSC_RESERVED_WATCHES);
 

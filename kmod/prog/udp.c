@@ -8,7 +8,7 @@
 #include <net/route.h>
 #include <net/udp.h>
 
-#include "compat.h"
+#include "compat/compat.h"
 #include "memory.h"
 
 #define HEADERS (sizeof(struct iphdr) + sizeof(struct udphdr))

@@ -10,9 +10,9 @@
 #include <linux/mman.h>
 #include <linux/module.h>
 
-#include "backing.h"
-#include "compat.h"
-#include "fixed_area.h"
+#include "compat/compat.h"
+#include "core/backing.h"
+#include "core/fixed_area.h"
 #include "policy.h"
 
 /* An area and its segments map one file, which no other area does but in a forked child. */

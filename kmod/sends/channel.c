@@ -4,9 +4,9 @@
 #include <linux/log2.h>
 #include <linux/poll.h>
 
-#include "process.h"
+#include "core/process.h"
+#include "core/trace.h"
 #include "tcp.h"
-#include "trace.h"
 
 /* A wait for the socket's lock costs the holder about what this many deferred sends save. */
 #define WAIT_PENALTY 3

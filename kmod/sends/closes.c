@@ -9,8 +9,8 @@
 
 #include <linux/module.h>
 
-#include "compat.h"
-#include "files.h"
+#include "call/files.h"
+#include "compat/compat.h"
 #include "hooks.h"
 
 struct request {

@@ -7,10 +7,10 @@
 
 #include "area.h"
 #include "closes.h"
-#include "cores.h"
+#include "core/cores.h"
+#include "core/process.h"
 #include "hooks.h"
 #include "policy.h"
-#include "process.h"
 #include "tcp.h"
 
 /* Processes that share an address space would share its outbox, but not their descriptors. */

@@ -4,10 +4,10 @@
 #include <linux/cred.h>
 #include <linux/sched/task.h>
 
-#include "allowed.h"
-#include "context.h"
-#include "seccomp.h"
-#include "settings.h"
+#include "call/allowed.h"
+#include "call/context.h"
+#include "call/seccomp.h"
+#include "core/settings.h"
 
 /* In the order of the MEMSC_SEND_* bits. */
 static const u16 send_calls[] = { __NR_write, __NR_writev, __NR_sendto, __NR_sendmsg };

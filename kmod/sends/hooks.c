@@ -10,8 +10,8 @@
 #include <net/tcp.h>
 #include <asm/ioctls.h>
 
-#include "compat.h"
-#include "files.h"
+#include "call/files.h"
+#include "compat/compat.h"
 #include "tcp.h"
 
 #define STRAYS_JIFFIES (HZ / 2)

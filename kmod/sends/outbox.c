@@ -7,7 +7,7 @@
 #include <linux/slab.h>
 #include <linux/wait_bit.h>
 
-#include "process.h"
+#include "core/process.h"
 
 #define CHANNELS_PAGE (offsetof(struct memsc_outbox, channels) / PAGE_SIZE)
 #define PAGE_CHANNELS (PAGE_SIZE / sizeof(struct memsc_channel))

@@ -11,8 +11,8 @@
 #include <linux/workqueue.h>
 #include <linux/xarray.h>
 
+#include "core/quota.h"
 #include "memsc_sends_abi.h"
-#include "quota.h"
 
 #define MEMSC_CHANNEL_PAGES (MEMSC_CHANNEL_BYTES / PAGE_SIZE)
 /* In the order of file offsets, the buffers follow the channels. */

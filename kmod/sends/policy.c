@@ -5,12 +5,12 @@
 #include <linux/sched/stat.h>
 #include <linux/tick.h>
 
-#include "bandwidth.h"
 #include "channel.h"
-#include "cores.h"
-#include "process.h"
+#include "compat/symbols.h"
+#include "core/bandwidth.h"
+#include "core/cores.h"
+#include "core/process.h"
 #include "sender.h"
-#include "symbols.h"
 #include "tcp.h"
 
 /* No byte waits for a starved sender much longer than two of these. */

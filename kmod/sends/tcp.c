@@ -5,7 +5,7 @@
 #include <linux/sched/mm.h>
 #include <net/tcp.h>
 
-#include "symbols.h"
+#include "compat/symbols.h"
 
 /*
  * As lock_sock(), but false if someone has the socket. A process can keep its socket locked for as

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* The ordered stream: its claim, bounces and cancellation. See kmod/ordered.c and kmod/enter.c. */
+/*
+ * The ordered stream: its claim, bounces and cancellation. See kmod/stream/ordered.c and
+ * kmod/device/enter.c.
+ */
 #define wait_is_over (state[wait_slot] != POSTED || state[head] == BOUNCED)
 #define unclaimed (runner == NOBODY || FAULT == CLAIM)
 #define seems_to_have_work (unclaimed && state[head] == POSTED)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The unordered stream: jobs, parking, cancellation, the completion map and the eventfd. See
- * kmod/unordered.c, kmod/job.c and kmod/notify.c. A slow call holds its worker; an endless one parks.
+ * kmod/stream/unordered.c, kmod/stream/job.c and kmod/ring/notify.c. A slow call holds its worker; an endless one parks.
  */
 #define wait_is_over done_summary
 #define seems_to_have_work (state[head] == POSTED)

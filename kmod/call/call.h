@@ -1,0 +1,198 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* One call, from the checks to the result. Everything here works on the kernel's copy of an entry. */
+#ifndef MEMSC_CALL_H
+#define MEMSC_CALL_H
+
+#include "allowed.h"
+#include "context.h"
+#include "keys.h"
+#include "paths.h"
+#include "workers/attach.h"
+#include "workers/worker.h"
+
+#define MEMSC_T_ARGUMENTS (MEMSC_T_FD0 | MEMSC_T_FD1 | MEMSC_T_FD2 | MEMSC_T_PATH | MEMSC_T_COMMAND)
+
+/* The signals that a call sends to the thread that makes it. */
+#define MEMSC_CALL_SIGNALS (sigmask(SIGPIPE) | sigmask(SIGXFSZ))
+
+enum memsc_bounce memsc_call_check_context(struct memsc_worker *worker, struct memsc_ring *ring,
+					   const struct memsc_entry *call);
+enum memsc_bounce memsc_call_check_own(const struct memsc_entry *call, unsigned int traits);
+enum memsc_bounce memsc_call_check_batched(const struct memsc_entry *call);
+bool memsc_call_command_allowed(const struct memsc_entry *call);
+bool memsc_call_would_block(const struct memsc_entry *call, enum memsc_file_kind first);
+bool memsc_call_undo_open(int fd);
+__poll_t memsc_call_events(const struct memsc_entry *call);
+void memsc_call_resume_work(void);
+bool memsc_call_pass_signals(struct task_struct *owner);
+bool memsc_call_tidy_up(struct task_struct *owner);
+enum memsc_state memsc_call_interrupted(const struct memsc_entry *call, long *result);
+
+static __always_inline unsigned int memsc_traits(const struct memsc_entry *call)
+{
+	/* Without a branch, there is nothing to mispredict. */
+	return READ_ONCE(memsc_call_traits[call->nr % MEMSC_NR_CALLS]) &
+	       array_index_mask_nospec(call->nr, MEMSC_NR_CALLS);
+}
+
+static __always_inline enum memsc_bounce memsc_call_check_arguments(struct memsc_caller *caller,
+								    const struct memsc_entry *call,
+								    unsigned int traits)
+{
+	enum memsc_file_kind first = MEMSC_FILE_PLAIN;
+	struct memsc_file_cache *cache = &caller->files;
+	const u64 *args = call->args;
+
+	if (traits & MEMSC_T_FD0)
+		first = memsc_file_kind(cache, args[0]);
+	if (unlikely(traits & MEMSC_T_COMMAND) && !memsc_call_command_allowed(call))
+		return MEMSC_BOUNCE_CALL;
+	if (first == MEMSC_FILE_PERSONAL ||
+	    (unlikely(traits & MEMSC_T_FD1) &&
+	     memsc_file_kind(cache, args[1]) == MEMSC_FILE_PERSONAL) ||
+	    (unlikely(traits & MEMSC_T_FD2) &&
+	     memsc_file_kind(cache, args[2]) == MEMSC_FILE_PERSONAL))
+		return MEMSC_BOUNCE_FILE;
+	if (traits & MEMSC_T_PATH) {
+		if (memsc_path_is_personal(cache, u64_to_user_ptr(args[!(traits & MEMSC_T_PATH0)])))
+			return MEMSC_BOUNCE_FILE;
+		if (memsc_path_is_kept(call, traits))
+			first = memsc_path_look_ahead(cache, call, traits);
+		if (first == MEMSC_FILE_PERSONAL)
+			return MEMSC_BOUNCE_FILE;
+	}
+	caller->first_file = first;
+	if ((first == MEMSC_FILE_POLLED || unlikely(traits & MEMSC_T_WAITS)) &&
+	    (call->flags & MEMSC_ENTRY_NOWAIT) && memsc_call_would_block(call, first))
+		return MEMSC_BOUNCE_WOULD_BLOCK;
+	return 0;
+}
+
+/* Returns why the owner may not have this call run now. If 0, the worker has its credentials. */
+static __always_inline enum memsc_bounce memsc_call_check_rights(struct memsc_worker *worker,
+								 struct memsc_ring *ring,
+								 const struct memsc_entry *call,
+								 unsigned int traits)
+{
+	unsigned int needed =
+		call->flags & MEMSC_ENTRY_TRANSPARENT ? MEMSC_T_TRANSPARENT : MEMSC_T_ALLOWED;
+
+	if (unlikely(!memsc_context_is_plain(ring->owner))) {
+		enum memsc_bounce reason = memsc_call_check_context(worker, ring, call);
+
+		if (reason)
+			return reason;
+	}
+	if (memsc_keys_missing(worker, ring))
+		return MEMSC_BOUNCE_PKEYS;
+	return unlikely(!(traits & needed)) ? memsc_refusal(traits) : 0;
+}
+
+/* The same, and whether its arguments mean to the worker what they would to the owner. */
+static __always_inline enum memsc_bounce memsc_call_check(struct memsc_worker *worker,
+							  struct memsc_ring *ring,
+							  const struct memsc_entry *call,
+							  unsigned int traits)
+{
+	enum memsc_bounce reason = memsc_call_check_rights(worker, ring, call, traits);
+
+	if (unlikely(reason))
+		return reason;
+	if (!(traits & MEMSC_T_ARGUMENTS))
+		return 0;
+	/* Reading a path may wait for a page fault. */
+	if ((traits & MEMSC_T_PATH) && unlikely(!memsc_worker_may_block(worker)))
+		return MEMSC_BOUNCE_NO_WORKER;
+	return memsc_call_check_arguments(&worker->caller, call, traits);
+}
+
+/* Must follow a successful check. Returns 0, or why the call has had no effect and must bounce. */
+static __always_inline enum memsc_bounce memsc_call_make(struct memsc_caller *caller,
+							 const struct memsc_entry *call,
+							 unsigned int traits, long *result)
+{
+	*result = memsc_arch_call(&caller->regs, call->nr, call->args);
+	if (!(traits & MEMSC_T_PATH) || *result < 0)
+		return 0;
+	if (!(traits & MEMSC_T_OPENS))
+		return memsc_path_led_to_worker(&caller->files, call, traits) ? MEMSC_BOUNCE_FILE :
+										0;
+	if (memsc_file_kind(&caller->files, *result) == MEMSC_FILE_PERSONAL &&
+	    memsc_call_undo_open(*result))
+		return MEMSC_BOUNCE_FILE;
+	return 0;
+}
+
+/* The same for a worker, which must not leave its pool unattended. */
+static __always_inline enum memsc_bounce memsc_call_dispatch(struct memsc_worker *worker,
+							     const struct memsc_entry *call,
+							     unsigned int traits, long *result)
+{
+	if (unlikely(!memsc_worker_may_block(worker)))
+		return MEMSC_BOUNCE_NO_WORKER;
+	return memsc_call_make(&worker->caller, call, traits, result);
+}
+
+static __always_inline enum memsc_bounce memsc_call_run(struct memsc_worker *worker,
+							struct memsc_ring *ring,
+							const struct memsc_entry *call,
+							long *result)
+{
+	unsigned int traits = memsc_traits(call);
+
+	return memsc_call_check(worker, ring, call, traits) ?:
+		       memsc_call_dispatch(worker, call, traits, result);
+}
+
+static __always_inline unsigned long memsc_call_has_signals(void)
+{
+	return READ_ONCE(current->pending.signal.sig[0]) & MEMSC_CALL_SIGNALS;
+}
+
+/* Goes on with a sleep that ended in ERESTART_RESTARTBLOCK. */
+static inline long memsc_call_continue(struct memsc_worker *worker, const struct memsc_entry *call)
+{
+	return memsc_arch_call(&worker->caller.regs, __NR_restart_syscall, call->args);
+}
+
+/* Whether @result asks for the call to be made again. Such a value must never reach the owner. */
+static __always_inline bool memsc_call_restarts(long result)
+{
+	return unlikely(result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK) &&
+	       result != -ENOIOCTLCMD;
+}
+
+/*
+ * Does what must be done before the owner sees a result: a closed file is released, and a signal
+ * is pending. Returns the entry's state.
+ */
+static __always_inline enum memsc_state memsc_call_settle(struct task_struct *owner)
+{
+	unsigned long left = (read_thread_flags() & _TIF_NOTIFY_RESUME) |
+			     (unsigned long)READ_ONCE(current->task_works) |
+			     memsc_call_has_signals();
+
+	if (unlikely(left) && memsc_call_tidy_up(owner))
+		return MEMSC_SIGNALLED;
+	/* Such as SIGIO from the call itself. Its interrupt may reach the owner after the result does. */
+	return unlikely(task_sigpending(owner)) ? MEMSC_SIGNALLED : MEMSC_DONE;
+}
+
+/* The same for a job's call. True if that has raised a signal, or its owner has one pending. */
+static inline bool memsc_call_settle_on(struct memsc_ring *ring)
+{
+	if (!(ring->flags & MEMSC_RING_SHARED))
+		return memsc_call_settle(ring->owner) == MEMSC_SIGNALLED;
+	return memsc_call_tidy_up(NULL);
+}
+
+/* Ends a pretended interrupt. A real one that this swallows has left its reason in the task's work. */
+static inline void memsc_call_clear_interrupt(void)
+{
+	clear_notify_signal();
+	/* Unlike a worker, a thread that makes its own calls finds its work by the flag alone. */
+	if (unlikely(task_work_pending(current)))
+		set_thread_flag(TIF_NOTIFY_RESUME);
+}
+
+#endif

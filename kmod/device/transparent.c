@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "transparent.h"
+
+#include "call/call.h"
+#include "core/trace.h"
+#include "enter.h"
+#include "ring/notify.h"
+
+/* A signal wakes the thread, but ps shows D. */
+#define TASK_HELD_UP (TASK_INTERRUPTIBLE | TASK_KILLABLE)
+
+/* No sooner than the next tick, so that the clock need not be set for it. */
+#define FIRST_LOOK_NS (10 * NSEC_PER_MSEC)
+
+static bool call_is_asleep(struct memsc_ring *ring)
+{
+	struct task_struct *runner;
+	bool asleep;
+
+	rcu_read_lock();
+	runner = READ_ONCE(ring->runner);
+	asleep = runner && (READ_ONCE(runner->__state) & TASK_INTERRUPTIBLE);
+	rcu_read_unlock();
+	return asleep;
+}
+
+/*
+ * Whoever sees a thread asleep may count on one signal to end its call. But a call may yet bounce,
+ * and a signal that came just before the trap would then be lost. So the owner shows as asleep only
+ * once its call is.
+ */
+static int sleep_with_call(struct memsc_ring *ring, unsigned int flags, struct memsc_entry *entry,
+			   ktime_t *deadline)
+{
+	for (u64 wait = FIRST_LOOK_NS; !call_is_asleep(ring); wait *= 2) {
+		ktime_t until = ktime_add_ns(ktime_get(), wait);
+		int error;
+
+		if (deadline && ktime_after(until, *deadline))
+			break;
+		error = memsc_notify_sleep(ring, flags, entry, TASK_HELD_UP, &until);
+		if (error != -ETIMEDOUT)
+			return error;
+	}
+	return memsc_notify_sleep(ring, flags, entry, TASK_INTERRUPTIBLE, deadline);
+}
+
+/*
+ * Ends the call before the signal is delivered. A worker that has to stop lets go of the stream
+ * first, and then the entry is canceled from here.
+ */
+static int settle(struct memsc_ring *ring, struct memsc_entry *entry, unsigned int slot)
+{
+	while (entry == READ_ONCE(ring->ordered.head) &&
+	       memsc_cancel(ring, slot) == MEMSC_CANCEL_RUNNING) {
+		int error = memsc_notify_sleep(ring, MEMSC_ENTER_WAIT_SLOT | MEMSC_WAIT_RELEASE,
+					       entry, TASK_KILLABLE | TASK_FREEZABLE, NULL);
+
+		if (error)
+			return error;
+		if (fatal_signal_pending(current))
+			break;
+		cond_resched();
+	}
+	return memsc_entry_posted(entry) ? -EINTR : 0;
+}
+
+static bool has_not_run(const struct memsc_entry *call)
+{
+	return call->state == MEMSC_BOUNCED ||
+	       (call->state == MEMSC_CANCELED && call->result == MEMSC_CANCELED_EARLY);
+}
+
+/*
+ * A trap would have made the call by now, and if that had to wait, the signal would end it. So the
+ * owner makes it, with the signal pending. Only an entry that is its own successor can end a second
+ * time and leave the stream where it was.
+ */
+static void make_interrupted(struct memsc_entry *entry, unsigned int slot)
+{
+	struct pt_regs regs = {};
+	struct memsc_entry call;
+	enum memsc_state state;
+	unsigned int traits;
+	long result;
+
+	memsc_entry_copy(&call, entry);
+	traits = memsc_traits(&call);
+	if (!has_not_run(&call) || call.next != slot || (call.flags & ~MEMSC_ORDERED_FLAGS) ||
+	    !(call.flags & MEMSC_ENTRY_TRANSPARENT) || !(traits & MEMSC_T_TRANSPARENT) ||
+	    !(traits & (MEMSC_T_IN | MEMSC_T_OUT | MEMSC_T_WAITS)) ||
+	    ((traits & MEMSC_T_COMMAND) && !memsc_call_command_allowed(&call)) ||
+	    memsc_call_check_own(&call, traits) || fatal_signal_pending(current))
+		return;
+	/* Some of these refuse a process that has workers, so the router has to see the trap. */
+	if ((traits & MEMSC_T_FD0) && memsc_file_is_in_procfs(call.args[0]))
+		return;
+	result = memsc_arch_call(&regs, call.nr, call.args);
+	/* The router retires its workers before some opens in procfs. */
+	if ((traits & MEMSC_T_OPENS) && result >= 0 && memsc_call_undo_open(result)) {
+		memsc_entry_finish(entry, MEMSC_BOUNCED, MEMSC_BOUNCE_FILE);
+		return;
+	}
+	state = memsc_call_interrupted(&call, &result);
+	if (state == MEMSC_DONE)
+		trace_memsc_call(current, &call, result);
+	memsc_entry_finish(entry, state, result);
+}
+
+/*
+ * As memsc_notify_sleep(), but after a signal the call has ended. Like a trap, this then gives
+ * ERESTARTSYS if SA_RESTART decides about the call, so that it serves any handler.
+ */
+int memsc_transparent_sleep(struct memsc_ring *ring, unsigned int flags, unsigned int slot,
+			    ktime_t *deadline)
+{
+	struct memsc_entry *entry = memsc_ring_entry(ring, slot);
+	int error = sleep_with_call(ring, flags, entry, deadline);
+	bool canceled_before = READ_ONCE(entry->cancel);
+
+	if (error == -EINTR)
+		error = settle(ring, entry, slot);
+	if (error || !task_sigpending(current))
+		return error;
+	if (!canceled_before)
+		make_interrupted(entry, slot);
+	if (READ_ONCE(entry->state) == MEMSC_CANCELED &&
+	    READ_ONCE(entry->result) == MEMSC_CANCELED_RESTARTABLE)
+		return -ERESTARTSYS;
+	return 0;
+}

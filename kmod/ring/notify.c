@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "notify.h"
+
+#include "compat/compat.h"
+
+bool memsc_notify_any_done(struct memsc_ring *ring)
+{
+	const struct memsc_control *control = ring->control;
+	u64 summary = 0;
+
+	for (int i = 0; i < ARRAY_SIZE(control->done_summary); i++)
+		summary |= READ_ONCE(control->done_summary[i]);
+	return summary;
+}
+
+/* Workers test this too, so that an owner waiting for a batch is woken only once. */
+static bool wait_is_over(struct memsc_ring *ring)
+{
+	unsigned int flags = READ_ONCE(ring->wait_flags);
+
+	if ((flags & MEMSC_ENTER_WAIT_SLOT) &&
+	    (!memsc_entry_posted(READ_ONCE(ring->wait_entry)) ||
+	     READ_ONCE(READ_ONCE(ring->ordered.head)->state) == MEMSC_BOUNCED))
+		return true;
+	if ((flags & MEMSC_ENTER_WAIT_DONE) && memsc_notify_any_done(ring))
+		return true;
+	return (flags & MEMSC_WAIT_RELEASE) && !READ_ONCE(ring->runner);
+}
+
+static void full_barrier(void *unused)
+{
+	/* On behalf of memsc_notify_in_batch(). */
+	smp_mb();
+}
+
+/*
+ * Sets an attention bit. After this the caller sees every entry that ended before its worker could
+ * see the bit. A thread that is not on a CPU, or changes CPUs, passes a barrier in the scheduler.
+ */
+void memsc_notify_ask(struct memsc_ring *ring, unsigned int bit)
+{
+	struct task_struct *runner;
+	int cpu = -1;
+
+	/* Fully ordered: pairs with memsc_notify(), and with the claim of the ordered stream. */
+	atomic_fetch_or(bit, &ring->attention);
+	rcu_read_lock();
+	runner = READ_ONCE(ring->runner);
+	/* Pairs with the scheduler's finish_task(). */
+	if (runner && runner != current && smp_load_acquire(&runner->on_cpu))
+		cpu = task_cpu(runner);
+	rcu_read_unlock();
+	if (cpu >= 0)
+		smp_call_function_single(cpu, full_barrier, NULL, true);
+	/* Keeps the caller's loads behind all of that. */
+	smp_mb();
+}
+
+static void signal_eventfd(struct memsc_ring *ring)
+{
+	/* The owner stores @notify and then loads the states, with no trap in between. */
+	smp_mb();
+	if (!READ_ONCE(ring->control->notify) || !xchg(&ring->control->notify, 0))
+		return;
+	spin_lock_irq(&ring->lock);
+	if (ring->eventfd)
+		compat_eventfd_signal(ring->eventfd);
+	spin_unlock_irq(&ring->lock);
+}
+
+void memsc_notify_attend(struct memsc_ring *ring, unsigned int attention)
+{
+	/*
+	 * Let an interrupt land now, so that it cannot hit the next call. One that is decided later
+	 * sees where the stream is now.
+	 */
+	if (attention & (MEMSC_ATTEND_INTERRUPT | MEMSC_ATTEND_ABORT)) {
+		spin_lock_irq(&ring->lock);
+		spin_unlock_irq(&ring->lock);
+	}
+	if (attention & MEMSC_ATTEND_EVENTFD)
+		signal_eventfd(ring);
+	if ((attention & MEMSC_ATTEND_SLEEPER) && wait_is_over(ring))
+		wake_up_process(ring->owner);
+	/* The barrier in memsc_notify() pairs with the sleeper's prepare_to_wait(). */
+	if ((attention & MEMSC_ATTEND_SHARED) && waitqueue_active(&ring->sleepers))
+		wake_up(&ring->sleepers);
+}
+
+/*
+ * The owner sleeps in @state until a condition in @flags holds. @entry is one of the ring's.
+ * Returns 0, -EINTR, -ETIMEDOUT or, if the ring dies, -ENOENT.
+ */
+int memsc_notify_sleep(struct memsc_ring *ring, unsigned int flags, struct memsc_entry *entry,
+		       unsigned int state, ktime_t *deadline)
+{
+	bool expired = false;
+	int error = 0;
+
+	WRITE_ONCE(ring->wait_entry, entry);
+	WRITE_ONCE(ring->wait_flags, flags);
+	memsc_notify_ask(ring, MEMSC_ATTEND_SLEEPER);
+	while (!error) {
+		set_current_state(state);
+		if (wait_is_over(ring))
+			break;
+		if (READ_ONCE(ring->dead))
+			error = -ENOENT;
+		else if (signal_pending_state(state, current))
+			error = -EINTR;
+		else if (expired)
+			error = -ETIMEDOUT;
+		else
+			expired = !schedule_hrtimeout_range(deadline, current->timer_slack_ns,
+							    HRTIMER_MODE_ABS);
+	}
+	__set_current_state(TASK_RUNNING);
+	atomic_andnot(MEMSC_ATTEND_SLEEPER, &ring->attention);
+	return error;
+}
+
+int memsc_notify_set_eventfd(struct memsc_ring *ring, int fd)
+{
+	struct eventfd_ctx *eventfd = fd == -1 ? NULL : eventfd_ctx_fdget(fd);
+
+	if (IS_ERR(eventfd))
+		return -EINVAL;
+	spin_lock_irq(&ring->lock);
+	swap(ring->eventfd, eventfd);
+	spin_unlock_irq(&ring->lock);
+	if (fd == -1)
+		atomic_andnot(MEMSC_ATTEND_EVENTFD, &ring->attention);
+	else
+		memsc_notify_ask(ring, MEMSC_ATTEND_EVENTFD);
+	if (eventfd)
+		eventfd_ctx_put(eventfd);
+	return 0;
+}

@@ -1,0 +1,178 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A ring: its memory, its owner and its life. */
+#ifndef MEMSC_RING_H
+#define MEMSC_RING_H
+
+#include <linux/mutex.h>
+#include <linux/nospec.h>
+#include <linux/refcount.h>
+#include <linux/sched.h>
+#include <linux/wait.h>
+#include <linux/workqueue.h>
+
+#include "core/quota.h"
+#include "memsc_abi.h"
+
+#define MEMSC_PAGE_SLOTS (PAGE_SIZE / sizeof(struct memsc_entry))
+#define MEMSC_DONE_SIZE (MEMSC_DONE_WORDS * sizeof(u64))
+#define MEMSC_THREAD_RINGS 256
+#define MEMSC_FIRST_SLOTS 512
+#define MEMSC_JOB_BUCKETS 128
+/* For the slots beyond the first ones. */
+#define MEMSC_MORE_JOB_BUCKETS 8192
+
+struct memsc_stream {
+	struct memsc_entry *head; /* the next entry to take */
+	u64 served;
+	u64 batches;
+};
+
+/* Jobs that were freed lately, kept for reuse. */
+struct memsc_job_cache {
+	struct list_head jobs;
+	unsigned int count;
+};
+
+/*
+ * Everything behind @control, @done and @pages is shared with the process, which may change it at
+ * any moment. Locks nest in the order ring, scanner, pool, process.
+ */
+struct memsc_ring {
+	struct memsc_stream ordered; /* belongs to @runner */
+	struct memsc_entry *next_head; /* ahead of @ordered.head while an entry ends */
+	struct task_struct *runner; /* who has claimed the ordered stream, if anyone */
+	atomic_t attention; /* MEMSC_ATTEND_* */
+	unsigned int slots; /* grows; @pages is valid this far */
+	struct task_struct *owner;
+	struct memsc_control *control;
+	struct memsc_entry **pages;
+	struct memsc_entry *first_pages[MEMSC_FIRST_SLOTS / MEMSC_PAGE_SLOTS];
+
+	/* Guards this group. Taken from interrupts. A stale read of any field is harmless. */
+	spinlock_t lock;
+	struct memsc_pool *pool; /* the workers that serve the ring, if any */
+	unsigned int bit; /* on @pool's board */
+	u64 era; /* @pool's */
+	bool misfit; /* @pool no longer suits the owner */
+	bool polled; /* by @pool */
+	bool steady; /* it wants all of poll_us and scan_us, and counts in @pool as such */
+	int owner_cpu; /* to which the owner is pinned, and where it is counted; or MEMSC_NO_CORE */
+	bool dead;
+	struct memsc_stream unordered;
+	unsigned int unordered_slot; /* of @unordered.head */
+	unsigned long taken; /* counts the moves of @unordered.head */
+	struct hlist_head *jobs; /* unordered calls in flight, hashed by slot */
+	struct hlist_head *more_jobs; /* set before the ring outgrows its first slots */
+	unsigned int nr_jobs;
+	struct eventfd_ctx *eventfd;
+
+	/* Of a shared ring. */
+	wait_queue_head_t sleepers;
+	struct hlist_node shared_node;
+
+	/* Of a batch ring. The lock guards the other two, nests inside @lock, and is taken from interrupts. */
+	spinlock_t batch_lock;
+	struct list_head runnable;
+	struct memsc_job_cache old_jobs;
+
+	bool finished; /* its owner execs, and no more of its ordered calls are to run */
+
+	/* Written by the owner. */
+	unsigned int wait_flags;
+	struct memsc_entry *wait_entry;
+	bool shares_core; /* with its worker */
+	bool mapped; /* once, and never again */
+	atomic_long_t enters;
+
+	atomic_t mappings;
+	unsigned long *done;
+	unsigned int flags; /* MEMSC_RING_* */
+	unsigned int max_slots;
+	struct mutex growing;
+	u32 id;
+	struct memsc_charge memory; /* guarded by @growing */
+	struct memsc_charge place; /* among its user's rings, while it lives */
+	struct memsc_process *process;
+	struct list_head process_node;
+	struct hlist_node owner_node;
+	refcount_t refs; /* being alive, the mapping, pollers, jobs */
+	struct rcu_work release;
+};
+
+int memsc_rings_init(void);
+void memsc_rings_exit(void);
+void memsc_rings_kill_owned(void);
+void memsc_rings_kill_all(struct memsc_process *process);
+
+struct memsc_ring *memsc_ring_create(unsigned int flags, unsigned int slots);
+struct memsc_ring *memsc_ring_find(u32 id);
+struct memsc_ring *memsc_ring_next_owned(u32 after);
+int memsc_ring_grow(struct memsc_ring *ring, unsigned int slots);
+void memsc_ring_kill(struct memsc_ring *ring);
+void memsc_ring_put(struct memsc_ring *ring);
+
+static inline void memsc_ring_get(struct memsc_ring *ring)
+{
+	refcount_inc(&ring->refs);
+}
+
+/* NULL if there is no such slot. */
+static inline struct memsc_entry *memsc_ring_entry(struct memsc_ring *ring, unsigned int slot)
+{
+	/* Pairs with the release in add_slots(). */
+	unsigned int slots = smp_load_acquire(&ring->slots);
+
+	if (unlikely(slot >= slots))
+		return NULL;
+	slot = array_index_nospec(slot, slots);
+	return &READ_ONCE(ring->pages)[slot / MEMSC_PAGE_SLOTS][slot % MEMSC_PAGE_SLOTS];
+}
+
+static inline bool memsc_entry_posted(const struct memsc_entry *entry)
+{
+	/* Pairs with the store in the owner's memsc_entry_post(), and so sees the arguments. */
+	return smp_load_acquire(&entry->state) == MEMSC_POSTED;
+}
+
+/* Reads a posted entry, once. Only the copy may be used. */
+static inline void memsc_entry_copy(struct memsc_entry *copy, const struct memsc_entry *entry)
+{
+	const u64 *from = (const u64 *)entry;
+	u64 *to = (u64 *)copy;
+
+#pragma GCC unroll 8
+	for (int i = 0; i < sizeof(*entry) / sizeof(*to); i++)
+		to[i] = READ_ONCE(from[i]);
+	/*
+	 * The owner's context is read after this. A thread that restricts itself and then writes
+	 * an argument is therefore seen to be restricted.
+	 */
+	smp_rmb();
+}
+
+static inline void memsc_entry_finish(struct memsc_entry *entry, enum memsc_state state, s64 result)
+{
+	WRITE_ONCE(entry->result, result);
+	/* Pairs with the owner's memsc_entry_state(), for the result and the call's buffers. */
+	smp_store_release(&entry->state, state);
+}
+
+static inline bool memsc_ordered_waits(struct memsc_ring *ring)
+{
+	/* Pairs with memsc_ordered_release(), so that the head is not one already finished. */
+	return !smp_load_acquire(&ring->runner) &&
+	       memsc_entry_posted(READ_ONCE(ring->ordered.head));
+}
+
+static inline bool memsc_unordered_waits(struct memsc_ring *ring)
+{
+	return memsc_entry_posted(READ_ONCE(ring->unordered.head));
+}
+
+/* Whoever holds the ordered stream looks after it, so that does not count. */
+static inline bool memsc_ring_has_work(struct memsc_ring *ring)
+{
+	return memsc_ordered_waits(ring) || memsc_unordered_waits(ring);
+}
+
+#endif

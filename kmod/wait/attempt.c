@@ -1,0 +1,405 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "attempt.h"
+
+#include <linux/file.h>
+#include <linux/uio.h>
+#include <net/tcp_states.h>
+
+#include "call/call.h"
+#include "compat/compat.h"
+
+struct attempt {
+	struct file *file;
+	struct socket *socket; /* or NULL */
+	const u64 *args;
+	size_t done;
+	bool block;
+	size_t wanted; /* out: the bytes left, for a call that does not end with fewer */
+};
+
+static bool is_stream(struct socket *socket)
+{
+	return socket->type == SOCK_STREAM;
+}
+
+/* @length is 0 if it is not known. */
+static enum memsc_attempt_kind receive_kind(struct socket *socket, size_t length)
+{
+	int low_water = READ_ONCE(socket->sk->sk_rcvlowat);
+
+	/* A read that does not block ignores the mark, and one that asks for less ends below it. */
+	if (low_water > 1)
+		return length >= low_water ? MEMSC_ATTEMPT_NEVER : MEMSC_ATTEMPT_UNPOLLED;
+	/* Here an attempt on a socket that is not ready has nothing to report, and costs more. */
+	if (length && is_stream(socket) && READ_ONCE(socket->sk->sk_state) == TCP_ESTABLISHED)
+		return MEMSC_ATTEMPT_WHEN_READY;
+	return MEMSC_ATTEMPT_AT_ONCE;
+}
+
+enum memsc_attempt_kind memsc_attempt_kind(struct file *file, const struct memsc_entry *call)
+{
+	unsigned int traits = memsc_traits(call);
+	struct socket *socket = sock_from_file(file);
+	bool is_pipe = S_ISFIFO(file_inode(file)->i_mode);
+	bool reads = traits & MEMSC_T_IN;
+	u32 flags = 0;
+
+	if (!(file->f_mode & (reads ? FMODE_READ : FMODE_WRITE)))
+		return MEMSC_ATTEMPT_UNPOLLED;
+	if (traits & (MEMSC_T_MSG2 | MEMSC_T_MSG3)) {
+		flags = call->args[traits & MEMSC_T_MSG2 ? 2 : 3];
+		if (!socket || (flags & MSG_CMSG_COMPAT))
+			return MEMSC_ATTEMPT_UNPOLLED;
+	}
+
+	switch (call->nr) {
+	case __NR_read:
+		return socket ? receive_kind(socket, call->args[2]) : MEMSC_ATTEMPT_AT_ONCE;
+	case __NR_write:
+		return MEMSC_ATTEMPT_AT_ONCE;
+	case __NR_preadv2:
+	case __NR_pwritev2:
+		if ((u32)call->args[5])
+			return MEMSC_ATTEMPT_NEVER;
+		fallthrough;
+	case __NR_readv:
+	case __NR_writev:
+		if (socket && reads)
+			return receive_kind(socket, 0);
+		return socket || is_pipe ? MEMSC_ATTEMPT_AT_ONCE : MEMSC_ATTEMPT_NEVER;
+	case __NR_recvfrom:
+		if ((flags & MSG_WAITALL) && (flags & MSG_PEEK))
+			return MEMSC_ATTEMPT_NEVER;
+		return receive_kind(socket, call->args[2]);
+	case __NR_recvmsg:
+		/* A second piece would overwrite the first one's control messages. */
+		if ((flags & MSG_WAITALL) && is_stream(socket))
+			return MEMSC_ATTEMPT_NEVER;
+		return receive_kind(socket, 0);
+	case __NR_sendto:
+	case __NR_sendmsg:
+		/* These mean something for each piece, not for the whole. */
+		if (flags & (MSG_FASTOPEN | MSG_ZEROCOPY | MSG_OOB))
+			return MEMSC_ATTEMPT_NEVER;
+		return MEMSC_ATTEMPT_AT_ONCE;
+	case __NR_accept:
+	case __NR_accept4:
+	case __NR_connect:
+		return socket ? MEMSC_ATTEMPT_AT_ONCE : MEMSC_ATTEMPT_UNPOLLED;
+	default:
+		return MEMSC_ATTEMPT_NEVER;
+	}
+}
+
+/*
+ * Not every file honours IOCB_NOWAIT, and O_NONBLOCK belongs to the process. But all of these wait
+ * interruptibly, so with an interrupt pending they return where they would have slept.
+ */
+static void forbid_sleep(const struct attempt *attempt)
+{
+	if (!attempt->block)
+		set_thread_flag(TIF_NOTIFY_SIGNAL);
+}
+
+static void allow_sleep(const struct attempt *attempt)
+{
+	if (!attempt->block)
+		memsc_call_clear_interrupt();
+}
+
+static bool writes_whole(const struct attempt *attempt)
+{
+	return attempt->socket ? is_stream(attempt->socket) :
+				 S_ISFIFO(file_inode(attempt->file)->i_mode);
+}
+
+static long transfer(struct attempt *attempt, bool write)
+{
+	char __user *buffer = u64_to_user_ptr(attempt->args[1]) + attempt->done;
+	size_t length = attempt->args[2] - attempt->done;
+	loff_t position = 0;
+	long result;
+
+	if (write && writes_whole(attempt))
+		attempt->wanted = min_t(size_t, attempt->args[2], MAX_RW_COUNT) - attempt->done;
+	if (attempt->done)
+		length = attempt->wanted;
+
+	forbid_sleep(attempt);
+	if (write)
+		result = kernel_function(vfs_write)(attempt->file, buffer, length, &position);
+	else
+		result = kernel_function(vfs_read)(attempt->file, buffer, length, &position);
+	allow_sleep(attempt);
+	return result;
+}
+
+/* Reads a vector afresh, and skips what has been done. The caller frees *@vector. */
+static long import_rest(struct attempt *attempt, bool write, const struct iovec __user *user,
+			size_t count, struct iovec **vector, struct iov_iter *iter)
+{
+	long length = import_iovec(write ? ITER_SOURCE : ITER_DEST, user, count, UIO_FASTIOV,
+				   vector, iter);
+
+	if (length < 0)
+		return length;
+	iov_iter_advance(iter, min_t(size_t, attempt->done, length));
+	if (write && writes_whole(attempt))
+		attempt->wanted = iov_iter_count(iter);
+	return 0;
+}
+
+static long transfer_vector(struct attempt *attempt, bool write)
+{
+	struct iovec fast[UIO_FASTIOV], *vector = fast;
+	struct iov_iter iter;
+	loff_t position = 0;
+	long result = import_rest(attempt, write, u64_to_user_ptr(attempt->args[1]),
+				  attempt->args[2], &vector, &iter);
+
+	if (result)
+		return result;
+	forbid_sleep(attempt);
+	if (write)
+		result = vfs_iter_write(attempt->file, &iter, &position, 0);
+	else
+		result = vfs_iter_read(attempt->file, &iter, &position, 0);
+	allow_sleep(attempt);
+	kfree(vector);
+	return result;
+}
+
+static unsigned int message_flags(const struct attempt *attempt, u32 flags)
+{
+	/* A trap that has sent some bytes returns their number, and raises no SIGPIPE. */
+	return flags | (attempt->block ? 0 : MSG_DONTWAIT) | (attempt->done ? MSG_NOSIGNAL : 0);
+}
+
+static long import_buffer(struct attempt *attempt, bool write, struct iov_iter *iter)
+{
+	void __user *buffer = u64_to_user_ptr(attempt->args[1]);
+	size_t length = min_t(size_t, attempt->args[2], MAX_RW_COUNT);
+
+	if (!access_ok(buffer, length))
+		return -EFAULT;
+	iov_iter_ubuf(iter, write ? ITER_SOURCE : ITER_DEST, buffer + attempt->done,
+		      length - attempt->done);
+	return 0;
+}
+
+static long import_address(struct sockaddr_storage *address, const void __user *user, int length)
+{
+	if (length < 0 || length > sizeof(*address))
+		return -EINVAL;
+	return copy_from_user(address, user, length) ? -EFAULT : 0;
+}
+
+static long export_address(const struct sockaddr_storage *address, int length, void __user *user,
+			   int __user *user_length)
+{
+	int room;
+
+	if (get_user(room, user_length))
+		return -EFAULT;
+	if (room < 0)
+		return -EINVAL;
+	if (copy_to_user(user, address, min3(room, length, (int)sizeof(*address))))
+		return -EFAULT;
+	return put_user(length, user_length);
+}
+
+static long send_to(struct attempt *attempt)
+{
+	const u64 *args = attempt->args;
+	struct sockaddr_storage address;
+	struct msghdr message = {};
+	long error = import_buffer(attempt, true, &message.msg_iter);
+
+	if (!error && args[4]) {
+		message.msg_name = &address;
+		message.msg_namelen = args[5];
+		error = import_address(&address, u64_to_user_ptr(args[4]), args[5]);
+	}
+	if (error)
+		return error;
+	if (writes_whole(attempt))
+		attempt->wanted = iov_iter_count(&message.msg_iter);
+	return kernel_function(__sys_sendmsg_sock)(attempt->socket, &message,
+						   message_flags(attempt, args[3]));
+}
+
+static long receive_from(struct attempt *attempt)
+{
+	const u64 *args = attempt->args;
+	struct sockaddr_storage address;
+	struct msghdr message = { .msg_name = args[4] ? &address : NULL };
+	long result = import_buffer(attempt, false, &message.msg_iter);
+
+	if (result)
+		return result;
+	if ((args[3] & MSG_WAITALL) && is_stream(attempt->socket))
+		attempt->wanted = iov_iter_count(&message.msg_iter);
+	result = sock_recvmsg(attempt->socket, &message,
+			      (u32)args[3] | (attempt->block ? 0 : MSG_DONTWAIT));
+	if (result < 0 || !args[4] || attempt->done)
+		return result;
+	return export_address(&address, message.msg_namelen, u64_to_user_ptr(args[4]), u64_to_user_ptr(args[5])) ?:
+		       result;
+}
+
+static long transfer_message(struct attempt *attempt, bool write)
+{
+	struct user_msghdr __user *user = u64_to_user_ptr(attempt->args[1]);
+	struct iovec fast[UIO_FASTIOV], *vector = fast;
+	struct msghdr message = { .msg_control_is_user = true };
+	unsigned int flags = message_flags(attempt, attempt->args[2]);
+	struct sockaddr_storage address;
+	struct user_msghdr header;
+	long result;
+
+	if (copy_from_user(&header, user, sizeof(header)))
+		return -EFAULT;
+	if (header.msg_name && header.msg_namelen < 0)
+		return -EINVAL;
+	if (write && header.msg_name && header.msg_namelen) {
+		message.msg_name = &address;
+		message.msg_namelen = min_t(int, header.msg_namelen, sizeof(address));
+		result = import_address(&address, header.msg_name, message.msg_namelen);
+		if (result)
+			return result;
+	}
+	if (header.msg_iovlen > UIO_MAXIOV)
+		return -EMSGSIZE;
+	/* Control messages go with the first byte. */
+	if (!attempt->done) {
+		message.msg_control_user = header.msg_control;
+		message.msg_controllen = header.msg_controllen;
+	}
+	result = import_rest(attempt, write, header.msg_iov, header.msg_iovlen, &vector,
+			     &message.msg_iter);
+	if (result)
+		return result;
+	if (write)
+		result = kernel_function(__sys_sendmsg_sock)(attempt->socket, &message, flags);
+	else
+		result = kernel_function(__sys_recvmsg_sock)(attempt->socket, &message, user,
+							     header.msg_name, flags);
+	kfree(vector);
+	return result;
+}
+
+static long accept_one(struct attempt *attempt, int flags)
+{
+	struct file *accepted;
+	int fd;
+
+	if (flags & ~(SOCK_CLOEXEC | SOCK_NONBLOCK))
+		return -EINVAL;
+	fd = get_unused_fd_flags(flags);
+	if (fd < 0)
+		return fd;
+	accepted = compat_accept(attempt->file, attempt->block ? 0 : O_NONBLOCK,
+				 u64_to_user_ptr(attempt->args[1]),
+				 u64_to_user_ptr(attempt->args[2]), flags);
+	if (IS_ERR(accepted)) {
+		put_unused_fd(fd);
+		return PTR_ERR(accepted);
+	}
+	fd_install(fd, accepted);
+	return fd;
+}
+
+/* Connecting again is how the outcome of a connection in progress is collected. */
+static long connect_to(struct attempt *attempt, struct memsc_progress *progress)
+{
+	struct sockaddr_storage address;
+	int length = attempt->args[2];
+	long result = 0;
+
+	if (!progress->connecting)
+		result = import_address(&progress->peer, u64_to_user_ptr(attempt->args[1]), length);
+	if (result)
+		return result;
+	/* A BPF program may rewrite the address that it is given. */
+	memcpy(&address, &progress->peer, length);
+	result = kernel_function(__sys_connect_file)(attempt->file, &address, length,
+						     attempt->block ? 0 : O_NONBLOCK);
+	if (result == -EISCONN && progress->connecting)
+		return 0;
+	if (attempt->block || (result != -EINPROGRESS && result != -EALREADY))
+		return result;
+	progress->connecting |= result == -EINPROGRESS;
+	return -EAGAIN;
+}
+
+static long one_piece(struct attempt *attempt, unsigned int nr, struct memsc_progress *progress)
+{
+	switch (nr) {
+	case __NR_read:
+	case __NR_write:
+		return transfer(attempt, nr == __NR_write);
+	case __NR_readv:
+	case __NR_preadv2:
+		return transfer_vector(attempt, false);
+	case __NR_writev:
+	case __NR_pwritev2:
+		return transfer_vector(attempt, true);
+	case __NR_sendto:
+		return send_to(attempt);
+	case __NR_recvfrom:
+		return receive_from(attempt);
+	case __NR_sendmsg:
+	case __NR_recvmsg:
+		return transfer_message(attempt, nr == __NR_sendmsg);
+	case __NR_accept:
+		return accept_one(attempt, 0);
+	case __NR_accept4:
+		return accept_one(attempt, attempt->args[3]);
+	default:
+		return connect_to(attempt, progress);
+	}
+}
+
+/*
+ * Does as much of the call as can be done now or, with @block, until an interrupt. True if it has
+ * ended. Not for the last two kinds of attempt.
+ */
+bool memsc_attempt(struct file *file, const struct memsc_entry *call,
+		   struct memsc_progress *progress, bool block, long *result)
+{
+	struct attempt attempt = {
+		.file = file,
+		.socket = sock_from_file(file),
+		.args = call->args,
+		.done = progress->done,
+		.block = block,
+	};
+	long piece = one_piece(&attempt, call->nr, progress);
+
+	if (piece == -EINTR || memsc_call_restarts(piece) || (piece == -EAGAIN && !block))
+		return false;
+	if (piece > 0 && piece < attempt.wanted) {
+		progress->done += piece;
+		*result = progress->done;
+		/* Unless it was interrupted, a blocking call that came up short has timed out. */
+		return block && !signal_pending(current);
+	}
+	*result = progress->done ? progress->done + max(piece, 0L) : piece;
+	return true;
+}
+
+/* Takes back a connection in progress. True if it is too late, and the call has ended after all. */
+bool memsc_attempt_abandon(struct file *file, const struct memsc_entry *call,
+			   struct memsc_progress *progress, long *result)
+{
+	struct sockaddr_storage nowhere = { .ss_family = AF_UNSPEC };
+
+	if (memsc_attempt(file, call, progress, false, result))
+		return true;
+	*result = -EINTR;
+	if (kernel_function(__sys_connect_file)(file, &nowhere, sizeof(nowhere), O_NONBLOCK))
+		return true;
+	/* Disconnecting leaves ECONNRESET for the next call on the socket. */
+	sock_error(sock_from_file(file)->sk);
+	return false;
+}

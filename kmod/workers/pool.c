@@ -1,0 +1,287 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "pool.h"
+
+#include <linux/sched/task.h>
+#include <linux/slab.h>
+
+#include "core/cores.h"
+#include "core/process.h"
+#include "worker.h"
+
+static void free_pool(struct memsc_pool *pool)
+{
+	xa_destroy(&pool->rings);
+	free_cpumask_var(pool->cpus);
+	free_cpumask_var(pool->runner_cpus);
+	kfree(pool);
+}
+
+/* The pool that has a board, with a reference, or NULL. */
+struct memsc_pool *memsc_pool_get_at(struct memsc_process *process, unsigned int index)
+{
+	struct memsc_pool *pool;
+
+	spin_lock(&process->lock);
+	pool = process->pools[index];
+	if (pool && !refcount_inc_not_zero(&pool->refs))
+		pool = NULL;
+	spin_unlock(&process->lock);
+	return pool;
+}
+
+/* Not from interrupts. */
+void memsc_pool_put(struct memsc_pool *pool)
+{
+	struct memsc_process *process = pool->process;
+
+	if (!refcount_dec_and_test(&pool->refs))
+		return;
+	memsc_hot_set_clear(&pool->hot);
+	spin_lock(&process->lock);
+	process->pools[pool->index] = NULL;
+	spin_unlock(&process->lock);
+	free_pool(pool);
+	memsc_process_put(process);
+}
+
+static bool take_board(struct memsc_pool *pool, struct memsc_process *process)
+{
+	unsigned int index = 0;
+
+	spin_lock(&process->lock);
+	while (index < MEMSC_BOARDS && process->pools[index])
+		index++;
+	if (index < MEMSC_BOARDS) {
+		process->pools[index] = pool;
+		refcount_inc(&process->refs);
+		pool->process = process;
+		pool->index = index;
+		pool->board = &process->boards[index];
+		memset(pool->board, 0, sizeof(*pool->board));
+		WRITE_ONCE(pool->board->doorbell, 1);
+	}
+	spin_unlock(&process->lock);
+	return pool->board;
+}
+
+/*
+ * Starts a pool, with one worker that has the calling thread's context. The caller holds the
+ * process's @attaching, and becomes the pool's first user. NULL on failure.
+ */
+struct memsc_pool *memsc_pool_create(struct memsc_process *process, int cpu,
+				     const struct cpumask *cpus, u64 era)
+{
+	struct memsc_pool *pool = kzalloc(sizeof(*pool), GFP_KERNEL_ACCOUNT);
+	bool started;
+
+	if (!pool)
+		return NULL;
+	spin_lock_init(&pool->lock);
+	INIT_LIST_HEAD(&pool->ready);
+	INIT_LIST_HEAD(&pool->workers);
+	INIT_LIST_HEAD(&pool->spares);
+	INIT_LIST_HEAD(&pool->idle_runners);
+	INIT_LIST_HEAD(&pool->scanner_node);
+	xa_init_flags(&pool->rings, XA_FLAGS_ALLOC | XA_FLAGS_ACCOUNT);
+	atomic_set(&pool->users, 1);
+	refcount_set(&pool->refs, 1);
+	pool->asleep = true;
+	pool->cpu = cpu;
+	pool->era = era;
+	pool->uid = current_uid();
+	pool->suid = current_suid();
+	if (!zalloc_cpumask_var(&pool->cpus, GFP_KERNEL_ACCOUNT) ||
+	    !zalloc_cpumask_var(&pool->runner_cpus, GFP_KERNEL_ACCOUNT) ||
+	    !take_board(pool, process)) {
+		free_pool(pool);
+		return NULL;
+	}
+	cpumask_copy(pool->cpus, cpus);
+	if (cpu != MEMSC_NO_CORE) {
+		cpumask_set_cpu(cpu, pool->runner_cpus);
+		pool->parallel = cpumask_weight(cpus) > 1;
+	}
+
+	started = memsc_worker_spawn(pool, cpu);
+	if (started)
+		memsc_watchdog_start(pool);
+	memsc_pool_put(pool);
+	return started ? pool : NULL;
+}
+
+/* After this the pool may be gone, unless the caller has a reference. */
+void memsc_pool_unuse(struct memsc_pool *pool)
+{
+	struct memsc_worker *worker;
+	unsigned long flags;
+
+	if (!atomic_dec_and_test(&pool->users))
+		return;
+	spin_lock_irqsave(&pool->lock, flags);
+	WRITE_ONCE(pool->closing, true);
+	memsc_watchdog_alert(pool);
+	list_for_each_entry(worker, &pool->workers, pool_node)
+		wake_up_process(worker->task);
+	spin_unlock_irqrestore(&pool->lock, flags);
+}
+
+static void count_ring(struct memsc_pool *pool, struct memsc_ring *ring, int change)
+{
+	spin_lock_irq(&pool->lock);
+	WRITE_ONCE(pool->nr_rings, pool->nr_rings + change);
+	if (ring->flags & MEMSC_RING_UNORDERED)
+		WRITE_ONCE(pool->may_have_jobs, true);
+	if (ring->flags & MEMSC_RING_WATCHED)
+		WRITE_ONCE(pool->nr_watched, pool->nr_watched + change);
+	spin_unlock_irq(&pool->lock);
+	memsc_cores_count_ring(pool->cpu, change);
+}
+
+/* For a user of the pool. Returns the ring's bit on the board, or -errno. */
+int memsc_pool_add_ring(struct memsc_pool *pool, struct memsc_ring *ring)
+{
+	u32 bit;
+	int error = xa_alloc(&pool->rings, &bit, ring, XA_LIMIT(0, MEMSC_BOARD_RINGS - 1),
+			     GFP_KERNEL_ACCOUNT);
+
+	if (error)
+		return error;
+	atomic_inc(&pool->users);
+	count_ring(pool, ring, 1);
+	return bit;
+}
+
+void memsc_pool_remove_ring(struct memsc_pool *pool, struct memsc_ring *ring, unsigned int bit)
+{
+	xa_erase(&pool->rings, bit);
+	count_ring(pool, ring, -1);
+	memsc_pool_unuse(pool);
+}
+
+/* For a user of the pool: one of its threads, with a reference. */
+struct task_struct *memsc_pool_sample(struct memsc_pool *pool)
+{
+	struct task_struct *task;
+
+	spin_lock_irq(&pool->lock);
+	task = list_first_entry(&pool->workers, struct memsc_worker, pool_node)->task;
+	get_task_struct(task);
+	spin_unlock_irq(&pool->lock);
+	return task;
+}
+
+/* Whether a worker is on a CPU at this moment. */
+bool memsc_pool_is_running(struct memsc_pool *pool)
+{
+	struct memsc_worker *worker;
+	bool running = false;
+
+	spin_lock_irq(&pool->lock);
+	list_for_each_entry(worker, &pool->workers, pool_node)
+		running |= worker->cpu == pool->cpu && READ_ONCE(worker->task->on_cpu);
+	spin_unlock_irq(&pool->lock);
+	return running;
+}
+
+/* Makes @worker the poller, unless there is one. */
+void memsc_pool_appoint(struct memsc_pool *pool, struct memsc_worker *worker)
+{
+	lockdep_assert_held(&pool->lock);
+
+	/* Pairs with the release by a poller that blocks, which hands over the hot set. */
+	if (smp_load_acquire(&pool->poller))
+		return;
+	WRITE_ONCE(pool->board->doorbell, 0);
+	WRITE_ONCE(pool->asleep, false);
+	memsc_watchdog_alert(pool);
+	memsc_window_wake(&pool->hot.window, !list_empty(&pool->ready));
+	/* Pairs with memsc_worker_is_poller(), and passes the hot set on. */
+	smp_store_release(&pool->poller, worker);
+	/*
+	 * Last, and a release. A worker that is awake reads its place on the list without the lock.
+	 * If it found itself off the list but not the poller, it would go back to sleep as both.
+	 */
+	memsc_worker_unlist_idle(worker);
+}
+
+static void wake_poller(struct memsc_pool *pool)
+{
+	struct memsc_worker *spare;
+
+	spare = list_first_entry_or_null(&pool->spares, struct memsc_worker, idle_node);
+	if (spare && !READ_ONCE(pool->poller)) {
+		memsc_pool_appoint(pool, spare);
+		wake_up_process(spare->task);
+	}
+}
+
+/*
+ * Call after giving the pool work. A poller looks for work once more after it has resigned, which
+ * it does under the lock. With no spare, the worker that is in a call looks when that returns.
+ */
+void memsc_pool_wake(struct memsc_pool *pool)
+{
+	unsigned long flags;
+
+	spin_lock_irqsave(&pool->lock, flags);
+	wake_poller(pool);
+	spin_unlock_irqrestore(&pool->lock, flags);
+}
+
+/* Does what an owner does in memsc_client_announce(). */
+void memsc_pool_announce(struct memsc_pool *pool, unsigned int bit)
+{
+	set_bit(bit, (unsigned long *)pool->board->rings);
+	/* The poller takes the summary first, in collect_announcements(). */
+	smp_mb__after_atomic();
+	set_bit(bit / 64, (unsigned long *)&pool->board->summary);
+}
+
+/* Begins the last idle tier, in which nothing watches the board. */
+void memsc_pool_raise_doorbell(struct memsc_pool *pool)
+{
+	spin_lock_irq(&pool->lock);
+	if (!READ_ONCE(pool->poller)) {
+		WRITE_ONCE(pool->asleep, true);
+		WRITE_ONCE(pool->board->doorbell, 1);
+		/*
+		 * memsc_client_announce() stores the summary and then loads the doorbell. Without
+		 * this barrier each side could miss the other, and the call would wait for ever.
+		 */
+		smp_mb();
+		if (READ_ONCE(pool->board->summary))
+			wake_poller(pool);
+	}
+	spin_unlock_irq(&pool->lock);
+}
+
+void memsc_pool_enqueue(struct memsc_pool *pool, struct list_head *job)
+{
+	struct memsc_worker *runner;
+	unsigned long flags;
+
+	spin_lock_irqsave(&pool->lock, flags);
+	runner = list_first_entry_or_null(&pool->idle_runners, struct memsc_worker, idle_node);
+	if (runner) {
+		memsc_worker_unlist_idle(runner);
+		wake_up_process(runner->task);
+	}
+	list_add_tail(job, &pool->ready);
+	wake_poller(pool);
+	spin_unlock_irqrestore(&pool->lock, flags);
+}
+
+struct list_head *memsc_pool_dequeue(struct memsc_pool *pool)
+{
+	struct list_head *job = NULL;
+
+	if (list_empty(&pool->ready))
+		return NULL;
+	spin_lock_irq(&pool->lock);
+	if (!list_empty(&pool->ready)) {
+		job = pool->ready.next;
+		list_del(job);
+	}
+	spin_unlock_irq(&pool->lock);
+	return job;
+}

@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A pool: workers of one process that share a context and a dedicated core.
+ *
+ * At most one of them is the poller, which watches the rings and runs their calls. If it blocks in
+ * a call it stops being the poller, and a spare takes its place.
+ */
+#ifndef MEMSC_POOL_H
+#define MEMSC_POOL_H
+
+#include <linux/cpumask.h>
+#include <linux/cred.h>
+#include <linux/xarray.h>
+
+#include "poller.h"
+#include "ring/ring.h"
+#include "watchdog.h"
+
+struct memsc_pool {
+	/* Set under @lock. The poller itself may clear it without. */
+	struct memsc_worker *poller;
+	struct memsc_board *board; /* shared with the process */
+	struct memsc_hot_set hot; /* belongs to @poller */
+
+	spinlock_t lock; /* guards this group; taken from interrupts */
+	struct list_head ready; /* jobs that want a worker */
+	struct list_head workers;
+	struct list_head spares; /* asleep, most recently used first */
+	struct list_head idle_runners;
+	cpumask_var_t runner_cpus; /* @cpu, and those that have a runner */
+	unsigned int nr_workers;
+	unsigned int nr_spares;
+	unsigned int nr_rings;
+	unsigned int nr_watched;
+	unsigned int recalls; /* threads that wait for a runner to become a spare */
+	bool asleep; /* the doorbell is up; unlike that, the process cannot change this */
+	bool may_have_jobs; /* for good, since jobs stay when their ring leaves */
+	bool closing; /* @users is zero, for good */
+
+	bool misplaced; /* a worker has been moved off its core */
+	atomic_t nr_steady; /* rings that want all of poll_us and scan_us */
+	atomic_t users; /* rings and jobs; the last worker stays until there are none */
+	refcount_t refs; /* workers and the scanner */
+	struct xarray rings; /* by their bit on @board */
+	struct memsc_process *process;
+	unsigned int index; /* of @board */
+	int cpu; /* or MEMSC_NO_CORE */
+	cpumask_var_t cpus; /* that its workers may use */
+	kuid_t uid, suid; /* of its creator; whoever has one of them may kill its workers */
+	u64 era; /* in which those were chosen */
+	bool parallel; /* @cpus has further dedicated cores, for runners */
+	struct memsc_watchdog watchdog;
+
+	/* Guarded by the scanner's lock. */
+	struct list_head scanner_node;
+	u64 watched_since;
+	u64 scanned_ns; /* its share of the scanner's time */
+};
+
+struct memsc_pool *memsc_pool_create(struct memsc_process *process, int cpu,
+				     const struct cpumask *cpus, u64 era);
+struct memsc_pool *memsc_pool_get_at(struct memsc_process *process, unsigned int index);
+void memsc_pool_put(struct memsc_pool *pool);
+void memsc_pool_unuse(struct memsc_pool *pool);
+int memsc_pool_add_ring(struct memsc_pool *pool, struct memsc_ring *ring);
+void memsc_pool_remove_ring(struct memsc_pool *pool, struct memsc_ring *ring, unsigned int bit);
+struct task_struct *memsc_pool_sample(struct memsc_pool *pool);
+bool memsc_pool_is_running(struct memsc_pool *pool);
+
+void memsc_pool_appoint(struct memsc_pool *pool, struct memsc_worker *worker);
+void memsc_pool_wake(struct memsc_pool *pool);
+void memsc_pool_announce(struct memsc_pool *pool, unsigned int bit);
+void memsc_pool_raise_doorbell(struct memsc_pool *pool);
+void memsc_pool_enqueue(struct memsc_pool *pool, struct list_head *job);
+struct list_head *memsc_pool_dequeue(struct memsc_pool *pool);
+
+static inline void memsc_pool_get(struct memsc_pool *pool)
+{
+	refcount_inc(&pool->refs);
+}
+
+static inline bool memsc_pool_try_use(struct memsc_pool *pool)
+{
+	return atomic_inc_not_zero(&pool->users);
+}
+
+static inline bool memsc_pool_is_for(const struct memsc_pool *pool, const struct cred *cred)
+{
+	return uid_eq(pool->uid, cred->uid) && uid_eq(pool->suid, cred->suid);
+}
+
+/* With a single ordered stream, nothing else can be waiting while its call blocks. */
+static inline bool memsc_pool_wants_spare(struct memsc_pool *pool)
+{
+	return (READ_ONCE(pool->nr_rings) > 1) | READ_ONCE(pool->may_have_jobs);
+}
+
+#endif

@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "watchdog.h"
+
+#include <linux/cgroup.h>
+#include <linux/sched/rt.h>
+#include <linux/sched/task.h>
+#include <linux/smp.h>
+
+#include "attach.h"
+#include "core/bandwidth.h"
+#include "core/cores.h"
+#include "scanner.h"
+#include "worker.h"
+
+#define PERIOD_JIFFIES (HZ / 10)
+/* A worker that has waited this long for a CPU that runs a real-time task is moved. */
+#define PATIENCE_JIFFIES (HZ / 100)
+/* A pool that has done nothing for this long lets its rings go, and so ends. */
+#define IDLE_JIFFIES HZ
+
+/* What a look at all of a pool's workers has found. */
+struct survey {
+	bool active; /* one has run since the last look, or is in a call */
+	bool waiting; /* one has begun to wait for a CPU */
+	bool halted; /* one is stopped or frozen */
+	int starved_on; /* a CPU for which one has waited since the last look, or MEMSC_NO_CORE */
+};
+
+static struct workqueue_struct *queue;
+
+int __init memsc_watchdogs_init(void)
+{
+	queue = alloc_workqueue("memsc-watchdog", WQ_UNBOUND | WQ_HIGHPRI, 0);
+	return queue ? 0 : -ENOMEM;
+}
+
+void memsc_watchdogs_exit(void)
+{
+	destroy_workqueue(queue);
+}
+
+/* On PREEMPT_RT a real-time task also starves its CPU's timers, so this one is on an ordinary CPU. */
+static void look_in(struct memsc_pool *pool, unsigned long delay)
+{
+	/* A CPU that is active stays online for as long as this lasts. */
+	rcu_read_lock();
+	mod_delayed_work_on(memsc_cores_first_ordinary(), queue, &pool->watchdog.work, delay);
+	rcu_read_unlock();
+}
+
+static void look_at(struct memsc_worker *worker, struct survey *survey)
+{
+	struct task_struct *task = worker->task;
+	unsigned long switches = READ_ONCE(task->nvcsw) + READ_ONCE(task->nivcsw);
+	bool waits = task_is_running(task) && !READ_ONCE(task->on_cpu);
+	bool has_run = switches != worker->seen_switches;
+	bool idle = !list_empty(&worker->idle_node);
+	bool starved = waits && worker->seen_waiting && !has_run;
+
+	if (starved)
+		survey->starved_on = task_cpu(task);
+	survey->waiting |= waits && !starved;
+	survey->active |= has_run || waits || !idle;
+	survey->halted |= task_is_stopped_or_traced(task) || cgroup_task_frozen(task) ||
+			  (READ_ONCE(task->__state) & TASK_FROZEN);
+	worker->seen_switches = switches;
+	worker->seen_waiting = waits;
+
+	if (idle && memsc_worker_has_former_ids(task)) {
+		WRITE_ONCE(worker->has_former_ids, true);
+		wake_up_process(task);
+	}
+}
+
+static void look_at_all(struct memsc_pool *pool, struct survey *survey)
+{
+	struct memsc_worker *worker;
+
+	spin_lock_irq(&pool->lock);
+	list_for_each_entry(worker, &pool->workers, pool_node)
+		look_at(worker, survey);
+	spin_unlock_irq(&pool->lock);
+}
+
+static void test_for_real_time(void *found)
+{
+	*(bool *)found = current->prio < MAX_RT_PRIO;
+}
+
+/* Other tasks, a quota or a hypervisor may also keep a worker waiting, but not for ever. */
+static bool runs_real_time_task(int cpu)
+{
+	bool found = false;
+
+	smp_call_function_single(cpu, test_for_real_time, &found, true);
+	return found;
+}
+
+/* The next worker that rescue() has marked, with a reference, or NULL. */
+static struct task_struct *take_marked(struct memsc_pool *pool)
+{
+	struct task_struct *task = NULL;
+	struct memsc_worker *worker;
+
+	spin_lock_irq(&pool->lock);
+	list_for_each_entry(worker, &pool->workers, pool_node) {
+		if (worker->to_be_moved) {
+			worker->to_be_moved = false;
+			task = get_task_struct(worker->task);
+			break;
+		}
+	}
+	spin_unlock_irq(&pool->lock);
+	return task;
+}
+
+/*
+ * Moves the workers off @cpu, and with them any lock that one holds. They then find themselves
+ * misplaced, and their rings go to another core.
+ */
+static void rescue(struct memsc_pool *pool, int cpu)
+{
+	struct memsc_worker *worker;
+	struct task_struct *task;
+
+	memsc_scanner_lose_core(cpu);
+	spin_lock_irq(&pool->lock);
+	list_for_each_entry(worker, &pool->workers, pool_node)
+		worker->to_be_moved = worker->cpu == cpu || task_cpu(worker->task) == cpu;
+	spin_unlock_irq(&pool->lock);
+
+	while ((task = take_marked(pool))) {
+		memsc_cores_unpin(task, cpu);
+		put_task_struct(task);
+	}
+}
+
+/* The scanner's time goes to the cgroup of @task, a worker. */
+static void charge(struct memsc_pool *pool, struct task_struct *task)
+{
+	u64 before = pool->watchdog.charged_ns;
+
+	pool->watchdog.charged_ns = READ_ONCE(pool->scanned_ns);
+	memsc_bandwidth_charge(task, pool->watchdog.charged_ns - before);
+}
+
+static void plan_next_look(struct memsc_pool *pool, const struct survey *survey, bool idle)
+{
+	struct memsc_watchdog *watchdog = &pool->watchdog;
+	unsigned long delay = survey->waiting ? PATIENCE_JIFFIES : PERIOD_JIFFIES;
+	struct memsc_worker *worker;
+
+	spin_lock_irq(&pool->lock);
+	worker = list_first_entry_or_null(&pool->workers, struct memsc_worker, pool_node);
+	if (worker) {
+		charge(pool, worker->task);
+		watchdog->dozing = idle && pool->asleep && !pool->closing;
+		look_in(pool, watchdog->dozing ? round_jiffies_relative(HZ) : delay);
+	}
+	spin_unlock_irq(&pool->lock);
+}
+
+static void look(struct work_struct *work)
+{
+	struct memsc_pool *pool =
+		container_of(to_delayed_work(work), struct memsc_pool, watchdog.work);
+	struct survey survey = { .starved_on = MEMSC_NO_CORE };
+	bool idle;
+
+	/* The scanner may be the one that is starved. */
+	if (READ_ONCE(pool->board->summary))
+		memsc_pool_wake(pool);
+	look_at_all(pool, &survey);
+	if (survey.starved_on != MEMSC_NO_CORE && runs_real_time_task(survey.starved_on))
+		rescue(pool, survey.starved_on);
+	if (survey.halted)
+		memsc_pool_raise_doorbell(pool);
+
+	if (survey.active || !READ_ONCE(pool->asleep))
+		pool->watchdog.active_at = jiffies;
+	idle = time_after_eq(jiffies, pool->watchdog.active_at + IDLE_JIFFIES);
+	memsc_attach_shed(pool, idle);
+	plan_next_look(pool, &survey, idle);
+}
+
+/* For a new pool, once it has a worker. The last worker stops it, and so keeps the pool for it. */
+void memsc_watchdog_start(struct memsc_pool *pool)
+{
+	pool->watchdog.active_at = jiffies;
+	INIT_DELAYED_WORK(&pool->watchdog.work, look);
+	look_in(pool, PERIOD_JIFFIES);
+}
+
+/* Call when waking a worker. */
+void memsc_watchdog_alert(struct memsc_pool *pool)
+{
+	lockdep_assert_held(&pool->lock);
+
+	if (likely(!pool->watchdog.dozing))
+		return;
+	pool->watchdog.dozing = false;
+	look_in(pool, PERIOD_JIFFIES);
+}
+
+/* For the last worker, once it is off the pool's list. */
+void memsc_watchdog_stop(struct memsc_pool *pool)
+{
+	cancel_delayed_work_sync(&pool->watchdog.work);
+	charge(pool, current);
+}
