@@ -8,7 +8,7 @@ memsc_objects = $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(src)/$(1)/*.c)))
 memsc-y := kmod/main.o $(foreach folder,compat core call ring wait stream workers sends device, \
 	$(call memsc_objects,kmod/$(folder)))
 
-ccflags-y := -Werror -I$(src)/kmod -I$(src)/include -I$(MEMSC_GEN)
+ccflags-y := -Werror -I$(src)/kmod $(addprefix -I$(src)/include/,uapi public internal) -I$(MEMSC_GEN)
 ccflags-y += '-Dpr_fmt(text)=KBUILD_MODNAME ": " text'
 
 # Programs need Linux 6.12, BTF for modules, and the BPF compiler.

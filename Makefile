@@ -19,7 +19,7 @@ CC := gcc
 endif
 
 CFLAGS_COMMON := -O2 -g -std=gnu11 -Wall -Wextra -Werror -D_GNU_SOURCE -MMD -MP \
-	-Iinclude -I$(BUILD)/gen
+	-Iinclude/uapi -Iinclude/public -Iinclude/internal -I$(BUILD)/gen
 
 # For the builds of musl, busybox and the module: one job per CPU, unless the
 # user has chosen a number.
@@ -53,7 +53,7 @@ $(error cannot install the packages that this needs)
 endif
 endif
 
-VERSION := $(shell cut -s -d'"' -f2 include/memsc_version.h)
+VERSION := $(shell cut -s -d'"' -f2 include/internal/memsc_version.h)
 
 ALL :=
 

@@ -23,7 +23,7 @@ install uninstall:
 .PHONY: abi-record deb test-packages
 
 abi-record: $(BUILD)/lib/libmemsc.so
-	$(Q)scripts/abi-record include $< >$(BUILD)/abi.txt && cp $(BUILD)/abi.txt tests/install/
+	$(Q)scripts/abi-record $< include/public include/uapi >$(BUILD)/abi.txt && cp $(BUILD)/abi.txt tests/install/
 
 deb:
 	$(Q)VERSION=$(VERSION) scripts/build-deb

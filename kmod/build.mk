@@ -4,7 +4,7 @@ GUEST_KERNELS := 6.1 6.12 rt latest debug
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
 # The directory is listed so that removing a file also counts as a change.
-KMOD_INPUTS := Kbuild kmod $(wildcard kmod/*/ kmod/*.[ch] kmod/*/*.[ch] include/*.h) \
+KMOD_INPUTS := Kbuild kmod $(wildcard kmod/*/ kmod/*.[ch] kmod/*/*.[ch] include/*/*.h) \
 	$(BUILD)/gen/memsc_calls.h
 
 KBUILD_OPTIONS = $(JOBS) $(if $(Q),-s,V=1)

@@ -2,11 +2,11 @@
 
 CALLS_HEADER := $(BUILD)/gen/memsc_calls.h
 
-$(CALLS_HEADER): include/calls.tbl scripts/gen-calls
+$(CALLS_HEADER): include/internal/calls.tbl scripts/gen-calls
 	$(call step,GEN)
 	$(Q)scripts/gen-calls header $< >$@
 
-docs/calls.md: include/calls.tbl scripts/gen-calls
+docs/calls.md: include/internal/calls.tbl scripts/gen-calls
 	$(call step,GEN)
 	$(Q)scripts/gen-calls manual $< >$@
 
@@ -16,6 +16,7 @@ ROUTE_SOURCES := $(wildcard libmemsc/route/*.c)
 
 MUSL_OVERLAY := $(wildcard libmemsc/ring/*.[ch] libmemsc/route/*.[ch] libmemsc/musl/*.[ch]) \
 	$(if $(ARM64),,$(wildcard libmemsc/threads/*.[ch])) \
-	include/memsc_abi.h include/memsc_sends_abi.h include/memsc_filter.h include/memsc_traits.h $(CALLS_HEADER)
+	$(wildcard include/uapi/*.h) $(addprefix include/internal/memsc_,filter.h traits.h) \
+	$(CALLS_HEADER)
 
 -include libmemsc/api/build.mk libmemsc/preload/build.mk

@@ -50,14 +50,14 @@ SERVICE_HELPER := $(BUILD)/libexec/memsc-service
 
 ALL += $(SERVICE_HELPER)
 
-$(SERVICE_HELPER): tools/service/main.c include/memsc_abi.h
+$(SERVICE_HELPER): tools/service/main.c include/uapi/memsc_abi.h
 	$(call step,CC)
 	$(Q)$(CC) $(filter-out -MMD -MP,$(CFLAGS_COMMON)) $(LDFLAGS) -static-pie -o $@ $<
 
 # What `memsc prog build` does, which cannot run here in a cross-build.
 BPF_MACHINE := $(if $(ARM64),aarch64,x86_64)
 BPF_CC := clang -target bpf -mcpu=v3 -O2 -g -std=gnu11 -Wall -Wextra -Werror -D_GNU_SOURCE \
-	-D__$(BPF_MACHINE)__ $(if $(ARM64),--sysroot=$(ARM64_SYSTEM)) -Iinclude \
+	-D__$(BPF_MACHINE)__ $(if $(ARM64),--sysroot=$(ARM64_SYSTEM)) -Iinclude/public \
 	-idirafter $(ARM64_SYSTEM)/usr/include/$(BPF_MACHINE)-linux-gnu -fdebug-prefix-map=$(CURDIR)=.
 
 -include $(TOOLS_OBJECTS:.o=.d) $(INSPECT_OBJECTS:.o=.d) $(PROG_OBJECTS:.o=.d)

@@ -7,7 +7,7 @@ LIBMEMSC_CFLAGS := $(CFLAGS_COMMON) -pthread -fPIC -fvisibility=hidden \
 
 TIDY_CFLAGS += -Ilibmemsc/ring -Ilibmemsc/api
 
-PUBLIC_HEADERS := $(addprefix $(BUILD)/include/,memsc.h memsc_pass.h memsc_prog.h)
+PUBLIC_HEADERS := $(patsubst include/public/%,$(BUILD)/include/%,$(wildcard include/public/*.h))
 
 ALL += $(PUBLIC_HEADERS) $(BUILD)/lib/libmemsc.a $(BUILD)/lib/libmemsc.so \
 	$(BUILD)/musl/lib/libmemsc.a
@@ -43,6 +43,6 @@ $(BUILD)/lib/libmemsc.so: $(BUILD)/lib/$(LIBMEMSC_SONAME)
 	$(call step,LN)
 	$(Q)ln -sf $(<F) $@
 
-$(PUBLIC_HEADERS): $(BUILD)/%: %
+$(PUBLIC_HEADERS): $(BUILD)/include/%: include/public/%
 	$(call step,COPY)
 	$(Q)cp $< $@

@@ -98,7 +98,7 @@ class Product(Installed):
         self.assertRegex(self.shell(script).stdout, r"(?s)Linux BPF.*\./walk\.bpf\.o")
 
     def test_the_abi_is_the_recorded_one(self):
-        command = ["scripts/abi-record", PREFIX / "include", PREFIX / "lib/libmemsc.so"]
+        command = ["scripts/abi-record", PREFIX / "lib/libmemsc.so", PREFIX / "include"]
         found = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
         recorded = (ROOT / "tests/install/abi.txt").read_text()
         found, recorded = set(found.splitlines()), set(recorded.splitlines())

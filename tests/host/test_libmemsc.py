@@ -46,7 +46,7 @@ def declared():
 
 class Manual(unittest.TestCase):
     def test_the_table_of_calls_is_the_generated_one(self):
-        generated = output("scripts/gen-calls", "manual", "include/calls.tbl")
+        generated = output("scripts/gen-calls", "manual", "include/internal/calls.tbl")
         self.assertEqual(Path("docs/calls.md").read_text(), generated, "run make docs/calls.md")
 
 
