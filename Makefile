@@ -19,7 +19,7 @@ CC := gcc
 endif
 
 CFLAGS_COMMON := -O2 -g -std=gnu11 -Wall -Wextra -Werror -D_GNU_SOURCE -MMD -MP \
-	-Iinclude/uapi -Iinclude/public -Iinclude/internal -I$(BUILD)/gen
+	-Iinclude/uapi -Iinclude/public -Iinclude/internal -Ilibmemsc/base -I$(BUILD)/gen
 
 # For the builds of musl, busybox and the module: one job per CPU, unless the
 # user has chosen a number.

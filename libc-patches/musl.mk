@@ -13,7 +13,7 @@ CFLAGS += -MMD -MP -MF $@.d
 # The glue runs before there is a thread pointer, and so a canary. musl's own
 # headers have the two habits that are let off.
 obj/src/memsc/%: CFLAGS += -std=gnu11 -O2 -D_GNU_SOURCE -fno-stack-protector \
-	-freorder-blocks-algorithm=stc -ftree-ch \
+	-DMEMSC_CLOCK_GETTIME=__clock_gettime -freorder-blocks-algorithm=stc -ftree-ch \
 	-Wall -Wextra -Werror -Wno-unused-parameter -Wno-unused-value $(OVERLAY_CFLAGS)
 # There the kernel spells some numbers otherwise, which only a system header may redefine.
 ifeq ($(ARCH),aarch64)

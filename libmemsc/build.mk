@@ -16,7 +16,8 @@ ROUTE_SOURCES := $(wildcard libmemsc/route/*.c)
 
 MUSL_OVERLAY := $(wildcard libmemsc/ring/*.[ch] libmemsc/route/*.[ch] libmemsc/musl/*.[ch]) \
 	$(if $(ARM64),,$(wildcard libmemsc/threads/*.[ch])) \
-	$(wildcard include/uapi/*.h) $(addprefix include/internal/memsc_,filter.h traits.h) \
+	$(wildcard include/uapi/*.h libmemsc/base/*.h) \
+	$(addprefix include/internal/memsc_,filter.h traits.h) \
 	$(CALLS_HEADER)
 
 -include libmemsc/api/build.mk libmemsc/preload/build.mk

@@ -94,7 +94,7 @@ struct ending child_run(const struct child *child)
 	struct ending ending = { .errors = "" };
 	sigset_t signals, mask;
 	int errors = -1;
-	double start;
+	__u64 start;
 	pid_t pid;
 
 	if (child->output == OUTPUT_ERRORS_KEPT) {
@@ -108,7 +108,7 @@ struct ending child_run(const struct child *child)
 	sigprocmask(SIG_BLOCK, &signals, &mask);
 	finish_output();
 
-	start = now();
+	start = memsc_now();
 	pid = fork();
 	if (pid < 0)
 		die_errno("cannot fork");
@@ -117,7 +117,7 @@ struct ending child_run(const struct child *child)
 		become(child, errors);
 	}
 	await(pid, &signals, &ending);
-	ending.wall = now() - start;
+	ending.wall = (double)(memsc_now() - start) / MEMSC_SECOND;
 
 	sigprocmask(SIG_SETMASK, &mask, NULL);
 	if (errors >= 0)

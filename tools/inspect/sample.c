@@ -15,7 +15,7 @@ struct sample sample_take(pid_t pid)
 {
 	int device = open(MEMSC_DEVICE, O_RDWR | O_CLOEXEC | O_NOCTTY);
 	struct memsc_stat next = { .pid = pid };
-	struct sample sample = { .time = now() };
+	struct sample sample = { .time = (double)memsc_now() / MEMSC_SECOND };
 	size_t room = 0;
 
 	if (device < 0)

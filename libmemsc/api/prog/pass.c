@@ -8,14 +8,6 @@
 
 static __thread struct memsc_pass *current __attribute__((tls_model("initial-exec")));
 
-static long read_clock(clockid_t clock)
-{
-	struct timespec now = { 0 };
-
-	clock_gettime(clock, &now);
-	return now.tv_sec * MEMSC_SECOND + now.tv_nsec;
-}
-
 void memsc_pass_make(struct memsc_pass *pass, struct memsc_prog *prog)
 {
 	struct memsc_pass *outer = current;
@@ -23,7 +15,7 @@ void memsc_pass_make(struct memsc_pass *pass, struct memsc_prog *prog)
 	pass->prog = prog;
 	pass->error = 0;
 	pass->calls_left = prog->fallback.calls ?: MEMSC_PROG_DEFAULT_CALLS;
-	pass->tick = read_clock(CLOCK_MONOTONIC_COARSE);
+	pass->tick = (long)memsc_read_clock(CLOCK_MONOTONIC_COARSE);
 	pass->cpu_limit = 0;
 	pass->restarts = false;
 	pass->nr_waits = 0;
@@ -39,12 +31,12 @@ void memsc_pass_make(struct memsc_pass *pass, struct memsc_prog *prog)
 static void watch_time(struct memsc_pass *pass)
 {
 	long budget = (pass->prog->fallback.cpu_ms ?: MEMSC_PROG_DEFAULT_CPU_MS) * 1000000L;
-	long tick = read_clock(CLOCK_MONOTONIC_COARSE), used;
+	long tick = (long)memsc_read_clock(CLOCK_MONOTONIC_COARSE), used;
 
 	if (tick == pass->tick)
 		return;
 	pass->tick = tick;
-	used = read_clock(CLOCK_THREAD_CPUTIME_ID);
+	used = (long)memsc_read_clock(CLOCK_THREAD_CPUTIME_ID);
 	pass->cpu_limit = pass->cpu_limit ?: used + budget;
 	if (used > pass->cpu_limit)
 		memsc_pass_stop(pass, -ETIMEDOUT);
