@@ -8,7 +8,7 @@
 
 #include <sys/syscall.h>
 
-#include "quick.h"
+#include "fastpath.h"
 
 /* Room for a struct memsc_host in musl's struct pthread. */
 #define MEMSC_THREAD_WORDS 20

@@ -5,7 +5,7 @@ PLANNER := $(BUILD)/bin/memsc-plan
 PRELOAD_OUT := $(BUILD)/preload
 
 # Only x86-64 rewrites glibc.
-REWRITING := $(addprefix libmemsc/preload/,builtin-plan.S entry.S offer.c plans.c restorer.S \
+REWRITING := $(addprefix libmemsc/preload/,builtin-plan.S entry.S sitecalls.c plans.c restorer.S \
 	rewrite.c streams.c)
 
 ALL += $(PRELOAD) $(if $(ARM64),,$(PLANNER))

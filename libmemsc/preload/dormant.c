@@ -8,7 +8,7 @@
 
 #include "config.h"
 #include "interpose.h"
-#include "quick.h"
+#include "fastpath.h"
 #include "sends.h"
 #include "stage.h"
 #include "stats.h"

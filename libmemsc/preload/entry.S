@@ -7,7 +7,7 @@
  * To the unwinder, it is a function that was called from the site.
  */
 #include "plan.h"
-#include "quick-x86_64.inc"
+#include "fastpath-x86_64.inc"
 #include "symbols.h"
 
 #define RED_ZONE 128

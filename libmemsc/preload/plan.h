@@ -47,7 +47,7 @@ enum plan_target {
 	PLAN_TO_NOTHING, /* ends the list of fixups */
 	PLAN_TO_LIBC,
 	PLAN_TO_ENTER, /* with no quick test */
-	PLAN_TO_ENTER_BACKOFF, /* after the test of quick.h */
+	PLAN_TO_ENTER_BACKOFF, /* after the test of fastpath.h */
 	PLAN_TO_ENTER_ANY, /* the call's number decides */
 	PLAN_TO_VFORK_RETURN,
 	PLAN_TO_CANCELLABLE,

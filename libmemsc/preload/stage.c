@@ -17,7 +17,7 @@
 #include "policy.h"
 #include "rewrite.h"
 #include "signals.h"
-#include "start.h"
+#include "rings.h"
 #include "status.h"
 #include "streams.h"
 #include "symbols.h"

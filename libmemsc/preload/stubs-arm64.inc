@@ -26,7 +26,7 @@
 1:
 .endm
 
-/* The test of quick.h, for a thread that may lack storage (see thread.h). */
+/* The test of fastpath.h, for a thread that may lack storage (see thread.h). */
 .macro quick_test otherwise
 	load x17, memsc_quick_offset
 	cbz x17, \otherwise

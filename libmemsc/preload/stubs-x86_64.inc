@@ -3,7 +3,7 @@
 
 #define OLDEST 2.2.5
 
-#include "quick-x86_64.inc"
+#include "fastpath-x86_64.inc"
 
 /* The next definition is unknown until the stub's first call has been dispatched. */
 .macro bypass test

@@ -12,7 +12,7 @@
 
 /* The quick test by which a stub may go straight on to the next definition. */
 #define SYMBOL_TEST_NONE 0 /* the call is a hook, and is dispatched */
-#define SYMBOL_TEST_BACKOFF 1 /* the test of quick.h */
+#define SYMBOL_TEST_BACKOFF 1 /* the test of fastpath.h */
 #define SYMBOL_TEST_SENDS 2 /* the same, for the sends and closes that a dormant library watches */
 #define SYMBOL_TESTS 3
 #define SYMBOL_TEST_BY_NUMBER 3 /* one of those, as the first argument says */

@@ -13,12 +13,12 @@
 #include "config.h"
 #include "count.h"
 #include "filter.h"
-#include "flight.h"
+#include "inflight.h"
 #include "gate.h"
 #include "policy.h"
 #include "sends.h"
 #include "signals.h"
-#include "start.h"
+#include "rings.h"
 #include "text.h"
 
 #define SMALLEST_PAGE 4096

@@ -11,7 +11,7 @@
 #include "policy.h"
 #include "route.h"
 #include "sends.h"
-#include "start.h"
+#include "rings.h"
 
 /* The kernel's headers leave this to the C library. */
 #define ACCESS_READ_WRITE 6

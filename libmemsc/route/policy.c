@@ -4,7 +4,7 @@
 #include "affinity.h"
 #include "config.h"
 #include "gate.h"
-#include "start.h"
+#include "rings.h"
 
 #define SHORTEST_BACKOFF 256
 #define SHORTEST_CHEAP_BACKOFF 32

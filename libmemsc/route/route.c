@@ -7,14 +7,14 @@
 
 #include "calls.h"
 #include "count.h"
-#include "flight.h"
+#include "inflight.h"
 #include "gate.h"
 #include "hooks.h"
 #include "policy.h"
-#include "quick.h"
+#include "fastpath.h"
 #include "sends.h"
 #include "shadow.h"
-#include "start.h"
+#include "rings.h"
 
 #define noinline __attribute__((noinline))
 

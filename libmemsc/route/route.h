@@ -80,7 +80,7 @@ memsc_hidden void memsc_route_init(char **envp);
  * with no race against a signal handler that is sent after setting it.
  *
  * Hosts must offer every call with MEMSC_T_HOOK. The router never makes clone
- * or clone3 itself. Any other call may first try the quick test in quick.h.
+ * or clone3 itself. Any other call may first try the quick test in fastpath.h.
  */
 memsc_hidden bool memsc_route(struct memsc_thread *thread, long nr, const long args[6],
 			      const volatile int *stop, long *result);

@@ -4,11 +4,11 @@
 #include <errno.h>
 
 #include "config.h"
-#include "demand.h"
+#include "sendload.h"
 #include "gate.h"
 #include "hooks.h"
 #include "outbox.h"
-#include "start.h"
+#include "rings.h"
 
 /* The kernel's headers leave these to the C library. */
 #define KERNEL_MSG_DONTWAIT 0x40

@@ -6,7 +6,7 @@
 #include <asm/ucontext.h>
 #include <errno.h>
 
-#include "flight.h"
+#include "inflight.h"
 #include "gate.h"
 #include "shadow.h"
 

@@ -13,7 +13,7 @@
 #include "calls.h"
 #include "mail.h"
 #include "roster.h"
-#include "start.h"
+#include "rings.h"
 #include "text.h"
 #include "waits.h"
 

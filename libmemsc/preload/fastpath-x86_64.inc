@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The test of quick.h, for a thread that may lack storage (see thread.h). It
+ * The test of fastpath.h, for a thread that may lack storage (see thread.h). It
  * falls through if the call may trap, and changes %r11 and the flags.
  *
  * The offset is negative, so the sum carries unless that or the thread pointer is zero.

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "demand.h"
+#include "sendload.h"
 
 #include <asm/socket.h>
 #include <linux/time_types.h>

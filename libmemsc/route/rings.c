@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "start.h"
+#include "rings.h"
 
 #include <errno.h>
 #include <linux/resource.h>
@@ -9,7 +9,7 @@
 #include "filter.h"
 #include "gate.h"
 #include "policy.h"
-#include "quick.h"
+#include "fastpath.h"
 #include "sends.h"
 
 /* The threads with @forwards. After a fork this can be too high, which only costs time. */

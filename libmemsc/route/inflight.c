@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "flight.h"
+#include "inflight.h"
 
 #include <asm/ioctls.h>
 #include <asm/stat.h>
@@ -16,7 +16,7 @@
 #include "hooks.h"
 #include "policy.h"
 #include "room.h"
-#include "start.h"
+#include "rings.h"
 
 /* The kernel's headers leave these to the C library. */
 #define KERNEL_MSG_OOB 0x1
