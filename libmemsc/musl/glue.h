@@ -37,7 +37,7 @@ static inline __attribute__((always_inline)) int __memsc_traps(long nr)
 	if (__builtin_expect(traits & (MEMSC_GLUE_HOOK | MEMSC_GLUE_PATHS), 0) &&
 	    ((traits & MEMSC_GLUE_HOOK) || memsc_exe))
 		return 0;
-	return memsc_traps_quickly();
+	return memsc_fastpath_traps();
 }
 
 /* The same for a cancellation point. None is a hook, and only the opens have paths. */
@@ -49,7 +49,7 @@ static inline __attribute__((always_inline)) int __memsc_traps_cp(long nr)
 #endif
 	if (__builtin_expect(nr == SYS_openat, 0) && memsc_exe)
 		return 0;
-	return memsc_traps_quickly();
+	return memsc_fastpath_traps();
 }
 
 void __memsc_init(char **envp);

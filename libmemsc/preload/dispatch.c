@@ -28,7 +28,7 @@ static const void *follow(const int32_t *offset)
 	return (const char *)offset + *offset;
 }
 
-bool symbols_are_contested(void)
+bool symbols_are_overridden(void)
 {
 	const struct link_map *self = lookup_self(), *libc = lookup_libc();
 

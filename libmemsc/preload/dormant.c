@@ -18,15 +18,15 @@
 #pragma weak pthread_testcancel
 
 /* A send that is deferred here would bypass the other library. */
-static bool is_contested(void)
+static bool is_overridden(void)
 {
-	static bool known, contested;
+	static bool known, overridden;
 
 	if (memsc_unlikely(!__atomic_load_n(&known, __ATOMIC_ACQUIRE))) {
-		__atomic_store_n(&contested, symbols_are_contested(), __ATOMIC_RELAXED);
+		__atomic_store_n(&overridden, symbols_are_overridden(), __ATOMIC_RELAXED);
 		__atomic_store_n(&known, true, __ATOMIC_RELEASE);
 	}
-	return __atomic_load_n(&contested, __ATOMIC_RELAXED);
+	return __atomic_load_n(&overridden, __ATOMIC_RELAXED);
 }
 
 static bool defer(const struct symbol *symbol, struct call *call)
@@ -34,7 +34,7 @@ static bool defer(const struct symbol *symbol, struct call *call)
 	bool deferring = __atomic_load_n(&memsc_deferring, __ATOMIC_RELAXED);
 	long result;
 
-	if (deferring && is_contested()) {
+	if (deferring && is_overridden()) {
 		memsc_config.sends = MEMSC_SENDS_DIRECT;
 		return false;
 	}
@@ -113,8 +113,8 @@ SYMBOL_HANDLER(dormant_serve)
 	struct memsc_thread *thread = &preload_thread;
 	bool done;
 
-	/* The quick test has not counted the call if it is off. */
-	if (!__atomic_load_n(&memsc_quick_offset, __ATOMIC_RELAXED) && !thread->suspended)
+	/* The fast-path test has not counted the call if it is off. */
+	if (!__atomic_load_n(&memsc_fastpath_offset, __ATOMIC_RELAXED) && !thread->suspended)
 		thread->backoff--;
 	done = memsc_send_call(symbol->nr) ? defer(symbol, call) : watch(symbol, call, next);
 	review_if_due(thread);

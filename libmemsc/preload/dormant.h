@@ -5,7 +5,7 @@
 
 #include "symbols.h"
 
-/* For any call that has failed its quick test, or has none. */
+/* For any call that has failed its fast-path test, or has none. */
 memsc_hidden symbol_handler dormant_serve;
 
 /* Counts a call that passes no stub towards the thread's next review. */

@@ -97,11 +97,11 @@
 /* The registers are set for the call, and %rcx is the address of the site. */
 function entry_enter_backoff
 	at_site
-	quick_test entry_enter
+	fastpath_test entry_enter
 	jmp *%rcx
 end entry_enter_backoff
 
-/* The same, with no quick test. */
+/* The same, with no fast-path test. */
 function entry_enter
 	make_frame
 	/* As thread_has_storage() does. */
@@ -134,7 +134,7 @@ function entry_enter_any
 	at_site
 	cmp $SYMBOL_NR_CALLS, %rax
 	jae 1f
-	bt %rax, entry_quick_calls(%rip)
+	bt %rax, entry_fastpath_calls(%rip)
 	jc entry_enter_backoff
 1:	make_frame
 	lea FRAME_ARGS(%rbp), %rdi
@@ -149,7 +149,7 @@ end entry_enter_any
 	.type entry_cancellable, @function
 entry_cancellable:
 	.cfi_startproc
-	quick_test entry_route_cancellable
+	fastpath_test entry_route_cancellable
 	jmp *entry_libc_cancellable(%rip)
 end entry_cancellable
 

@@ -24,8 +24,8 @@ extern memsc_hidden unsigned char entry_trampolines[][PLAN_SLOT_SIZE];
 /* Must come before the first trampoline runs. */
 memsc_hidden void entry_start(void);
 
-/* A bit for each call that may take the quick test at a site whose number varies. */
-extern memsc_hidden unsigned long entry_quick_calls[];
+/* A bit for each call that may take the fast-path test at a site whose number varies. */
+extern memsc_hidden unsigned long entry_fastpath_calls[];
 
 /*
  * For a site that may make any call. A vfork must resume at @vfork_site, which
@@ -35,7 +35,7 @@ memsc_hidden void entry_route_clone(struct site_frame *frame, const char *vfork_
 
 /*
  * The first stands in for the function that cancellable calls share from glibc
- * 2.41 on, and goes on to the second if the quick test fails.
+ * 2.41 on, and goes on to the second if the fast-path test fails.
  */
 memsc_hidden cancellable_function entry_cancellable, entry_route_cancellable;
 extern memsc_hidden cancellable_function *entry_libc_cancellable;

@@ -5,11 +5,11 @@
  *
  * The offset is negative, so the sum carries unless that or the thread pointer is zero.
  */
-.macro quick_test otherwise
+.macro fastpath_test otherwise
 	mov %fs:0, %r11
 	cmp %fs:16, %r11
 	jne \otherwise
-	add memsc_quick_offset(%rip), %r11
+	add memsc_fastpath_offset(%rip), %r11
 	jnc \otherwise
 	decl (%r11)
 	js \otherwise

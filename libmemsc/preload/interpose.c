@@ -32,7 +32,7 @@ static void end_thread(void *thread)
 bool interpose_start(void)
 {
 	/* Before 2.34, threads were in a library that may not be loaded. */
-	if (!lookup_next("pthread_create", "GLIBC_2.34") || symbols_are_contested() ||
+	if (!lookup_next("pthread_create", "GLIBC_2.34") || symbols_are_overridden() ||
 	    pthread_key_create(&exit_key, end_thread))
 		return false;
 	cancel_start();

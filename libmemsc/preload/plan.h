@@ -6,7 +6,7 @@
  * A patch replaces one instruction, the head, with a jump to a trampoline. The
  * trampoline runs copies of the head and of what lies between it and a
  * `syscall`, the site, and then offers the call to the router, unless the
- * site's quick test lets it trap at once. All but the
+ * site's fast-path test lets it trap at once. All but the
  * head stays intact: a jump past the head misses the router and harms nothing,
  * and a call that must trap does so from its usual address.
  *
@@ -46,7 +46,7 @@ enum plan_need {
 enum plan_target {
 	PLAN_TO_NOTHING, /* ends the list of fixups */
 	PLAN_TO_LIBC,
-	PLAN_TO_ENTER, /* with no quick test */
+	PLAN_TO_ENTER, /* with no fast-path test */
 	PLAN_TO_ENTER_BACKOFF, /* after the test of fastpath.h */
 	PLAN_TO_ENTER_ANY, /* the call's number decides */
 	PLAN_TO_VFORK_RETURN,

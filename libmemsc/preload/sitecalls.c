@@ -8,13 +8,13 @@
 #include "thread.h"
 
 cancellable_function *entry_libc_cancellable;
-unsigned long entry_quick_calls[MEMSC_NR_CALLS / 64];
+unsigned long entry_fastpath_calls[MEMSC_NR_CALLS / 64];
 
 void entry_start(void)
 {
 	for (int nr = 0; nr < MEMSC_NR_CALLS; nr++)
 		if (!(memsc_traits(nr) & MEMSC_T_HOOK) && nr != __NR_vfork)
-			entry_quick_calls[nr / 64] |= 1UL << nr % 64;
+			entry_fastpath_calls[nr / 64] |= 1UL << nr % 64;
 }
 
 static unsigned long clone_flags(const struct site_frame *frame)

@@ -27,8 +27,8 @@
 .endm
 
 /* The test of fastpath.h, for a thread that may lack storage (see thread.h). */
-.macro quick_test otherwise
-	load x17, memsc_quick_offset
+.macro fastpath_test otherwise
+	load x17, memsc_fastpath_offset
 	cbz x17, \otherwise
 	mrs x9, tpidr_el0
 	cbz x9, \otherwise
@@ -57,7 +57,7 @@
 	.endif
 	.if \test != SYMBOL_TEST_NONE
 	cbz x16, 9f
-	quick_test 9f
+	fastpath_test 9f
 	br x16
 	.endif
 	.if \test == SYMBOL_TEST_NONE || \test == SYMBOL_TEST_BY_NUMBER

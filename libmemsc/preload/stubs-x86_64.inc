@@ -31,7 +31,7 @@
 	.if \test != SYMBOL_TEST_NONE
 	cmpq $0, symbols_next + 8 * count(%rip)
 	je 9f
-	quick_test 9f
+	fastpath_test 9f
 	jmp *symbols_next + 8 * count(%rip)
 	.endif
 	.if \test == SYMBOL_TEST_NONE || \test == SYMBOL_TEST_BY_NUMBER

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The interposed functions. Each is a stub that calls symbols_dispatch(), or
- * jumps straight to the next definition if its quick test allows that.
+ * jumps straight to the next definition if its fast-path test allows that.
  *
  * Each is exported only under the version of glibc's that it stands in for, and
  * not as the default. So a function that a later glibc changes is left alone,

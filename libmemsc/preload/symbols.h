@@ -10,7 +10,7 @@
 #define SYMBOL_CLOSES_STREAM 16 /* it is fclose() */
 #define SYMBOL_LOOKS_UP 32 /* it is dlsym() or dlvsym() */
 
-/* The quick test by which a stub may go straight on to the next definition. */
+/* The fast-path test by which a stub may go straight on to the next definition. */
 #define SYMBOL_TEST_NONE 0 /* the call is a hook, and is dispatched */
 #define SYMBOL_TEST_BACKOFF 1 /* the test of fastpath.h */
 #define SYMBOL_TEST_SENDS 2 /* the same, for the sends and closes that a dormant library watches */
@@ -71,7 +71,7 @@ extern memsc_hidden unsigned long symbols_bypass[SYMBOL_TESTS];
  * Whether another library, such as fakeroot, also stands between the program and
  * glibc. Serving a call here would bypass it, and it may install handlers unseen.
  */
-memsc_hidden bool symbols_are_contested(void);
+memsc_hidden bool symbols_are_overridden(void);
 
 /* What a stub calls otherwise. Returns where to go on, or null if it is done. */
 memsc_hidden void *symbols_dispatch(unsigned int index, struct call *call);

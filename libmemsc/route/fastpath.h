@@ -1,24 +1,24 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The quick test, which lets a call trap without passing the router. It counts
+ * The fast-path test, which lets a call trap without passing the router. It counts
  * down the thread's back-off, and is only for calls without MEMSC_T_HOOK. The
  * preload library has it in assembly code too. Nearly every file of musl
  * includes this one, so it includes nothing.
  */
-#ifndef MEMSC_QUICK_H
-#define MEMSC_QUICK_H
+#ifndef MEMSC_FASTPATH_H
+#define MEMSC_FASTPATH_H
 
 /*
  * The distance from the thread pointer to the thread's @backoff. It is zero
  * while the router must see every call: before it has started, while it counts
  * calls, forwards or defers sends, and under the scheduler of --threads.
  */
-extern __attribute__((visibility("hidden"))) long memsc_quick_offset;
+extern __attribute__((visibility("hidden"))) long memsc_fastpath_offset;
 
 /* Nonzero if the host may trap at once. */
-static inline __attribute__((always_inline)) int memsc_traps_quickly(void)
+static inline __attribute__((always_inline)) int memsc_fastpath_traps(void)
 {
-	long offset = __atomic_load_n(&memsc_quick_offset, __ATOMIC_RELAXED);
+	long offset = __atomic_load_n(&memsc_fastpath_offset, __ATOMIC_RELAXED);
 	int expired;
 
 	if (__builtin_expect(!offset, 0))

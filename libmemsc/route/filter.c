@@ -142,7 +142,7 @@ static bool tolerates(const struct sock_fprog *filter, long fd)
 	return allows(filter, fd, own_calls, OWN_CALLS);
 }
 
-bool memsc_filter_tolerates_router(const struct sock_fprog *filter)
+bool memsc_filter_allows_router(const struct sock_fprog *filter)
 {
 	return tolerates(filter, -1);
 }
@@ -159,7 +159,7 @@ static bool is_filtered(long fd)
 	return status.filtered;
 }
 
-int memsc_filters_tolerate_router(void)
+int memsc_filters_allow_router(void)
 {
 	long fd = memsc_trap(__NR_openat, AT_FDCWD, MEMSC_DEVICE, O_RDONLY | O_CLOEXEC);
 	bool filtered = is_filtered(fd), tolerated;

@@ -13,14 +13,14 @@
 struct sock_fprog;
 
 /* For a program that the kernel has just accepted. Makes no system call. */
-memsc_hidden bool memsc_filter_tolerates_router(const struct sock_fprog *filter);
+memsc_hidden bool memsc_filter_allows_router(const struct sock_fprog *filter);
 
 /*
  * For all of the calling thread's filters. Until it knows better, it makes only
  * the calls with which a loader reads a file. Returns 1 for yes, 0 for no, or
  * -errno if there may be filters and the module cannot be asked.
  */
-memsc_hidden int memsc_filters_tolerate_router(void);
+memsc_hidden int memsc_filters_allow_router(void);
 
 /* Whether they also allow the calls that start deferring sends. Ask inside the gate. */
 memsc_hidden bool memsc_filters_allow_sends(void);

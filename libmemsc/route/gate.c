@@ -60,7 +60,7 @@ unsigned int memsc_gate_refusal(void)
 /* Signals stay unblocked, since a filter might kill for that call too. */
 static __attribute__((noinline)) bool judge_inherited_filters(void)
 {
-	int tolerated = memsc_filters_tolerate_router();
+	int tolerated = memsc_filters_allow_router();
 
 	if (tolerated > 0)
 		__atomic_store_n(&judged, true, __ATOMIC_RELEASE);
@@ -80,7 +80,7 @@ bool memsc_gate_enter(void)
 	return false;
 }
 
-bool memsc_gate_enter_to_recall(void)
+bool memsc_gate_enter_to_cancel(void)
 {
 	__atomic_add_fetch(&threads_inside, 1, __ATOMIC_SEQ_CST);
 	if (!__atomic_load_n(&seals, __ATOMIC_SEQ_CST))
@@ -111,7 +111,7 @@ bool memsc_gate_enter_masked(unsigned long *old_mask)
 
 bool memsc_gate_enter_with_ring(unsigned long *old_mask)
 {
-	return memsc_gate_enter_to_recall() && mask_or_leave(old_mask);
+	return memsc_gate_enter_to_cancel() && mask_or_leave(old_mask);
 }
 
 void memsc_gate_leave_masked(unsigned long old_mask)

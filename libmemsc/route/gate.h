@@ -55,7 +55,7 @@ memsc_hidden void memsc_gate_leave(void);
  * For a thread whose call was posted before the gate closed. Only a filter for
  * all threads can have reached such a thread, so only that makes this fail.
  */
-memsc_hidden bool memsc_gate_enter_to_recall(void);
+memsc_hidden bool memsc_gate_enter_to_cancel(void);
 
 /* memsc_gate_enter() with all signals blocked in between, for work of several steps. */
 memsc_hidden bool memsc_gate_enter_masked(unsigned long *old_mask);

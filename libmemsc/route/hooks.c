@@ -137,7 +137,7 @@ static bool ends_in(const char *path, unsigned long length, const char *end)
  * lists its threads may wait for each to answer a signal. Both begin with an
  * open in procfs, and the back-off keeps workers away from the calls after it.
  */
-void memsc_hook_personal_file(struct memsc_thread *thread, long nr, const long args[6])
+void memsc_hook_per_thread_file(struct memsc_thread *thread, long nr, const long args[6])
 {
 	unsigned int traits = memsc_traits(nr);
 	const char *path = (const char *)args[!!(traits & MEMSC_T_PATH1)];
@@ -168,24 +168,24 @@ static long install_filter(struct memsc_thread *thread, long nr, const long args
 	unsigned long mask;
 	long result;
 
-	if (!thread->flight && memsc_client_alive(&thread->ring) &&
+	if (!thread->inflight && memsc_client_alive(&thread->ring) &&
 	    memsc_gate_enter_with_ring(&mask)) {
 		memsc_retire_workers();
 		memsc_stop_ring(thread);
 		memsc_gate_leave_masked(mask);
 	}
 	/* Under a handler that has no stub, this thread's own call is still posted. */
-	on_all_threads = on_all_threads || thread->flight;
+	on_all_threads = on_all_threads || thread->inflight;
 	/* A filter for all threads also hands them this thread's earlier ones. */
 	spreads_others = !memsc_gate_close(on_all_threads) && on_all_threads;
 	memsc_sends_revoke();
 	result = trap(nr, args);
 	/* Libraries probe for features with calls that are meant to fail. */
 	if (filter_failed(nr, args, result) ||
-	    (program && !spreads_others && memsc_filter_tolerates_router((const void *)program)))
+	    (program && !spreads_others && memsc_filter_allows_router((const void *)program)))
 		memsc_gate_reopen(on_all_threads);
 	/* A handler may have made a new ring. Behind the closed gate, this makes no call. */
-	else if (!thread->flight)
+	else if (!thread->inflight)
 		memsc_stop_ring(thread);
 	return result;
 }

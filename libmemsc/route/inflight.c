@@ -32,20 +32,20 @@ static bool posted(const struct memsc_client *ring)
 	return memsc_entry_state(ring->entries) == MEMSC_POSTED;
 }
 
-static void copy_outcome(struct memsc_flight *flight)
+static void copy_outcome(struct memsc_inflight *call)
 {
-	const struct memsc_entry *entry = flight->thread->ring.entries;
+	const struct memsc_entry *entry = call->thread->ring.entries;
 
-	if (!flight->has_entry)
+	if (!call->has_entry)
 		return;
-	flight->state = memsc_entry_state(entry);
-	flight->result = entry->result;
+	call->state = memsc_entry_state(entry);
+	call->result = entry->result;
 }
 
 /* False if the device is out of reach. */
-static bool sleep_on(struct memsc_flight *flight, unsigned int flags)
+static bool sleep_on(struct memsc_inflight *call, unsigned int flags)
 {
-	const struct memsc_client *ring = &flight->thread->ring;
+	const struct memsc_client *ring = &call->thread->ring;
 
 	while (posted(ring)) {
 		int error = memsc_client_enter(ring, MEMSC_ENTER_WAIT_SLOT | flags, 0, 0);
@@ -54,24 +54,24 @@ static bool sleep_on(struct memsc_flight *flight, unsigned int flags)
 			return false;
 		/* A handler's stub would not have returned here, so this one has none. */
 		if (error && (flags & MEMSC_ENTER_AS_CALL))
-			flight->no_restart = true;
+			call->no_restart = true;
 	}
 	return true;
 }
 
 /* With no device, a call can only be kept from starting, or waited out. */
-static void outwait(struct memsc_flight *flight)
+static void wait_without_device(struct memsc_inflight *call)
 {
 	static const struct __kernel_timespec nap = { 0, NAP_NS };
-	struct memsc_client *ring = &flight->thread->ring;
+	struct memsc_client *ring = &call->thread->ring;
 
 	while (posted(ring)) {
 		if (memsc_client_unseen(ring) && posted(ring)) {
-			flight->state = MEMSC_PREPARING;
+			call->state = MEMSC_PREPARING;
 			memsc_signal_fence();
-			flight->has_entry = false;
+			call->has_entry = false;
 			memsc_signal_fence();
-			memsc_stop_ring(flight->thread);
+			memsc_stop_ring(call->thread);
 			return;
 		}
 		if (memsc_gate_enter()) {
@@ -85,24 +85,24 @@ static void outwait(struct memsc_flight *flight)
 	}
 }
 
-void memsc_flight_recall(struct memsc_flight *flight, bool in_gate)
+void memsc_inflight_cancel(struct memsc_inflight *call, bool in_gate)
 {
-	struct memsc_client *ring = &flight->thread->ring;
+	struct memsc_client *ring = &call->thread->ring;
 
-	if (flight->has_entry && posted(ring)) {
-		bool inside = in_gate || flight->in_gate;
-		bool entered = !inside && memsc_gate_enter_to_recall();
+	if (call->has_entry && posted(ring)) {
+		bool inside = in_gate || call->in_gate;
+		bool entered = !inside && memsc_gate_enter_to_cancel();
 
 		__atomic_store_n(&ring->entries->cancel, 1, __ATOMIC_SEQ_CST);
 		/* The signal may have come between posting and announcing. */
 		memsc_client_needs_doorbell(ring);
 		if (!(inside || entered) || memsc_client_request(ring, MEMSC_IOC_CANCEL, 0) < 0 ||
-		    !sleep_on(flight, 0))
-			outwait(flight);
+		    !sleep_on(call, 0))
+			wait_without_device(call);
 		if (entered)
 			memsc_gate_leave();
 	}
-	copy_outcome(flight);
+	copy_outcome(call);
 }
 
 /* The others have ways of their own to say that they must not wait. */
@@ -165,31 +165,30 @@ static bool would_block(long nr, const long *args)
  * sleeps. To treat it as having come before the call would be correct, but a
  * thread can spin for long on a worker that is held up.
  */
-void memsc_flight_interrupt(struct memsc_flight *flight)
+void memsc_inflight_interrupt(struct memsc_inflight *call)
 {
-	bool never_ran =
-		flight->state == MEMSC_BOUNCED || flight->state == MEMSC_PREPARING ||
-		(flight->state == MEMSC_CANCELED && flight->result == MEMSC_CANCELED_EARLY);
+	bool never_ran = call->state == MEMSC_BOUNCED || call->state == MEMSC_PREPARING ||
+			 (call->state == MEMSC_CANCELED && call->result == MEMSC_CANCELED_EARLY);
 
-	if (never_ran && would_block(flight->nr, flight->args)) {
-		flight->state = MEMSC_CANCELED;
-		flight->result = MEMSC_CANCELED_RESTARTABLE;
+	if (never_ran && would_block(call->nr, call->args)) {
+		call->state = MEMSC_CANCELED;
+		call->result = MEMSC_CANCELED_RESTARTABLE;
 	}
 }
 
-void memsc_flight_leave_gate(struct memsc_flight *flight)
+void memsc_inflight_leave_gate(struct memsc_inflight *call)
 {
-	if (!flight->in_gate)
+	if (!call->in_gate)
 		return;
-	flight->in_gate = false;
+	call->in_gate = false;
 	memsc_signal_fence();
 	memsc_gate_leave();
 }
 
-/* These two return false if the call has to be recalled. */
-static bool wait_spinning(struct memsc_flight *flight, bool doorbell)
+/* These two return false if the call has to be canceled. */
+static bool wait_spinning(struct memsc_inflight *call, bool doorbell)
 {
-	const struct memsc_client *ring = &flight->thread->ring;
+	const struct memsc_client *ring = &call->thread->ring;
 
 	if (doorbell && memsc_client_enter(ring, 0, 0, 0))
 		return false;
@@ -197,14 +196,14 @@ static bool wait_spinning(struct memsc_flight *flight, bool doorbell)
 		if (memsc_gate_closed())
 			return false;
 		if (memsc_client_in_the_way(ring) || memsc_affinity_left(MEMSC_MODE_SPIN))
-			return sleep_on(flight, MEMSC_ENTER_AS_CALL);
+			return sleep_on(call, MEMSC_ENTER_AS_CALL);
 	}
 	return true;
 }
 
-static bool wait_sleeping(struct memsc_flight *flight, bool doorbell)
+static bool wait_sleeping(struct memsc_inflight *call, bool doorbell)
 {
-	const struct memsc_client *ring = &flight->thread->ring;
+	const struct memsc_client *ring = &call->thread->ring;
 	unsigned int flags = memsc_config.always ? 0 : MEMSC_ENTER_IF_SPARE;
 
 	if (doorbell && __atomic_load_n(&ring->control->spins, __ATOMIC_RELAXED)) {
@@ -215,69 +214,69 @@ static bool wait_sleeping(struct memsc_flight *flight, bool doorbell)
 		/* A worker that is slow to wake would make its own core look taken. */
 		flags = 0;
 	}
-	return sleep_on(flight, flags | MEMSC_ENTER_AS_CALL);
+	return sleep_on(call, flags | MEMSC_ENTER_AS_CALL);
 }
 
-/* True if the call had to be recalled. */
-static bool wait_in_gate(struct memsc_flight *flight, bool doorbell)
+/* True if the call had to be canceled. */
+static bool wait_in_gate(struct memsc_inflight *call, bool doorbell)
 {
-	bool spins = flight->thread->mode == MEMSC_MODE_SPIN;
-	bool recall;
+	bool spins = call->thread->mode == MEMSC_MODE_SPIN;
+	bool cancel;
 
-	flight->in_gate = memsc_gate_enter();
+	call->in_gate = memsc_gate_enter();
 	memsc_signal_fence();
-	recall = !flight->in_gate ||
-		 !(spins ? wait_spinning(flight, doorbell) : wait_sleeping(flight, doorbell));
-	if (recall)
-		memsc_flight_recall(flight, false);
-	memsc_flight_leave_gate(flight);
-	return recall;
+	cancel = !call->in_gate ||
+		 !(spins ? wait_spinning(call, doorbell) : wait_sleeping(call, doorbell));
+	if (cancel)
+		memsc_inflight_cancel(call, false);
+	memsc_inflight_leave_gate(call);
+	return cancel;
 }
 
-bool memsc_flight_wait(struct memsc_flight *flight, bool cold)
+bool memsc_inflight_wait(struct memsc_inflight *call, bool cold)
 {
-	struct memsc_thread *thread = flight->thread;
+	struct memsc_thread *thread = call->thread;
 	const struct memsc_client *ring = &thread->ring;
 	bool doorbell = cold && memsc_client_needs_doorbell(ring);
-	bool recalled;
+	bool canceled;
 
 	if (cold && !doorbell)
 		memsc_client_spin(ring, ring->entries);
 	/* Workers that no longer fit may have bounced the call already, and only entering replaces them. */
-	recalled = (doorbell || posted(ring)) && wait_in_gate(flight, doorbell);
-	copy_outcome(flight);
+	canceled = (doorbell || posted(ring)) && wait_in_gate(call, doorbell);
+	copy_outcome(call);
 	/* No signal has come, so even a call that a signal would end starts again. */
-	if (recalled && flight->state == MEMSC_CANCELED)
-		flight->result = MEMSC_CANCELED_EARLY;
+	if (canceled && call->state == MEMSC_CANCELED)
+		call->result = MEMSC_CANCELED_EARLY;
 	memsc_signal_fence();
-	thread->flight = 0;
+	thread->inflight = 0;
 	memsc_signal_fence();
 
 	/* With sparse calls, the next review could be a long time away. */
 	if (memsc_affinity_left(thread->mode))
 		thread->until_review = 0;
-	return memsc_flight_land(flight);
+	return memsc_inflight_finish(call);
 }
 
-static bool bounced(struct memsc_thread *thread, const struct memsc_flight *flight)
+static bool bounced(struct memsc_thread *thread, const struct memsc_inflight *call)
 {
 	unsigned int reason = MEMSC_BOUNCE_INVALID;
 
-	if (flight->result > 0 && flight->result < MEMSC_BOUNCE_LIMIT)
-		reason = flight->result;
+	if (call->result > 0 && call->result < MEMSC_BOUNCE_LIMIT)
+		reason = call->result;
 	memsc_policy_bounced(thread, reason);
 	if (reason == MEMSC_BOUNCE_FILE)
-		memsc_hook_personal_file(thread, flight->nr, flight->args);
+		memsc_hook_per_thread_file(thread, call->nr, call->args);
 	return memsc_count(thread, reason);
 }
 
-bool memsc_flight_land(struct memsc_flight *flight)
+bool memsc_inflight_finish(struct memsc_inflight *call)
 {
 	/* A handler may have moved this context to another thread. */
 	struct memsc_thread *thread = memsc_host_thread();
-	long result = flight->result;
+	long result = call->result;
 
-	switch (flight->state) {
+	switch (call->state) {
 	case MEMSC_SIGNALLED:
 		/* The way back from any trap delivers the signal. */
 		if (memsc_gate_enter()) {
@@ -288,10 +287,10 @@ bool memsc_flight_land(struct memsc_flight *flight)
 	case MEMSC_DONE:
 		break;
 	case MEMSC_BOUNCED:
-		return bounced(thread, flight);
+		return bounced(thread, call);
 	case MEMSC_CANCELED:
 		if (result == MEMSC_CANCELED_INTERRUPTED ||
-		    (result == MEMSC_CANCELED_RESTARTABLE && flight->no_restart)) {
+		    (result == MEMSC_CANCELED_RESTARTABLE && call->no_restart)) {
 			result = -EINTR;
 			break;
 		}
@@ -300,6 +299,6 @@ bool memsc_flight_land(struct memsc_flight *flight)
 		return memsc_count(thread,
 				   memsc_halted() ? memsc_halt_reason() : MEMSC_TRAP_SIGNAL);
 	}
-	*flight->out = result;
+	*call->out = result;
 	return memsc_count(thread, MEMSC_FORWARDED);
 }

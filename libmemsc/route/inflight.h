@@ -6,23 +6,23 @@
  * may never return. It may also use the ring itself, fork, or move its context
  * to another thread, so the code that it interrupted cannot simply go on.
  * Instead the handler's stub ends the call, stores the outcome here, and points
- * the interrupted context at a landing place that reads nothing else.
+ * the interrupted context at a resume point that reads nothing else.
  */
-#ifndef MEMSC_FLIGHT_H
-#define MEMSC_FLIGHT_H
+#ifndef MEMSC_INFLIGHT_H
+#define MEMSC_INFLIGHT_H
 
 #include <asm/sigcontext.h>
 
 #include "route.h"
 
-/* The entry's state from when a flight takes it until it is posted. */
+/* The entry's state from when a call takes it until it is posted. */
 #define MEMSC_PREPARING MEMSC_STATE_USER
 
 /* Orders the thread's accesses as seen by its own signal handlers. */
 #define memsc_signal_fence() __asm__ __volatile__("" ::: "memory")
 
-struct memsc_flight {
-	unsigned long landing_ip, landing_sp, landing_bp;
+struct memsc_inflight {
+	unsigned long resume_ip, resume_sp, resume_bp;
 	struct memsc_thread *thread;
 	long nr;
 	const long *args;
@@ -36,18 +36,17 @@ struct memsc_flight {
 };
 
 /*
- * Makes the label `interrupted` the landing place. Every register that is not
+ * Makes the label `interrupted` the resume point. Every register that is not
  * saved here is declared lost, so the code there cannot depend on one.
  */
 #ifdef __x86_64__
-#define memsc_flight_set_landing(flight)                                                          \
+#define memsc_inflight_set_resume_point(call)                                                     \
 	__asm__ goto("lea %l[interrupted](%%rip), %%rax\n\t"                                      \
 		     "mov %%rax, %0\n\t"                                                          \
 		     "mov %%rsp, %1\n\t"                                                          \
 		     "mov %%rbp, %2"                                                              \
 		     :                                                                            \
-		     : "m"((flight).landing_ip), "m"((flight).landing_sp),                        \
-		       "m"((flight).landing_bp)                                                   \
+		     : "m"((call).resume_ip), "m"((call).resume_sp), "m"((call).resume_bp)        \
 		     : "rax", "rbx", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "r12", \
 		       "r13", "r14", "r15", "cc", "memory"                                        \
 		     : interrupted)
@@ -57,15 +56,14 @@ struct memsc_flight {
 #define memsc_context_bp(context) ((context)->rbp)
 #else
 /* The compiler may keep integers in the vector registers. */
-#define memsc_flight_set_landing(flight)                                                         \
+#define memsc_inflight_set_resume_point(call)                                                    \
 	__asm__ goto("adr x0, %l[interrupted]\n\t"                                               \
 		     "str x0, %0\n\t"                                                            \
 		     "mov x0, sp\n\t"                                                            \
 		     "str x0, %1\n\t"                                                            \
 		     "str x29, %2"                                                               \
 		     :                                                                           \
-		     : "m"((flight).landing_ip), "m"((flight).landing_sp),                       \
-		       "m"((flight).landing_bp)                                                  \
+		     : "m"((call).resume_ip), "m"((call).resume_sp), "m"((call).resume_bp)       \
 		     : "x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", \
 		       "x12", "x13", "x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21",     \
 		       "x22", "x23", "x24", "x25", "x26", "x27", "x28", "x30", "v0", "v1", "v2", \
@@ -80,39 +78,39 @@ struct memsc_flight {
 #endif
 
 /*
- * Whether a signal interrupted the flight's own code, and not a handler on top
+ * Whether a signal interrupted the call's own code, and not a handler on top
  * of it. That code uses less stack than the smallest signal frame does.
  */
-static inline bool memsc_flight_is_at(const struct memsc_flight *flight,
-				      const struct sigcontext *context)
+static inline bool memsc_inflight_is_at(const struct memsc_inflight *call,
+					const struct sigcontext *context)
 {
-	return flight->landing_sp - memsc_context_sp(context) < 1024;
+	return call->resume_sp - memsc_context_sp(context) < 1024;
 }
 
-static inline void memsc_flight_divert(const struct memsc_flight *flight,
-				       struct sigcontext *context)
+static inline void memsc_inflight_redirect(const struct memsc_inflight *call,
+					   struct sigcontext *context)
 {
-	memsc_context_ip(context) = flight->landing_ip;
-	memsc_context_sp(context) = flight->landing_sp;
-	memsc_context_bp(context) = flight->landing_bp;
+	memsc_context_ip(context) = call->resume_ip;
+	memsc_context_sp(context) = call->resume_sp;
+	memsc_context_bp(context) = call->resume_bp;
 }
 
 /*
  * All but the quickest way for a posted call to end. @cold says that nobody was
  * polling the ring. Returns what memsc_route() does.
  */
-memsc_hidden bool memsc_flight_wait(struct memsc_flight *flight, bool cold);
+memsc_hidden bool memsc_inflight_wait(struct memsc_inflight *call, bool cold);
 
 /* Ends the call as a signal would, and copies its outcome. */
-memsc_hidden void memsc_flight_recall(struct memsc_flight *flight, bool in_gate);
+memsc_hidden void memsc_inflight_cancel(struct memsc_inflight *call, bool in_gate);
 
 /* Turns a call that never got to block into one that blocked and was woken. */
-memsc_hidden void memsc_flight_interrupt(struct memsc_flight *flight);
+memsc_hidden void memsc_inflight_interrupt(struct memsc_inflight *call);
 
-/* Gives up the flight's place in the gate, if it has one. */
-memsc_hidden void memsc_flight_leave_gate(struct memsc_flight *flight);
+/* Gives up the call's place in the gate, if it has one. */
+memsc_hidden void memsc_inflight_leave_gate(struct memsc_inflight *call);
 
 /* Acts on the copied outcome. Returns what memsc_route() does. */
-memsc_hidden bool memsc_flight_land(struct memsc_flight *flight);
+memsc_hidden bool memsc_inflight_finish(struct memsc_inflight *call);
 
 #endif

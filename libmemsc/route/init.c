@@ -120,6 +120,6 @@ void memsc_route_init(char **envp)
 		explain_unconfined();
 	memsc_policy_reset(memsc_host_thread());
 	memsc_deferring = memsc_config.sends == MEMSC_SENDS_DEFER;
-	memsc_update_quick_test();
+	memsc_fastpath_update();
 	memsc_routing = true;
 }

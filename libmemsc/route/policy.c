@@ -13,10 +13,10 @@
 #define ENDLESS_BACKOFF __INT_MAX__
 /* After this many calls without a back-off, the next one is short again. */
 #define GOOD_RUN 16
-/* Each call after a misfit asks for a new worker. After this many, none can be had. */
-#define MOST_MISFITS 8
+/* Each call after a context bounce asks for a new worker. After this many, none can be had. */
+#define MAX_CONTEXT_BOUNCES 8
 
-_Static_assert(MEMSC_REVIEW_CALLS <= __SHRT_MAX__, "last_misfit holds a count of calls");
+_Static_assert(MEMSC_REVIEW_CALLS <= __SHRT_MAX__, "last_context_bounce holds a count of calls");
 
 unsigned int memsc_unconfined_reason = MEMSC_TRAP_UNCONFINED;
 bool memsc_may_have_workers;
@@ -41,16 +41,18 @@ void memsc_policy_back_off(struct memsc_thread *thread, unsigned int reason)
 	thread->until_review = 0;
 }
 
-static bool keeps_misfitting(struct memsc_thread *thread)
+static bool context_keeps_changing(struct memsc_thread *thread)
 {
-	thread->misfits = thread->last_misfit == thread->until_review + 1 ? thread->misfits + 1 : 1;
-	thread->last_misfit = (short)thread->until_review;
-	return thread->misfits == MOST_MISFITS;
+	thread->context_bounces = thread->last_context_bounce == thread->until_review + 1 ?
+					  thread->context_bounces + 1 :
+					  1;
+	thread->last_context_bounce = (short)thread->until_review;
+	return thread->context_bounces == MAX_CONTEXT_BOUNCES;
 }
 
 void memsc_policy_bounced(struct memsc_thread *thread, unsigned int reason)
 {
-	if (reason == MEMSC_BOUNCE_CONTEXT && keeps_misfitting(thread))
+	if (reason == MEMSC_BOUNCE_CONTEXT && context_keeps_changing(thread))
 		reason = MEMSC_BOUNCE_NO_WORKER;
 	switch (reason) {
 	case MEMSC_BOUNCE_FILE:
@@ -110,6 +112,6 @@ void memsc_policy_moved(struct memsc_thread *thread)
 	if (thread->suspended)
 		return;
 	memsc_policy_reset(thread);
-	if (!thread->flight)
+	if (!thread->inflight)
 		memsc_policy_review(thread);
 }

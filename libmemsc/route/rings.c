@@ -16,7 +16,7 @@
 static int forwarding_threads;
 
 /*
- * The quick test would let a forked child sit out its parent's back-off. The
+ * The fast-path test would let a forked child sit out its parent's back-off. The
  * scheduler of --threads starts only with the device open.
  */
 static bool must_see_calls(void)
@@ -27,14 +27,14 @@ static bool must_see_calls(void)
 }
 
 /* Two threads may store different answers at once, so each checks its own afterwards. */
-void memsc_update_quick_test(void)
+void memsc_fastpath_update(void)
 {
 	long offset = (char *)&memsc_host_thread()->backoff - (char *)__builtin_thread_pointer();
 	bool off;
 
 	do {
 		off = must_see_calls();
-		__atomic_store_n(&memsc_quick_offset, off ? 0 : offset, __ATOMIC_SEQ_CST);
+		__atomic_store_n(&memsc_fastpath_offset, off ? 0 : offset, __ATOMIC_SEQ_CST);
 	} while (off != must_see_calls());
 }
 
@@ -43,7 +43,7 @@ static void set_forwards(struct memsc_thread *thread, bool forwards)
 	if (__atomic_exchange_n(&thread->forwards, forwards, __ATOMIC_RELAXED) == forwards)
 		return;
 	__atomic_add_fetch(&forwarding_threads, forwards ? 1 : -1, __ATOMIC_SEQ_CST);
-	memsc_update_quick_test();
+	memsc_fastpath_update();
 }
 
 /* Returns 0, or why not. The caller is inside the gate, and no signal handler can see the descriptor. */
@@ -54,7 +54,7 @@ static unsigned int open_device(void)
 	if (error)
 		return memsc_halt_for_device(error) ? memsc_halt_reason() : MEMSC_TRAP_NO_RING;
 	if (memsc_config.threads)
-		memsc_update_quick_test();
+		memsc_fastpath_update();
 	return 0;
 }
 

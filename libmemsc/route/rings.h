@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /* Opens the device, gives threads their rings and takes them away. */
-#ifndef MEMSC_START_H
-#define MEMSC_START_H
+#ifndef MEMSC_RINGS_H
+#define MEMSC_RINGS_H
 
 #include "device.h"
 #include "route.h"
 
-/* Allows the quick test, unless calls are counted, forwarded or deferred, or threads are scheduled. */
-memsc_hidden void memsc_update_quick_test(void);
+/* Allows the fast-path test, unless calls are counted, forwarded or deferred, or threads are scheduled. */
+memsc_hidden void memsc_fastpath_update(void);
 
 /* Opens the device, which then stays open. Returns 0, or why it has not. */
 memsc_hidden unsigned int memsc_keep_device(void);

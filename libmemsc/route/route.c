@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * The path past the quick test. A call that a polling worker serves, or that
+ * The path past the fast-path test. A call that a polling worker serves, or that
  * traps while its thread backs off, runs no code outside this file.
  */
 #include "route.h"
@@ -19,7 +19,7 @@
 #define noinline __attribute__((noinline))
 
 bool memsc_routing;
-long memsc_quick_offset;
+long memsc_fastpath_offset;
 
 static bool forward(struct memsc_thread *thread, long nr, const long args[6],
 		    const volatile int *stop, long *result);
@@ -44,27 +44,27 @@ static noinline bool start_and_forward(struct memsc_thread *thread, long nr, con
 	return forward(thread, nr, args, stop, result);
 }
 
-static inline void fill(struct memsc_entry *entry, struct memsc_flight *flight)
+static inline void fill(struct memsc_entry *entry, struct memsc_inflight *call)
 {
-	unsigned int keys = memsc_client_keys(&flight->thread->ring, true);
+	unsigned int keys = memsc_client_keys(&call->thread->ring, true);
 
 	entry->state = MEMSC_PREPARING;
 	entry->cancel = 0;
 	entry->flags = MEMSC_ENTRY_TRANSPARENT | keys |
-		       (flight->thread->mode == MEMSC_MODE_SPIN ? 0 : MEMSC_ENTRY_NOWAIT);
-	entry->nr = flight->nr;
+		       (call->thread->mode == MEMSC_MODE_SPIN ? 0 : MEMSC_ENTRY_NOWAIT);
+	entry->nr = call->nr;
 	entry->next = MEMSC_ORDERED;
 #pragma GCC unroll 6
 	for (int i = 0; i < 6; i++)
-		entry->args[i] = flight->args[i];
+		entry->args[i] = call->args[i];
 	memsc_signal_fence();
-	flight->has_entry = true;
+	call->has_entry = true;
 }
 
-static inline void set_flight(struct memsc_thread *thread, struct memsc_flight *flight)
+static inline void set_inflight(struct memsc_thread *thread, struct memsc_inflight *call)
 {
 	memsc_signal_fence();
-	thread->flight = flight;
+	thread->inflight = call;
 	memsc_signal_fence();
 }
 
@@ -74,42 +74,42 @@ static noinline __attribute__((hot)) bool forward(struct memsc_thread *thread, l
 						  long *result)
 {
 	struct memsc_client *ring = &thread->ring;
-	struct memsc_flight flight;
+	struct memsc_inflight call;
 	struct memsc_entry *entry;
 	long value;
 
-	flight.thread = thread;
-	flight.nr = nr;
-	flight.args = args;
-	flight.out = result;
-	flight.state = MEMSC_PREPARING;
-	flight.has_entry = false;
-	flight.in_gate = false;
-	flight.no_restart = false;
-	memsc_flight_set_landing(flight);
-	set_flight(thread, &flight);
+	call.thread = thread;
+	call.nr = nr;
+	call.args = args;
+	call.out = result;
+	call.state = MEMSC_PREPARING;
+	call.has_entry = false;
+	call.in_gate = false;
+	call.no_restart = false;
+	memsc_inflight_set_resume_point(call);
+	set_inflight(thread, &call);
 
 	/* Only now can no signal handler change these unnoticed. */
 	if (memsc_unlikely(!memsc_client_alive(ring) || memsc_halted() || (stop && *stop))) {
-		set_flight(thread, 0);
+		set_inflight(thread, 0);
 		return start_and_forward(thread, nr, args, stop, result);
 	}
 	entry = ring->entries;
-	fill(entry, &flight);
+	fill(entry, &call);
 	memsc_entry_post(entry);
 	if (memsc_unlikely(__atomic_load_n(&ring->control->needs, __ATOMIC_SEQ_CST)))
-		return memsc_flight_wait(&flight, true);
+		return memsc_inflight_wait(&call, true);
 	if (memsc_unlikely(memsc_client_spin(ring, entry) != MEMSC_DONE))
-		return memsc_flight_wait(&flight, false);
+		return memsc_inflight_wait(&call, false);
 	value = entry->result;
-	set_flight(thread, 0);
+	set_inflight(thread, 0);
 
 	*result = value;
 	return memsc_count(thread, MEMSC_FORWARDED);
 
 interrupted:
 	memsc_shadow_stack_unwind(__builtin_return_address(0));
-	return memsc_flight_land(&flight);
+	return memsc_inflight_finish(&call);
 }
 
 /* A gate that is closed may open again at once, which a thread that forwards must not miss. */
@@ -143,7 +143,7 @@ static inline __attribute__((always_inline)) bool route_transparent(struct memsc
 	if (memsc_unlikely(thread->suspended))
 		return memsc_count(thread, MEMSC_TRAP_SUSPENDED);
 	/* This is a signal handler that has no stub. */
-	if (memsc_unlikely(thread->flight))
+	if (memsc_unlikely(thread->inflight))
 		return memsc_count(thread, MEMSC_TRAP_SIGNAL);
 	if (backoff > 0 && !memsc_ring_inherited(thread)) {
 		thread->backoff = backoff - 1;
@@ -157,11 +157,11 @@ static inline __attribute__((always_inline)) bool route_transparent(struct memsc
 	return forward(thread, nr, args, stop, result);
 }
 
-/* A thread that makes only such calls must get a back-off too, or it would never pass the quick test. */
+/* A thread that makes only such calls must get a back-off too, or it would never pass the fast-path test. */
 static bool route_not_transparent(struct memsc_thread *thread)
 {
-	if (__atomic_load_n(&memsc_quick_offset, __ATOMIC_RELAXED) && !thread->backoff &&
-	    !thread->suspended && !thread->flight && --thread->until_review < 0)
+	if (__atomic_load_n(&memsc_fastpath_offset, __ATOMIC_RELAXED) && !thread->backoff &&
+	    !thread->suspended && !thread->inflight && --thread->until_review < 0)
 		memsc_policy_review(thread);
 	return memsc_count(thread, MEMSC_TRAP_NOT_TRANSPARENT);
 }

@@ -13,7 +13,7 @@
 /* For a large variable that most programs never touch; see the preload library's layout.ld. */
 #define memsc_seldom_used __attribute__((section(".bss.seldom")))
 
-struct memsc_flight;
+struct memsc_inflight;
 
 /* What a thread does with a transparent call. */
 enum memsc_mode {
@@ -37,7 +37,7 @@ struct memsc_thread {
 	 */
 	unsigned int suspended;
 	/*
-	 * The calls to trap before the thread is reviewed. The quick test counts
+	 * The calls to trap before the thread is reviewed. The fast-path test counts
 	 * it down past zero. Assembly code relies on it being an int.
 	 */
 	int backoff;
@@ -50,9 +50,9 @@ struct memsc_thread {
 	unsigned int holder; /* its number among those that defer sends */
 	bool forwards; /* it has a ring, or is to get another */
 	/* The calls in a row that no worker has fitted, and @until_review at the last. */
-	unsigned char misfits;
-	short last_misfit;
-	struct memsc_flight *volatile flight;
+	unsigned char context_bounces;
+	short last_context_bounce;
+	struct memsc_inflight *volatile inflight;
 	struct memsc_client ring;
 };
 
@@ -80,7 +80,7 @@ memsc_hidden void memsc_route_init(char **envp);
  * with no race against a signal handler that is sent after setting it.
  *
  * Hosts must offer every call with MEMSC_T_HOOK. The router never makes clone
- * or clone3 itself. Any other call may first try the quick test in fastpath.h.
+ * or clone3 itself. Any other call may first try the fast-path test in fastpath.h.
  */
 memsc_hidden bool memsc_route(struct memsc_thread *thread, long nr, const long args[6],
 			      const volatile int *stop, long *result);

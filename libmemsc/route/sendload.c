@@ -58,24 +58,24 @@ static bool has_been_busy(void)
 	return wall > 0 && wall <= count * LONGEST_GAP_NS && cpu >= wall / 100 * BUSY_PERCENT;
 }
 
-static enum memsc_demand look(int fd, bool asked)
+static enum memsc_send_load look(int fd, bool asked)
 {
-	enum memsc_demand demand = MEMSC_DEMAND_BARRED;
+	enum memsc_send_load level = MEMSC_LOAD_BARRED;
 
 	if (!memsc_gate_enter())
-		return demand;
+		return level;
 	if (!memsc_filters_allow_sends())
-		demand = MEMSC_DEMAND_BARRED;
+		level = MEMSC_LOAD_BARRED;
 	else if (!is_tcp(fd))
-		demand = MEMSC_DEMAND_UNKNOWN;
+		level = MEMSC_LOAD_UNKNOWN;
 	else
-		demand = asked || has_been_busy() ? MEMSC_DEMAND_HEAVY : MEMSC_DEMAND_LIGHT;
+		level = asked || has_been_busy() ? MEMSC_LOAD_HEAVY : MEMSC_LOAD_LIGHT;
 	memsc_gate_leave();
-	return demand;
+	return level;
 }
 
 /* The send stands for the whole back-off, which was about as long as the next will be. */
-enum memsc_demand memsc_demand(const struct memsc_thread *thread, int fd)
+enum memsc_send_load memsc_send_load(const struct memsc_thread *thread, int fd)
 {
 	int count;
 
@@ -85,7 +85,7 @@ enum memsc_demand memsc_demand(const struct memsc_thread *thread, int fd)
 	if (count < CALLS_BETWEEN_LOOKS ||
 	    !__atomic_compare_exchange_n(&calls, &count, 0, false, __ATOMIC_RELAXED,
 					 __ATOMIC_RELAXED))
-		return MEMSC_DEMAND_UNKNOWN;
+		return MEMSC_LOAD_UNKNOWN;
 	__atomic_add_fetch(&calls_since_sample, count, __ATOMIC_RELAXED);
 	return look(fd, false);
 }

@@ -105,7 +105,7 @@ static void set_deferring(bool deferring)
 	if (load(memsc_deferring) == deferring)
 		return;
 	__atomic_store_n(&memsc_deferring, deferring, __ATOMIC_SEQ_CST);
-	memsc_update_quick_test();
+	memsc_fastpath_update();
 }
 
 static unsigned int explain(int answer)
@@ -231,13 +231,13 @@ static __attribute__((noinline)) bool grow(struct memsc_thread *thread, struct m
 /* For a process that is not deferring, or has no outbox yet. True if it now is, and has one. */
 static __attribute__((noinline)) bool start(struct memsc_thread *thread, int fd)
 {
-	enum memsc_demand demand = memsc_demand(thread, fd);
+	enum memsc_send_load level = memsc_send_load(thread, fd);
 
-	if (demand == MEMSC_DEMAND_LIGHT)
+	if (level == MEMSC_LOAD_LIGHT)
 		store(refusal, MEMSC_TRAP_LIGHT_LOAD);
-	else if (demand == MEMSC_DEMAND_BARRED)
+	else if (level == MEMSC_LOAD_BARRED)
 		store(refusal, memsc_halt_reason());
-	return demand == MEMSC_DEMAND_HEAVY && !request(thread, fd, 0);
+	return level == MEMSC_LOAD_HEAVY && !request(thread, fd, 0);
 }
 
 static inline bool holds(const struct memsc_thread *thread, struct memsc_outbox *box, int fd)

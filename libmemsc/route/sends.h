@@ -10,7 +10,7 @@
 #include "memsc_sends_abi.h"
 #include "route.h"
 
-/* True while every send and close has to be offered. The quick test is then off. */
+/* True while every send and close has to be offered. The fast-path test is then off. */
 extern memsc_hidden bool memsc_deferring;
 
 /* The MEMSC_SEND_* bit of a call, or 0. */
@@ -31,7 +31,7 @@ static inline unsigned int memsc_send_call(long nr)
 }
 
 /*
- * For such a call that has failed the quick test. Returns MEMSC_DEFERRED, with
+ * For such a call that has failed the fast-path test. Returns MEMSC_DEFERRED, with
  * the call's value in @result. Otherwise the call has not been made, and this is
  * the reason, or 0 if it is not known to be a send that could be deferred.
  */
@@ -45,7 +45,7 @@ memsc_hidden void memsc_sends_before(const struct memsc_thread *thread, long nr,
 /* Has each thread ask again before it defers another send. */
 memsc_hidden void memsc_sends_revoke(void);
 
-/* Brings the quick test back if the module has stopped the outbox. */
+/* Brings the fast-path test back if the module has stopped the outbox. */
 memsc_hidden void memsc_sends_review(void);
 
 #endif

@@ -70,46 +70,45 @@ __asm__(".pushsection .text\n"
 	".popsection");
 /* clang-format on */
 
-static void end_flight(struct memsc_flight *flight, struct sigcontext *context, bool restarts)
+static void end_inflight(struct memsc_inflight *call, struct sigcontext *context, bool restarts)
 {
 	unsigned long mask;
 	bool in_gate = memsc_gate_enter_masked(&mask);
 
-	memsc_flight_recall(flight, in_gate);
-	memsc_flight_leave_gate(flight);
-	flight->no_restart = !restarts;
+	memsc_inflight_cancel(call, in_gate);
+	memsc_inflight_leave_gate(call);
+	call->no_restart = !restarts;
 	if (in_gate && !restarts)
-		memsc_flight_interrupt(flight);
+		memsc_inflight_interrupt(call);
 	if (!memsc_shadow_stack())
-		memsc_flight_divert(flight, context);
+		memsc_inflight_redirect(call, context);
 	memsc_signal_fence();
-	flight->thread->flight = 0;
+	call->thread->inflight = 0;
 	if (in_gate)
 		memsc_gate_leave_masked(mask);
 }
 
 /*
  * For a signal that has interrupted another's handler before that could end the
- * flight, as when two arrive together. The first signal decides about EINTR,
+ * call, as when two arrive together. The first signal decides about EINTR,
  * so this one only borrows the entry, and puts it back afterwards.
  */
-static __attribute__((noinline)) void run_above_flight(struct memsc_flight *flight,
-						       handler_fn *handler, int signal, void *info,
-						       struct ucontext *context)
+static __attribute__((noinline)) void run_nested(struct memsc_inflight *call, handler_fn *handler,
+						 int signal, void *info, struct ucontext *context)
 {
-	struct memsc_thread *thread = flight->thread;
+	struct memsc_thread *thread = call->thread;
 	const struct memsc_client *ring = &thread->ring;
 	struct memsc_entry entry;
 	unsigned long mask, epoch;
 	unsigned int id;
 	bool in_gate = memsc_gate_enter_masked(&mask);
 
-	memsc_flight_recall(flight, in_gate);
-	if (flight->has_entry)
+	memsc_inflight_cancel(call, in_gate);
+	if (call->has_entry)
 		entry = *ring->entries;
 	epoch = ring->epoch;
 	id = ring->id;
-	thread->flight = 0;
+	thread->inflight = 0;
 	if (in_gate)
 		memsc_gate_leave_masked(mask);
 
@@ -117,11 +116,11 @@ static __attribute__((noinline)) void run_above_flight(struct memsc_flight *flig
 
 	in_gate = memsc_gate_enter_masked(&mask);
 	if (!memsc_client_alive(ring) || ring->epoch != epoch || ring->id != id)
-		flight->has_entry = false;
-	if (flight->has_entry)
+		call->has_entry = false;
+	if (call->has_entry)
 		*ring->entries = entry;
 	memsc_signal_fence();
-	thread->flight = flight;
+	thread->inflight = call;
 	if (in_gate)
 		memsc_gate_leave_masked(mask);
 }
@@ -130,18 +129,18 @@ static inline __attribute__((always_inline)) void run(unsigned long target, int 
 						      struct ucontext *context)
 {
 	handler_fn *handler = (handler_fn *)(target & ~MARKS);
-	struct memsc_flight *flight = memsc_host_thread()->flight;
+	struct memsc_inflight *call = memsc_host_thread()->inflight;
 
-	if (flight && !memsc_flight_is_at(flight, &context->uc_mcontext)) {
-		run_above_flight(flight, handler, signal, info, context);
+	if (call && !memsc_inflight_is_at(call, &context->uc_mcontext)) {
+		run_nested(call, handler, signal, info, context);
 		return;
 	}
-	if (flight)
-		end_flight(flight, &context->uc_mcontext, target & RESTARTS);
+	if (call)
+		end_inflight(call, &context->uc_mcontext, target & RESTARTS);
 	handler(signal, info, context);
 	/* Only now, since an unwinder in the handler needs a frame for each entry of that stack. */
-	if (flight && memsc_shadow_stack())
-		memsc_flight_divert(flight, &context->uc_mcontext);
+	if (call && memsc_shadow_stack())
+		memsc_inflight_redirect(call, &context->uc_mcontext);
 }
 
 __attribute__((used)) void memsc_deliver(int signal, void *info, struct ucontext *context,

@@ -119,6 +119,6 @@ class ShadowStacks(Case):
 
     def test_a_call_that_a_signal_ends_drops_the_entries_of_the_frames_it_leaves(self):
         symbols = subprocess.check_output(["nm", LIBRARY], text=True)
-        offset = re.search(r"(\w+) t memsc_flight_wait\n", symbols)[1]
+        offset = re.search(r"(\w+) t memsc_inflight_wait\n", symbols)[1]
         launcher = [*method("interpose"), f"SIGNAL_AT={offset}"]
         self.probe("signal_with_a_shadow_stack", "intact", launcher, policy="always")

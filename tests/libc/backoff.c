@@ -62,7 +62,7 @@ TEST(a_bounce_of_one_call_causes_no_backoff)
 	EXPECT_EQ(0, backoff_after(MEMSC_BOUNCE_FILE));
 }
 
-TEST(only_misfits_in_a_row_cause_a_backoff)
+TEST(only_context_bounces_in_a_row_cause_a_backoff)
 {
 	memsc_policy_review(&thread);
 	for (int i = 0; i < 3 * MOST_MISFITS; i++) {

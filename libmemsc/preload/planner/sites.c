@@ -27,7 +27,7 @@ static enum plan_need need_of(long number)
 	return memsc_traits(number) & MEMSC_T_TRANSPARENT ? PLAN_USEFUL : PLAN_COUNTED;
 }
 
-/* The kind of quick test that a site gets. */
+/* The kind of fast-path test that a site gets. */
 static enum plan_target entry_for(long number)
 {
 	if (number == NUMBER_VARIES || number == __NR_vfork || number == __NR_clone ||
