@@ -17,9 +17,6 @@
 #include "client.h"
 #include "memsc.h"
 
-/* Under an emulator each call and return costs as much as the rest of a fast path. */
-#define memsc_inline static inline __attribute__((always_inline))
-
 #define MEMSC_NO_SLOT (-1)
 
 /* A handle is a serial number, unique in the process, above its slot. */

@@ -7,6 +7,8 @@
 #include <stdbool.h>
 
 #define memsc_hidden __attribute__((visibility("hidden")))
+/* Under an emulator each call and return costs as much as the rest of a fast path. */
+#define memsc_inline static inline __attribute__((always_inline))
 #define memsc_likely(x) __builtin_expect(!!(x), 1)
 #define memsc_unlikely(x) __builtin_expect(!!(x), 0)
 
@@ -36,6 +38,12 @@ static inline long memsc_trap6(long nr, long a0, long a1, long a2, long a3, long
 static inline void memsc_pause(void)
 {
 	__asm__ __volatile__("pause" ::: "memory");
+}
+
+/* It is faster than mfence, and ThreadSanitizer refuses the compiler's own fence. */
+static inline void memsc_full_barrier(void)
+{
+	__asm__ __volatile__("lock; addl $0, -4(%%rsp)" ::: "cc", "memory");
 }
 
 /* The thread's rights to protection keys. This faults on a processor that has none. */
@@ -111,6 +119,11 @@ static inline long memsc_trap6(long nr, long a0, long a1, long a2, long a3, long
 static inline void memsc_pause(void)
 {
 	__asm__ __volatile__("isb" ::: "memory");
+}
+
+static inline void memsc_full_barrier(void)
+{
+	__asm__ __volatile__("dmb ish" ::: "memory");
 }
 
 /* The module never asks for them here. */

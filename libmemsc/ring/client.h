@@ -9,12 +9,7 @@
 #include "arch.h"
 #include "epoch.h"
 #include "memsc_abi.h"
-
-/*
- * Most calls end within this many loads of their state. Pausing between those
- * would only delay seeing it.
- */
-#define MEMSC_EAGER_SPINS 4096
+#include "spin.h"
 
 struct memsc_client {
 	struct memsc_entry *entries;
@@ -100,15 +95,10 @@ static inline unsigned int memsc_client_spin(const struct memsc_client *client,
 					     const struct memsc_entry *entry)
 {
 	unsigned int pauses = __atomic_load_n(&client->control->spins, __ATOMIC_RELAXED);
-	unsigned int eager = pauses ? MEMSC_EAGER_SPINS : 0;
 	unsigned int state;
 
-	while ((state = memsc_entry_state(entry)) == MEMSC_POSTED && eager)
-		eager--;
-	while (state == MEMSC_POSTED && pauses--) {
-		memsc_pause();
-		state = memsc_entry_state(entry);
-	}
+	memsc_spin_until((state = memsc_entry_state(entry)) != MEMSC_POSTED,
+			 pauses ? MEMSC_EAGER_SPINS : 0, pauses);
 	return state;
 }
 
