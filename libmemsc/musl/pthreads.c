@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* Only pthread_create() refers to this file, and only this file to the scheduler. */
-#include "config.h"
 #include "fibers.h"
+#include "scheduling.h"
 
 int __memsc_clone_thread(int (*function)(void *), void *stack, int flags, void *argument, int *tid,
 			 void *thread_pointer, volatile int *clear_tid)
 {
 #ifdef __x86_64__
 	struct memsc_birth birth = { function, argument, stack, thread_pointer, clear_tid };
-	int result = memsc_routing && memsc_config.threads ? memsc_threads_create(&birth) : 0;
+	int result = memsc_scheduling_wanted() ? memsc_threads_create(&birth) : 0;
 
 	if (result)
 		return result;

@@ -5,7 +5,6 @@
 
 #include "ksigaction.h"
 #include "masks.h"
-#include "signals.h"
 
 #define FAULTS                                                                                \
 	(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) | \
@@ -92,7 +91,5 @@ static void handled(int signal, void *context, bool restarts)
 
 void memsc_critical_init(void)
 {
-	static const struct memsc_signal_guard guard = { admit, handled };
-
-	memsc_signal_guard = &guard;
+	memsc_scheduling_guard_signals(admit, handled);
 }

@@ -13,7 +13,6 @@
 #include "calls.h"
 #include "mail.h"
 #include "roster.h"
-#include "rings.h"
 #include "text.h"
 #include "waits.h"
 
@@ -88,7 +87,7 @@ static void before_namespace(struct memsc_fiber *self)
 	if (load(memsc_scheduler.nr_live) > 1 || load(memsc_scheduler.closed) ||
 	    !memsc_disband(self))
 		return;
-	memsc_retire_workers();
+	memsc_scheduling_retire_workers();
 	/* This changes nothing, and fails while there are other threads. */
 	while (memsc_trap(__NR_unshare, CLONE_VM) == -EINVAL && memsc_now() < until)
 		memsc_nap();

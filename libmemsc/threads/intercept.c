@@ -7,9 +7,7 @@
 #include "binding.h"
 #include "births.h"
 #include "calls.h"
-#include "count.h"
 #include "critical.h"
-#include "hooks.h"
 #include "identity.h"
 #include "masks.h"
 #include "monitor.h"
@@ -24,7 +22,7 @@ typedef long wait_fn(struct memsc_fiber *self, struct wait *wait);
 /* For a fiber that has no ring of its own, as its kernel thread changes. */
 static long trap(const struct memsc_syscall *call, unsigned int outcome)
 {
-	memsc_count(this_thread(), outcome);
+	count_call(outcome);
 	return memsc_syscall_trap(call);
 }
 
@@ -132,12 +130,9 @@ static bool hook(const struct memsc_syscall *call, long *result)
 	unsigned int traits = memsc_traits(call->nr);
 
 	if (memsc_likely(!(traits & (MEMSC_T_HOOK | MEMSC_T_COMMAND)) &&
-			 !(call->nr == __NR_close && memsc_counts)))
+			 !(call->nr == __NR_close && memsc_scheduler.settings.counts)))
 		return false;
-	if (!memsc_hook(this_thread(), call->nr, call->args, result))
-		return false;
-	memsc_count(this_thread(), MEMSC_TRAP_NOT_TRANSPARENT);
-	return true;
+	return memsc_scheduling_hook(this_thread(), call->nr, call->args, result);
 }
 
 static long transfer(const struct memsc_fiber *self, const struct memsc_syscall *call)

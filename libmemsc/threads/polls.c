@@ -6,7 +6,6 @@
 #include <poll.h>
 #include <sys/select.h>
 
-#include "count.h"
 #include "mail.h"
 #include "masks.h"
 #include "parking.h"
@@ -86,7 +85,7 @@ static long await_files(struct memsc_fiber *self, struct wait *wait, struct poll
 	clear_bits(self->state, FIBER_POLLING);
 	switch (state) {
 	case MEMSC_DONE:
-		memsc_count(this_thread(), ring_outcome());
+		count_call(ring_outcome());
 		return self->call_result;
 	case MEMSC_CANCELED:
 		return wait->deadline != NEVER && memsc_now() >= wait->deadline ?

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "posting.h"
 
-#include "config.h"
 #include "parking.h"
 #include "seat.h"
 
@@ -16,7 +15,7 @@ bool memsc_ring_open(struct seat *seat)
 
 	if (memsc_scheduler.batches)
 		flags |= MEMSC_RING_BATCH;
-	else if (memsc_config.spin)
+	else if (memsc_scheduler.settings.spin)
 		flags |= MEMSC_RING_WATCHED;
 	seat->tail = MEMSC_UNORDERED;
 	seat->used_slots = MEMSC_STREAMS;

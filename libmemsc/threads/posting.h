@@ -4,7 +4,6 @@
 #define MEMSC_POSTING_H
 
 #include "scheduler.h"
-#include "stats.h"
 
 /* For the monitor, which owns the rings. */
 memsc_hidden bool memsc_ring_open(struct seat *seat);

@@ -8,19 +8,13 @@
 #include "births.h"
 #include "broadcast.h"
 #include "carrier.h"
-#include "config.h"
-#include "cpulist.h"
 #include "critical.h"
 #include "device.h"
-#include "filter.h"
-#include "gate.h"
 #include "intercept.h"
 #include "monitor.h"
 #include "roster.h"
-#include "shadow.h"
 #include "spinlocks.h"
 #include "switch.h"
-#include "threadcount.h"
 #include "waits.h"
 
 struct scheduler memsc_scheduler;
@@ -68,24 +62,24 @@ static const struct memsc_threads operations = {
 /* Decides on the number of seats, and on their kind of ring. */
 static bool plan(struct scheduler *scheduler)
 {
-	unsigned long allowed[MEMSC_MAX_CPUS / 64] = { 0 };
-	unsigned int cpus = 0, ordinary = 0, seats = memsc_config.threads;
+	unsigned int cpus = 0, ordinary = 0, seats = scheduler->settings.threads;
 	struct memsc_info info;
+	__u64 allowed[sizeof(info.cpus) / sizeof(*info.cpus)] = { 0 };
 
 	if (memsc_device_ioctl(MEMSC_IOC_INFO, &info) || !(info.features & MEMSC_FEATURE_SHARED))
 		return false;
 	memsc_trap(__NR_sched_getaffinity, 0, sizeof(allowed), allowed);
-	for (int cpu = 0; cpu < MEMSC_MAX_CPUS; cpu++) {
+	for (unsigned int cpu = 0; cpu < 8 * sizeof(allowed); cpu++) {
 		cpus += allowed[cpu / 64] >> cpu % 64 & 1;
 		ordinary += (allowed[cpu / 64] & ~info.cpus[cpu / 64]) >> cpu % 64 & 1;
 	}
-	if (seats == MEMSC_THREADS_AUTO)
-		seats = cpus && cpus < MEMSC_MAX_THREADS ? cpus : MEMSC_MAX_THREADS;
+	if (scheduler->settings.one_per_cpu && cpus && cpus < seats)
+		seats = cpus;
 	scheduler->nr_seats = seats;
 	scheduler->idle_seats = seats;
 	scheduler->may_spin = seats <= cpus;
 	/* A worker helps only from a core that no carrier needs. */
-	scheduler->batches = ordinary < (memsc_config.always ? 1 : seats);
+	scheduler->batches = ordinary < (scheduler->settings.always ? 1 : seats);
 	return true;
 }
 
@@ -111,13 +105,18 @@ static struct memsc_fiber *found(struct scheduler *scheduler)
 	return self;
 }
 
-static void start(unsigned long epoch)
+/* There is one try for each process, since ordinary threads cannot join in later. */
+static void start(const struct memsc_scheduling *settings)
 {
 	struct scheduler *scheduler = &memsc_scheduler;
+	unsigned long epoch = memsc_epoch_begin();
 	struct memsc_fiber *self;
 
+	if (!epoch || epoch == scheduler->epoch)
+		return;
 	memset(scheduler, 0, sizeof(*scheduler));
 	scheduler->epoch = epoch;
+	scheduler->settings = *settings;
 	scheduler->pid = (int)memsc_trap(__NR_getpid);
 	scheduler->has_fsgsbase = memsc_switch_has_fsgsbase();
 	if (!plan(scheduler))
@@ -132,31 +131,13 @@ static void start(unsigned long epoch)
 		host_of(self->thread)->fiber = self;
 }
 
-/* There is one try for each process, since ordinary threads cannot join in later. */
-static void try_to_start(void)
-{
-	unsigned long epoch;
-
-	/* Fibers have no shadow stacks. musl turns none on, but a program can. */
-	if (memsc_shadow_stack())
-		return;
-	memsc_route_before_clone(this_thread(), CLONE_THREAD);
-	if (libc.threads_minus_1 != 1 || this_thread()->suspended || memsc_halted() ||
-	    !memsc_device_is_open() || memsc_filter_present() || !memsc_gate_enter())
-		return;
-	epoch = memsc_epoch_begin();
-	if (epoch && epoch != memsc_scheduler.epoch)
-		start(epoch);
-	memsc_gate_leave();
-}
-
 int memsc_threads_create(const struct memsc_birth *birth)
 {
 	struct memsc_fiber *self;
 	int tid;
 
-	if (!current_fiber())
-		try_to_start();
+	if (!current_fiber() && libc.threads_minus_1 == 1)
+		memsc_scheduling_start(this_thread(), start);
 	self = memsc_enter_scheduler();
 	if (!self)
 		return 0;

@@ -14,6 +14,7 @@
 
 #include "latch.h"
 #include "fibers.h"
+#include "scheduling.h"
 
 #define FIBER_CHUNK 256
 #define MAX_FIBERS (1 << 18)
@@ -158,6 +159,7 @@ struct stalls {
 struct scheduler {
 	unsigned long epoch; /* a forked child has another, and starts afresh */
 	int pid;
+	struct memsc_scheduling settings;
 	bool batches; /* the rings have no workers */
 	bool has_fsgsbase;
 	bool may_spin; /* each seat can have a CPU */
@@ -196,6 +198,12 @@ struct scheduler {
 };
 
 extern memsc_hidden struct scheduler memsc_scheduler;
+
+static inline void count_call(unsigned int outcome)
+{
+	if (memsc_unlikely(memsc_scheduler.settings.counts))
+		memsc_scheduling_count(this_thread(), outcome);
+}
 
 #define for_each_seat(each)                             \
 	for (struct seat *each = memsc_scheduler.seats; \

@@ -4,7 +4,6 @@
 #include <stddef.h>
 
 #include "carrier.h"
-#include "config.h"
 #include "deadlines.h"
 #include "masks.h"
 #include "monitor.h"
@@ -210,7 +209,7 @@ static bool look_for_work(struct seat *seat, bool eagerly)
 
 	if (steal(seat, eagerly))
 		return true;
-	if (!memsc_config.spin && !spinning_pays(seat))
+	if (!memsc_scheduler.settings.spin && !spinning_pays(seat))
 		return false;
 	until = memsc_now() + SPIN_TIME;
 	do {
@@ -221,7 +220,7 @@ static bool look_for_work(struct seat *seat, bool eagerly)
 			return true;
 		memsc_pause();
 	} while (memsc_now() < until);
-	return memsc_config.spin && !keeps_worker_waiting(seat);
+	return memsc_scheduler.settings.spin && !keeps_worker_waiting(seat);
 }
 
 /* With the latch held, before and after. */

@@ -5,8 +5,6 @@
 #include <sys/socket.h>
 
 #include "calls.h"
-#include "config.h"
-#include "count.h"
 #include "mail.h"
 #include "parking.h"
 #include "posting.h"
@@ -68,7 +66,7 @@ static unsigned int reason_to_trap(const struct memsc_fiber *self, unsigned int 
 	if (memsc_scheduler.batches)
 		return MEMSC_BOUNCE_CROWDED;
 	/* With no other fiber to run meanwhile, a worker only adds delay. */
-	return memsc_config.always || peek(self->home->count) ? 0 : MEMSC_TRAP_ALONE;
+	return memsc_scheduler.settings.always || peek(self->home->count) ? 0 : MEMSC_TRAP_ALONE;
 }
 
 static long trap(struct memsc_fiber *self, struct wait *wait, unsigned int reason)
@@ -123,6 +121,6 @@ long memsc_wait_transfer(struct memsc_fiber *self, struct wait *wait)
 		memsc_mail_hold(self, SIGNAL_BIT(info.si_signo));
 		memsc_mail_requeue(self->kernel_tid, &info, false);
 	}
-	memsc_count(this_thread(), ring_outcome());
+	count_call(ring_outcome());
 	return self->call_result;
 }
