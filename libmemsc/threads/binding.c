@@ -7,7 +7,7 @@
 #include "carrier.h"
 #include "monitor.h"
 #include "parking.h"
-#include "roster.h"
+#include "thread_table.h"
 #include "waits.h"
 
 #define ATTACH_WAIT (100 * MICROSECOND)

@@ -3,7 +3,7 @@
 
 #include <sched.h>
 
-#include "births.h"
+#include "lifecycle.h"
 #include "masks.h"
 #include "monitor.h"
 #include "parking.h"

@@ -7,7 +7,7 @@
 #ifndef MEMSC_CRITICAL_H
 #define MEMSC_CRITICAL_H
 
-#include "mail.h"
+#include "pending.h"
 
 #define signal_fence() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 

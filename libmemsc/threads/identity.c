@@ -11,8 +11,8 @@
 
 #include "binding.h"
 #include "calls.h"
-#include "mail.h"
-#include "roster.h"
+#include "pending.h"
+#include "thread_table.h"
 #include "text.h"
 #include "waits.h"
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "binding.h"
-#include "births.h"
+#include "lifecycle.h"
 #include "calls.h"
 #include "critical.h"
 #include "identity.h"

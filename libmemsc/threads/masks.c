@@ -3,7 +3,7 @@
 
 #include "carrier.h"
 #include "monitor.h"
-#include "seat.h"
+#include "runqueue.h"
 
 /* A carrier that takes longer is stuck in a batch, and may be waiting for the very fiber. */
 #define LONGEST_RECALL SECOND

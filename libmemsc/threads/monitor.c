@@ -2,10 +2,10 @@
 #include "monitor.h"
 
 #include "carrier.h"
-#include "mail.h"
+#include "pending.h"
 #include "masks.h"
 #include "posting.h"
-#include "seat.h"
+#include "runqueue.h"
 #include "stalls.h"
 
 /* Each tick costs two context switches, so they grow longer while nothing is amiss. */

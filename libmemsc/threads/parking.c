@@ -3,7 +3,7 @@
 
 #include "binding.h"
 #include "deadlines.h"
-#include "mail.h"
+#include "pending.h"
 #include "masks.h"
 #include "switch.h"
 

@@ -7,7 +7,7 @@
 #ifndef MEMSC_PARKING_H
 #define MEMSC_PARKING_H
 
-#include "seat.h"
+#include "runqueue.h"
 
 /* A fiber that has trapped this often lets the others run. */
 #define LONGEST_STREAK 32

@@ -6,7 +6,7 @@
 #include <poll.h>
 #include <sys/select.h>
 
-#include "mail.h"
+#include "pending.h"
 #include "masks.h"
 #include "parking.h"
 #include "posting.h"

@@ -2,7 +2,7 @@
 #include "posting.h"
 
 #include "parking.h"
-#include "seat.h"
+#include "runqueue.h"
 
 union slot {
 	struct memsc_fiber *fiber;

@@ -5,14 +5,14 @@
 #include <string.h>
 
 #include "binding.h"
-#include "births.h"
+#include "lifecycle.h"
 #include "broadcast.h"
 #include "carrier.h"
 #include "critical.h"
 #include "device.h"
 #include "intercept.h"
 #include "monitor.h"
-#include "roster.h"
+#include "thread_table.h"
 #include "spinlocks.h"
 #include "switch.h"
 #include "waits.h"

@@ -12,7 +12,7 @@
 #ifndef MEMSC_SCHEDULER_H
 #define MEMSC_SCHEDULER_H
 
-#include "latch.h"
+#include "mutex.h"
 #include "fibers.h"
 #include "scheduling.h"
 

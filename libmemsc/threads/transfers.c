@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 
 #include "calls.h"
-#include "mail.h"
+#include "pending.h"
 #include "parking.h"
 #include "posting.h"
 #include "stalls.h"

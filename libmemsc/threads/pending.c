@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include "mail.h"
+#include "pending.h"
 
 #include "ksigaction.h"
 #include "masks.h"
 #include "parking.h"
-#include "roster.h"
+#include "thread_table.h"
 
 #define MAX_LETTERS MAX_FIBERS
 #define LETTER_CHUNK 256

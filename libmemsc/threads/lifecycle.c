@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "births.h"
+#include "lifecycle.h"
 
 #include <sys/prctl.h>
 
@@ -7,8 +7,8 @@
 #include "carrier.h"
 #include "critical.h"
 #include "masks.h"
-#include "roster.h"
-#include "seat.h"
+#include "thread_table.h"
+#include "runqueue.h"
 #include "switch.h"
 #include "waits.h"
 

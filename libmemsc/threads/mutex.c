@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "latch.h"
+#include "mutex.h"
 
 #include <errno.h>
 #include <sys/mman.h>

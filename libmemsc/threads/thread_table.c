@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "roster.h"
+#include "thread_table.h"
 
 /* Keeps ids below 2^28, since a CPU clock's id has no room for more. */
 #define GENERATIONS 1000

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "seat.h"
+#include "runqueue.h"
 
 #include <stddef.h>
 
