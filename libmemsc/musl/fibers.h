@@ -35,7 +35,7 @@ struct memsc_threads {
 extern memsc_hidden const struct memsc_threads *memsc_threads;
 
 /* What clone() does for pthread_create(). */
-struct memsc_birth {
+struct memsc_new_thread {
 	int (*function)(void *argument);
 	void *argument;
 	void *stack;
@@ -44,7 +44,7 @@ struct memsc_birth {
 };
 
 /* Returns the new thread's id, or -errno, or 0 if it is to be an ordinary one. */
-memsc_hidden int memsc_threads_create(const struct memsc_birth *birth);
+memsc_hidden int memsc_threads_create(const struct memsc_new_thread *new);
 
 static inline long memsc_syscall_trap(const struct memsc_syscall *call)
 {

@@ -7,8 +7,8 @@ int __memsc_clone_thread(int (*function)(void *), void *stack, int flags, void *
 			 void *thread_pointer, volatile int *clear_tid)
 {
 #ifdef __x86_64__
-	struct memsc_birth birth = { function, argument, stack, thread_pointer, clear_tid };
-	int result = memsc_scheduling_wanted() ? memsc_threads_create(&birth) : 0;
+	struct memsc_new_thread new = { function, argument, stack, thread_pointer, clear_tid };
+	int result = memsc_scheduling_wanted() ? memsc_threads_create(&new) : 0;
 
 	if (result)
 		return result;

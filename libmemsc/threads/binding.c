@@ -12,32 +12,32 @@
 
 #define ATTACH_WAIT (100 * MICROSECOND)
 /* The handler of a fault may keep a thread in its critical section for good. */
-#define LONGEST_EXODUS SECOND
+#define LONGEST_DRAIN SECOND
 
-void memsc_binding_settle(struct memsc_fiber *self)
+void memsc_binding_finish(struct memsc_fiber *self)
 {
-	if (self->settled || !is_bound(self))
+	if (self->fully_bound || !is_bound(self))
 		return;
-	latch_take(&memsc_scheduler.roster);
+	mutex_lock(&memsc_scheduler.table_lock);
 	/* By then a filter may forbid it, so the name stays here. */
 	if (!memsc_scheduler.closed) {
 		memsc_trap(__NR_prctl, PR_SET_NAME, self->name);
-		self->settled = true;
+		self->fully_bound = true;
 	}
-	latch_drop(&memsc_scheduler.roster);
+	mutex_unlock(&memsc_scheduler.table_lock);
 }
 
 bool memsc_binding_name(struct memsc_fiber *fiber, char name[16], bool set)
 {
 	bool virtual;
 
-	latch_take(&memsc_scheduler.roster);
-	virtual = !fiber->settled;
+	mutex_lock(&memsc_scheduler.table_lock);
+	virtual = !fiber->fully_bound;
 	if (virtual && set)
 		strncpy(fiber->name, name, sizeof(fiber->name) - 1);
 	else if (virtual)
 		memcpy(name, fiber->name, sizeof(fiber->name));
-	latch_drop(&memsc_scheduler.roster);
+	mutex_unlock(&memsc_scheduler.table_lock);
 	return virtual;
 }
 
@@ -45,12 +45,12 @@ int memsc_bind_self(struct memsc_fiber *self)
 {
 	if (!is_bound(self))
 		set_bits(self->state, FIBER_BOUND);
-	memsc_binding_settle(self);
-	memsc_seat_give_up(self->carrier);
+	memsc_binding_finish(self);
+	memsc_runqueue_release(self->carrier);
 	return self->kernel_tid;
 }
 
-/* Under the roster's latch. True once it has a carrier. */
+/* Under the thread table's lock. True once it has a carrier. */
 static bool bind(struct memsc_fiber *fiber)
 {
 	unsigned int state = set_bits(fiber->state, FIBER_BOUND);
@@ -60,65 +60,65 @@ static bool bind(struct memsc_fiber *fiber)
 	return !(state & FIBER_DETACHED);
 }
 
-int memsc_bind(struct memsc_fiber *self, int tid, bool taint)
+int memsc_bind(struct memsc_fiber *self, int tid, bool own_context)
 {
 	struct scheduler *scheduler = &memsc_scheduler;
 
 	if (!tid || tid == self->tid) {
-		if (taint)
-			poke(self->tainted, true);
+		if (own_context)
+			write_once(self->own_context, true);
 		return memsc_bind_self(self);
 	}
 	for (;;) {
 		struct memsc_fiber *fiber;
 		int kernel_tid = tid;
 
-		latch_take(&scheduler->roster);
-		fiber = memsc_roster_find(tid);
-		if (!fiber && scheduler->founder && scheduler->founder->tid == tid)
-			fiber = scheduler->founder;
-		if (fiber && taint)
-			poke(fiber->tainted, true);
+		mutex_lock(&scheduler->table_lock);
+		fiber = memsc_thread_table_find(tid);
+		if (!fiber && scheduler->main_thread && scheduler->main_thread->tid == tid)
+			fiber = scheduler->main_thread;
+		if (fiber && own_context)
+			write_once(fiber->own_context, true);
 		if (fiber)
 			kernel_tid = bind(fiber) ? fiber->kernel_tid : 0;
-		latch_drop(&scheduler->roster);
+		mutex_unlock(&scheduler->table_lock);
 		if (kernel_tid)
 			return kernel_tid;
 		memsc_park(self, memsc_now() + ATTACH_WAIT);
 	}
 }
 
-int memsc_stand_in(struct memsc_fiber *self, int tid)
+int memsc_proxy_tid(struct memsc_fiber *self, int tid)
 {
 	struct memsc_fiber *fiber;
 	bool bound;
 
-	latch_take(&memsc_scheduler.roster);
-	fiber = memsc_roster_find(tid);
+	mutex_lock(&memsc_scheduler.table_lock);
+	fiber = memsc_thread_table_find(tid);
 	bound = fiber && is_bound(fiber);
-	latch_drop(&memsc_scheduler.roster);
+	mutex_unlock(&memsc_scheduler.table_lock);
 	if (!fiber)
 		return tid;
 	return bound ? memsc_bind(self, tid, false) : memsc_scheduler.monitor_tid;
 }
 
 /* True once every fiber has a carrier, and no ring has a call. */
-static bool bind_all(void)
+static bool try_bind_all(void)
 {
 	bool done = true;
 
-	latch_take(&memsc_scheduler.roster);
-	poke(memsc_scheduler.disbanded, true);
+	mutex_lock(&memsc_scheduler.table_lock);
+	write_once(memsc_scheduler.all_bound, true);
 	for_each_fiber(fiber) {
 		done &= bind(fiber);
 		/* One that was bound before may be waiting for a call. */
 		memsc_wake(fiber, NULL);
 	}
-	latch_drop(&memsc_scheduler.roster);
-	for_each_seat(seat) {
-		latch_take(&seat->latch);
-		done &= !seat->in_flight;
-		latch_drop(&seat->latch);
+	mutex_unlock(&memsc_scheduler.table_lock);
+	for_each_runqueue(rq) {
+		mutex_lock(&rq->lock);
+		done &= !rq->in_flight;
+		mutex_unlock(&rq->lock);
 	}
 	return done;
 }
@@ -128,11 +128,11 @@ static bool only_fibers_are_left(void)
 	struct scheduler *scheduler = &memsc_scheduler;
 	bool only;
 
-	latch_take(&scheduler->roster);
-	latch_take(&scheduler->crew);
+	mutex_lock(&scheduler->table_lock);
+	mutex_lock(&scheduler->carriers_lock);
 	only = scheduler->nr_carriers <= scheduler->nr_live;
-	latch_drop(&scheduler->crew);
-	latch_drop(&scheduler->roster);
+	mutex_unlock(&scheduler->carriers_lock);
+	mutex_unlock(&scheduler->table_lock);
 	return only;
 }
 
@@ -140,30 +140,30 @@ static bool others_are_inside(const struct memsc_fiber *self)
 {
 	bool inside = false;
 
-	latch_take(&memsc_scheduler.roster);
+	mutex_lock(&memsc_scheduler.table_lock);
 	for_each_fiber(fiber)
 		inside |= fiber != self && fiber->critical;
-	latch_drop(&memsc_scheduler.roster);
+	mutex_unlock(&memsc_scheduler.table_lock);
 	return inside;
 }
 
 /* Sends the threads that wait in a critical section to wait outside it. */
 static void close_down(const struct memsc_fiber *self)
 {
-	moment_t until = memsc_now() + LONGEST_EXODUS;
+	moment_t until = memsc_now() + LONGEST_DRAIN;
 	bool closed;
 
-	latch_take(&memsc_scheduler.roster);
+	mutex_lock(&memsc_scheduler.table_lock);
 	closed = exchange(memsc_scheduler.closed, true);
-	latch_drop(&memsc_scheduler.roster);
+	mutex_unlock(&memsc_scheduler.table_lock);
 	if (closed)
 		return;
 	memsc_futexes_close();
 	while (others_are_inside(self) && memsc_now() < until)
-		memsc_nap();
+		memsc_back_off();
 }
 
-bool memsc_disband(struct memsc_fiber *self)
+bool memsc_bind_all(struct memsc_fiber *self)
 {
 	struct scheduler *scheduler = &memsc_scheduler;
 	unsigned int failed_spawns = load(scheduler->failed_spawns);
@@ -171,18 +171,18 @@ bool memsc_disband(struct memsc_fiber *self)
 	memsc_bind_self(self);
 	if (load(scheduler->closed))
 		return true;
-	while (!bind_all()) {
+	while (!try_bind_all()) {
 		if (load(scheduler->failed_spawns) != failed_spawns)
 			return false;
-		memsc_nap();
+		memsc_back_off();
 	}
 	/* The monitor's exit kills the rings, which wakes the carriers that sleep on them. */
 	if (!exchange(scheduler->closing, true)) {
-		memsc_monitor_poke();
+		memsc_monitor_wake();
 		memsc_carrier_dismiss_spares();
 	}
 	while (!only_fibers_are_left())
-		memsc_nap();
+		memsc_back_off();
 	close_down(self);
 	return true;
 }

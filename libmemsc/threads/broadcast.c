@@ -28,18 +28,18 @@ static void take_turn(int signal)
 	current.function(current.argument);
 	self->critical = critical;
 	errno = saved_errno;
-	poke(self->carrier->broadcasts, current.number);
-	publish(current.turn, 0);
+	write_once(self->carrier->broadcasts, current.number);
+	store_release(current.turn, 0);
 	wake_sleeper(&current.turn);
 }
 
 static bool is_due(const struct carrier *carrier)
 {
-	return carrier && peek(carrier->broadcasts) != current.number;
+	return carrier && read_once(carrier->broadcasts) != current.number;
 }
 
 /*
- * Under the crew's latch. The monitor goes first: the carriers that it starts
+ * Under the carriers' lock. The monitor goes first: the carriers that it starts
  * afterwards need no turn.
  */
 static struct carrier *next_due(void)
@@ -56,23 +56,23 @@ static struct carrier *next_due(void)
 }
 
 /* False once every other kernel thread has had its turn. */
-static bool summon_next(void)
+static bool signal_next(void)
 {
 	struct carrier *carrier;
 	unsigned int tid = 0;
 	long error = 0;
 
-	latch_take(&memsc_scheduler.crew);
+	mutex_lock(&memsc_scheduler.carriers_lock);
 	carrier = next_due();
 	if (carrier) {
 		tid = carrier->tid;
 		exchange(current.turn, tid);
 		error = memsc_trap(__NR_tkill, tid, SIGSYNCCALL);
 	}
-	latch_drop(&memsc_scheduler.crew);
+	mutex_unlock(&memsc_scheduler.carriers_lock);
 	/* Too many signals are queued. */
 	if (error)
-		memsc_nap();
+		memsc_back_off();
 	while (tid && !error && load(current.turn))
 		memsc_sleep_on(&current.turn, tid, NEVER);
 	return tid;
@@ -92,13 +92,13 @@ bool memsc_broadcast(void (*function)(void *), void *argument)
 		return false;
 
 	/* What this thread has done to its capabilities, it may believe of the whole process. */
-	if (peek(self->tainted))
-		memsc_disband(self);
+	if (read_once(self->own_context))
+		memsc_bind_all(self);
 	current.function = function;
 	current.argument = argument;
 	current.number = self->carrier->broadcasts + 1;
-	poke(self->carrier->broadcasts, current.number);
-	while (summon_next())
+	write_once(self->carrier->broadcasts, current.number);
+	while (signal_next())
 		;
 	function(argument);
 	memsc_leave_scheduler(self);

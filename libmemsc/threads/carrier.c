@@ -47,8 +47,8 @@ void memsc_carrier_free(struct carrier *carrier)
 	memsc_trap(__NR_munmap, mapping_of(carrier), CARRIER_SIZE);
 }
 
-/* These two are under the crew's latch. */
-static void enlist(struct carrier *carrier)
+/* These two are under the carriers' lock. */
+static void add_carrier(struct carrier *carrier)
 {
 	struct carrier *first = memsc_scheduler.carriers;
 
@@ -61,7 +61,7 @@ static void enlist(struct carrier *carrier)
 	memsc_scheduler.nr_carriers++;
 }
 
-static void delist(struct carrier *carrier)
+static void remove_carrier(struct carrier *carrier)
 {
 	carrier->next->previous = carrier->previous;
 	carrier->previous->next = carrier->next;
@@ -75,7 +75,7 @@ static void delist(struct carrier *carrier)
 void memsc_carrier_adopt(struct carrier *carrier)
 {
 	carrier->tid = __pthread_self()->tid;
-	enlist(carrier);
+	add_carrier(carrier);
 }
 
 int memsc_carrier_start(struct carrier *carrier, struct carrier *parent, int (*main)(void *))
@@ -84,84 +84,84 @@ int memsc_carrier_start(struct carrier *carrier, struct carrier *parent, int (*m
 	signals_t mask = memsc_mask_change(SIG_SETMASK, ~0UL);
 	int tid;
 
-	latch_take(&memsc_scheduler.crew);
+	mutex_lock(&memsc_scheduler.carriers_lock);
 	carrier->broadcasts = parent->broadcasts;
 	tid = __clone_unrouted(main, carrier, THREAD_FLAGS, carrier, &carrier->tid,
 			       &carrier->thread, NULL);
 	if (tid > 0)
-		enlist(carrier);
-	latch_drop(&memsc_scheduler.crew);
+		add_carrier(carrier);
+	mutex_unlock(&memsc_scheduler.carriers_lock);
 	memsc_mask_change(SIG_SETMASK, mask);
 	return tid;
 }
 
 void memsc_carrier_exit(struct carrier *carrier)
 {
-	memsc_seat_give_up(carrier);
-	latch_take(&memsc_scheduler.crew);
-	delist(carrier);
-	latch_drop(&memsc_scheduler.crew);
+	memsc_runqueue_release(carrier);
+	mutex_lock(&memsc_scheduler.carriers_lock);
+	remove_carrier(carrier);
+	mutex_unlock(&memsc_scheduler.carriers_lock);
 	/* A broadcast that was sent just now arrives as the first of these returns. */
-	memsc_mask_change(SIG_SETMASK, CLOSED_MASK);
+	memsc_mask_change(SIG_SETMASK, IDLE_MASK);
 	memsc_mask_change(SIG_SETMASK, ~0UL);
 	__unmapself(mapping_of(carrier), CARRIER_SIZE);
 	__builtin_unreachable();
 }
 
-/* Under the crew's latch. */
-static void unlist_spare(struct carrier *carrier)
+/* Under the carriers' lock. */
+static void remove_spare(struct carrier *carrier)
 {
 	struct carrier **link = &memsc_scheduler.spares;
 
 	while (*link != carrier)
 		link = &(*link)->next_spare;
 	*link = carrier->next_spare;
-	poke(carrier->is_spare, false);
+	write_once(carrier->is_spare, false);
 }
 
-bool memsc_carrier_reuse(struct seat *seat)
+bool memsc_carrier_reuse(struct runqueue *rq)
 {
 	struct carrier *spare;
 
-	latch_take(&memsc_scheduler.crew);
+	mutex_lock(&memsc_scheduler.carriers_lock);
 	spare = memsc_scheduler.spares;
-	if (spare && memsc_seat_claim(seat, spare))
-		unlist_spare(spare);
-	latch_drop(&memsc_scheduler.crew);
+	if (spare && memsc_runqueue_claim(rq, spare))
+		remove_spare(spare);
+	mutex_unlock(&memsc_scheduler.carriers_lock);
 	/* If it has gone already, this is a wake-up for nobody. */
 	if (spare)
 		wake_sleeper(&spare->is_spare);
 	return spare;
 }
 
-void memsc_carrier_recruit(struct seat *seat)
+void memsc_carrier_request(struct runqueue *rq)
 {
-	if (!memsc_carrier_reuse(seat))
-		memsc_monitor_poke();
+	if (!memsc_carrier_reuse(rq))
+		memsc_monitor_wake();
 }
 
 void memsc_carrier_dismiss_spares(void)
 {
-	latch_take(&memsc_scheduler.crew);
+	mutex_lock(&memsc_scheduler.carriers_lock);
 	while (memsc_scheduler.spares) {
 		struct carrier *spare = memsc_scheduler.spares;
 
-		unlist_spare(spare);
+		remove_spare(spare);
 		wake_sleeper(&spare->is_spare);
 	}
-	latch_drop(&memsc_scheduler.crew);
+	mutex_unlock(&memsc_scheduler.carriers_lock);
 }
 
-/* Waits to be given a seat. False if the carrier should exit instead. */
+/* Waits to be given a run queue. False if the carrier should exit instead. */
 static bool stand_by(struct carrier *carrier)
 {
 	struct scheduler *scheduler = &memsc_scheduler;
 	moment_t deadline = memsc_now() + SPARE_TIME;
 	bool stays;
 
-	memsc_mask_close(carrier);
-	latch_take(&scheduler->crew);
-	stays = !peek(scheduler->closing);
+	memsc_mask_block_all(carrier);
+	mutex_lock(&scheduler->carriers_lock);
+	stays = !read_once(scheduler->closing);
 	if (stays) {
 		carrier->next_spare = scheduler->spares;
 		scheduler->spares = carrier;
@@ -170,25 +170,25 @@ static bool stand_by(struct carrier *carrier)
 	while (carrier->is_spare) {
 		bool expired;
 
-		latch_drop(&scheduler->crew);
+		mutex_unlock(&scheduler->carriers_lock);
 		expired = !memsc_sleep_on(&carrier->is_spare, true, deadline);
 		if (expired)
 			deadline = NEVER;
-		latch_take(&scheduler->crew);
+		mutex_lock(&scheduler->carriers_lock);
 		if (expired && carrier->is_spare && scheduler->spares->next_spare) {
-			unlist_spare(carrier);
+			remove_spare(carrier);
 			stays = false;
 		}
 	}
-	latch_drop(&scheduler->crew);
+	mutex_unlock(&scheduler->carriers_lock);
 	return stays;
 }
 
-static bool find_seat(struct carrier *carrier)
+static bool find_runqueue(struct carrier *carrier)
 {
-	for_each_seat(seat)
-		if (peek(seat->status) == SEAT_WANTED && !peek(memsc_scheduler.closing) &&
-		    memsc_seat_claim(seat, carrier))
+	for_each_runqueue(rq)
+		if (read_once(rq->status) == RUNQUEUE_NEEDS_CARRIER &&
+		    !read_once(memsc_scheduler.closing) && memsc_runqueue_claim(rq, carrier))
 			return true;
 	return stand_by(carrier);
 }
@@ -196,20 +196,20 @@ static bool find_seat(struct carrier *carrier)
 /* Once this is true, the fiber belongs to whoever wakes it. */
 static bool detach(struct carrier *carrier, struct memsc_fiber *fiber)
 {
-	unsigned int state = peek(fiber->state);
+	unsigned int state = read_once(fiber->state);
 	bool yielding = fiber->yielding;
 	signals_t open = ~fiber->mask;
 
 	fiber->sse_control = carrier->scheduler.sse_control;
 	fiber->x87_control = carrier->scheduler.x87_control;
-	poke(carrier->wearing, fiber);
-	if (memsc_unlikely((state & (FIBER_WOKEN | FIBER_BOUND | FIBER_HELD)) ||
-			   !replace(fiber->state, &state, state | FIBER_DETACHED))) {
+	write_once(carrier->mask_owner, fiber);
+	if (memsc_unlikely((state & (FIBER_WOKEN | FIBER_BOUND | FIBER_PINNED)) ||
+			   !compare_exchange(fiber->state, &state, state | FIBER_DETACHED))) {
 		clear_bits(fiber->state, FIBER_WOKEN);
-		poke(carrier->wearing, NULL);
+		write_once(carrier->mask_owner, NULL);
 		return false;
 	}
-	if (memsc_unlikely(open & ~load(memsc_scheduler.open)))
+	if (memsc_unlikely(open & ~load(memsc_scheduler.unblocked)))
 		memsc_monitor_watch(open);
 	if (memsc_unlikely(yielding))
 		memsc_wake(fiber, NULL);
@@ -220,23 +220,23 @@ static bool detach(struct carrier *carrier, struct memsc_fiber *fiber)
 static bool run(struct carrier *carrier, struct memsc_fiber *fiber)
 {
 	if (memsc_unlikely(fiber->mask != carrier->mask))
-		memsc_mask_wear(carrier, fiber->mask);
-	poke(carrier->wearing, NULL);
+		memsc_mask_set(carrier, fiber->mask);
+	write_once(carrier->mask_owner, NULL);
 	load_fp_environment(fiber, &carrier->scheduler);
-	poke(carrier->fiber, fiber);
+	write_once(carrier->fiber, fiber);
 	if (memsc_unlikely(fiber->carrier != carrier)) {
 		fiber->moved |= fiber->carrier != NULL;
-		poke(fiber->carrier, carrier);
-		poke(fiber->kernel_tid, carrier->tid);
+		write_once(fiber->carrier, carrier);
+		write_once(fiber->kernel_tid, carrier->tid);
 	}
 	clear_bits(fiber->state, FIBER_DETACHED | FIBER_WOKEN);
 	do {
-		poke(carrier->away, true);
+		write_once(carrier->may_stall, true);
 		switch_fibers(&carrier->scheduler, fiber);
-		poke(carrier->away, false);
+		write_once(carrier->may_stall, false);
 		save_fp_environment(&carrier->scheduler);
 		if (memsc_unlikely(fiber->exiting))
-			return memsc_bury(carrier, fiber);
+			return memsc_fiber_reap(carrier, fiber);
 	} while (!detach(carrier, fiber));
 	return true;
 }
@@ -246,9 +246,9 @@ int memsc_carrier_main(void *argument)
 	struct carrier *carrier = argument;
 	struct memsc_fiber *fiber = carrier->fiber;
 
-	memsc_mask_close(carrier);
+	memsc_mask_block_all(carrier);
 	save_fp_environment(&carrier->scheduler);
-	while (fiber ? run(carrier, fiber) : carrier->seat || find_seat(carrier))
-		fiber = memsc_seat_next(carrier);
+	while (fiber ? run(carrier, fiber) : carrier->rq || find_runqueue(carrier))
+		fiber = memsc_runqueue_next(carrier);
 	memsc_carrier_exit(carrier);
 }

@@ -37,11 +37,11 @@ static void defer(struct memsc_fiber *self, const siginfo_t *info, ucontext_t *c
 	context->uc_sigmask.__bits[0] |= bit;
 	set_bits(self->deferred, bit);
 	if (!self->is_scheduler) {
-		memsc_mail_hold(self, bit);
+		memsc_pin_for_signals(self, bit);
 		set_bits(self->state, FIBER_ALERT | FIBER_WOKEN);
 	}
-	memsc_mail_requeue(self->carrier->tid, info,
-			   self->is_scheduler && !is_for_fiber(self->carrier, bit));
+	memsc_requeue_signal(self->carrier->tid, info,
+			     self->is_scheduler && !is_for_fiber(self->carrier, bit));
 }
 
 static bool admit(int signal, void *given, void *context, const void *stub)
@@ -53,10 +53,10 @@ static bool admit(int signal, void *given, void *context, const void *stub)
 	/* Its handler is the scheduler's own. */
 	if (!self || signal == SIGSYNCCALL)
 		return true;
-	if (!self->critical && !peek(self->deferred)) {
+	if (!self->critical && !read_once(self->deferred)) {
 		self->mask_stale = true;
-		if (self == memsc_scheduler.founder)
-			memsc_mask_of_founder(memsc_mask_change(SIG_BLOCK, 0));
+		if (self == memsc_scheduler.main_thread)
+			memsc_mask_note_main(memsc_mask_change(SIG_BLOCK, 0));
 		return true;
 	}
 	memsc_trap(__NR_rt_sigaction, signal, 0, &action, sizeof(signals_t));
@@ -85,8 +85,8 @@ static void handled(int signal, void *context, bool restarts)
 	if (!self)
 		return;
 	self->mask_stale = true;
-	if (self == memsc_scheduler.founder)
-		memsc_mask_of_founder(((ucontext_t *)context)->uc_sigmask.__bits[0]);
+	if (self == memsc_scheduler.main_thread)
+		memsc_mask_note_main(((ucontext_t *)context)->uc_sigmask.__bits[0]);
 }
 
 void memsc_critical_init(void)

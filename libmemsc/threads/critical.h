@@ -46,12 +46,12 @@ static inline struct memsc_fiber *memsc_enter_scheduler(void)
 
 static inline void memsc_leave_scheduler(struct memsc_fiber *self)
 {
-	if (memsc_unlikely(peek(self->state) & (FIBER_MAIL | FIBER_ALERT)))
-		memsc_mail_collect(self);
+	if (memsc_unlikely(read_once(self->state) & (FIBER_SIGNAL_PENDING | FIBER_ALERT)))
+		memsc_pending_deliver(self);
 	signal_fence();
 	self->critical = false;
 	signal_fence();
-	if (memsc_unlikely(peek(self->deferred)))
+	if (memsc_unlikely(read_once(self->deferred)))
 		memsc_critical_release(self);
 }
 

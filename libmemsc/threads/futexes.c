@@ -15,7 +15,7 @@
 
 /* Waiters in the order that they came. */
 struct bucket {
-	struct latch latch;
+	struct mutex lock;
 	struct memsc_fiber *first, *last;
 };
 
@@ -47,7 +47,7 @@ static void unlink_waiter(struct bucket *bucket, struct memsc_fiber *fiber)
 
 	*(previous ? &previous->futex_next : &bucket->first) = next;
 	*(next ? &next->futex_previous : &bucket->last) = previous;
-	publish(fiber->futex, NULL);
+	store_release(fiber->futex, NULL);
 }
 
 int memsc_futex_wake(struct memsc_fiber *waker, const volatile int *address, int most,
@@ -57,7 +57,7 @@ int memsc_futex_wake(struct memsc_fiber *waker, const volatile int *address, int
 	struct memsc_fiber *fiber, *next;
 	int woken = 0;
 
-	latch_take(&bucket->latch);
+	mutex_lock(&bucket->lock);
 	for (fiber = bucket->first; fiber; fiber = next) {
 		next = fiber->futex_next;
 		if (fiber->futex != address || !(fiber->futex_bits & bits))
@@ -67,7 +67,7 @@ int memsc_futex_wake(struct memsc_fiber *waker, const volatile int *address, int
 		if (++woken >= most)
 			break;
 	}
-	latch_drop(&bucket->latch);
+	mutex_unlock(&bucket->lock);
 	if (memsc_unlikely(load(memsc_scheduler.closed)))
 		memsc_trap(__NR_futex, address,
 			   FUTEX_WAKE | (address == &__thread_list_lock ? 0 : FUTEX_PRIVATE),
@@ -80,14 +80,14 @@ void memsc_futexes_close(void)
 	for (unsigned int i = 0; i < 1 << BUCKET_BITS; i++) {
 		struct bucket *bucket = &memsc_scheduler.buckets[i];
 
-		latch_take(&bucket->latch);
+		mutex_lock(&bucket->lock);
 		while (bucket->first) {
 			struct memsc_fiber *fiber = bucket->first;
 
 			unlink_waiter(bucket, fiber);
 			memsc_wake(fiber, NULL);
 		}
-		latch_drop(&bucket->latch);
+		mutex_unlock(&bucket->lock);
 	}
 }
 
@@ -97,12 +97,12 @@ long memsc_futex_wait(struct memsc_fiber *self, const volatile int *address, int
 	struct bucket *bucket = bucket_of(address);
 	bool waiting, in_time = true;
 
-	/* Also faults, if it must, before there is a latch to leave held. */
+	/* Also faults, if it must, before there is a lock to leave held. */
 	if (*address != value)
 		return -EAGAIN;
-	latch_take(&bucket->latch);
-	if (memsc_unlikely(peek(memsc_scheduler.closed))) {
-		latch_drop(&bucket->latch);
+	mutex_lock(&bucket->lock);
+	if (memsc_unlikely(read_once(memsc_scheduler.closed))) {
+		mutex_unlock(&bucket->lock);
 		return TRAP_NOW;
 	}
 	waiting = *address == value;
@@ -111,7 +111,7 @@ long memsc_futex_wait(struct memsc_fiber *self, const volatile int *address, int
 		self->futex_bits = bits;
 		link_waiter(bucket, self);
 	}
-	latch_drop(&bucket->latch);
+	mutex_unlock(&bucket->lock);
 	if (!waiting)
 		return -EAGAIN;
 
@@ -120,11 +120,11 @@ long memsc_futex_wait(struct memsc_fiber *self, const volatile int *address, int
 		if (!load(self->futex))
 			return 0;
 	}
-	latch_take(&bucket->latch);
+	mutex_lock(&bucket->lock);
 	waiting = self->futex;
 	if (waiting)
 		unlink_waiter(bucket, self);
-	latch_drop(&bucket->latch);
+	mutex_unlock(&bucket->lock);
 	if (!waiting)
 		return 0;
 	if (!in_time)
@@ -206,7 +206,7 @@ long memsc_wait_futex(struct memsc_fiber *self, struct wait *wait)
 	}
 	/* musl shares its lock only so that the kernel can release it at a thread's exit. */
 	if (!(args[1] & FUTEX_PRIVATE) && address != &__thread_list_lock)
-		return command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET ? TRAP_WITHOUT_SEAT :
+		return command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET ? TRAP_BLOCKING :
 									       TRAP_NOW;
 	/* The kernel says what is wrong with these. */
 	if (!address || (uintptr_t)address % sizeof(*address) ||
@@ -241,7 +241,7 @@ long memsc_futex_of_child(const struct memsc_syscall *call)
 	case FUTEX_WAIT:
 		if (args[3])
 			break;
-		memsc_nap();
+		memsc_back_off();
 		return 0;
 	case FUTEX_WAKE:
 		memsc_futex_wake(NULL, (const int *)args[0], (int)args[2], FUTEX_ANY_BITS);

@@ -36,7 +36,7 @@ static void change(struct memsc_fiber *self, long *tid)
 static void ask(struct memsc_fiber *self, long *tid)
 {
 	if (is_virtual(*tid))
-		*tid = memsc_stand_in(self, (int)*tid);
+		*tid = memsc_proxy_tid(self, (int)*tid);
 }
 
 static void translate_clock(struct memsc_fiber *self, long *argument)
@@ -68,14 +68,14 @@ static long signal_thread(struct memsc_fiber *self, long pid, const long *rest, 
 {
 	if (!is_virtual(rest[0]) || (int)pid != memsc_scheduler.pid || (has_info && !rest[2]))
 		return TRAP_NOW;
-	return memsc_mail_send(self, (int)rest[0], (int)rest[1],
-			       has_info ? (const siginfo_t *)rest[2] : NULL);
+	return memsc_pending_send(self, (int)rest[0], (int)rest[1],
+				  has_info ? (const siginfo_t *)rest[2] : NULL);
 }
 
 /* A filter could refuse the scheduler's own calls, and a protection key is a register. */
-static long disband(struct memsc_fiber *self)
+static long bind_all(struct memsc_fiber *self)
 {
-	return memsc_disband(self) ? TRAP_NOW : -ENOMEM;
+	return memsc_bind_all(self) ? TRAP_NOW : -ENOMEM;
 }
 
 /* Some namespaces are only for a process with one thread, which this one may believe it is. */
@@ -85,12 +85,12 @@ static void before_namespace(struct memsc_fiber *self)
 
 	memsc_bind(self, 0, true);
 	if (load(memsc_scheduler.nr_live) > 1 || load(memsc_scheduler.closed) ||
-	    !memsc_disband(self))
+	    !memsc_bind_all(self))
 		return;
 	memsc_scheduling_retire_workers();
 	/* This changes nothing, and fails while there are other threads. */
 	while (memsc_trap(__NR_unshare, CLONE_VM) == -EINVAL && memsc_now() < until)
-		memsc_nap();
+		memsc_back_off();
 }
 
 static long prepare_prctl(struct memsc_fiber *self, const long *args)
@@ -98,14 +98,14 @@ static long prepare_prctl(struct memsc_fiber *self, const long *args)
 	switch ((int)args[0]) {
 	case PR_SET_NAME:
 	case PR_GET_NAME:
-		memsc_binding_settle(self);
+		memsc_binding_finish(self);
 		return args[1] && memsc_binding_name(self, (char *)args[1],
 						     (int)args[0] == PR_SET_NAME) ?
 			       0 :
 			       TRAP_NOW;
 	case PR_SET_SECCOMP:
 	case PR_SET_SYSCALL_USER_DISPATCH:
-		return disband(self);
+		return bind_all(self);
 	case PR_CAPBSET_DROP:
 	case PR_CAP_AMBIENT:
 	case PR_MCE_KILL:
@@ -256,9 +256,9 @@ long memsc_identity_prepare(struct memsc_fiber *self, long nr, struct translatio
 	case __NR_prctl:
 		return prepare_prctl(self, args);
 	case __NR_seccomp:
-		return installs_filter(args) ? disband(self) : TRAP_NOW;
+		return installs_filter(args) ? bind_all(self) : TRAP_NOW;
 	case __NR_pkey_alloc:
-		return disband(self);
+		return bind_all(self);
 	case __NR_setns:
 	case __NR_unshare:
 		before_namespace(self);

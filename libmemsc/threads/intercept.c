@@ -37,7 +37,7 @@ static void after_write(const struct memsc_syscall *call, long result)
 		return;
 	self = current_fiber();
 	if (self && (self->mask_stale || (self->mask & WRITE_SIGNALS)))
-		memsc_mail_hold(self, WRITE_SIGNALS);
+		memsc_pin_for_signals(self, WRITE_SIGNALS);
 }
 
 static long wait_in(wait_fn *function, const struct memsc_syscall *call)
@@ -56,19 +56,19 @@ static long wait_in(wait_fn *function, const struct memsc_syscall *call)
 		if (memsc_unlikely(is_alerted(self)))
 			result = RESTART_ALWAYS;
 		else if (memsc_unlikely(ordinary))
-			result = TRAP_WITHOUT_SEAT;
+			result = TRAP_BLOCKING;
 		else if (memsc_unlikely(call->cancel && *call->cancel))
 			result = TRAP_NOW;
 		else
 			result = function(self, &wait);
-		if (memsc_unlikely(result == TRAP_WITHOUT_SEAT)) {
-			memsc_binding_settle(self);
-			memsc_seat_give_up(self->carrier);
+		if (memsc_unlikely(result == TRAP_BLOCKING)) {
+			memsc_binding_finish(self);
+			memsc_runqueue_release(self->carrier);
 		}
 		host->handled = 0;
 		memsc_leave_scheduler(self);
 
-		if (memsc_likely(result < RESTART_ALWAYS || result > TRAP_WITHOUT_SEAT))
+		if (memsc_likely(result < RESTART_ALWAYS || result > TRAP_BLOCKING))
 			return result;
 		if (result >= TRAP_NOW) {
 			if (ordinary)
@@ -85,7 +85,7 @@ static long wait_in(wait_fn *function, const struct memsc_syscall *call)
 
 static long block(struct memsc_fiber *self, struct wait *wait)
 {
-	return TRAP_WITHOUT_SEAT;
+	return TRAP_BLOCKING;
 }
 
 static long yield(struct memsc_fiber *self, struct wait *wait)
@@ -139,7 +139,7 @@ static long transfer(const struct memsc_fiber *self, const struct memsc_syscall 
 {
 	long result;
 
-	if (is_bound(self) && self->settled)
+	if (is_bound(self) && self->fully_bound)
 		result = memsc_syscall_route(call);
 	else if (!hook(call, &result))
 		result = wait_in(memsc_wait_transfer, call);
@@ -229,24 +229,24 @@ static const signals_t *mask_during(const struct memsc_syscall *call)
 	}
 }
 
-/* Meanwhile the monitor catches the signals that the first thread blocks. */
+/* Meanwhile the monitor catches the signals that the main thread blocks. */
 static long wait_masked(wait_fn *function, const struct memsc_syscall *call)
 {
 	long result;
 
-	memsc_mask_of_founder(*mask_during(call));
+	memsc_mask_note_main(*mask_during(call));
 	result = wait_in(function, call);
 	if (current_fiber())
-		memsc_mask_of_founder(memsc_mask_change(SIG_BLOCK, 0));
+		memsc_mask_note_main(memsc_mask_change(SIG_BLOCK, 0));
 	return result;
 }
 
-static void settle_signals(void)
+static void flush_signals(void)
 {
 	struct memsc_fiber *self = memsc_enter_scheduler();
 
 	if (self) {
-		memsc_monitor_settle();
+		memsc_monitor_flush_signals();
 		memsc_leave_scheduler(self);
 	}
 }
@@ -305,17 +305,18 @@ long memsc_intercept(const struct memsc_syscall *call)
 	/* The scheduler is using the C library, or a fault's handler is running. */
 	if (memsc_unlikely(self->critical))
 		return memsc_syscall_trap(call);
-	if (memsc_unlikely(peek(memsc_scheduler.closed)) && is_ordinary_again(self, call, traits))
+	if (memsc_unlikely(read_once(memsc_scheduler.closed)) &&
+	    is_ordinary_again(self, call, traits))
 		return after_any(call, traits, memsc_syscall_route(call));
 	if (call->nr == __NR_futex)
 		return wait_in(memsc_wait_futex, call);
 	if (is_transparent(call, traits))
 		return after_any(call, traits, transfer(self, call));
 	function = way_to_wait(call);
-	if (memsc_unlikely(self == peek(memsc_scheduler.founder)) && mask_during(call))
+	if (memsc_unlikely(self == read_once(memsc_scheduler.main_thread)) && mask_during(call))
 		return wait_masked(function, call);
 	if (memsc_unlikely(call->nr == __NR_rt_sigpending || call->nr == __NR_rt_sigtimedwait))
-		settle_signals();
+		flush_signals();
 	if (function)
 		return wait_in(function, call);
 	if (call->nr == __NR_rt_sigprocmask)
@@ -324,6 +325,6 @@ long memsc_intercept(const struct memsc_syscall *call)
 		memsc_fiber_exit((int)call->args[0], NULL, 0);
 	result = call_as_thread(call);
 	if (call->nr == __NR_kill || call->nr == __NR_rt_sigqueueinfo)
-		settle_signals();
+		flush_signals();
 	return result;
 }

@@ -16,16 +16,16 @@ static void begin(int (*function)(void *), void *argument)
 {
 	struct memsc_fiber *self = host_of(__pthread_self())->fiber;
 
-	if (peek(self->carrier->scheduler.deferred))
-		memsc_mask_reopen(self->carrier);
+	if (read_once(self->carrier->scheduler.deferred))
+		memsc_mask_unblock_deferred(self->carrier);
 	/* Its creator may not have stored this yet. */
-	if (self->settled)
+	if (self->fully_bound)
 		self->thread->tid = self->tid = self->kernel_tid;
 	memsc_leave_scheduler(self);
 	__syscall(SYS_exit, function(argument));
 }
 
-/* With a kernel thread of its own, cloned from its creator's. Under the roster's latch. */
+/* With a kernel thread of its own, cloned from its creator's. Under the thread table's lock. */
 static int start_bound(struct memsc_fiber *self, struct memsc_fiber *fiber)
 {
 	struct carrier *carrier = memsc_carrier_make();
@@ -34,8 +34,8 @@ static int start_bound(struct memsc_fiber *self, struct memsc_fiber *fiber)
 	if (!carrier)
 		return -ENOMEM;
 	fiber->state = FIBER_BOUND;
-	fiber->settled = true;
-	fiber->tainted = true;
+	fiber->fully_bound = true;
+	fiber->own_context = true;
 	carrier->fiber = fiber;
 	tid = memsc_carrier_start(carrier, self->carrier, memsc_carrier_main);
 	if (tid < 0)
@@ -48,17 +48,17 @@ static int start_bound(struct memsc_fiber *self, struct memsc_fiber *fiber)
 /* Likewise. */
 static int start_queued(struct memsc_fiber *fiber)
 {
-	struct seat *seat = fiber->home;
+	struct runqueue *rq = fiber->home;
 
 	fiber->thread->tid = fiber->tid;
 	exchange(fiber->state, FIBER_DETACHED | FIBER_WOKEN);
-	latch_take(&seat->latch);
-	seat_enqueue(seat, fiber);
-	seat_drop_with_work(seat);
+	mutex_lock(&rq->lock);
+	enqueue(rq, fiber);
+	runqueue_unlock_with_work(rq);
 	return fiber->tid;
 }
 
-int memsc_fiber_create(struct memsc_fiber *self, const struct memsc_birth *birth)
+int memsc_fiber_create(struct memsc_fiber *self, const struct memsc_new_thread *new)
 {
 	struct scheduler *scheduler = &memsc_scheduler;
 	struct memsc_fiber *fiber;
@@ -67,27 +67,29 @@ int memsc_fiber_create(struct memsc_fiber *self, const struct memsc_birth *birth
 
 	if (self->mask_stale)
 		memsc_mask_refresh(self);
-	memsc_binding_settle(self);
-	if (!memsc_binding_name(self, name, false) && !peek(scheduler->disbanded))
+	memsc_binding_finish(self);
+	if (!memsc_binding_name(self, name, false) && !read_once(scheduler->all_bound))
 		memsc_trap(__NR_prctl, PR_GET_NAME, name);
 
-	latch_take(&scheduler->roster);
-	fiber = memsc_roster_add();
+	mutex_lock(&scheduler->table_lock);
+	fiber = memsc_thread_table_add();
 	if (fiber) {
-		fiber->thread = birth->thread;
+		fiber->thread = new->thread;
 		fiber->critical = true;
 		fiber->mask = self->mask;
-		fiber->clear_tid = birth->clear_tid;
-		fiber->home = &scheduler->seats[scheduler->next_seat++ % scheduler->nr_seats];
+		fiber->clear_tid = new->clear_tid;
+		fiber->home =
+			&scheduler->runqueues[scheduler->next_runqueue++ % scheduler->nr_runqueues];
 		__builtin_memcpy(fiber->name, name, sizeof(name));
 		host_of(fiber->thread)->fiber = fiber;
-		memsc_switch_prepare(fiber, birth->stack, begin, birth->function, birth->argument);
-		tid = peek(self->tainted) || scheduler->disbanded ? start_bound(self, fiber) :
-								    start_queued(fiber);
+		memsc_switch_prepare(fiber, new->stack, begin, new->function, new->argument);
+		tid = read_once(self->own_context) || scheduler->all_bound ?
+			      start_bound(self, fiber) :
+			      start_queued(fiber);
 		if (tid < 0)
-			memsc_roster_remove(fiber);
+			memsc_thread_table_remove(fiber);
 	}
-	latch_drop(&scheduler->roster);
+	mutex_unlock(&scheduler->table_lock);
 	return tid;
 }
 
@@ -112,14 +114,14 @@ static bool remove_fiber(struct memsc_fiber *fiber)
 	int code = fiber->exit_code;
 	bool clean, last;
 
-	latch_take(&scheduler->roster);
-	clean = !(load(fiber->state) & (FIBER_BOUND | FIBER_HELD));
-	if (fiber == scheduler->founder)
-		poke(scheduler->founder, NULL);
-	memsc_mail_discard(fiber);
-	memsc_roster_remove(fiber);
+	mutex_lock(&scheduler->table_lock);
+	clean = !(load(fiber->state) & (FIBER_BOUND | FIBER_PINNED));
+	if (fiber == scheduler->main_thread)
+		write_once(scheduler->main_thread, NULL);
+	memsc_pending_discard(fiber);
+	memsc_thread_table_remove(fiber);
 	last = !scheduler->nr_live;
-	latch_drop(&scheduler->roster);
+	mutex_unlock(&scheduler->table_lock);
 
 	if (last)
 		memsc_trap(__NR_exit_group, code);
@@ -129,25 +131,25 @@ static bool remove_fiber(struct memsc_fiber *fiber)
 	return clean;
 }
 
-bool memsc_bury(struct carrier *carrier, struct memsc_fiber *fiber)
+bool memsc_fiber_reap(struct carrier *carrier, struct memsc_fiber *fiber)
 {
 	carrier->mask = UNKNOWN_MASK;
-	memsc_mask_close(carrier);
+	memsc_mask_block_all(carrier);
 	return remove_fiber(fiber);
 }
 
-static void bury_founder(int (*unused)(void *), void *carrier)
+static void reap_main_thread(int (*unused)(void *), void *carrier)
 {
-	memsc_bury(carrier, memsc_scheduler.founder);
+	memsc_fiber_reap(carrier, memsc_scheduler.main_thread);
 	memsc_carrier_exit(carrier);
 }
 
-/* The first thread's carrier has never run a scheduler, but has a stack for one. */
-static void prepare_founders_exit(struct carrier *carrier)
+/* The main thread's carrier has never run a scheduler, but has a stack for one. */
+static void prepare_main_exit(struct carrier *carrier)
 {
-	memsc_mask_of_founder(~0UL);
+	memsc_mask_note_main(~0UL);
 	memsc_trap(__NR_set_tid_address, 0);
-	memsc_switch_prepare(&carrier->scheduler, carrier, bury_founder, NULL, carrier);
+	memsc_switch_prepare(&carrier->scheduler, carrier, reap_main_thread, NULL, carrier);
 }
 
 void memsc_fiber_exit(int code, void *mapping, size_t size)
@@ -168,11 +170,11 @@ void memsc_fiber_exit(int code, void *mapping, size_t size)
 		/* The thread exits behind the C library's back, and does not hold the lock. */
 		self->clear_tid = NULL;
 	}
-	if (peek(self->state) & FIBER_HELD)
-		memsc_mail_let_go(self);
+	if (read_once(self->state) & FIBER_PINNED)
+		memsc_unpin(self);
 	memsc_mask_changed(self);
-	if (self == memsc_scheduler.founder)
-		prepare_founders_exit(self->carrier);
+	if (self == memsc_scheduler.main_thread)
+		prepare_main_exit(self->carrier);
 	self->exiting = true;
 	switch_fibers(self, &self->carrier->scheduler);
 	__builtin_unreachable();

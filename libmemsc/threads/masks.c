@@ -16,26 +16,26 @@ signals_t memsc_mask_change(int how, signals_t signals)
 	return old;
 }
 
-void memsc_mask_wear(struct carrier *carrier, signals_t mask)
+void memsc_mask_set(struct carrier *carrier, signals_t mask)
 {
 	memsc_mask_change(SIG_SETMASK, mask);
 	clear_bits(carrier->scheduler.deferred, mask);
 	carrier->mask = mask;
 }
 
-void memsc_mask_close(struct carrier *carrier)
+void memsc_mask_block_all(struct carrier *carrier)
 {
-	if (carrier->mask != CLOSED_MASK)
-		memsc_mask_wear(carrier, CLOSED_MASK);
-	poke(carrier->wearing, NULL);
+	if (carrier->mask != IDLE_MASK)
+		memsc_mask_set(carrier, IDLE_MASK);
+	write_once(carrier->mask_owner, NULL);
 }
 
 void memsc_mask_review(struct carrier *carrier)
 {
-	const struct memsc_fiber *fiber = carrier->wearing;
+	const struct memsc_fiber *fiber = carrier->mask_owner;
 
-	if (!fiber || peek(fiber->carrier) != carrier || (carrier->mask & ~CLOSED_MASK))
-		memsc_mask_close(carrier);
+	if (!fiber || read_once(fiber->carrier) != carrier || (carrier->mask & ~IDLE_MASK))
+		memsc_mask_block_all(carrier);
 }
 
 void memsc_mask_refresh(struct memsc_fiber *self)
@@ -43,32 +43,32 @@ void memsc_mask_refresh(struct memsc_fiber *self)
 	signals_t real = memsc_mask_change(SIG_BLOCK, 0);
 
 	self->mask_stale = false;
-	poke(self->mask, real & ~peek(self->deferred));
+	write_once(self->mask, real & ~read_once(self->deferred));
 	self->carrier->mask = self->mask;
 }
 
-void memsc_mask_reopen(struct carrier *carrier)
+void memsc_mask_unblock_deferred(struct carrier *carrier)
 {
 	memsc_mask_change(SIG_UNBLOCK, exchange(carrier->scheduler.deferred, 0));
 }
 
-void memsc_mask_of_founder(signals_t mask)
+void memsc_mask_note_main(signals_t mask)
 {
 	struct scheduler *scheduler = &memsc_scheduler;
 
-	if (exchange(scheduler->founder_open, ~mask) & mask & load(scheduler->open))
-		memsc_monitor_nudge();
+	if (exchange(scheduler->main_unblocked, ~mask) & mask & load(scheduler->unblocked))
+		memsc_monitor_resume();
 }
 
-static bool is_worn_elsewhere(const struct memsc_fiber *self)
+static bool mask_is_in_use(const struct memsc_fiber *self)
 {
-	bool worn = false;
+	bool in_use = false;
 
-	latch_take(&memsc_scheduler.crew);
+	mutex_lock(&memsc_scheduler.carriers_lock);
 	for_each_carrier(carrier)
-		worn |= peek(carrier->wearing) == self;
-	latch_drop(&memsc_scheduler.crew);
-	return worn;
+		in_use |= read_once(carrier->mask_owner) == self;
+	mutex_unlock(&memsc_scheduler.carriers_lock);
+	return in_use;
 }
 
 /*
@@ -80,11 +80,11 @@ static void recall_old_masks(struct memsc_fiber *self)
 {
 	moment_t until = memsc_now() + LONGEST_RECALL;
 
-	while (is_worn_elsewhere(self) && memsc_now() < until) {
-		for_each_seat(seat)
-			if (peek(seat->status) == SEAT_ASLEEP)
-				memsc_seat_rouse(seat);
-		memsc_nap();
+	while (mask_is_in_use(self) && memsc_now() < until) {
+		for_each_runqueue(rq)
+			if (read_once(rq->status) == RUNQUEUE_ASLEEP)
+				memsc_runqueue_wake(rq);
+		memsc_back_off();
 	}
 	self->moved = false;
 }
@@ -94,8 +94,8 @@ void memsc_mask_changed(struct memsc_fiber *self)
 	self->mask_stale = true;
 	if (self->moved)
 		recall_old_masks(self);
-	if (self == memsc_scheduler.founder) {
+	if (self == memsc_scheduler.main_thread) {
 		memsc_mask_refresh(self);
-		memsc_mask_of_founder(self->mask);
+		memsc_mask_note_main(self->mask);
 	}
 }

@@ -15,18 +15,18 @@
 memsc_hidden signals_t memsc_mask_change(int how, signals_t signals);
 
 /* For a carrier's scheduler. */
-memsc_hidden void memsc_mask_wear(struct carrier *carrier, signals_t mask);
-memsc_hidden void memsc_mask_close(struct carrier *carrier);
+memsc_hidden void memsc_mask_set(struct carrier *carrier, signals_t mask);
+memsc_hidden void memsc_mask_block_all(struct carrier *carrier);
 /* Closes the mask unless the carrier may keep it while it sleeps. */
 memsc_hidden void memsc_mask_review(struct carrier *carrier);
 
 /* For the running fiber. */
 memsc_hidden void memsc_mask_refresh(struct memsc_fiber *self);
 /* Unblocks what the scheduler has deferred, which the fiber may now take. */
-memsc_hidden void memsc_mask_reopen(struct carrier *carrier);
+memsc_hidden void memsc_mask_unblock_deferred(struct carrier *carrier);
 /* After it has changed its mask. */
 memsc_hidden void memsc_mask_changed(struct memsc_fiber *self);
-/* Records the first thread's mask. */
-memsc_hidden void memsc_mask_of_founder(signals_t mask);
+/* Records the main thread's mask. */
+memsc_hidden void memsc_mask_note_main(signals_t mask);
 
 #endif

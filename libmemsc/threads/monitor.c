@@ -12,10 +12,10 @@
 #define SHORTEST_TICK (500 * MICROSECOND)
 #define LONGEST_TICK (8 * MILLISECOND)
 /* Moving a fiber that runs for less than this at a time costs more than it gains. */
-#define BRISK_RUN (20 * MICROSECOND)
+#define SHORT_RUN (20 * MICROSECOND)
 
 /* musl sends it only to particular threads, so the monitor can have its own. */
-#define POKE SIGTIMER
+#define WAKE_SIGNAL SIGTIMER
 #define UNWATCHED                                                                 \
 	(SIGNAL_BIT(SIGTIMER) | SIGNAL_BIT(SIGCANCEL) | SIGNAL_BIT(SIGSYNCCALL) | \
 	 SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP))
@@ -32,92 +32,92 @@ enum {
 enum finding {
 	ALL_IDLE,
 	BUSY,
-	AMISS
+	STALLED
 };
 
 static unsigned int start_status;
 
-/* Stores and then loads; rest() does the mirror image. */
-void memsc_monitor_poke(void)
+/* Stores and then loads; pause_until() does the mirror image. */
+void memsc_monitor_wake(void)
 {
 	struct scheduler *scheduler = &memsc_scheduler;
 
-	if (exchange(scheduler->monitor_poked, true))
+	if (exchange(scheduler->monitor_woken, true))
 		return;
 	if (load(scheduler->watched))
-		memsc_trap(__NR_tgkill, scheduler->pid, scheduler->monitor_tid, POKE);
+		memsc_trap(__NR_tgkill, scheduler->pid, scheduler->monitor_tid, WAKE_SIGNAL);
 	else
-		wake_sleeper(&scheduler->monitor_poked);
+		wake_sleeper(&scheduler->monitor_woken);
 }
 
-/* The kernel offers a signal to the first thread before any other, and so does this. */
+/* The kernel offers a signal to the main thread before any other, and so does this. */
 static signals_t to_watch(void)
 {
-	return load(memsc_scheduler.open) & ~load(memsc_scheduler.founder_open) & ~UNWATCHED;
+	return load(memsc_scheduler.unblocked) & ~load(memsc_scheduler.main_unblocked) & ~UNWATCHED;
 }
 
-void memsc_monitor_settle(void)
+void memsc_monitor_flush_signals(void)
 {
 	struct scheduler *scheduler = &memsc_scheduler;
 	unsigned int request;
 
 	if (!to_watch() && !load(scheduler->watched))
 		return;
-	request = __atomic_add_fetch(&scheduler->settle_requests, 1, __ATOMIC_SEQ_CST);
-	while ((int)(load(scheduler->settled) - request) < 0 && !load(scheduler->closing)) {
-		memsc_monitor_poke();
-		memsc_nap();
+	request = __atomic_add_fetch(&scheduler->flush_requests, 1, __ATOMIC_SEQ_CST);
+	while ((int)(load(scheduler->flushes) - request) < 0 && !load(scheduler->closing)) {
+		memsc_monitor_wake();
+		memsc_back_off();
 	}
 }
 
 void memsc_monitor_watch(signals_t open)
 {
-	set_bits(memsc_scheduler.open, open);
-	memsc_monitor_nudge();
+	set_bits(memsc_scheduler.unblocked, open);
+	memsc_monitor_resume();
 }
 
-static void staff(struct seat *seat, struct carrier *monitor)
+static void assign_carrier(struct runqueue *rq, struct carrier *monitor)
 {
 	struct carrier *carrier;
 
-	if (memsc_carrier_reuse(seat))
+	if (memsc_carrier_reuse(rq))
 		return;
 	carrier = memsc_carrier_make();
-	if (carrier && !memsc_seat_claim(seat, carrier)) {
+	if (carrier && !memsc_runqueue_claim(rq, carrier)) {
 		memsc_carrier_free(carrier);
 		return;
 	}
 	if (carrier && memsc_carrier_start(carrier, monitor, memsc_carrier_main) > 0)
 		return;
-	/* The seat stays wanted, for the next tick or the first carrier that is free. */
+	/* The run queue stays wanted, for the next tick or the first carrier that is free. */
 	__atomic_add_fetch(&memsc_scheduler.failed_spawns, 1, __ATOMIC_RELAXED);
 	if (carrier) {
-		poke(memsc_scheduler.monitor_poked, true);
-		memsc_seat_give_up(carrier);
-		exchange(memsc_scheduler.monitor_poked, false);
+		write_once(memsc_scheduler.monitor_woken, true);
+		memsc_runqueue_release(carrier);
+		exchange(memsc_scheduler.monitor_woken, false);
 		memsc_carrier_free(carrier);
 	}
 }
 
-static enum finding inspect(struct seat *seat, moment_t elapsed)
+static enum finding inspect(struct runqueue *rq, moment_t elapsed)
 {
 	unsigned long steps;
 	bool awake, backlog;
 
-	latch_take(&seat->latch);
-	steps = seat->progress - seat->progress_seen;
-	seat->progress_seen = seat->progress;
-	poke(seat->brisk, steps > elapsed / BRISK_RUN);
-	awake = seat->status == SEAT_AWAKE;
-	if (awake && !steps && peek(seat->holder->away)) {
-		memsc_stalls_note(seat);
-		memsc_seat_vacate(seat);
-		return AMISS;
+	mutex_lock(&rq->lock);
+	steps = rq->progress - rq->progress_seen;
+	rq->progress_seen = rq->progress;
+	write_once(rq->short_runs, steps > elapsed / SHORT_RUN);
+	awake = rq->status == RUNQUEUE_AWAKE;
+	if (awake && !steps && read_once(rq->owner->may_stall)) {
+		memsc_stalls_note(rq);
+		memsc_runqueue_disown(rq);
+		return STALLED;
 	}
-	backlog = awake && seat->count && !seat->brisk;
-	latch_drop(&seat->latch);
+	backlog = awake && rq->count && !rq->short_runs;
+	mutex_unlock(&rq->lock);
 	if (backlog)
-		memsc_seat_spread(true);
+		memsc_runqueue_balance(true);
 	return steps || awake ? BUSY : ALL_IDLE;
 }
 
@@ -125,8 +125,8 @@ static enum finding inspect_all(moment_t elapsed)
 {
 	enum finding worst = ALL_IDLE;
 
-	for_each_seat(seat) {
-		enum finding finding = inspect(seat, elapsed);
+	for_each_runqueue(rq) {
+		enum finding finding = inspect(rq, elapsed);
 
 		worst = finding > worst ? finding : worst;
 	}
@@ -134,15 +134,15 @@ static enum finding inspect_all(moment_t elapsed)
 	return worst;
 }
 
-/* Pairs with memsc_monitor_nudge(). */
-static bool may_doze(void)
+/* Pairs with memsc_monitor_resume(). */
+static bool may_go_idle(void)
 {
-	exchange(memsc_scheduler.monitor_dozes, true);
-	for_each_seat(seat) {
-		enum seat_status status = load(seat->status);
+	exchange(memsc_scheduler.monitor_idle, true);
+	for_each_runqueue(rq) {
+		enum runqueue_status status = load(rq->status);
 
-		if (status == SEAT_AWAKE || status == SEAT_WANTED) {
-			poke(memsc_scheduler.monitor_dozes, false);
+		if (status == RUNQUEUE_AWAKE || status == RUNQUEUE_NEEDS_CARRIER) {
+			write_once(memsc_scheduler.monitor_idle, false);
 			return false;
 		}
 	}
@@ -156,14 +156,14 @@ static bool catch_signal(signals_t signals, moment_t time)
 	siginfo_t info;
 	long signal;
 
-	signals |= SIGNAL_BIT(POKE);
+	signals |= SIGNAL_BIT(WAKE_SIGNAL);
 	signal = memsc_trap(__NR_rt_sigtimedwait, &signals, &info, &timeout, sizeof(signals));
-	if (signal > 0 && signal != POKE)
-		memsc_mail_forward(&info);
+	if (signal > 0 && signal != WAKE_SIGNAL)
+		memsc_pending_forward(&info);
 	return signal > 0;
 }
 
-static void rest(moment_t now, moment_t until)
+static void pause_until(moment_t now, moment_t until)
 {
 	struct scheduler *scheduler = &memsc_scheduler;
 	signals_t watched = to_watch();
@@ -171,20 +171,20 @@ static void rest(moment_t now, moment_t until)
 
 	exchange(scheduler->watched, watched);
 	if (!watched)
-		memsc_sleep_on(&scheduler->monitor_poked, false, until);
-	else if (!load(scheduler->monitor_poked))
+		memsc_sleep_on(&scheduler->monitor_woken, false, until);
+	else if (!load(scheduler->monitor_woken))
 		catch_signal(watched, until - now);
-	poke(scheduler->monitor_dozes, false);
-	exchange(scheduler->monitor_poked, false);
+	write_once(scheduler->monitor_idle, false);
+	exchange(scheduler->monitor_woken, false);
 
-	requests = load(scheduler->settle_requests);
-	for (int i = 0; requests != scheduler->settled && i < _NSIG; i++)
+	requests = load(scheduler->flush_requests);
+	for (int i = 0; requests != scheduler->flushes && i < _NSIG; i++)
 		if (!catch_signal(to_watch(), 0))
 			break;
-	publish(scheduler->settled, requests);
+	store_release(scheduler->flushes, requests);
 }
 
-static void keep_watch(struct carrier *monitor)
+static void monitor_loop(struct carrier *monitor)
 {
 	moment_t tick = SHORTEST_TICK, last = memsc_now();
 
@@ -195,19 +195,19 @@ static void keep_watch(struct carrier *monitor)
 		if (now - last >= tick) {
 			finding = inspect_all(now - last);
 			last = now;
-			if (finding == AMISS)
+			if (finding == STALLED)
 				tick = SHORTEST_TICK;
 			else if (tick < LONGEST_TICK)
 				tick *= 2;
 		}
-		for_each_seat(seat)
-			if (load(seat->status) == SEAT_WANTED)
-				staff(seat, monitor);
-		if (finding == ALL_IDLE && tick == LONGEST_TICK && may_doze()) {
-			rest(now, NEVER);
+		for_each_runqueue(rq)
+			if (load(rq->status) == RUNQUEUE_NEEDS_CARRIER)
+				assign_carrier(rq, monitor);
+		if (finding == ALL_IDLE && tick == LONGEST_TICK && may_go_idle()) {
+			pause_until(now, NEVER);
 			last = memsc_now();
 		} else {
-			rest(now, last + tick);
+			pause_until(now, last + tick);
 		}
 	}
 }
@@ -216,13 +216,13 @@ static int monitor_main(void *monitor)
 {
 	bool ready = true;
 
-	memsc_mask_close(monitor);
-	for_each_seat(seat)
-		ready = ready && memsc_ring_open(seat);
-	publish(start_status, ready ? READY : FAILED);
+	memsc_mask_block_all(monitor);
+	for_each_runqueue(rq)
+		ready = ready && memsc_ring_open(rq);
+	store_release(start_status, ready ? READY : FAILED);
 	wake_sleeper(&start_status);
 	if (ready)
-		keep_watch(monitor);
+		monitor_loop(monitor);
 	memsc_carrier_exit(monitor);
 }
 

@@ -5,8 +5,8 @@
 #include <sys/mman.h>
 
 /* A holder that is running lets go within this many loads. */
-#define LATCH_SPINS 1000
-#define NAP (100 * MICROSECOND)
+#define MUTEX_SPINS 1000
+#define BACK_OFF (100 * MICROSECOND)
 
 moment_t memsc_now(void)
 {
@@ -29,23 +29,23 @@ bool memsc_sleep_on(unsigned int *word, unsigned int value, moment_t deadline)
 }
 
 /* For rare waits on another kernel thread, which nothing announces the end of. */
-void memsc_nap(void)
+void memsc_back_off(void)
 {
-	struct timespec time = to_timespec(NAP);
+	struct timespec time = to_timespec(BACK_OFF);
 
 	memsc_trap(__NR_nanosleep, &time, 0);
 }
 
-void memsc_latch_wait(struct latch *latch)
+void memsc_mutex_wait(struct mutex *mutex)
 {
-	for (int i = 0; i < LATCH_SPINS; i++) {
+	for (int i = 0; i < MUTEX_SPINS; i++) {
 		unsigned int free = 0;
 
-		if (!peek(latch->word) && replace(latch->word, &free, 1))
+		if (!read_once(mutex->word) && compare_exchange(mutex->word, &free, 1))
 			return;
 	}
-	while (exchange(latch->word, 2))
-		memsc_sleep_on(&latch->word, 2, NEVER);
+	while (exchange(mutex->word, 2))
+		memsc_sleep_on(&mutex->word, 2, NEVER);
 }
 
 void *memsc_reserve_memory(size_t size)

@@ -9,25 +9,25 @@
 
 /*
  * A waker that is about to wait itself, as in a hand-off, is best followed on
- * its own seat. Only the seat's recent past can tell that it is.
+ * its own run queue. Only the run queue's recent past can tell that it is.
  */
-static struct seat *seat_for(struct memsc_fiber *fiber, struct memsc_fiber *waker)
+static struct runqueue *runqueue_for(struct memsc_fiber *fiber, struct memsc_fiber *waker)
 {
-	struct seat *near = waker ? waker->carrier->seat : NULL;
+	struct runqueue *near = waker ? waker->carrier->rq : NULL;
 
-	return near && peek(near->brisk) && !peek(near->count) ? near : fiber->home;
+	return near && read_once(near->short_runs) && !read_once(near->count) ? near : fiber->home;
 }
 
 void memsc_wake(struct memsc_fiber *fiber, struct memsc_fiber *waker)
 {
-	struct seat *seat;
+	struct runqueue *rq;
 
 	if (!mark_woken(fiber))
 		return;
-	seat = seat_for(fiber, waker);
-	latch_take(&seat->latch);
-	seat_enqueue(seat, fiber);
-	seat_drop_with_work(seat);
+	rq = runqueue_for(fiber, waker);
+	mutex_lock(&rq->lock);
+	enqueue(rq, fiber);
+	runqueue_unlock_with_work(rq);
 }
 
 /* The carrier's scheduler detaches the fiber, unless its state forbids that by then. */
@@ -37,8 +37,8 @@ static void switch_out(struct memsc_fiber *self)
 		memsc_mask_refresh(self);
 	self->streak = 0;
 	switch_fibers(self, &self->carrier->scheduler);
-	if (memsc_unlikely(peek(self->carrier->scheduler.deferred)))
-		memsc_mask_reopen(self->carrier);
+	if (memsc_unlikely(read_once(self->carrier->scheduler.deferred)))
+		memsc_mask_unblock_deferred(self->carrier);
 }
 
 static bool sleep_attached(struct memsc_fiber *self, moment_t deadline)
@@ -46,9 +46,9 @@ static bool sleep_attached(struct memsc_fiber *self, moment_t deadline)
 	unsigned int state = load(self->state);
 	bool in_time = true;
 
-	memsc_binding_settle(self);
-	memsc_seat_give_up(self->carrier);
-	if (!(state & FIBER_WOKEN) && replace(self->state, &state, state | FIBER_ASLEEP))
+	memsc_binding_finish(self);
+	memsc_runqueue_release(self->carrier);
+	if (!(state & FIBER_WOKEN) && compare_exchange(self->state, &state, state | FIBER_ASLEEP))
 		in_time = memsc_sleep_on(&self->state, state | FIBER_ASLEEP, deadline);
 	clear_bits(self->state, FIBER_ASLEEP | FIBER_WOKEN);
 	return in_time;
@@ -56,14 +56,14 @@ static bool sleep_attached(struct memsc_fiber *self, moment_t deadline)
 
 static bool may_detach(struct memsc_fiber *self)
 {
-	unsigned int state = peek(self->state) & (FIBER_BOUND | FIBER_HELD);
+	unsigned int state = read_once(self->state) & (FIBER_BOUND | FIBER_PINNED);
 
-	return memsc_likely(!state) || (state == FIBER_HELD && memsc_mail_let_go(self));
+	return memsc_likely(!state) || (state == FIBER_PINNED && memsc_unpin(self));
 }
 
 bool memsc_park(struct memsc_fiber *self, moment_t deadline)
 {
-	struct seat *seat;
+	struct runqueue *rq;
 	bool in_time;
 
 	if (!may_detach(self))
@@ -72,27 +72,27 @@ bool memsc_park(struct memsc_fiber *self, moment_t deadline)
 		switch_out(self);
 		return true;
 	}
-	seat = memsc_seat_choose(self);
-	memsc_deadlines_add(&seat->timers, &self->timer, deadline);
-	seat_drop_with_work(seat);
+	rq = memsc_runqueue_lock_home(self);
+	memsc_deadlines_add(&rq->timers, &self->timer, deadline);
+	runqueue_unlock_with_work(rq);
 
 	switch_out(self);
 
-	latch_take(&seat->latch);
+	mutex_lock(&rq->lock);
 	in_time = self->timer.deadline;
 	if (in_time)
-		memsc_deadlines_remove(&seat->timers, &self->timer);
-	latch_drop(&seat->latch);
+		memsc_deadlines_remove(&rq->timers, &self->timer);
+	mutex_unlock(&rq->lock);
 	return in_time;
 }
 
 bool memsc_yield(struct memsc_fiber *self)
 {
-	const struct seat *seat = self->home;
-	bool others = peek(seat->count);
+	const struct runqueue *rq = self->home;
+	bool others = read_once(rq->count);
 
 	self->streak = 0;
-	if ((others || peek(seat->in_flight) || peek(seat->timers)) && may_detach(self)) {
+	if ((others || read_once(rq->in_flight) || read_once(rq->timers)) && may_detach(self)) {
 		self->yielding = true;
 		switch_out(self);
 		self->yielding = false;

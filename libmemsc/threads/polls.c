@@ -47,7 +47,7 @@ long memsc_wait_sleep(struct memsc_fiber *self, struct wait *wait)
 		return TRAP_NOW;
 	/* Only the kernel learns when the time of day is set, or the machine is suspended. */
 	if (clock != CLOCK_MONOTONIC && (clock != CLOCK_REALTIME || absolute))
-		return TRAP_WITHOUT_SEAT;
+		return TRAP_BLOCKING;
 	if (absolute)
 		wait->deadline = moment_after(0, time);
 	start_timeout(wait, time);
@@ -63,7 +63,7 @@ static bool begin_polling(struct memsc_fiber *self)
 	if (self->mask_stale)
 		memsc_mask_refresh(self);
 	/* The ring would not see a signal on this carrier, and make an epoll set forget it. */
-	if ((set_bits(self->state, FIBER_POLLING) & FIBER_HELD) && !memsc_mail_let_go(self)) {
+	if ((set_bits(self->state, FIBER_POLLING) & FIBER_PINNED) && !memsc_unpin(self)) {
 		clear_bits(self->state, FIBER_POLLING);
 		return false;
 	}
@@ -80,7 +80,7 @@ static long await_files(struct memsc_fiber *self, struct wait *wait, struct poll
 	if (!count)
 		return sleep_until(self, wait->deadline);
 	if (!begin_polling(self))
-		return TRAP_WITHOUT_SEAT;
+		return TRAP_BLOCKING;
 	state = memsc_ring_call(self, __NR_poll, args, wait->deadline);
 	clear_bits(self->state, FIBER_POLLING);
 	switch (state) {
@@ -93,7 +93,7 @@ static long await_files(struct memsc_fiber *self, struct wait *wait, struct poll
 			       RESTART_UNLESS_HANDLED;
 	default:
 		wait->outcome = self->call_result;
-		return TRAP_WITHOUT_SEAT;
+		return TRAP_BLOCKING;
 	}
 }
 
@@ -124,7 +124,7 @@ long memsc_wait_poll(struct memsc_fiber *self, struct wait *wait)
 	if (!(precise ? start_waiting(wait, timeout) : start_milliseconds(wait, (int)args[2])))
 		return TRAP_NOW;
 	if ((precise && args[3]) || (unsigned int)args[1] > MEMSC_MAX_POLLED)
-		return TRAP_WITHOUT_SEAT;
+		return TRAP_BLOCKING;
 	result = await_files(self, wait, (struct pollfd *)args[0], args[1]);
 	if (!result || result == RESTART_UNLESS_HANDLED)
 		result = memsc_trap(__NR_poll, args[0], args[1], 0) ?: result;
@@ -142,9 +142,9 @@ static long poll_epoll_set(struct memsc_fiber *self, struct wait *wait, unsigned
 
 	do
 		own = (last | POLL_ACTIVE) + 2;
-	while (!replace(*polls, &last, own));
+	while (!compare_exchange(*polls, &last, own));
 	result = await_files(self, wait, &file, 1);
-	replace(*polls, &own, own & ~POLL_ACTIVE);
+	compare_exchange(*polls, &own, own & ~POLL_ACTIVE);
 	return result;
 }
 
@@ -154,7 +154,7 @@ static long await_turn(struct memsc_fiber *self, struct wait *wait, const unsign
 	long result;
 
 	if (!begin_polling(self))
-		return TRAP_WITHOUT_SEAT;
+		return TRAP_BLOCKING;
 	result = memsc_futex_wait(self, (const int *)polls, (int)seen, FUTEX_ANY_BITS,
 				  wait->deadline);
 	clear_bits(self->state, FIBER_POLLING);
@@ -162,7 +162,7 @@ static long await_turn(struct memsc_fiber *self, struct wait *wait, const unsign
 		return 1;
 	if (result == -ETIMEDOUT)
 		return 0;
-	return result == TRAP_NOW ? TRAP_WITHOUT_SEAT : RESTART_UNLESS_HANDLED;
+	return result == TRAP_NOW ? TRAP_BLOCKING : RESTART_UNLESS_HANDLED;
 }
 
 static long take_events(const long *args)
@@ -201,7 +201,7 @@ long memsc_wait_epoll(struct memsc_fiber *self, struct wait *wait)
 	if (!start_milliseconds(wait, (int)args[3]))
 		return TRAP_NOW;
 	if (wait->call->nr == __NR_epoll_pwait && args[4])
-		return TRAP_WITHOUT_SEAT;
+		return TRAP_BLOCKING;
 	return take_events(args) ?: await_events(self, wait);
 }
 
@@ -255,7 +255,7 @@ static long select_until(struct memsc_fiber *self, struct wait *wait)
 	long ready, result;
 
 	if ((unsigned int)args[0] > FD_SETSIZE || !list_sets(&selection, (int)args[0]))
-		return TRAP_WITHOUT_SEAT;
+		return TRAP_BLOCKING;
 	ready = await_files(self, wait, selection.files, selection.count);
 	if (ready < 0)
 		return ready;
@@ -266,7 +266,7 @@ static long select_until(struct memsc_fiber *self, struct wait *wait)
 		return result;
 	/* Another thread was quicker, or this is a hang-up, which only poll() always reports. */
 	restore_sets(&selection);
-	return TRAP_WITHOUT_SEAT;
+	return TRAP_BLOCKING;
 }
 
 long memsc_wait_select(struct memsc_fiber *self, struct wait *wait)
@@ -278,14 +278,14 @@ long memsc_wait_select(struct memsc_fiber *self, struct wait *wait)
 	long unit = precise ? 1 : MICROSECOND, result;
 
 	if (given && (unsigned long)given->tv_nsec >= SECOND / unit)
-		return TRAP_WITHOUT_SEAT;
+		return TRAP_BLOCKING;
 	if (given)
 		timeout = (struct timespec){ given->tv_sec, given->tv_nsec * unit };
 	if (!start_waiting(wait, given ? &timeout : NULL))
 		return TRAP_NOW;
 	/* The last argument points to the address of a signal mask. */
 	if (precise && args[5] && *(const long *)args[5])
-		return TRAP_WITHOUT_SEAT;
+		return TRAP_BLOCKING;
 	result = select_until(self, wait);
 	if (given) {
 		*given = time_left(wait);

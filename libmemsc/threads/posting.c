@@ -9,7 +9,7 @@ union slot {
 	unsigned int next_free;
 };
 
-bool memsc_ring_open(struct seat *seat)
+bool memsc_ring_open(struct runqueue *rq)
 {
 	unsigned int flags = MEMSC_RING_UNORDERED | MEMSC_RING_SHARED;
 
@@ -17,45 +17,45 @@ bool memsc_ring_open(struct seat *seat)
 		flags |= MEMSC_RING_BATCH;
 	else if (memsc_scheduler.settings.spin)
 		flags |= MEMSC_RING_WATCHED;
-	seat->tail = MEMSC_UNORDERED;
-	seat->used_slots = MEMSC_STREAMS;
-	seat->slots = memsc_reserve_memory(MEMSC_MAX_SLOTS * sizeof(*seat->slots));
-	return seat->slots && !memsc_client_create(&seat->ring, flags, 1);
+	rq->tail = MEMSC_UNORDERED;
+	rq->used_slots = MEMSC_STREAMS;
+	rq->slots = memsc_reserve_memory(MEMSC_MAX_SLOTS * sizeof(*rq->slots));
+	return rq->slots && !memsc_client_create(&rq->ring, flags, 1);
 }
 
 /* Returns 0 if there is none. */
-static unsigned int take_slot(struct seat *seat)
+static unsigned int take_slot(struct runqueue *rq)
 {
-	unsigned int slot = seat->free_slot;
+	unsigned int slot = rq->free_slot;
 
 	if (slot) {
-		seat->free_slot = seat->slots[slot].next_free;
+		rq->free_slot = rq->slots[slot].next_free;
 		return slot;
 	}
-	if (seat->used_slots == seat->ring.slots) {
-		int slots = memsc_client_request(&seat->ring, MEMSC_IOC_GROW,
-						 (int)(2 * seat->ring.slots));
+	if (rq->used_slots == rq->ring.slots) {
+		int slots =
+			memsc_client_request(&rq->ring, MEMSC_IOC_GROW, (int)(2 * rq->ring.slots));
 
 		if (slots < 0)
 			return 0;
-		poke(seat->ring.slots, slots);
+		write_once(rq->ring.slots, slots);
 	}
-	return seat->used_slots++;
+	return rq->used_slots++;
 }
 
-static void complete(struct seat *seat, unsigned int slot)
+static void complete(struct runqueue *rq, unsigned int slot)
 {
-	const struct memsc_entry *entry = &seat->ring.entries[slot];
-	struct memsc_fiber *fiber = seat->slots[slot].fiber;
+	const struct memsc_entry *entry = &rq->ring.entries[slot];
+	struct memsc_fiber *fiber = rq->slots[slot].fiber;
 	unsigned int state = memsc_entry_state(entry);
 
 	fiber->call_result = entry->result;
-	seat->slots[slot].next_free = seat->free_slot;
-	seat->free_slot = slot;
-	poke(seat->in_flight, seat->in_flight - 1);
+	rq->slots[slot].next_free = rq->free_slot;
+	rq->free_slot = slot;
+	write_once(rq->in_flight, rq->in_flight - 1);
 	/* Pairs with has_ended(). */
-	publish(fiber->call_state, state);
-	wake_at(seat, fiber);
+	store_release(fiber->call_state, state);
+	wake_at(rq, fiber);
 }
 
 #define for_each_bit(bit, word)                     \
@@ -63,60 +63,60 @@ static void complete(struct seat *seat, unsigned int slot)
 	     rest##bit && (bit = __builtin_ctzl(rest##bit), true); rest##bit &= rest##bit - 1)
 
 /* A slot is freed only here, so no bit outlives its call. */
-static void harvest(struct seat *seat)
+static void harvest(struct runqueue *rq)
 {
-	__u64 *summary = seat->ring.control->done_summary;
+	__u64 *summary = rq->ring.control->done_summary;
 
-	for (unsigned long i = 0; i < summary_words(seat); i++) {
-		if (!peek(summary[i]))
+	for (unsigned long i = 0; i < summary_words(rq); i++) {
+		if (!read_once(summary[i]))
 			continue;
 		for_each_bit(word, exchange(summary[i], 0))
-			for_each_bit(bit, exchange(seat->ring.done[i * 64 + word], 0))
-				complete(seat, (i * 64 + word) * 64 + bit);
+			for_each_bit(bit, exchange(rq->ring.done[i * 64 + word], 0))
+				complete(rq, (i * 64 + word) * 64 + bit);
 	}
 }
 
-void memsc_ring_enter(struct seat *seat, struct carrier *carrier, unsigned int flags,
+void memsc_ring_enter(struct runqueue *rq, struct carrier *carrier, unsigned int flags,
 		      unsigned int wakes, moment_t deadline)
 {
 	int error;
 
 	if (deadline != NEVER)
 		flags |= MEMSC_ENTER_DEADLINE;
-	poke(carrier->away, true);
-	error = memsc_client_enter(&seat->ring, flags, wakes, deadline);
-	poke(carrier->away, false);
+	write_once(carrier->may_stall, true);
+	error = memsc_client_enter(&rq->ring, flags, wakes, deadline);
+	write_once(carrier->may_stall, false);
 	/* The program has closed the device behind the library's back. It may open again. */
 	if (memsc_unlikely(error && error != -EINTR && error != -ETIMEDOUT))
-		memsc_nap();
+		memsc_back_off();
 }
 
-void memsc_ring_serve(struct seat *seat, struct carrier *carrier)
+void memsc_ring_serve(struct runqueue *rq, struct carrier *carrier)
 {
-	if (seat->unsubmitted || peek(seat->ring.control->runnable)) {
-		poke(seat->unsubmitted, false);
-		latch_drop(&seat->latch);
-		memsc_ring_enter(seat, carrier, 0, 0, NEVER);
-		latch_take(&seat->latch);
+	if (rq->unsubmitted || read_once(rq->ring.control->runnable)) {
+		write_once(rq->unsubmitted, false);
+		mutex_unlock(&rq->lock);
+		memsc_ring_enter(rq, carrier, 0, 0, NEVER);
+		mutex_lock(&rq->lock);
 		/* A signal ends a batch early. */
-		if (seat->ring.control->taken != seat->posted)
-			poke(seat->unsubmitted, true);
+		if (rq->ring.control->taken != rq->posted)
+			write_once(rq->unsubmitted, true);
 	}
-	harvest(seat);
+	harvest(rq);
 }
 
 /* Returns the call's slot, or 0 if there is no room. */
-static unsigned int post(struct seat *seat, struct memsc_fiber *self, long nr, const long args[6])
+static unsigned int post(struct runqueue *rq, struct memsc_fiber *self, long nr, const long args[6])
 {
-	unsigned int slot = seat->tail, next = take_slot(seat);
-	struct memsc_entry *entry = &seat->ring.entries[slot];
+	unsigned int slot = rq->tail, next = take_slot(rq);
+	struct memsc_entry *entry = &rq->ring.entries[slot];
 
 	if (!next)
 		return 0;
-	seat->tail = next;
-	seat->slots[slot].fiber = self;
-	seat->posted++;
-	poke(seat->in_flight, seat->in_flight + 1);
+	rq->tail = next;
+	rq->slots[slot].fiber = self;
+	rq->posted++;
+	write_once(rq->in_flight, rq->in_flight + 1);
 	self->call_state = MEMSC_POSTED;
 
 	entry->cancel = 0;
@@ -127,8 +127,8 @@ static unsigned int post(struct seat *seat, struct memsc_fiber *self, long nr, c
 	for (int i = 0; i < 6; i++)
 		entry->args[i] = args[i];
 	if (memsc_scheduler.batches) {
-		publish(entry->state, MEMSC_POSTED);
-		poke(seat->unsubmitted, true);
+		store_release(entry->state, MEMSC_POSTED);
+		write_once(rq->unsubmitted, true);
 	} else {
 		memsc_entry_post(entry);
 	}
@@ -140,13 +140,13 @@ static bool has_ended(const struct memsc_fiber *self)
 	return __atomic_load_n(&self->call_state, __ATOMIC_ACQUIRE) != MEMSC_POSTED;
 }
 
-/* The latch keeps the slot from going to another call meanwhile. */
-static void recall(struct seat *seat, struct memsc_fiber *self, unsigned int slot)
+/* The lock keeps the slot from going to another call meanwhile. */
+static void recall(struct runqueue *rq, struct memsc_fiber *self, unsigned int slot)
 {
-	latch_take(&seat->latch);
+	mutex_lock(&rq->lock);
 	if (!has_ended(self))
-		memsc_client_request(&seat->ring, MEMSC_IOC_CANCEL, (int)slot);
-	latch_drop(&seat->latch);
+		memsc_client_request(&rq->ring, MEMSC_IOC_CANCEL, (int)slot);
+	mutex_unlock(&rq->lock);
 	while (!has_ended(self))
 		memsc_park(self, NEVER);
 }
@@ -154,22 +154,22 @@ static void recall(struct seat *seat, struct memsc_fiber *self, unsigned int slo
 unsigned int memsc_ring_call(struct memsc_fiber *self, long nr, const long args[6],
 			     moment_t deadline)
 {
-	struct seat *seat = memsc_seat_choose(self);
-	unsigned int slot = peek(memsc_scheduler.disbanded) ? 0 : post(seat, self, nr, args);
+	struct runqueue *rq = memsc_runqueue_lock_home(self);
+	unsigned int slot = read_once(memsc_scheduler.all_bound) ? 0 : post(rq, self, nr, args);
 
 	if (memsc_unlikely(!slot)) {
-		latch_drop(&seat->latch);
+		mutex_unlock(&rq->lock);
 		self->call_result = MEMSC_BOUNCE_NO_WORKER;
 		return MEMSC_BOUNCED;
 	}
-	seat_drop_with_work(seat);
-	if (!memsc_scheduler.batches && memsc_client_needs_doorbell(&seat->ring))
-		memsc_client_enter(&seat->ring, 0, 0, 0);
+	runqueue_unlock_with_work(rq);
+	if (!memsc_scheduler.batches && memsc_client_needs_doorbell(&rq->ring))
+		memsc_client_enter(&rq->ring, 0, 0, 0);
 
 	while (!has_ended(self)) {
-		if (is_alerted(self) || peek(memsc_scheduler.disbanded) ||
+		if (is_alerted(self) || read_once(memsc_scheduler.all_bound) ||
 		    !memsc_park(self, deadline))
-			recall(seat, self, slot);
+			recall(rq, self, slot);
 	}
 	return self->call_state;
 }

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* A seat's ring: fibers post their calls there, and completions queue them again. */
+/* A run queue's ring: fibers post their calls there, and completions queue them again. */
 #ifndef MEMSC_POSTING_H
 #define MEMSC_POSTING_H
 
 #include "scheduler.h"
 
 /* For the monitor, which owns the rings. */
-memsc_hidden bool memsc_ring_open(struct seat *seat);
+memsc_hidden bool memsc_ring_open(struct runqueue *rq);
 
 /*
  * Makes a call and parks until it has ended, which it is made to do early by a
@@ -16,11 +16,11 @@ memsc_hidden bool memsc_ring_open(struct seat *seat);
 memsc_hidden unsigned int memsc_ring_call(struct memsc_fiber *self, long nr, const long args[6],
 					  moment_t deadline);
 
-/* Runs the batch, if any, and collects completions. Holds the latch, but not throughout. */
-memsc_hidden void memsc_ring_serve(struct seat *seat, struct carrier *carrier);
+/* Runs the batch, if any, and collects completions. Holds the lock, but not throughout. */
+memsc_hidden void memsc_ring_serve(struct runqueue *rq, struct carrier *carrier);
 
-/* Without the latch. */
-memsc_hidden void memsc_ring_enter(struct seat *seat, struct carrier *carrier, unsigned int flags,
+/* Without the lock. */
+memsc_hidden void memsc_ring_enter(struct runqueue *rq, struct carrier *carrier, unsigned int flags,
 				   unsigned int wakes, moment_t deadline);
 
 /* How to count a call that a ring has made. A batch ring makes it in a carrier's trap. */
@@ -29,19 +29,19 @@ static inline unsigned int ring_outcome(void)
 	return memsc_scheduler.batches ? MEMSC_TRAP_BATCHED : MEMSC_FORWARDED;
 }
 
-static inline unsigned int summary_words(const struct seat *seat)
+static inline unsigned int summary_words(const struct runqueue *rq)
 {
-	return (peek(seat->ring.slots) - 1) / (64 * 64) + 1;
+	return (read_once(rq->ring.slots) - 1) / (64 * 64) + 1;
 }
 
-static inline bool ring_has_news(const struct seat *seat)
+static inline bool ring_has_work(const struct runqueue *rq)
 {
-	const struct memsc_control *control = seat->ring.control;
+	const struct memsc_control *control = rq->ring.control;
 
-	for (unsigned int word = 0; word < summary_words(seat); word++)
-		if (peek(control->done_summary[word]))
+	for (unsigned int word = 0; word < summary_words(rq); word++)
+		if (read_once(control->done_summary[word]))
 			return true;
-	return peek(control->runnable) || peek(seat->unsubmitted);
+	return read_once(control->runnable) || read_once(rq->unsubmitted);
 }
 
 #endif

@@ -15,289 +15,290 @@
 #define SPIN_TIME (30 * MICROSECOND)
 #define SPINS_PER_CLOCK 64
 
-static bool is_idle(enum seat_status status)
+static bool is_idle(enum runqueue_status status)
 {
-	return status == SEAT_VACANT || status == SEAT_ASLEEP;
+	return status == RUNQUEUE_UNOWNED || status == RUNQUEUE_ASLEEP;
 }
 
-static void set_status(struct seat *seat, enum seat_status status)
+static void set_status(struct runqueue *rq, enum runqueue_status status)
 {
-	__atomic_add_fetch(&memsc_scheduler.idle_seats, is_idle(status) - is_idle(seat->status),
+	__atomic_add_fetch(&memsc_scheduler.idle_runqueues, is_idle(status) - is_idle(rq->status),
 			   __ATOMIC_RELAXED);
-	poke(seat->status, status);
+	write_once(rq->status, status);
 }
 
-void memsc_seat_drop_and_rouse(struct seat *seat)
+void memsc_runqueue_unlock_and_wake(struct runqueue *rq)
 {
-	enum seat_status was = seat->status;
+	enum runqueue_status was = rq->status;
 
 	/* The monitor gives the carrier a whole tick to wake up. */
-	seat->progress++;
+	rq->progress++;
 	if (is_idle(was))
-		set_status(seat, was == SEAT_VACANT ? SEAT_WANTED : SEAT_AWAKE);
-	if (was == SEAT_ASLEEP)
-		poke(seat->ring.control->wakes, seat->ring.control->wakes + 1);
-	latch_drop(&seat->latch);
-	if (was == SEAT_VACANT) {
-		memsc_carrier_recruit(seat);
-	} else if (was == SEAT_ASLEEP) {
-		memsc_client_enter(&seat->ring, MEMSC_ENTER_WAKE, 0, 0);
-		memsc_monitor_nudge();
+		set_status(rq, was == RUNQUEUE_UNOWNED ? RUNQUEUE_NEEDS_CARRIER : RUNQUEUE_AWAKE);
+	if (was == RUNQUEUE_ASLEEP)
+		write_once(rq->ring.control->wakes, rq->ring.control->wakes + 1);
+	mutex_unlock(&rq->lock);
+	if (was == RUNQUEUE_UNOWNED) {
+		memsc_carrier_request(rq);
+	} else if (was == RUNQUEUE_ASLEEP) {
+		memsc_client_enter(&rq->ring, MEMSC_ENTER_WAKE, 0, 0);
+		memsc_monitor_resume();
 	}
 }
 
-void memsc_seat_rouse(struct seat *seat)
+void memsc_runqueue_wake(struct runqueue *rq)
 {
-	latch_take(&seat->latch);
-	seat_drop_with_work(seat);
+	mutex_lock(&rq->lock);
+	runqueue_unlock_with_work(rq);
 }
 
-void memsc_seat_spread(bool eagerly)
+void memsc_runqueue_balance(bool eagerly)
 {
-	for_each_seat(seat) {
-		if (!is_idle(peek(seat->status)))
+	for_each_runqueue(rq) {
+		if (!is_idle(read_once(rq->status)))
 			continue;
-		latch_take(&seat->latch);
-		seat->eager = eagerly;
-		seat_drop_with_work(seat);
+		mutex_lock(&rq->lock);
+		rq->eager = eagerly;
+		runqueue_unlock_with_work(rq);
 		return;
 	}
 }
 
-bool memsc_seat_claim(struct seat *seat, struct carrier *carrier)
+bool memsc_runqueue_claim(struct runqueue *rq, struct carrier *carrier)
 {
-	bool vacant;
+	bool unowned;
 
-	latch_take(&seat->latch);
-	vacant = !seat->holder;
-	if (vacant) {
+	mutex_lock(&rq->lock);
+	unowned = !rq->owner;
+	if (unowned) {
 		stalls_end(carrier);
-		poke(seat->holder, carrier);
-		seat->progress++;
-		set_status(seat, SEAT_AWAKE);
-		carrier->seat = seat;
+		write_once(rq->owner, carrier);
+		rq->progress++;
+		set_status(rq, RUNQUEUE_AWAKE);
+		carrier->rq = rq;
 	}
-	latch_drop(&seat->latch);
-	if (vacant)
-		memsc_monitor_nudge();
-	return vacant;
+	mutex_unlock(&rq->lock);
+	if (unowned)
+		memsc_monitor_resume();
+	return unowned;
 }
 
-/* Drops the latch. */
-void memsc_seat_vacate(struct seat *seat)
+/* Drops the lock. */
+void memsc_runqueue_disown(struct runqueue *rq)
 {
-	poke(seat->holder, NULL);
-	set_status(seat, SEAT_VACANT);
-	if (seat->count || seat->timers || seat->in_flight)
-		memsc_seat_drop_and_rouse(seat);
+	write_once(rq->owner, NULL);
+	set_status(rq, RUNQUEUE_UNOWNED);
+	if (rq->count || rq->timers || rq->in_flight)
+		memsc_runqueue_unlock_and_wake(rq);
 	else
-		latch_drop(&seat->latch);
+		mutex_unlock(&rq->lock);
 }
 
-void memsc_seat_give_up(struct carrier *carrier)
+void memsc_runqueue_release(struct carrier *carrier)
 {
-	struct seat *seat = carrier->seat;
+	struct runqueue *rq = carrier->rq;
 
-	if (!seat)
+	if (!rq)
 		return;
-	carrier->seat = NULL;
-	latch_take(&seat->latch);
+	carrier->rq = NULL;
+	mutex_lock(&rq->lock);
 	stalls_end(carrier);
-	if (seat->holder == carrier)
-		memsc_seat_vacate(seat);
+	if (rq->owner == carrier)
+		memsc_runqueue_disown(rq);
 	else
-		latch_drop(&seat->latch);
+		mutex_unlock(&rq->lock);
 }
 
-struct seat *memsc_seat_choose(struct memsc_fiber *self)
+struct runqueue *memsc_runqueue_lock_home(struct memsc_fiber *self)
 {
-	struct seat *seat = self->home;
+	struct runqueue *rq = self->home;
 
-	/* This carrier is about to be free, so no other need be woken for the seat. */
-	if (memsc_unlikely(!peek(seat->holder)))
-		memsc_seat_claim(seat, self->carrier);
-	latch_take(&seat->latch);
-	return seat;
+	/* This carrier is about to be free, so no other need be woken for the run queue. */
+	if (memsc_unlikely(!read_once(rq->owner)))
+		memsc_runqueue_claim(rq, self->carrier);
+	mutex_lock(&rq->lock);
+	return rq;
 }
 
-static struct memsc_fiber *dequeue(struct seat *seat)
+static struct memsc_fiber *dequeue(struct runqueue *rq)
 {
-	struct memsc_fiber *fiber = seat->first;
+	struct memsc_fiber *fiber = rq->first;
 
-	seat->first = fiber->next;
-	poke(seat->count, seat->count - 1);
+	rq->first = fiber->next;
+	write_once(rq->count, rq->count - 1);
 	return fiber;
 }
 
-static void expire_timers(struct seat *seat)
+static void expire_timers(struct runqueue *rq)
 {
 	moment_t now = memsc_now();
 
-	while (seat->timers && seat->timers->deadline <= now) {
+	while (rq->timers && rq->timers->deadline <= now) {
 		struct memsc_fiber *fiber =
-			(struct memsc_fiber *)((char *)seat->timers -
+			(struct memsc_fiber *)((char *)rq->timers -
 					       offsetof(struct memsc_fiber, timer));
 
-		memsc_deadlines_remove(&seat->timers, &fiber->timer);
-		wake_at(seat, fiber);
+		memsc_deadlines_remove(&rq->timers, &fiber->timer);
+		wake_at(rq, fiber);
 	}
 }
 
-/* Takes half of another seat's fibers. Neither latch is held. */
-static bool steal_from(struct seat *victim, struct seat *seat, unsigned int least)
+/* Takes half of another run queue's fibers. Neither lock is held. */
+static bool steal_from(struct runqueue *victim, struct runqueue *rq, unsigned int least)
 {
 	struct memsc_fiber *fiber = NULL;
 	unsigned int count = 0;
 
-	latch_take(&victim->latch);
+	mutex_lock(&victim->lock);
 	if (victim->count >= least) {
 		count = (victim->count + 1) / 2;
 		fiber = victim->first;
 		for (unsigned int i = 0; i < count; i++)
 			dequeue(victim);
 	}
-	latch_drop(&victim->latch);
+	mutex_unlock(&victim->lock);
 	if (!count)
 		return false;
 
-	latch_take(&seat->latch);
+	mutex_lock(&rq->lock);
 	while (count--) {
 		struct memsc_fiber *next = fiber->next;
 
-		seat_enqueue(seat, fiber);
+		enqueue(rq, fiber);
 		fiber = next;
 	}
-	seat_drop_with_work(seat);
+	runqueue_unlock_with_work(rq);
 	return true;
 }
 
 /* One fiber alone usually runs next where it is, on a warm cache. */
-static bool steal(struct seat *seat, bool eagerly)
+static bool steal(struct runqueue *rq, bool eagerly)
 {
 	unsigned int least = eagerly ? 1 : 2;
 
-	for_each_seat(victim)
-		if (victim != seat && peek(victim->count) >= least &&
-		    steal_from(victim, seat, least))
+	for_each_runqueue(victim)
+		if (victim != rq && read_once(victim->count) >= least &&
+		    steal_from(victim, rq, least))
 			return true;
 	return false;
 }
 
-/* Whether something that runs on another CPU may soon give the seat work. */
-static bool spinning_pays(struct seat *seat)
+/* Whether something that runs on another CPU may soon give the run queue work. */
+static bool spinning_pays(struct runqueue *rq)
 {
 	const struct scheduler *scheduler = &memsc_scheduler;
 
-	if (!scheduler->batches && peek(seat->in_flight) && peek(seat->ring.control->spins))
+	if (!scheduler->batches && read_once(rq->in_flight) && read_once(rq->ring.control->spins))
 		return true;
-	return scheduler->may_spin && peek(scheduler->idle_seats) + 1 < scheduler->nr_seats;
+	return scheduler->may_spin &&
+	       read_once(scheduler->idle_runqueues) + 1 < scheduler->nr_runqueues;
 }
 
-/* Even a seat with no calls may hold the core on which another's are to run. */
-static bool keeps_worker_waiting(struct seat *seat)
+/* Even a run queue with no calls may hold the core on which another's are to run. */
+static bool keeps_worker_waiting(struct runqueue *rq)
 {
 	if (memsc_scheduler.batches)
 		return false;
-	return peek(seat->in_flight) ? memsc_client_in_the_way(&seat->ring) :
-				       memsc_client_on_workers_core(&seat->ring);
+	return read_once(rq->in_flight) ? memsc_client_in_the_way(&rq->ring) :
+					  memsc_client_on_workers_core(&rq->ring);
 }
 
-/* True if there is work. The latch is not held. */
-static bool look_for_work(struct seat *seat, bool eagerly)
+/* True if there is work. The lock is not held. */
+static bool look_for_work(struct runqueue *rq, bool eagerly)
 {
 	moment_t until;
 
-	if (steal(seat, eagerly))
+	if (steal(rq, eagerly))
 		return true;
-	if (!memsc_scheduler.settings.spin && !spinning_pays(seat))
+	if (!memsc_scheduler.settings.spin && !spinning_pays(rq))
 		return false;
 	until = memsc_now() + SPIN_TIME;
 	do {
 		for (int i = 0; i < SPINS_PER_CLOCK; i++)
-			if (peek(seat->count) || ring_has_news(seat))
+			if (read_once(rq->count) || ring_has_work(rq))
 				return true;
-		if (steal(seat, false))
+		if (steal(rq, false))
 			return true;
 		memsc_pause();
 	} while (memsc_now() < until);
-	return memsc_scheduler.settings.spin && !keeps_worker_waiting(seat);
+	return memsc_scheduler.settings.spin && !keeps_worker_waiting(rq);
 }
 
-/* With the latch held, before and after. */
-static void sleep_at(struct seat *seat, struct carrier *carrier)
+/* With the lock held, before and after. */
+static void sleep_at(struct runqueue *rq, struct carrier *carrier)
 {
-	moment_t deadline = seat->timers ? seat->timers->deadline : NEVER;
-	unsigned int wakes = seat->ring.control->wakes;
+	moment_t deadline = rq->timers ? rq->timers->deadline : NEVER;
+	unsigned int wakes = rq->ring.control->wakes;
 
-	set_status(seat, SEAT_ASLEEP);
-	latch_drop(&seat->latch);
-	memsc_ring_enter(seat, carrier, MEMSC_ENTER_WAIT_DONE, wakes, deadline);
-	latch_take(&seat->latch);
-	if (seat->holder == carrier && seat->status == SEAT_ASLEEP) {
-		set_status(seat, SEAT_AWAKE);
-		latch_drop(&seat->latch);
-		memsc_monitor_nudge();
-		latch_take(&seat->latch);
+	set_status(rq, RUNQUEUE_ASLEEP);
+	mutex_unlock(&rq->lock);
+	memsc_ring_enter(rq, carrier, MEMSC_ENTER_WAIT_DONE, wakes, deadline);
+	mutex_lock(&rq->lock);
+	if (rq->owner == carrier && rq->status == RUNQUEUE_ASLEEP) {
+		set_status(rq, RUNQUEUE_AWAKE);
+		mutex_unlock(&rq->lock);
+		memsc_monitor_resume();
+		mutex_lock(&rq->lock);
 	}
 }
 
 /* Likewise. */
-static void idle(struct seat *seat, struct carrier *carrier)
+static void idle(struct runqueue *rq, struct carrier *carrier)
 {
-	bool eagerly = seat->eager, found;
+	bool eagerly = rq->eager, found;
 
-	seat->eager = false;
-	latch_drop(&seat->latch);
+	rq->eager = false;
+	mutex_unlock(&rq->lock);
 	memsc_mask_review(carrier);
-	found = look_for_work(seat, eagerly);
-	latch_take(&seat->latch);
-	if (!found && seat->holder == carrier && !seat->count && !seat->unsubmitted &&
-	    !peek(memsc_scheduler.closing))
-		sleep_at(seat, carrier);
+	found = look_for_work(rq, eagerly);
+	mutex_lock(&rq->lock);
+	if (!found && rq->owner == carrier && !rq->count && !rq->unsubmitted &&
+	    !read_once(memsc_scheduler.closing))
+		sleep_at(rq, carrier);
 }
 
 /* Likewise. Between two rounds, the ring and the timers have their turn. */
-static void refill(struct seat *seat, struct carrier *carrier)
+static void refill(struct runqueue *rq, struct carrier *carrier)
 {
 	/* News can outlast its calls, and would keep the carrier from sleeping. */
-	if (seat->in_flight || (!seat->count && ring_has_news(seat)))
-		memsc_ring_serve(seat, carrier);
-	if (seat->timers)
-		expire_timers(seat);
-	seat->round = seat->count;
+	if (rq->in_flight || (!rq->count && ring_has_work(rq)))
+		memsc_ring_serve(rq, carrier);
+	if (rq->timers)
+		expire_timers(rq);
+	rq->round = rq->count;
 }
 
-struct memsc_fiber *memsc_seat_next(struct carrier *carrier)
+struct memsc_fiber *memsc_runqueue_next(struct carrier *carrier)
 {
-	struct seat *seat = carrier->seat;
+	struct runqueue *rq = carrier->rq;
 	struct memsc_fiber *fiber = NULL;
 	bool surplus = false;
 
-	if (!seat)
+	if (!rq)
 		return NULL;
-	latch_take(&seat->latch);
-	while (memsc_likely(seat->holder == carrier && !peek(memsc_scheduler.closing))) {
-		seat->progress++;
-		if (seat->round && seat->count) {
-			seat->round--;
-			fiber = dequeue(seat);
-			fiber->home = seat;
-			surplus = seat->count >= SEAT_SURPLUS;
+	mutex_lock(&rq->lock);
+	while (memsc_likely(rq->owner == carrier && !read_once(memsc_scheduler.closing))) {
+		rq->progress++;
+		if (rq->round && rq->count) {
+			rq->round--;
+			fiber = dequeue(rq);
+			fiber->home = rq;
+			surplus = rq->count >= RUNQUEUE_SURPLUS;
 			break;
 		}
-		refill(seat, carrier);
-		if (!seat->count && seat->holder == carrier)
-			idle(seat, carrier);
+		refill(rq, carrier);
+		if (!rq->count && rq->owner == carrier)
+			idle(rq, carrier);
 	}
-	/* A batch may have outlasted this carrier's hold on the seat, and left work behind. */
-	if (memsc_unlikely(!fiber && seat->count))
-		seat_drop_with_work(seat);
+	/* A batch may have outlasted this carrier's hold on the run queue, and left work behind. */
+	if (memsc_unlikely(!fiber && rq->count))
+		runqueue_unlock_with_work(rq);
 	else
-		latch_drop(&seat->latch);
+		mutex_unlock(&rq->lock);
 
 	if (memsc_unlikely(!fiber))
-		memsc_seat_give_up(carrier);
-	else if (surplus && peek(memsc_scheduler.idle_seats))
-		memsc_seat_spread(false);
+		memsc_runqueue_release(carrier);
+	else if (surplus && read_once(memsc_scheduler.idle_runqueues))
+		memsc_runqueue_balance(false);
 	return fiber;
 }

@@ -1,50 +1,50 @@
 /* SPDX-License-Identifier: MIT */
-/* Who holds a seat, and which fibers are queued there. */
-#ifndef MEMSC_SEAT_H
-#define MEMSC_SEAT_H
+/* Who holds a run queue, and which fibers are queued there. */
+#ifndef MEMSC_RUNQUEUE_H
+#define MEMSC_RUNQUEUE_H
 
 #include "scheduler.h"
 
 /* From this many queued fibers on, it pays to wake a carrier for some of them. */
-#define SEAT_SURPLUS 4
+#define RUNQUEUE_SURPLUS 4
 
-/* For a carrier's scheduler. Null if it has no seat, or has lost it. */
-memsc_hidden struct memsc_fiber *memsc_seat_next(struct carrier *carrier);
+/* For a carrier's scheduler. Null if it has no run queue, or has lost it. */
+memsc_hidden struct memsc_fiber *memsc_runqueue_next(struct carrier *carrier);
 
-/* False if the seat is not vacant. */
-memsc_hidden bool memsc_seat_claim(struct seat *seat, struct carrier *carrier);
+/* False if the run queue is not vacant. */
+memsc_hidden bool memsc_runqueue_claim(struct runqueue *rq, struct carrier *carrier);
 /* For a carrier that is about to block, or belongs to one fiber. */
-memsc_hidden void memsc_seat_give_up(struct carrier *carrier);
-/* Takes the latch of the seat at which the running fiber should leave its work. */
-memsc_hidden struct seat *memsc_seat_choose(struct memsc_fiber *self);
+memsc_hidden void memsc_runqueue_release(struct carrier *carrier);
+/* Takes the lock of the run queue at which the running fiber should leave its work. */
+memsc_hidden struct runqueue *memsc_runqueue_lock_home(struct memsc_fiber *self);
 
-/* Gets a carrier to look at the seat, from a caller that does not hold its latch. */
-memsc_hidden void memsc_seat_rouse(struct seat *seat);
-/* Gets an idle seat, if there is one, to take fibers from the others. */
-memsc_hidden void memsc_seat_spread(bool eagerly);
+/* Gets a carrier to look at the run queue, from a caller that does not hold its lock. */
+memsc_hidden void memsc_runqueue_wake(struct runqueue *rq);
+/* Gets an idle run queue, if there is one, to take fibers from the others. */
+memsc_hidden void memsc_runqueue_balance(bool eagerly);
 
-/* The rest is under the seat's latch. */
-memsc_hidden void memsc_seat_vacate(struct seat *seat);
-memsc_hidden void memsc_seat_drop_and_rouse(struct seat *seat);
+/* The rest is under the run queue's lock. */
+memsc_hidden void memsc_runqueue_disown(struct runqueue *rq);
+memsc_hidden void memsc_runqueue_unlock_and_wake(struct runqueue *rq);
 
-/* Drops the latch, for a caller that has given the seat work. */
-static inline void seat_drop_with_work(struct seat *seat)
+/* Drops the lock, for a caller that has given the run queue work. */
+static inline void runqueue_unlock_with_work(struct runqueue *rq)
 {
-	if (memsc_likely(seat->status == SEAT_AWAKE))
-		latch_drop(&seat->latch);
+	if (memsc_likely(rq->status == RUNQUEUE_AWAKE))
+		mutex_unlock(&rq->lock);
 	else
-		memsc_seat_drop_and_rouse(seat);
+		memsc_runqueue_unlock_and_wake(rq);
 }
 
-static inline void seat_enqueue(struct seat *seat, struct memsc_fiber *fiber)
+static inline void enqueue(struct runqueue *rq, struct memsc_fiber *fiber)
 {
 	fiber->next = NULL;
-	if (seat->count)
-		seat->last->next = fiber;
+	if (rq->count)
+		rq->last->next = fiber;
 	else
-		seat->first = fiber;
-	seat->last = fiber;
-	poke(seat->count, seat->count + 1);
+		rq->first = fiber;
+	rq->last = fiber;
+	write_once(rq->count, rq->count + 1);
 }
 
 #endif

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Starts the scheduler when the program creates its first thread. */
+/* Starts the scheduler when the program creates its main thread. */
 #include "scheduler.h"
 
 #include <string.h>
@@ -29,7 +29,7 @@ static int bind_caller(void)
 	struct memsc_fiber *self = current_fiber();
 	int tid;
 
-	if (self && self->settled)
+	if (self && self->fully_bound)
 		return self->kernel_tid;
 	self = memsc_enter_scheduler();
 	if (!self)
@@ -59,10 +59,10 @@ static const struct memsc_threads operations = {
 	.name = name_thread,
 };
 
-/* Decides on the number of seats, and on their kind of ring. */
+/* Decides on the number of run queues, and on their kind of ring. */
 static bool plan(struct scheduler *scheduler)
 {
-	unsigned int cpus = 0, ordinary = 0, seats = scheduler->settings.threads;
+	unsigned int cpus = 0, ordinary = 0, runqueues = scheduler->settings.threads;
 	struct memsc_info info;
 	__u64 allowed[sizeof(info.cpus) / sizeof(*info.cpus)] = { 0 };
 
@@ -73,35 +73,36 @@ static bool plan(struct scheduler *scheduler)
 		cpus += allowed[cpu / 64] >> cpu % 64 & 1;
 		ordinary += (allowed[cpu / 64] & ~info.cpus[cpu / 64]) >> cpu % 64 & 1;
 	}
-	if (scheduler->settings.one_per_cpu && cpus && cpus < seats)
-		seats = cpus;
-	scheduler->nr_seats = seats;
-	scheduler->idle_seats = seats;
-	scheduler->may_spin = seats <= cpus;
+	if (scheduler->settings.one_per_cpu && cpus && cpus < runqueues)
+		runqueues = cpus;
+	scheduler->nr_runqueues = runqueues;
+	scheduler->idle_runqueues = runqueues;
+	scheduler->may_spin = runqueues <= cpus;
 	/* A worker helps only from a core that no carrier needs. */
-	scheduler->batches = ordinary < (scheduler->settings.always ? 1 : seats);
+	scheduler->batches = ordinary < (scheduler->settings.always ? 1 : runqueues);
 	return true;
 }
 
 /* The calling thread goes on as it is, with a fiber that is bound from the start. */
-static struct memsc_fiber *found(struct scheduler *scheduler)
+static struct memsc_fiber *adopt_main_thread(struct scheduler *scheduler)
 {
 	struct carrier *carrier = memsc_carrier_make();
-	struct memsc_fiber *self = memsc_roster_add();
+	struct memsc_fiber *self = memsc_thread_table_add();
 
-	scheduler->seats = memsc_reserve_memory(scheduler->nr_seats * sizeof(struct seat));
-	if (!carrier || !self || !scheduler->seats || !memsc_futexes_init())
+	scheduler->runqueues =
+		memsc_reserve_memory(scheduler->nr_runqueues * sizeof(struct runqueue));
+	if (!carrier || !self || !scheduler->runqueues || !memsc_futexes_init())
 		return NULL;
 	memsc_carrier_adopt(carrier);
 	self->thread = __pthread_self();
 	self->tid = self->kernel_tid = carrier->tid;
 	self->state = FIBER_BOUND;
-	self->settled = true;
+	self->fully_bound = true;
 	self->mask_stale = true;
 	self->carrier = carrier;
-	self->home = scheduler->seats;
+	self->home = scheduler->runqueues;
 	self->clear_tid = &__thread_list_lock;
-	scheduler->founder = self;
+	scheduler->main_thread = self;
 	return self;
 }
 
@@ -121,7 +122,7 @@ static void start(const struct memsc_scheduling *settings)
 	scheduler->has_fsgsbase = memsc_switch_has_fsgsbase();
 	if (!plan(scheduler))
 		return;
-	self = found(scheduler);
+	self = adopt_main_thread(scheduler);
 	if (!self)
 		return;
 	memsc_threads = &operations;
@@ -131,7 +132,7 @@ static void start(const struct memsc_scheduling *settings)
 		host_of(self->thread)->fiber = self;
 }
 
-int memsc_threads_create(const struct memsc_birth *birth)
+int memsc_threads_create(const struct memsc_new_thread *new)
 {
 	struct memsc_fiber *self;
 	int tid;
@@ -141,7 +142,7 @@ int memsc_threads_create(const struct memsc_birth *birth)
 	self = memsc_enter_scheduler();
 	if (!self)
 		return 0;
-	tid = memsc_fiber_create(self, birth);
+	tid = memsc_fiber_create(self, new);
 	memsc_leave_scheduler(self);
 	return tid;
 }

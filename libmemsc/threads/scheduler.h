@@ -3,11 +3,11 @@
  * The scheduler's state.
  *
  * A fiber is one of the program's threads. A carrier is a kernel thread that
- * runs fibers. A seat is the right to pick the next fiber, with a queue and a
+ * runs fibers. A run queue is the right to pick the next fiber, with a queue and a
  * ring; there are as many as the user asked for. A carrier whose fiber does not
- * come back loses its seat to another.
+ * come back loses its run queue to another.
  *
- * Latches nest in the order futex bucket or roster, crew, seat.
+ * Locks nest in the order futex bucket or thread table, carriers, run queue.
  */
 #ifndef MEMSC_SCHEDULER_H
 #define MEMSC_SCHEDULER_H
@@ -24,7 +24,7 @@ typedef unsigned long signals_t;
 
 #define SIGNAL_BIT(signal) (1UL << ((signal)-1))
 /* The mask of a kernel thread that runs no fiber. */
-#define CLOSED_MASK (~SIGNAL_BIT(SIGSYNCCALL))
+#define IDLE_MASK (~SIGNAL_BIT(SIGSYNCCALL))
 
 /* The bits of a fiber's state. */
 enum {
@@ -32,10 +32,11 @@ enum {
 	FIBER_WOKEN = 1 << 1, /* it must look again at what it is waiting for */
 	FIBER_ASLEEP = 1 << 2, /* attached, and in the kernel's futex on the state */
 	FIBER_BOUND = 1 << 3, /* it keeps its carrier for good */
-	FIBER_HELD = 1 << 4, /* it keeps its carrier, on which signals may be pending for it */
-	FIBER_MAIL = 1 << 5, /* it has letters */
+	FIBER_PINNED = 1 << 4, /* it keeps its carrier, on which signals may be pending for it */
+	FIBER_SIGNAL_PENDING = 1 << 5, /* it has pending signals */
 	FIBER_ALERT = 1 << 6, /* a signal that it does not block ends its wait */
-	FIBER_POLLING = 1 << 7, /* perhaps on a signalfd, so any signal is a letter and ends that */
+	FIBER_POLLING =
+		1 << 7, /* perhaps on a signalfd, so any signal is a pending signal and ends that */
 };
 
 /* What signal handlers have run. */
@@ -44,7 +45,7 @@ enum {
 	HANDLED_WITHOUT_RESTART = 1 << 1,
 };
 
-/* A fiber's place in a seat's heap of deadlines. */
+/* A fiber's place in a run queue's heap of deadlines. */
 struct timer {
 	moment_t deadline; /* 0 while it is in no heap */
 	struct timer *child, *sibling, *before;
@@ -58,8 +59,8 @@ struct memsc_fiber {
 	int tid; /* as the program knows it, or 0 if this is unused */
 	struct carrier *carrier; /* the last; stays the same only in a critical section */
 	int kernel_tid; /* of @carrier */
-	struct seat *home;
-	struct memsc_fiber *next; /* in a seat's queue, or among the unused */
+	struct runqueue *home;
+	struct memsc_fiber *next; /* in a run queue's queue, or among the unused */
 	unsigned int sse_control;
 	unsigned short x87_control;
 
@@ -75,22 +76,22 @@ struct memsc_fiber {
 	signals_t mask; /* right while it is detached */
 	signals_t deferred; /* blocked only until the critical section ends */
 
-	/* Guarded by the latch of the address's bucket. */
+	/* Guarded by the lock of the address's bucket. */
 	const volatile int *futex;
 	unsigned int futex_bits;
 	struct memsc_fiber *futex_next, *futex_previous;
 
-	/* Guarded by the latch of the seat that has the timer or the call. */
+	/* Guarded by the lock of the run queue that has the timer or the call. */
 	struct timer timer;
 	unsigned int call_state; /* enum memsc_state */
 	long call_result;
 
-	/* Guarded by the roster's latch. */
-	struct letter *letters, *last_letter;
+	/* Guarded by the thread table's lock. */
+	struct pending_signal *pending, *last_pending;
 	signals_t sent; /* may be pending on its carrier; its handlers add to this too */
 	unsigned int index, generation;
-	bool tainted; /* its kernel thread's context is unlike the carriers' */
-	bool settled; /* it is bound, and the kernel has its name */
+	bool own_context; /* its kernel thread's context is unlike the carriers' */
+	bool fully_bound; /* it is bound, and the kernel has its name */
 	char name[16];
 
 	volatile int *clear_tid;
@@ -103,38 +104,38 @@ struct carrier {
 	struct pthread thread; /* the thread pointer between two fibers */
 	struct memsc_fiber scheduler;
 	struct memsc_fiber *fiber; /* the last that it ran */
-	struct memsc_fiber *wearing; /* the fiber whose mask it has kept, if any */
+	struct memsc_fiber *mask_owner; /* the fiber whose mask it has kept, if any */
 	signals_t mask; /* but for what @scheduler has deferred */
-	struct seat *seat; /* it may have lost this since */
-	bool away; /* in a fiber or a batch, from which it may not return soon */
+	struct runqueue *rq; /* it may have lost this since */
+	bool may_stall; /* in a fiber or a batch, from which it may not return soon */
 	bool stalled; /* counted in struct stalls */
 	int tid;
 
-	/* Guarded by the crew's latch. */
+	/* Guarded by the carriers' lock. */
 	struct carrier *next, *previous;
 	struct carrier *next_spare;
 	unsigned int is_spare;
 	unsigned int broadcasts; /* the number that have reached it */
 };
 
-enum seat_status {
-	SEAT_VACANT,
-	SEAT_ASLEEP,
-	SEAT_WANTED, /* vacant, with work to do; a carrier has been sent for */
-	SEAT_AWAKE,
+enum runqueue_status {
+	RUNQUEUE_UNOWNED,
+	RUNQUEUE_ASLEEP,
+	RUNQUEUE_NEEDS_CARRIER, /* vacant, with work to do; a carrier has been sent for */
+	RUNQUEUE_AWAKE,
 };
 
-/* The latch guards all of it. */
-struct seat {
-	struct latch latch;
-	enum seat_status status;
-	struct carrier *holder;
+/* The lock guards all of it. */
+struct runqueue {
+	struct mutex lock;
+	enum runqueue_status status;
+	struct carrier *owner;
 	struct memsc_fiber *first, *last;
 	unsigned int count;
 	unsigned int round; /* fibers to run before the ring has its turn */
 	unsigned long progress;
 	unsigned long progress_seen; /* by the monitor */
-	bool brisk; /* its fibers have lately run only for moments */
+	bool short_runs; /* its fibers have lately run only for moments */
 	bool eager; /* it may steal a fiber that is alone in its queue */
 	struct timer *timers;
 
@@ -150,10 +151,11 @@ struct seat {
 
 /* See stalls.h. Only the monitor writes the last three. */
 struct stalls {
-	unsigned int carriers; /* that have lost their seat in one, and are still in that fiber */
+	unsigned int
+		carriers; /* that have lost their run queue in one, and are still in that fiber */
 	unsigned int in_a_row;
 	unsigned int calm_ticks; /* since the last */
-	unsigned int wary_ticks; /* for which any fiber may hold a spin lock */
+	unsigned int suspect_ticks; /* for which any fiber may hold a spin lock */
 };
 
 struct scheduler {
@@ -162,38 +164,38 @@ struct scheduler {
 	struct memsc_scheduling settings;
 	bool batches; /* the rings have no workers */
 	bool has_fsgsbase;
-	bool may_spin; /* each seat can have a CPU */
-	bool disbanded; /* every fiber is bound, or about to be */
+	bool may_spin; /* each run queue can have a CPU */
+	bool all_bound; /* every fiber is bound, or about to be */
 	bool closing; /* the monitor and carriers without a fiber are to exit */
 	bool closed; /* they have, and futexes are the kernel's again */
-	struct seat *seats;
-	unsigned int nr_seats;
-	unsigned int idle_seats; /* vacant or asleep */
+	struct runqueue *runqueues;
+	unsigned int nr_runqueues;
+	unsigned int idle_runqueues; /* vacant or asleep */
 	struct bucket *buckets;
 	struct stalls stalls;
 
-	struct latch roster; /* guards this group */
+	struct mutex table_lock; /* guards this group */
 	struct memsc_fiber *chunks[MAX_FIBERS / FIBER_CHUNK];
 	unsigned int nr_made, nr_live;
 	struct memsc_fiber *unused;
-	struct letter *unused_letters;
-	unsigned int nr_letters;
-	unsigned int next_seat;
+	struct pending_signal *unused_pending;
+	unsigned int nr_pending;
+	unsigned int next_runqueue;
 
-	struct latch crew; /* guards this group */
-	struct carrier *carriers; /* a circle, with the monitor and the first thread in it */
+	struct mutex carriers_lock; /* guards this group */
+	struct carrier *carriers; /* a circle, with the monitor and the main thread in it */
 	unsigned int nr_carriers;
 	struct carrier *spares;
 	struct carrier *monitor;
 
-	struct memsc_fiber *founder; /* the thread that started all this, and is bound */
-	signals_t founder_open; /* what it does not block */
-	signals_t open; /* at least all that detached fibers do not block */
+	struct memsc_fiber *main_thread; /* the thread that started all this, and is bound */
+	signals_t main_unblocked; /* what it does not block */
+	signals_t unblocked; /* at least all that detached fibers do not block */
 	int monitor_tid;
-	bool monitor_dozes;
-	unsigned int monitor_poked;
+	bool monitor_idle;
+	unsigned int monitor_woken;
 	signals_t watched; /* by the monitor, at this moment */
-	unsigned int settle_requests, settled;
+	unsigned int flush_requests, flushes;
 	unsigned int failed_spawns;
 };
 
@@ -205,8 +207,8 @@ static inline void count_call(unsigned int outcome)
 		memsc_scheduling_count(this_thread(), outcome);
 }
 
-#define for_each_seat(each)                             \
-	for (struct seat *each = memsc_scheduler.seats; \
-	     each < memsc_scheduler.seats + memsc_scheduler.nr_seats; each++)
+#define for_each_runqueue(each)                                 \
+	for (struct runqueue *each = memsc_scheduler.runqueues; \
+	     each < memsc_scheduler.runqueues + memsc_scheduler.nr_runqueues; each++)
 
 #endif

@@ -9,44 +9,45 @@
 
 static bool runs_fiber(const struct carrier *carrier)
 {
-	const struct memsc_fiber *fiber = peek(carrier->fiber);
+	const struct memsc_fiber *fiber = read_once(carrier->fiber);
 
-	return fiber && peek(fiber->carrier) == carrier && !(peek(fiber->state) & FIBER_DETACHED);
+	return fiber && read_once(fiber->carrier) == carrier &&
+	       !(read_once(fiber->state) & FIBER_DETACHED);
 }
 
 static bool others_wait(void)
 {
-	for_each_seat(seat)
-		if (peek(seat->count) || peek(seat->in_flight))
+	for_each_runqueue(rq)
+		if (read_once(rq->count) || read_once(rq->in_flight))
 			return true;
 	return false;
 }
 
-void memsc_stalls_note(struct seat *seat)
+void memsc_stalls_note(struct runqueue *rq)
 {
 	struct stalls *stalls = &memsc_scheduler.stalls;
 
-	if (!runs_fiber(seat->holder) || !others_wait())
+	if (!runs_fiber(rq->owner) || !others_wait())
 		return;
-	if (!exchange(seat->holder->stalled, true))
+	if (!exchange(rq->owner->stalled, true))
 		__atomic_add_fetch(&stalls->carriers, 1, __ATOMIC_RELAXED);
-	if (stalls->wary_ticks)
+	if (stalls->suspect_ticks)
 		return;
 	stalls->calm_ticks = 0;
 	stalls->in_a_row += stalls->in_a_row < MOST_STALLS;
 	if (stalls->in_a_row >= FEWEST_STALLS)
-		poke(stalls->wary_ticks, 2U << stalls->in_a_row);
+		write_once(stalls->suspect_ticks, 2U << stalls->in_a_row);
 }
 
 void memsc_stalls_tick(void)
 {
 	struct stalls *stalls = &memsc_scheduler.stalls;
 
-	/* Fibers that spin without a seat cause no more stalls, but still wait for the holder. */
-	if (peek(stalls->carriers) >= FEWEST_STALLS)
+	/* Fibers that spin without a run queue cause no more stalls, but still wait for the holder. */
+	if (read_once(stalls->carriers) >= FEWEST_STALLS)
 		return;
-	if (stalls->wary_ticks)
-		poke(stalls->wary_ticks, stalls->wary_ticks - 1);
+	if (stalls->suspect_ticks)
+		write_once(stalls->suspect_ticks, stalls->suspect_ticks - 1);
 	else if (++stalls->calm_ticks > CALM_TICKS)
 		stalls->in_a_row = 0;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Spin locks that a program makes for itself. The scheduler cannot see them, but
- * it sees their effect: stalls, in which a fiber runs until it loses its seat,
+ * it sees their effect: stalls, in which a fiber runs until it loses its run queue,
  * while others wait. After several in a row, every fiber is treated for a while
  * as if it might hold such a lock.
  */
@@ -10,22 +10,22 @@
 
 #include "scheduler.h"
 
-/* For the monitor, under the latch of a seat that it is about to take from its holder. */
-memsc_hidden void memsc_stalls_note(struct seat *seat);
-/* For the monitor, after it has inspected the seats. */
+/* For the monitor, under the lock of a run queue that it is about to take from its holder. */
+memsc_hidden void memsc_stalls_note(struct runqueue *rq);
+/* For the monitor, after it has inspected the run queues. */
 memsc_hidden void memsc_stalls_tick(void);
 
-/* For a carrier whose fiber has come back to the scheduler, under a seat's latch. */
+/* For a carrier whose fiber has come back to the scheduler, under a run queue's lock. */
 static inline void stalls_end(struct carrier *carrier)
 {
-	if (peek(carrier->stalled) && exchange(carrier->stalled, false))
+	if (read_once(carrier->stalled) && exchange(carrier->stalled, false))
 		__atomic_sub_fetch(&memsc_scheduler.stalls.carriers, 1, __ATOMIC_RELAXED);
 }
 
 /* Such a fiber should not leave its carrier unless it has to wait. */
 static inline bool may_hold_spin_lock(const struct memsc_fiber *self)
 {
-	return memsc_unlikely(self->spin_locks | peek(memsc_scheduler.stalls.wary_ticks));
+	return memsc_unlikely(self->spin_locks | read_once(memsc_scheduler.stalls.suspect_ticks));
 }
 
 #endif

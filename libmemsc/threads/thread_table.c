@@ -17,11 +17,11 @@ static struct memsc_fiber *make(void)
 	if (!*chunk)
 		return NULL;
 	scheduler->nr_made++;
-	roster_at(index)->index = index;
-	return roster_at(index);
+	fiber_at(index)->index = index;
+	return fiber_at(index);
 }
 
-struct memsc_fiber *memsc_roster_add(void)
+struct memsc_fiber *memsc_thread_table_add(void)
 {
 	struct memsc_fiber *fiber = memsc_scheduler.unused;
 
@@ -40,21 +40,21 @@ struct memsc_fiber *memsc_roster_add(void)
 	return fiber;
 }
 
-void memsc_roster_remove(struct memsc_fiber *fiber)
+void memsc_thread_table_remove(struct memsc_fiber *fiber)
 {
-	poke(fiber->tid, 0);
-	poke(fiber->carrier, NULL);
-	poke(fiber->state, 0);
+	write_once(fiber->tid, 0);
+	write_once(fiber->carrier, NULL);
+	write_once(fiber->state, 0);
 	fiber->next = memsc_scheduler.unused;
 	memsc_scheduler.unused = fiber;
 	memsc_scheduler.nr_live--;
 }
 
-struct memsc_fiber *memsc_roster_find(int tid)
+struct memsc_fiber *memsc_thread_table_find(int tid)
 {
 	unsigned int index = (unsigned int)tid % MAX_FIBERS;
 
-	if (!is_virtual(tid) || index >= memsc_scheduler.nr_made || roster_at(index)->tid != tid)
+	if (!is_virtual(tid) || index >= memsc_scheduler.nr_made || fiber_at(index)->tid != tid)
 		return NULL;
-	return roster_at(index);
+	return fiber_at(index);
 }

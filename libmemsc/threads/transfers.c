@@ -28,9 +28,9 @@ static unsigned char *hint_for(long fd)
 void memsc_transfer_learn(const struct memsc_syscall *call, long result)
 {
 	if (call->nr == __NR_close || (call->nr == __NR_fcntl && (int)call->args[1] == F_SETFL))
-		poke(*hint_for(call->args[0]), 0);
+		write_once(*hint_for(call->args[0]), 0);
 	else if ((memsc_traits(call->nr) & MEMSC_T_OPENS) && result >= 0 && memsc_scheduler.batches)
-		poke(*hint_for(result), LONGEST_HINT);
+		write_once(*hint_for(result), LONGEST_HINT);
 }
 
 static bool may_wait_for_file(unsigned int traits, const long *args)
@@ -53,12 +53,12 @@ static unsigned int reason_to_trap(const struct memsc_fiber *self, unsigned int 
 				   const long *args)
 {
 	unsigned char *hint = hint_for(args[0]);
-	unsigned char rest = traits & MEMSC_T_FD0 ? peek(*hint) : 0;
+	unsigned char rest = traits & MEMSC_T_FD0 ? read_once(*hint) : 0;
 
 	if (may_hold_spin_lock(self) && !would_wait(traits, args))
 		return MEMSC_TRAP_ALONE;
 	if (rest) {
-		poke(*hint, rest - 1);
+		write_once(*hint, rest - 1);
 		return memsc_scheduler.batches ? MEMSC_BOUNCE_CROWDED : MEMSC_BOUNCE_FILE;
 	}
 	if (may_wait_for_file(traits, args))
@@ -66,7 +66,8 @@ static unsigned int reason_to_trap(const struct memsc_fiber *self, unsigned int 
 	if (memsc_scheduler.batches)
 		return MEMSC_BOUNCE_CROWDED;
 	/* With no other fiber to run meanwhile, a worker only adds delay. */
-	return memsc_scheduler.settings.always || peek(self->home->count) ? 0 : MEMSC_TRAP_ALONE;
+	return memsc_scheduler.settings.always || read_once(self->home->count) ? 0 :
+										 MEMSC_TRAP_ALONE;
 }
 
 static long trap(struct memsc_fiber *self, struct wait *wait, unsigned int reason)
@@ -77,7 +78,7 @@ static long trap(struct memsc_fiber *self, struct wait *wait, unsigned int reaso
 	wait->outcome = reason;
 	if (call->nr == __NR_connect || call->nr == __NR_flock ||
 	    (call->nr == __NR_fcntl && (command == F_SETLKW || command == F_OFD_SETLKW)))
-		return TRAP_WITHOUT_SEAT;
+		return TRAP_BLOCKING;
 	if (++self->streak > LONGEST_STREAK && !may_hold_spin_lock(self))
 		memsc_yield(self);
 	return TRAP_NOW;
@@ -99,7 +100,7 @@ long memsc_wait_transfer(struct memsc_fiber *self, struct wait *wait)
 	if (memsc_unlikely(state == MEMSC_BOUNCED)) {
 		if (self->call_result == MEMSC_BOUNCE_FILE && (traits & MEMSC_T_FD0) &&
 		    !(traits & MEMSC_T_PATH1))
-			poke(*hint_for(call->args[0]), LONGEST_HINT);
+			write_once(*hint_for(call->args[0]), LONGEST_HINT);
 		if (self->call_result == MEMSC_BOUNCE_FILE && memsc_scheduler.batches)
 			return trap(self, wait, MEMSC_BOUNCE_CROWDED);
 		return trap(self, wait, self->call_result);
@@ -118,8 +119,8 @@ long memsc_wait_transfer(struct memsc_fiber *self, struct wait *wait)
 		};
 
 		info.si_signo = self->call_result == -EFBIG ? SIGXFSZ : SIGPIPE;
-		memsc_mail_hold(self, SIGNAL_BIT(info.si_signo));
-		memsc_mail_requeue(self->kernel_tid, &info, false);
+		memsc_pin_for_signals(self, SIGNAL_BIT(info.si_signo));
+		memsc_requeue_signal(self->kernel_tid, &info, false);
 	}
 	count_call(ring_outcome());
 	return self->call_result;

@@ -16,7 +16,7 @@ enum {
 	RESTART_UNLESS_HANDLED, /* or give EINTR, after any handler */
 	/* Make the call as it is. */
 	TRAP_NOW,
-	TRAP_WITHOUT_SEAT, /* since it will probably block */
+	TRAP_BLOCKING, /* since it will probably block */
 };
 
 /* What outlasts a restart. */
