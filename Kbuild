@@ -5,7 +5,7 @@ MEMSC_GEN ?= $(src)/build/gen
 
 obj-m := memsc.o
 memsc_objects = $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(src)/$(1)/*.c)))
-memsc-y := kmod/main.o $(foreach folder,compat core call ring wait stream workers sends device, \
+memsc-y := kmod/main.o $(foreach folder,compat core call ring pool wait stream workers sends device, \
 	$(call memsc_objects,kmod/$(folder)))
 
 ccflags-y := -Werror -I$(src)/kmod $(addprefix -I$(src)/include/,uapi public internal) -I$(MEMSC_GEN)

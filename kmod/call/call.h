@@ -7,8 +7,8 @@
 #include "context.h"
 #include "keys.h"
 #include "paths.h"
-#include "workers/attach.h"
-#include "workers/worker.h"
+#include "pool/attach.h"
+#include "pool/worker.h"
 
 #define MEMSC_T_ARGUMENTS (MEMSC_T_FD0 | MEMSC_T_FD1 | MEMSC_T_FD2 | MEMSC_T_PATH | MEMSC_T_COMMAND)
 

@@ -7,7 +7,7 @@
 #define MEMSC_KEYS_H
 
 #include "compat/arch.h"
-#include "workers/worker.h"
+#include "pool/worker.h"
 
 /* For a ring that the current thread has just made. */
 static inline void memsc_keys_init_ring(struct memsc_ring *ring)

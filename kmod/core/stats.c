@@ -3,8 +3,8 @@
 
 #include <linux/uaccess.h>
 
+#include "pool/worker.h"
 #include "process.h"
-#include "workers/worker.h"
 
 #define CREATE_TRACE_POINTS
 #include "trace.h"

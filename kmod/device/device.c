@@ -16,14 +16,14 @@
 #include "core/settings.h"
 #include "core/stats.h"
 #include "enter.h"
-#include "ring/mapping.h"
+#include "mapping.h"
+#include "pool/attach.h"
 #include "ring/notify.h"
 #include "sends/area.h"
 #include "sends/grant.h"
 #include "shared.h"
 #include "stream/programs.h"
 #include "trigger.h"
-#include "workers/attach.h"
 
 #define RING_FLAGS                                                                          \
 	(MEMSC_RING_UNORDERED | MEMSC_RING_WATCHED | MEMSC_RING_SHARED | MEMSC_RING_BATCH | \

@@ -4,11 +4,11 @@
 #include <linux/delay.h>
 
 #include "call/context.h"
+#include "pool/attach.h"
 #include "ring/notify.h"
 #include "stream/ordered.h"
 #include "stream/unordered.h"
 #include "transparent.h"
-#include "workers/attach.h"
 
 #define WAIT_FLAGS (MEMSC_ENTER_WAIT_SLOT | MEMSC_ENTER_WAIT_DONE)
 #define ENTER_FLAGS (WAIT_FLAGS | MEMSC_ENTER_DEADLINE | MEMSC_ENTER_IF_SPARE | MEMSC_ENTER_AS_CALL)

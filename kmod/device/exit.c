@@ -9,8 +9,8 @@
 #include <trace/events/sched.h>
 
 #include "compat/compat.h"
+#include "pool/worker.h"
 #include "ring/ring.h"
-#include "workers/worker.h"
 
 static struct tracepoint *exit_tracepoint;
 static atomic_t postponed; /* threads that have yet to finish clean_up_later() */

@@ -4,10 +4,10 @@
 #include <linux/hrtimer.h>
 
 #include "call/context.h"
+#include "pool/attach.h"
 #include "ring/notify.h"
 #include "stream/batch.h"
 #include "stream/unordered.h"
-#include "workers/attach.h"
 
 #define ENTER_FLAGS (MEMSC_ENTER_WAIT_DONE | MEMSC_ENTER_DEADLINE)
 

@@ -12,7 +12,7 @@
 
 #include "memsc_pass.h"
 #include "packets.h"
-#include "workers/worker.h"
+#include "pool/worker.h"
 
 struct memsc_instance;
 

@@ -11,11 +11,11 @@
 #include "core/cores.h"
 #include "core/process.h"
 #include "notify.h"
+#include "pool/attach.h"
 #include "stream/batch.h"
 #include "stream/job.h"
 #include "stream/ordered.h"
 #include "stream/unordered.h"
-#include "workers/attach.h"
 
 static_assert(sizeof(struct memsc_entry) == 64);
 static_assert(sizeof(struct memsc_control) <= PAGE_SIZE);

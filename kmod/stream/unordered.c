@@ -3,8 +3,8 @@
 
 #include "core/stats.h"
 #include "job.h"
+#include "pool/worker.h"
 #include "ring/notify.h"
-#include "workers/worker.h"
 
 /* Jobs from one ring before the others get their turn. */
 #define BUDGET 32

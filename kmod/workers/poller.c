@@ -4,13 +4,13 @@
 #include <linux/sched/clock.h>
 #include <linux/sched/stat.h>
 
-#include "attach.h"
 #include "core/cores.h"
 #include "core/settings.h"
+#include "pool/attach.h"
+#include "pool/worker.h"
 #include "stream/job.h"
 #include "stream/ordered.h"
 #include "stream/unordered.h"
-#include "worker.h"
 
 /* Rounds between two readings of the clock. */
 #define TICK_ROUNDS 128

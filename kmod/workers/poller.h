@@ -6,7 +6,7 @@
 #include <linux/bitmap.h>
 
 #include "memsc_abi.h"
-#include "window.h"
+#include "pool/window.h"
 
 #define MEMSC_HOT_RINGS 32
 

@@ -3,7 +3,7 @@
 #ifndef MEMSC_SCANNER_H
 #define MEMSC_SCANNER_H
 
-#include "pool.h"
+#include "pool/pool.h"
 
 int memsc_scanners_start(void);
 void memsc_scanners_stop(void);

@@ -6,11 +6,11 @@
 #include <linux/sched/task.h>
 #include <linux/smp.h>
 
-#include "attach.h"
 #include "core/bandwidth.h"
 #include "core/cores.h"
+#include "pool/attach.h"
+#include "pool/worker.h"
 #include "scanner.h"
-#include "worker.h"
 
 #define PERIOD_JIFFIES (HZ / 10)
 /* A worker that has waited this long for a CPU that runs a real-time task is moved. */

@@ -12,9 +12,9 @@
 #include <linux/cred.h>
 #include <linux/xarray.h>
 
-#include "poller.h"
 #include "ring/ring.h"
-#include "watchdog.h"
+#include "workers/poller.h"
+#include "workers/watchdog.h"
 
 struct memsc_pool {
 	/* Set under @lock. The poller itself may clear it without. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "worker.h"
+#include "pool/worker.h"
 
 #include <linux/module.h>
 #include <linux/sched/clock.h>

@@ -9,9 +9,9 @@
 #include "core/process.h"
 #include "core/settings.h"
 #include "pool.h"
-#include "scanner.h"
 #include "stream/ordered.h"
 #include "worker.h"
+#include "workers/scanner.h"
 
 /* For find_pool(). */
 #define ANY_CORE (-2)
