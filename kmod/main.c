@@ -12,12 +12,12 @@
 #include "device/exit.h"
 #include "device/trigger.h"
 #include "memsc_version.h"
+#include "pool/pool.h"
 #include "ring/ring.h"
 #include "sends/hooks.h"
 #include "sends/sender.h"
 #include "stream/programs.h"
 #include "workers/scanner.h"
-#include "workers/watchdog.h"
 
 static int __init memsc_init(void)
 {
@@ -32,12 +32,12 @@ static int __init memsc_init(void)
 	error = memsc_programs_init() ?: memsc_rings_init();
 	if (error)
 		return error;
-	error = memsc_watchdogs_init();
+	error = memsc_pools_init();
 	if (error)
 		goto rings;
 	error = memsc_outboxes_init();
 	if (error)
-		goto watchdogs;
+		goto pools;
 	memsc_senders_init();
 	error = memsc_scanners_start();
 	if (error)
@@ -59,8 +59,8 @@ scanners:
 	memsc_scanners_stop();
 outboxes:
 	memsc_outboxes_exit();
-watchdogs:
-	memsc_watchdogs_exit();
+pools:
+	memsc_pools_exit();
 rings:
 	memsc_rings_exit();
 	return error;
@@ -76,7 +76,7 @@ static void __exit memsc_exit(void)
 	memsc_hooks_exit();
 	memsc_outboxes_exit();
 	memsc_scanners_stop();
-	memsc_watchdogs_exit();
+	memsc_pools_exit();
 	memsc_rings_exit();
 }
 

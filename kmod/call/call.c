@@ -12,27 +12,6 @@
 #include "compat/compat.h"
 #include "seccomp.h"
 
-/* The slow half of memsc_call_check_rights(). */
-enum memsc_bounce memsc_call_check_context(struct memsc_worker *worker, struct memsc_ring *ring,
-					   const struct memsc_entry *call)
-{
-	enum memsc_bounce reason = memsc_context_barred(ring->owner);
-
-	if (reason)
-		return reason;
-	if (!memsc_context_matches(ring->owner)) {
-		memsc_misfit(ring, worker->pool);
-		return MEMSC_BOUNCE_CONTEXT;
-	}
-	if (!memsc_seccomp_allows(call))
-		return MEMSC_BOUNCE_SECCOMP;
-	memsc_context_adopt(ring->owner);
-	/* The spares keep the old ids, and with them another user's right to kill the process. */
-	if (!memsc_pool_is_for(worker->pool, current_cred()))
-		memsc_misfit(ring, worker->pool);
-	return 0;
-}
-
 /* Returns why the current thread, which is no worker, may not make the call from a ring, or 0. */
 enum memsc_bounce memsc_call_check_own(const struct memsc_entry *call, unsigned int traits)
 {

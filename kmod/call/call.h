@@ -5,18 +5,20 @@
 
 #include "allowed.h"
 #include "context.h"
-#include "keys.h"
 #include "paths.h"
-#include "pool/attach.h"
-#include "pool/worker.h"
 
 #define MEMSC_T_ARGUMENTS (MEMSC_T_FD0 | MEMSC_T_FD1 | MEMSC_T_FD2 | MEMSC_T_PATH | MEMSC_T_COMMAND)
 
 /* The signals that a call sends to the thread that makes it. */
 #define MEMSC_CALL_SIGNALS (sigmask(SIGPIPE) | sigmask(SIGXFSZ))
 
-enum memsc_bounce memsc_call_check_context(struct memsc_worker *worker, struct memsc_ring *ring,
-					   const struct memsc_entry *call);
+/* What a thread needs to check calls and to make them. */
+struct memsc_caller {
+	struct pt_regs regs;
+	struct memsc_file_cache files;
+	enum memsc_file_kind first_file; /* of the last checked call, or what it opens */
+};
+
 enum memsc_bounce memsc_call_check_own(const struct memsc_entry *call, unsigned int traits);
 enum memsc_bounce memsc_call_check_batched(const struct memsc_entry *call);
 bool memsc_call_command_allowed(const struct memsc_entry *call);
@@ -68,44 +70,6 @@ static __always_inline enum memsc_bounce memsc_call_check_arguments(struct memsc
 	return 0;
 }
 
-/* Returns why the owner may not have this call run now. If 0, the worker has its credentials. */
-static __always_inline enum memsc_bounce memsc_call_check_rights(struct memsc_worker *worker,
-								 struct memsc_ring *ring,
-								 const struct memsc_entry *call,
-								 unsigned int traits)
-{
-	unsigned int needed =
-		call->flags & MEMSC_ENTRY_TRANSPARENT ? MEMSC_T_TRANSPARENT : MEMSC_T_ALLOWED;
-
-	if (unlikely(!memsc_context_is_plain(ring->owner))) {
-		enum memsc_bounce reason = memsc_call_check_context(worker, ring, call);
-
-		if (reason)
-			return reason;
-	}
-	if (memsc_keys_missing(worker, ring))
-		return MEMSC_BOUNCE_PKEYS;
-	return unlikely(!(traits & needed)) ? memsc_refusal(traits) : 0;
-}
-
-/* The same, and whether its arguments mean to the worker what they would to the owner. */
-static __always_inline enum memsc_bounce memsc_call_check(struct memsc_worker *worker,
-							  struct memsc_ring *ring,
-							  const struct memsc_entry *call,
-							  unsigned int traits)
-{
-	enum memsc_bounce reason = memsc_call_check_rights(worker, ring, call, traits);
-
-	if (unlikely(reason))
-		return reason;
-	if (!(traits & MEMSC_T_ARGUMENTS))
-		return 0;
-	/* Reading a path may wait for a page fault. */
-	if ((traits & MEMSC_T_PATH) && unlikely(!memsc_worker_may_block(worker)))
-		return MEMSC_BOUNCE_NO_WORKER;
-	return memsc_call_check_arguments(&worker->caller, call, traits);
-}
-
 /* Must follow a successful check. Returns 0, or why the call has had no effect and must bounce. */
 static __always_inline enum memsc_bounce memsc_call_make(struct memsc_caller *caller,
 							 const struct memsc_entry *call,
@@ -123,36 +87,9 @@ static __always_inline enum memsc_bounce memsc_call_make(struct memsc_caller *ca
 	return 0;
 }
 
-/* The same for a worker, which must not leave its pool unattended. */
-static __always_inline enum memsc_bounce memsc_call_dispatch(struct memsc_worker *worker,
-							     const struct memsc_entry *call,
-							     unsigned int traits, long *result)
-{
-	if (unlikely(!memsc_worker_may_block(worker)))
-		return MEMSC_BOUNCE_NO_WORKER;
-	return memsc_call_make(&worker->caller, call, traits, result);
-}
-
-static __always_inline enum memsc_bounce memsc_call_run(struct memsc_worker *worker,
-							struct memsc_ring *ring,
-							const struct memsc_entry *call,
-							long *result)
-{
-	unsigned int traits = memsc_traits(call);
-
-	return memsc_call_check(worker, ring, call, traits) ?:
-		       memsc_call_dispatch(worker, call, traits, result);
-}
-
 static __always_inline unsigned long memsc_call_has_signals(void)
 {
 	return READ_ONCE(current->pending.signal.sig[0]) & MEMSC_CALL_SIGNALS;
-}
-
-/* Goes on with a sleep that ended in ERESTART_RESTARTBLOCK. */
-static inline long memsc_call_continue(struct memsc_worker *worker, const struct memsc_entry *call)
-{
-	return memsc_arch_call(&worker->caller.regs, __NR_restart_syscall, call->args);
 }
 
 /* Whether @result asks for the call to be made again. Such a value must never reach the owner. */
@@ -176,14 +113,6 @@ static __always_inline enum memsc_state memsc_call_settle(struct task_struct *ow
 		return MEMSC_SIGNALLED;
 	/* Such as SIGIO from the call itself. Its interrupt may reach the owner after the result does. */
 	return unlikely(task_sigpending(owner)) ? MEMSC_SIGNALLED : MEMSC_DONE;
-}
-
-/* The same for a job's call. True if that has raised a signal, or its owner has one pending. */
-static inline bool memsc_call_settle_on(struct memsc_ring *ring)
-{
-	if (!(ring->flags & MEMSC_RING_SHARED))
-		return memsc_call_settle(ring->owner) == MEMSC_SIGNALLED;
-	return memsc_call_tidy_up(NULL);
 }
 
 /* Ends a pretended interrupt. A real one that this swallows has left its reason in the task's work. */

@@ -4,8 +4,6 @@
 #include <linux/kallsyms.h>
 #include <linux/kprobes.h>
 
-#include "compat.h"
-
 #define FUNCTION(name, type, ...) DEFINE_STATIC_CALL_NULL(memsc_##name, type)
 #include "symbol_list.h"
 DEFINE_STATIC_CALL_NULL(memsc_kallsyms_lookup_name, kallsyms_lookup_name);

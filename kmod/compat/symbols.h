@@ -27,6 +27,8 @@
 #include <net/tcp.h>
 #include <asm/syscall.h>
 
+#include "config.h"
+
 #define FUNCTION(name, type, ...) DECLARE_STATIC_CALL(memsc_##name, type)
 #include "symbol_list.h"
 

@@ -5,10 +5,6 @@
 #include <linux/printk.h>
 #include <linux/string.h>
 #include <linux/time64.h>
-#include <asm/page.h>
-
-#include "cores.h"
-#include "workers/scanner.h"
 
 #define MOST_WORKERS 1024
 
@@ -40,20 +36,6 @@ static int set_quota(const char *text, const struct kernel_param *param)
 	return set_between(text, param, 0, UINT_MAX);
 }
 
-static int set_cores(const char *text, const struct kernel_param *param)
-{
-	int error = memsc_cores_set(text);
-
-	if (!error)
-		memsc_scanners_update();
-	return error;
-}
-
-static int get_cores(char *page, const struct kernel_param *param)
-{
-	return scnprintf(page, PAGE_SIZE, "%*pbl\n", cpumask_pr_args(&memsc_cores));
-}
-
 static const struct kernel_param_ops microseconds = {
 	.set = set_microseconds,
 	.get = param_get_uint,
@@ -68,15 +50,6 @@ static const struct kernel_param_ops quota = {
 	.set = set_quota,
 	.get = param_get_uint,
 };
-
-static const struct kernel_param_ops cores = {
-	.set = set_cores,
-	.get = get_cores,
-};
-
-module_param_cb(cpus, &cores, NULL, 0644);
-MODULE_PARM_DESC(cpus,
-		 "Dedicated cores, such as 2,4-5 (default: the isolated ones, else the last)");
 
 unsigned int memsc_poll_us = 500;
 module_param_cb(poll_us, &microseconds, &memsc_poll_us, 0644);

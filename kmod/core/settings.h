@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The module's parameters, but for those of the allow-list. */
+/* The module's parameters, but for the dedicated cores and those of the allow-list. */
 #ifndef MEMSC_SETTINGS_H
 #define MEMSC_SETTINGS_H
 

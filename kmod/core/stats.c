@@ -3,7 +3,7 @@
 
 #include <linux/uaccess.h>
 
-#include "pool/worker.h"
+#include "pool/pool.h"
 #include "process.h"
 
 #define CREATE_TRACE_POINTS

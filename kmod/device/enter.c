@@ -9,6 +9,7 @@
 #include "stream/ordered.h"
 #include "stream/unordered.h"
 #include "transparent.h"
+#include "workers/placement.h"
 
 #define WAIT_FLAGS (MEMSC_ENTER_WAIT_SLOT | MEMSC_ENTER_WAIT_DONE)
 #define ENTER_FLAGS (WAIT_FLAGS | MEMSC_ENTER_DEADLINE | MEMSC_ENTER_IF_SPARE | MEMSC_ENTER_AS_CALL)

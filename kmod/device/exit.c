@@ -10,7 +10,8 @@
 
 #include "compat/compat.h"
 #include "pool/worker.h"
-#include "ring/ring.h"
+#include "workers/main_loop.h"
+#include "workers/teardown.h"
 
 static struct tracepoint *exit_tracepoint;
 static atomic_t postponed; /* threads that have yet to finish clean_up_later() */

@@ -8,6 +8,8 @@
 #include "core/backing.h"
 #include "core/fixed_area.h"
 #include "core/process.h"
+#include "ring/registry.h"
+#include "workers/teardown.h"
 
 enum {
 	CONTROL_PAGE,
@@ -110,6 +112,8 @@ int memsc_mapping_create(struct file *device, struct memsc_ring *ring, struct me
 
 	if (IS_ERR_VALUE(address))
 		return address;
+	layout->id = ring->id;
+	layout->slots = ring->slots;
 	layout->address = address;
 	layout->size = mapping_size(ring);
 	layout->boards_offset = BOARDS_PAGE * PAGE_SIZE;

@@ -8,6 +8,7 @@
 #include "ring/notify.h"
 #include "stream/batch.h"
 #include "stream/unordered.h"
+#include "workers/placement.h"
 
 #define ENTER_FLAGS (MEMSC_ENTER_WAIT_DONE | MEMSC_ENTER_DEADLINE)
 

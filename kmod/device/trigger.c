@@ -24,7 +24,7 @@
 #include "compat/compat.h"
 #include "core/backing.h"
 #include "core/fixed_area.h"
-#include "device.h"
+#include "ioctl.h"
 #include "memsc_sends_abi.h"
 
 #define HALF (MEMSC_TRIGGER_PAGES / 2)

@@ -6,7 +6,40 @@
 
 #include "core/cores.h"
 #include "core/process.h"
-#include "worker.h"
+
+static struct workqueue_struct *watchdog_queue;
+
+int __init memsc_pools_init(void)
+{
+	watchdog_queue = alloc_workqueue("memsc-watchdog", WQ_UNBOUND | WQ_HIGHPRI, 0);
+	return watchdog_queue ? 0 : -ENOMEM;
+}
+
+void memsc_pools_exit(void)
+{
+	destroy_workqueue(watchdog_queue);
+}
+
+/* On PREEMPT_RT a real-time task also starves its CPU's timers, so this one is on an ordinary CPU. */
+void memsc_pool_arm_watchdog(struct memsc_pool *pool, unsigned long delay)
+{
+	/* A CPU that is active stays online for as long as this lasts. */
+	rcu_read_lock();
+	mod_delayed_work_on(memsc_cores_first_ordinary(), watchdog_queue, &pool->watchdog.work,
+			    delay);
+	rcu_read_unlock();
+}
+
+/* Call when waking a worker. */
+static void alert_watchdog(struct memsc_pool *pool)
+{
+	lockdep_assert_held(&pool->lock);
+
+	if (likely(!pool->watchdog.dozing))
+		return;
+	pool->watchdog.dozing = false;
+	memsc_pool_arm_watchdog(pool, MEMSC_WATCHDOG_JIFFIES);
+}
 
 static void free_pool(struct memsc_pool *pool)
 {
@@ -36,7 +69,8 @@ void memsc_pool_put(struct memsc_pool *pool)
 
 	if (!refcount_dec_and_test(&pool->refs))
 		return;
-	memsc_hot_set_clear(&pool->hot);
+	while (pool->hot.count)
+		memsc_ring_put(pool->hot.rings[--pool->hot.count].ring);
 	spin_lock(&process->lock);
 	process->pools[pool->index] = NULL;
 	spin_unlock(&process->lock);
@@ -65,14 +99,13 @@ static bool take_board(struct memsc_pool *pool, struct memsc_process *process)
 }
 
 /*
- * Starts a pool, with one worker that has the calling thread's context. The caller holds the
- * process's @attaching, and becomes the pool's first user. NULL on failure.
+ * Returns a pool without workers, with a reference, or NULL. The caller holds the process's
+ * @attaching, and becomes the pool's first user.
  */
 struct memsc_pool *memsc_pool_create(struct memsc_process *process, int cpu,
 				     const struct cpumask *cpus, u64 era)
 {
 	struct memsc_pool *pool = kzalloc(sizeof(*pool), GFP_KERNEL_ACCOUNT);
-	bool started;
 
 	if (!pool)
 		return NULL;
@@ -101,12 +134,7 @@ struct memsc_pool *memsc_pool_create(struct memsc_process *process, int cpu,
 		cpumask_set_cpu(cpu, pool->runner_cpus);
 		pool->parallel = cpumask_weight(cpus) > 1;
 	}
-
-	started = memsc_worker_spawn(pool, cpu);
-	if (started)
-		memsc_watchdog_start(pool);
-	memsc_pool_put(pool);
-	return started ? pool : NULL;
+	return pool;
 }
 
 /* After this the pool may be gone, unless the caller has a reference. */
@@ -119,7 +147,7 @@ void memsc_pool_unuse(struct memsc_pool *pool)
 		return;
 	spin_lock_irqsave(&pool->lock, flags);
 	WRITE_ONCE(pool->closing, true);
-	memsc_watchdog_alert(pool);
+	alert_watchdog(pool);
 	list_for_each_entry(worker, &pool->workers, pool_node)
 		wake_up_process(worker->task);
 	spin_unlock_irqrestore(&pool->lock, flags);
@@ -183,6 +211,29 @@ bool memsc_pool_is_running(struct memsc_pool *pool)
 	return running;
 }
 
+void memsc_worker_list_idle(struct memsc_worker *worker)
+{
+	struct memsc_pool *pool = worker->pool;
+
+	list_add(&worker->idle_node,
+		 memsc_worker_is_runner(worker) ? &pool->idle_runners : &pool->spares);
+	if (!memsc_worker_is_runner(worker))
+		WRITE_ONCE(pool->nr_spares, pool->nr_spares + 1);
+}
+
+void memsc_worker_unlist_idle(struct memsc_worker *worker)
+{
+	struct memsc_pool *pool = worker->pool;
+
+	lockdep_assert_held(&pool->lock);
+
+	if (list_empty(&worker->idle_node))
+		return;
+	list_del_init_careful(&worker->idle_node);
+	if (!memsc_worker_is_runner(worker))
+		WRITE_ONCE(pool->nr_spares, pool->nr_spares - 1);
+}
+
 /* Makes @worker the poller, unless there is one. */
 void memsc_pool_appoint(struct memsc_pool *pool, struct memsc_worker *worker)
 {
@@ -193,7 +244,7 @@ void memsc_pool_appoint(struct memsc_pool *pool, struct memsc_worker *worker)
 		return;
 	WRITE_ONCE(pool->board->doorbell, 0);
 	WRITE_ONCE(pool->asleep, false);
-	memsc_watchdog_alert(pool);
+	alert_watchdog(pool);
 	memsc_window_wake(&pool->hot.window, !list_empty(&pool->ready));
 	/* Pairs with memsc_worker_is_poller(), and passes the hot set on. */
 	smp_store_release(&pool->poller, worker);

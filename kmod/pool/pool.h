@@ -12,9 +12,36 @@
 #include <linux/cred.h>
 #include <linux/xarray.h>
 
-#include "ring/ring.h"
-#include "workers/poller.h"
-#include "workers/watchdog.h"
+#include "window.h"
+#include "worker.h"
+
+#define MEMSC_HOT_RINGS 32
+#define MEMSC_WATCHDOG_JIFFIES (HZ / 10)
+
+struct memsc_hot_ring {
+	struct memsc_ring *ring; /* with a reference */
+	u64 active_at; /* 0 if since the clock was last read */
+};
+
+/* Passes from one poller to the next. */
+struct memsc_hot_set {
+	unsigned int count;
+	bool backlog; /* @announced may have bits */
+	struct memsc_hot_ring rings[MEMSC_HOT_RINGS];
+	DECLARE_BITMAP(announced, MEMSC_BOARD_RINGS); /* taken off the board, but not yet hot */
+	unsigned int next_announced;
+	unsigned int resume_at; /* in @rings, after a round was cut short */
+	u64 quiet_since; /* or 0; so that a poller that is often preempted still runs out of time */
+	u64 followed_at; /* when the owners of @rings were last looked at */
+	struct memsc_window window;
+};
+
+struct memsc_watchdog {
+	struct delayed_work work;
+	bool dozing; /* the next look is a second away; guarded by the pool's lock */
+	unsigned long active_at; /* when a worker was last seen to have run, in jiffies */
+	u64 charged_ns; /* of the pool's @scanned_ns */
+};
 
 struct memsc_pool {
 	/* Set under @lock. The poller itself may clear it without. */
@@ -49,6 +76,7 @@ struct memsc_pool {
 	kuid_t uid, suid; /* of its creator; whoever has one of them may kill its workers */
 	u64 era; /* in which those were chosen */
 	bool parallel; /* @cpus has further dedicated cores, for runners */
+	int (*worker_main)(void *worker); /* the thread function of its workers */
 	struct memsc_watchdog watchdog;
 
 	/* Guarded by the scanner's lock. */
@@ -56,6 +84,9 @@ struct memsc_pool {
 	u64 watched_since;
 	u64 scanned_ns; /* its share of the scanner's time */
 };
+
+int memsc_pools_init(void);
+void memsc_pools_exit(void);
 
 struct memsc_pool *memsc_pool_create(struct memsc_process *process, int cpu,
 				     const struct cpumask *cpus, u64 era);
@@ -67,6 +98,9 @@ void memsc_pool_remove_ring(struct memsc_pool *pool, struct memsc_ring *ring, un
 struct task_struct *memsc_pool_sample(struct memsc_pool *pool);
 bool memsc_pool_is_running(struct memsc_pool *pool);
 
+void memsc_pool_arm_watchdog(struct memsc_pool *pool, unsigned long delay);
+void memsc_worker_list_idle(struct memsc_worker *worker);
+void memsc_worker_unlist_idle(struct memsc_worker *worker);
 void memsc_pool_appoint(struct memsc_pool *pool, struct memsc_worker *worker);
 void memsc_pool_wake(struct memsc_pool *pool);
 void memsc_pool_announce(struct memsc_pool *pool, unsigned int bit);
@@ -93,6 +127,17 @@ static inline bool memsc_pool_is_for(const struct memsc_pool *pool, const struct
 static inline bool memsc_pool_wants_spare(struct memsc_pool *pool)
 {
 	return (READ_ONCE(pool->nr_rings) > 1) | READ_ONCE(pool->may_have_jobs);
+}
+
+static inline bool memsc_worker_is_poller(struct memsc_worker *worker)
+{
+	/* Pairs with memsc_pool_appoint(). */
+	return smp_load_acquire(&worker->pool->poller) == worker;
+}
+
+static inline bool memsc_worker_is_runner(const struct memsc_worker *worker)
+{
+	return worker->cpu != worker->pool->cpu;
 }
 
 #endif

@@ -3,22 +3,19 @@
 #ifndef MEMSC_WORKER_H
 #define MEMSC_WORKER_H
 
+#include <linux/hrtimer.h>
 #include <linux/irq_work.h>
 #include <linux/preempt.h>
-#include <linux/ptrace.h>
 
-#include "call/files.h"
-#include "interrupt.h"
-#include "pool.h"
+#include "call/call.h"
+#include "ring/ring.h"
 
-/* Of a worker that was not killed. No system call can exit with it; see keep_exit_status(). */
-#define MEMSC_WORKER_EXIT_CODE BIT(16)
-
-/* What a thread needs to check calls and to make them. */
-struct memsc_caller {
-	struct pt_regs regs;
-	struct memsc_file_cache files;
-	enum memsc_file_kind first_file; /* of the last checked call, or what it opens */
+/* One for each worker. It is pending until the worker next runs its task work. */
+struct memsc_interrupt {
+	struct task_struct *task;
+	bool pending; /* guarded by the task's siglock */
+	struct callback_head end;
+	struct hrtimer repeat;
 };
 
 /*
@@ -52,13 +49,12 @@ struct memsc_worker {
 	bool has_former_ids; /* the worker clears this without the lock */
 };
 
-bool memsc_worker_spawn(struct memsc_pool *pool, int cpu);
-bool memsc_worker_add_spare(struct memsc_pool *pool);
-void memsc_worker_add_runner(struct memsc_pool *pool);
-void memsc_worker_unlist_idle(struct memsc_worker *worker);
+void memsc_worker_mark(struct task_struct *task);
+void memsc_worker_set_name(struct task_struct *task, int cpu);
 void memsc_worker_do_chores(struct memsc_worker *worker);
-bool memsc_worker_exits(struct task_struct *task);
+void memsc_worker_set_killed(bool killed);
 bool memsc_worker_has_former_ids(struct task_struct *worker);
+void memsc_worker_drop_former_ids(struct memsc_worker *worker);
 bool memsc_task_is_worker(const struct task_struct *task);
 unsigned int memsc_workers_in_thread_group(void);
 
@@ -66,25 +62,6 @@ unsigned int memsc_workers_in_thread_group(void);
 static inline struct memsc_worker *memsc_worker_of(struct task_struct *task)
 {
 	return hlist_entry(task->preempt_notifiers.first, struct memsc_worker, notifier.link);
-}
-
-/* False if a poller that blocked would leave the pool unattended. */
-static inline bool memsc_worker_ensure_spare(struct memsc_pool *pool)
-{
-	return likely(READ_ONCE(pool->nr_spares) >= memsc_pool_wants_spare(pool)) ||
-	       memsc_worker_add_spare(pool);
-}
-
-/* Call before anything that may block for long. A runner is never the poller, so needs no spare. */
-static inline bool memsc_worker_may_block(struct memsc_worker *worker)
-{
-	return worker->cpu != worker->pool->cpu || memsc_worker_ensure_spare(worker->pool);
-}
-
-static inline bool memsc_worker_is_poller(struct memsc_worker *worker)
-{
-	/* Pairs with memsc_pool_appoint(). */
-	return smp_load_acquire(&worker->pool->poller) == worker;
 }
 
 /* Whether the current thread has taken a fatal signal. */

@@ -4,8 +4,8 @@
 #include <linux/filter.h>
 #include <linux/rcupdate_trace.h>
 
-#include "call/call.h"
 #include "instance.h"
+#include "pool/dispatch.h"
 #include "stream/programs.h"
 
 static const char mark;

@@ -5,13 +5,6 @@
 
 #include "ring.h"
 
-/* Reasons for a worker to do more, after an entry, than write its state. */
-#define MEMSC_ATTEND_SLEEPER BIT(0)
-#define MEMSC_ATTEND_EVENTFD BIT(1)
-#define MEMSC_ATTEND_INTERRUPT BIT(2) /* see memsc_ordered_interrupt() */
-#define MEMSC_ATTEND_ABORT BIT(3) /* the same, for good */
-#define MEMSC_ATTEND_SHARED BIT(4) /* for good: any thread may be asleep on the ring */
-
 /* Beside MEMSC_ENTER_WAIT_*: until nobody holds the ordered stream. */
 #define MEMSC_WAIT_RELEASE BIT(31)
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A ring: its memory, its owner and its life. */
+/* A ring: its state, and the pages that it shares with the process. */
 #ifndef MEMSC_RING_H
 #define MEMSC_RING_H
 
@@ -15,11 +15,17 @@
 
 #define MEMSC_PAGE_SLOTS (PAGE_SIZE / sizeof(struct memsc_entry))
 #define MEMSC_DONE_SIZE (MEMSC_DONE_WORDS * sizeof(u64))
-#define MEMSC_THREAD_RINGS 256
 #define MEMSC_FIRST_SLOTS 512
 #define MEMSC_JOB_BUCKETS 128
 /* For the slots beyond the first ones. */
 #define MEMSC_MORE_JOB_BUCKETS 8192
+
+/* Reasons for a worker to do more, after an entry, than write its state. */
+#define MEMSC_ATTEND_SLEEPER BIT(0)
+#define MEMSC_ATTEND_EVENTFD BIT(1)
+#define MEMSC_ATTEND_INTERRUPT BIT(2) /* see memsc_ordered_interrupt() */
+#define MEMSC_ATTEND_ABORT BIT(3) /* the same, for good */
+#define MEMSC_ATTEND_SHARED BIT(4) /* for good: any thread may be asleep on the ring */
 
 struct memsc_stream {
 	struct memsc_entry *head; /* the next entry to take */
@@ -88,6 +94,7 @@ struct memsc_ring {
 	unsigned long *done;
 	unsigned int flags; /* MEMSC_RING_* */
 	unsigned int max_slots;
+	size_t job_size; /* reserved for each slot, with the unordered stream */
 	struct mutex growing;
 	u32 id;
 	struct memsc_charge memory; /* guarded by @growing */
@@ -101,14 +108,9 @@ struct memsc_ring {
 
 int memsc_rings_init(void);
 void memsc_rings_exit(void);
-void memsc_rings_kill_owned(void);
-void memsc_rings_kill_all(struct memsc_process *process);
 
-struct memsc_ring *memsc_ring_create(unsigned int flags, unsigned int slots);
-struct memsc_ring *memsc_ring_find(u32 id);
-struct memsc_ring *memsc_ring_next_owned(u32 after);
+struct memsc_ring *memsc_ring_create(unsigned int flags, unsigned int slots, size_t job_size);
 int memsc_ring_grow(struct memsc_ring *ring, unsigned int slots);
-void memsc_ring_kill(struct memsc_ring *ring);
 void memsc_ring_put(struct memsc_ring *ring);
 
 static inline void memsc_ring_get(struct memsc_ring *ring)
@@ -173,6 +175,12 @@ static inline bool memsc_unordered_waits(struct memsc_ring *ring)
 static inline bool memsc_ring_has_work(struct memsc_ring *ring)
 {
 	return memsc_ordered_waits(ring) || memsc_unordered_waits(ring);
+}
+
+static inline void memsc_job_cache_init(struct memsc_job_cache *cache)
+{
+	INIT_LIST_HEAD(&cache->jobs);
+	cache->count = 0;
 }
 
 #endif

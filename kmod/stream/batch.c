@@ -113,6 +113,17 @@ static void run(struct turn *turn, struct memsc_job *job)
 	memsc_job_end(&turn->cache, job);
 }
 
+/* Moves the jobs of one cache to the other, if that is empty. */
+static void lend(struct memsc_ring *ring, struct memsc_job_cache *from, struct memsc_job_cache *to)
+{
+	spin_lock_irq(&ring->batch_lock);
+	if (!to->count) {
+		list_splice_init(&from->jobs, &to->jobs);
+		swap(from->count, to->count);
+	}
+	spin_unlock_irq(&ring->batch_lock);
+}
+
 /*
  * Ends the jobs of a dead ring, which have all been stopped, so this does not sleep. One that a
  * thread is running is left to that thread, which comes here after its turn.
@@ -123,6 +134,7 @@ void memsc_batch_drain(struct memsc_ring *ring)
 	struct memsc_job *job;
 
 	memsc_job_cache_init(&cache);
+	lend(ring, &ring->old_jobs, &cache);
 	while ((job = dequeue(ring))) {
 		enum memsc_state state;
 		long result;
@@ -137,17 +149,6 @@ void memsc_batch_drain(struct memsc_ring *ring)
 		memsc_job_end(&cache, job);
 	}
 	memsc_job_forget_old(&cache);
-}
-
-/* Moves the jobs of one cache to the other, if that is empty. */
-static void lend(struct memsc_ring *ring, struct memsc_job_cache *from, struct memsc_job_cache *to)
-{
-	spin_lock_irq(&ring->batch_lock);
-	if (!to->count) {
-		list_splice_init(&from->jobs, &to->jobs);
-		swap(from->count, to->count);
-	}
-	spin_unlock_irq(&ring->batch_lock);
 }
 
 /* New calls first, as they often let waiting ones go on. */

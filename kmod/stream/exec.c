@@ -3,9 +3,10 @@
 
 #include <linux/uio.h>
 
-#include "call/call.h"
 #include "core/process.h"
 #include "ordered.h"
+#include "pool/dispatch.h"
+#include "pool/interrupt.h"
 
 static bool owner_execs(const struct memsc_ring *ring)
 {
@@ -119,13 +120,9 @@ static struct memsc_ring *next_unfinished(struct memsc_process *process)
 	struct memsc_ring *ring, *found = NULL;
 
 	spin_lock(&process->lock);
-	list_for_each_entry(ring, &process->rings, process_node) {
-		/* This worker is in one of the ring's sleeps. Others must not wait for it. */
-		if (READ_ONCE(ring->runner) == current)
-			WRITE_ONCE(ring->finished, true);
+	list_for_each_entry(ring, &process->rings, process_node)
 		if (owner_execs(ring) && !READ_ONCE(ring->finished))
 			found = ring;
-	}
 	if (found)
 		memsc_ring_get(found);
 	spin_unlock(&process->lock);

@@ -5,10 +5,11 @@
 #include <linux/slab.h>
 
 #include "batch.h"
-#include "call/call.h"
 #include "compat/compat.h"
 #include "core/stats.h"
 #include "core/trace.h"
+#include "pool/dispatch.h"
+#include "pool/interrupt.h"
 #include "programs.h"
 #include "unordered.h"
 

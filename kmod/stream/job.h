@@ -81,10 +81,12 @@ static inline size_t memsc_watches_size(unsigned int count)
 	return roundup_pow_of_two(count * sizeof(struct memsc_watch));
 }
 
-static inline void memsc_job_cache_init(struct memsc_job_cache *cache)
+/* The most memory that the job in one slot takes without a further charge: a longest chain. */
+static inline size_t memsc_job_max_size(void)
 {
-	INIT_LIST_HEAD(&cache->jobs);
-	cache->count = 0;
+	return roundup_pow_of_two(sizeof(struct memsc_job) +
+				  MEMSC_MAX_CHAIN * sizeof(struct memsc_step)) +
+	       memsc_watches_size(MEMSC_RESERVED_WATCHES);
 }
 
 #endif

@@ -3,10 +3,11 @@
 
 #include <linux/delay.h>
 
-#include "call/call.h"
 #include "core/stats.h"
 #include "core/trace.h"
 #include "exec.h"
+#include "pool/dispatch.h"
+#include "pool/interrupt.h"
 #include "ring/notify.h"
 
 /* Entries from one ring before the others get their turn. */
@@ -54,6 +55,9 @@ static noinline enum memsc_state interrupted(struct memsc_worker *worker, struct
 		if (!canceled(ring))
 			*result = memsc_call_continue(worker, call);
 	}
+	/* An exec has ended the sleep, so it must not run the calls behind that. */
+	if (memsc_worker_is_dying())
+		WRITE_ONCE(ring->finished, true);
 	if (canceled(ring))
 		return memsc_call_interrupted(call, result);
 	return memsc_call_restarts(*result) ? MEMSC_POSTED : MEMSC_DONE;

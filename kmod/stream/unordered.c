@@ -3,7 +3,7 @@
 
 #include "core/stats.h"
 #include "job.h"
-#include "pool/worker.h"
+#include "pool/spawn.h"
 #include "ring/notify.h"
 
 /* Jobs from one ring before the others get their turn. */

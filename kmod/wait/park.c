@@ -3,8 +3,8 @@
 
 #include <linux/file.h>
 
-#include "call/call.h"
 #include "compat/compat.h"
+#include "pool/dispatch.h"
 #include "stream/job.h"
 
 /*

@@ -7,7 +7,6 @@
 #include "core/cores.h"
 #include "core/settings.h"
 #include "pool/attach.h"
-#include "pool/worker.h"
 #include "stream/job.h"
 #include "stream/ordered.h"
 #include "stream/unordered.h"
@@ -43,12 +42,6 @@ static void cool_all(struct memsc_pool *pool)
 {
 	while (pool->hot.count)
 		memsc_ring_cool(pool, pool->hot.count - 1);
-}
-
-void memsc_hot_set_clear(struct memsc_hot_set *hot)
-{
-	while (hot->count)
-		memsc_ring_put(hot->rings[--hot->count].ring);
 }
 
 static bool is_hot(const struct memsc_hot_set *hot, const struct memsc_ring *ring)

@@ -4,6 +4,7 @@
 #include <linux/cpuhotplug.h>
 #include <linux/hrtimer.h>
 #include <linux/kthread.h>
+#include <linux/moduleparam.h>
 #include <linux/percpu.h>
 
 #include "call/allowed.h"
@@ -228,16 +229,34 @@ static void update(int cpu)
 		stop(scanner);
 }
 
-/* Follows a change of the dedicated cores. Does nothing before the start or after the stop. */
-void memsc_scanners_update(void)
+/* While the module loads or unloads no scanner is @online, so none is started. */
+static int set_cores(const char *text, const struct kernel_param *param)
 {
+	int error = memsc_cores_set(text);
 	int cpu;
 
+	if (error)
+		return error;
 	mutex_lock(&scanners_lock);
 	for_each_possible_cpu(cpu)
 		update(cpu);
 	mutex_unlock(&scanners_lock);
+	return 0;
 }
+
+static int get_cores(char *page, const struct kernel_param *param)
+{
+	return scnprintf(page, PAGE_SIZE, "%*pbl\n", cpumask_pr_args(&memsc_cores));
+}
+
+static const struct kernel_param_ops cores = {
+	.set = set_cores,
+	.get = get_cores,
+};
+
+module_param_cb(cpus, &cores, NULL, 0644);
+MODULE_PARM_DESC(cpus,
+		 "Dedicated cores, such as 2,4-5 (default: the isolated ones, else the last)");
 
 static int set_online(unsigned int cpu, bool online)
 {

@@ -7,7 +7,6 @@
 
 int memsc_scanners_start(void);
 void memsc_scanners_stop(void);
-void memsc_scanners_update(void);
 void memsc_scanner_watch(struct memsc_pool *pool);
 void memsc_scanner_lose_core(int cpu);
 bool memsc_scanner_is_running(int cpu);

@@ -8,11 +8,9 @@
 
 #include "core/bandwidth.h"
 #include "core/cores.h"
-#include "pool/attach.h"
-#include "pool/worker.h"
+#include "retire.h"
 #include "scanner.h"
 
-#define PERIOD_JIFFIES (HZ / 10)
 /* A worker that has waited this long for a CPU that runs a real-time task is moved. */
 #define PATIENCE_JIFFIES (HZ / 100)
 /* A pool that has done nothing for this long lets its rings go, and so ends. */
@@ -25,28 +23,6 @@ struct survey {
 	bool halted; /* one is stopped or frozen */
 	int starved_on; /* a CPU for which one has waited since the last look, or MEMSC_NO_CORE */
 };
-
-static struct workqueue_struct *queue;
-
-int __init memsc_watchdogs_init(void)
-{
-	queue = alloc_workqueue("memsc-watchdog", WQ_UNBOUND | WQ_HIGHPRI, 0);
-	return queue ? 0 : -ENOMEM;
-}
-
-void memsc_watchdogs_exit(void)
-{
-	destroy_workqueue(queue);
-}
-
-/* On PREEMPT_RT a real-time task also starves its CPU's timers, so this one is on an ordinary CPU. */
-static void look_in(struct memsc_pool *pool, unsigned long delay)
-{
-	/* A CPU that is active stays online for as long as this lasts. */
-	rcu_read_lock();
-	mod_delayed_work_on(memsc_cores_first_ordinary(), queue, &pool->watchdog.work, delay);
-	rcu_read_unlock();
-}
 
 static void look_at(struct memsc_worker *worker, struct survey *survey)
 {
@@ -147,7 +123,7 @@ static void charge(struct memsc_pool *pool, struct task_struct *task)
 static void plan_next_look(struct memsc_pool *pool, const struct survey *survey, bool idle)
 {
 	struct memsc_watchdog *watchdog = &pool->watchdog;
-	unsigned long delay = survey->waiting ? PATIENCE_JIFFIES : PERIOD_JIFFIES;
+	unsigned long delay = survey->waiting ? PATIENCE_JIFFIES : MEMSC_WATCHDOG_JIFFIES;
 	struct memsc_worker *worker;
 
 	spin_lock_irq(&pool->lock);
@@ -155,7 +131,8 @@ static void plan_next_look(struct memsc_pool *pool, const struct survey *survey,
 	if (worker) {
 		charge(pool, worker->task);
 		watchdog->dozing = idle && pool->asleep && !pool->closing;
-		look_in(pool, watchdog->dozing ? round_jiffies_relative(HZ) : delay);
+		memsc_pool_arm_watchdog(pool,
+					watchdog->dozing ? round_jiffies_relative(HZ) : delay);
 	}
 	spin_unlock_irq(&pool->lock);
 }
@@ -188,18 +165,7 @@ void memsc_watchdog_start(struct memsc_pool *pool)
 {
 	pool->watchdog.active_at = jiffies;
 	INIT_DELAYED_WORK(&pool->watchdog.work, look);
-	look_in(pool, PERIOD_JIFFIES);
-}
-
-/* Call when waking a worker. */
-void memsc_watchdog_alert(struct memsc_pool *pool)
-{
-	lockdep_assert_held(&pool->lock);
-
-	if (likely(!pool->watchdog.dozing))
-		return;
-	pool->watchdog.dozing = false;
-	look_in(pool, PERIOD_JIFFIES);
+	memsc_pool_arm_watchdog(pool, MEMSC_WATCHDOG_JIFFIES);
 }
 
 /* For the last worker, once it is off the pool's list. */

@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "ioctl.h"
+
+#include <linux/compat.h>
+#include <linux/mm.h>
+#include <linux/uaccess.h>
+
+#include "call/seccomp.h"
+#include "core/cores.h"
+#include "core/settings.h"
+#include "core/stats.h"
+#include "enter.h"
+#include "mapping.h"
+#include "pool/attach.h"
+#include "ring/notify.h"
+#include "ring/registry.h"
+#include "sends/grant.h"
+#include "shared.h"
+#include "stream/job.h"
+#include "stream/programs.h"
+#include "workers/retire.h"
+#include "workers/teardown.h"
+
+#define RING_FLAGS                                                                          \
+	(MEMSC_RING_UNORDERED | MEMSC_RING_WATCHED | MEMSC_RING_SHARED | MEMSC_RING_BATCH | \
+	 MEMSC_RING_ADAPTIVE)
+
+static long get_info(struct memsc_info __user *argument)
+{
+	struct memsc_info info = {
+		.abi_version = MEMSC_ABI_VERSION,
+		.features = MEMSC_FEATURE_UNORDERED | MEMSC_FEATURE_CHAINS |
+			    MEMSC_FEATURE_DEADLINES | MEMSC_FEATURE_SHARED |
+			    MEMSC_FEATURE_ADAPTIVE | MEMSC_FEATURE_KEYS | MEMSC_FEATURE_MAKE_ROOM |
+			    MEMSC_FEATURE_STAT | MEMSC_FEATURE_TRIGGER,
+		.max_workers = READ_ONCE(memsc_max_workers),
+		.flags = memsc_cores_only_one() ? MEMSC_INFO_ONE_CPU : 0,
+		.programs_off = memsc_programs_off(),
+	};
+
+	if (memsc_seccomp_readable)
+		info.features |= MEMSC_FEATURE_SECCOMP;
+	if (READ_ONCE(memsc_defer_sends))
+		info.features |= MEMSC_FEATURE_SENDS;
+	if (!info.programs_off)
+		info.features |= MEMSC_FEATURE_PROGRAMS;
+	bitmap_to_arr64(info.cpus, cpumask_bits(&memsc_cores),
+			min_t(unsigned int, nr_cpu_ids, BITS_PER_TYPE(info.cpus)));
+	return copy_to_user(argument, &info, sizeof(info)) ? -EFAULT : 0;
+}
+
+static bool flags_are_valid(unsigned int flags)
+{
+	if ((flags & MEMSC_RING_BATCH) && !(flags & MEMSC_RING_SHARED))
+		return false;
+	if ((flags & MEMSC_RING_SHARED) && !(flags & MEMSC_RING_UNORDERED))
+		return false;
+	return !(flags & ~RING_FLAGS);
+}
+
+static long create(struct file *device, struct memsc_create __user *argument)
+{
+	struct memsc_create create;
+	struct memsc_ring *ring;
+	int error;
+
+	if (copy_from_user(&create, argument, sizeof(create)))
+		return -EFAULT;
+	if (create.abi_version != MEMSC_ABI_VERSION)
+		return -EPROTO;
+	if (!flags_are_valid(create.flags) || create.slots > MEMSC_MAX_SLOTS ||
+	    memchr_inv(create.reserved, 0, sizeof(create.reserved)))
+		return -EINVAL;
+
+	ring = memsc_ring_create(create.flags, create.slots, memsc_job_max_size());
+	if (IS_ERR(ring))
+		return PTR_ERR(ring);
+	error = memsc_ring_register(ring) ?: memsc_mapping_create(device, ring, &create);
+	if (!error && copy_to_user(argument, &create, sizeof(create))) {
+		vm_munmap(create.address, create.size);
+		error = -EFAULT;
+	}
+	if (error)
+		memsc_ring_kill(ring);
+	else
+		memsc_follow_owner(ring);
+	memsc_ring_put(ring);
+	return error;
+}
+
+static long enter(const struct memsc_enter __user *argument)
+{
+	struct memsc_enter enter;
+	struct memsc_ring *ring;
+	long result;
+
+	if (copy_from_user(&enter, argument, sizeof(enter)))
+		return -EFAULT;
+	ring = memsc_ring_find(enter.id);
+	if (!ring)
+		return -ENOENT;
+	atomic_long_inc(&ring->enters);
+	if (ring->flags & MEMSC_RING_SHARED)
+		result = memsc_shared_enter(ring, &enter);
+	else
+		result = memsc_enter(ring, &enter);
+	memsc_ring_put(ring);
+	return result;
+}
+
+static long request(unsigned int command, const struct memsc_request __user *argument)
+{
+	struct memsc_request request;
+	struct memsc_ring *ring;
+	long result;
+
+	if (copy_from_user(&request, argument, sizeof(request)))
+		return -EFAULT;
+	if (request.reserved)
+		return -EINVAL;
+	ring = memsc_ring_find(request.id);
+	if (!ring)
+		return -ENOENT;
+	if (command == MEMSC_IOC_CANCEL && (ring->flags & MEMSC_RING_SHARED))
+		result = memsc_shared_cancel(ring, request.value);
+	else if (command == MEMSC_IOC_CANCEL)
+		result = memsc_cancel(ring, request.value);
+	else if (command == MEMSC_IOC_GROW)
+		result = memsc_ring_grow(ring, request.value);
+	else
+		result = memsc_notify_set_eventfd(ring, request.value);
+	memsc_ring_put(ring);
+	return result;
+}
+
+long memsc_device_ioctl(struct file *device, unsigned int command, unsigned long value)
+{
+	void __user *argument = (void __user *)value;
+
+	if (in_compat_syscall())
+		return -ENOTTY;
+	switch (command) {
+	case MEMSC_IOC_INFO:
+		return get_info(argument);
+	case MEMSC_IOC_CREATE:
+		return create(device, argument);
+	case MEMSC_IOC_ENTER:
+		return enter(argument);
+	case MEMSC_IOC_CANCEL:
+	case MEMSC_IOC_GROW:
+	case MEMSC_IOC_EVENTFD:
+		return request(command, argument);
+	case MEMSC_IOC_RETIRE:
+		return memsc_retire();
+	case MEMSC_IOC_MAKE_ROOM:
+		return memsc_make_room();
+	case MEMSC_IOC_ASK:
+		return memsc_seccomp_answer(argument);
+	case MEMSC_IOC_STAT:
+		return memsc_stats_read(argument);
+	case MEMSC_IOC_OPEN_PROGRAM:
+		return memsc_program_open(argument);
+	case MEMSC_IOC_GRANT:
+		return memsc_grant(device, argument);
+	default:
+		return -ENOTTY;
+	}
+}

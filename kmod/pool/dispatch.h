@@ -1,0 +1,114 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* How a worker checks and makes a call for a ring's owner. */
+#ifndef MEMSC_DISPATCH_H
+#define MEMSC_DISPATCH_H
+
+#include "attach.h"
+#include "call/call.h"
+#include "spawn.h"
+
+enum memsc_bounce memsc_call_check_context(struct memsc_worker *worker, struct memsc_ring *ring,
+					   const struct memsc_entry *call);
+
+/*
+ * Gives the worker the rights to protection keys that @call names, or else those to the default key
+ * alone. No other core can read a thread's rights, so each entry names its own. That grants nothing:
+ * a thread may give itself any rights, without the kernel.
+ */
+static __always_inline void memsc_keys_wear(struct memsc_worker *worker, struct memsc_ring *ring,
+					    const struct memsc_entry *call)
+{
+	unsigned int named = call->flags & MEMSC_ENTRY_KEYS_MASK;
+	u32 rights = MEMSC_DEFAULT_KEY_ONLY;
+
+	if (likely(!(named | worker->named_keys)))
+		return;
+	if (named)
+		rights = READ_ONCE(ring->control->keys[named / MEMSC_ENTRY_KEYS(1) - 1]);
+	memsc_arch_set_key_rights(rights);
+	worker->named_keys = named;
+}
+
+/* Whether the call that the worker is running must bounce for naming no rights. */
+static __always_inline bool memsc_keys_missing(struct memsc_worker *worker, struct memsc_ring *ring)
+{
+	if (likely(!memsc_arch_keys_in_use()) || worker->named_keys)
+		return false;
+	WRITE_ONCE(ring->control->needs_keys, 1);
+	return true;
+}
+
+/* Returns why the owner may not have this call run now. If 0, the worker has its credentials. */
+static __always_inline enum memsc_bounce memsc_call_check_rights(struct memsc_worker *worker,
+								 struct memsc_ring *ring,
+								 const struct memsc_entry *call,
+								 unsigned int traits)
+{
+	unsigned int needed =
+		call->flags & MEMSC_ENTRY_TRANSPARENT ? MEMSC_T_TRANSPARENT : MEMSC_T_ALLOWED;
+
+	if (unlikely(!memsc_context_is_plain(ring->owner))) {
+		enum memsc_bounce reason = memsc_call_check_context(worker, ring, call);
+
+		if (reason)
+			return reason;
+	}
+	if (memsc_keys_missing(worker, ring))
+		return MEMSC_BOUNCE_PKEYS;
+	return unlikely(!(traits & needed)) ? memsc_refusal(traits) : 0;
+}
+
+/* The same, and whether its arguments mean to the worker what they would to the owner. */
+static __always_inline enum memsc_bounce memsc_call_check(struct memsc_worker *worker,
+							  struct memsc_ring *ring,
+							  const struct memsc_entry *call,
+							  unsigned int traits)
+{
+	enum memsc_bounce reason = memsc_call_check_rights(worker, ring, call, traits);
+
+	if (unlikely(reason))
+		return reason;
+	if (!(traits & MEMSC_T_ARGUMENTS))
+		return 0;
+	/* Reading a path may wait for a page fault. */
+	if ((traits & MEMSC_T_PATH) && unlikely(!memsc_worker_may_block(worker)))
+		return MEMSC_BOUNCE_NO_WORKER;
+	return memsc_call_check_arguments(&worker->caller, call, traits);
+}
+
+/* As memsc_call_make(), for a worker, which must not leave its pool unattended. */
+static __always_inline enum memsc_bounce memsc_call_dispatch(struct memsc_worker *worker,
+							     const struct memsc_entry *call,
+							     unsigned int traits, long *result)
+{
+	if (unlikely(!memsc_worker_may_block(worker)))
+		return MEMSC_BOUNCE_NO_WORKER;
+	return memsc_call_make(&worker->caller, call, traits, result);
+}
+
+static __always_inline enum memsc_bounce memsc_call_run(struct memsc_worker *worker,
+							struct memsc_ring *ring,
+							const struct memsc_entry *call,
+							long *result)
+{
+	unsigned int traits = memsc_traits(call);
+
+	return memsc_call_check(worker, ring, call, traits) ?:
+		       memsc_call_dispatch(worker, call, traits, result);
+}
+
+/* Goes on with a sleep that ended in ERESTART_RESTARTBLOCK. */
+static inline long memsc_call_continue(struct memsc_worker *worker, const struct memsc_entry *call)
+{
+	return memsc_arch_call(&worker->caller.regs, __NR_restart_syscall, call->args);
+}
+
+/* As memsc_call_settle(), for a job's call. True if that has raised a signal, or its owner has one pending. */
+static inline bool memsc_call_settle_on(struct memsc_ring *ring)
+{
+	if (!(ring->flags & MEMSC_RING_SHARED))
+		return memsc_call_settle(ring->owner) == MEMSC_SIGNALLED;
+	return memsc_call_tidy_up(NULL);
+}
+
+#endif

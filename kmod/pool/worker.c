@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "worker.h"
+
+#include "core/cores.h"
+
+#define NAME "memsc-wrk"
+/*
+ * In place of the signal stack that a worker does not have. Unlike its name, no other thread can
+ * change that, and a new thread does not inherit it.
+ */
+#define MARK 0x6d656d7363UL
+
+void memsc_worker_mark(struct task_struct *task)
+{
+	WRITE_ONCE(task->sas_ss_sp, MARK);
+}
+
+bool memsc_task_is_worker(const struct task_struct *task)
+{
+	return (task->flags & PF_IO_WORKER) && READ_ONCE(task->sas_ss_sp) == MARK;
+}
+
+/*
+ * Includes those that have left their pools but are still exiting. RCU would not do: a thread goes
+ * off the list before it lets go of the signal handlers, which unshare() also counts.
+ */
+unsigned int memsc_workers_in_thread_group(void)
+{
+	struct task_struct *task;
+	unsigned int count = 0;
+
+	read_lock(memsc_tasklist_lock);
+	for_each_thread(current, task)
+		count += memsc_task_is_worker(task);
+	read_unlock(memsc_tasklist_lock);
+	return count;
+}
+
+void memsc_worker_set_name(struct task_struct *task, int cpu)
+{
+	char name[TASK_COMM_LEN];
+
+	snprintf(name, sizeof(name), cpu == MEMSC_NO_CORE ? NAME : NAME "/%d", cpu);
+	kernel_function(__set_task_comm)(task, name, false);
+}
+
+/*
+ * Makes SIGKILL pending for the current thread, or takes it back. Unlike other threads, a worker
+ * does not exit as soon as it has taken a fatal signal. What it has to finish, such as closing a
+ * socket that lingers, must not wait: no second signal would come.
+ */
+void memsc_worker_set_killed(bool killed)
+{
+	struct sighand_struct *sighand = unrcu_pointer(current->sighand);
+
+	spin_lock_irq(&sighand->siglock);
+	if (killed)
+		sigaddset(&current->pending.signal, SIGKILL);
+	else
+		sigdelset(&current->pending.signal, SIGKILL);
+	recalc_sigpending();
+	spin_unlock_irq(&sighand->siglock);
+}
+
+/*
+ * The worker stops, freezes and is traced here. After a fatal signal, which means that the process
+ * exits or execs, the caller must end what it is doing and return to the worker's main loop.
+ */
+void memsc_worker_do_chores(struct memsc_worker *worker)
+{
+	struct ksignal signal;
+
+	memsc_call_resume_work();
+	if (signal_pending(current) && !memsc_worker_is_dying()) {
+		kernel_function(get_signal)(&signal);
+		if (memsc_worker_is_dying())
+			memsc_worker_set_killed(true);
+	}
+	memsc_cores_quiesce();
+	/* Unlike cond_resched(), this is a quiescent state for every kind of RCU. */
+	if (need_resched())
+		schedule();
+}
+
+/*
+ * Whether a user who may signal none of the program's threads may signal @worker, and so kill the
+ * process. The worker has not exited.
+ */
+bool memsc_worker_has_former_ids(struct task_struct *worker)
+{
+	struct task_struct *task;
+	const struct cred *own;
+	bool former = true;
+
+	rcu_read_lock();
+	own = __task_cred(worker);
+	for_each_thread(worker, task) {
+		const struct cred *cred = __task_cred(task);
+
+		if (uid_eq(cred->uid, own->uid) && uid_eq(cred->suid, own->suid) &&
+		    !memsc_task_is_worker(task)) {
+			former = false;
+			break;
+		}
+	}
+	rcu_read_unlock();
+	return former;
+}
+
+/* A thread's exit takes it off the count of the user whose credentials it has then. */
+static void move_count(struct memsc_worker *worker)
+{
+	const struct cred *old = worker->first_cred;
+
+	worker->first_cred = get_current_cred();
+	if (old->ucounts != current_ucounts()) {
+		kernel_function(inc_rlimit_ucounts)(current_ucounts(), UCOUNT_RLIMIT_NPROC, 1);
+		kernel_function(dec_rlimit_ucounts)(old->ucounts, UCOUNT_RLIMIT_NPROC, 1);
+	}
+	put_cred(old);
+}
+
+/* Between calls. Whoever may signal the main thread can kill the process anyway. */
+void memsc_worker_drop_former_ids(struct memsc_worker *worker)
+{
+	WRITE_ONCE(worker->has_former_ids, false);
+	if (memsc_worker_has_former_ids(current))
+		memsc_context_adopt(current->group_leader);
+	move_count(worker);
+}

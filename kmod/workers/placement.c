@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "placement.h"
+
+#include "core/cores.h"
+#include "core/process.h"
+#include "core/settings.h"
+#include "main_loop.h"
+#include "pool/attach.h"
+#include "pool/spawn.h"
+#include "retire.h"
+#include "scanner.h"
+#include "stream/ordered.h"
+#include "watchdog.h"
+
+/* For find_pool(). */
+#define ANY_CORE (-2)
+/* A poller and a spare. */
+#define FIRST_WORKERS 2
+
+bool memsc_attach_needed(struct memsc_ring *ring)
+{
+	return !READ_ONCE(ring->pool) || READ_ONCE(ring->misfit) ||
+	       READ_ONCE(ring->era) != memsc_cores_era();
+}
+
+static bool fits(struct memsc_pool *pool)
+{
+	struct task_struct *worker = memsc_pool_sample(pool);
+	bool same = memsc_pool_is_for(pool, current_cred()) && memsc_context_matches(worker);
+
+	put_task_struct(worker);
+	return same;
+}
+
+/* An open pool, other than the ring's own, that has room and fits the caller. It is left in use. */
+static struct memsc_pool *find_pool(struct memsc_ring *ring, int cpu)
+{
+	struct memsc_process *process = ring->process;
+
+	for (int index = 0; index < MEMSC_BOARDS; index++) {
+		struct memsc_pool *pool;
+
+		spin_lock(&process->lock);
+		pool = process->pools[index];
+		if (pool && (pool == READ_ONCE(ring->pool) || READ_ONCE(pool->misplaced) ||
+			     pool->era != memsc_cores_era() ||
+			     READ_ONCE(pool->nr_rings) == MEMSC_BOARD_RINGS ||
+			     (cpu != ANY_CORE && pool->cpu != cpu) || !memsc_pool_try_use(pool)))
+			pool = NULL;
+		spin_unlock(&process->lock);
+
+		if (pool && fits(pool))
+			return pool;
+		if (pool)
+			memsc_pool_unuse(pool);
+	}
+	return NULL;
+}
+
+/* A new pool, whose first worker has the calling thread's context. It is left in use. */
+static struct memsc_pool *start_pool(struct memsc_process *process, int cpu,
+				     const struct cpumask *cpus, u64 era)
+{
+	struct memsc_pool *pool = memsc_pool_create(process, cpu, cpus, era);
+	bool started;
+
+	if (!pool)
+		return NULL;
+	pool->worker_main = memsc_worker_main;
+	started = memsc_worker_spawn(pool, cpu);
+	if (started)
+		memsc_watchdog_start(pool);
+	memsc_pool_put(pool);
+	return started ? pool : NULL;
+}
+
+/* Whether a worker on @cpu could run beside the caller now. @pool may be NULL. */
+static bool core_to_spare(struct memsc_pool *pool, int cpu, const struct cpumask *cpus)
+{
+	if (!memsc_cores_step_aside(cpu))
+		return false;
+	if (pool && memsc_pool_is_running(pool))
+		return true;
+	if (cpu == MEMSC_NO_CORE)
+		return memsc_cores_any_idle(cpus);
+	return memsc_scanner_is_running(cpu) || memsc_cores_any_idle(cpumask_of(cpu));
+}
+
+/* Tells the owner how long to spin and which calls are sparse, for where it now runs. Returns core_to_spare(). */
+static bool review(struct memsc_ring *ring, struct memsc_pool *pool)
+{
+	bool spare = core_to_spare(pool, pool->cpu, pool->cpus);
+	bool shares = pool->cpu == MEMSC_NO_CORE ? !spare : pool->cpu == raw_smp_processor_id();
+	unsigned int spins = shares ? 0 : memsc_cores_spins();
+	unsigned int gap_us = READ_ONCE(ring->steady) ? 0 : READ_ONCE(memsc_gap_us);
+
+	WRITE_ONCE(ring->shares_core, shares);
+	if (READ_ONCE(ring->control->gap_us) != gap_us)
+		WRITE_ONCE(ring->control->gap_us, gap_us);
+	if (READ_ONCE(ring->control->spins) != spins)
+		WRITE_ONCE(ring->control->spins, spins);
+	return spare;
+}
+
+bool memsc_attach_review(struct memsc_ring *ring)
+{
+	struct memsc_pool *pool;
+	bool spare;
+
+	spin_lock_irq(&ring->lock);
+	pool = ring->pool;
+	if (pool)
+		memsc_pool_get(pool);
+	spin_unlock_irq(&ring->lock);
+	if (!pool)
+		return false;
+	spare = review(ring, pool);
+	memsc_pool_put(pool);
+	return spare;
+}
+
+static enum memsc_bounce attach(struct memsc_ring *ring, bool if_spare, struct cpumask *cpus)
+{
+	u64 era = memsc_cores_era();
+	int bit, cpu = memsc_cores_choose(ring->owner, cpus);
+	struct memsc_pool *pool = find_pool(ring, cpu);
+	enum memsc_bounce reason = memsc_must_give_way(ring, FIRST_WORKERS);
+
+	if (reason) {
+		if (READ_ONCE(ring->pool) && memsc_ordered_dismiss(ring, reason))
+			memsc_detach(ring);
+		goto out;
+	}
+	reason = MEMSC_BOUNCE_CROWDED;
+	if (!core_to_spare(pool, cpu, cpus) && if_spare)
+		goto out;
+	reason = MEMSC_BOUNCE_NO_WORKER;
+	if (!pool)
+		pool = start_pool(ring->process, cpu, cpus, era);
+	if (!pool)
+		pool = find_pool(ring, ANY_CORE);
+	if (!pool)
+		goto out;
+	bit = memsc_pool_add_ring(pool, ring);
+	if (bit < 0)
+		goto out;
+	/* The only worker may be blocked in another ring's call. */
+	if (!memsc_worker_ensure_spare(pool)) {
+		memsc_pool_remove_ring(pool, ring, bit);
+		goto out;
+	}
+	memsc_attach_to(ring, pool, bit);
+	review(ring, pool);
+	/* Even with nothing posted: a watched ring needs the scanner, which a poller starts. */
+	memsc_pool_wake(pool);
+	reason = 0;
+out:
+	if (pool)
+		memsc_pool_unuse(pool);
+	return reason;
+}
+
+/* Finds or starts workers that fit the owner. Returns 0, or why it has not. */
+enum memsc_bounce memsc_attach(struct memsc_ring *ring, bool if_spare)
+{
+	enum memsc_bounce reason = MEMSC_BOUNCE_NO_WORKER;
+	cpumask_var_t cpus;
+
+	if (!alloc_cpumask_var(&cpus, GFP_KERNEL))
+		return reason;
+	if (!mutex_lock_killable(&ring->process->attaching)) {
+		/* Another thread may have attached a shared ring meanwhile. */
+		reason = memsc_attach_needed(ring) ? attach(ring, if_spare, cpus) : 0;
+		mutex_unlock(&ring->process->attaching);
+	}
+	free_cpumask_var(cpus);
+	return reason;
+}

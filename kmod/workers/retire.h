@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Takes workers away from rings: when they are idle, near a limit, or on request. */
+#ifndef MEMSC_RETIRE_H
+#define MEMSC_RETIRE_H
+
+#include "pool/pool.h"
+
+enum memsc_bounce memsc_must_give_way(struct memsc_ring *ring, unsigned int new_workers);
+bool memsc_attach_shed(struct memsc_pool *pool, bool idle);
+int memsc_retire(void);
+int memsc_make_room(void);
+
+#endif
