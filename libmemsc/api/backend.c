@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* Choosing a ring's server, and the few requests that differ between the module and the pool. */
+/* Choosing a ring's server, and the few requests that differ between the module and the fallback. */
 #include <poll.h>
 
 #include "choice.h"
 #include "clock.h"
 #include "device.h"
-#include "pool/pool.h"
+#include "fallback/fallback.h"
 #include "ring.h"
 
 #define NAP_NS 1000000
@@ -34,18 +34,18 @@ static bool module_has_one_cpu(void)
 	       (info.flags & MEMSC_INFO_ONE_CPU);
 }
 
-static int open_pool(struct memsc_ring *ring, enum memsc_backend backend, unsigned int slots)
+static int open_fallback(struct memsc_ring *ring, enum memsc_backend backend, unsigned int slots)
 {
-	int error = memsc_pool_map_ring(&ring->client, slots);
+	int error = memsc_fallback_map_ring(&ring->client, slots);
 
 	if (error)
 		return error;
 	ring->backend = backend;
 	ring->may_trap = backend == MEMSC_BACKEND_TRAP;
-	ring->pool = memsc_pool_create(&ring->client, backend == MEMSC_BACKEND_THREAD ?
-							      MEMSC_POOL_POLLS :
-							      MEMSC_POOL_TRAPS);
-	if (ring->pool)
+	ring->fallback = memsc_fallback_create(&ring->client, backend == MEMSC_BACKEND_THREAD ?
+								      MEMSC_FALLBACK_THREAD :
+								      MEMSC_FALLBACK_TRAP);
+	if (ring->fallback)
 		return 0;
 	memsc_client_destroy(&ring->client);
 	return -ENOMEM;
@@ -65,22 +65,22 @@ int memsc_backend_open(struct memsc_ring *ring, enum memsc_backend backend, unsi
 	if (ring->flags & MEMSC_SPIN)
 		return choice == MEMSC_BACKEND_AUTO ? open_module(ring, slots) : -EOPNOTSUPP;
 	if (choice != MEMSC_BACKEND_AUTO)
-		return open_pool(ring, choice, slots);
+		return open_fallback(ring, choice, slots);
 	if ((memsc_several_cpus() || !module_has_one_cpu()) && !open_module(ring, slots))
 		return 0;
-	return open_pool(ring, MEMSC_BACKEND_TRAP, slots);
+	return open_fallback(ring, MEMSC_BACKEND_TRAP, slots);
 }
 
 void memsc_backend_close(struct memsc_ring *ring)
 {
-	/* A forked child has neither the pool's threads nor its memory. */
-	if (ring->pool && memsc_client_alive(&ring->client))
-		memsc_pool_destroy(ring->pool);
-	ring->pool = NULL;
+	/* A forked child has neither the fallback's threads nor its memory. */
+	if (ring->fallback && memsc_client_alive(&ring->client))
+		memsc_fallback_destroy(ring->fallback);
+	ring->fallback = NULL;
 	memsc_client_destroy(&ring->client);
 }
 
-/* Returns the new number of slots. The pool's rings are mapped in full from the start. */
+/* Returns the new number of slots. The fallback's rings are mapped in full from the start. */
 int memsc_backend_grow(struct memsc_ring *ring, unsigned int slots)
 {
 	if (ring->backend == MEMSC_BACKEND_KMOD)
@@ -94,8 +94,8 @@ int memsc_backend_set_eventfd(struct memsc_ring *ring, int fd)
 
 	if (ring->backend == MEMSC_BACKEND_KMOD)
 		error = memsc_client_request(&ring->client, MEMSC_IOC_EVENTFD, fd);
-	if (!error && ring->pool)
-		memsc_pool_set_eventfd(ring->pool, fd);
+	if (!error && ring->fallback)
+		memsc_fallback_set_eventfd(ring->fallback, fd);
 	return error;
 }
 
@@ -106,7 +106,7 @@ int memsc_backend_doorbell(struct memsc_ring *ring)
 		ring->counters.doorbells++;
 	if (ring->backend == MEMSC_BACKEND_KMOD)
 		return memsc_client_enter(&ring->client, 0, 0, 0);
-	memsc_pool_enter(ring->pool);
+	memsc_fallback_enter(ring->fallback);
 	return 0;
 }
 
@@ -121,16 +121,17 @@ static void nap(void)
 void memsc_backend_poll(struct memsc_ring *ring)
 {
 	if (ring->backend != MEMSC_BACKEND_KMOD || ring->adopted)
-		memsc_pool_poll(ring->pool);
+		memsc_fallback_poll(ring->fallback);
 }
 
-/* The eventfd hears from both the module and the pool's threads. */
-static void sleep_with_pool(struct memsc_ring *ring, __u64 deadline)
+/* The eventfd hears from both the module and the fallback's threads. */
+static void sleep_with_fallback(struct memsc_ring *ring, __u64 deadline)
 {
 	struct pollfd events[] = { { .events = POLLIN }, { .events = POLLIN } };
 	struct timespec left;
 
-	if (memsc_notify_open(ring) || !memsc_pool_prepare_sleep(ring->pool, &events[1].fd)) {
+	if (memsc_notify_open(ring) ||
+	    !memsc_fallback_prepare_sleep(ring->fallback, &events[1].fd)) {
 		nap();
 	} else {
 		events[0].fd = ring->eventfd;
@@ -158,7 +159,7 @@ static void sleep_in_module(struct memsc_ring *ring, int slot, __u64 deadline)
 void memsc_backend_sleep(struct memsc_ring *ring, int slot, __u64 deadline)
 {
 	if (ring->backend != MEMSC_BACKEND_KMOD || ring->adopted)
-		sleep_with_pool(ring, deadline);
+		sleep_with_fallback(ring, deadline);
 	else
 		sleep_in_module(ring, slot, deadline);
 }
@@ -167,6 +168,6 @@ void memsc_backend_sleep(struct memsc_ring *ring, int slot, __u64 deadline)
 int memsc_backend_cancel(struct memsc_ring *ring, int slot)
 {
 	if (ring->backend != MEMSC_BACKEND_KMOD || (ring->calls[slot].flags & MEMSC_CALL_ADOPTED))
-		return memsc_pool_cancel(ring->pool, slot);
+		return memsc_fallback_cancel(ring->fallback, slot);
 	return memsc_client_request(&ring->client, MEMSC_IOC_CANCEL, slot);
 }

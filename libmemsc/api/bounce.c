@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Calls that the module has handed back. */
 #include "clock.h"
-#include "pool/pool.h"
+#include "fallback/fallback.h"
 #include "ring.h"
 
 /* Resumes the ordered stream, which stands at a call that has been dealt with. */
@@ -49,13 +49,13 @@ static int adopt(struct memsc_ring *ring, int slot)
 	const struct memsc_call *call = &ring->calls[slot];
 	bool ordered = !(call->flags & MEMSC_CALL_UNORDERED);
 
-	if (!ring->pool) {
-		ring->pool = memsc_pool_create(&ring->client, MEMSC_POOL_ADOPTS);
-		if (!ring->pool)
+	if (!ring->fallback) {
+		ring->fallback = memsc_fallback_create(&ring->client, MEMSC_FALLBACK_BOUNCES);
+		if (!ring->fallback)
 			return -ENOMEM;
-		memsc_pool_set_eventfd(ring->pool, ring->eventfd);
+		memsc_fallback_set_eventfd(ring->fallback, ring->eventfd);
 	}
-	memsc_pool_adopt(ring->pool, slot, ordered, ordered ? MEMSC_NEVER : call->deadline);
+	memsc_fallback_adopt(ring->fallback, slot, ordered, ordered ? MEMSC_NEVER : call->deadline);
 	return 0;
 }
 

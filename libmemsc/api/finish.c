@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* A thread that ends, or calls exit(), first finishes its ordered calls, as stdio does its streams. */
 #include "clock.h"
-#include "pool/pool.h"
-#include "pool/probe.h"
+#include "fallback/fallback.h"
+#include "fallback/probe.h"
 #include "ring.h"
 
 /* For a call that depends on another party, such as a write to a pipe whose reader is behind. */
@@ -40,7 +40,7 @@ static int first_pending(const struct memsc_ring *ring)
 /* Returns when no ordered call is pending, or the next one waits for a peer. */
 void memsc_finish_ordered(struct memsc_ring *ring)
 {
-	if (ring->pool && memsc_pool_entered(ring->pool))
+	if (ring->fallback && memsc_fallback_entered(ring->fallback))
 		return;
 	for (int slot; (slot = first_pending(ring)) != MEMSC_NO_SLOT;)
 		if (memsc_await(ring, slot, MOMENT_NS) &&

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Takes ended entries back from the server, and turns them into ready calls. Never waits. */
-#include "pool/pool.h"
+#include "fallback/fallback.h"
 #include "prog/prog.h"
 #include "ring.h"
 
@@ -179,8 +179,8 @@ bool memsc_harvest(struct memsc_ring *ring)
 {
 	bool progress;
 
-	if (ring->pool)
-		memsc_pool_catch_up(ring->pool);
+	if (ring->fallback)
+		memsc_fallback_catch_up(ring->fallback);
 	progress = harvest_ordered(ring);
 	return (ring->lent_unordered && harvest_map(ring)) || progress;
 }

@@ -5,7 +5,7 @@
  */
 #include <sys/eventfd.h>
 
-#include "pool/pool.h"
+#include "fallback/fallback.h"
 #include "ring.h"
 
 int memsc_notify_open(struct memsc_ring *ring)
@@ -87,7 +87,7 @@ int memsc_ring_fd(struct memsc_ring *ring)
 	if (!ring->watched) {
 		/* The program's event loop then does the waiting, and no thread has to. */
 		ring->descriptor = ring->backend == MEMSC_BACKEND_TRAP ?
-					   memsc_pool_descriptor(ring->pool) :
+					   memsc_fallback_descriptor(ring->fallback) :
 					   ring->eventfd;
 		if (ring->descriptor < 0)
 			return ring->descriptor;

@@ -4,7 +4,7 @@
 
 #include "calls.h"
 #include "clock.h"
-#include "pool/attempt.h"
+#include "fallback/attempt.h"
 #include "prog/prog.h"
 #include "ring.h"
 
@@ -296,7 +296,7 @@ memsc_idx memsc_ring_add_chain(struct memsc_ring *ring, const struct memsc_step 
 	return memsc_check(ring) ?: post_chain(ring, steps, count, timeout_ns);
 }
 
-/* A program that is not in the kernel has no descriptor, and so bounces to the pool. */
+/* A program that is not in the kernel has no descriptor, and so bounces to the fallback. */
 static memsc_idx post_run(struct memsc_ring *ring, struct memsc_prog *prog, const long *args,
 			  unsigned int count, int64_t timeout_ns)
 {

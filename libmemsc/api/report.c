@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What a program can ask about a ring. */
-#include "pool/pool.h"
+#include "fallback/fallback.h"
 #include "ring.h"
 
 _Static_assert(MEMSC_BOUNCE_REASONS == MEMSC_BOUNCE_LIMIT, "every reason has a counter");
@@ -59,8 +59,8 @@ int memsc_ring_get_counters(struct memsc_ring *ring, struct memsc_counters *coun
 	for (int stream = 0; stream < MEMSC_STREAMS; stream++)
 		counters->served +=
 			__atomic_load_n(&ring->client.control->served[stream], __ATOMIC_RELAXED);
-	if (ring->pool)
-		counters->trapped += memsc_pool_trapped(ring->pool);
+	if (ring->fallback)
+		counters->trapped += memsc_fallback_trapped(ring->fallback);
 	return 0;
 }
 

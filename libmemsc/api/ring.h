@@ -4,7 +4,7 @@
  * owner's thread touches the records, so nothing here is locked.
  *
  * A slot is free, or one of the two that the streams will go on in, or in use. It stays in use
- * while the program holds its handle and while the server (the module, or the pool) has yet
+ * while the program holds its handle and while the server (the module, or the fallback) has yet
  * to give its entry back. Either may end first: a call that is cancelled in the queue
  * can be collected long before its stream reaches it.
  */
@@ -27,7 +27,7 @@ enum memsc_call_flag {
 	MEMSC_CALL_LENT = 1 << 0, /* the server has the entry */
 	MEMSC_CALL_READY = 1 << 1, /* @result is final */
 	MEMSC_CALL_UNORDERED = 1 << 2,
-	MEMSC_CALL_ADOPTED = 1 << 3, /* it bounced, and the pool has it */
+	MEMSC_CALL_ADOPTED = 1 << 3, /* it bounced, and the fallback has it */
 	MEMSC_CALL_BEGUN =
 		1 << 4, /* the owner has moved @result bytes, and the entry has the rest */
 };
@@ -66,11 +66,11 @@ struct memsc_ring {
 	bool may_trap; /* some calls need no stream: on the trap backend, or while they are sparse */
 	unsigned int lone_calls; /* in a row */
 	__u64 last_lone_call;
-	struct memsc_pool *pool; /* with the module, NULL until a call bounces */
+	struct memsc_fallback *fallback; /* with the module, NULL until a call bounces */
 	unsigned int adopted;
-	unsigned int lucky_waits; /* with a pool: that had no need to look at its files */
+	unsigned int lucky_waits; /* with a fallback: that had no need to look at its files */
 	int eventfd;
-	int descriptor; /* the program's: the eventfd, or one of the pool's that includes it */
+	int descriptor; /* the program's: the eventfd, or one of the fallback's that includes it */
 	bool watched; /* the program has asked for @descriptor */
 	bool armed; /* @notify has been set, and not yet seen cleared */
 	unsigned long signals_due; /* clearings of @notify not yet read from the eventfd */
@@ -127,7 +127,7 @@ memsc_hidden void memsc_notify_arm(struct memsc_ring *ring);
 memsc_hidden void memsc_notify_disarm(struct memsc_ring *ring);
 memsc_hidden void memsc_notify_ready(struct memsc_ring *ring);
 
-/* backend.c: what the module does through an ioctl, and the pool through a function. */
+/* backend.c: what the module does through an ioctl, and the fallback through a function. */
 memsc_hidden int memsc_backend_open(struct memsc_ring *ring, enum memsc_backend backend,
 				    unsigned int slots);
 memsc_hidden void memsc_backend_close(struct memsc_ring *ring);

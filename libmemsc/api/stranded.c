@@ -4,7 +4,7 @@
  * or the program has closed the device and lost the right to open it. An otherwise idle ring moves
  * to the trap backend. On any other, the calls that no worker will see fail with the ioctl's error.
  */
-#include "pool/pool.h"
+#include "fallback/fallback.h"
 #include "ring.h"
 
 void memsc_strand_ordered(struct memsc_ring *ring, int error)
@@ -48,12 +48,12 @@ static bool leave_module(struct memsc_ring *ring, int slot)
 	bool unordered = ring->calls[slot].flags & MEMSC_CALL_UNORDERED;
 	struct memsc_counters counters;
 	struct memsc_client client;
-	struct memsc_pool *pool;
+	struct memsc_fallback *fallback;
 
-	if (memsc_pool_map_ring(&client, ring->client.slots))
+	if (memsc_fallback_map_ring(&client, ring->client.slots))
 		return false;
-	pool = memsc_pool_create(&client, MEMSC_POOL_TRAPS);
-	if (!pool) {
+	fallback = memsc_fallback_create(&client, MEMSC_FALLBACK_TRAP);
+	if (!fallback) {
 		memsc_client_destroy(&client);
 		return false;
 	}
@@ -75,16 +75,16 @@ static bool leave_module(struct memsc_ring *ring, int slot)
 	drop_all_but(ring, slot);
 
 	ring->client = client;
-	ring->pool = pool;
+	ring->fallback = fallback;
 	ring->backend = MEMSC_BACKEND_TRAP;
 	ring->may_trap = true;
 	ring->counters = counters;
 	ring->lent_unordered = unordered;
 	ring->oldest = unordered ? ring->tail[MEMSC_ORDERED] : slot;
-	memsc_pool_take_over(pool, ring->oldest, unordered ? slot : ring->tail[MEMSC_UNORDERED],
-			     ring->watched);
-	memsc_pool_set_eventfd(pool, ring->eventfd);
-	memsc_pool_enter(pool);
+	memsc_fallback_take_over(fallback, ring->oldest,
+				 unordered ? slot : ring->tail[MEMSC_UNORDERED], ring->watched);
+	memsc_fallback_set_eventfd(fallback, ring->eventfd);
+	memsc_fallback_enter(fallback);
 	return true;
 }
 

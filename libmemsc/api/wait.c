@@ -102,7 +102,7 @@ int memsc_await(struct memsc_ring *ring, int goal, int64_t timeout_ns)
 	__u64 deadline;
 
 	memsc_harvest(ring);
-	if (memsc_unlikely(ring->pool) && ring->pending &&
+	if (memsc_unlikely(ring->fallback) && ring->pending &&
 	    (!reached(ring, goal) || ++ring->lucky_waits == LUCKY_WAITS)) {
 		ring->lucky_waits = 0;
 		memsc_backend_poll(ring);

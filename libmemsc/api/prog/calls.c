@@ -13,7 +13,7 @@
 #include "calls.h"
 #include "memsc_nowait.h"
 #include "pass.h"
-#include "pool/attempt.h"
+#include "fallback/attempt.h"
 
 static bool is_pipe_or_socket(long fd)
 {

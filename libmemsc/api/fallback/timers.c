@@ -4,19 +4,19 @@
 
 #include "state.h"
 
-static struct memsc_job *at(struct memsc_pool *pool, unsigned int index)
+static struct memsc_job *at(struct memsc_fallback *pool, unsigned int index)
 {
 	return &pool->jobs[pool->timers[index]];
 }
 
-static void put(struct memsc_pool *pool, struct memsc_job *job, unsigned int index)
+static void put(struct memsc_fallback *pool, struct memsc_job *job, unsigned int index)
 {
 	pool->timers[index] = job->slot;
 	job->timer = index;
 }
 
 /* Fills the hole at @index with @job, moving the hole up or down to where the job belongs. */
-static void settle(struct memsc_pool *pool, struct memsc_job *job, unsigned int index)
+static void settle(struct memsc_fallback *pool, struct memsc_job *job, unsigned int index)
 {
 	for (; index > 1 && at(pool, index / 2)->deadline > job->deadline; index /= 2)
 		put(pool, at(pool, index / 2), index);
@@ -32,7 +32,7 @@ static void settle(struct memsc_pool *pool, struct memsc_job *job, unsigned int 
 }
 
 /* Has the epoll set report an event at @when, or sooner. */
-void memsc_alarm_by(struct memsc_pool *pool, __u64 when)
+void memsc_alarm_by(struct memsc_fallback *pool, __u64 when)
 {
 	const struct itimerspec setting = { .it_value = memsc_timespec(when) };
 
@@ -43,7 +43,7 @@ void memsc_alarm_by(struct memsc_pool *pool, __u64 when)
 }
 
 /* Does nothing for a job that needs no timer, or has one. */
-void memsc_timer_add(struct memsc_pool *pool, struct memsc_job *job)
+void memsc_timer_add(struct memsc_fallback *pool, struct memsc_job *job)
 {
 	if (job->deadline == MEMSC_NEVER || job->timer)
 		return;
@@ -51,7 +51,7 @@ void memsc_timer_add(struct memsc_pool *pool, struct memsc_job *job)
 	memsc_alarm_by(pool, job->deadline);
 }
 
-void memsc_timer_remove(struct memsc_pool *pool, struct memsc_job *job)
+void memsc_timer_remove(struct memsc_fallback *pool, struct memsc_job *job)
 {
 	struct memsc_job *last;
 
@@ -63,7 +63,7 @@ void memsc_timer_remove(struct memsc_pool *pool, struct memsc_job *job)
 	job->timer = 0;
 }
 
-struct memsc_job *memsc_timer_first(struct memsc_pool *pool)
+struct memsc_job *memsc_timer_first(struct memsc_fallback *pool)
 {
 	return pool->nr_timers ? at(pool, 1) : NULL;
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * The monitor: the thread that goes on with waiting jobs while the owner does not. In
- * MEMSC_POOL_POLLS it also polls the streams. It exits when the pool has been empty for a while.
+ * MEMSC_FALLBACK_THREAD it also polls the streams. It exits when the pool has been empty for a while.
  */
 #include <poll.h>
 
@@ -19,12 +19,12 @@
 /* Replaced ones that have had no CPU to exit on count against the limits on threads. */
 #define MOST_MONITORS 6
 
-static bool is_current(const struct memsc_pool *pool)
+static bool is_current(const struct memsc_fallback *pool)
 {
 	return pool->has_monitor && pthread_equal(pool->monitor, pthread_self());
 }
 
-void memsc_pool_monitor_wake(struct memsc_pool *pool)
+void memsc_fallback_monitor_wake(struct memsc_fallback *pool)
 {
 	const __u64 one = 1;
 
@@ -34,7 +34,7 @@ void memsc_pool_monitor_wake(struct memsc_pool *pool)
 }
 
 /* False if it has slept for all of @length, which may be MEMSC_NEVER. */
-static bool sleep_for(struct memsc_pool *pool, __u64 length, bool watches)
+static bool sleep_for(struct memsc_fallback *pool, __u64 length, bool watches)
 {
 	struct pollfd files[] = { { pool->monitor_wakeup, POLLIN, 0 }, { pool->epoll, POLLIN, 0 } };
 	struct timespec timeout = memsc_timespec(length);
@@ -54,11 +54,11 @@ static bool sleep_for(struct memsc_pool *pool, __u64 length, bool watches)
 }
 
 /* False if there was nothing to do. */
-static bool serve(struct memsc_pool *pool)
+static bool serve(struct memsc_fallback *pool)
 {
 	int count = 0;
 
-	while (count < BUDGET && is_current(pool) && memsc_pool_serve_next(pool, MEMSC_MONITOR))
+	while (count < BUDGET && is_current(pool) && memsc_fallback_serve_next(pool, MEMSC_MONITOR))
 		count++;
 	return count;
 }
@@ -69,7 +69,7 @@ static bool posted(const struct memsc_entry *entry)
 }
 
 /* Spins for a moment. False, and the owner must ring from now on, when it is time to sleep. */
-static bool poll_streams(struct memsc_pool *pool, __u64 *until)
+static bool poll_streams(struct memsc_fallback *pool, __u64 *until)
 {
 	const struct memsc_entry *unordered = &pool->entries[pool->head[MEMSC_UNORDERED]];
 	const struct memsc_entry *ordered =
@@ -100,7 +100,7 @@ static bool poll_streams(struct memsc_pool *pool, __u64 *until)
 	return true;
 }
 
-static void work(struct memsc_pool *pool)
+static void work(struct memsc_fallback *pool)
 {
 	unsigned long owner_polls = pool->owner_polls - 1;
 	bool woken = false;
@@ -114,11 +114,12 @@ static void work(struct memsc_pool *pool)
 			continue;
 		}
 		if (pool->nr_jobs || woken)
-			memsc_pool_look(pool, MEMSC_MONITOR);
+			memsc_fallback_look(pool, MEMSC_MONITOR);
 		woken = false;
 		if (serve(pool)) {
 			poll_until = 0;
-		} else if (pool->mode != MEMSC_POOL_POLLS || !poll_streams(pool, &poll_until)) {
+		} else if (pool->mode != MEMSC_FALLBACK_THREAD ||
+			   !poll_streams(pool, &poll_until)) {
 			woken = sleep_for(pool, pool->nr_jobs ? MEMSC_NEVER : IDLE_NS, true);
 			if (!woken && !pool->nr_jobs && !memsc_stream_waits(pool, MEMSC_ORDERED))
 				return;
@@ -128,7 +129,7 @@ static void work(struct memsc_pool *pool)
 
 static void *monitor_main(void *argument)
 {
-	struct memsc_pool *pool = argument;
+	struct memsc_fallback *pool = argument;
 
 	memsc_thread_begin("memsc-monitor");
 	pthread_mutex_lock(&pool->lock);
@@ -148,7 +149,7 @@ static void *monitor_main(void *argument)
 }
 
 /* Replaces any that there is. Only the owner may call this: the thread takes after its creator. */
-bool memsc_pool_monitor_start(struct memsc_pool *pool)
+bool memsc_fallback_monitor_start(struct memsc_fallback *pool)
 {
 	struct memsc_job *job;
 	pthread_t thread;
@@ -163,17 +164,17 @@ bool memsc_pool_monitor_start(struct memsc_pool *pool)
 	pool->nr_monitors++;
 	pool->monitors++;
 	pool->monitor_keys = memsc_thread_keys();
-	memsc_pool_monitor_wake(pool);
+	memsc_fallback_monitor_wake(pool);
 	memsc_stream_show_all(pool);
 	while ((job = memsc_job_first(&pool->for_owner)))
 		memsc_job_move(job, &pool->ready);
 	return true;
 }
 
-void memsc_pool_monitor_dismiss(struct memsc_pool *pool)
+void memsc_fallback_monitor_dismiss(struct memsc_fallback *pool)
 {
 	__atomic_store_n(&pool->has_monitor, false, __ATOMIC_RELAXED);
-	memsc_pool_monitor_wake(pool);
+	memsc_fallback_monitor_wake(pool);
 	while (pool->nr_monitors)
 		memsc_cond_wait(&pool->thread_gone, &pool->lock);
 }

@@ -8,7 +8,7 @@
  * Nothing tells a thread whether another has given up a right; Landlock, for one, leaves no trace.
  * But a new thread has its creator's rights. So a thread makes only calls that were posted before
  * it started, or whose rest is portable, and the owner replaces the monitor when it leaves any other
- * behind. In MEMSC_POOL_POLLS the program has chosen otherwise, and the monitor attempts every job.
+ * behind. In MEMSC_FALLBACK_THREAD the program has chosen otherwise, and the monitor attempts every job.
  *
  * The pool's lock guards everything here, and is held on entry to every function, unless a comment
  * says otherwise. It is dropped while a job runs.
@@ -23,7 +23,7 @@
 #include "attempt.h"
 #include "clock.h"
 #include "list.h"
-#include "pool.h"
+#include "fallback.h"
 
 #define MEMSC_CHUNK_WATCHES 65536
 
@@ -42,7 +42,7 @@ enum memsc_stop {
 /* A call or a chain that has left its stream. There is one for each slot. */
 struct memsc_job {
 	struct memsc_link link; /* on one of the pool's lists, or parked; on none while it runs */
-	struct memsc_pool *pool;
+	struct memsc_fallback *pool;
 	__u64 deadline; /* once it has been stopped: when to interrupt its helper again */
 	unsigned long monitors; /* that had been started when it was posted */
 	unsigned int timer; /* its place in the heap, from 1 */
@@ -60,12 +60,12 @@ struct memsc_job {
 	struct memsc_progress progress;
 };
 
-struct memsc_pool {
+struct memsc_fallback {
 	/* Constant. */
 	struct memsc_entry *entries;
 	struct memsc_control *control;
 	__u64 *done;
-	enum memsc_pool_mode mode;
+	enum memsc_fallback_mode mode;
 	int owner_tid;
 
 	bool entered; /* the owner's own: it is in one of the pool's functions */
@@ -98,7 +98,7 @@ struct memsc_pool {
 
 	int eventfd; /* the ring's */
 	int epoll, timerfd, monitor_wakeup; /* all or none are open */
-	int descriptor; /* see memsc_pool_descriptor() */
+	int descriptor; /* see memsc_fallback_descriptor() */
 	unsigned int nr_chunks; /* beyond which @watches has none */
 
 	__u64 alarm; /* what @timerfd is set to */
@@ -110,16 +110,18 @@ struct memsc_pool {
 };
 
 /* pool.c. Zeros that take memory only where they are written, and are not a forked child's. */
-memsc_hidden void *memsc_pool_map(size_t size);
+memsc_hidden void *memsc_fallback_map(size_t size);
 
 /* stream.c */
-memsc_hidden bool memsc_stream_waits(const struct memsc_pool *pool, enum memsc_stream_id stream);
-memsc_hidden struct memsc_job *memsc_stream_take(struct memsc_pool *pool, enum memsc_runner runner);
-memsc_hidden void memsc_stream_show_all(struct memsc_pool *pool);
-memsc_hidden struct memsc_job *memsc_job_begin(struct memsc_pool *pool, int slot, bool ordered,
+memsc_hidden bool memsc_stream_waits(const struct memsc_fallback *pool,
+				     enum memsc_stream_id stream);
+memsc_hidden struct memsc_job *memsc_stream_take(struct memsc_fallback *pool,
+						 enum memsc_runner runner);
+memsc_hidden void memsc_stream_show_all(struct memsc_fallback *pool);
+memsc_hidden struct memsc_job *memsc_job_begin(struct memsc_fallback *pool, int slot, bool ordered,
 					       __u64 deadline);
 memsc_hidden void memsc_job_finish(struct memsc_job *job);
-memsc_hidden void memsc_pool_call_owner(struct memsc_pool *pool);
+memsc_hidden void memsc_fallback_call_owner(struct memsc_fallback *pool);
 
 /* step.c. Without the lock. */
 memsc_hidden enum memsc_outcome memsc_job_run(struct memsc_job *job, enum memsc_runner runner);
@@ -128,25 +130,25 @@ memsc_hidden void memsc_job_resume_bounced(struct memsc_job *job);
 /* serve.c */
 memsc_hidden void memsc_job_serve(struct memsc_job *job, enum memsc_runner runner);
 memsc_hidden void memsc_job_stop(struct memsc_job *job, enum memsc_stop stop);
-memsc_hidden bool memsc_pool_serve_next(struct memsc_pool *pool, enum memsc_runner runner);
-memsc_hidden void memsc_pool_look(struct memsc_pool *pool, enum memsc_runner runner);
+memsc_hidden bool memsc_fallback_serve_next(struct memsc_fallback *pool, enum memsc_runner runner);
+memsc_hidden void memsc_fallback_look(struct memsc_fallback *pool, enum memsc_runner runner);
 
 /* monitor.c */
-memsc_hidden bool memsc_pool_monitor_start(struct memsc_pool *pool);
-memsc_hidden void memsc_pool_monitor_wake(struct memsc_pool *pool);
-memsc_hidden void memsc_pool_monitor_dismiss(struct memsc_pool *pool);
+memsc_hidden bool memsc_fallback_monitor_start(struct memsc_fallback *pool);
+memsc_hidden void memsc_fallback_monitor_wake(struct memsc_fallback *pool);
+memsc_hidden void memsc_fallback_monitor_dismiss(struct memsc_fallback *pool);
 
 /* park.c */
-memsc_hidden int memsc_parking_open(struct memsc_pool *pool);
-memsc_hidden void memsc_parking_close(struct memsc_pool *pool);
+memsc_hidden int memsc_parking_open(struct memsc_fallback *pool);
+memsc_hidden void memsc_parking_close(struct memsc_fallback *pool);
 memsc_hidden bool memsc_job_park(struct memsc_job *job);
-memsc_hidden void memsc_parked_wake(struct memsc_pool *pool);
+memsc_hidden void memsc_parked_wake(struct memsc_fallback *pool);
 
 /* timers.c */
-memsc_hidden void memsc_timer_add(struct memsc_pool *pool, struct memsc_job *job);
-memsc_hidden void memsc_timer_remove(struct memsc_pool *pool, struct memsc_job *job);
-memsc_hidden struct memsc_job *memsc_timer_first(struct memsc_pool *pool);
-memsc_hidden void memsc_alarm_by(struct memsc_pool *pool, __u64 when);
+memsc_hidden void memsc_timer_add(struct memsc_fallback *pool, struct memsc_job *job);
+memsc_hidden void memsc_timer_remove(struct memsc_fallback *pool, struct memsc_job *job);
+memsc_hidden struct memsc_job *memsc_timer_first(struct memsc_fallback *pool);
+memsc_hidden void memsc_alarm_by(struct memsc_fallback *pool, __u64 when);
 
 static inline void memsc_job_move(struct memsc_job *job, struct memsc_link *list)
 {

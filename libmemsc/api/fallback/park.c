@@ -37,7 +37,7 @@ static void close_file(int *fd)
 }
 
 /* No job may be parked. */
-void memsc_parking_close(struct memsc_pool *pool)
+void memsc_parking_close(struct memsc_fallback *pool)
 {
 	close_file(&pool->descriptor);
 	close_file(&pool->epoll);
@@ -49,7 +49,7 @@ void memsc_parking_close(struct memsc_pool *pool)
 }
 
 /* Returns 0 or -errno. */
-int memsc_parking_open(struct memsc_pool *pool)
+int memsc_parking_open(struct memsc_fallback *pool)
 {
 	long result;
 
@@ -70,7 +70,7 @@ int memsc_parking_open(struct memsc_pool *pool)
 	return (int)result;
 }
 
-int memsc_pool_descriptor(struct memsc_pool *pool)
+int memsc_fallback_descriptor(struct memsc_fallback *pool)
 {
 	int result;
 
@@ -87,13 +87,13 @@ int memsc_pool_descriptor(struct memsc_pool *pool)
 }
 
 /* NULL when out of memory. */
-static struct memsc_watch *watch_of(struct memsc_pool *pool, unsigned int fd)
+static struct memsc_watch *watch_of(struct memsc_fallback *pool, unsigned int fd)
 {
 	unsigned int chunk = fd / MEMSC_CHUNK_WATCHES;
 	struct memsc_watch *watch;
 
 	if (!pool->watches[chunk]) {
-		pool->watches[chunk] = memsc_pool_map(CHUNK_SIZE);
+		pool->watches[chunk] = memsc_fallback_map(CHUNK_SIZE);
 		if (!pool->watches[chunk])
 			return NULL;
 		pool->nr_chunks = chunk < pool->nr_chunks ? pool->nr_chunks : chunk + 1;
@@ -107,7 +107,7 @@ static struct memsc_watch *watch_of(struct memsc_pool *pool, unsigned int fd)
 }
 
 /* Asks for one event, of those that jobs wait for and @more. If that fails, it ends the jobs. */
-static bool arm(struct memsc_pool *pool, struct memsc_watch *watch, int fd, unsigned int more)
+static bool arm(struct memsc_fallback *pool, struct memsc_watch *watch, int fd, unsigned int more)
 {
 	unsigned int events = more | (memsc_list_empty(&watch->parked[false]) ? 0 : EPOLLIN) |
 			      (memsc_list_empty(&watch->parked[true]) ? 0 : EPOLLOUT);
@@ -126,7 +126,7 @@ static bool arm(struct memsc_pool *pool, struct memsc_watch *watch, int fd, unsi
 /* False if there are no means to watch the file. This may make other jobs ready. */
 bool memsc_job_park(struct memsc_job *job)
 {
-	struct memsc_pool *pool = job->pool;
+	struct memsc_fallback *pool = job->pool;
 	unsigned int events = job->progress.writes ? EPOLLOUT : EPOLLIN;
 	struct memsc_watch *watch = pool->epoll < 0 || job->fd < 0 ? NULL : watch_of(pool, job->fd);
 	struct memsc_link *parked;
@@ -140,7 +140,7 @@ bool memsc_job_park(struct memsc_job *job)
 	return true;
 }
 
-static void wake_first(struct memsc_pool *pool, int fd, unsigned int events)
+static void wake_first(struct memsc_fallback *pool, int fd, unsigned int events)
 {
 	struct memsc_watch *watch = watch_of(pool, fd);
 	struct memsc_job *woken[] = {
@@ -162,7 +162,7 @@ static void wake_first(struct memsc_pool *pool, int fd, unsigned int events)
 }
 
 /* Makes a job ready for each file that is. An event may be stale: jobs look again. */
-void memsc_parked_wake(struct memsc_pool *pool)
+void memsc_parked_wake(struct memsc_fallback *pool)
 {
 	struct epoll_event events[EVENT_BATCH];
 	long count = pool->epoll < 0 ?

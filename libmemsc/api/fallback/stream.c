@@ -3,15 +3,16 @@
 #include "state.h"
 
 /* Sequentially consistent for the sake of poll_streams(). */
-bool memsc_stream_waits(const struct memsc_pool *pool, enum memsc_stream_id stream)
+bool memsc_stream_waits(const struct memsc_fallback *pool, enum memsc_stream_id stream)
 {
-	if (pool->mode == MEMSC_POOL_ADOPTS || (stream == MEMSC_ORDERED && pool->ordered_busy))
+	if (pool->mode == MEMSC_FALLBACK_BOUNCES || (stream == MEMSC_ORDERED && pool->ordered_busy))
 		return false;
 	return __atomic_load_n(&pool->entries[pool->head[stream]].state, __ATOMIC_SEQ_CST) ==
 	       MEMSC_POSTED;
 }
 
-struct memsc_job *memsc_job_begin(struct memsc_pool *pool, int slot, bool ordered, __u64 deadline)
+struct memsc_job *memsc_job_begin(struct memsc_fallback *pool, int slot, bool ordered,
+				  __u64 deadline)
 {
 	struct memsc_job *job = &pool->jobs[slot];
 
@@ -31,16 +32,16 @@ struct memsc_job *memsc_job_begin(struct memsc_pool *pool, int slot, bool ordere
 	return job;
 }
 
-static bool may_take(const struct memsc_pool *pool, enum memsc_stream_id stream,
+static bool may_take(const struct memsc_fallback *pool, enum memsc_stream_id stream,
 		     enum memsc_runner runner)
 {
-	if (runner == MEMSC_MONITOR && pool->mode != MEMSC_POOL_POLLS &&
+	if (runner == MEMSC_MONITOR && pool->mode != MEMSC_FALLBACK_THREAD &&
 	    (stream != MEMSC_ORDERED || pool->head[stream] == pool->unseen))
 		return false;
 	return memsc_stream_waits(pool, stream);
 }
 
-static struct memsc_job *take(struct memsc_pool *pool, enum memsc_stream_id stream)
+static struct memsc_job *take(struct memsc_fallback *pool, enum memsc_stream_id stream)
 {
 	unsigned int slot = pool->head[stream];
 	const struct memsc_entry *first = &pool->entries[slot], *last = first;
@@ -62,7 +63,7 @@ static struct memsc_job *take(struct memsc_pool *pool, enum memsc_stream_id stre
 }
 
 /* NULL if there is nothing to start. The streams take turns, so that neither starves the other. */
-struct memsc_job *memsc_stream_take(struct memsc_pool *pool, enum memsc_runner runner)
+struct memsc_job *memsc_stream_take(struct memsc_fallback *pool, enum memsc_runner runner)
 {
 	for (int i = 0; i < MEMSC_STREAMS; i++) {
 		enum memsc_stream_id stream = pool->unordered_first;
@@ -75,23 +76,23 @@ struct memsc_job *memsc_stream_take(struct memsc_pool *pool, enum memsc_runner r
 }
 
 /* For a new monitor, which may make every call that has been posted. */
-void memsc_stream_show_all(struct memsc_pool *pool)
+void memsc_stream_show_all(struct memsc_fallback *pool)
 {
-	while (pool->mode == MEMSC_POOL_TRAPS &&
+	while (pool->mode == MEMSC_FALLBACK_TRAP &&
 	       memsc_entry_state(&pool->entries[pool->unseen]) == MEMSC_POSTED)
 		pool->unseen = pool->entries[pool->unseen].next;
 }
 
-static void count(struct memsc_pool *pool, const struct memsc_job *job)
+static void count(struct memsc_fallback *pool, const struct memsc_job *job)
 {
 	__u64 *counter = &pool->trapped;
 
-	if (pool->mode == MEMSC_POOL_POLLS && !job->ran_on_owner)
+	if (pool->mode == MEMSC_FALLBACK_THREAD && !job->ran_on_owner)
 		counter = &pool->control->served[job->ordered ? MEMSC_ORDERED : MEMSC_UNORDERED];
 	__atomic_store_n(counter, *counter + job->ran, __ATOMIC_RELAXED);
 }
 
-static void notify(struct memsc_pool *pool)
+static void notify(struct memsc_fallback *pool)
 {
 	const __u64 one = 1;
 
@@ -100,7 +101,7 @@ static void notify(struct memsc_pool *pool)
 		memsc_trap(__NR_write, pool->eventfd, &one, sizeof(one));
 }
 
-void memsc_pool_call_owner(struct memsc_pool *pool)
+void memsc_fallback_call_owner(struct memsc_fallback *pool)
 {
 	__atomic_store_n(&pool->owner_needed, true, __ATOMIC_SEQ_CST);
 	notify(pool);
@@ -109,7 +110,7 @@ void memsc_pool_call_owner(struct memsc_pool *pool)
 /* Gives the entries of a job that has no step left back to the owner. */
 void memsc_job_finish(struct memsc_job *job)
 {
-	struct memsc_pool *pool = job->pool;
+	struct memsc_fallback *pool = job->pool;
 	unsigned int slot = job->slot, word = slot / 64;
 
 	count(pool, job);
@@ -117,7 +118,7 @@ void memsc_job_finish(struct memsc_job *job)
 	job->active = false;
 	/* The monitor has to begin counting its idle time. */
 	if (!--pool->nr_jobs && pool->monitor_sleeps_for_ever)
-		memsc_pool_monitor_wake(pool);
+		memsc_fallback_monitor_wake(pool);
 	/* Pairs with memsc_entry_state(), for the results of all steps and the calls' buffers. */
 	__atomic_store_n(&pool->entries[slot].state, job->first_state, __ATOMIC_RELEASE);
 	if (job->ordered) {

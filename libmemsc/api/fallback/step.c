@@ -7,13 +7,14 @@
 #include "state.h"
 #include "thread.h"
 
-static unsigned int state_of(const struct memsc_pool *pool, const struct memsc_job *job,
+static unsigned int state_of(const struct memsc_fallback *pool, const struct memsc_job *job,
 			     unsigned int slot)
 {
 	return slot == job->slot ? job->first_state : memsc_entry_state(&pool->entries[slot]);
 }
 
-static bool succeeded(const struct memsc_pool *pool, const struct memsc_job *job, unsigned int slot)
+static bool succeeded(const struct memsc_fallback *pool, const struct memsc_job *job,
+		      unsigned int slot)
 {
 	unsigned int state = state_of(pool, job, slot);
 
@@ -24,7 +25,7 @@ static bool succeeded(const struct memsc_pool *pool, const struct memsc_job *job
 /* Starts at the first step that the module did not run. */
 void memsc_job_resume_bounced(struct memsc_job *job)
 {
-	const struct memsc_pool *pool = job->pool;
+	const struct memsc_fallback *pool = job->pool;
 	struct memsc_entry *first = &pool->entries[job->slot];
 
 	job->first_state = memsc_entry_state(first);
@@ -45,7 +46,7 @@ static enum memsc_stop stop_of(const struct memsc_job *job)
 }
 
 /* Replaces references by results. False if one is to a step that failed. */
-static bool resolve(const struct memsc_pool *pool, const struct memsc_job *job,
+static bool resolve(const struct memsc_fallback *pool, const struct memsc_job *job,
 		    const struct memsc_entry *entry, long args[6])
 {
 	for (int i = 0; i < 6; i++) {
@@ -108,7 +109,7 @@ static bool wait_in_call(struct memsc_job *job, const struct memsc_entry *entry,
 static enum memsc_outcome attempt(struct memsc_job *job, enum memsc_runner runner, long nr,
 				  const long args[6], long *result)
 {
-	bool bounced = job->pool->mode == MEMSC_POOL_ADOPTS;
+	bool bounced = job->pool->mode == MEMSC_FALLBACK_BOUNCES;
 
 	/* A run may last for ever. */
 	if (job->blocks || nr == MEMSC_NR_RUN)
@@ -136,7 +137,7 @@ static enum memsc_state give_up(struct memsc_job *job, const long args[6], long 
 static enum memsc_state run_step(struct memsc_job *job, enum memsc_runner runner,
 				 enum memsc_outcome *outcome, long *result)
 {
-	const struct memsc_pool *pool = job->pool;
+	const struct memsc_fallback *pool = job->pool;
 	const struct memsc_entry *entry = &pool->entries[job->at];
 	bool cleanup = entry->flags & MEMSC_ENTRY_CLEANUP;
 	long args[6];

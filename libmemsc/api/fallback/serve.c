@@ -20,24 +20,24 @@ static bool must_not_wait(const struct memsc_job *job)
 
 static bool monitor_may_run(const struct memsc_job *job)
 {
-	const struct memsc_pool *pool = job->pool;
+	const struct memsc_fallback *pool = job->pool;
 
-	return pool->mode == MEMSC_POOL_POLLS || job->monitors != pool->monitors ||
+	return pool->mode == MEMSC_FALLBACK_THREAD || job->monitors != pool->monitors ||
 	       (job->progress.portable && !has_more_steps(job));
 }
 
 static void *helper_main(void *argument)
 {
 	struct memsc_job *job = argument;
-	struct memsc_pool *pool = job->pool;
+	struct memsc_fallback *pool = job->pool;
 
 	memsc_thread_begin("memsc-helper");
 	pthread_mutex_lock(&pool->lock);
 	memsc_job_serve(job, MEMSC_HELPER);
 	/* The ordered calls behind the job are newer than this thread. */
 	if (memsc_stream_waits(pool, MEMSC_ORDERED) || !memsc_list_empty(&pool->ready)) {
-		memsc_pool_call_owner(pool);
-		memsc_pool_monitor_wake(pool);
+		memsc_fallback_call_owner(pool);
+		memsc_fallback_monitor_wake(pool);
 	}
 	pool->nr_helpers--;
 	pthread_cond_broadcast(&pool->thread_gone);
@@ -57,7 +57,7 @@ static bool start_helper(struct memsc_job *job)
 /* False if there is no helper, nor any to wait for. */
 static bool hand_over(struct memsc_job *job)
 {
-	struct memsc_pool *pool = job->pool;
+	struct memsc_fallback *pool = job->pool;
 
 	job->blocks = true;
 	if (start_helper(job))
@@ -72,7 +72,7 @@ static bool hand_over(struct memsc_job *job)
 /* For a job that the owner leaves behind: it must go on even if the owner never comes back. */
 static void provide_for(struct memsc_job *job)
 {
-	struct memsc_pool *pool = job->pool;
+	struct memsc_fallback *pool = job->pool;
 	unsigned int nr = pool->entries[job->at].nr;
 	bool waits = !memsc_list_empty(&job->link);
 
@@ -90,7 +90,7 @@ static void provide_for(struct memsc_job *job)
 /* Runs a job that is on no list, until it has ended or has to wait. */
 void memsc_job_serve(struct memsc_job *job, enum memsc_runner runner)
 {
-	struct memsc_pool *pool = job->pool;
+	struct memsc_fallback *pool = job->pool;
 
 	for (;;) {
 		enum memsc_outcome outcome;
@@ -137,7 +137,7 @@ void memsc_job_stop(struct memsc_job *job, enum memsc_stop stop)
 }
 
 /* False if there was nothing that @runner could go on with. */
-bool memsc_pool_serve_next(struct memsc_pool *pool, enum memsc_runner runner)
+bool memsc_fallback_serve_next(struct memsc_fallback *pool, enum memsc_runner runner)
 {
 	struct memsc_job *job = runner == MEMSC_OWNER ? memsc_job_first(&pool->for_owner) : NULL;
 
@@ -149,12 +149,12 @@ bool memsc_pool_serve_next(struct memsc_pool *pool, enum memsc_runner runner)
 		memsc_job_serve(job, runner);
 	} else {
 		memsc_job_move(job, &pool->for_owner);
-		memsc_pool_call_owner(pool);
+		memsc_fallback_call_owner(pool);
 	}
 	return true;
 }
 
-static void feed_starved(struct memsc_pool *pool, enum memsc_runner runner)
+static void feed_starved(struct memsc_fallback *pool, enum memsc_runner runner)
 {
 	struct memsc_job *job;
 
@@ -168,7 +168,7 @@ static void feed_starved(struct memsc_pool *pool, enum memsc_runner runner)
 }
 
 /* Makes the jobs ready whose files are, or whose deadlines have passed. */
-void memsc_pool_look(struct memsc_pool *pool, enum memsc_runner runner)
+void memsc_fallback_look(struct memsc_fallback *pool, enum memsc_runner runner)
 {
 	struct memsc_job *job;
 	__u64 now;

@@ -25,7 +25,7 @@ bool memsc_several_cpus(void)
 	return count != 1;
 }
 
-void *memsc_pool_map(size_t size)
+void *memsc_fallback_map(size_t size)
 {
 	int saved_errno = errno;
 	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
@@ -39,10 +39,10 @@ void *memsc_pool_map(size_t size)
 	return memory;
 }
 
-int memsc_pool_map_ring(struct memsc_client *client, unsigned int slots)
+int memsc_fallback_map_ring(struct memsc_client *client, unsigned int slots)
 {
 	unsigned long epoch = memsc_epoch_begin();
-	struct ring_memory *memory = epoch ? memsc_pool_map(sizeof(*memory)) : NULL;
+	struct ring_memory *memory = epoch ? memsc_fallback_map(sizeof(*memory)) : NULL;
 
 	if (!memory)
 		return -ENOMEM;
@@ -59,9 +59,10 @@ int memsc_pool_map_ring(struct memsc_client *client, unsigned int slots)
 	return 0;
 }
 
-struct memsc_pool *memsc_pool_create(const struct memsc_client *client, enum memsc_pool_mode mode)
+struct memsc_fallback *memsc_fallback_create(const struct memsc_client *client,
+					     enum memsc_fallback_mode mode)
 {
-	struct memsc_pool *pool = memsc_pool_map(sizeof(*pool));
+	struct memsc_fallback *pool = memsc_fallback_map(sizeof(*pool));
 
 	if (!pool)
 		return NULL;
@@ -72,7 +73,7 @@ struct memsc_pool *memsc_pool_create(const struct memsc_client *client, enum mem
 	pool->owner_tid = (int)memsc_trap(__NR_gettid);
 	pool->head[MEMSC_ORDERED] = pool->unseen = MEMSC_ORDERED;
 	pool->head[MEMSC_UNORDERED] = MEMSC_UNORDERED;
-	pool->monitor_at_once = mode != MEMSC_POOL_TRAPS;
+	pool->monitor_at_once = mode != MEMSC_FALLBACK_TRAP;
 	pool->eventfd = pool->descriptor = -1;
 	pool->epoll = pool->timerfd = pool->monitor_wakeup = -1;
 	pthread_mutex_init(&pool->lock, NULL);
@@ -83,17 +84,17 @@ struct memsc_pool *memsc_pool_create(const struct memsc_client *client, enum mem
 	return pool;
 }
 
-void memsc_pool_take_over(struct memsc_pool *pool, int ordered, int unordered, bool watched)
+void memsc_fallback_take_over(struct memsc_fallback *pool, int ordered, int unordered, bool watched)
 {
 	pool->head[MEMSC_ORDERED] = pool->unseen = ordered;
 	pool->head[MEMSC_UNORDERED] = unordered;
 	pool->monitor_at_once = watched;
 }
 
-void memsc_pool_destroy(struct memsc_pool *pool)
+void memsc_fallback_destroy(struct memsc_fallback *pool)
 {
 	pthread_mutex_lock(&pool->lock);
-	memsc_pool_monitor_dismiss(pool);
+	memsc_fallback_monitor_dismiss(pool);
 	while (pool->nr_helpers)
 		memsc_cond_wait(&pool->thread_gone, &pool->lock);
 	memsc_parking_close(pool);
@@ -104,49 +105,49 @@ void memsc_pool_destroy(struct memsc_pool *pool)
 	munmap(pool, sizeof(*pool));
 }
 
-static bool monitor_does_all(const struct memsc_pool *pool)
+static bool monitor_does_all(const struct memsc_fallback *pool)
 {
-	return pool->mode == MEMSC_POOL_POLLS &&
+	return pool->mode == MEMSC_FALLBACK_THREAD &&
 	       __atomic_load_n(&pool->has_monitor, __ATOMIC_RELAXED);
 }
 
-static void lock(struct memsc_pool *pool)
+static void lock(struct memsc_fallback *pool)
 {
 	pool->entered = true;
 	pthread_mutex_lock(&pool->lock);
 }
 
-static void unlock(struct memsc_pool *pool)
+static void unlock(struct memsc_fallback *pool)
 {
 	pthread_mutex_unlock(&pool->lock);
 	pool->entered = false;
 }
 
-static void look(struct memsc_pool *pool)
+static void look(struct memsc_fallback *pool)
 {
 	pool->owner_polls++;
-	memsc_pool_look(pool, MEMSC_OWNER);
+	memsc_fallback_look(pool, MEMSC_OWNER);
 }
 
-static void serve_all(struct memsc_pool *pool)
+static void serve_all(struct memsc_fallback *pool)
 {
 	__atomic_store_n(&pool->owner_needed, false, __ATOMIC_RELAXED);
 	if (monitor_does_all(pool))
-		memsc_pool_monitor_wake(pool);
+		memsc_fallback_monitor_wake(pool);
 	else
-		while (memsc_pool_serve_next(pool, MEMSC_OWNER))
+		while (memsc_fallback_serve_next(pool, MEMSC_OWNER))
 			;
 }
 
 /* Whether an ordered call that the monitor may not make waits behind another. */
-static bool has_unseen(const struct memsc_pool *pool)
+static bool has_unseen(const struct memsc_fallback *pool)
 {
-	return pool->mode == MEMSC_POOL_TRAPS &&
+	return pool->mode == MEMSC_FALLBACK_TRAP &&
 	       memsc_entry_state(&pool->entries[pool->unseen]) == MEMSC_POSTED;
 }
 
 /* Does all that can be done now, and leaves the rest to a monitor that may do it. */
-static void serve_and_unlock(struct memsc_pool *pool)
+static void serve_and_unlock(struct memsc_fallback *pool)
 {
 	serve_all(pool);
 	if (has_unseen(pool)) {
@@ -156,23 +157,23 @@ static void serve_and_unlock(struct memsc_pool *pool)
 	pool->wants_new_monitor |= has_unseen(pool) || (pool->wants_monitor && !pool->has_monitor);
 	pool->wants_monitor = false;
 	/* If the system refuses a thread, the owner tries again each time that it comes here. */
-	if (pool->wants_new_monitor && (!pool->nr_jobs || memsc_pool_monitor_start(pool)))
+	if (pool->wants_new_monitor && (!pool->nr_jobs || memsc_fallback_monitor_start(pool)))
 		pool->wants_new_monitor = false;
 	unlock(pool);
 }
 
-void memsc_pool_enter(struct memsc_pool *pool)
+void memsc_fallback_enter(struct memsc_fallback *pool)
 {
 	lock(pool);
-	if (pool->mode == MEMSC_POOL_POLLS) {
+	if (pool->mode == MEMSC_FALLBACK_THREAD) {
 		pool->owner_cpu = memsc_current_cpu();
 		if (!pool->has_monitor)
-			memsc_pool_monitor_start(pool);
+			memsc_fallback_monitor_start(pool);
 	}
 	serve_and_unlock(pool);
 }
 
-void memsc_pool_poll(struct memsc_pool *pool)
+void memsc_fallback_poll(struct memsc_fallback *pool)
 {
 	if (monitor_does_all(pool))
 		return;
@@ -181,16 +182,16 @@ void memsc_pool_poll(struct memsc_pool *pool)
 	serve_and_unlock(pool);
 }
 
-void memsc_pool_catch_up(struct memsc_pool *pool)
+void memsc_fallback_catch_up(struct memsc_fallback *pool)
 {
-	/* Pairs with memsc_pool_call_owner(), as an entry's state does with its end. */
+	/* Pairs with memsc_fallback_call_owner(), as an entry's state does with its end. */
 	if (!__atomic_load_n(&pool->owner_needed, __ATOMIC_SEQ_CST))
 		return;
 	lock(pool);
 	serve_and_unlock(pool);
 }
 
-bool memsc_pool_prepare_sleep(struct memsc_pool *pool, int *fd)
+bool memsc_fallback_prepare_sleep(struct memsc_fallback *pool, int *fd)
 {
 	bool can_wake;
 
@@ -202,7 +203,7 @@ bool memsc_pool_prepare_sleep(struct memsc_pool *pool, int *fd)
 	return can_wake;
 }
 
-int memsc_pool_cancel(struct memsc_pool *pool, int slot)
+int memsc_fallback_cancel(struct memsc_fallback *pool, int slot)
 {
 	struct memsc_job *job = &pool->jobs[slot];
 	int status = MEMSC_CANCEL_ENDED;
@@ -218,14 +219,14 @@ int memsc_pool_cancel(struct memsc_pool *pool, int slot)
 	return status;
 }
 
-void memsc_pool_set_eventfd(struct memsc_pool *pool, int fd)
+void memsc_fallback_set_eventfd(struct memsc_fallback *pool, int fd)
 {
 	lock(pool);
 	pool->eventfd = fd;
 	unlock(pool);
 }
 
-void memsc_pool_adopt(struct memsc_pool *pool, int slot, bool ordered, __u64 deadline)
+void memsc_fallback_adopt(struct memsc_fallback *pool, int slot, bool ordered, __u64 deadline)
 {
 	struct memsc_job *job;
 
@@ -236,12 +237,12 @@ void memsc_pool_adopt(struct memsc_pool *pool, int slot, bool ordered, __u64 dea
 	serve_and_unlock(pool);
 }
 
-bool memsc_pool_entered(const struct memsc_pool *pool)
+bool memsc_fallback_entered(const struct memsc_fallback *pool)
 {
 	return pool->entered;
 }
 
-__u64 memsc_pool_trapped(const struct memsc_pool *pool)
+__u64 memsc_fallback_trapped(const struct memsc_fallback *pool)
 {
 	return __atomic_load_n(&pool->trapped, __ATOMIC_RELAXED);
 }
