@@ -79,7 +79,7 @@ def parse_arguments() -> argparse.Namespace:
         help=f"time limit, boot included; 0 for none (default: {DEFAULT_TIMEOUT}, "
         "or none for a shell on a terminal)",
     )
-    add("--numa", action="store_true", help="put the odd CPUs on a second NUMA node")
+    add("--numa", action="store_true", help="put the odd CPUs on a NUMA node without memory")
     add("--append", default="", metavar="ARGS", help="more kernel parameters")
     module = parser.add_mutually_exclusive_group()
     module.add_argument("--no-module", action="store_true", help="neither build nor load memsc.ko")
