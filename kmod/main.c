@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* memsc: exception-less system calls. docs/module.md is the map of this directory. */
+/* memsc: exception-less system calls. docs/architecture.md has the map of this directory. */
 #include <linux/module.h>
 #include <linux/preempt.h>
 
@@ -29,7 +29,8 @@ static int __init memsc_init(void)
 	memsc_bandwidth_init();
 	memsc_headroom_init();
 	memsc_cores_init();
-	error = memsc_programs_init() ?: memsc_rings_init();
+	memsc_programs_init();
+	error = memsc_rings_init();
 	if (error)
 		return error;
 	error = memsc_pools_init();
@@ -66,7 +67,7 @@ rings:
 	return error;
 }
 
-/* Descriptors, mappings, workers, programs and hooked sockets each hold the module, so none is left. */
+/* Descriptors, mappings, workers and hooked sockets each hold the module, so none is left. */
 static void __exit memsc_exit(void)
 {
 	memsc_device_unregister();

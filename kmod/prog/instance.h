@@ -3,7 +3,35 @@
 #ifndef MEMSC_PROG_INSTANCE_H
 #define MEMSC_PROG_INSTANCE_H
 
-#include "pass.h"
+#include <linux/bpf.h>
+#include <linux/poll.h>
+#include <linux/skbuff.h>
+
+#include "core/quota.h"
+#include "memsc_pass.h"
+#include "pool/worker.h"
+
+struct memsc_packets {
+	unsigned long held; /* a bit for each of @skbs */
+	struct sk_buff *skbs[MEMSC_PROG_MAX_PACKETS];
+	struct memsc_charge memory; /* the most that the instance has held at once */
+	unsigned int sizes[MEMSC_PROG_MAX_PACKETS];
+	unsigned int bytes; /* the sum of @sizes */
+};
+
+struct memsc_pass {
+	const void *mark; /* first; see memsc_pass_current() */
+	struct memsc_instance *instance;
+	struct memsc_worker *worker; /* these two are NULL unless the run was posted */
+	struct memsc_ring *ring;
+	int error; /* nonzero once the pass has been stopped */
+	unsigned int calls;
+	u64 runtime_limit;
+	bool restarts;
+	unsigned int nr_waits;
+	struct pollfd waits[MEMSC_PROG_MAX_WAITS];
+	struct memsc_packets packets;
+};
 
 struct memsc_instance {
 	struct file *file;
@@ -19,8 +47,5 @@ struct memsc_instance {
 	struct memsc_caller caller; /* for a thread that is no worker */
 	u8 *spare; /* MEMSC_PROG_MAX_VIEW bytes, for copies and in place of a bad view */
 };
-
-struct memsc_instance *memsc_instance_claim(int fd);
-void memsc_instance_release(struct memsc_instance *instance);
 
 #endif

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The functions of memsc_pass.h. Outside a pass they do nothing. */
+#include "kfuncs.h"
+
 #include <linux/btf.h>
 #include <linux/btf_ids.h>
 #include <linux/nospec.h>
@@ -9,7 +10,7 @@
 #include "calls.h"
 #include "compat/symbols.h"
 #include "memory.h"
-#include "stream/programs.h"
+#include "packets.h"
 
 /* The value of @work, which may sleep and use `pass`, unless the pass has been stopped. */
 #define OUTSIDE(work)                                                    \
@@ -190,14 +191,16 @@ static const struct btf_kfunc_id_set kfuncs = {
 };
 /* clang-format on */
 
-/* -ENOENT if the module has no BTF, in which case registering would seem to succeed. */
+/* Without BTF, registering would seem to succeed. */
 int __init memsc_kfuncs_register(void)
 {
 	struct btf *btf;
 
 	memsc_loop_kfunc = kernel_function(bpf_find_btf_id)("memsc_pass_loop", BTF_KIND_FUNC, &btf);
-	if (memsc_loop_kfunc <= 0)
+	if (memsc_loop_kfunc <= 0) {
+		pr_err("this module has lost its BTF; do not strip it\n");
 		return -ENOENT;
+	}
 	kernel_function(btf_put)(btf);
 	return register_btf_kfunc_id_set(BPF_PROG_TYPE_SYSCALL, &kfuncs);
 }

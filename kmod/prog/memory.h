@@ -7,7 +7,7 @@
 #define MEMSC_PROG_MEMORY_H
 
 #include "compat/arch.h"
-#include "instance.h"
+#include "pass.h"
 
 /* NULL unless the bytes are in the area. A process that lies about where that is fools only itself. */
 static inline void *memsc_in_area(struct memsc_pass *pass, const void __user *address, size_t size)

@@ -3,20 +3,7 @@
 #ifndef MEMSC_PROG_PACKETS_H
 #define MEMSC_PROG_PACKETS_H
 
-#include <linux/skbuff.h>
-
-#include "core/quota.h"
-#include "memsc_pass.h"
-
-struct memsc_pass;
-
-struct memsc_packets {
-	unsigned long held; /* a bit for each of @skbs */
-	struct sk_buff *skbs[MEMSC_PROG_MAX_PACKETS];
-	struct memsc_charge memory; /* the most that the instance has held at once */
-	unsigned int sizes[MEMSC_PROG_MAX_PACKETS];
-	unsigned int bytes; /* the sum of @sizes */
-};
+#include "instance.h"
 
 long memsc_packet_allocate(struct memsc_pass *pass, long size);
 long memsc_packet_receive(struct memsc_pass *pass, int fd, void __user *peer);

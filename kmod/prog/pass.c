@@ -4,10 +4,6 @@
 #include <linux/filter.h>
 #include <linux/rcupdate_trace.h>
 
-#include "instance.h"
-#include "pool/dispatch.h"
-#include "stream/programs.h"
-
 static const char mark;
 
 /* What the kernel expects around the instructions of a sleepable program. */
@@ -76,7 +72,7 @@ long memsc_pass_step_in(long result)
 	return result;
 }
 
-static void call_program(struct memsc_instance *instance)
+void memsc_pass_call_program(struct memsc_instance *instance)
 {
 	struct memsc_pass *pass = &instance->pass;
 	struct bpf_run_ctx *outer;
@@ -89,46 +85,4 @@ static void call_program(struct memsc_instance *instance)
 	bpf_prog_run(instance->prog, &unused);
 	leave_section();
 	bpf_reset_run_ctx(outer);
-}
-
-/* A pass that is stopped from the start, so that only memsc_pass_begin() does anything. */
-void memsc_pass_ask_terms(struct memsc_instance *instance)
-{
-	instance->pass.error = -EPERM;
-	call_program(instance);
-}
-
-/* Why no pass may begin now, or 0. A filter judges it as the ioctl that would do the same. */
-enum memsc_bounce memsc_pass_check(struct memsc_worker *worker, struct memsc_ring *ring, int fd)
-{
-	const struct memsc_entry as_ioctl = { .nr = __NR_ioctl, .args = { fd, MEMSC_IOC_RUN } };
-	enum memsc_bounce reason;
-
-	if (memsc_programs_off() || !READ_ONCE(memsc_enabled))
-		return MEMSC_BOUNCE_DISABLED;
-	if (!worker)
-		return memsc_context_barred(current);
-	reason = memsc_call_check_rights(worker, ring, &as_ioctl, MEMSC_T_ALLOWED);
-	return reason ?: memsc_worker_may_block(worker) ? 0 : MEMSC_BOUNCE_NO_WORKER;
-}
-
-/* Returns 0, or the error with which the pass was stopped. */
-int memsc_pass_make(struct memsc_instance *instance, struct memsc_worker *worker,
-		    struct memsc_ring *ring)
-{
-	struct memsc_pass *pass = &instance->pass;
-
-	pass->worker = worker;
-	pass->ring = ring;
-	pass->error = 0;
-	pass->calls = 0;
-	/* The count lags by up to a tick, which must not be put down to this pass. */
-	pass->runtime_limit = READ_ONCE(current->se.sum_exec_runtime) + TICK_NSEC +
-			      (u64)instance->terms.cpu_ms * NSEC_PER_MSEC;
-	pass->restarts = false;
-	pass->nr_waits = 0;
-	instance->started = true;
-	call_program(instance);
-	memsc_packets_free_all(&pass->packets);
-	return pass->error;
 }

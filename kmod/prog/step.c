@@ -1,15 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A run as the step of a job. Between two passes it holds no worker. */
+#include "step.h"
+
 #include "core/cores.h"
-#include "instance.h"
+#include "file.h"
+#include "run.h"
 #include "stream/job.h"
-#include "stream/programs.h"
 #include "stream/unordered.h"
 
 static_assert(MEMSC_PROG_MAX_WAITS <= MEMSC_RESERVED_WATCHES);
 
 /* Has the job wait for its next pass. Returns MEMSC_POSTED, unless it cannot wait here. */
-static enum memsc_state rest(struct memsc_job *job, long *result)
+static enum memsc_state wait_for_next_pass(struct memsc_job *job, long *result)
 {
 	const struct memsc_pass *pass = &job->program->pass;
 
@@ -47,15 +48,14 @@ static enum memsc_state go_on(struct memsc_worker *worker, struct memsc_job *job
 	*result = memsc_pass_make(instance, worker, job->ring);
 	memsc_unordered_count(job->ring, instance->pass.calls);
 	if (!*result && instance->pass.restarts)
-		return rest(job, result);
+		return wait_for_next_pass(job, result);
 	if (!*result)
 		*result = READ_ONCE(instance->area->result);
 	return MEMSC_DONE;
 }
 
-/* Returns the state in which the step ends, or MEMSC_POSTED if the job is no longer the caller's. */
-enum memsc_state memsc_program_step(struct memsc_worker *worker, struct memsc_job *job,
-				    const struct memsc_entry *call, long *result)
+enum memsc_state memsc_instance_step(struct memsc_worker *worker, struct memsc_job *job,
+				     const struct memsc_entry *call, long *result)
 {
 	int fd = call->args[0];
 	enum memsc_state state;

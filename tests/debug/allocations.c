@@ -73,7 +73,8 @@ static unsigned int holders;
 
 static bool module_is_idle(void)
 {
-	return read_number("/sys/module/memsc/refcnt", "") == holders;
+	return read_number("/sys/module/memsc/refcnt", "") == holders &&
+	       (!holders || read_number("/sys/module/memsc_prog/refcnt", "") == holders);
 }
 
 /*

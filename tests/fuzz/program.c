@@ -44,10 +44,11 @@ void program_load(void)
 		err(1, "cannot open the pin to all");
 }
 
-/* The pin holds the module between the rounds. */
+/* Between the rounds the pin holds memsc_prog, which holds memsc. */
 bool program_alone_holds_module(void)
 {
-	return read_number("/sys/module/memsc/refcnt", "") == loaded;
+	return read_number("/sys/module/memsc/refcnt", "") == loaded &&
+	       (!loaded || read_number("/sys/module/memsc_prog/refcnt", "") == 1);
 }
 
 void program_offer(const char *root, bool offered)

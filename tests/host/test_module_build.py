@@ -20,8 +20,10 @@ HOOKED = "connect getsockopt ioctl listen release sendmsg sendmsg_locked setsock
 SENDS = [*(f"hooked_{name}" for name in HOOKED.split()), *2 * ["hooked_shutdown"], "memsc_tcp_room"]
 # This calls functions of the module.
 SENDS += ["visit_sockets"]
+# These call functions of memsc_prog.
+TO_PROGRAMS = ["memsc_program_open", "memsc_program_step"]
 # vfs_poll() again; bpf_prog_run(), with and without statistics; dst_mtu() and skb_orphan().
-PROGRAMS = ["await_files", *2 * ["call_program"], *2 * ["memsc_udp_send"]]
+PROGRAMS = ["await_files", *2 * ["memsc_pass_call_program"], *2 * ["memsc_udp_send"]]
 
 
 def functions_with_indirect_calls(module):
@@ -40,8 +42,9 @@ class Module(unittest.TestCase):
         """With indirect branch tracking that crashes the machine, and QEMU does not emulate it."""
         for kernel in "6.1", "6.12", "latest":
             with self.subTest(kernel):
-                found = functions_with_indirect_calls(BUILD / f"kmod/{kernel}/memsc.ko")
-                expected = [*POLLING, *TRACING, *PARAVIRTUAL, *SENDS]
+                modules = BUILD.glob(f"kmod/{kernel}/*.ko")
+                found = [name for file in modules for name in functions_with_indirect_calls(file)]
+                expected = [*POLLING, *TRACING, *PARAVIRTUAL, *SENDS, *TO_PROGRAMS]
                 expected += PROGRAMS if kernel != "6.1" else ["hooked_sendpage"]
                 self.assertCountEqual(found, expected)
 

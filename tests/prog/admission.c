@@ -30,14 +30,16 @@ static int btf_fds[2];
 
 static __attribute__((constructor)) void find_module(void)
 {
-	module_btf = btf__parse_split("/sys/kernel/btf/memsc", btf__load_vmlinux_btf());
+	if (access("/sys/module/memsc_prog", F_OK) && system("modprobe memsc_prog"))
+		errx(1, "cannot load memsc_prog");
+	module_btf = btf__parse_split("/sys/kernel/btf/memsc_prog", btf__load_vmlinux_btf());
 	for (__u32 id = 0; module_btf && !btf_fds[1] && !bpf_btf_get_next_id(id, &id);) {
 		char name[64] = "";
 		struct bpf_btf_info info = { .name = (__u64)name, .name_len = sizeof(name) };
 		int fd = MUST(bpf_btf_get_fd_by_id(id));
 
 		MUST(bpf_obj_get_info_by_fd(fd, &info, &(__u32){ sizeof(info) }));
-		if (!strcmp(name, "memsc"))
+		if (!strcmp(name, "memsc_prog"))
 			btf_fds[1] = fd;
 	}
 	if (!btf_fds[1])

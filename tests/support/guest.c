@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -101,6 +102,8 @@ void set_module_parameter(const char *name, const char *format, ...)
 
 bool module_is_unused(void)
 {
+	/* memsc_prog holds the module, and can be removed once no program holds it in turn. */
+	syscall(SYS_delete_module, "memsc_prog", O_NONBLOCK);
 	return !read_number("/sys/module/memsc/refcnt", "");
 }
 

@@ -80,6 +80,14 @@ static struct bpf_program *open_program(const char *file)
 	return program;
 }
 
+/* The kernel's code for programs is a module of its own, so that nobody has it without need. */
+static void load_module(void)
+{
+	if (access("/sys/module/memsc_prog", F_OK) && system("modprobe memsc_prog"))
+		die("cannot load the module memsc_prog; if memsc.ko was loaded with insmod, "
+		    "load the memsc_prog.ko that lies beside it");
+}
+
 int load_program(const char *file, bool verbose)
 {
 	char *log = allocated(calloc(1, LOG_SIZE));
@@ -92,6 +100,7 @@ int load_program(const char *file, bool verbose)
 	libbpf_set_print(verbose ? show_all : NULL);
 	program = open_program(file);
 	check_object(file, object, program);
+	load_module();
 	bpf_program__set_log_buf(program, log, LOG_SIZE);
 	bpf_program__set_log_level(program, verbose);
 	error = bpf_object__load(object);

@@ -110,7 +110,7 @@ def environment(job: Job) -> dict[str, str]:
         "MEMSC_BUILD": str(build),
         "MEMSC_KO": str(job.module),
         "MEMSC_KO_ARGS": job.module_args,
-        "MODPROBE_OPTIONS": f"-d {job.kernel}",
+        "MODPROBE_OPTIONS": f"-d {job.kernel} -C {GUEST_FILES}/modprobe.conf",
     }
 
 

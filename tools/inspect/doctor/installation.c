@@ -18,7 +18,8 @@
 
 #define GROUP "memsc"
 #define SYSFS "/sys/module/memsc"
-#define RELOAD "install the matching module, then: sudo rmmod memsc && sudo modprobe memsc"
+#define RELOAD \
+	"install the matching module, then: sudo modprobe -r memsc_prog memsc && sudo modprobe memsc"
 
 static bool file_has(const char *path, const char *text)
 {

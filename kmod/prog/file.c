@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "instance.h"
+#include "file.h"
 
 #include <linux/anon_inodes.h>
 #include <linux/compat.h>
@@ -11,8 +11,7 @@
 #include "admit.h"
 #include "call/call.h"
 #include "compat/compat.h"
-#include "direct.h"
-#include "stream/programs.h"
+#include "run.h"
 
 static void destroy(struct memsc_instance *instance)
 {
@@ -93,7 +92,7 @@ static long file_ioctl(struct file *file, unsigned int command, unsigned long ar
 	instance = claim(get_file(file));
 	if (IS_ERR(instance))
 		return PTR_ERR(instance);
-	result = memsc_direct_run(instance);
+	result = memsc_run_here(instance);
 	memsc_instance_release(instance);
 	return result;
 }
@@ -192,19 +191,11 @@ static struct memsc_instance *create(u64 path)
 	return ERR_PTR(error);
 }
 
-long memsc_program_open(struct memsc_open_program __user *argument)
+long memsc_instance_open(u64 path, struct memsc_open_program __user *argument)
 {
-	struct memsc_open_program request;
-	struct memsc_instance *instance;
+	struct memsc_instance *instance = create(path);
 	int fd = -EFAULT;
 
-	if (copy_from_user(&request, argument, sizeof(request)))
-		return -EFAULT;
-	if (memchr_inv(request.reserved, 0, sizeof(request.reserved)))
-		return -EINVAL;
-	if (memsc_programs_off())
-		return -EOPNOTSUPP;
-	instance = create(request.path);
 	if (IS_ERR(instance))
 		return PTR_ERR(instance);
 	if (!copy_to_user(argument, &instance->terms, sizeof(instance->terms)))
