@@ -16,7 +16,7 @@ class OnDemand(unittest.TestCase):
     def test_only_loading_a_program_loads_the_module(self):
         self.assertEqual(memsc("doctor").returncode, 0)
         self.assertEqual(memsc("prog", "list").returncode, 0)
-        walk = [BUILD / "examples/walk", BUILD / "programs", "1"]
+        walk = [BUILD / "examples/prog/walk", BUILD / "programs", "1"]
         fallback = subprocess.run(walk, capture_output=True, text=True, check=True)
         self.assertIn("running in user space", fallback.stderr)
         self.assertFalse(MODULE.exists())
