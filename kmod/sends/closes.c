@@ -8,6 +8,7 @@
 #include "closes.h"
 
 #include <linux/module.h>
+#include <linux/wait_bit.h>
 
 #include "call/files.h"
 #include "compat/compat.h"
@@ -71,10 +72,12 @@ static void remove_lock(void)
 	struct file *file = conflict.file;
 	fl_owner_t owner = conflict.owner;
 
-	if (cmpxchg(&conflict.task, current, NULL) == current)
+	if (cmpxchg(&conflict.task, current, NULL) == current) {
+		wake_up_var(&conflict);
 		set_lock(file, owner, F_UNLCK);
-	else
-		schedule_timeout_uninterruptible(1);
+	} else {
+		wait_var_event(&conflict, !READ_ONCE(conflict.task));
+	}
 }
 
 static const struct lock_manager_operations manager_operations = {
