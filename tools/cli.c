@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SPACE " \t\r\n"
+#include "cpulist.h"
 
 void *allocated(void *pointer)
 {
@@ -43,12 +43,38 @@ int next_option(const char *command, int argc, char **argv, const struct option 
 	return option;
 }
 
-bool is_word(const char *text, const char *word)
+char *option_name(const struct option *options, int option)
 {
-	size_t length = strlen(word);
+	while (options->val != option)
+		options++;
+	return format("--%s", options->name);
+}
 
-	text += strspn(text, SPACE);
-	return !strncasecmp(text, word, length) && !text[length + strspn(text + length, SPACE)];
+long parse_number(const char *what, const char *text, long least, long most)
+{
+	long number = memsc_parse_number(text, most);
+
+	if (number < least)
+		die("%s must be a number from %ld to %ld, not '%s'", what, least, most, text);
+	return number;
+}
+
+cpu_set_t parse_cpus(const char *list)
+{
+	union {
+		unsigned long words[MEMSC_CPU_WORDS];
+		cpu_set_t set;
+	} cpus;
+
+	if (!list || !memsc_parse_cpus(list, cpus.words))
+		CPU_ZERO(&cpus.set);
+	return cpus.set;
+}
+
+void export_variable(const char *name, const char *value)
+{
+	if (setenv(name, value, 1))
+		die_errno("cannot set %s", name);
 }
 
 char *make_temporary_directory(const char *parent)

@@ -5,6 +5,7 @@
 
 #include <err.h>
 #include <getopt.h>
+#include <sched.h>
 #include <stdbool.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
@@ -32,8 +33,16 @@ char *format(const char *template, ...) __attribute__((format(printf, 1, 2), ret
 int next_option(const char *command, int argc, char **argv, const struct option *options,
 		bool mixed);
 
-/* Whether @text is @word, but for case and the space around it. */
-bool is_word(const char *text, const char *word);
+/* "--name", for a value that next_option() has returned. */
+char *option_name(const struct option *options, int option);
+
+/* Dies unless @text is a number in the range, which starts at 0 or above. @what names it. */
+long parse_number(const char *what, const char *text, long least, long most);
+
+/* The CPUs in a list such as "0,2-3". The set is empty if @list is null or malformed. */
+cpu_set_t parse_cpus(const char *list);
+
+void export_variable(const char *name, const char *value);
 
 /* A new private directory in the first that works of @parent, /dev/shm, $TMPDIR and /tmp. */
 char *make_temporary_directory(const char *parent);

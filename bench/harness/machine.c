@@ -22,7 +22,6 @@
 
 #define QUICK_DIVISOR 50
 #define SIMULATED_DIVISOR 20
-#define LIST_SIZE 256
 
 struct machine machine;
 static cpu_set_t allowed, callers;
@@ -84,24 +83,12 @@ void bench_use_caller_cpus(void)
 		die_errno("cannot leave the dedicated cores");
 }
 
-/* One of the kernel's lists of CPUs, which is empty if there are none. */
-static void read_cpu_list(const char *path, char list[LIST_SIZE])
-{
-	FILE *file = fopen(path, "re");
-
-	if (!file || !fgets(list, LIST_SIZE, file))
-		list[0] = '\0';
-	if (file)
-		fclose(file);
-	list[strcspn(list, "\n")] = '\0';
-}
-
 static int choose_isolated_cpu(const struct memsc_info *info, const char *isolated_list)
 {
 	unsigned long isolated[MEMSC_MAX_CPUS / 64], tickless[MEMSC_MAX_CPUS / 64];
-	char tickless_list[LIST_SIZE];
+	char tickless_list[MEMSC_CPU_LIST_SIZE];
 
-	read_cpu_list("/sys/devices/system/cpu/nohz_full", tickless_list);
+	memsc_read_cpu_list("/sys/devices/system/cpu/nohz_full", tickless_list);
 	if (!memsc_parse_cpus(isolated_list, isolated) ||
 	    !memsc_parse_cpus(tickless_list, tickless))
 		return -1;
@@ -160,7 +147,7 @@ json_t *machine_probe(const char *scratch, const char *disk_scratch)
 	struct memsc_info info;
 	const char *problem = module_query(&info);
 	json_t *dedicated = json_array();
-	char isolated[LIST_SIZE];
+	char isolated[MEMSC_CPU_LIST_SIZE];
 	struct utsname system;
 	struct statfs files;
 
@@ -170,7 +157,7 @@ json_t *machine_probe(const char *scratch, const char *disk_scratch)
 	machine.simulated = !strcmp(platform_kind(), "simulated");
 	choose_cpus(&info);
 	placement_choose(&info);
-	read_cpu_list("/sys/devices/system/cpu/isolated", isolated);
+	memsc_read_cpu_list(MEMSC_ISOLATED_FILE, isolated);
 	machine.isolated_cpu = choose_isolated_cpu(&info, isolated);
 	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
 		if (is_dedicated(&info, cpu))

@@ -13,6 +13,7 @@
 #include "memsc_version.h"
 #include "supervise.h"
 #include "table.h"
+#include "text.h"
 
 /* Changes only when a field goes away or changes its meaning. */
 #define FORMAT_VERSION 1
@@ -70,23 +71,13 @@ static void choose(const char *name)
 {
 	const struct benchmark **benchmark = known, **slot = chosen;
 
-	while (*benchmark && !is_word(name, (*benchmark)->name))
+	while (*benchmark && !memsc_is_word(name, (*benchmark)->name))
 		benchmark++;
 	if (!*benchmark)
 		die("no benchmark is named '%s'; see 'memsc bench --list'", name);
 	while (*slot && *slot != *benchmark)
 		slot++;
 	*slot = *benchmark;
-}
-
-static int parse_pairs(const char *text)
-{
-	char *end;
-	long value = strtol(text, &end, 10);
-
-	if (!is_word(end, "") || value < 1 || value > MAX_ROUNDS)
-		die("--pairs must be a number from 1 to %d, not '%s'", MAX_ROUNDS, text);
-	return (int)value;
 }
 
 static void parse_options(int argc, char **argv)
@@ -104,7 +95,7 @@ static void parse_options(int argc, char **argv)
 			as_json = true;
 			break;
 		case 'p':
-			pairs = parse_pairs(optarg);
+			pairs = (int)parse_number("--pairs", optarg, 1, MAX_ROUNDS);
 			break;
 		case 'q':
 			machine.quick = true;

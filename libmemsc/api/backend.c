@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* Choosing a ring's server, and the few requests that differ between the module and the fallback. */
 #include <poll.h>
+#include <stdlib.h>
 
-#include "choice.h"
 #include "clock.h"
 #include "device.h"
 #include "fallback/fallback.h"
 #include "ring.h"
+#include "settings.h"
 
 #define NAP_NS 1000000
 
@@ -54,11 +55,11 @@ static int open_fallback(struct memsc_ring *ring, enum memsc_backend backend, un
 int memsc_backend_open(struct memsc_ring *ring, enum memsc_backend backend, unsigned int slots)
 {
 	int choice = backend == MEMSC_BACKEND_AUTO ?
-			     memsc_choice("MEMSC_BACKEND", memsc_backend_name) :
+			     memsc_setting_get(MEMSC_SET_BACKEND, secure_getenv) :
 			     (int)backend;
 
 	if (choice < 0)
-		return choice;
+		return -EINVAL;
 	ring->backend_named = choice != MEMSC_BACKEND_AUTO;
 	if (choice == MEMSC_BACKEND_KMOD)
 		return open_module(ring, slots);

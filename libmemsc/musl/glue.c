@@ -5,7 +5,6 @@
 #include <elf.h>
 
 #include "calls.h"
-#include "config.h"
 #include "exe.h"
 #include "fibers.h"
 
@@ -36,10 +35,8 @@ struct memsc_thread *memsc_host_thread(void)
 
 void __memsc_init(char **envp)
 {
-	char *own[MEMSC_MAX_VARIABLES + 1];
-
 	if (!libc.secure)
-		memsc_route_init(memsc_config_select(envp, own));
+		memsc_route_init(envp);
 }
 
 static inline __attribute__((always_inline)) bool offer(long nr, const long args[6],

@@ -5,7 +5,6 @@
 #include <linux/sched.h>
 #include <stddef.h>
 
-#include "affinity.h"
 #include "calls.h"
 #include "config.h"
 #include "dormant.h"
@@ -80,7 +79,7 @@ static bool is_last_chance(const struct symbol *symbol, const struct call *call)
 		return false;
 	/* The other hooks may put the device out of reach, which only this setting forestalls. */
 	default:
-		return memsc_config.spin_cpus && (memsc_traits(nr) & MEMSC_T_HOOK);
+		return memsc_config.has_spin_cpus && (memsc_traits(nr) & MEMSC_T_HOOK);
 	}
 }
 
@@ -117,7 +116,7 @@ void *symbols_dispatch(unsigned int index, struct call *call)
 	}
 	if (memsc_unlikely(!thread_has_storage()))
 		return next;
-	if (memsc_affinity_matters && stage_now() != STAGE_PASSING) {
+	if (memsc_config.affinity_matters && stage_now() != STAGE_PASSING) {
 		if (number_of(symbol, call) == __NR_sched_setaffinity) {
 			set_affinity(call, next);
 			return NULL;

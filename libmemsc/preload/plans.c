@@ -6,6 +6,7 @@
 
 #include "lookup.h"
 #include "path.h"
+#include "text.h"
 
 #define MAX_PLAN_SIZE (sizeof(struct plan) + PLAN_MAX_PATCHES * sizeof(struct plan_patch))
 
@@ -14,6 +15,15 @@ extern memsc_hidden const struct plan builtin_plan;
 static bool is_for(const struct plan *plan, const uint8_t *build_id)
 {
 	return plan->magic == PLAN_MAGIC && !memcmp(plan->build_id, build_id, PLAN_ID_SIZE);
+}
+
+static size_t trimmed_length(const char *text)
+{
+	size_t length = strlen(text);
+
+	while (length && memsc_is_space(text[length - 1]))
+		length--;
+	return length;
 }
 
 /* A plan is code, so it never comes from wherever the program happens to be. */
@@ -25,7 +35,8 @@ static bool locate(struct path *path, const uint8_t *build_id, const char *direc
 	plan_name(name, build_id);
 	path->length = 0;
 	if (directory)
-		fits = path_add(path, directory) && path_add(path, "/");
+		fits = path_add_part(path, directory, trimmed_length(directory)) &&
+		       path_add(path, "/");
 	else
 		fits = path_add_directory_of(path, lookup_self()->l_name) &&
 		       path_add(path, "memsc/");

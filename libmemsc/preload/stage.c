@@ -4,7 +4,6 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-#include "affinity.h"
 #include "asan.h"
 #include "config.h"
 #include "count.h"
@@ -13,11 +12,10 @@
 #include "interpose.h"
 #include "lookup.h"
 #include "musl.h"
-#include "options.h"
 #include "policy.h"
 #include "rewrite.h"
-#include "signals.h"
 #include "rings.h"
+#include "signals.h"
 #include "status.h"
 #include "streams.h"
 #include "symbols.h"
@@ -28,7 +26,8 @@ enum stage stage_current;
 /* Where no affinity matters, a dormant library has no thread to review. */
 static void set_stage(enum stage stage)
 {
-	bool unseen = stage == STAGE_PASSING || (stage == STAGE_DORMANT && !memsc_affinity_matters);
+	bool unseen = stage == STAGE_PASSING ||
+		      (stage == STAGE_DORMANT && !memsc_config.affinity_matters);
 	bool direct = memsc_config.sends == MEMSC_SENDS_DIRECT;
 
 	__atomic_store_n(&stage_current, stage, __ATOMIC_RELEASE);
@@ -38,29 +37,31 @@ static void set_stage(enum stage stage)
 }
 
 /* Returns the next stage, or STAGE_DORMANT if no method works. */
-static enum stage choose_method(const struct options *options, bool filtered)
+static enum stage choose_method(char **envp, bool filtered)
 {
-	bool forced = options->method == METHOD_REWRITE;
+	bool forced = memsc_config.method == MEMSC_PRELOAD_REWRITE;
+	const char *texts[MEMSC_SETTINGS];
 
+	memsc_settings_find(envp, texts);
 	/* A filter may kill a program that asks for writable code. */
-	if (forced || (options->method == METHOD_AUTO && !filtered)) {
-		const char *problem = rewrite_libc(memsc_counts, options->plans);
+	if (forced || (memsc_config.method == MEMSC_PRELOAD_AUTO && !filtered)) {
+		const char *problem = rewrite_libc(memsc_counts, texts[MEMSC_SET_PLANS]);
 
 		if (!problem)
 			return STAGE_PASSING;
 		if (forced)
-			memsc_config_fail("MEMSC_PRELOAD", "rewrite", problem);
+			memsc_config_fail(MEMSC_SET_PRELOAD, "rewrite", problem);
 	}
 	return interpose_start() ? STAGE_INTERPOSING : STAGE_DORMANT;
 }
 
 /* Behind a closed gate nothing is forwarded, so no signal handler can do harm. */
-static void wake(const struct options *options)
+static void wake(char **envp)
 {
 	struct memsc_status status;
 	unsigned long mask;
 	bool inside = memsc_gate_enter_masked(&mask);
-	enum stage stage = choose_method(options, !inside || memsc_filter_present());
+	enum stage stage = choose_method(envp, !inside || memsc_filter_present());
 
 	/* Shows the router the handlers that were installed without its knowledge. */
 	if (inside && stage != STAGE_DORMANT) {
@@ -77,7 +78,6 @@ static void wake(const struct options *options)
 void stage_wake(void)
 {
 	enum stage dormant = STAGE_DORMANT;
-	struct options options = { 0 };
 	char ***environment;
 
 	/* A vfork child would wake its parent, with its own descriptors. */
@@ -91,8 +91,7 @@ void stage_wake(void)
 	}
 	/* The first environment may have been overwritten, to set the process's title. */
 	environment = lookup_first("__environ", GLIBC_BASE);
-	options.plans = memsc_config_find(environment ? *environment : NULL, "MEMSC_PLANS");
-	wake(&options);
+	wake(environment ? *environment : NULL);
 }
 
 static bool is_to_forward(void)
@@ -110,7 +109,7 @@ static void lie_dormant(void)
 {
 	/* Only a rewritten glibc forwards the calls of stdio. */
 #ifdef __x86_64__
-	if (memsc_affinity_matters)
+	if (memsc_config.affinity_matters)
 		streams_watch();
 #endif
 	set_stage(STAGE_DORMANT);
@@ -134,9 +133,6 @@ static bool is_secure(char **envp)
 /* It runs before every other constructor. Only glibc passes the arguments. */
 __attribute__((constructor)) static void start(int argc, char **argv, char **envp)
 {
-	char *own[MEMSC_MAX_VARIABLES + 1];
-	struct options options;
-
 	if (!lookup_self()) {
 		musl_switch_loader();
 		return;
@@ -147,13 +143,11 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
 		set_stage(STAGE_PASSING);
 		return;
 	}
-	envp = memsc_config_select(envp, own);
-	options = options_read(envp);
 	memsc_route_init(envp);
 	if (!memsc_routing)
 		set_stage(STAGE_PASSING);
-	else if (options.method != METHOD_AUTO || memsc_counts || is_to_forward())
-		wake(&options);
+	else if (memsc_config.method != MEMSC_PRELOAD_AUTO || memsc_counts || is_to_forward())
+		wake(envp);
 	else
 		lie_dormant();
 }

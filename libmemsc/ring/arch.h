@@ -202,6 +202,12 @@ static inline long memsc_access(const char *path, int mode)
 #endif
 }
 
+/* The kernel's fcntl.h clashes with a C library's, so the flags are O_RDONLY | O_CLOEXEC by value. */
+static inline long memsc_open_to_read(const char *absolute_path)
+{
+	return memsc_trap(__NR_openat, -100 /* AT_FDCWD */, absolute_path, 02000000);
+}
+
 #define MEMSC_VALGRIND_IS_RUNNING 0x1001
 
 static inline bool memsc_under_valgrind(void)

@@ -5,12 +5,6 @@
 
 #include "route.h"
 
-/* False if there are no such CPUs, or the settings treat all threads alike. */
-extern memsc_hidden bool memsc_affinity_matters;
-
-/* Reads the two lists, or ends the process over a bad one. */
-memsc_hidden void memsc_affinity_init(void);
-
 /* The mode that the calling thread's affinity asks for, or @unknown if it may not be read now. */
 memsc_hidden enum memsc_mode memsc_affinity_mode(enum memsc_mode unknown);
 

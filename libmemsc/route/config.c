@@ -1,110 +1,80 @@
 // SPDX-License-Identifier: MIT
 #include "config.h"
 
-#include "stats.h"
-#include "text.h"
-#include "threadcount.h"
-
+/* As for `memsc run`. */
 #define EXIT_TROUBLE 125
 
 struct memsc_config memsc_config;
 
-void memsc_config_fail(const char *name, const char *value, const char *problem)
+/* With no @problem, the value is malformed. */
+void memsc_config_fail(enum memsc_setting setting, const char *value, const char *problem)
 {
-	char line[256];
-	/* However long the value, the problem still has room. */
-	struct memsc_text text = { line, line + sizeof(line) / 2 };
+	const char *name = memsc_settings[setting].variable;
+	char line[MEMSC_MESSAGE_SIZE];
+	struct memsc_text text = { line, line + sizeof(line) };
 
 	memsc_put(&text, "memsc: ");
-	memsc_put(&text, name);
-	memsc_put_char(&text, '=');
-	memsc_put(&text, value);
-	text.end = line + sizeof(line);
-	memsc_put(&text, ": ");
-	memsc_put(&text, problem);
+	if (problem) {
+		memsc_put(&text, name);
+		memsc_put_char(&text, '=');
+		memsc_put_trimmed(&text, value, MEMSC_MESSAGE_SIZE / 2);
+		memsc_put(&text, ": ");
+		memsc_put(&text, problem);
+	} else {
+		memsc_setting_explain(&text, setting, name, value);
+	}
 	memsc_put_char(&text, '\n');
 	memsc_trap(__NR_write, 2, line, text.at - line);
 	for (;;)
 		memsc_trap(__NR_exit_group, EXIT_TROUBLE);
 }
 
-const char *memsc_config_find(char **envp, const char *name)
+static __attribute__((noinline)) int parse(enum memsc_setting setting, const char *text,
+					   unsigned long *cpus)
 {
-	for (; envp && *envp; envp++) {
-		const char *rest = memsc_after(*envp, name);
+	int value = memsc_setting_parse(setting, text, cpus);
 
-		if (rest && *rest == '=') {
-			rest = memsc_skip_space(rest + 1);
-			return *rest ? rest : 0;
-		}
-	}
-	return 0;
+	if (value < 0)
+		memsc_config_fail(setting, text, 0);
+	return value;
 }
 
-char **memsc_config_select(char **envp, char *own[MEMSC_MAX_VARIABLES + 1])
+/* Inlined, its buffer would cost every program another page of stack. */
+static __attribute__((noinline)) bool read_isolated_cpus(void)
 {
-	int count = 0;
+	char list[MEMSC_CPU_LIST_SIZE];
 
-	for (char **variable = envp; variable && *variable; variable++) {
-		if (!memsc_after(*variable, "MEMSC_"))
-			continue;
-		if (count == MEMSC_MAX_VARIABLES)
-			return envp;
-		own[count++] = *variable;
-	}
-	own[count] = 0;
-	return own;
+	return memsc_read_cpu_list(MEMSC_ISOLATED_FILE, list) &&
+	       memsc_parse_cpus(list, memsc_config.isolated_cpus);
 }
 
-/* The place of the variable's value in @words, or 0 if it is not set. */
-static int choose(char **envp, const char *name, const char *const *words, const char *problem)
+void memsc_config_read(const char *const texts[MEMSC_SETTINGS])
 {
-	const char *value = memsc_config_find(envp, name);
-
-	if (!value)
-		return 0;
-	for (int i = 0; words[i]; i++)
-		if (memsc_is_word(value, words[i]))
-			return i;
-	memsc_config_fail(name, value, problem);
-}
-
-static bool choose_flag(char **envp, const char *name)
-{
-	static const char *const words[] = {
-		"0", "1", "no", "yes", "false", "true", "off", "on", 0,
-	};
-
-	return choose(envp, name, words, "expected 1, 0, yes, no, true, false, on or off") % 2;
-}
-
-void memsc_config_read(char **envp)
-{
-	static const char *const policies[] = { "auto", "always", 0 };
-	static const char *const waits[] = { "sleep", "spin", 0 };
-	static const char *const sends[] = { "auto", "defer", "direct", 0 };
 	struct memsc_config *config = &memsc_config;
-	const char *threads;
+	unsigned long unused[MEMSC_CPU_WORDS];
+	bool any_isolated;
 
-	config->always = choose(envp, "MEMSC_POLICY", policies, "expected auto or always");
-	config->spin = choose(envp, "MEMSC_WAIT", waits, "expected sleep or spin");
-	config->always |= config->spin;
-	config->sends = choose(envp, "MEMSC_SENDS", sends, "expected auto, defer or direct");
-	config->require = choose_flag(envp, "MEMSC_REQUIRE");
-	config->disabled = choose_flag(envp, "MEMSC_DISABLE");
-	config->stats = choose_flag(envp, "MEMSC_STATS");
-	config->stats_id = memsc_config_find(envp, MEMSC_STATS_VARIABLE);
-	config->cpus = memsc_config_find(envp, "MEMSC_CPUS");
-	config->spin_cpus = memsc_config_find(envp, "MEMSC_SPIN_CPUS");
-	config->isolated_cpus = memsc_config_find(envp, "MEMSC_ISOLATED_CPUS");
-	threads = memsc_config_find(envp, "MEMSC_THREADS");
-	if (threads && !memsc_parse_threads(threads, &config->threads))
-		memsc_config_fail("MEMSC_THREADS", threads, "expected " MEMSC_THREADS_EXPECTED);
-	/* A channel is one kernel thread's, and these threads move between those. */
+#define value(name, cpus) (texts[name] ? parse(name, texts[name], cpus) : 0)
+	config->spin = value(MEMSC_SET_WAIT, 0);
+	config->always = value(MEMSC_SET_POLICY, 0) || config->spin;
+	config->sends = value(MEMSC_SET_SENDS, 0);
+	config->method = value(MEMSC_SET_PRELOAD, 0);
+	config->require = value(MEMSC_SET_REQUIRE, 0);
+	config->disabled = value(MEMSC_SET_DISABLE, 0);
+	config->stats = value(MEMSC_SET_STATS, 0);
+	config->threads = value(MEMSC_SET_THREADS, 0);
+	config->has_spin_cpus = value(MEMSC_SET_SPIN_CPUS, config->spin_cpus);
+	any_isolated = value(MEMSC_SET_ISOLATED_CPUS, config->isolated_cpus);
+	(void)value(MEMSC_SET_CPUS, unused);
+#undef value
+
+	/* A channel belongs to one kernel thread, and M:N threads move between those. */
 	if (config->threads)
 		config->sends = MEMSC_SENDS_DIRECT;
-#ifndef __x86_64__
-	if (config->threads)
-		memsc_config_fail("MEMSC_THREADS", threads, "it works only on x86-64");
-#endif
+	/* Valgrind cannot run memsc_cpu_guess(), which is used only where affinity matters. */
+	if (config->disabled || config->spin || memsc_under_valgrind())
+		return;
+	if (!config->always && !texts[MEMSC_SET_ISOLATED_CPUS])
+		any_isolated = read_isolated_cpus();
+	config->affinity_matters = config->has_spin_cpus || (any_isolated && !config->always);
 }

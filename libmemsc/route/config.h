@@ -1,46 +1,42 @@
 /* SPDX-License-Identifier: MIT */
-/* The router's settings, which come from the environment. */
+/* The settings of the router and the preload library, which come from the environment. */
 #ifndef MEMSC_CONFIG_H
 #define MEMSC_CONFIG_H
 
-#include "arch.h"
+#include "settings.h"
 
-enum memsc_sends {
+/* These two follow the order of the words in settings.h. */
+enum memsc_sends_setting {
 	MEMSC_SENDS_AUTO,
 	MEMSC_SENDS_DEFER,
 	MEMSC_SENDS_DIRECT,
 };
 
+enum memsc_preload_method {
+	MEMSC_PRELOAD_AUTO,
+	MEMSC_PRELOAD_REWRITE,
+	MEMSC_PRELOAD_INTERPOSE,
+};
+
 struct memsc_config {
-	enum memsc_sends sends;
+	enum memsc_sends_setting sends;
+	enum memsc_preload_method method;
+	unsigned int threads; /* a number, or MEMSC_THREADS_AUTO */
 	bool always; /* every thread forwards, wherever it runs */
 	bool spin; /* every thread is in MEMSC_MODE_SPIN */
-	bool require;
-	bool disabled;
-	bool stats;
-	unsigned int threads; /* see memsc_parse_threads() */
-	const char *stats_id; /* these point into the environment */
-	const char *cpus, *spin_cpus, *isolated_cpus;
+	bool has_spin_cpus;
+	bool affinity_matters; /* a thread's mode depends on the CPUs on which it may run */
+	bool require, disabled, stats;
+	unsigned long spin_cpus[MEMSC_CPU_WORDS], isolated_cpus[MEMSC_CPU_WORDS];
 };
 
 extern memsc_hidden struct memsc_config memsc_config;
 
-#define MEMSC_MAX_VARIABLES 15
+/* Fills in memsc_config from what memsc_settings_find() has found. A bad value ends the process. */
+memsc_hidden void memsc_config_read(const char *const texts[MEMSC_SETTINGS]);
 
-/*
- * Returns @own, filled with the MEMSC_* variables, or @envp itself if they are
- * too many. With that, a program's start passes the other variables only once.
- */
-memsc_hidden char **memsc_config_select(char **envp, char *own[MEMSC_MAX_VARIABLES + 1]);
-
-/* The variable's value without the space before it, or null if it is unset or blank. */
-memsc_hidden const char *memsc_config_find(char **envp, const char *name);
-
-/* Fills in memsc_config, or ends the process over a bad value. */
-memsc_hidden void memsc_config_read(char **envp);
-
-/* Prints "memsc: NAME=VALUE: PROBLEM" and exits as `memsc run` would. */
-memsc_hidden _Noreturn void memsc_config_fail(const char *name, const char *value,
+/* For a value that cannot be obeyed. Prints "memsc: NAME=VALUE: PROBLEM" and exits. */
+memsc_hidden _Noreturn void memsc_config_fail(enum memsc_setting setting, const char *value,
 					      const char *problem);
 
 #endif

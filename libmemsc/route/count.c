@@ -7,8 +7,6 @@
 #include "config.h"
 #include "filter.h"
 
-#define MAX_ID_DIGITS 10
-
 struct memsc_stats *memsc_counts;
 static bool counts_are_shared;
 
@@ -21,16 +19,6 @@ static struct memsc_stats *map_private(void)
 		return 0;
 	memsc_trap(__NR_madvise, address, sizeof(struct memsc_stats), MADV_WIPEONFORK);
 	return (struct memsc_stats *)address;
-}
-
-/* -1, which no segment has, if @text is not a number. */
-static long parse_id(const char *text)
-{
-	long id = 0;
-
-	for (int i = 0; i < MAX_ID_DIGITS && *text >= '0' && *text <= '9'; i++)
-		id = 10 * id + *text++ - '0';
-	return *text || id > __INT_MAX__ ? -1 : id;
 }
 
 /*
@@ -53,12 +41,12 @@ static struct memsc_stats *attach(long id)
 	return 0;
 }
 
-void memsc_count_init(void)
+void memsc_count_init(const char *segment)
 {
-	counts_are_shared = memsc_config.stats_id;
+	counts_are_shared = segment;
 	if (counts_are_shared && !memsc_filters_refuse(__NR_shmat) &&
 	    !memsc_filters_refuse(__NR_shmctl))
-		memsc_counts = attach(parse_id(memsc_config.stats_id));
+		memsc_counts = attach(memsc_parse_number(segment, __INT_MAX__));
 	else if (memsc_config.stats && !counts_are_shared && !memsc_filters_refuse(__NR_mmap) &&
 		 !memsc_filters_refuse(__NR_madvise))
 		memsc_counts = map_private();

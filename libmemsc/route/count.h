@@ -9,7 +9,8 @@
 /* Null unless calls are being counted. */
 extern memsc_hidden struct memsc_stats *memsc_counts;
 
-memsc_hidden void memsc_count_init(void);
+/* @segment is the value of MEMSC_STATS_SHM, or null. */
+memsc_hidden void memsc_count_init(const char *segment);
 
 /* Prints and clears this process's counts, if they are its own to print. */
 memsc_hidden void memsc_count_report(void);

@@ -9,7 +9,7 @@
 #include <linux/mman.h>
 #include <linux/prctl.h>
 
-#include "affinity.h"
+#include "config.h"
 #include "gate.h"
 #include "memsc_filter.h"
 #include "status.h"
@@ -63,7 +63,7 @@ static const struct own_call own_calls[] = {
 	{ __NR_sched_getaffinity, { ANY, ANY, ANY, 0 } },
 };
 
-#define OWN_CALLS (COUNT(own_calls) - !memsc_affinity_matters)
+#define OWN_CALLS (COUNT(own_calls) - !memsc_config.affinity_matters)
 
 /* Under a filter that stands in the way of these, the router only defers no sends. */
 static const struct own_call sends_calls[] = {
@@ -161,7 +161,7 @@ static bool is_filtered(long fd)
 
 int memsc_filters_allow_router(void)
 {
-	long fd = memsc_trap(__NR_openat, AT_FDCWD, MEMSC_DEVICE, O_RDONLY | O_CLOEXEC);
+	long fd = memsc_open_to_read(MEMSC_DEVICE);
 	bool filtered = is_filtered(fd), tolerated;
 
 	if (filtered && fd < 0)

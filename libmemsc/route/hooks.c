@@ -36,7 +36,8 @@ static bool will_forward(void)
 
 static bool may_need_device(void)
 {
-	return will_forward() || memsc_affinity_matters || memsc_config.sends != MEMSC_SENDS_DIRECT;
+	return will_forward() || memsc_config.affinity_matters ||
+	       memsc_config.sends != MEMSC_SENDS_DIRECT;
 }
 
 bool memsc_confines(long nr)
@@ -65,8 +66,8 @@ bool memsc_confines(long nr)
 
 static void before_confinement(struct memsc_thread *thread)
 {
-	if (will_forward() || memsc_config.spin_cpus ||
-	    (memsc_affinity_matters && memsc_affinity_mode(thread->mode) != MEMSC_MODE_TRAP))
+	if (will_forward() || memsc_config.has_spin_cpus ||
+	    (memsc_config.affinity_matters && memsc_affinity_mode(thread->mode) != MEMSC_MODE_TRAP))
 		memsc_keep_device();
 }
 
@@ -335,7 +336,7 @@ bool memsc_hook(struct memsc_thread *thread, long nr, const long args[6], long *
 		*result = trap_without_workers(thread, nr, args);
 		return true;
 	case __NR_sched_setaffinity:
-		if (!memsc_affinity_matters)
+		if (!memsc_config.affinity_matters)
 			return false;
 		*result = trap(nr, args);
 		memsc_policy_moved(thread);

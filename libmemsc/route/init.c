@@ -2,41 +2,31 @@
 /* What the settings ask for before the program starts. */
 #include <errno.h>
 
-#include "affinity.h"
 #include "config.h"
 #include "count.h"
-#include "cpulist.h"
 #include "filter.h"
 #include "gate.h"
 #include "policy.h"
+#include "rings.h"
 #include "route.h"
 #include "sends.h"
-#include "rings.h"
 
 /* The kernel's headers leave this to the C library. */
 #define ACCESS_READ_WRITE 6
-
-static bool already_within(const unsigned long *wanted)
-{
-	unsigned long current[MEMSC_CPU_WORDS];
-	long size = memsc_trap(__NR_sched_getaffinity, 0, sizeof(current), current);
-
-	return memsc_cpus_within(current, size, wanted);
-}
 
 /* Children inherit the variable, and keep a narrower place if given one. */
 static void place(const char *list)
 {
 	unsigned long mask[MEMSC_CPU_WORDS];
 
-	if (!memsc_parse_cpus(list, mask))
-		memsc_config_fail("MEMSC_CPUS", list, "expected " MEMSC_CPUS_EXPECTED);
-	if (memsc_filters_refuse(__NR_sched_getaffinity) || already_within(mask))
+	memsc_parse_cpus(list, mask);
+	if (memsc_filters_refuse(__NR_sched_getaffinity) || memsc_confined_to(mask))
 		return;
 	if (memsc_filters_refuse(__NR_sched_setaffinity))
-		memsc_config_fail("MEMSC_CPUS", list, "a seccomp filter forbids moving to them");
+		memsc_config_fail(MEMSC_SET_CPUS, list, "a seccomp filter forbids moving to them");
 	if (memsc_trap(__NR_sched_setaffinity, 0, sizeof(mask), mask))
-		memsc_config_fail("MEMSC_CPUS", list, "this process may run on none of those CPUs");
+		memsc_config_fail(MEMSC_SET_CPUS, list,
+				  "this process may run on none of those CPUs");
 }
 
 /* Only a call that comes back from a worker proves that all is in place. Returns 0, or why not. */
@@ -76,13 +66,13 @@ static bool spares_sends(unsigned int reason)
 static void require_service(struct memsc_thread *thread)
 {
 	unsigned int reason = try_forwarding(thread);
-	bool must_forward = thread->mode != MEMSC_MODE_TRAP || memsc_config.spin_cpus;
+	bool must_forward = thread->mode != MEMSC_MODE_TRAP || memsc_config.has_spin_cpus;
 
 	if (reason ? !must_forward && spares_sends(reason) :
 		     memsc_config.sends == MEMSC_SENDS_DEFER)
 		reason = memsc_sends_obstacle();
 	if (reason)
-		memsc_config_fail("MEMSC_REQUIRE", "1", memsc_outcome_text(reason));
+		memsc_config_fail(MEMSC_SET_REQUIRE, "1", memsc_outcome_text(reason));
 }
 
 /* Advice about the policy would be of no use to someone who cannot open the device. */
@@ -100,22 +90,21 @@ static void explain_unconfined(void)
 
 void memsc_route_init(char **envp)
 {
-	memsc_config_read(envp);
+	const char *texts[MEMSC_SETTINGS];
+
+	memsc_settings_find(envp, texts);
+	memsc_config_read(texts);
 	if (memsc_config.disabled && memsc_config.require)
-		memsc_config_fail("MEMSC_REQUIRE", "1", "MEMSC_DISABLE is set too");
+		memsc_config_fail(MEMSC_SET_REQUIRE, "1", "MEMSC_DISABLE is set too");
 	if (memsc_config.disabled)
 		return;
-	/* Valgrind cannot run memsc_cpu_guess(), which is used only where affinity matters. */
 	if (memsc_under_valgrind())
 		memsc_halt(MEMSC_BOUNCE_TRACED);
-	else
-		memsc_affinity_init();
-	/* This judges the filters, which must know by then whether affinity matters. */
-	if (memsc_config.cpus)
-		place(memsc_config.cpus);
+	if (texts[MEMSC_SET_CPUS])
+		place(texts[MEMSC_SET_CPUS]);
 	if (memsc_config.require)
 		require_service(memsc_host_thread());
-	memsc_count_init();
+	memsc_count_init(texts[MEMSC_SET_STATS_SHM]);
 	if (memsc_counts && !memsc_config.always)
 		explain_unconfined();
 	memsc_policy_reset(memsc_host_thread());

@@ -75,7 +75,7 @@ static enum memsc_mode choose_mode(const struct memsc_thread *thread)
 
 	if (memsc_config.spin)
 		return MEMSC_MODE_SPIN;
-	if (memsc_affinity_matters)
+	if (memsc_config.affinity_matters)
 		mode = memsc_affinity_mode(thread->mode);
 	return mode == MEMSC_MODE_TRAP && memsc_config.always ? MEMSC_MODE_SLEEP : mode;
 }
@@ -101,7 +101,7 @@ unsigned int memsc_policy_review(struct memsc_thread *thread)
 		return 0;
 	}
 	memsc_policy_back_off(thread, memsc_unconfined_reason);
-	if (!memsc_affinity_matters && memsc_config.sends == MEMSC_SENDS_DIRECT)
+	if (!memsc_config.affinity_matters && memsc_config.sends == MEMSC_SENDS_DIRECT)
 		thread->backoff = ENDLESS_BACKOFF;
 	return memsc_unconfined_reason;
 }

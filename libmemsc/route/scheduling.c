@@ -12,7 +12,6 @@
 #include "rings.h"
 #include "shadow.h"
 #include "signals.h"
-#include "threadcount.h"
 
 bool memsc_scheduling_wanted(void)
 {

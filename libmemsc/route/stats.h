@@ -32,7 +32,7 @@ enum memsc_outcome {
 /* Threads spread over the shards, so that they seldom share a cache line. */
 #define MEMSC_STATS_SHARDS 16
 
-/* It holds the id of a System V shared memory segment, whose contents follow. */
+/* The variable names a System V shared memory segment, which holds a struct memsc_stats. */
 #define MEMSC_STATS_VARIABLE "MEMSC_STATS_SHM"
 
 struct memsc_stats {

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "status.h"
 
-#include <linux/fcntl.h>
-
 #include "text.h"
 
 /* The caller may be on a signal stack, so the file is read in pieces. */
@@ -54,8 +52,7 @@ static void parse_file(long fd, struct memsc_status *status)
 
 void memsc_status_read(struct memsc_status *status)
 {
-	long fd =
-		memsc_trap(__NR_openat, AT_FDCWD, "/proc/thread-self/status", O_RDONLY | O_CLOEXEC);
+	long fd = memsc_open_to_read("/proc/thread-self/status");
 
 	status->filtered = true;
 	status->caught = ~0UL;

@@ -38,7 +38,7 @@ class Interposing(Scenarios, Case):
     glibc = "intact"
 
     def test_a_bad_method_is_refused(self):
-        self.refuse("expected auto, rewrite or interpose", *method("both"), "true", preload="")
+        self.refuse("must be auto, rewrite or interpose", *method("both"), "true", preload="")
 
 
 class Waking(Case):

@@ -4,8 +4,7 @@
 
 #include "policy.c"
 
-struct memsc_config memsc_config;
-bool memsc_affinity_matters = true;
+struct memsc_config memsc_config = { .affinity_matters = true };
 
 static struct memsc_thread thread = { .mode = MEMSC_MODE_SLEEP };
 static enum memsc_mode place = MEMSC_MODE_SLEEP;
@@ -65,11 +64,11 @@ TEST(a_bounce_of_one_call_causes_no_backoff)
 TEST(only_context_bounces_in_a_row_cause_a_backoff)
 {
 	memsc_policy_review(&thread);
-	for (int i = 0; i < 3 * MOST_MISFITS; i++) {
+	for (int i = 0; i < 3 * MAX_CONTEXT_BOUNCES; i++) {
 		thread.until_review -= 2;
 		memsc_policy_bounced(&thread, MEMSC_BOUNCE_CONTEXT);
 	}
-	for (int i = 1; i < MOST_MISFITS; i++) {
+	for (int i = 1; i < MAX_CONTEXT_BOUNCES; i++) {
 		EXPECT_EQ(0, thread.backoff);
 		thread.until_review--;
 		memsc_policy_bounced(&thread, MEMSC_BOUNCE_CONTEXT);
@@ -104,7 +103,7 @@ TEST(an_unconfined_thread_is_reviewed_soon_and_then_seldom)
 TEST(without_isolated_cpus_or_deferred_sends_one_review_is_enough)
 {
 	memsc_config.sends = MEMSC_SENDS_DIRECT;
-	memsc_affinity_matters = false;
+	memsc_config.affinity_matters = false;
 	EXPECT_EQ(MEMSC_TRAP_UNCONFINED, memsc_policy_review(&thread));
 	EXPECT_EQ(ENDLESS_BACKOFF, thread.backoff);
 }

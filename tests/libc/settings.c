@@ -134,13 +134,13 @@ TEST(a_bad_value_is_named_with_the_choices)
 {
 	char long_value[1000] = "MEMSC_WAIT=";
 
-	EXPECT_EQ(TROUBLE, run("MEMSC_POLICY=always on"));
-	EXPECT_STREQ("memsc: MEMSC_POLICY=always on: expected auto or always\n", output);
+	EXPECT_EQ(TROUBLE, run("MEMSC_POLICY=always on\r"));
+	EXPECT_STREQ("memsc: MEMSC_POLICY must be auto or always, not 'always on'\n", output);
 	EXPECT_EQ(TROUBLE, run("MEMSC_REQUIRE=2"));
-	EXPECT_OUTPUT("MEMSC_REQUIRE=2: expected 1, 0, yes");
+	EXPECT_OUTPUT("MEMSC_REQUIRE must be 0, 1, no, yes");
 	memset(strchr(long_value, '\0'), 'x', 900);
 	EXPECT_EQ(TROUBLE, run(long_value));
-	EXPECT_OUTPUT("xxx: expected sleep or spin\n");
+	EXPECT_OUTPUT("xxx'\n");
 }
 
 TEST(cpus_places_the_program)

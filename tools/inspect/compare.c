@@ -12,11 +12,11 @@
 #include "cli.h"
 #include "comparison.h"
 #include "counts.h"
-#include "cpulist.h"
 #include "inspect.h"
 #include "layout.h"
 #include "module.h"
 #include "program.h"
+#include "run_options.h"
 #include "textio.h"
 
 #define DEFAULT_PAIRS 10
@@ -50,7 +50,7 @@ static const char help[] =
 
 struct plan {
 	struct child sides[SIDES];
-	char *run_options[6]; /* "--option=value" for `memsc run`, or null */
+	char *run_options[MEMSC_SETTINGS]; /* "--option=value" for `memsc run`, or null */
 	const char *cpus, *input;
 	int pairs, status;
 	bool json, show_output;
@@ -64,12 +64,7 @@ static void parse_options(int argc, char **argv, struct plan *plan)
 		{ "show-output", no_argument, NULL, 'o' },
 		{ "status", required_argument, NULL, 's' },
 		{ "json", no_argument, NULL, 'j' },
-		{ "cpus", required_argument, NULL, 'c' },
-		{ "sends", required_argument, NULL, 'd' },
-		{ "policy", required_argument, NULL, 'p' },
-		{ "wait", required_argument, NULL, 'w' },
-		{ "spin-cpus", required_argument, NULL, 'S' },
-		{ "threads", required_argument, NULL, 't' },
+		RUN_OPTIONS_WITH_VALUES,
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
@@ -92,28 +87,14 @@ static void parse_options(int argc, char **argv, struct plan *plan)
 		case 'j':
 			plan->json = true;
 			break;
-		case 'c':
-			plan->cpus = optarg;
-			plan->run_options[0] = format("--cpus=%s", optarg);
-			break;
-		case 'p':
-			plan->run_options[1] = format("--policy=%s", optarg);
-			break;
-		case 'w':
-			plan->run_options[2] = format("--wait=%s", optarg);
-			break;
-		case 't':
-			plan->run_options[3] = format("--threads=%s", optarg);
-			break;
-		case 'S':
-			plan->run_options[4] = format("--spin-cpus=%s", optarg);
-			break;
-		case 'd':
-			plan->run_options[5] = format("--sends=%s", optarg);
-			break;
-		default:
+		case 'h':
 			fputs(help, stdout);
 			exit(finish_output());
+		default:
+			plan->run_options[option] =
+				format("%s=%s", option_name(options, option), optarg);
+			if (option == MEMSC_SET_CPUS)
+				plan->cpus = optarg;
 		}
 	}
 	if (optind == argc)
@@ -149,21 +130,11 @@ static void check_service(char **command)
 		die("%s; see 'memsc doctor'", obstacle);
 }
 
-/* Null for a bad list too: `memsc run` has the first turn, and says what is wrong. */
-static const cpu_set_t *parse_cpus(const char *list)
-{
-	static union {
-		unsigned long words[MEMSC_CPU_WORDS];
-		cpu_set_t set;
-	} cpus;
-
-	return list && memsc_parse_cpus(list, cpus.words) ? &cpus.set : NULL;
-}
-
 static void prepare_sides(struct plan *plan, char **command)
 {
 	/* A program that was linked with memsc-gcc forwards unless it is told not to. */
 	static char *native[] = { "MEMSC_DISABLE=1", "MEMSC_REQUIRE", NULL };
+	static cpu_set_t cpus;
 	char *words[ARRAY_SIZE(plan->run_options) + 4] = { layout_path(LAYOUT_COMMAND), "run" };
 	unsigned int count = 2;
 
@@ -176,7 +147,9 @@ static void prepare_sides(struct plan *plan, char **command)
 	plan->sides[ON_MEMSC].arguments = replace_first_word(command, words, count);
 	plan->sides[NATIVE].arguments = command;
 	plan->sides[NATIVE].variables = native;
-	plan->sides[NATIVE].cpus = parse_cpus(plan->cpus);
+	/* `memsc run` has the first turn, and says what is wrong with a bad list. */
+	cpus = parse_cpus(plan->cpus);
+	plan->sides[NATIVE].cpus = CPU_COUNT(&cpus) ? &cpus : NULL;
 	/* Counting takes time. */
 	unsetenv("MEMSC_STATS");
 	unsetenv(MEMSC_STATS_VARIABLE);

@@ -14,6 +14,7 @@
 #include "inspect.h"
 #include "module.h"
 #include "sample.h"
+#include "text.h"
 #include "textio.h"
 
 #define LEAST_INTERVAL 0.01
@@ -55,7 +56,7 @@ static double parse_interval(const char *text)
 	char *end;
 	double seconds = strtod(text, &end);
 
-	if (!is_word(end, "") || !(seconds >= LEAST_INTERVAL && seconds <= MOST_INTERVAL))
+	if (*memsc_skip_space(end) || !(seconds >= LEAST_INTERVAL && seconds <= MOST_INTERVAL))
 		die("--interval must be from %g to %g seconds, not '%s'", LEAST_INTERVAL,
 		    MOST_INTERVAL, text);
 	return seconds;

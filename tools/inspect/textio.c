@@ -12,7 +12,6 @@
 
 #include "cli.h"
 
-#define SPACE " \t\r\n"
 #define JSON_DIGITS 6
 
 bool is_screen(FILE *stream)
@@ -23,24 +22,6 @@ bool is_screen(FILE *stream)
 const char *style(const char *style)
 {
 	return is_screen(stdout) && !*(getenv("NO_COLOR") ?: "") ? style : "";
-}
-
-bool is_number(const char *text)
-{
-	size_t digits;
-
-	text += strspn(text, SPACE);
-	digits = strspn(text, "0123456789");
-	return digits && is_word(text + digits, "");
-}
-
-long parse_number(const char *what, const char *text, long least, long most)
-{
-	long number = strtol(text, NULL, 10);
-
-	if (!is_number(text) || number < least || number > most)
-		die("%s must be a number from %ld to %ld, not '%s'", what, least, most, text);
-	return number;
 }
 
 char *read_text(const char *template, ...)

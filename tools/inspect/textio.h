@@ -19,12 +19,6 @@ bool is_screen(FILE *stream);
 /* @style if stdout should have colour, and otherwise "". */
 const char *style(const char *style);
 
-/* Whether @text is only digits, but for the space around it. */
-bool is_number(const char *text);
-
-/* Dies, naming @what, unless @text is a whole number within the limits. */
-long parse_number(const char *what, const char *text, long least, long most);
-
 /* A file's contents without the last newline, from malloc(). Null with errno set if unreadable. */
 char *read_text(const char *template, ...) __attribute__((format(printf, 1, 2)));
 

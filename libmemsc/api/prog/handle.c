@@ -7,24 +7,18 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "choice.h"
 #include "device.h"
 #include "epoch.h"
 #include "memsc_abi.h"
 #include "prog.h"
+#include "settings.h"
 
+/* In the order of the words of MEMSC_PROGRAMS. */
 enum place {
 	ANYWHERE,
 	KERNEL,
 	USER
 };
-
-static const char *place_name(int place)
-{
-	static const char *const names[] = { "auto", "kernel", "user", NULL };
-
-	return names[place];
-}
 
 static const char *explain(int error)
 {
@@ -121,7 +115,7 @@ static bool is_valid(const struct memsc_program *program)
 
 int memsc_prog_open(struct memsc_prog **prog, const char *pin, const struct memsc_program *fallback)
 {
-	int place = memsc_choice("MEMSC_PROGRAMS", place_name);
+	int place = memsc_setting_get(MEMSC_SET_PROGRAMS, secure_getenv);
 	int saved_errno = errno, error = -ENOMEM;
 	struct memsc_prog *made;
 

@@ -6,24 +6,9 @@
 
 #include "checks.h"
 #include "cli.h"
-#include "cpulist.h"
 #include "finding.h"
+#include "settings.h"
 #include "textio.h"
-
-#define ISOLATED_AT_BOOT "/sys/devices/system/cpu/isolated"
-
-/* Empty if @list is null or names no CPU. */
-static cpu_set_t parse(const char *list)
-{
-	union {
-		unsigned long words[MEMSC_CPU_WORDS];
-		cpu_set_t set;
-	} cpus;
-
-	if (!list || !memsc_parse_cpus(list, cpus.words))
-		CPU_ZERO(&cpus.set);
-	return cpus.set;
-}
 
 static char *spell(const cpu_set_t *set)
 {
@@ -46,10 +31,10 @@ static char *spell(const cpu_set_t *set)
 static cpu_set_t cpuset_of(const struct subject *subject)
 {
 	const char *group = read_text("%s/cpuset", subject->directory) ?: "/";
-	cpu_set_t set =
-		parse(read_text("/sys/fs/cgroup%s/cpuset.cpus.effective", group)		?:
-			      read_text("/sys/fs/cgroup/cpuset%s/cpuset.effective_cpus", group) ?:
-			      read_text("/sys/devices/system/cpu/online"));
+	cpu_set_t set = parse_cpus(
+		read_text("/sys/fs/cgroup%s/cpuset.cpus.effective", group)		  ?:
+			read_text("/sys/fs/cgroup/cpuset%s/cpuset.effective_cpus", group) ?:
+			read_text("/sys/devices/system/cpu/online"));
 
 	if (!CPU_COUNT(&set))
 		memset(&set, ~0, sizeof(set));
@@ -58,8 +43,8 @@ static cpu_set_t cpuset_of(const struct subject *subject)
 
 static bool are_isolated(const cpu_set_t *cores)
 {
-	cpu_set_t at_boot = parse(read_text(ISOLATED_AT_BOOT));
-	cpu_set_t isolated = parse(read_text("/sys/fs/cgroup/cpuset.cpus.isolated"));
+	cpu_set_t at_boot = parse_cpus(read_text(MEMSC_ISOLATED_FILE));
+	cpu_set_t isolated = parse_cpus(read_text("/sys/fs/cgroup/cpuset.cpus.isolated"));
 
 	CPU_OR(&isolated, &isolated, &at_boot);
 	CPU_AND(&isolated, &isolated, cores);
@@ -85,7 +70,7 @@ bool has_dedicated_core(const struct subject *subject, const struct memsc_info *
 
 void check_cores(const struct subject *subject, const struct memsc_info *info)
 {
-	cpu_set_t own = parse(subject_field(subject, "Cpus_allowed_list"));
+	cpu_set_t own = parse_cpus(subject_field(subject, "Cpus_allowed_list"));
 	cpu_set_t cpuset = cpuset_of(subject), dedicated = dedicated_cores(info), usable, both;
 	const char *list = spell(&dedicated);
 
@@ -114,9 +99,8 @@ void check_cores(const struct subject *subject, const struct memsc_info *info)
 
 void check_policy(void)
 {
-	const char *given = getenv("MEMSC_ISOLATED_CPUS");
-	cpu_set_t isolated =
-		parse(given && !is_word(given, "") ? given : read_text(ISOLATED_AT_BOOT));
+	const char *given = memsc_unless_blank(getenv("MEMSC_ISOLATED_CPUS"));
+	cpu_set_t isolated = parse_cpus(given ?: read_text(MEMSC_ISOLATED_FILE));
 
 	if (CPU_COUNT(&isolated))
 		found_ok("policy", format("by default, only threads confined to CPU %s forward",

@@ -10,6 +10,7 @@
 #include "finding.h"
 #include "inspect.h"
 #include "memsc_sends_abi.h"
+#include "text.h"
 #include "textio.h"
 
 static const char help[] =
@@ -87,8 +88,9 @@ int command_doctor(int argc, char **argv)
 	if (argc - optind > 1)
 		die("'%s' is one too many; name one process or program", argv[optind + 1]);
 	operand = argv[optind];
-	subject = find_subject(
-		operand && is_number(operand) ? parse_number("PID", operand, 1, INT_MAX) : 0);
+	subject = find_subject(operand && memsc_parse_number(operand, LONG_MAX / 100) >= 0 ?
+				       parse_number("PID", operand, 1, INT_MAX) :
+				       0);
 
 	usable = check_module(&info);
 	if (usable) {
