@@ -11,7 +11,7 @@ format:
 lockstep-qemu:
 	$(Q)scripts/fetch $@ >/dev/null
 
-# Guests that start together all ask for this, hence the rename.
+# Guests that start together may all build the agent at once, so each renames its own into place.
 $(BUILD)/vm/agent: scripts/guest/agent.c
 $(BUILD)/vm/bin/vm-profile: scripts/guest/vm-profile.c
 $(BUILD)/vm/agent $(BUILD)/vm/bin/vm-profile:

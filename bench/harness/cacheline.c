@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The floor under any synchronous call that another core serves. */
+/* Times a cache line's round trip, the least that a call served by another core can take. */
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>

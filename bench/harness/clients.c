@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The other side of a service: its port, and connections to it. */
+/* The clients' side of a server under test: its port, and connections to it. */
 #include <arpa/inet.h>
 #include <errno.h>
 #include <netinet/tcp.h>
@@ -18,7 +18,7 @@ const char *service_port(void)
 	socklen_t size = sizeof(address);
 
 	address = (struct sockaddr_in){ AF_INET, 0, { htonl(INADDR_LOOPBACK) } };
-	/* The option comes after bind(), which would else pick a port that others share. */
+	/* Set SO_REUSEADDR after bind(), which would otherwise pick a port that others share. */
 	if (fd < 0 || bind(fd, (struct sockaddr *)&address, size) ||
 	    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) ||
 	    getsockname(fd, (struct sockaddr *)&address, &size))
@@ -56,7 +56,7 @@ size_t service_receive(int connection, char *bytes, size_t room)
 {
 	ssize_t size;
 
-	/* With a timeout, even a stop and a continue interrupt it. */
+	/* With a receive timeout, even SIGSTOP and SIGCONT make recv() fail with EINTR. */
 	do
 		size = recv(connection, bytes, room, 0);
 	while (size < 0 && errno == EINTR);

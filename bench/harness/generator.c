@@ -21,7 +21,7 @@ struct connection {
 	int fd;
 	unsigned int step; /* in the dialogue */
 	size_t received; /* of the reply */
-	int64_t asked; /* 0 while no request is under way */
+	int64_t asked; /* when the request was sent or due; 0 if none is under way */
 	int64_t window_began; /* 0 before its window, and -1 after it */
 	long window_replies;
 };
@@ -78,7 +78,7 @@ static void finish_reply(struct client *client, struct connection *connection)
 {
 	int64_t now = scoreboard_now();
 
-	/* A request from before the window was held up by the harness's reading of the CPUs. */
+	/* Skip requests from before the window: reading the CPUs' load has delayed them. */
 	if (connection->window_began)
 		scoreboard_end(client->board, connection->asked);
 	scoreboard_count(client->board, client->index);
@@ -128,7 +128,7 @@ static struct timespec *ask_when_due(struct client *client, struct timespec *pau
 	return NULL;
 }
 
-/* One at a time and with a first exchange, so that the server's backlog never overflows. */
+/* Connects one at a time, with an exchange on each, so that the listen backlog never overflows. */
 static void connect_all(struct client *client)
 {
 	const struct dialogue *dialogue = &client->generator->instance->dialogue;

@@ -8,8 +8,8 @@
 struct generator;
 
 /*
- * Returns once every connection has had a reply. With a @rate of 0, each sends its next request as
- * soon as it has the last reply; else so many are sent each second, evenly.
+ * Starts the clients, and returns once every connection has had a reply. @rate is in requests a
+ * second, evenly spaced. With 0, each connection sends a request as soon as it has its reply.
  */
 struct generator *generator_start(struct instance *instance, const int *cpus, int count,
 				  double rate);

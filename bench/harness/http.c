@@ -20,7 +20,7 @@ const char *http_make_site(const struct instance *instance)
 	return allocated(realpath(SITE, NULL));
 }
 
-/* In lower case, a proxy passes the header on unchanged. */
+/* The header's name is in lower case, so that a proxy passes the request on unchanged. */
 char *http_request(int page)
 {
 	return format("GET /%d HTTP/1.1\r\nhost: localhost\r\n\r\n", page);
@@ -54,7 +54,7 @@ static struct exchange ask_for(int connection, int page, const char *body)
 	exchange.reply = message_of(reply);
 	exchange.varies = allocated(calloc(size, sizeof(*exchange.varies)));
 	let_vary(&exchange, "\r\nDate: ");
-	/* civetweb's threads share gmtime()'s result, so natively too this can be the date. */
+	/* civetweb's threads share gmtime()'s result, so even natively this can be today. */
 	let_vary(&exchange, "\r\nLast-Modified: ");
 	return exchange;
 }

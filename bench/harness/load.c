@@ -54,8 +54,8 @@ static int64_t busy_in_ticks(void)
 }
 
 /*
- * The list leaves out an idle period that has not ended. An interrupt ends it, and the kernel sends
- * one to install an event on a CPU.
+ * Interrupts every CPU, because /proc/timer_list leaves out an idle period that has not ended.
+ * Opening a perf event on a CPU makes the kernel send it an interrupt.
  */
 static bool interrupt_all_cpus(void)
 {
@@ -80,8 +80,9 @@ static bool read_field(const char *line, const char *name, int64_t *value)
 }
 
 /*
- * A CPU's idle time holds as of its idle_entrytime, which is when it last entered or left idle. If
- * that was before the interrupt, the CPU has been busy since. False if the list is not available.
+ * Reads /proc/timer_list; false if that is not available. A CPU's idle time there is as of its
+ * idle_entrytime, when it last entered or left idle. If that was before the interrupt, the CPU has
+ * been busy since.
  */
 static bool read_exactly(struct load *load)
 {

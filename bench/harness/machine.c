@@ -43,7 +43,7 @@ static bool is_dedicated(const struct memsc_info *info, int cpu)
 	return info->cpus[cpu / 64] >> cpu % 64 & 1;
 }
 
-/* The workers' is the first dedicated core, else the last CPU. The caller's is the first other. */
+/* The workers get the first dedicated core, else the last CPU. The caller gets the first other. */
 static void choose_cpus(const struct memsc_info *info)
 {
 	if (sched_getaffinity(0, sizeof(allowed), &allowed))
@@ -120,7 +120,7 @@ static json_t *file_system(const char *directory)
 	return type;
 }
 
-/* A child asks, so that this process never has workers. */
+/* The name of libmemsc's backend. A child finds it out, so that this process never has workers. */
 static const char *backend(void)
 {
 	int *shared = bench_shared(sizeof(*shared));

@@ -46,7 +46,7 @@ static const char help[] =
 static bool as_json;
 static int pairs;
 static char *scratch, *disk_scratch;
-/* Both end with a null. */
+/* All benchmarks, and those named on the command line. Both lists end with a null. */
 static const struct benchmark **known, **chosen;
 
 static int compare_order(const void *a, const void *b)
@@ -148,7 +148,7 @@ static json_t *run_one(const struct benchmark *benchmark)
 	if (chdir(directory))
 		die_errno("%s", directory);
 	lists = measure(benchmark, rounds_of(benchmark));
-	/* Open files would keep their memory. */
+	/* Close the benchmark's files, or removing them would not free their memory. */
 	closefrom(STDERR_FILENO + 1);
 	remove_tree(directory);
 	free(directory);

@@ -20,7 +20,7 @@ struct run {
 	const struct benchmark *benchmark;
 	int rounds;
 	int count;
-	struct series series[BENCH_MAX_LIST + 1]; /* the first is the cache line */
+	struct series series[BENCH_MAX_LIST + 1]; /* the first times the cache line */
 	json_t *lists;
 };
 
@@ -56,8 +56,9 @@ static void add_series(struct run *run, const struct variant *variant)
 }
 
 /*
- * With no caches to fill, the discarded round is only for programs under `memsc run`, and for files
- * on a disk, whose first reading also writes their access times.
+ * Whether a variant skips the discarded round. In simulated time there are no caches to fill, so
+ * that round is needed only to count the calls of programs under `memsc run`, and for files on a
+ * disk, whose first reading also writes their access times.
  */
 static bool sits_out(const struct run *run, const struct variant *variant, int round)
 {
@@ -117,7 +118,7 @@ static double sample_client_load(const struct sample *sample)
 	return sample->client_load;
 }
 
-/* Null if the variant does not give that figure. */
+/* The median of a figure over the rounds, or null if the variant does not give it. */
 static json_t *median_of(const struct run *run, const struct series *series,
 			 double (*figure)(const struct sample *sample))
 {
@@ -136,7 +137,7 @@ static json_t *median_time(const struct run *run, const struct series *series)
 	return median_of(run, series, sample_time);
 }
 
-/* The counter may be coarse, so the cores' load is averaged over all rounds. */
+/* The CPU time for one operation. The counter may be coarse, so all rounds are summed. */
 static json_t *cpu_time(const struct run *run, const struct series *series)
 {
 	json_t *time = median_time(run, series);
@@ -147,14 +148,14 @@ static json_t *cpu_time(const struct run *run, const struct series *series)
 		cpu += (double)series->samples[i].cpu_ns;
 		elapsed += (double)series->samples[i].elapsed_ns;
 	}
-	/* Its steps can outweigh a very short trial. */
+	/* In a very short trial, one step of the counter can exceed what all cores could use. */
 	if (cpu > elapsed * cores)
 		cpu = elapsed * cores;
 	json_real_set(time, cpu > 0 ? json_real_value(time) * cpu / elapsed : 0);
 	return time;
 }
 
-/* Negative for a variant that does not use memsc. */
+/* The share of calls that were forwarded or deferred; negative for a variant without memsc. */
 static double forwarded_share(const struct series *series)
 {
 	return series->calls ? (double)series->forwarded / (double)series->calls : -1;

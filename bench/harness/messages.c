@@ -13,7 +13,7 @@ struct message message_of(const char *text)
 	return (struct message){ (char *)text, strlen(text) };
 }
 
-/* It has no short period, so pieces of a long text cannot change places unseen. */
+/* Pseudo-random letters. They have no short period, so that reordered pieces are noticed. */
 char *sample_text(size_t size, int index)
 {
 	char *text = allocated(malloc(size + sizeof(uint64_t)));

@@ -50,7 +50,7 @@ static void send_provided(struct io_uring *ring, const struct udp_work *work,
 	io_uring_sqe_set_data64(request, SENT);
 }
 
-/* There are buffers for this burst alone, so that none of the next is received before it is timed. */
+/* Provides buffers for one burst only, so that the next is not received before it is timed. */
 void multishot_serve(void *context)
 {
 	struct multishot *server = context;

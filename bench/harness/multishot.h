@@ -16,7 +16,7 @@ struct multishot {
 /* Serves one burst. @context is a struct multishot. */
 void multishot_serve(void *context);
 
-/* Ends the receive, which would else take the next server's packets. */
+/* Cancels the multishot receive, which would otherwise take the next server's packets. */
 void multishot_stop(struct multishot *server);
 
 #endif

@@ -28,7 +28,7 @@ void use_fetched_packages(const char *entry)
 
 	if (access(usr, X_OK) || !use_own_mounts())
 		return;
-	/* By its descriptor, since the path may hold a comma or a colon. */
+	/* Name the directory by a descriptor, since its path may hold a comma or a colon. */
 	directory = open(usr, O_PATH | O_CLOEXEC);
 	if (directory < 0 || mount("overlay", "/usr", "overlay", MS_RDONLY,
 				   format("lowerdir=/proc/self/fd/%d:/usr", directory)))
@@ -37,7 +37,7 @@ void use_fetched_packages(const char *entry)
 	free(usr);
 }
 
-/* As the kernel reads masks: words of 32 bits, the highest first. */
+/* Formats a CPU mask as sysfs expects it: words of 32 bits, the highest first. */
 static const char *format_mask(const int *cpus, int count)
 {
 	uint32_t words[CPU_SETSIZE / 32] = { 0 };
@@ -64,7 +64,7 @@ bool use_loopback_with_rps(const int *cpus, int count)
 	if (fd < 0 || ioctl(fd, SIOCSIFFLAGS, &loopback))
 		die_errno("cannot bring the loopback device up");
 	close(fd);
-	/* sysfs shows the devices of whoever mounted it. */
+	/* Mount a new sysfs, since each shows the network namespace of whoever mounted it. */
 	mkdir("sys", 0700);
 	if (mount("sysfs", "sys", "sysfs", 0, NULL))
 		die_errno("cannot mount sysfs");

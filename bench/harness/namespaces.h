@@ -11,7 +11,7 @@
  */
 void use_fetched_packages(const char *entry);
 
-/* Moves to a loopback device of its own, whose packets @cpus receive. False if it may not. */
+/* Enters a new network namespace, whose loopback packets @cpus receive. False if not permitted. */
 bool use_loopback_with_rps(const int *cpus, int count);
 
 #endif

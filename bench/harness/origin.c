@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * What stands behind a proxy. A real server would take more time for a request than the proxy, and
- * so set the pace, unless it had several cores.
+ * The origin: a minimal server behind a proxy under test. A real one would take more time for a
+ * request than the proxy, and so set the pace, unless it had several cores.
  */
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -14,7 +14,7 @@
 
 #define EVENTS 256
 #define LONGEST_REQUEST 1024
-/* With a descriptor, in an event's data. */
+/* A flag beside the descriptor in an event's data: the connection is still due its welcome. */
 #define IS_NEW (1ULL << 32)
 
 static void watch(int epoll, int operation, int fd, uint64_t flags)
@@ -70,7 +70,7 @@ static __attribute__((noreturn)) void serve(int listener, const struct dialogue 
 	}
 }
 
-/* The kernel deals the connections out among the listeners. The first one chooses the port. */
+/* Adds a listener on a shared port, which the first one chooses. The kernel spreads connections. */
 static int listen_at(struct sockaddr_in *address)
 {
 	int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);

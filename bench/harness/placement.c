@@ -42,7 +42,7 @@ static int nearest(const cpu_set_t *cpus)
 	return first;
 }
 
-/* Each takes a core of its own while there is one. */
+/* Chooses the clients' CPUs. They share a core's hyperthreads only when whole cores run out. */
 static void choose_clients(cpu_set_t *spare)
 {
 	cpu_set_t unused_cores = *spare;

@@ -13,7 +13,7 @@
 extern struct placement {
 	int server;
 	int dedicated[CPU_SETSIZE], dedicated_count;
-	/* At least one, if only the server's. */
+	/* There is always one client, on the server's own CPU if there is no other. */
 	int clients[SERVICE_MAX_CLIENTS], client_count;
 	/* Why the CPUs are too few for a measurement, or null. */
 	const char *shortage;

@@ -55,7 +55,7 @@ json_t *platform_processor(void)
 
 #else
 
-/* Linux answers this instruction for user space. */
+/* Reads the processor's ID register. Linux emulates this instruction for user space. */
 static unsigned int identity(void)
 {
 	unsigned long value;
@@ -64,7 +64,7 @@ static unsigned int identity(void)
 	return value;
 }
 
-/* No maker has the number 0, which QEMU gives its own processor. A hypervisor does not show. */
+/* Only QEMU's own processor has implementer 0. A hypervisor cannot be detected. */
 const char *platform_kind(void)
 {
 	return identity() >> 24 ? "hardware" : "emulated";

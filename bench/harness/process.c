@@ -78,7 +78,7 @@ static void pin_helpers(void)
 	closedir(threads);
 }
 
-/* This comes before pinning, since libmemsc chooses its backend by the CPUs that it may use. */
+/* Makes the ring. Call it before pinning: libmemsc chooses a backend by the CPUs it may use. */
 void bench_register(void)
 {
 	int error = memsc_register();

@@ -19,16 +19,16 @@
 #define START_STEP_NS 10000000
 #define START_STEPS 20
 #define RIVAL_STEP 100
-/* A longer one has been interrupted. */
+/* A step that takes longer than this was preempted, and does not count as running. */
 #define RIVAL_LONGEST_STEP_NS 3000
 
 struct session {
 	struct trial *trial;
 	const struct workload *workload;
 	char *path;
-	double rate; /* of requests, or 0 for as many as it will take */
+	double rate; /* requests a second, or 0 for as many as the server takes */
 	int windows;
-	bool timed; /* for the trial's result */
+	bool timed; /* the window counts as the trial's result */
 	bool only_counted;
 };
 
@@ -53,7 +53,10 @@ static char *find_server(struct trial *trial, const struct server *server)
 static _Atomic int64_t *rivals_ns[CPU_SETSIZE];
 static int rival_count;
 
-/* It times itself, since another process sees its CPU time only as of the last tick. */
+/*
+ * Starts a process that computes on @cpu. It measures its own running time, since another process
+ * would see that only as of the last tick.
+ */
 static void keep_busy(int cpu)
 {
 	_Atomic int64_t *ran = bench_shared(sizeof(*ran));
@@ -87,7 +90,7 @@ static void arrange_cores(struct trial *trial, enum server_cores cores)
 	bench_pin(placement.clients[placement.client_count - 1]);
 }
 
-/* The scheduler would not spread them over isolated cores. */
+/* Pins an I/O thread to each dedicated core; the scheduler would not move them to isolated ones. */
 static void pin_io_threads(const struct instance *instance)
 {
 	const char *name = instance->workload->server->io_thread_name;
@@ -142,12 +145,12 @@ static void start(struct instance *instance, const struct session *session, enum
 		pin_io_threads(instance);
 }
 
-/* What each CPU had worked at the trial's last reading, which began at @time. */
+/* Each CPU's busy time, as of the load_read() that began at @time. */
 struct reading {
 	int64_t time;
 	int64_t server_ns; /* with the dedicated cores */
 	int64_t client_ns[SERVICE_MAX_CLIENTS];
-	int64_t rivals_lost_ns; /* the time for which they have not run */
+	int64_t rivals_lost_ns; /* how long the programs of CORES_BUSY have not run */
 };
 
 static struct reading last_reading(int64_t time)
@@ -201,8 +204,8 @@ static double time_window(const struct session *session, struct service *service
 }
 
 /*
- * memsc samples a server's calls, so it can take longer than a simulated warm-up to start. This
- * waits until a dedicated core is at work, or it is plain that none will be.
+ * Waits until a dedicated core is at work, or for 0.2 s. memsc samples a server's calls, so it can
+ * take longer than a simulated warm-up to start deferring.
  */
 static void await_dedicated_core(void)
 {
@@ -235,7 +238,7 @@ static double serve(const struct session *session, enum server_mode mode)
 				    session->rate);
 	if (mode == SERVER_MEMSC && machine.simulated && !machine.quick)
 		await_dedicated_core();
-	/* A connection's first requests cost more, and with many they outlast the pause. */
+	/* A connection's first requests cost more. With many, they outlast the usual warm-up. */
 	rounds = instance.connections > SERVER_CONNECTIONS && !session->only_counted ? 3 : 1;
 	service_warm_up(service,
 			rounds * instance.connections + bench_size(server->warm_up_requests));
@@ -270,7 +273,7 @@ void run_server(struct trial *trial, const struct variant *variant)
 		.path = find_server(trial, workload->server),
 		.windows = machine.simulated ? workload->windows ?: 1 : 1,
 		.timed = true,
-		/* Each trial warms its own server up, so the discarded round has no other use. */
+		/* The discarded round only counts calls, as each trial warms its own server up. */
 		.only_counted = trial_round(trial) < 0,
 	};
 

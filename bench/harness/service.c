@@ -59,7 +59,10 @@ static __attribute__((noreturn)) void execute(struct service *service, char **ar
 	die_errno("cannot run %s", arguments[0]);
 }
 
-/* A server that changes its user loses the signal that bench_fork() asks for. */
+/*
+ * Starts a process that kills @server when the trial ends. The parent-death signal from
+ * bench_fork() is not enough, because a server that changes its user loses it.
+ */
 static void kill_after_trial(pid_t server)
 {
 	struct pollfd ended[] = { { pidfd_open(server, 0), POLLIN },

@@ -154,7 +154,7 @@ static void print_service(const char *operation, json_t *row, bool baseline)
 	       number(row, baseline ? "baseline_per_second" : "per_second"), operation, cell);
 }
 
-/* Each variant once, and then each other baseline. */
+/* Prints a line for each variant, and then for each baseline that is not also a variant. */
 static void print_services(const struct benchmark *benchmark, json_t *results)
 {
 	json_t *row, *printed = allocated(json_object());

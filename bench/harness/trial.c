@@ -32,7 +32,7 @@ struct trial {
 	/* For trial_next(). */
 	long count;
 	bool timing;
-	/* As they were at the start. */
+	/* Readings from trial_start(). */
 	int64_t started, busy_ns;
 	struct memsc_counters counters;
 };
@@ -189,7 +189,7 @@ static pid_t start_copy(const struct variant *variant, int round, struct shared 
 	_exit(0);
 }
 
-/* Whichever ends first, since a copy that has failed leaves the other waiting. */
+/* Reaps whichever copy ends first, since one that has failed leaves the other waiting. */
 static void reap_copy(const struct variant *variant)
 {
 	siginfo_t ended;
@@ -199,7 +199,7 @@ static void reap_copy(const struct variant *variant)
 	bench_reap(ended.si_pid, variant->name);
 }
 
-/* Gives @first the operations that both copies did in its time. */
+/* Adds to @first the operations that the second copy would do in the same time. */
 static void add_copy(struct sample *first, const struct sample *second)
 {
 	if (first->skipped[0])

@@ -124,7 +124,10 @@ void udp_time_mmsg(struct trial *trial, const struct udp_work *given)
 	time_bursts(trial, serve_by_mmsg, NULL);
 }
 
-/* The sockets are the ring's files 0 and 1. Without an address, the simpler requests will do. */
+/*
+ * Receives or sends one batch. The sockets are io_uring's registered files 0 and 1. Where no peer's
+ * address is needed, this uses recv and send, which are cheaper than recvmsg and sendmsg.
+ */
 static void transfer_batch(struct io_uring *ring, bool sends)
 {
 	struct io_uring_cqe *completion;
@@ -186,7 +189,10 @@ void udp_time_uring(struct trial *trial, const struct udp_work *given)
 	uring_each_mode(trial, 2 * UDP_BURST, time_ring);
 }
 
-/* The file system is mounted nowhere, so the pin goes with this process. */
+/*
+ * As root, loads the program into a BPF file system that is mounted nowhere, so that it is unloaded
+ * when this process ends. Anyone else uses the program that is pinned as @name.
+ */
 void udp_load_program(const char *name, const char *file)
 {
 	int context, root;
@@ -240,7 +246,7 @@ static void serve_by_program(void *context)
 		     0);
 }
 
-/* Without a fallback, a run that the module hands back fails. */
+/* Times an eBPF program. It has no fallback here, so a run that the module hands back fails. */
 void udp_time_program(struct trial *trial, const struct udp_work *given, struct memsc_prog *prog,
 		      bool posted, long args[4], long *limit)
 {

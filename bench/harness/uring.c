@@ -5,7 +5,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-/* As in the manual's example: far longer than a trial, so that the thread never needs waking. */
+/* SQPOLL's idle time: far longer than a trial, so that its thread never needs waking. */
 #define IDLE_MS 2000
 
 static void run_with(struct trial *trial, struct io_uring *ring,
@@ -20,7 +20,7 @@ static void run_with(struct trial *trial, struct io_uring *ring,
 void uring_each_mode(struct trial *trial, unsigned int entries,
 		     void (*run)(struct trial *trial, struct io_uring *ring))
 {
-	/* What the manual advises for a ring with one thread; older kernels lack it. */
+	/* What io_uring's manual advises for a ring with one thread; older kernels lack it. */
 	const unsigned int tuned = IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN;
 	struct io_uring_params polled = {
 		.flags = IORING_SETUP_SQPOLL | IORING_SETUP_SQ_AFF,
@@ -106,7 +106,7 @@ void uring_require_inline_reads(struct trial *trial, const char *path)
 static bool has_multishot_receives(struct io_uring *ring)
 {
 	struct io_uring_probe *probe = allocated(io_uring_get_probe_ring(ring));
-	/* They have no flag of their own, and came in the same release as this. */
+	/* Multishot receives cannot be probed for, but came in the same release as SEND_ZC. */
 	bool found = io_uring_opcode_supported(probe, IORING_OP_SEND_ZC);
 
 	io_uring_free_probe(probe);

@@ -39,7 +39,7 @@ static inline struct sockaddr_in loopback(const char *port)
 				     .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
 }
 
-/* Port 0 is any, so this prints the one that it got. */
+/* Binds a UDP socket and prints its port, which the kernel chooses if @port is 0. */
 static inline int bound_socket(const char *port)
 {
 	struct sockaddr_in address = loopback(port);

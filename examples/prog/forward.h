@@ -8,13 +8,13 @@
 
 struct forward {
 	long packets;
-	long dropped; /* of those */
+	long dropped; /* those of @packets that could not be sent */
 	char buffer[65536];
 };
 
 /*
- * Passes packets from the socket in its first argument to the connected one in its second, until
- * it has had as many as a nonzero third says. A nonzero fourth has it copy them, for comparison.
+ * forward(in, out, limit, copies) passes packets from the socket @in to the connected socket @out.
+ * It returns after @limit packets, or with 0 never. @copies makes it copy them, for comparison.
  */
 extern const struct memsc_program forward_program;
 

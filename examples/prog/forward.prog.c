@@ -7,7 +7,7 @@
 
 MEMSC_LICENSE("Dual MIT/GPL");
 
-/* Both return the error of receiving, if any. */
+/* Each of these two forwards one packet. A negative result is the error from receiving it. */
 memsc_function long pass_on(struct forward *area, long in, long out)
 {
 	long packet = memsc_packet_receive(in, 0);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A key-value store over UDP. A request is a struct kv_message that ends after its key, or for a
- * SET after its value. The reply is the same with the status for the command, and a GET's value.
+ * SET after its value. The reply is the same message, with a status in place of the command, and
+ * for a GET with the value.
  */
 #ifndef KV_H
 #define KV_H
@@ -29,7 +30,7 @@ struct kv_value {
 
 struct kv_message {
 	uint8_t command;
-	uint8_t tag[7]; /* the client's own */
+	uint8_t tag[7]; /* returned unchanged, for the client to match replies */
 	uint64_t key[2]; /* any 16 bytes */
 	struct kv_value value;
 };
@@ -57,7 +58,7 @@ static inline __attribute__((always_inline)) uint64_t kv_hash(const uint64_t key
 	return (hash ^ hash >> 32) * odd >> 32;
 }
 
-/* Serves the socket in its first argument, until it has served as many as a nonzero second says. */
+/* kv(fd, limit) serves requests on the socket @fd. It returns after @limit, or with 0 never. */
 extern const struct memsc_program kv_program;
 
 #endif

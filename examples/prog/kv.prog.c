@@ -7,7 +7,7 @@
 
 MEMSC_LICENSE("Dual MIT/GPL");
 
-/* Turns the request into its reply, and returns the size of that. */
+/* Turns the request into its reply, and returns the reply's size. */
 memsc_function long answer(struct kv *area, long size)
 {
 	struct kv_message *message = &area->message;
@@ -40,7 +40,7 @@ memsc_function long answer(struct kv *area, long size)
 	return KV_HEADER;
 }
 
-/* The request's packet becomes the reply. One that finds the socket full is lost, as on the way. */
+/* Sends the reply in the request's own packet. A full socket drops it, as UDP allows. */
 memsc_function void serve(struct kv *area, long fd, long packet)
 {
 	long message = memsc_address(area, message), size = memsc_packet_size(packet);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Prints the regular files that have at least so many bytes, with one trap for each 60 KiB of paths. */
+/* Prints the regular files of at least BYTES bytes, with one trap for each 60 KiB of paths. */
 #include <fcntl.h>
 #include <limits.h>
 

@@ -23,8 +23,8 @@ struct walk_level {
 
 struct walk {
 	long depth; /* levels in use */
-	long error; /* what WALK_TROUBLE is about, at @path */
-	long used; /* of @found */
+	long error; /* after WALK_TROUBLE, the -errno for @path */
+	long used; /* bytes of @found */
 	struct stat status;
 	struct walk_level levels[WALK_DEPTH];
 	_Alignas(8) char listings[WALK_DEPTH][4096];
@@ -33,8 +33,8 @@ struct walk {
 };
 
 /*
- * Walks on from where the area says, and collects the regular files that have at least as many bytes
- * as its argument. After WALK_FULL or WALK_TROUBLE, empty @found and run it again.
+ * walk(least) continues the walk that the area describes, and collects the regular files of at
+ * least @least bytes. After WALK_FULL or WALK_TROUBLE, empty @found and run it again.
  */
 extern const struct memsc_program walk_program;
 

@@ -101,7 +101,7 @@ static inline enum memsc_verdict memsc_filter_verdict(__u32 returned)
 	return action <= (__s32)SECCOMP_RET_ERRNO ? MEMSC_REFUSED : MEMSC_UNDECIDED;
 }
 
-/* For a program that the kernel has accepted as a filter. */
+/* Interprets @program for @call. The kernel must have accepted it as a seccomp filter. */
 static inline enum memsc_verdict memsc_filter_judge(const struct sock_filter *program,
 						    unsigned int length,
 						    const struct memsc_question *call)

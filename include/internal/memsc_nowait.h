@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * A program never waits for another party. Most calls have an argument that says so, and the module
- * and libmemsc set it alike. Needs the constants of <fcntl.h>, <sys/file.h>, <sys/ipc.h> and
- * <sys/socket.h>.
+ * Makes a call non-blocking, for eBPF programs, which must never wait for another party. Most calls
+ * have an argument for that, which the module and libmemsc both set here. Needs the constants of
+ * <fcntl.h>, <sys/file.h>, <sys/ipc.h> and <sys/socket.h>.
  */
 #ifndef MEMSC_NOWAIT_H
 #define MEMSC_NOWAIT_H
@@ -13,8 +13,8 @@
 
 enum memsc_nowait {
 	MEMSC_NOWAIT_SAFE,
-	MEMSC_NOWAIT_UNSURE, /* it depends on the file */
-	MEMSC_NOWAIT_BY_MODE, /* only if its pipes and sockets are in non-blocking mode */
+	MEMSC_NOWAIT_UNSURE, /* whether the call waits depends on the file */
+	MEMSC_NOWAIT_BY_MODE, /* safe only if its pipes and sockets are non-blocking */
 	MEMSC_NOWAIT_NEVER, /* waiting is what the call is for */
 };
 

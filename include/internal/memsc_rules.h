@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * The instructions that a program may not have. The module enforces this while the verifier runs,
- * and `memsc prog load` explains it beforehand. Needs <linux/bpf.h>.
+ * The instructions that an eBPF program may not have. The module enforces this while the verifier
+ * runs, and `memsc prog load` explains it beforehand. Needs <linux/bpf.h>.
  */
 #ifndef MEMSC_RULES_H
 #define MEMSC_RULES_H
@@ -9,7 +9,7 @@
 /* BPF_JCOND, which older headers lack. */
 #define MEMSC_MAY_GOTO (BPF_JMP | 0xe0)
 
-/* None of them takes a pointer. */
+/* Whether a program may call this BPF helper. Neither of the two takes a pointer. */
 static inline int memsc_helper_is_listed(int id)
 {
 	return id == BPF_FUNC_ktime_get_ns || id == BPF_FUNC_get_prandom_u32;
@@ -47,7 +47,7 @@ static inline int memsc_jumps_past_guard(const struct bpf_insn *insns, long coun
 	       (target + 1 < count && insns[target + 1].code == MEMSC_MAY_GOTO);
 }
 
-/* Why an instruction is refused, or NULL. Which kernel functions it calls is judged apart. */
+/* Why an instruction is refused, or NULL. Calls of kernel functions are checked elsewhere. */
 static inline const char *memsc_rule_against(const struct bpf_insn *insns, long count, long at)
 {
 	const struct bpf_insn *insn = &insns[at];
@@ -58,7 +58,7 @@ static inline const char *memsc_rule_against(const struct bpf_insn *insns, long 
 	if ((insn->code == MEMSC_MAY_GOTO && !memsc_loop_is_guarded(insns, at)) ||
 	    memsc_jumps_past_guard(insns, count, at))
 		return "it has a loop that cannot be stopped; use memsc_for()";
-	/* A view may be unaligned, which the verifier does not know. */
+	/* memsc_view() can give an unaligned pointer, which the verifier does not know. */
 	if (BPF_CLASS(insn->code) == BPF_STX && BPF_MODE(insn->code) == BPF_ATOMIC)
 		return "it has an atomic operation";
 	if (BPF_CLASS(insn->code) == BPF_LD && insn->src_reg &&

@@ -40,7 +40,7 @@
 struct memsc_channel {
 	__u64 state;
 
-	/* Written by the kernel: these two at any time, the others while OPEN is clear. */
+	/* The kernel writes @tail and @limit at any time, and the rest while OPEN is clear. */
 	__u32 tail; /* bytes that the socket has taken */
 	__u32 limit; /* the credit: how far the head may go */
 	__u32 capacity; /* a power of two */
@@ -56,7 +56,7 @@ struct memsc_channel {
 /* A process's channels. In a forked child it is all zero again. */
 struct memsc_outbox {
 	__u32 running; /* senders poll @ready; otherwise no channel opens */
-	__u32 behind; /* they have enough to do: send directly, unless the channel has bytes */
+	__u32 behind; /* senders are behind: send directly, unless the channel has bytes */
 	__u32 reserved0[14];
 
 	/* After each send, set the channel's bit. */
@@ -66,7 +66,7 @@ struct memsc_outbox {
 	struct memsc_channel channels[MEMSC_CHANNELS];
 };
 
-/* Go on even if the process gains nothing, and share a core that others want. */
+/* Keep deferring even if the process gains nothing, and even on a core that other tasks want. */
 #define MEMSC_GRANT_ALWAYS (1U << 0)
 
 /* Asks for credit on an established TCP socket, for the calling thread. */
@@ -75,7 +75,7 @@ struct memsc_grant {
 	__s32 fd;
 	__u32 flags;
 	__u32 holder; /* any number but 0, by which the thread knows its channels */
-	__u32 size; /* the least capacity */
+	__u32 size; /* the least capacity that the channel must have */
 	__u64 reserved;
 };
 

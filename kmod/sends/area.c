@@ -15,7 +15,7 @@
 #include "core/fixed_area.h"
 #include "policy.h"
 
-/* An area and its segments map one file, which no other area does but in a forked child. */
+/* An area and its segments map one file. Only their copies in a forked child share it. */
 #define FILE_PAGES (MEMSC_BUFFERS_PAGE + MEMSC_CHANNELS * MEMSC_CHANNEL_PAGES)
 #define SEGMENT_PAGES (MEMSC_SEGMENT_BYTES / PAGE_SIZE)
 
@@ -36,7 +36,10 @@ static bool belongs_to(const struct vm_area_struct *segment, const struct vm_are
 	       segment->vm_file == area->vm_file;
 }
 
-/* Otherwise each generation of a forking server would have more segments than the last. */
+/*
+ * Records the segments that a forked child has inherited, so that it reuses them. Otherwise each
+ * generation of a forking server would map more segments than the last.
+ */
 static void inherit_segments(struct memsc_sends *outbox, struct vm_area_struct *area)
 {
 	VMA_ITERATOR(iterator, area->vm_mm, 0);
@@ -50,7 +53,7 @@ static void inherit_segments(struct memsc_sends *outbox, struct vm_area_struct *
 
 static struct memsc_sends *outbox_of(struct vm_area_struct *area)
 {
-	/* Pairs with the swap below. */
+	/* Pairs with the cmpxchg() below. */
 	struct memsc_sends *old, *outbox = smp_load_acquire(&area->vm_private_data);
 
 	if (outbox)
@@ -138,7 +141,7 @@ int memsc_area_mmap(struct vm_area_struct *vma)
 					    &backing_operations);
 }
 
-/* Returns the address, or -errno. The program may need all of a limited address space. */
+/* Returns the address, or -errno. Refuses under RLIMIT_AS, as the program may need all of that. */
 static unsigned long map(struct file *file, pgoff_t offset, size_t size)
 {
 	if (rlimit(RLIMIT_AS) != RLIM_INFINITY)
@@ -168,7 +171,7 @@ struct memsc_sends *memsc_area_find(unsigned long address)
 	return outbox;
 }
 
-/* Another thread may have unmapped or replaced the segment by now. */
+/* Points a new segment at its area, unless another thread has unmapped or replaced it by now. */
 static int attach_segment(unsigned long segment, pgoff_t offset, unsigned long area)
 {
 	struct vm_area_struct *vma;
@@ -218,7 +221,7 @@ static unsigned long add_segment(struct memsc_sends *outbox, unsigned long area,
 	return xa_err(old) ?: xa_to_value(old);
 }
 
-/* Maps a channel's buffer and stores its address there. @outbox is at @address. 0 or -errno. */
+/* Maps a channel's buffer and tells the channel where. @address is the outbox's. 0 or -errno. */
 int memsc_area_map_buffer(struct memsc_sends *outbox, unsigned long address, unsigned int index)
 {
 	struct memsc_channel *channel = memsc_outbox_channel(outbox, index);

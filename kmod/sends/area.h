@@ -7,7 +7,7 @@
 
 #include "outbox.h"
 
-/* In the device: beyond every ring's id, which is its mapping's offset. */
+/* The outbox's offset in the device. A ring's offset is its id, and this is above every id. */
 #define MEMSC_OUTBOX_PAGE_OFFSET BIT_ULL(32)
 
 int memsc_area_mmap(struct vm_area_struct *vma);

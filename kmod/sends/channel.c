@@ -25,7 +25,10 @@ struct memsc_socket *memsc_socket_create(struct sock *sk)
 	return socket;
 }
 
-/* With a reference, or NULL. It may have left the outbox by the time that it is locked. */
+/*
+ * Returns the socket of channel @index with a reference, or NULL. The socket may leave the outbox
+ * before the caller has locked it.
+ */
 struct memsc_socket *memsc_socket_find(struct memsc_sends *outbox, unsigned int index)
 {
 	struct memsc_socket *socket;
@@ -64,13 +67,13 @@ static void send_buffer(struct memsc_socket *socket, u32 bytes)
 /* Moves the channel's bytes to the socket. Returns the number of sends that they came from. */
 static unsigned int flush(struct memsc_socket *socket)
 {
-	/* Pairs with the swap that ends a send, and so sees its bytes. */
+	/* Pairs with the compare-and-swap that ends a send, so that its bytes are visible. */
 	u64 state = smp_load_acquire(&socket->channel->state);
 	u32 bytes = (u32)(state >> MEMSC_CHANNEL_HEAD_SHIFT) - socket->tail;
 	u16 count = state >> MEMSC_CHANNEL_SENDS_SHIFT;
 	unsigned int sends;
 
-	/* A head beyond the credit is not a send. */
+	/* Ignore a head beyond the credit: only a process that breaks the protocol writes one. */
 	if (!bytes || bytes > socket->limit - socket->tail)
 		return 0;
 	bytes = array_index_nospec(bytes, MEMSC_CHANNEL_BYTES + 1);
@@ -84,7 +87,7 @@ static unsigned int flush(struct memsc_socket *socket)
 	return sends;
 }
 
-/* Ends the credit, after the bytes that have used it. */
+/* Closes the channel, transmits the bytes that it has accepted, and takes the credit away. */
 static void withdraw(struct memsc_socket *socket)
 {
 	memsc_channel_shut(socket->channel);
@@ -92,7 +95,7 @@ static void withdraw(struct memsc_socket *socket)
 	socket->limit = socket->tail;
 }
 
-/* Runs whenever the socket wakes its waiters, before any that was there earlier. */
+/* Closes the channel if the connection has failed, before the socket's earlier waiters wake. */
 static int shut_if_failed(struct wait_queue_entry *wait, unsigned int mode, int sync, void *key)
 {
 	struct memsc_socket *socket = container_of(wait, struct memsc_socket, failure);
@@ -111,7 +114,7 @@ static bool deserves_credit(struct memsc_socket *socket)
 	    (READ_ONCE(holder->task->flags) & PF_EXITING))
 		return false;
 	if (unlikely(memsc_holder_has_changed(holder))) {
-		/* The thread has to ask again, and its other channels must not stay open. */
+		/* Make the thread ask again, and have the review close its other channels. */
 		WRITE_ONCE(socket->channel->holder, 0);
 		if (socket->limit != socket->tail && !xchg(&outbox->suspect, true))
 			memsc_outbox_review_soon(outbox, 0);
@@ -124,7 +127,7 @@ static bool deserves_credit(struct memsc_socket *socket)
 static void set_limit(struct memsc_socket *socket, u32 credit)
 {
 	socket->limit = socket->tail + credit;
-	/* Pairs with the load by a send, which then overwrites bytes that have been read here. */
+	/* Pairs with a send's load of the limit: flush() has read the bytes that it overwrites. */
 	smp_store_release(&socket->channel->limit, socket->limit);
 }
 
@@ -165,7 +168,7 @@ void memsc_channel_renew(struct memsc_socket *socket)
 		set_limit(socket, credit);
 }
 
-/* For a sender. Returns the number of sends that it has made. */
+/* Flushes the channel for a sender, and renews its credit. Returns the number of sends. */
 unsigned int memsc_channel_transmit(struct memsc_socket *socket)
 {
 	unsigned int sends = flush(socket);
@@ -177,8 +180,9 @@ unsigned int memsc_channel_transmit(struct memsc_socket *socket)
 }
 
 /*
- * For a call that must come after the channel's bytes, and that has @waited for a sender or not. A
- * send that is always followed by such a call, as a header is by its file, is better made directly.
+ * Flushes the channel before another call on the socket. @waited says that the call had to wait for
+ * a sender. If a send is always followed by such a call, as a header is by its file, deferring it
+ * gains nothing, so the socket's score falls.
  */
 void memsc_channel_drain(struct memsc_socket *socket, bool waited)
 {
@@ -221,7 +225,7 @@ int memsc_channel_bind(struct memsc_socket *socket, struct memsc_sends *outbox, 
 	return 0;
 }
 
-/* Swaps in a new judgement. @holder is left with the old one. */
+/* Swaps the socket's holder with @holder, so the caller releases the old one. */
 static void set_holder(struct memsc_socket *socket, struct memsc_holder *holder)
 {
 	swap(socket->holder, *holder);
@@ -229,7 +233,7 @@ static void set_holder(struct memsc_socket *socket, struct memsc_holder *holder)
 	socket->score = max(socket->score, FIRST_SCORE);
 }
 
-/* Makes the channel that of @holder, which is left with the former one. Returns 0 or -errno. */
+/* Gives the channel to @holder, which is swapped with the old holder. Returns 0 or -errno. */
 int memsc_channel_hand_over(struct memsc_socket *socket, struct memsc_holder *holder,
 			    const struct memsc_grant *grant)
 {
@@ -251,7 +255,7 @@ int memsc_channel_hand_over(struct memsc_socket *socket, struct memsc_holder *ho
 	return 0;
 }
 
-/* Prolongs the holder's judgement with @holder, if that is of the same thread and descriptor. */
+/* Replaces an expired holder with @holder, if that is the same thread and descriptor. */
 void memsc_channel_rejudged(struct memsc_socket *socket, struct memsc_holder *holder)
 {
 	if (holder->task != socket->holder.task || holder->fd != socket->holder.fd ||
@@ -271,7 +275,7 @@ void memsc_channel_unbind(struct memsc_socket *socket)
 	WRITE_ONCE(socket->channel->holder, 0);
 	memsc_holder_forget(&socket->holder);
 	WRITE_ONCE(socket->watched, NULL);
-	/* Pairs with the hooks, which do not lock a socket that has no channel. */
+	/* Pairs with drain() in hooks.c, which does not lock a socket that has no channel. */
 	smp_store_release(&socket->outbox, NULL);
 	xa_erase(&outbox->sockets, socket->index);
 	atomic_dec(&outbox->nr_sockets);

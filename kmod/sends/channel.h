@@ -17,7 +17,7 @@ struct memsc_socket {
 	struct sock *sk; /* with a reference */
 	bool transmitting; /* a sender has the lock */
 	bool hooked; /* the hooks have a reference to this, and to the module */
-	bool stray; /* so has the list of strays */
+	bool stray; /* it is on the list of strays, which has the same references */
 	unsigned int ending; /* calls of shutdown() that are under way */
 
 	/* The rest is valid while @outbox is set. */
@@ -25,9 +25,9 @@ struct memsc_socket {
 	struct memsc_channel *channel; /* shared with the process, and never trusted */
 	unsigned int index;
 	u32 tail, limit, capacity;
-	u16 sends; /* the channel's count at @tail */
-	unsigned int run; /* of the outbox, in which the channel was last opened */
-	int score; /* falls below zero if the holder keeps waiting for its own bytes */
+	u16 sends; /* the channel's count of sends at @tail */
+	unsigned int run; /* the outbox's @runs when the channel was last opened */
+	int score; /* below zero, deferring does not pay on this socket */
 	struct memsc_holder holder;
 	void *pages[MEMSC_CHANNEL_PAGES];
 	struct wait_queue_entry failure;
@@ -41,7 +41,7 @@ struct memsc_socket *memsc_socket_create(struct sock *sk);
 struct memsc_socket *memsc_socket_find(struct memsc_sends *outbox, unsigned int index);
 void memsc_socket_put(struct memsc_socket *socket);
 
-/* These want the socket locked, and all but the first want it to have a channel. */
+/* The caller locks the socket. Except for memsc_channel_bind(), it must have a channel. */
 int memsc_channel_bind(struct memsc_socket *socket, struct memsc_sends *outbox, unsigned int index);
 int memsc_channel_hand_over(struct memsc_socket *socket, struct memsc_holder *holder,
 			    const struct memsc_grant *grant);
@@ -51,13 +51,13 @@ void memsc_channel_drain(struct memsc_socket *socket, bool waited);
 void memsc_channel_renew(struct memsc_socket *socket);
 void memsc_channel_unbind(struct memsc_socket *socket);
 
-/* No send is accepted after this. Any context. */
+/* Closes the channel to further sends. May be called in any context. */
 static inline void memsc_channel_shut(struct memsc_channel *channel)
 {
-	/* Fully ordered: the head that is read next is the last. */
+	/* Fully ordered, so the head that the caller reads next is final. */
 	if (test_and_clear_bit(ilog2(MEMSC_CHANNEL_OPEN), (unsigned long *)&channel->state))
 		return;
-	smp_mb(); /* as the above, which is no barrier if the bit was clear */
+	smp_mb(); /* test_and_clear_bit() is no barrier if the bit was clear */
 }
 
 #endif

@@ -47,14 +47,17 @@ static const struct file_lock_operations lock_operations = {
 
 static int set_lock(struct file *file, fl_owner_t owner, unsigned char type);
 
-/* Passes a lock from lock_gives_way() to remove_lock(), which the same thread calls next. */
+/* The lock that lock_gives_way() has found, for remove_lock(), which the same thread calls next. */
 static struct {
 	struct task_struct *task;
 	struct file *file;
 	fl_owner_t owner;
 } conflict;
 
-/* For someone else's request that conflicts. A longer lock has been merged with the program's. */
+/*
+ * Whether the module's lock yields to a conflicting request. It does unless it has grown, which
+ * means that it was merged with one of the program's own locks.
+ */
 static bool lock_gives_way(struct file_lock *lock)
 {
 	if (lock->fl_start != OFFSET_MAX)
@@ -66,7 +69,10 @@ static bool lock_gives_way(struct file_lock *lock)
 	return true;
 }
 
-/* The request holds the file, and is tried again afterwards. */
+/*
+ * Removes the lock that has yielded. The conflicting request keeps the file open, and the kernel
+ * retries it afterwards. So if another thread was using @conflict, it is enough to wait.
+ */
 static void remove_lock(void)
 {
 	struct file *file = conflict.file;
@@ -86,7 +92,7 @@ static const struct lock_manager_operations manager_operations = {
 	.lm_expire_lock = remove_lock,
 };
 
-/* Returns 0 if the lock is a new one, and has not been merged with one of the program's, or -errno. */
+/* Takes or drops the lock. Returns 0 if it is new and unmerged with the program's, else -errno. */
 static int set_lock(struct file *file, fl_owner_t owner, unsigned char type)
 {
 	struct request request = {};
@@ -109,8 +115,8 @@ static int set_lock(struct file *file, fl_owner_t owner, unsigned char type)
 }
 
 /*
- * For a locked socket that has just been given a channel. Returns 0, or -errno if the channel must
- * be unbound again.
+ * Arranges for a close of @fd to unbind the channel. The socket is locked, and has just been bound.
+ * Returns 0, or -errno if the caller must unbind it again.
  */
 int memsc_closes_watch(struct memsc_socket *socket, struct file *file, int fd)
 {
@@ -122,7 +128,7 @@ int memsc_closes_watch(struct memsc_socket *socket, struct file *file, int fd)
 	WRITE_ONCE(socket->watched, current->files);
 	error = set_lock(file, current->files, F_RDLCK);
 	if (!error) {
-		/* A close takes the descriptor away before it looks for locks. */
+		/* close() removes the descriptor, then looks for locks: one sees the other. */
 		smp_mb();
 		if (memsc_file_is_open_as(file, fd))
 			return 0;

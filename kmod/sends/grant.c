@@ -13,7 +13,7 @@
 #include "policy.h"
 #include "tcp.h"
 
-/* Processes that share an address space would share its outbox, but not their descriptors. */
+/* Ties the outbox to one process. Another that shares its memory would have other descriptors. */
 static int adopt(struct memsc_sends *outbox)
 {
 	struct memsc_process *process = outbox->process;
@@ -38,7 +38,7 @@ static int adopt(struct memsc_sends *outbox)
 	return 0;
 }
 
-/* The channel may still have the socket that had the number before, whose close is under way. */
+/* Unbinds the socket that had this descriptor number before, whose close may be under way. */
 static void evict(struct memsc_sends *outbox, unsigned int index, int fd)
 {
 	struct memsc_socket *old = memsc_socket_find(outbox, index);

@@ -23,7 +23,7 @@ static unsigned int served_calls(void)
 	return calls;
 }
 
-/* Those that the current thread's filters allow on @fd, whatever the other arguments. */
+/* The MEMSC_SEND_* that the thread's seccomp filters allow on @fd, with any other arguments. */
 static unsigned int unfiltered_calls(int fd)
 {
 	unsigned int calls = 0;
@@ -39,7 +39,7 @@ static unsigned int unfiltered_calls(int fd)
 	return calls;
 }
 
-/* Those that the security modules allow the current thread. */
+/* The MEMSC_SEND_* that the security modules allow the current thread. */
 static unsigned int permitted_calls(struct socket *sock)
 {
 	struct msghdr message = {};
@@ -53,7 +53,7 @@ static unsigned int permitted_calls(struct socket *sock)
 	return UINT_MAX;
 }
 
-/* Whether the operator allows it at all. */
+/* Whether the module's parameters allow deferred sends. */
 bool memsc_holder_may_defer(void)
 {
 	return READ_ONCE(memsc_defer_sends) && READ_ONCE(memsc_enabled);
@@ -65,12 +65,13 @@ static enum memsc_bounce barred(struct task_struct *task)
 }
 
 /*
- * Finds out how the current thread may send on @sock, which it has as @fd. Returns why in no way,
- * or 0, and @holder must then be forgotten in the end.
+ * Works out which calls the current thread may defer on @sock, which is its descriptor @fd. Returns
+ * the reason if there are none. Otherwise returns 0 and fills in @holder, which the caller must
+ * release with memsc_holder_forget().
  */
 enum memsc_bounce memsc_holder_judge(struct memsc_holder *holder, struct socket *sock, int fd)
 {
-	/* First, so that a filter that another thread adds meanwhile counts as a change. */
+	/* Read first, so that a filter that another thread adds meanwhile counts as a change. */
 	const void *filter = READ_ONCE(current->seccomp.filter);
 	enum memsc_bounce reason = barred(current);
 	unsigned int calls = served_calls();
@@ -106,8 +107,8 @@ void memsc_holder_forget(struct memsc_holder *holder)
 }
 
 /*
- * Whether the judgement might now come out differently. A thread's earlier filters stay behind its
- * later ones, so an equal address is the same filter.
+ * Whether anything that memsc_holder_judge() relied on has changed. A thread's old seccomp filters
+ * are never freed while it lives, so an equal address is the same filter.
  */
 bool memsc_holder_has_changed(const struct memsc_holder *holder)
 {

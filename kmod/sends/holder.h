@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A holder: the thread that has a channel's credit, and what it was found to be allowed. */
+/* A holder: the thread that may use a channel, and the calls that it is allowed to defer. */
 #ifndef MEMSC_SENDS_HOLDER_H
 #define MEMSC_SENDS_HOLDER_H
 
@@ -9,7 +9,7 @@
 
 #include "memsc_sends_abi.h"
 
-/* Security modules may change their minds unannounced, so a judgement lasts only this long. */
+/* How long a holder's permissions last. Security modules give no notice of a change in policy. */
 #define MEMSC_JUDGEMENT_JIFFIES HZ
 
 struct memsc_holder {

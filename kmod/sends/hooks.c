@@ -32,8 +32,8 @@ static DEFINE_MUTEX(families_lock);
 static const struct tcp_ulp_ops placeholder = { .name = KBUILD_MODNAME };
 
 /*
- * Sockets whose release the hooks may not see. Each holds the module until then, because a hook may
- * still be running.
+ * Strays: sockets that have lost their hooks, or may lose them, so that hooked_release() may not
+ * run. Each holds the module until the socket is dead, because a hook may still be running.
  */
 static LIST_HEAD(strays);
 static DEFINE_SPINLOCK(strays_lock);
@@ -125,7 +125,7 @@ static void unhook(struct socket *sock)
 	if (is_hooked(sock)) {
 		add_stray(socket);
 		__module_get(original(sock)->owner);
-		/* Pairs with a caller that finds these operations, and must find the bytes sent. */
+		/* A caller that finds the original operations must also find the bytes sent. */
 		smp_store_release(&sock->ops, original(sock));
 		socket->hooked = false;
 		let_go(socket);
@@ -133,7 +133,10 @@ static void unhook(struct socket *sock)
 	release_sock(sock->sk);
 }
 
-/* A holder that traps is at hand to be judged again. */
+/*
+ * Transmits the socket's channel before another call on it. If the caller is the holder, this also
+ * renews its permissions, which can be checked only in its own thread.
+ */
 static void drain(struct socket *sock)
 {
 	struct memsc_socket *socket = memsc_socket_of(sock);
@@ -182,7 +185,10 @@ static ssize_t hooked_sendpage(struct socket *sock, struct page *page, int offse
 }
 #endif
 
-/* The failure that follows closes the channel, but another thread could slip a send in before. */
+/*
+ * Unbinds the channel first, and keeps it unbound until the shutdown is complete. Otherwise another
+ * thread could defer a send just before the shutdown closes the channel, and lose it.
+ */
 static int hooked_shutdown(struct socket *sock, int how)
 {
 	struct memsc_socket *socket = memsc_socket_of(sock);
@@ -204,7 +210,7 @@ static int hooked_shutdown(struct socket *sock, int how)
 	return error;
 }
 
-/* It may dissolve the connection. */
+/* Unhooks, because connect() with AF_UNSPEC dissolves the connection. */
 static int hooked_connect(struct socket *sock, compat_socket_address *address, int length,
 			  int flags)
 {
@@ -264,7 +270,7 @@ static int hooked_release(struct socket *sock)
 	return original(sock)->release(sock);
 }
 
-/* False if the socket's operations are not its family's usual ones. */
+/* Builds the family's hooked operations at first use. False if @operations are not the family's. */
 static bool learn_family(struct family *family, const struct proto_ops *operations)
 {
 	struct proto_ops *hooked = &family->hooked;
@@ -295,8 +301,8 @@ static bool learn_family(struct family *family, const struct proto_ops *operatio
 }
 
 /*
- * For a locked, plain TCP socket to whose file the caller has a reference, from @fd. Returns its state, NULL if it
- * cannot have a channel, or an error pointer.
+ * Hooks a plain TCP socket. The caller has locked it, and holds a reference to its file, from @fd.
+ * Returns the socket's state, NULL if it cannot have a channel, or an error pointer.
  */
 struct memsc_socket *memsc_hooks_install(struct socket *sock, int fd)
 {
@@ -311,16 +317,22 @@ struct memsc_socket *memsc_hooks_install(struct socket *sock, int fd)
 	if (!socket)
 		return ERR_PTR(-ENOMEM);
 
-	/* The socket's protocol holds the same module as its operations did. */
+	/* Move the reference to this module. The socket's protocol still holds the old one. */
 	__module_get(THIS_MODULE);
 	module_put(sock->ops->owner);
 	socket->hooked = true;
 	WRITE_ONCE(SOCK_INODE(sock)->i_private, socket);
 	/* Pairs with memsc_socket_of(). */
 	smp_store_release(&sock->ops, &family->hooked);
-	/* A call takes its reference before it reads the operations, so one of the two is seen. */
+	/*
+	 * A concurrent call takes its file reference and then reads the operations. So either it
+	 * sees the hooks, or the count below sees its reference.
+	 */
 	smp_mb();
-	/* One is the descriptor's, and one the caller's. The placeholder would keep out a sockmap. */
+	/*
+	 * With references beyond the descriptor's and the caller's, an unhooked call may be
+	 * running. Only then set the placeholder, because it also keeps the socket out of sockmaps.
+	 */
 	if (file_count(sock->file) > 2 || !memsc_file_is_open_as(sock->file, fd)) {
 		inet_csk(sock->sk)->icsk_ulp_ops = &placeholder;
 		add_stray(socket);

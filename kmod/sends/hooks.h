@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Puts a socket's other operations behind the bytes in its channel, whoever calls them. */
+/* Hooks: socket operations that first transmit the channel's bytes, whoever calls them. */
 #ifndef MEMSC_SENDS_HOOKS_H
 #define MEMSC_SENDS_HOOKS_H
 
@@ -8,7 +8,7 @@
 void memsc_hooks_exit(void);
 struct memsc_socket *memsc_hooks_install(struct socket *sock, int fd);
 
-/* Set from the first hooking until the socket is released. */
+/* The module's state for @sock, which lasts from its first hooking until its release, or NULL. */
 static inline struct memsc_socket *memsc_socket_of(struct socket *sock)
 {
 	/* Pairs with the release of the operations in memsc_hooks_install(). */

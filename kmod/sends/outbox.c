@@ -24,7 +24,7 @@ int __init memsc_outboxes_init(void)
 	return review_queue ? 0 : -ENOMEM;
 }
 
-/* An outbox outlives its mapping by a review or two, and does not hold the module meanwhile. */
+/* Waits for the last outboxes: one outlives its mapping briefly, without holding the module. */
 void memsc_outboxes_exit(void)
 {
 	wait_var_event(&nr_outboxes, !atomic_read(&nr_outboxes));
@@ -83,7 +83,7 @@ void memsc_outbox_put(struct memsc_sends *outbox)
 		wake_up_var(&nr_outboxes);
 }
 
-/* Its one reference belongs to @review, which ends with memsc_outbox_finish(). */
+/* The new outbox's one reference belongs to @review, which drops it with memsc_outbox_finish(). */
 struct memsc_sends *memsc_outbox_create(struct address_space *mapping, work_func_t review)
 {
 	struct memsc_sends *outbox = kzalloc(sizeof(*outbox), GFP_KERNEL_ACCOUNT);
@@ -112,7 +112,7 @@ struct memsc_sends *memsc_outbox_create(struct address_space *mapping, work_func
 	return outbox;
 }
 
-/* Has a review run after @delay jiffies, unless one is already on its way. */
+/* Schedules a review in @delay jiffies, unless one is already scheduled. */
 void memsc_outbox_review_in(struct memsc_sends *outbox, unsigned long delay)
 {
 	spin_lock(&outbox->review_lock);
@@ -121,7 +121,7 @@ void memsc_outbox_review_in(struct memsc_sends *outbox, unsigned long delay)
 	spin_unlock(&outbox->review_lock);
 }
 
-/* The same, in place of one that may be far off. */
+/* Schedules a review in @delay jiffies, in place of any that is already scheduled. */
 void memsc_outbox_review_soon(struct memsc_sends *outbox, unsigned long delay)
 {
 	spin_lock(&outbox->review_lock);
@@ -130,7 +130,7 @@ void memsc_outbox_review_soon(struct memsc_sends *outbox, unsigned long delay)
 	spin_unlock(&outbox->review_lock);
 }
 
-/* For the last review, of an outbox that is unmapped and has no sockets. */
+/* Ends the reviews of an outbox that is unmapped and has no sockets, and drops their reference. */
 void memsc_outbox_finish(struct memsc_sends *outbox)
 {
 	spin_lock(&outbox->review_lock);
@@ -155,9 +155,9 @@ static void unmap_buffers(struct memsc_sends *outbox)
 
 void memsc_outbox_unmapped(struct memsc_sends *outbox)
 {
-	/* A review that is running may finish the outbox as soon as it sees the store. */
+	/* A running review may free the outbox as soon as it sees that @mapping is NULL. */
 	memsc_outbox_get(outbox);
-	/* Its segments may stay, and would keep their pages after the refund. */
+	/* Segments can outlive the area, and would keep pages that the quota has refunded. */
 	if (READ_ONCE(outbox->nr_buffer_pages))
 		unmap_buffers(outbox);
 	mutex_lock(&outbox->mapping_lock);
@@ -168,8 +168,9 @@ void memsc_outbox_unmapped(struct memsc_sends *outbox)
 }
 
 /*
- * For a page fault: the page at @index, with a reference, or NULL when out of memory. A send that
- * a fork or a long sleep has interrupted may go on copying into a buffer that is gone.
+ * Returns the page at @index for a page fault, with a reference, or NULL when out of memory. A
+ * missing buffer gets the scratch page: a send that was interrupted by a fork or a long sleep may
+ * go on copying into a buffer that is gone.
  */
 struct page *memsc_outbox_get_page(struct memsc_sends *outbox, pgoff_t index)
 {
@@ -184,7 +185,7 @@ struct page *memsc_outbox_get_page(struct memsc_sends *outbox, pgoff_t index)
 	return page;
 }
 
-/* It lasts as long as the outbox. NULL when out of memory. */
+/* Returns channel @index, which lasts as long as the outbox, or NULL when out of memory. */
 struct memsc_channel *memsc_outbox_channel(struct memsc_sends *outbox, unsigned int index)
 {
 	struct page *page = make_page(outbox, CHANNELS_PAGE + index / PAGE_CHANNELS);
@@ -203,7 +204,7 @@ static int add_buffer_page(struct memsc_sends *outbox, pgoff_t index)
 	if (!make_page(outbox, index))
 		return -ENOMEM;
 	WRITE_ONCE(outbox->nr_buffer_pages, outbox->nr_buffer_pages + 1);
-	/* The process may have the scratch page there, or one that has been given up. */
+	/* The process may still map the scratch page at this offset, or a buffer that was freed. */
 	unmap(outbox, index, PAGE_SIZE);
 	return 0;
 }
@@ -230,7 +231,7 @@ int memsc_outbox_buffer(struct memsc_sends *outbox, unsigned int index, unsigned
 	return 0;
 }
 
-/* For an outbox that has no sockets. */
+/* Frees all the channels' buffers. The outbox must have no sockets. */
 void memsc_outbox_free_buffers(struct memsc_sends *outbox)
 {
 	lockdep_assert_held(&outbox->lock);

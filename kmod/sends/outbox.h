@@ -19,7 +19,7 @@
 #define MEMSC_BUFFERS_PAGE (sizeof(struct memsc_outbox) / PAGE_SIZE)
 #define MEMSC_OUTBOX_SENDERS 16
 
-/* What a sender has done for an outbox. Each only grows. */
+/* Counters of what a sender has done for an outbox. They only grow. */
 struct memsc_effort {
 	u64 passes;
 	u64 sends;
@@ -29,9 +29,9 @@ struct memsc_effort {
 	u64 run_ns; /* polling included */
 };
 
-/* One dedicated core's place in an outbox. */
+/* The assignment of one dedicated core's sender to an outbox. */
 struct memsc_assignment {
-	struct list_head node; /* in its sender, under that one's lock */
+	struct list_head node; /* in the sender's list, under the sender's lock */
 	struct memsc_sends *outbox;
 	bool active;
 	bool overdue; /* it is not active, but the last review found a pass still going on */
@@ -40,41 +40,41 @@ struct memsc_assignment {
 	int last_origin; /* the CPU of the holder whose bytes were transmitted last */
 	struct memsc_effort effort;
 	struct memsc_effort reviewed;
-	u64 reviewed_lost_ns; /* of memsc_sender_lost_ns() */
+	u64 reviewed_lost_ns; /* memsc_sender_lost_ns() at the last review */
 } ____cacheline_aligned;
 
 /* The kernel's side of a struct memsc_outbox. Locks nest in the order socket, @lock, mmap. */
 struct memsc_sends {
 	struct memsc_outbox *shared; /* only its first page */
-	struct xarray pages; /* by file offset, from @offset on */
-	struct xarray segments; /* their addresses, by the first of their @pages */
+	struct xarray pages; /* by page offset in the backing file */
+	struct xarray segments; /* their addresses, by the offset of their first page */
 	struct page *scratch; /* stands in for buffers that do not exist */
 	struct xarray sockets; /* by channel; readers use RCU */
 	unsigned int nr_channels; /* none at or above this has been used */
 	unsigned int nr_senders;
-	int watched_cpu; /* where the process is presumed to be the bottleneck */
-	unsigned int runs;
+	int watched_cpu; /* the CPU on which the process is taken to be the bottleneck */
+	unsigned int runs; /* how often the outbox has been started */
 	bool running;
 	bool saturated; /* @watched_cpu was hardly idle before the last review */
 	bool always; /* MEMSC_GRANT_ALWAYS */
-	bool suspect; /* a holder is no longer as it was judged: close every channel */
+	bool suspect; /* a holder's permissions have changed: check every channel again */
 	struct memsc_process *process; /* from the first grant on */
 
-	/* Events that cost the process time, for the review. */
+	/* Counts for the review. @wasted is unbindings, and deferrals that saved nothing. */
 	atomic_t nr_sockets ____cacheline_aligned;
-	atomic_t opened; /* channels, for the first time in this run */
+	atomic_t opened; /* channels that were opened for the first time since the start */
 	atomic_t wasted;
-	refcount_t refs; /* the review, sockets, and senders during a pass */
+	refcount_t refs; /* held by the review, by sockets, and by senders during a pass */
 
-	struct mutex lock; /* guards this group, and changes to the first */
-	struct task_struct *task; /* that was last granted a channel */
+	struct mutex lock; /* guards this group, and changes to the first group */
+	struct task_struct *task; /* the thread that was last granted a channel */
 	struct pid *tgid; /* of @process */
 	struct memsc_charge memory;
 	unsigned int nr_buffer_pages;
 	unsigned int strikes; /* reviews in a row that found no gain */
 	u64 gained_at;
 	u64 idle_us; /* of @watched_cpu, at the last review */
-	u64 reviewed_at, changed_at; /* the latter: of @running */
+	u64 reviewed_at, changed_at; /* when it was last reviewed, and started or stopped */
 	unsigned long swept_at; /* when all channels were last renewed, in jiffies */
 	u64 back_off_ns;
 	enum memsc_bounce back_off_reason;

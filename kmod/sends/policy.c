@@ -13,18 +13,18 @@
 #include "sender.h"
 #include "tcp.h"
 
-/* No byte waits for a starved sender much longer than two of these. */
+/* The period of reviews. No byte waits for a starved sender much longer than two periods. */
 #define REVIEW_JIFFIES msecs_to_jiffies(4)
 #define SHORTEST_WINDOW_NS (2 * NSEC_PER_MSEC)
 /* A stopped outbox keeps its channels and buffers this long. */
 #define LINGER_NS NSEC_PER_SEC
-/* A run that ends sooner has not paid, and the next one has to wait. */
+/* An outbox that stops sooner than this after its start has to wait before it starts again. */
 #define GOOD_RUN_NS (200 * NSEC_PER_MSEC)
 #define FIRST_BACK_OFF_NS (10 * NSEC_PER_MSEC)
 #define STRIKES 3
-/* About what a send costs, and what opening a channel promises to save. */
+/* The rough cost of a send, and so the saving that is expected of each newly opened channel. */
 #define SEND_NS 5000
-/* Ample for reading and handling a cheap request. */
+/* An upper bound on the time to read and handle a cheap request. */
 #define REQUEST_NS 20000
 
 /* What has happened since the last review. */
@@ -36,7 +36,7 @@ struct window {
 	bool crowded; /* a core has been given up to other tasks */
 };
 
-/* Only a tickless kernel has the exact figure. */
+/* The time for which @cpu has been idle. Only a tickless kernel has the exact figure. */
 static u64 idle_us(int cpu)
 {
 	u64 exact = get_cpu_idle_time_us(cpu, NULL);
@@ -62,20 +62,20 @@ static bool is_assigned(const struct memsc_sends *outbox, int cpu)
 	return false;
 }
 
-/* Lower is better: an idle core, then one that sends for others, then a busy one. */
+/* Lower is better: 0 is idle, 1 sends for others, 2 is busy, 3 has this task or a ring's owner. */
 static int rank(struct memsc_sends *outbox, int cpu)
 {
 	if (cpu == task_cpu(outbox->task) || memsc_cores_has_owner(cpu))
 		return 3;
 	if (memsc_sender_is_serving(cpu))
 		return 1;
-	/* The scheduler likes to put the review itself on an idle core. */
+	/* A core that runs only this review counts as idle; the scheduler favours those for it. */
 	if (cpu == raw_smp_processor_id())
 		return single_task_running() ? 0 : 2;
 	return kernel_function(idle_cpu)(cpu) ? 0 : 2;
 }
 
-/* Adds the best core of @cpus, unless its rank is above @worst. Of equals, one on the task's node. */
+/* Assigns the best core of @cpus, unless its rank is above @worst. Ties go to the task's node. */
 static bool add_sender(struct memsc_sends *outbox, const struct cpumask *cpus, int worst)
 {
 	struct memsc_assignment *assignment = outbox->assignments;
@@ -119,7 +119,7 @@ static void set_running(struct memsc_sends *outbox, bool running, u64 now)
 	WRITE_ONCE(outbox->running, running);
 }
 
-/* For the outbox's task, with its lock held. Returns 0 if the outbox is running, or why not. */
+/* Starts the outbox. Its task calls this with its lock held. Returns 0, or why it cannot run. */
 enum memsc_bounce memsc_policy_start(struct memsc_sends *outbox, bool always)
 {
 	u64 now = ktime_get_ns();
@@ -131,7 +131,7 @@ enum memsc_bounce memsc_policy_start(struct memsc_sends *outbox, bool always)
 		return 0;
 	if (!always && now - outbox->changed_at < outbox->back_off_ns)
 		return outbox->back_off_reason;
-	/* The senders' time is counted, but the scheduler cannot hold them to a quota. */
+	/* The senders' time is charged to the cgroup, but the scheduler cannot throttle them. */
 	if (memsc_bandwidth_is_limited(current))
 		return MEMSC_BOUNCE_QUOTA;
 	if (!alloc_cpumask_var(&cpus, GFP_KERNEL))
@@ -169,7 +169,7 @@ static u64 take_growth(const u64 *total, u64 *reviewed)
 #define growth(assignment, field) \
 	take_growth(&(assignment)->effort.field, &(assignment)->reviewed.field)
 
-/* Includes the last passes of senders that have been removed. */
+/* Sums and charges the senders' work since the last review, that of removed senders included. */
 static void collect_effort(struct memsc_sends *outbox, struct memsc_effort *sum)
 {
 	for (int i = 0; i < MEMSC_OUTBOX_SENDERS; i++) {
@@ -242,14 +242,20 @@ static bool gains(struct memsc_sends *outbox, const struct window *window)
 	       window->idle_ns - send_ns * (s64)effort->watched_sends <= length / 4;
 }
 
-/* A server may read a request from each of its sockets before it answers any. */
+/*
+ * Whether a busy process without sends may still be in one pass of its event loop. A server can
+ * read a request from each of its sockets before it answers any.
+ */
 static bool may_be_reading(struct memsc_sends *outbox, const struct window *window)
 {
 	return outbox->saturated && !window->effort.sends &&
 	       window->now - outbox->gained_at < (u64)atomic_read(&outbox->nr_sockets) * REQUEST_NS;
 }
 
-/* A thread that has exited no longer follows its process into other cgroups. False if the main one has too. */
+/*
+ * Replaces the outbox's task by the main thread if it has exited, because a dead thread does not
+ * follow its process into other cgroups. False if the main thread has exited too.
+ */
 static bool find_live_task(struct memsc_sends *outbox)
 {
 	struct task_struct *leader;
@@ -304,7 +310,7 @@ static void stop(struct memsc_sends *outbox, enum memsc_bounce reason, u64 now)
 	for (int i = 0; i < MEMSC_OUTBOX_SENDERS; i++)
 		if (outbox->assignments[i].active)
 			remove_sender(&outbox->assignments[i]);
-	/* Pairs with the swap that opens a channel. */
+	/* Pairs with the cmpxchg() in channel.c's open(), so that no channel stays open unseen. */
 	smp_mb();
 }
 
@@ -324,7 +330,7 @@ static bool visit_sockets(struct memsc_sends *outbox, void (*action)(struct mems
 				action(socket);
 			release_sock(socket->sk);
 		} else {
-			/* Its bytes must also be found by a later run. */
+			/* Close the channel, and mark it ready for a later sender. */
 			memsc_channel_shut(memsc_outbox_channel(outbox, index));
 			set_bit(index, memsc_outbox_ready(outbox));
 			all = false;
@@ -349,7 +355,7 @@ static void review_running(struct memsc_sends *outbox, u64 now)
 		stop(outbox, reason, now);
 		return;
 	}
-	/* An idle channel is not renewed otherwise, and would keep its credit for ever. */
+	/* Check all holders now and then, or an idle channel would keep its credit for ever. */
 	if (xchg(&outbox->suspect, false) ||
 	    time_after(jiffies, outbox->swept_at + MEMSC_JUDGEMENT_JIFFIES)) {
 		outbox->swept_at = jiffies;
@@ -357,7 +363,10 @@ static void review_running(struct memsc_sends *outbox, u64 now)
 	}
 }
 
-/* A sender can be starved after its dismissal too, with a socket locked. True if one may yet be. */
+/*
+ * Rescues senders that were removed in mid-pass and have not finished it, since they may hold a
+ * socket's lock. True if any is still in its pass.
+ */
 static bool rescue_dismissed(struct memsc_sends *outbox)
 {
 	bool any = false;
@@ -374,7 +383,10 @@ static bool rescue_dismissed(struct memsc_sends *outbox)
 	return any;
 }
 
-/* Transmits what is left, and later gives everything back. Returns when to look again, or 0. */
+/*
+ * Flushes a stopped outbox's channels, and after LINGER_NS frees them and their buffers. Returns
+ * the jiffies until the next review, or 0 for none.
+ */
 static unsigned long review_stopped(struct memsc_sends *outbox, u64 now)
 {
 	u64 stopped_ns = now - outbox->changed_at;
@@ -391,7 +403,7 @@ static unsigned long review_stopped(struct memsc_sends *outbox, u64 now)
 	return 0;
 }
 
-/* It waits for no socket and for no sender, since it has to rescue both. */
+/* The periodic review. It never waits for a socket or a sender, since either may be stuck. */
 void memsc_policy_review(struct work_struct *work)
 {
 	struct memsc_sends *outbox =

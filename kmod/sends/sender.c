@@ -8,9 +8,9 @@
 #include "channel.h"
 #include "tcp.h"
 
-/* Looks at one outbox before the next has its turn. */
+/* A pass is one outbox's turn. It looks this many times for a ready channel. */
 #define PASS_LOOKS 16
-/* Where transmits are slow, a review must not take a long pass for starvation. */
+/* The longest pass: where transmits are slow, a review could take a long one for starvation. */
 #define PASS_NS (500 * NSEC_PER_USEC)
 /* A backlog of this many channels for each core takes about 2 ms. */
 #define SHORT_BACKLOG 256
@@ -29,11 +29,11 @@ struct sender {
 	struct mutex moving; /* held to change the task's affinity */
 	bool displaced;
 
-	/* The task's own. */
+	/* Only the task writes these. */
 	const struct memsc_assignment *serving;
 	u64 passed_at; /* 0 if it has had nothing to do since */
 	unsigned long switches;
-	u64 lost_ns; /* while it had outboxes, and other tasks had the core */
+	u64 lost_ns; /* time that other tasks had the core while there were outboxes */
 };
 
 static DEFINE_PER_CPU(struct sender, senders);
@@ -51,7 +51,7 @@ void __init memsc_senders_init(void)
 	}
 }
 
-/* @task is NULL before the scanner stops. Its outboxes notice at their next review. */
+/* Sets the core's scanner, or NULL before that stops. Its outboxes notice at their next review. */
 void memsc_sender_set_task(int cpu, struct task_struct *task)
 {
 	struct sender *sender = per_cpu_ptr(&senders, cpu);
@@ -97,7 +97,7 @@ bool memsc_sender_assign(struct memsc_assignment *assignment, int cpu)
 	return assignment->active;
 }
 
-/* A pass that has begun may still go on. */
+/* Takes the outbox from its sender, which may still finish a pass that it has begun. */
 void memsc_sender_dismiss(struct memsc_assignment *assignment)
 {
 	struct sender *sender = per_cpu_ptr(&senders, assignment->cpu);
@@ -115,8 +115,8 @@ bool memsc_sender_is_in_pass(const struct memsc_assignment *assignment)
 }
 
 /*
- * For a sender that does not get its core, as beside a real-time task. It may have been preempted
- * with a socket locked, so it finishes its pass on the ordinary CPUs.
+ * Marks a sender that does not get its core, as beside a real-time task. It may have been preempted
+ * with a socket locked, so it is moved to the ordinary CPUs to finish its pass.
  */
 void memsc_sender_rescue(int cpu)
 {
@@ -145,7 +145,7 @@ void memsc_sender_rescue(int cpu)
 	free_cpumask_var(others);
 }
 
-/* This may wait for the core for as long as it likes: nothing is locked but the affinity. */
+/* Returns a rescued sender to its core. That may take long, so no socket may be locked. */
 static void go_home(struct sender *sender, int cpu)
 {
 	mutex_lock(&sender->moving);
@@ -154,7 +154,7 @@ static void go_home(struct sender *sender, int cpu)
 	set_cpus_allowed_ptr(current, cpumask_of(cpu));
 }
 
-/* The scanner calls this before each sleep, with its state already set. */
+/* Whether the scanner must stay awake. It asks before each sleep, with its state already set. */
 bool memsc_sender_has_outboxes(int cpu)
 {
 	struct sender *sender = per_cpu_ptr(&senders, cpu);
@@ -166,7 +166,7 @@ bool memsc_sender_has_outboxes(int cpu)
 	return false;
 }
 
-/* Takes the bit of the next channel that is ready, in turn. Returns its index, or -1. */
+/* Clears the ready bit of the next channel, round robin. Returns its index, or -1. */
 static int take_ready(struct memsc_assignment *assignment)
 {
 	struct memsc_sends *outbox = assignment->outbox;
@@ -174,7 +174,7 @@ static int take_ready(struct memsc_assignment *assignment)
 	unsigned long *ready = memsc_outbox_ready(outbox);
 	unsigned int index = find_next_bit_wrap(ready, size, READ_ONCE(assignment->cursor));
 
-	/* Fully ordered: a send that found the bit set has moved the head that is read next. */
+	/* Fully ordered, so the flush sees the bytes of any send that found the bit still set. */
 	if (index >= size || !test_and_clear_bit(index, ready))
 		return -1;
 	WRITE_ONCE(assignment->cursor, index + 1);
@@ -191,7 +191,7 @@ static void note_origin(struct memsc_assignment *assignment, int cpu, unsigned i
 		add_effort(assignment, watched_sends, sends);
 }
 
-/* Returns the number of sends that it has made. */
+/* Transmits a channel, or marks it ready again if its socket is in use. Returns its sends. */
 static unsigned int transmit(struct memsc_assignment *assignment, unsigned int index)
 {
 	struct memsc_sends *outbox = assignment->outbox;
@@ -216,9 +216,9 @@ static unsigned int transmit(struct memsc_assignment *assignment, unsigned int i
 }
 
 /*
- * A server answers in bursts, and the senders work a burst off while it reads the next requests. So
- * up to half of its sockets may wait. Past that, it is quicker for the server to help. One that has
- * time to spare, or shares the core, helps sooner.
+ * Sets @behind, which tells the process to send directly. A server answers in bursts, and the
+ * senders work a burst off while it reads the next requests, so up to half of its sockets may wait.
+ * The limit is lower if the server has time to spare, or shares the sender with others.
  */
 static void publish_backlog(struct sender *sender, struct memsc_sends *outbox)
 {
@@ -269,7 +269,7 @@ static bool serve(struct sender *sender, struct memsc_assignment *assignment)
 	return true;
 }
 
-/* The time since the last pass was the outbox's, unless another task has run in it. */
+/* Charges the time since the last call to the outbox, or to @lost_ns if another task has run. */
 static void account(struct sender *sender, struct memsc_assignment *assignment)
 {
 	unsigned long switches = current->nvcsw + current->nivcsw;

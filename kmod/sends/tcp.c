@@ -42,7 +42,7 @@ unsigned int memsc_tcp_room(struct sock *sk)
 	return max(sk_stream_wspace(sk), 0) / 2;
 }
 
-/* Lifts each limit by just enough for one more packet, so that poll() does not see room. */
+/* Sends into a full buffer. It lifts each limit by only one packet, so poll() sees no room. */
 static int send_past_limits(struct sock *sk, struct msghdr *message)
 {
 	struct tcp_sock *tp = tcp_sk(sk);
@@ -77,7 +77,7 @@ void memsc_tcp_send_all(struct sock *sk, const struct kvec *pieces, unsigned int
 	     first = false) {
 		int sent;
 
-		/* With IP_RECVERR, a connection that is alive can have an error too. */
+		/* Hide the error, or TCP consumes it. IP_RECVERR gives live sockets errors. */
 		if (unlikely(READ_ONCE(sk->sk_err)))
 			error = xchg(&sk->sk_err, 0) ?: error;
 		sent = first ? kernel_function(tcp_sendmsg_locked)(sk, &message, bytes) :

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What deferred sends need from TCP. All but the first two want the socket locked. */
+/* What deferred sends need from TCP. memsc_tcp_room() and _send_all() need the socket locked. */
 #ifndef MEMSC_SENDS_TCP_H
 #define MEMSC_SENDS_TCP_H
 

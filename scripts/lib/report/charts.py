@@ -41,7 +41,10 @@ def number_in(name: str) -> int:
 
 
 def paired(row: Row, key: str) -> float:
-    """Timings drift, so two medians can contradict the speedup, which compares within rounds."""
+    """The variant's figure, derived from the baseline's and the speedup.
+
+    Timings drift, so the two medians can contradict the speedup, which compares within rounds.
+    """
     factor = row["speedup"] if key == "per_second" else 1 / row["speedup"]
     return float(row[f"baseline_{key}"] * factor)
 
@@ -116,7 +119,7 @@ def scaling(saved: list[Results]) -> Any:
 
 
 def bars(axes: Any, values: dict[str, float], title: str) -> None:
-    """The first value is the baseline's."""
+    """Draws labelled bars, of which the first is the baseline's."""
     drawn = axes.bar(list(values), list(values.values()), color=[GREY, BLUE, SKY])
     axes.bar_label(drawn, list(map(digits, values.values())))
     axes.set(title=title, yticks=[])

@@ -114,7 +114,7 @@ def find(saved: list[Results], run: str, kind: str, **fields: str) -> list[tuple
 
 
 def comparisons(saved: list[Results]) -> dict[str, list[Headline]]:
-    """By group. What has not been measured is left out."""
+    """The headline comparisons, by group. Those that have not been measured are left out."""
     groups = {SERVERS: of_servers(saved)}
     for title, lines in COMPARISONS.items():
         groups[title] = [

@@ -12,7 +12,7 @@ BEGIN = "<!-- make report writes from here... -->\n"
 END = "<!-- ...to here. -->\n"
 # Several times the round trip between the farthest cores of a large machine.
 MAX_PLAUSIBLE_FLOOR_NS = 3000
-# From this ratio of its ends on, the README gives a spread.
+# The README shows a spread only if its highest ratio is at least this many times its lowest.
 WIDE_SPREAD = 1.25
 # The benchmarks whose headlines the README repeats.
 IN_README = {"redis", "haproxy", "nginx", "civetweb", "dd", "shell", "handoff", "tokens"}

@@ -86,7 +86,7 @@ def load_all(directory: Path) -> list[Results]:
 
 
 def save(path: Path, data: Row) -> None:
-    """With a line for each row, so that a change can be read."""
+    """Writes the JSON with a line for each row, so that its diffs can be read."""
 
     def field(key: str, value: Any) -> str:
         if key in LISTS and value:

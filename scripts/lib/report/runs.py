@@ -74,7 +74,7 @@ GUESTS = (
 
 
 def plan(has_module: bool) -> list[Run]:
-    """Without the module, the host has nothing to show for unmodified programs."""
+    """All the runs. A host without the module runs only libmemsc's benchmarks."""
     host = ("timeout", str(TIME_LIMIT))
     if has_module:
         return [*GUESTS, Run("host", "The host", host)]

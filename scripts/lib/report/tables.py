@@ -14,7 +14,7 @@ def text(words: str) -> str:
 
 
 def table(titles: str, rows: Iterable[Iterable[str]]) -> str:
-    """A title that ends with a colon is that of a column of figures."""
+    """A Markdown table. A title that ends with a colon marks a right-aligned column of figures."""
     columns = titles.split("|")
     lines = [
         [title.removesuffix(":") for title in columns],
@@ -40,7 +40,7 @@ def duration(nanoseconds: float | None) -> str:
 
 
 def forwarded(row: Row) -> str:
-    """Rounded down, so that 100% means all."""
+    """The forwarded share, rounded down so that 100% means all."""
     return "" if row["forwarded"] is None else f"{math.floor(row['forwarded'] * 1000) / 10:g}%"
 
 

@@ -3,7 +3,7 @@
 
 from .results import Results, Row
 
-# No other reason excuses a variant: one that did not run has not met its target.
+# A skipped variant counts as a missed target, unless it was skipped for this reason.
 EXCUSE = "it needs two CPUs"
 
 
@@ -12,7 +12,7 @@ def ratio(row: Row, above: str, below: str) -> str:
 
 
 def figures(row: Row) -> str:
-    """Each that has a target, and after it that target."""
+    """The row's figures that have targets, each followed by its target."""
     target = row["target"]
     if "below" in target:
         return f"{row['value']:,.2f} {row['unit']} (below {target['below']:,.10g})"

@@ -5,7 +5,7 @@ import re
 import socket
 import threading
 
-# Most of these stop the guest by themselves; stalls and some BUG lines do not.
+# Kernel messages that fail a run. Most also stop the guest, but stalls and some BUG lines do not.
 WARNING = re.compile(
     r"^\[[ \d.]+\] (WARNING:|BUG:|kernel BUG|Oops|Kernel panic|general protection fault|UBSAN:"
     r"|watchdog: BUG:|INFO: task .* blocked|(rcu: )?INFO: rcu\w* .*stall|-+\[ cut here \])",

@@ -10,7 +10,7 @@ from .project import BUILD, GUEST_FILES, fetch
 MAX_CPUS = 32
 PROFILE_SWITCH = BUILD / "vm/bin/vm-profile"
 PROFILE_WRAPPER = GUEST_FILES / "profiled"
-# In simulated time. The kernel finishes its boot in the background.
+# Simulated time to idle before the command, while the kernel finishes its boot in the background.
 SETTLE_SECONDS = 2
 # Programs in the guest tell by the model's name that their time is simulated. With
 # ERMS and FSRM they would copy by "rep movsb", which counts once for each byte.

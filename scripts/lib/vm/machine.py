@@ -67,7 +67,7 @@ def nodes(hardware: Hardware) -> list[tuple[str, str]]:
 
 
 def cycles_per_tick() -> int:
-    """An emulated CPU has the host's TSC, and can take seconds to find out its rate."""
+    """The kernel's lpj=, from the host's TSC. An emulated CPU can take seconds to measure it."""
     found = re.search(r"(?m)^bogomips\s*: (\d+)", Path("/proc/cpuinfo").read_text())
     return int(found[1]) * 500_000 // TICKS_PER_SECOND if found else 0
 
@@ -75,7 +75,7 @@ def cycles_per_tick() -> int:
 def platform_arguments(hardware: Hardware) -> str:
     if hardware.architecture is ARM64:
         return "console=ttyAMA0"
-    # A busy host can delay an emulated timer for long enough to fail that check.
+    # A busy host can delay an emulated timer for long enough to fail the boot's timer check.
     arguments = "console=ttyS0 unknown_nmi_panic no_timer_check"
     if hardware.lockstep:
         return f"{arguments} {lockstep.KERNEL_ARGUMENTS}"

@@ -108,7 +108,7 @@ class Recording:
     def __init__(self, directory: Path) -> None:
         self.counts = directory / "counts"
         self.kallsyms = directory / "kallsyms"
-        # Those of the host that the guest has used.
+        # The host's files that the guest has used.
         self.files: set[Path] = set()
 
     def is_complete(self) -> bool:

@@ -22,7 +22,7 @@ class Architecture:
     name: str
     kernels: tuple[str, ...]
     build: Path
-    # Of its entries in the cache.
+    # Ends the names of this architecture's entries in the cache.
     suffix: str = ""
 
 
@@ -53,7 +53,7 @@ def make(architecture: Architecture, *products: Path) -> None:
     # Dependency files name their targets as the user's own make spells them.
     build = directory.relative_to(ROOT) if directory.is_relative_to(ROOT) else directory
     targets = [str(build / product.relative_to(directory)) for product in products]
-    # Nobody has run a plain make for it.
+    # For arm64, build the command and the libraries too, since a plain make does not.
     targets += ["all"] if architecture is ARM64 else []
     variables = [f"BUILD={build}", *(["ARCH=arm64"] if architecture is ARM64 else [])]
     result = subprocess.run(

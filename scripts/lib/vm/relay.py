@@ -15,7 +15,10 @@ MAX_DATA = 16384
 
 
 def has_input() -> bool:
-    """Input, even its end, reaches a guest at no fixed time, so no two boots would be the same."""
+    """False if stdin is /dev/null, which is then not relayed.
+
+    Input, even its end, reaches a guest at no fixed time, so no two boots would be the same.
+    """
     try:
         return not os.path.samestat(os.fstat(STDIN), os.stat(os.devnull))
     except OSError:
