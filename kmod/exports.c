@@ -11,6 +11,7 @@
 
 EXPORT_SYMBOL_GPL(__memsc_cores_quiesce);
 EXPORT_SYMBOL_GPL(memsc_audit_rules);
+EXPORT_SYMBOL_GPL(memsc_allow_sleep);
 EXPORT_SYMBOL_GPL(memsc_await_begin_on);
 EXPORT_SYMBOL_GPL(memsc_await_run);
 EXPORT_SYMBOL_GPL(memsc_call_check_context);
@@ -25,6 +26,7 @@ EXPORT_SYMBOL_GPL(memsc_context_barred);
 EXPORT_SYMBOL_GPL(memsc_enabled);
 EXPORT_SYMBOL_GPL(memsc_file_get_polled);
 EXPORT_SYMBOL_GPL(memsc_file_learn);
+EXPORT_SYMBOL_GPL(memsc_forbid_sleep);
 EXPORT_SYMBOL_GPL(memsc_job_stopped);
 EXPORT_SYMBOL_GPL(memsc_job_yield);
 EXPORT_SYMBOL_GPL(memsc_path_look_ahead);

@@ -4,9 +4,7 @@
 #include <linux/fdtable.h>
 #include <linux/fiemap.h>
 #include <linux/file.h>
-#include <linux/poll.h>
 #include <linux/sockios.h>
-#include <linux/splice.h>
 #include <asm/ioctls.h>
 
 #include "compat/compat.h"
@@ -37,79 +35,6 @@ bool memsc_call_command_allowed(const struct memsc_entry *call)
 	unsigned int command = call->args[1];
 
 	return call->nr == __NR_fcntl ? MEMSC_FCNTL_ALLOWED(command) : MEMSC_IOCTL_ALLOWED(command);
-}
-
-static bool asks_not_to_wait(const struct memsc_entry *call, unsigned int traits)
-{
-	/* The last two are only ever collected, never waited for. */
-	u64 flags = MSG_DONTWAIT | (traits & MEMSC_T_IN ? MSG_ERRQUEUE | MSG_OOB : 0);
-
-	if (traits & (MEMSC_T_MSG2 | MEMSC_T_MSG3))
-		return call->args[traits & MEMSC_T_MSG2 ? 2 : 3] & flags;
-	switch (call->nr) {
-	case __NR_preadv2:
-	case __NR_pwritev2:
-		/* With an offset they fail on a polled file. */
-		return call->args[3] != -1 || (call->args[5] & (__force u32)RWF_NOWAIT);
-	case __NR_splice:
-		return call->args[5] & SPLICE_F_NONBLOCK;
-	case __NR_tee:
-		return call->args[3] & SPLICE_F_NONBLOCK;
-	default:
-		return false;
-	}
-}
-
-/* What the call would wait for if its first argument were a polled file in blocking mode, or 0. */
-__poll_t memsc_call_events(const struct memsc_entry *call)
-{
-	unsigned int traits = memsc_traits(call);
-
-	if (!(traits & (MEMSC_T_IN | MEMSC_T_OUT)) || asks_not_to_wait(call, traits))
-		return 0;
-	return (traits & MEMSC_T_IN ? EPOLLIN | EPOLLRDHUP : EPOLLOUT) | EPOLLERR | EPOLLHUP;
-}
-
-static bool file_is_not_ready(const struct memsc_entry *call)
-{
-	__poll_t events = memsc_call_events(call);
-	struct file *file = events ? memsc_file_get_polled(call->args[0]) : NULL;
-	bool ready;
-
-	if (!file)
-		return false;
-	ready = vfs_poll(file, NULL) & events;
-	fput(file);
-	return !ready;
-}
-
-static bool connects_in_blocking_mode(int fd)
-{
-	struct file *file = memsc_file_get_polled(fd);
-	struct socket *socket = file ? sock_from_file(file) : NULL;
-	bool blocks = socket && socket->type != SOCK_DGRAM;
-
-	if (file)
-		fput(file);
-	return blocks;
-}
-
-/* Whether the call has to wait for another party or, where only making it would tell, may have to. */
-bool memsc_call_would_block(const struct memsc_entry *call, enum memsc_file_kind first)
-{
-	unsigned int command = call->args[1];
-
-	switch (call->nr) {
-	case __NR_flock:
-		return !(command & (LOCK_NB | LOCK_UN));
-	case __NR_fcntl:
-		return command == F_SETLKW || command == F_OFD_SETLKW;
-	case __NR_connect:
-		return connects_in_blocking_mode(call->args[0]);
-	default:
-		return first == MEMSC_FILE_POLLED &&
-		       ((memsc_traits(call) & MEMSC_T_OPENS) || file_is_not_ready(call));
-	}
 }
 
 /* An open that was not looked at beforehand can reach a worker's own directory through links. */

@@ -4,6 +4,7 @@
 #define MEMSC_CALL_H
 
 #include "allowed.h"
+#include "blocking.h"
 #include "context.h"
 #include "paths.h"
 
@@ -22,9 +23,7 @@ struct memsc_caller {
 enum memsc_bounce memsc_call_check_own(const struct memsc_entry *call, unsigned int traits);
 enum memsc_bounce memsc_call_check_batched(const struct memsc_entry *call);
 bool memsc_call_command_allowed(const struct memsc_entry *call);
-bool memsc_call_would_block(const struct memsc_entry *call, enum memsc_file_kind first);
 bool memsc_call_undo_open(int fd);
-__poll_t memsc_call_events(const struct memsc_entry *call);
 void memsc_call_resume_work(void);
 bool memsc_call_pass_signals(struct task_struct *owner);
 bool memsc_call_tidy_up(struct task_struct *owner);
@@ -65,7 +64,7 @@ static __always_inline enum memsc_bounce memsc_call_check_arguments(struct memsc
 	}
 	caller->first_file = first;
 	if ((first == MEMSC_FILE_POLLED || unlikely(traits & MEMSC_T_WAITS)) &&
-	    (call->flags & MEMSC_ENTRY_NOWAIT) && memsc_call_would_block(call, first))
+	    (call->flags & MEMSC_ENTRY_NOWAIT) && memsc_call_would_block(call, traits, first))
 		return MEMSC_BOUNCE_WOULD_BLOCK;
 	return 0;
 }
@@ -113,15 +112,6 @@ static __always_inline enum memsc_state memsc_call_settle(struct task_struct *ow
 		return MEMSC_SIGNALLED;
 	/* Such as SIGIO from the call itself. Its interrupt may reach the owner after the result does. */
 	return unlikely(task_sigpending(owner)) ? MEMSC_SIGNALLED : MEMSC_DONE;
-}
-
-/* Ends a pretended interrupt. A real one that this swallows has left its reason in the task's work. */
-static inline void memsc_call_clear_interrupt(void)
-{
-	clear_notify_signal();
-	/* Unlike a worker, a thread that makes its own calls finds its work by the flag alone. */
-	if (unlikely(task_work_pending(current)))
-		set_thread_flag(TIF_NOTIFY_RESUME);
 }
 
 #endif

@@ -68,13 +68,12 @@ long memsc_calls_finish(struct memsc_pass *pass, const struct memsc_entry *call,
 	return result;
 }
 
-/* Whether to make the call with an interrupt pending. One on a plain file may wait for that. */
+/* Whether the call needs memsc_forbid_sleep(). One on a plain file may wait for its storage. */
 static bool must_be_hurried(struct memsc_caller *caller, const struct memsc_entry *call,
 			    unsigned int traits, enum memsc_nowait outlook)
 {
 	if (outlook == MEMSC_NOWAIT_UNSURE)
-		return (traits & (MEMSC_T_WAITS | MEMSC_T_OPENS)) == MEMSC_T_WAITS ||
-		       caller->first_file == MEMSC_FILE_POLLED;
+		return memsc_call_may_block(call, traits, caller->first_file);
 	/* Closing a socket may linger. */
 	switch (call->nr) {
 #ifdef __NR_dup2
@@ -85,15 +84,6 @@ static bool must_be_hurried(struct memsc_caller *caller, const struct memsc_entr
 	default:
 		return call->nr == __NR_close && caller->first_file == MEMSC_FILE_POLLED;
 	}
-}
-
-/* As in attempt.c. */
-static void set_interrupt(bool pending)
-{
-	if (pending)
-		set_thread_flag(TIF_NOTIFY_SIGNAL);
-	else if (test_thread_flag(TIF_NOTIFY_SIGNAL))
-		memsc_call_clear_interrupt();
 }
 
 static bool is_blocking(int fd)
@@ -147,6 +137,7 @@ long memsc_calls_make(struct memsc_pass *pass, long nr, const s64 args[6])
 	unsigned int traits = memsc_traits(&call);
 	enum memsc_nowait outlook;
 	enum memsc_bounce reason;
+	bool hurried;
 	long result;
 
 	memcpy(call.args, args, sizeof(call.args));
@@ -163,14 +154,19 @@ long memsc_calls_make(struct memsc_pass *pass, long nr, const s64 args[6])
 		return refuse(pass, &call, reason);
 
 	/* This ends the interrupt of a cancel, which takes effect after the pass. */
-	if (unlikely(task_work_pending(current)))
+	if (unlikely(task_work_pending(current))) {
+		clear_notify_signal();
 		memsc_call_resume_work();
-	set_interrupt(must_be_hurried(caller, &call, traits, outlook));
+	}
+	hurried = must_be_hurried(caller, &call, traits, outlook);
+	if (hurried)
+		memsc_forbid_sleep();
 	reason = memsc_call_make(caller, &call, traits, &result);
 	if (result == -EINTR || memsc_call_restarts(result))
 		result = without_wait(&call);
 	result = reason ? refuse(pass, &call, reason) : memsc_calls_finish(pass, &call, result);
-	set_interrupt(false);
+	if (hurried)
+		memsc_allow_sleep();
 	return result;
 }
 

@@ -79,15 +79,6 @@ bool memsc_exec_has_cut(struct memsc_ring *ring, const struct memsc_entry *call,
 	return true;
 }
 
-static bool may_wait(const struct memsc_caller *caller, const struct memsc_entry *call,
-		     unsigned int traits)
-{
-	if ((traits & (MEMSC_T_FD0 | MEMSC_T_OPENS)) && caller->first_file != MEMSC_FILE_PLAIN)
-		return true;
-	return (traits & (MEMSC_T_WAITS | MEMSC_T_OPENS)) == MEMSC_T_WAITS ||
-	       call->nr == __NR_splice;
-}
-
 /* Makes a call on a worker that has been killed. False if it has not run to its end. */
 bool memsc_exec_run(struct memsc_worker *worker, struct memsc_ring *ring,
 		    const struct memsc_entry *call, long *result)
@@ -104,7 +95,7 @@ bool memsc_exec_run(struct memsc_worker *worker, struct memsc_ring *ring,
 	    memsc_call_check_arguments(&worker->caller, call, traits))
 		return false;
 	/* With an interrupt pending, the call returns where it would have slept. */
-	if (may_wait(&worker->caller, call, traits))
+	if (memsc_call_may_block(call, traits, worker->caller.first_file))
 		memsc_interrupt_send(current);
 	ended = !memsc_call_make(&worker->caller, call, traits, result) && *result != -EINTR &&
 		!memsc_call_restarts(*result) &&

@@ -2,8 +2,10 @@
 #include "attempt.h"
 
 #include <linux/file.h>
+#include <linux/fsnotify.h>
+#include <linux/sched/xacct.h>
+#include <linux/sizes.h>
 #include <linux/uio.h>
-#include <net/tcp_states.h>
 
 #include "call/call.h"
 #include "compat/compat.h"
@@ -22,115 +24,78 @@ static bool is_stream(struct socket *socket)
 	return socket->type == SOCK_STREAM;
 }
 
-/* @length is 0 if it is not known. */
-static enum memsc_attempt_kind receive_kind(struct socket *socket, size_t length)
-{
-	int low_water = READ_ONCE(socket->sk->sk_rcvlowat);
-
-	/* A read that does not block ignores the mark, and one that asks for less ends below it. */
-	if (low_water > 1)
-		return length >= low_water ? MEMSC_ATTEMPT_NEVER : MEMSC_ATTEMPT_UNPOLLED;
-	/* Here an attempt on a socket that is not ready has nothing to report, and costs more. */
-	if (length && is_stream(socket) && READ_ONCE(socket->sk->sk_state) == TCP_ESTABLISHED)
-		return MEMSC_ATTEMPT_WHEN_READY;
-	return MEMSC_ATTEMPT_AT_ONCE;
-}
-
-enum memsc_attempt_kind memsc_attempt_kind(struct file *file, const struct memsc_entry *call)
-{
-	unsigned int traits = memsc_traits(call);
-	struct socket *socket = sock_from_file(file);
-	bool is_pipe = S_ISFIFO(file_inode(file)->i_mode);
-	bool reads = traits & MEMSC_T_IN;
-	u32 flags = 0;
-
-	if (!(file->f_mode & (reads ? FMODE_READ : FMODE_WRITE)))
-		return MEMSC_ATTEMPT_UNPOLLED;
-	if (traits & (MEMSC_T_MSG2 | MEMSC_T_MSG3)) {
-		flags = call->args[traits & MEMSC_T_MSG2 ? 2 : 3];
-		if (!socket || (flags & MSG_CMSG_COMPAT))
-			return MEMSC_ATTEMPT_UNPOLLED;
-	}
-
-	switch (call->nr) {
-	case __NR_read:
-		return socket ? receive_kind(socket, call->args[2]) : MEMSC_ATTEMPT_AT_ONCE;
-	case __NR_write:
-		return MEMSC_ATTEMPT_AT_ONCE;
-	case __NR_preadv2:
-	case __NR_pwritev2:
-		if ((u32)call->args[5])
-			return MEMSC_ATTEMPT_NEVER;
-		fallthrough;
-	case __NR_readv:
-	case __NR_writev:
-		if (socket && reads)
-			return receive_kind(socket, 0);
-		return socket || is_pipe ? MEMSC_ATTEMPT_AT_ONCE : MEMSC_ATTEMPT_NEVER;
-	case __NR_recvfrom:
-		if ((flags & MSG_WAITALL) && (flags & MSG_PEEK))
-			return MEMSC_ATTEMPT_NEVER;
-		return receive_kind(socket, call->args[2]);
-	case __NR_recvmsg:
-		/* A second piece would overwrite the first one's control messages. */
-		if ((flags & MSG_WAITALL) && is_stream(socket))
-			return MEMSC_ATTEMPT_NEVER;
-		return receive_kind(socket, 0);
-	case __NR_sendto:
-	case __NR_sendmsg:
-		/* These mean something for each piece, not for the whole. */
-		if (flags & (MSG_FASTOPEN | MSG_ZEROCOPY | MSG_OOB))
-			return MEMSC_ATTEMPT_NEVER;
-		return MEMSC_ATTEMPT_AT_ONCE;
-	case __NR_accept:
-	case __NR_accept4:
-	case __NR_connect:
-		return socket ? MEMSC_ATTEMPT_AT_ONCE : MEMSC_ATTEMPT_UNPOLLED;
-	default:
-		return MEMSC_ATTEMPT_NEVER;
-	}
-}
-
-/*
- * Not every file honours IOCB_NOWAIT, and O_NONBLOCK belongs to the process. But all of these wait
- * interruptibly, so with an interrupt pending they return where they would have slept.
- */
-static void forbid_sleep(const struct attempt *attempt)
-{
-	if (!attempt->block)
-		set_thread_flag(TIF_NOTIFY_SIGNAL);
-}
-
-static void allow_sleep(const struct attempt *attempt)
-{
-	if (!attempt->block)
-		memsc_call_clear_interrupt();
-}
-
 static bool writes_whole(const struct attempt *attempt)
 {
 	return attempt->socket ? is_stream(attempt->socket) :
 				 S_ISFIFO(file_inode(attempt->file)->i_mode);
 }
 
+static long import_buffer(struct attempt *attempt, bool write, struct iov_iter *iter)
+{
+	void __user *buffer = u64_to_user_ptr(attempt->args[1]);
+	size_t length = min_t(size_t, attempt->args[2], MAX_RW_COUNT);
+
+	if (!access_ok(buffer, length))
+		return -EFAULT;
+	iov_iter_ubuf(iter, write ? ITER_SOURCE : ITER_DEST, buffer + attempt->done,
+		      length - attempt->done);
+	if (write && writes_whole(attempt))
+		attempt->wanted = iov_iter_count(iter);
+	return 0;
+}
+
+/* As vfs_read() or vfs_write(), but with IOCB_NOWAIT: O_NONBLOCK belongs to the process. */
+static long transfer_iter(struct attempt *attempt, bool write, struct iov_iter *iter)
+{
+	struct file *file = attempt->file;
+	/* Sockets honour the flag on every kernel, but say so only on later ones. */
+	bool forbid = !attempt->block && !attempt->socket && !(file->f_mode & FMODE_NOWAIT);
+	long result = rw_verify_area(write ? WRITE : READ, file, NULL, iov_iter_count(iter));
+	struct kiocb request;
+
+	if (result)
+		return result;
+	init_sync_kiocb(&request, file);
+	request.ki_flags |= attempt->block ? 0 : IOCB_NOWAIT;
+	/* A page fault could lift the ban on sleep, and a pipe's writer sleeps after it has copied. */
+	if (forbid && write)
+		fault_in_iov_iter_readable(iter, SZ_1M);
+	if (forbid)
+		memsc_forbid_sleep();
+	result = (write ? file->f_op->write_iter : file->f_op->read_iter)(&request, iter);
+	if (forbid)
+		memsc_allow_sleep();
+	if (write && result > 0) {
+		fsnotify_modify(file);
+		add_wchar(current, result);
+	} else if (result > 0) {
+		fsnotify_access(file);
+		add_rchar(current, result);
+	}
+	if (write)
+		inc_syscw(current);
+	else
+		inc_syscr(current);
+	return result;
+}
+
 static long transfer(struct attempt *attempt, bool write)
 {
-	char __user *buffer = u64_to_user_ptr(attempt->args[1]) + attempt->done;
-	size_t length = attempt->args[2] - attempt->done;
-	loff_t position = 0;
+	char __user *buffer = u64_to_user_ptr(attempt->args[1]);
+	struct file *file = attempt->file;
+	struct iov_iter iter;
 	long result;
 
-	if (write && writes_whole(attempt))
-		attempt->wanted = min_t(size_t, attempt->args[2], MAX_RW_COUNT) - attempt->done;
-	if (attempt->done)
-		length = attempt->wanted;
-
-	forbid_sleep(attempt);
+	if (write ? file->f_op->write_iter : file->f_op->read_iter)
+		return import_buffer(attempt, write, &iter) ?: transfer_iter(attempt, write, &iter);
+	/* An eventfd, a timerfd or inotify, none of which is read or written in pieces. */
+	if (!attempt->block)
+		memsc_forbid_sleep();
 	if (write)
-		result = kernel_function(vfs_write)(attempt->file, buffer, length, &position);
+		result = kernel_function(vfs_write)(file, buffer, attempt->args[2], NULL);
 	else
-		result = kernel_function(vfs_read)(attempt->file, buffer, length, &position);
-	allow_sleep(attempt);
+		result = kernel_function(vfs_read)(file, buffer, attempt->args[2], NULL);
+	memsc_allow_sleep();
 	return result;
 }
 
@@ -153,18 +118,13 @@ static long transfer_vector(struct attempt *attempt, bool write)
 {
 	struct iovec fast[UIO_FASTIOV], *vector = fast;
 	struct iov_iter iter;
-	loff_t position = 0;
 	long result = import_rest(attempt, write, u64_to_user_ptr(attempt->args[1]),
 				  attempt->args[2], &vector, &iter);
 
 	if (result)
 		return result;
-	forbid_sleep(attempt);
-	if (write)
-		result = vfs_iter_write(attempt->file, &iter, &position, 0);
-	else
-		result = vfs_iter_read(attempt->file, &iter, &position, 0);
-	allow_sleep(attempt);
+	if (iov_iter_count(&iter))
+		result = transfer_iter(attempt, write, &iter);
 	kfree(vector);
 	return result;
 }
@@ -173,18 +133,6 @@ static unsigned int message_flags(const struct attempt *attempt, u32 flags)
 {
 	/* A trap that has sent some bytes returns their number, and raises no SIGPIPE. */
 	return flags | (attempt->block ? 0 : MSG_DONTWAIT) | (attempt->done ? MSG_NOSIGNAL : 0);
-}
-
-static long import_buffer(struct attempt *attempt, bool write, struct iov_iter *iter)
-{
-	void __user *buffer = u64_to_user_ptr(attempt->args[1]);
-	size_t length = min_t(size_t, attempt->args[2], MAX_RW_COUNT);
-
-	if (!access_ok(buffer, length))
-		return -EFAULT;
-	iov_iter_ubuf(iter, write ? ITER_SOURCE : ITER_DEST, buffer + attempt->done,
-		      length - attempt->done);
-	return 0;
 }
 
 static long import_address(struct sockaddr_storage *address, const void __user *user, int length)
@@ -222,8 +170,6 @@ static long send_to(struct attempt *attempt)
 	}
 	if (error)
 		return error;
-	if (writes_whole(attempt))
-		attempt->wanted = iov_iter_count(&message.msg_iter);
 	return kernel_function(__sys_sendmsg_sock)(attempt->socket, &message,
 						   message_flags(attempt, args[3]));
 }

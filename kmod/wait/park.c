@@ -61,9 +61,8 @@ static __poll_t look(struct memsc_park *park)
 /* Takes hold of the call's file, if it could block on it. That outlasts a close, as in a trap. */
 bool memsc_park_begin(struct memsc_job *job, const struct memsc_entry *call)
 {
-	__poll_t events =
-		call->nr == __NR_connect ? EPOLLOUT | EPOLLERR | EPOLLHUP : memsc_call_events(call);
-	struct file *file = events ? memsc_file_get_polled(call->args[0]) : NULL;
+	__poll_t events;
+	struct file *file = memsc_blocking_file(call, memsc_traits(call), &events);
 	struct memsc_park *park = &job->park;
 
 	if (!file)
@@ -144,15 +143,15 @@ static enum memsc_state wait_and_try(struct memsc_worker *worker, struct memsc_j
 {
 	struct memsc_park *park = &job->park;
 	struct memsc_progress *progress = &park->progress;
-	enum memsc_attempt_kind kind = MEMSC_ATTEMPT_WHEN_READY;
+	enum memsc_blocking_test kind = MEMSC_TEST_POLL_FIRST;
 	unsigned int futile = 0;
 
 	/* What has begun cannot be handed back, whatever has become of the socket's options. */
 	if (!progress->done)
-		kind = memsc_attempt_kind(park->watch.file, call);
-	if (kind == MEMSC_ATTEMPT_UNPOLLED)
+		kind = memsc_blocking_test(park->watch.file, call, memsc_traits(call));
+	if (kind == MEMSC_TEST_NONE)
 		return hand_back(park, call->args[0], result);
-	if (kind != MEMSC_ATTEMPT_AT_ONCE)
+	if (kind != MEMSC_TEST_TRY)
 		park->tried = true;
 
 	for (;;) {
@@ -185,7 +184,7 @@ static enum memsc_state wait_and_try(struct memsc_worker *worker, struct memsc_j
 			if (done && (events & EPOLLERR) && sock_from_file(park->watch.file))
 				return give_up(park, MEMSC_DONE, 0, result);
 		}
-		if (kind == MEMSC_ATTEMPT_NEVER)
+		if (kind == MEMSC_TEST_POLL_ONLY)
 			return hand_back(park, call->args[0], result);
 		reason = check_attempt(worker, job, call, block);
 		if (reason)
