@@ -97,7 +97,7 @@ enum memsc_canceled {
 #define MEMSC_ENTRY_CLEANUP (1U << 7)
 /* On a chain's first entry or a lone one: cancel at @deadline. */
 #define MEMSC_ENTRY_DEADLINE (1U << 8)
-/* Bounce unless the table calls this transparent. */
+/* Bounce unless calls.tbl lists the call as transparent. */
 #define MEMSC_ENTRY_TRANSPARENT (1U << 9)
 /* Bounce if the call's pipe or socket is not ready, or it may wait for a lock or a peer. */
 #define MEMSC_ENTRY_NOWAIT (1U << 10)
@@ -157,7 +157,7 @@ enum memsc_stream_id {
 #define MEMSC_NEED_ANNOUNCE (1U << 0)
 /* The ring has no workers that fit its owner: after posting, enter. */
 #define MEMSC_NEED_ENTER (1U << 1)
-/* Beside one of those: a worker may start an ordered entry all the same. */
+/* Only with one of the above: a worker still has the ring, and may yet start an ordered entry. */
 #define MEMSC_NEED_HELD (1U << 2)
 
 #define MEMSC_DONE_WORDS (MEMSC_MAX_SLOTS / 64)
@@ -167,19 +167,19 @@ struct memsc_control {
 	/* Written by the kernel, and rarely. */
 	__u32 needs; /* MEMSC_NEED_* */
 	__u16 board; /* which board; changes only in MEMSC_IOC_ENTER, or under NEED_ENTER */
-	__u16 bit; /* the ring's bit there; likewise */
+	__u16 bit; /* the ring's bit on that board; changes when @board can */
 	__u32 spins; /* pauses (arm64: isb) worth spending on a wait; 0 on a shared core */
-	__s32 core; /* the workers' dedicated core, or -1; likewise */
+	__s32 core; /* the workers' dedicated core, or -1; changes when @board can */
 	__u32 gap_us; /* calls further apart get no polling; 0 unless the ring adapts */
 	__u32 id; /* the ring's; 0 in a process that CRIU has restored, where it is dead */
 	__u32 reserved0[2];
-	__u32 needs_keys; /* nonzero, for good: entries are to have MEMSC_ENTRY_KEYS() */
+	__u32 needs_keys; /* once nonzero, stays so: entries must have MEMSC_ENTRY_KEYS() */
 	/* Written by the owner, and rarely: values of x86's PKRU register. */
 	__u32 keys[MEMSC_KEY_SETS];
 
 	/* The owner sets it; the kernel clears it and signals the eventfd. */
 	__u32 notify;
-	/* A sleep on a shared ring lasts while this is what ENTER's @slot says. */
+	/* On a shared ring, MEMSC_IOC_ENTER sleeps only while this equals its @slot. */
 	__u32 wakes;
 	__u32 reserved1[14];
 
@@ -200,7 +200,7 @@ struct memsc_control {
 #define MEMSC_BOARD_WORDS 24
 #define MEMSC_BOARD_RINGS (MEMSC_BOARD_WORDS * 64)
 
-/* Where cold rings announce themselves to one pool of a process's workers. */
+/* A bitmap of the rings that have new entries but are not polled, for one pool of workers. */
 struct memsc_board {
 	__u64 summary; /* bit n: @rings[n] may be nonzero */
 	__u32 doorbell; /* nobody watches this board: enter */
@@ -275,7 +275,7 @@ struct memsc_create {
 #define MEMSC_ENTER_IF_SPARE (1U << 3)
 /* A signal ends the transparent call in @slot as it would a trap, before any handler runs. */
 #define MEMSC_ENTER_AS_CALL (1U << 4)
-/* Alone, on a shared ring: have the sleepers look at @wakes again. */
+/* On a shared ring, with no other flag: make sleeping threads check @wakes again. */
 #define MEMSC_ENTER_WAKE (1U << 5)
 
 /*
@@ -326,15 +326,15 @@ struct memsc_stat {
 };
 
 enum memsc_verdict {
-	MEMSC_UNDECIDED, /* it needs more than is known, or someone is to be told */
+	MEMSC_UNDECIDED, /* it needs unknown inputs, or logs, traces or notifies */
 	MEMSC_ALLOWED,
 	MEMSC_REFUSED, /* a trap ends at once: with an errno, SIGSYS or a kill */
 };
 
 /*
- * What would the calling thread's seccomp filters say to this call? A thread
- * that does not yet know whether it would survive MEMSC_IOC_ASK can read() from
- * the device into one of these instead, with the question in place.
+ * Asks what the calling thread's seccomp filters would do with a call. A filter might kill the
+ * thread for MEMSC_IOC_ASK itself, so read() from the device into this structure, with the question
+ * filled in, does the same.
  */
 struct memsc_question {
 	__u32 nr;
@@ -361,31 +361,30 @@ struct memsc_open_program {
 	__u32 reserved[10];
 };
 
-/* Unless it is shared, only its owner may name a ring. Any descriptor will do. */
+/* Only its owner may name a ring, unless it is shared. Any descriptor of the device will do. */
 #define MEMSC_IOC_MAGIC 0xE9
 #define MEMSC_IOC_INFO _IOR(MEMSC_IOC_MAGIC, 0, struct memsc_info)
 #define MEMSC_IOC_CREATE _IOWR(MEMSC_IOC_MAGIC, 1, struct memsc_create)
 #define MEMSC_IOC_ENTER _IOW(MEMSC_IOC_MAGIC, 2, struct memsc_enter)
-/* @value is a slot; for a chain, its first. */
+/* Cancels the entry in slot @value; for a chain, name its first. */
 #define MEMSC_IOC_CANCEL _IOW(MEMSC_IOC_MAGIC, 3, struct memsc_request)
-/* @value is the least number of slots. Returns the number. Nothing moves. */
+/* Grows a ring in place, to at least @value slots. Returns the new number. */
 #define MEMSC_IOC_GROW _IOW(MEMSC_IOC_MAGIC, 4, struct memsc_request)
 /* @value is the eventfd for struct memsc_control's @notify, or -1 for none. */
 #define MEMSC_IOC_EVENTFD _IOW(MEMSC_IOC_MAGIC, 5, struct memsc_request)
 /*
- * Parts the calling thread's rings from their workers until it next enters,
- * and waits until workers left without rings are gone. EBUSY if a ring has
- * calls in flight. While another thread's ring has any, it need not wait.
- * A dead ring's call that cannot be interrupted holds it up until it ends.
+ * Detaches the calling thread's rings from their workers until it next enters, and waits until
+ * workers left without rings have exited. EBUSY if one of its rings has calls in flight. It may
+ * skip the wait while another thread's ring has any. An uninterruptible call of a destroyed ring
+ * delays it.
  */
 #define MEMSC_IOC_RETIRE _IO(MEMSC_IOC_MAGIC, 6)
 /*
- * Call before starting a task. If the process is near a limit on tasks, this
- * takes the workers from its rings that lack the unordered stream, and then
- * does the above.
+ * Call before starting a task. If the process is near a limit on tasks, this takes the workers from
+ * its rings that lack the unordered stream, and then acts as MEMSC_IOC_RETIRE.
  */
 #define MEMSC_IOC_MAKE_ROOM _IO(MEMSC_IOC_MAGIC, 7)
-/* ESRCH unless the process has either, and the caller may read its /proc/PID/io. */
+/* ESRCH unless the process has a ring or an outbox, and the caller may read its /proc/PID/io. */
 #define MEMSC_IOC_STAT _IOWR(MEMSC_IOC_MAGIC, 16, struct memsc_stat)
 #define MEMSC_IOC_ASK _IOWR(MEMSC_IOC_MAGIC, 17, struct memsc_question)
 /* EOPNOTSUPP if programs are off; ENOEXEC if the pin is not one of memsc's. */
