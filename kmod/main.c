@@ -71,6 +71,7 @@ rings:
 static void __exit memsc_exit(void)
 {
 	memsc_device_unregister();
+	memsc_workers_wait();
 	preempt_notifier_dec();
 	memsc_exit_unhook();
 	memsc_trigger_exit();

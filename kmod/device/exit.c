@@ -6,11 +6,11 @@
 #include "exit.h"
 
 #include <linux/tracepoint.h>
+#include <linux/wait_bit.h>
 #include <trace/events/sched.h>
 
 #include "compat/compat.h"
 #include "pool/worker.h"
-#include "workers/main_loop.h"
 #include "workers/teardown.h"
 
 static struct tracepoint *exit_tracepoint;
@@ -65,8 +65,10 @@ static void keep_exit_status(void)
 
 static void clean_up(void)
 {
-	if ((current->flags & PF_IO_WORKER) && memsc_worker_exits(current))
+	if (memsc_task_is_worker(current)) {
+		current->exit_code &= ~MEMSC_WORKER_EXIT_CODE;
 		return;
+	}
 	memsc_rings_kill_owned();
 	keep_exit_status();
 }
@@ -74,7 +76,8 @@ static void clean_up(void)
 static void clean_up_later(struct callback_head *work)
 {
 	clean_up();
-	atomic_dec(&postponed);
+	if (atomic_dec_and_test(&postponed))
+		wake_up_var(&postponed);
 }
 
 /*
@@ -116,8 +119,7 @@ void memsc_exit_unhook(void)
 	tracepoint_synchronize_unregister();
 	if (!IS_ENABLED(CONFIG_PREEMPT_RT))
 		return;
-	while (atomic_read(&postponed))
-		schedule_timeout_uninterruptible(1);
+	wait_var_event(&postponed, !atomic_read(&postponed));
 	/* The last of them may have been preempted before it returned. */
 	synchronize_rcu_tasks();
 }

@@ -6,6 +6,7 @@
 #include <linux/uaccess.h>
 
 #include "call/seccomp.h"
+#include "cancel.h"
 #include "core/cores.h"
 #include "core/settings.h"
 #include "core/stats.h"
@@ -15,7 +16,6 @@
 #include "ring/notify.h"
 #include "ring/registry.h"
 #include "sends/grant.h"
-#include "shared.h"
 #include "stream/job.h"
 #include "stream/programs.h"
 #include "workers/retire.h"
@@ -100,10 +100,7 @@ static long enter(const struct memsc_enter __user *argument)
 	if (!ring)
 		return -ENOENT;
 	atomic_long_inc(&ring->enters);
-	if (ring->flags & MEMSC_RING_SHARED)
-		result = memsc_shared_enter(ring, &enter);
-	else
-		result = memsc_enter(ring, &enter);
+	result = memsc_enter(ring, &enter);
 	memsc_ring_put(ring);
 	return result;
 }
@@ -121,9 +118,7 @@ static long request(unsigned int command, const struct memsc_request __user *arg
 	ring = memsc_ring_find(request.id);
 	if (!ring)
 		return -ENOENT;
-	if (command == MEMSC_IOC_CANCEL && (ring->flags & MEMSC_RING_SHARED))
-		result = memsc_shared_cancel(ring, request.value);
-	else if (command == MEMSC_IOC_CANCEL)
+	if (command == MEMSC_IOC_CANCEL)
 		result = memsc_cancel(ring, request.value);
 	else if (command == MEMSC_IOC_GROW)
 		result = memsc_ring_grow(ring, request.value);

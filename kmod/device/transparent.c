@@ -2,12 +2,12 @@
 #include "transparent.h"
 
 #include "call/call.h"
+#include "cancel.h"
 #include "core/trace.h"
-#include "enter.h"
 #include "ring/notify.h"
 
-/* A signal wakes the thread, but ps shows D. */
-#define TASK_HELD_UP (TASK_INTERRUPTIBLE | TASK_KILLABLE)
+/* Any signal wakes the thread, but ps shows it as idle (I) and not as asleep (S). */
+#define TASK_AWAITS_CALL (TASK_INTERRUPTIBLE | MEMSC_TASK_AWAITS_WORKER)
 
 /* No sooner than the next tick, so that the clock need not be set for it. */
 #define FIRST_LOOK_NS (10 * NSEC_PER_MSEC)
@@ -29,7 +29,7 @@ static bool call_is_asleep(struct memsc_ring *ring)
  * and a signal that came just before the trap would then be lost. So the owner shows as asleep only
  * once its call is.
  */
-static int sleep_with_call(struct memsc_ring *ring, unsigned int flags, struct memsc_entry *entry,
+static int sleep_with_call(struct memsc_ring *ring, unsigned int flags, unsigned int slot,
 			   ktime_t *deadline)
 {
 	for (u64 wait = FIRST_LOOK_NS; !call_is_asleep(ring); wait *= 2) {
@@ -38,23 +38,24 @@ static int sleep_with_call(struct memsc_ring *ring, unsigned int flags, struct m
 
 		if (deadline && ktime_after(until, *deadline))
 			break;
-		error = memsc_notify_sleep(ring, flags, entry, TASK_HELD_UP, &until);
+		error = memsc_notify_sleep(ring, flags, slot, TASK_AWAITS_CALL, &until);
 		if (error != -ETIMEDOUT)
 			return error;
 	}
-	return memsc_notify_sleep(ring, flags, entry, TASK_INTERRUPTIBLE, deadline);
+	return memsc_notify_sleep(ring, flags, slot, TASK_INTERRUPTIBLE, deadline);
 }
 
 /*
  * Ends the call before the signal is delivered. A worker that has to stop lets go of the stream
  * first, and then the entry is canceled from here.
  */
-static int settle(struct memsc_ring *ring, struct memsc_entry *entry, unsigned int slot)
+static int cancel_and_wait(struct memsc_ring *ring, struct memsc_entry *entry, unsigned int slot)
 {
 	while (entry == READ_ONCE(ring->ordered.head) &&
 	       memsc_cancel(ring, slot) == MEMSC_CANCEL_RUNNING) {
-		int error = memsc_notify_sleep(ring, MEMSC_ENTER_WAIT_SLOT | MEMSC_WAIT_RELEASE,
-					       entry, TASK_KILLABLE | TASK_FREEZABLE, NULL);
+		int error =
+			memsc_notify_sleep(ring, MEMSC_ENTER_WAIT_SLOT | MEMSC_WAIT_RELEASE, slot,
+					   MEMSC_TASK_AWAITS_WORKER | TASK_FREEZABLE, NULL);
 
 		if (error)
 			return error;
@@ -115,11 +116,11 @@ int memsc_transparent_sleep(struct memsc_ring *ring, unsigned int flags, unsigne
 			    ktime_t *deadline)
 {
 	struct memsc_entry *entry = memsc_ring_entry(ring, slot);
-	int error = sleep_with_call(ring, flags, entry, deadline);
+	int error = sleep_with_call(ring, flags, slot, deadline);
 	bool canceled_before = READ_ONCE(entry->cancel);
 
 	if (error == -EINTR)
-		error = settle(ring, entry, slot);
+		error = cancel_and_wait(ring, entry, slot);
 	if (error || !task_sigpending(current))
 		return error;
 	if (!canceled_before)

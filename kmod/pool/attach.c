@@ -16,6 +16,12 @@ static void publish_needs(struct memsc_ring *ring)
 	WRITE_ONCE(ring->control->needs, needs);
 }
 
+static void set_misfit(struct memsc_ring *ring, bool misfit)
+{
+	WRITE_ONCE(ring->misfit, misfit);
+	publish_needs(ring);
+}
+
 /* For @pool's poller. False if the ring has left the pool. */
 bool memsc_set_polled(struct memsc_ring *ring, struct memsc_pool *pool, bool polled)
 {
@@ -57,10 +63,8 @@ void memsc_kick(struct memsc_ring *ring)
 void memsc_misfit(struct memsc_ring *ring, struct memsc_pool *pool)
 {
 	spin_lock_irq(&ring->lock);
-	if (ring->pool == pool) {
-		WRITE_ONCE(ring->misfit, true);
-		publish_needs(ring);
-	}
+	if (ring->pool == pool)
+		set_misfit(ring, true);
 	spin_unlock_irq(&ring->lock);
 }
 
@@ -95,11 +99,24 @@ void memsc_follow_owner(struct memsc_ring *ring)
 		WRITE_ONCE(ring->steady, steady);
 		count_steady(ring, 1);
 	}
-	if (ring->pool && ring->pool->parallel && ring->pool->cpu == cpu) {
-		WRITE_ONCE(ring->misfit, true);
-		publish_needs(ring);
-	}
+	if (ring->pool && ring->pool->parallel && ring->pool->cpu == cpu)
+		set_misfit(ring, true);
 	spin_unlock_irq(&ring->lock);
+}
+
+/* The ring's pool, with a reference, or NULL if it has none that still suits it. */
+struct memsc_pool *memsc_ring_get_pool(struct memsc_ring *ring)
+{
+	struct memsc_pool *pool;
+
+	spin_lock_irq(&ring->lock);
+	pool = ring->pool;
+	if (pool && !ring->misfit && pool->era == memsc_cores_era())
+		memsc_pool_get(pool);
+	else
+		pool = NULL;
+	spin_unlock_irq(&ring->lock);
+	return pool;
 }
 
 /* Takes the ring from its pool, if it has one, and gives it to @pool, which may be NULL. */
@@ -118,7 +135,6 @@ static void move_and_unlock(struct memsc_ring *ring, struct memsc_pool *pool, un
 		count_steady(ring, -1);
 		WRITE_ONCE(ring->pool, pool);
 		count_steady(ring, 1);
-		WRITE_ONCE(ring->era, pool ? pool->era : 0);
 		ring->polled = false;
 		publish_needs(ring);
 		swap(ring->bit, bit);
@@ -129,6 +145,9 @@ static void move_and_unlock(struct memsc_ring *ring, struct memsc_pool *pool, un
 	smp_mb();
 	if (pool)
 		memsc_pool_remove_ring(pool, ring, bit);
+	/* For memsc_exec_finish_rings(), which leaves a ring to the workers of its own pool. */
+	if (waitqueue_active(&ring->sleepers))
+		wake_up_all(&ring->sleepers);
 }
 
 void memsc_attach_to(struct memsc_ring *ring, struct memsc_pool *pool, unsigned int bit)
@@ -153,7 +172,7 @@ static bool ordered_in_flight(struct memsc_ring *ring)
 	return smp_load_acquire(&ring->runner) || READ_ONCE(ring->ordered.head) != head;
 }
 
-bool memsc_ring_has_calls(struct memsc_ring *ring)
+static bool has_calls(struct memsc_ring *ring)
 {
 	lockdep_assert_held(&ring->lock);
 
@@ -161,10 +180,11 @@ bool memsc_ring_has_calls(struct memsc_ring *ring)
 }
 
 /*
- * Parts a ring from @pool behind its owner's back, if it is cold and has no calls. Otherwise, with
- * @insist, the owner is made to enter. The caller holds the process's @attaching.
+ * Takes a ring from @pool if it has no calls, and returns whether it has. Otherwise, with @insist,
+ * the next call is made to enter. Only the owner may take a ring that is polled: for anyone else, the
+ * poller could start an ordered call that is posted meanwhile.
  */
-void memsc_detach_idle(struct memsc_ring *ring, struct memsc_pool *pool, bool insist)
+bool memsc_detach_idle(struct memsc_ring *ring, struct memsc_pool *pool, bool insist)
 {
 	bool unused = false;
 
@@ -172,19 +192,17 @@ void memsc_detach_idle(struct memsc_ring *ring, struct memsc_pool *pool, bool in
 	if (ring->pool == pool) {
 		bool was_misfit = ring->misfit;
 
-		WRITE_ONCE(ring->misfit, true);
-		publish_needs(ring);
-		/* Pairs with memsc_entry_post(): this sees the entry, or the owner sees the need. */
+		set_misfit(ring, true);
+		/* Pairs with memsc_entry_post(): this sees the entry, or its poster sees the need. */
 		smp_mb();
-		unused = !ring->polled && !memsc_ring_has_calls(ring);
-		if (!unused) {
-			WRITE_ONCE(ring->misfit, was_misfit || insist);
-			publish_needs(ring);
-		}
+		unused = (!ring->polled || ring->owner == current) && !has_calls(ring);
+		if (!unused)
+			set_misfit(ring, was_misfit || insist);
 	}
-	/* In one step, or an owner that enters in between could leave its call to this pool. */
+	/* In one step, or a thread that enters in between could leave its call to this pool. */
 	if (unused)
 		move_and_unlock(ring, NULL, 0);
 	else
 		spin_unlock_irq(&ring->lock);
+	return unused;
 }

@@ -5,10 +5,10 @@
 
 #include "pool.h"
 
+struct memsc_pool *memsc_ring_get_pool(struct memsc_ring *ring);
 void memsc_attach_to(struct memsc_ring *ring, struct memsc_pool *pool, unsigned int bit);
 void memsc_detach(struct memsc_ring *ring);
-void memsc_detach_idle(struct memsc_ring *ring, struct memsc_pool *pool, bool insist);
-bool memsc_ring_has_calls(struct memsc_ring *ring);
+bool memsc_detach_idle(struct memsc_ring *ring, struct memsc_pool *pool, bool insist);
 void memsc_follow_owner(struct memsc_ring *ring);
 void memsc_misfit(struct memsc_ring *ring, struct memsc_pool *pool);
 bool memsc_set_polled(struct memsc_ring *ring, struct memsc_pool *pool, bool polled);

@@ -176,6 +176,7 @@ int memsc_pool_add_ring(struct memsc_pool *pool, struct memsc_ring *ring)
 		return error;
 	atomic_inc(&pool->users);
 	count_ring(pool, ring, 1);
+	wake_up_all(&memsc_worker_events);
 	return bit;
 }
 

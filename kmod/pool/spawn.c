@@ -18,6 +18,10 @@ static void leaves_cpu(struct preempt_notifier *notifier, struct task_struct *ne
 	struct memsc_worker *worker = container_of(notifier, struct memsc_worker, notifier);
 	struct memsc_pool *pool = worker->pool;
 
+	if (unlikely(READ_ONCE(current->__state) == TASK_DEAD)) {
+		memsc_worker_died(worker);
+		return;
+	}
 	if (!READ_ONCE(worker->in_calls) || task_is_running(current) ||
 	    !memsc_worker_is_poller(worker))
 		return;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "worker.h"
 
+#include <linux/module.h>
+
 #include "core/cores.h"
 
 #define NAME "memsc-wrk"
@@ -9,6 +11,10 @@
  * change that, and a new thread does not inherit it.
  */
 #define MARK 0x6d656d7363UL
+
+DECLARE_WAIT_QUEUE_HEAD(memsc_worker_events);
+static atomic_t nr_exiting;
+static LLIST_HEAD(dead);
 
 void memsc_worker_mark(struct task_struct *task)
 {
@@ -21,17 +27,21 @@ bool memsc_task_is_worker(const struct task_struct *task)
 }
 
 /*
- * Includes those that have left their pools but are still exiting. RCU would not do: a thread goes
- * off the list before it lets go of the signal handlers, which unshare() also counts.
+ * Includes those that have left their pools but are still exiting, and traced ones that have exited,
+ * which set *@zombies. RCU would not do: a thread goes off the list before it lets go of the signal
+ * handlers, which unshare() also counts.
  */
-unsigned int memsc_workers_in_thread_group(void)
+unsigned int memsc_workers_in_thread_group(bool *zombies)
 {
 	struct task_struct *task;
 	unsigned int count = 0;
 
+	*zombies = false;
 	read_lock(memsc_tasklist_lock);
-	for_each_thread(current, task)
+	for_each_thread(current, task) {
 		count += memsc_task_is_worker(task);
+		*zombies |= memsc_task_is_worker(task) && task->exit_state;
+	}
 	read_unlock(memsc_tasklist_lock);
 	return count;
 }
@@ -127,4 +137,43 @@ void memsc_worker_drop_former_ids(struct memsc_worker *worker)
 	if (memsc_worker_has_former_ids(current))
 		memsc_context_adopt(current->group_leader);
 	move_count(worker);
+}
+
+/* From here on memsc_workers_wait() keeps the module's code, so rmmod need not be refused. */
+void memsc_worker_exit(void)
+{
+	atomic_inc(&nr_exiting);
+	module_put(THIS_MODULE);
+	kernel_function(do_exit)(memsc_worker_is_dying() ? current->signal->group_exit_code :
+							   MEMSC_WORKER_EXIT_CODE);
+}
+
+static void free_dead(struct irq_work *work)
+{
+	struct llist_node *list = llist_del_all(&dead);
+	struct memsc_worker *worker, *next;
+
+	llist_for_each_entry_safe(worker, next, list, dead_node) {
+		/* The scheduler may still be reading its notifier. */
+		kfree_rcu(worker, rcu);
+		atomic_dec(&nr_exiting);
+	}
+	wake_up_all(&memsc_worker_events);
+}
+
+static DEFINE_IRQ_WORK(reaper, free_dead);
+
+/* For a worker's last context switch, which is the only event that follows its reaping. */
+void memsc_worker_died(struct memsc_worker *worker)
+{
+	llist_add(&worker->dead_node, &dead);
+	irq_work_queue(&reaper);
+}
+
+/* For the module's exit. Returns once no worker runs its code. */
+void memsc_workers_wait(void)
+{
+	wait_event(memsc_worker_events, !atomic_read(&nr_exiting));
+	synchronize_rcu();
+	irq_work_sync(&reaper);
 }

@@ -10,6 +10,9 @@
 #include "call/call.h"
 #include "ring/ring.h"
 
+/* Of a worker that was not killed. No system call can exit with it; see keep_exit_status(). */
+#define MEMSC_WORKER_EXIT_CODE BIT(16)
+
 /* One for each worker. It is pending until the worker next runs its task work. */
 struct memsc_interrupt {
 	struct task_struct *task;
@@ -47,7 +50,13 @@ struct memsc_worker {
 	bool seen_waiting;
 	bool to_be_moved;
 	bool has_former_ids; /* the worker clears this without the lock */
+
+	struct llist_node dead_node;
+	struct rcu_head rcu;
 };
+
+/* Woken when a worker has left its thread group, and when a pool gets a ring. */
+extern wait_queue_head_t memsc_worker_events;
 
 void memsc_worker_mark(struct task_struct *task);
 void memsc_worker_set_name(struct task_struct *task, int cpu);
@@ -56,7 +65,10 @@ void memsc_worker_set_killed(bool killed);
 bool memsc_worker_has_former_ids(struct task_struct *worker);
 void memsc_worker_drop_former_ids(struct memsc_worker *worker);
 bool memsc_task_is_worker(const struct task_struct *task);
-unsigned int memsc_workers_in_thread_group(void);
+unsigned int memsc_workers_in_thread_group(bool *zombies);
+void memsc_worker_exit(void);
+void memsc_worker_died(struct memsc_worker *worker);
+void memsc_workers_wait(void);
 
 /* For a worker that is running a call. It has no other preempt notifier. */
 static inline struct memsc_worker *memsc_worker_of(struct task_struct *task)

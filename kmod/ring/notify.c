@@ -3,7 +3,7 @@
 
 #include "compat/compat.h"
 
-bool memsc_notify_any_done(struct memsc_ring *ring)
+static bool any_done(struct memsc_ring *ring)
 {
 	const struct memsc_control *control = ring->control;
 	u64 summary = 0;
@@ -14,17 +14,18 @@ bool memsc_notify_any_done(struct memsc_ring *ring)
 }
 
 /* Workers test this too, so that an owner waiting for a batch is woken only once. */
-static bool wait_is_over(struct memsc_ring *ring)
+static bool wait_is_over(struct memsc_ring *ring, unsigned int flags, unsigned int slot)
 {
-	unsigned int flags = READ_ONCE(ring->wait_flags);
+	struct memsc_entry *head = READ_ONCE(ring->ordered.head);
 
-	if ((flags & MEMSC_ENTER_WAIT_SLOT) &&
-	    (!memsc_entry_posted(READ_ONCE(ring->wait_entry)) ||
-	     READ_ONCE(READ_ONCE(ring->ordered.head)->state) == MEMSC_BOUNCED))
+	if ((flags & MEMSC_ENTER_WAIT_SLOT) && (!memsc_entry_posted(memsc_ring_entry(ring, slot)) ||
+						READ_ONCE(head->state) == MEMSC_BOUNCED))
 		return true;
-	if ((flags & MEMSC_ENTER_WAIT_DONE) && memsc_notify_any_done(ring))
-		return true;
-	return (flags & MEMSC_WAIT_RELEASE) && !READ_ONCE(ring->runner);
+	return ((flags & MEMSC_ENTER_WAIT_DONE) && any_done(ring)) ||
+	       ((flags & MEMSC_WAIT_RELEASE) && !READ_ONCE(ring->runner)) ||
+	       ((flags & MEMSC_WAIT_ADVANCE) && READ_ONCE(ring->next_head) == head) ||
+	       ((flags & MEMSC_WAIT_POSTED) && memsc_entry_posted(head)) ||
+	       ((flags & MEMSC_WAIT_WAKES) && READ_ONCE(ring->control->wakes) != slot);
 }
 
 static void full_barrier(void *unused)
@@ -80,42 +81,57 @@ void memsc_notify_attend(struct memsc_ring *ring, unsigned int attention)
 	}
 	if (attention & MEMSC_ATTEND_EVENTFD)
 		signal_eventfd(ring);
-	if ((attention & MEMSC_ATTEND_SLEEPER) && wait_is_over(ring))
+	if ((attention & MEMSC_ATTEND_SLEEPER) &&
+	    wait_is_over(ring, READ_ONCE(ring->wait_flags), READ_ONCE(ring->wait_slot)))
 		wake_up_process(ring->owner);
 	/* The barrier in memsc_notify() pairs with the sleeper's prepare_to_wait(). */
 	if ((attention & MEMSC_ATTEND_SHARED) && waitqueue_active(&ring->sleepers))
 		wake_up(&ring->sleepers);
 }
 
+static bool has_batch(struct memsc_ring *ring)
+{
+	return (ring->flags & MEMSC_RING_BATCH) &&
+	       (!list_empty(&ring->runnable) || memsc_unordered_waits(ring));
+}
+
 /*
- * The owner sleeps in @state until a condition in @flags holds. @entry is one of the ring's.
- * Returns 0, -EINTR, -ETIMEDOUT or, if the ring dies, -ENOENT.
+ * Sleeps in @state until a condition in @flags holds. The caller owns or shares the ring, and @slot
+ * exists unless the ring is shared. Returns 0, -EINTR, -ETIMEDOUT, -ENOENT if the ring dies, or
+ * -EAGAIN if a batch ring has calls for the caller to make.
  */
-int memsc_notify_sleep(struct memsc_ring *ring, unsigned int flags, struct memsc_entry *entry,
+int memsc_notify_sleep(struct memsc_ring *ring, unsigned int flags, unsigned int slot,
 		       unsigned int state, ktime_t *deadline)
 {
-	bool expired = false;
+	bool alone = !(ring->flags & MEMSC_RING_SHARED);
+	DEFINE_WAIT(wait);
 	int error = 0;
 
-	WRITE_ONCE(ring->wait_entry, entry);
-	WRITE_ONCE(ring->wait_flags, flags);
-	memsc_notify_ask(ring, MEMSC_ATTEND_SLEEPER);
+	if (alone) {
+		WRITE_ONCE(ring->wait_slot, slot);
+		WRITE_ONCE(ring->wait_flags, flags);
+		memsc_notify_ask(ring, MEMSC_ATTEND_SLEEPER);
+	}
 	while (!error) {
-		set_current_state(state);
-		if (wait_is_over(ring))
+		/* Its barrier pairs with memsc_notify(), memsc_batch_enqueue() and wake_up(). */
+		prepare_to_wait(&ring->sleepers, &wait, state);
+		if (wait_is_over(ring, flags, slot))
 			break;
 		if (READ_ONCE(ring->dead))
 			error = -ENOENT;
 		else if (signal_pending_state(state, current))
 			error = -EINTR;
-		else if (expired)
+		else if (deadline && ktime_get() >= *deadline)
 			error = -ETIMEDOUT;
+		else if (has_batch(ring))
+			error = -EAGAIN;
 		else
-			expired = !schedule_hrtimeout_range(deadline, current->timer_slack_ns,
-							    HRTIMER_MODE_ABS);
+			schedule_hrtimeout_range(deadline, current->timer_slack_ns,
+						 HRTIMER_MODE_ABS);
 	}
-	__set_current_state(TASK_RUNNING);
-	atomic_andnot(MEMSC_ATTEND_SLEEPER, &ring->attention);
+	finish_wait(&ring->sleepers, &wait);
+	if (alone)
+		atomic_andnot(MEMSC_ATTEND_SLEEPER, &ring->attention);
 	return error;
 }
 

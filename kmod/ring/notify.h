@@ -5,13 +5,18 @@
 
 #include "ring.h"
 
-/* Beside MEMSC_ENTER_WAIT_*: until nobody holds the ordered stream. */
-#define MEMSC_WAIT_RELEASE BIT(31)
+/* The module's own conditions that end a sleep, beside MEMSC_ENTER_WAIT_*. */
+#define MEMSC_WAIT_RELEASE BIT(31) /* nobody holds the ordered stream */
+#define MEMSC_WAIT_ADVANCE BIT(30) /* its head has moved past the last entry that ended */
+#define MEMSC_WAIT_POSTED BIT(29) /* the entry at its head is posted */
+#define MEMSC_WAIT_WAKES BIT(28) /* the control page's @wakes differs from the "slot" */
 
-bool memsc_notify_any_done(struct memsc_ring *ring);
+/* The state of a thread that waits for a worker. The worker counts in the load average instead. */
+#define MEMSC_TASK_AWAITS_WORKER (TASK_KILLABLE | TASK_NOLOAD)
+
 void memsc_notify_ask(struct memsc_ring *ring, unsigned int bit);
 void memsc_notify_attend(struct memsc_ring *ring, unsigned int attention);
-int memsc_notify_sleep(struct memsc_ring *ring, unsigned int flags, struct memsc_entry *entry,
+int memsc_notify_sleep(struct memsc_ring *ring, unsigned int flags, unsigned int slot,
 		       unsigned int state, ktime_t *deadline);
 int memsc_notify_set_eventfd(struct memsc_ring *ring, int fd);
 

@@ -197,6 +197,5 @@ struct memsc_ring *memsc_ring_create(unsigned int flags, unsigned int slots, siz
 	ring->unordered.head = unordered ? memsc_ring_entry(ring, MEMSC_UNORDERED) : &never_posted;
 	ring->unordered_slot = MEMSC_UNORDERED;
 	ring->next_head = ring->ordered.head;
-	ring->wait_entry = ring->ordered.head;
 	return ring;
 }

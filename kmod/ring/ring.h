@@ -25,7 +25,7 @@
 #define MEMSC_ATTEND_EVENTFD BIT(1)
 #define MEMSC_ATTEND_INTERRUPT BIT(2) /* see memsc_ordered_interrupt() */
 #define MEMSC_ATTEND_ABORT BIT(3) /* the same, for good */
-#define MEMSC_ATTEND_SHARED BIT(4) /* for good: any thread may be asleep on the ring */
+#define MEMSC_ATTEND_SHARED BIT(4) /* for good: threads besides the owner may sleep on it */
 
 struct memsc_stream {
 	struct memsc_entry *head; /* the next entry to take */
@@ -58,7 +58,6 @@ struct memsc_ring {
 	spinlock_t lock;
 	struct memsc_pool *pool; /* the workers that serve the ring, if any */
 	unsigned int bit; /* on @pool's board */
-	u64 era; /* @pool's */
 	bool misfit; /* @pool no longer suits the owner */
 	bool polled; /* by @pool */
 	bool steady; /* it wants all of poll_us and scan_us, and counts in @pool as such */
@@ -72,9 +71,7 @@ struct memsc_ring {
 	unsigned int nr_jobs;
 	struct eventfd_ctx *eventfd;
 
-	/* Of a shared ring. */
 	wait_queue_head_t sleepers;
-	struct hlist_node shared_node;
 
 	/* Of a batch ring. The lock guards the other two, nests inside @lock, and is taken from interrupts. */
 	spinlock_t batch_lock;
@@ -85,7 +82,7 @@ struct memsc_ring {
 
 	/* Written by the owner. */
 	unsigned int wait_flags;
-	struct memsc_entry *wait_entry;
+	unsigned int wait_slot;
 	bool shares_core; /* with its worker */
 	bool mapped; /* once, and never again */
 	atomic_long_t enters;
@@ -102,6 +99,7 @@ struct memsc_ring {
 	struct memsc_process *process;
 	struct list_head process_node;
 	struct hlist_node owner_node;
+	struct hlist_node shared_node;
 	refcount_t refs; /* being alive, the mapping, pollers, jobs */
 	struct rcu_work release;
 };

@@ -7,6 +7,7 @@
 #include "ordered.h"
 #include "pool/dispatch.h"
 #include "pool/interrupt.h"
+#include "ring/notify.h"
 
 static bool owner_execs(const struct memsc_ring *ring)
 {
@@ -120,6 +121,14 @@ static struct memsc_ring *next_unfinished(struct memsc_process *process)
 	return found;
 }
 
+/* Another pool's workers may not fit the owner, and would bounce its calls. */
+static bool may_finish(struct memsc_worker *worker, struct memsc_ring *ring)
+{
+	struct memsc_pool *pool = READ_ONCE(ring->pool);
+
+	return (!pool || pool == worker->pool) && !READ_ONCE(ring->runner);
+}
+
 /*
  * For each worker that has just taken its fatal signal, before it kills any ring. Does nothing
  * unless the signal is an exec's.
@@ -129,11 +138,12 @@ void memsc_exec_finish_rings(struct memsc_worker *worker)
 	struct memsc_ring *ring;
 
 	while ((ring = next_unfinished(worker->pool->process))) {
-		struct memsc_pool *pool = READ_ONCE(ring->pool);
-
-		/* Another pool's workers may not fit the owner, and would bounce its calls. */
-		if ((pool && pool != worker->pool) || !memsc_ordered_finish(worker, ring))
-			schedule_timeout_uninterruptible(1);
+		memsc_notify_ask(ring, MEMSC_ATTEND_SHARED);
+		wait_event_idle(ring->sleepers, READ_ONCE(ring->finished) ||
+							READ_ONCE(ring->dead) ||
+							may_finish(worker, ring));
+		if (may_finish(worker, ring))
+			memsc_ordered_finish(worker, ring);
 		memsc_ring_put(ring);
 	}
 }

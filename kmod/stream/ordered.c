@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "ordered.h"
 
-#include <linux/delay.h>
-
 #include "core/stats.h"
 #include "core/trace.h"
 #include "exec.h"
@@ -217,9 +215,8 @@ bool memsc_ordered_dismiss(struct memsc_ring *ring, enum memsc_bounce reason)
  */
 void memsc_ordered_await_head(struct memsc_ring *ring)
 {
-	while (READ_ONCE(ring->next_head) != READ_ONCE(ring->ordered.head) &&
-	       !fatal_signal_pending(current))
-		usleep_range(20, 100);
+	if (READ_ONCE(ring->next_head) != READ_ONCE(ring->ordered.head))
+		memsc_notify_sleep(ring, MEMSC_WAIT_ADVANCE, 0, MEMSC_TASK_AWAITS_WORKER, NULL);
 }
 
 /*

@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "main_loop.h"
 
-#include <linux/module.h>
 #include <linux/sched/clock.h>
 #include <linux/sched/stat.h>
-#include <linux/slab.h>
 
 #include "core/cores.h"
 #include "core/process.h"
@@ -19,16 +17,18 @@
 /* A worker that the pool can do without exits after sleeping this long. */
 #define SURPLUS_JIFFIES HZ
 
-/* Workers on their way from do_exit() to memsc_worker_exits(), by their @pool_node. */
-static LIST_HEAD(exiting);
-static DEFINE_SPINLOCK(exiting_lock);
-
 static bool is_surplus(struct memsc_worker *worker)
 {
 	struct memsc_pool *pool = worker->pool;
 
 	return memsc_worker_is_runner(worker) ||
 	       READ_ONCE(pool->nr_spares) > 1 + memsc_pool_wants_spare(pool);
+}
+
+/* Whether an idle worker has been given work, or is to exit with its pool. */
+static bool is_wanted(struct memsc_worker *worker)
+{
+	return list_empty_careful(&worker->idle_node) || READ_ONCE(worker->pool->closing);
 }
 
 /* Sleeps while on an idle list. False if the worker should exit instead of going back to work. */
@@ -41,7 +41,7 @@ static bool wait_until_needed(struct memsc_worker *worker)
 	memsc_job_forget_old(&worker->old_jobs);
 	while (!surplus && !memsc_worker_is_dying()) {
 		set_current_state(TASK_INTERRUPTIBLE);
-		if (list_empty_careful(&worker->idle_node) || READ_ONCE(pool->closing))
+		if (is_wanted(worker))
 			break;
 		if (signal_pending(current)) {
 			__set_current_state(TASK_RUNNING);
@@ -178,6 +178,9 @@ static bool try_leave(struct memsc_worker *worker)
 		WRITE_ONCE(pool->nr_workers, pool->nr_workers - 1);
 		if (memsc_worker_is_runner(worker))
 			cpumask_clear_cpu(worker->cpu, pool->runner_cpus);
+	} else {
+		/* So that a new ring or a ready job wakes it. */
+		memsc_worker_list_idle(worker);
 	}
 	spin_unlock_irq(&pool->lock);
 	if (leave && last)
@@ -195,14 +198,13 @@ static void leave(struct memsc_worker *worker)
 		memsc_rings_kill_all(process);
 		while (memsc_job_run_next(worker))
 			cond_resched();
-		if (!READ_ONCE(worker->pool->closing))
-			schedule_timeout_uninterruptible(1);
+		set_current_state(TASK_IDLE);
+		if (!is_wanted(worker))
+			schedule();
+		__set_current_state(TASK_RUNNING);
 	}
 	memsc_job_forget_old(&worker->old_jobs);
 	memsc_interrupt_destroy(&worker->interrupt);
-	preempt_disable();
-	preempt_notifier_unregister(&worker->notifier);
-	preempt_enable();
 	irq_work_sync(&worker->relief);
 
 	atomic64_add(current->se.sum_exec_runtime, &process->stats.dead_workers_ns);
@@ -210,12 +212,7 @@ static void leave(struct memsc_worker *worker)
 	memsc_pool_put(worker->pool);
 	memsc_worker_drop_former_ids(worker);
 	put_cred(worker->first_cred);
-
-	spin_lock(&exiting_lock);
-	list_add(&worker->pool_node, &exiting);
-	spin_unlock(&exiting_lock);
-	kernel_function(do_exit)(memsc_worker_is_dying() ? current->signal->group_exit_code :
-							   MEMSC_WORKER_EXIT_CODE);
+	memsc_worker_exit();
 }
 
 /* Never returns: there is no user mode to return to. */
@@ -250,28 +247,4 @@ int memsc_worker_main(void *argument)
 	}
 	leave(worker);
 	return 0;
-}
-
-/*
- * From the exit tracepoint. Only here is it certain that the thread has left the module's code.
- * False if it is not a worker.
- */
-bool memsc_worker_exits(struct task_struct *task)
-{
-	struct memsc_worker *worker;
-	bool found = false;
-
-	spin_lock(&exiting_lock);
-	list_for_each_entry(worker, &exiting, pool_node) {
-		found = worker->task == task;
-		if (found) {
-			task->exit_code &= ~MEMSC_WORKER_EXIT_CODE;
-			list_del(&worker->pool_node);
-			kfree(worker);
-			module_put(THIS_MODULE);
-			break;
-		}
-	}
-	spin_unlock(&exiting_lock);
-	return found;
 }

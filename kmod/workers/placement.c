@@ -17,12 +17,6 @@
 /* A poller and a spare. */
 #define FIRST_WORKERS 2
 
-bool memsc_attach_needed(struct memsc_ring *ring)
-{
-	return !READ_ONCE(ring->pool) || READ_ONCE(ring->misfit) ||
-	       READ_ONCE(ring->era) != memsc_cores_era();
-}
-
 static bool fits(struct memsc_pool *pool)
 {
 	struct task_struct *worker = memsc_pool_sample(pool);
@@ -102,23 +96,6 @@ static bool review(struct memsc_ring *ring, struct memsc_pool *pool)
 	return spare;
 }
 
-bool memsc_attach_review(struct memsc_ring *ring)
-{
-	struct memsc_pool *pool;
-	bool spare;
-
-	spin_lock_irq(&ring->lock);
-	pool = ring->pool;
-	if (pool)
-		memsc_pool_get(pool);
-	spin_unlock_irq(&ring->lock);
-	if (!pool)
-		return false;
-	spare = review(ring, pool);
-	memsc_pool_put(pool);
-	return spare;
-}
-
 static enum memsc_bounce attach(struct memsc_ring *ring, bool if_spare, struct cpumask *cpus)
 {
 	u64 era = memsc_cores_era();
@@ -160,19 +137,45 @@ out:
 	return reason;
 }
 
-/* Finds or starts workers that fit the owner. Returns 0, or why it has not. */
-enum memsc_bounce memsc_attach(struct memsc_ring *ring, bool if_spare)
+/* One thread of a process at a time, so that they share a new pool. */
+static enum memsc_bounce attach_in_turn(struct memsc_ring *ring, bool if_spare)
 {
 	enum memsc_bounce reason = MEMSC_BOUNCE_NO_WORKER;
+	struct memsc_pool *pool;
 	cpumask_var_t cpus;
 
 	if (!alloc_cpumask_var(&cpus, GFP_KERNEL))
 		return reason;
 	if (!mutex_lock_killable(&ring->process->attaching)) {
 		/* Another thread may have attached a shared ring meanwhile. */
-		reason = memsc_attach_needed(ring) ? attach(ring, if_spare, cpus) : 0;
+		pool = memsc_ring_get_pool(ring);
+		reason = pool ? 0 : attach(ring, if_spare, cpus);
 		mutex_unlock(&ring->process->attaching);
+		if (pool)
+			memsc_pool_put(pool);
 	}
 	free_cpumask_var(cpus);
 	return reason;
+}
+
+/*
+ * Finds or starts workers that fit the owner, unless the ring has them. Returns 0, or why it has
+ * not. With @if_spare, only workers that can run beside the caller will do.
+ */
+enum memsc_bounce memsc_place_ring(struct memsc_ring *ring, bool if_spare)
+{
+	struct memsc_pool *pool;
+
+	memsc_follow_owner(ring);
+	pool = memsc_ring_get_pool(ring);
+	if (pool) {
+		bool spare = review(ring, pool);
+
+		memsc_pool_put(pool);
+		return if_spare && !spare ? MEMSC_BOUNCE_CROWDED : 0;
+	}
+	/* New workers inherit the context of the thread that starts them. */
+	if (ring->owner != current && !memsc_context_matches(ring->owner))
+		return MEMSC_BOUNCE_CONTEXT;
+	return memsc_context_barred(current) ?: attach_in_turn(ring, if_spare);
 }

@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "retire.h"
 
-#include <linux/delay.h>
-
 #include "core/cores.h"
 #include "core/headroom.h"
 #include "core/process.h"
 #include "pool/attach.h"
+#include "ring/notify.h"
 #include "ring/registry.h"
 
 /*
@@ -51,12 +50,8 @@ bool memsc_attach_shed(struct memsc_pool *pool, bool idle)
 	for (unsigned long bit = 0; (ring = next_ring(pool, &bit)); bit++) {
 		bool insist = memsc_must_give_way(ring, 0);
 
-		/* An owner that is attaching looks at the limits itself. */
-		if ((insist || (idle && !keeps_idle_workers(ring))) &&
-		    mutex_trylock(&pool->process->attaching)) {
+		if (insist || (idle && !keeps_idle_workers(ring)))
 			memsc_detach_idle(ring, pool, insist);
-			mutex_unlock(&pool->process->attaching);
-		}
 		memsc_ring_put(ring);
 		any |= insist;
 	}
@@ -68,23 +63,21 @@ static bool has_jobs_on_workers(struct memsc_ring *ring)
 	return !(ring->flags & MEMSC_RING_BATCH) && READ_ONCE(ring->nr_jobs);
 }
 
-static bool in_flight(struct memsc_ring *ring)
+/* Takes the caller's ring from its pool. False if it has calls in flight. */
+static bool retire_ring(struct memsc_ring *ring)
 {
-	bool busy;
+	struct memsc_pool *pool;
 
-	/* Another thread may have posted on a shared ring just as that lost its pool. */
-	if (!READ_ONCE(ring->pool))
-		return has_jobs_on_workers(ring);
-
-	/* A worker holds the stream for a moment after its last entry, and may not have moved on. */
-	while (READ_ONCE(ring->runner) && !memsc_entry_posted(READ_ONCE(ring->ordered.head)) &&
-	       !fatal_signal_pending(current))
-		usleep_range(20, 100);
-
-	spin_lock_irq(&ring->lock);
-	busy = memsc_ring_has_calls(ring);
-	spin_unlock_irq(&ring->lock);
-	return busy;
+	while ((pool = READ_ONCE(ring->pool))) {
+		/* A worker holds the stream for a moment after its last entry. */
+		memsc_notify_sleep(ring, MEMSC_WAIT_RELEASE | MEMSC_WAIT_POSTED, 0,
+				   MEMSC_TASK_AWAITS_WORKER, NULL);
+		if (memsc_detach_idle(ring, pool, false))
+			return true;
+		if (READ_ONCE(ring->pool) == pool)
+			return false;
+	}
+	return !has_jobs_on_workers(ring);
 }
 
 /*
@@ -120,18 +113,23 @@ static unsigned int workers_that_may_stay(void)
 	return count;
 }
 
-/* unshare() and setns() want the threads gone from the group, which nothing announces. */
+/* Waits until the workers that can go have left the thread group, as unshare() and setns() need. */
 static int await_leavers(void)
 {
-	while (memsc_workers_in_thread_group() > workers_that_may_stay()) {
-		if (fatal_signal_pending(current))
-			return -EINTR;
+	DEFINE_WAIT_FUNC(wait, woken_wake_function);
+	bool zombies;
+	int error = 0;
+
+	add_wait_queue(&memsc_worker_events, &wait);
+	while (!error && memsc_workers_in_thread_group(&zombies) > workers_that_may_stay()) {
 		/* A stopped worker cannot exit, and the stop is not complete without this thread. */
 		if (signal_pending(current))
-			return -ERESTARTNOINTR;
-		usleep_range(50, 200);
+			error = -ERESTARTNOINTR;
+		else /* Nothing announces that a tracer has reaped a thread. */
+			wait_woken(&wait, TASK_INTERRUPTIBLE, zombies ? 1 : MAX_SCHEDULE_TIMEOUT);
 	}
-	return 0;
+	remove_wait_queue(&memsc_worker_events, &wait);
+	return error;
 }
 
 int memsc_retire(void)
@@ -142,10 +140,8 @@ int memsc_retire(void)
 
 	while ((ring = memsc_ring_next_owned(id))) {
 		id = ring->id;
-		if (in_flight(ring))
+		if (!retire_ring(ring))
 			error = -EBUSY;
-		else
-			memsc_detach(ring);
 		memsc_ring_put(ring);
 	}
 	return error ?: await_leavers();

@@ -27,9 +27,6 @@ void memsc_ring_kill(struct memsc_ring *ring)
 	if (ring->flags & MEMSC_RING_BATCH)
 		memsc_batch_drain(ring);
 	wake_up_all(&ring->sleepers);
-	/* Pairs with the owner's set_current_state() before it tests @dead. */
-	if (ring->owner != current)
-		wake_up_process(ring->owner);
 	memsc_ring_put(ring);
 }
 

@@ -311,7 +311,8 @@ TEST_F(ordered, the_owner_does_not_show_as_asleep_in_a_call_that_has_not_started
 	pthread_create(&watcher, NULL, watch_the_sleeper, &me);
 	EXPECT_EQ(-EINTR, raw_enter(RING, MEMSC_ENTER_WAIT_SLOT | MEMSC_ENTER_AS_CALL, slot));
 	pthread_join(watcher, &state);
-	EXPECT_EQ('D', (long)state);
+	/* Unlike D, this state does not count in the load average. */
+	EXPECT_EQ('I', (long)state);
 }
 
 TEST_F(ordered, a_sleep_gives_up_at_its_deadline)
