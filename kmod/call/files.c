@@ -64,29 +64,45 @@ enum memsc_file_kind memsc_dentry_classify(const struct dentry *dentry, const st
 	return MEMSC_FILE_PERSONAL;
 }
 
-/* The slow half of memsc_file_kind(). */
+/*
+ * The slow half of memsc_file_kind(). Sockets, pipes and each polled anonymous file have operations
+ * that no other kind of file has. O_PATH files of every kind share theirs, and so are not cached.
+ */
 enum memsc_file_kind memsc_file_learn(struct memsc_file_cache *cache, int fd)
 {
 	struct file *file = fget_raw(fd);
+	struct memsc_known_files *known;
 	enum memsc_file_kind kind;
 
 	if (!file)
 		return MEMSC_FILE_PLAIN;
 	kind = memsc_file_classify(file);
-	/* All O_PATH files have the same operations. */
-	if (kind == MEMSC_FILE_PLAIN && !(file->f_mode & FMODE_PATH))
-		cache->plain[cache->next++ % MEMSC_FILE_CACHE] = file->f_op;
+	known = kind == MEMSC_FILE_PLAIN ? &cache->plain : &cache->polled;
+	if (kind != MEMSC_FILE_PERSONAL && !(file->f_mode & FMODE_PATH))
+		known->operations[known->next++ % MEMSC_FILE_CACHE] = file->f_op;
 	fput(file);
 	return kind;
+}
+
+/* Takes no reference, as in memsc_file_kind(). */
+static bool is_open_and_blocking(int fd)
+{
+	struct file *file;
+	bool blocking;
+
+	rcu_read_lock();
+	file = files_lookup_fd_raw(current->files, fd);
+	blocking = file && !(READ_ONCE(file->f_flags) & O_NONBLOCK);
+	rcu_read_unlock();
+	return blocking;
 }
 
 /* The file, with a reference, if it is a polled one in blocking mode. Otherwise NULL. */
 struct file *memsc_file_get_polled(int fd)
 {
-	struct file *file = fget(fd);
+	struct file *file = is_open_and_blocking(fd) ? fget(fd) : NULL;
 
-	if (file && ((READ_ONCE(file->f_flags) & O_NONBLOCK) ||
-		     memsc_file_classify(file) != MEMSC_FILE_POLLED)) {
+	if (file && memsc_file_classify(file) != MEMSC_FILE_POLLED) {
 		fput(file);
 		return NULL;
 	}
@@ -103,11 +119,13 @@ bool memsc_file_is_in_procfs(int fd)
 	return in_procfs;
 }
 
+/* The caller has a reference to @file, so an equal address is the same file. */
 bool memsc_file_is_open_as(struct file *file, int fd)
 {
-	struct file *now = fget(fd);
+	bool same;
 
-	if (now)
-		fput(now);
-	return now == file;
+	rcu_read_lock();
+	same = files_lookup_fd_raw(current->files, fd) == file;
+	rcu_read_unlock();
+	return same;
 }

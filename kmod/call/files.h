@@ -15,12 +15,16 @@ enum memsc_file_kind {
 #define MEMSC_FILE_CACHE 4
 #define MEMSC_PATH_WINDOW 256
 
-/* One for each worker. */
-struct memsc_file_cache {
-	/* The operations of files that were found to be plain. Compared, never followed. */
-	const struct file_operations *plain[MEMSC_FILE_CACHE];
+/* The operations of the latest files of one kind. They are compared, never followed. */
+struct memsc_known_files {
+	const struct file_operations *operations[MEMSC_FILE_CACHE];
 	unsigned int next;
-	char window[MEMSC_PATH_WINDOW];
+};
+
+/* One for each thread that checks calls. */
+struct memsc_file_cache {
+	struct memsc_known_files plain, polled;
+	char window[MEMSC_PATH_WINDOW]; /* part of a path, copied from the process */
 };
 
 enum memsc_file_kind memsc_file_learn(struct memsc_file_cache *cache, int fd);
@@ -32,6 +36,16 @@ bool memsc_file_is_in_procfs(int fd);
 static inline enum memsc_file_kind memsc_file_classify(const struct file *file)
 {
 	return memsc_dentry_classify(file->f_path.dentry, file_inode(file));
+}
+
+static __always_inline bool memsc_file_is_known(const struct memsc_known_files *known,
+						const struct file_operations *operations)
+{
+#pragma GCC unroll 4
+	for (int i = 0; i < MEMSC_FILE_CACHE; i++)
+		if (known->operations[i] == operations)
+			return true;
+	return false;
 }
 
 /* A descriptor that is not open counts as plain: the call itself says what is wrong with it. */
@@ -46,12 +60,10 @@ static __always_inline enum memsc_file_kind memsc_file_kind(struct memsc_file_ca
 	operations = file ? READ_ONCE(file->f_op) : NULL;
 	rcu_read_unlock_sched();
 
-	if (!file)
+	if (!file || memsc_file_is_known(&cache->plain, operations))
 		return MEMSC_FILE_PLAIN;
-#pragma GCC unroll 4
-	for (int i = 0; i < MEMSC_FILE_CACHE; i++)
-		if (cache->plain[i] == operations)
-			return MEMSC_FILE_PLAIN;
+	if (memsc_file_is_known(&cache->polled, operations))
+		return MEMSC_FILE_POLLED;
 	return memsc_file_learn(cache, fd);
 }
 
