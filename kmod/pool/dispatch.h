@@ -38,15 +38,22 @@ static __always_inline bool memsc_keys_missing(struct memsc_worker *worker, stru
 	return true;
 }
 
+/* Returns why the table of calls, or the operator, does not allow @call, or 0. */
+static __always_inline enum memsc_bounce memsc_call_check_table(const struct memsc_entry *call,
+								unsigned int traits)
+{
+	if (likely(traits & MEMSC_T_TRANSPARENT) ||
+	    ((traits & MEMSC_T_ALLOWED) && !(call->flags & MEMSC_ENTRY_TRANSPARENT)))
+		return 0;
+	return memsc_refusal(traits);
+}
+
 /* Returns why the owner may not have this call run now. If 0, the worker has its credentials. */
 static __always_inline enum memsc_bounce memsc_call_check_rights(struct memsc_worker *worker,
 								 struct memsc_ring *ring,
 								 const struct memsc_entry *call,
 								 unsigned int traits)
 {
-	unsigned int needed =
-		call->flags & MEMSC_ENTRY_TRANSPARENT ? MEMSC_T_TRANSPARENT : MEMSC_T_ALLOWED;
-
 	if (unlikely(!memsc_context_is_plain(ring->owner))) {
 		enum memsc_bounce reason = memsc_call_check_context(worker, ring, call);
 
@@ -55,7 +62,7 @@ static __always_inline enum memsc_bounce memsc_call_check_rights(struct memsc_wo
 	}
 	if (memsc_keys_missing(worker, ring))
 		return MEMSC_BOUNCE_PKEYS;
-	return unlikely(!(traits & needed)) ? memsc_refusal(traits) : 0;
+	return memsc_call_check_table(call, traits);
 }
 
 /* The same, and whether its arguments mean to the worker what they would to the owner. */
@@ -73,6 +80,46 @@ static __always_inline enum memsc_bounce memsc_call_check(struct memsc_worker *w
 	/* Reading a path may wait for a page fault. */
 	if ((traits & MEMSC_T_PATH) && unlikely(!memsc_worker_may_block(worker)))
 		return MEMSC_BOUNCE_NO_WORKER;
+	return memsc_call_check_arguments(&worker->caller, call, traits);
+}
+
+/* Call after copying a group of one ring's entries, and after any work for another ring. */
+static inline void memsc_call_begin_group(struct memsc_worker *worker)
+{
+	WRITE_ONCE(worker->checked_at, 0);
+}
+
+/*
+ * All that must precede memsc_call_make() for an entry of a group. The entries share one check of
+ * the owner's context and of the pool's spare.
+ *
+ * That check serves until the worker leaves its CPU or the clock ticks: an entry that has waited
+ * behind a slow call must not get rights that the owner has dropped meanwhile. It is not shared under
+ * a seccomp filter or with protection keys, where it depends on the entry.
+ */
+static __always_inline enum memsc_bounce memsc_call_check_grouped(struct memsc_worker *worker,
+								  struct memsc_ring *ring,
+								  const struct memsc_entry *call,
+								  unsigned int traits)
+{
+	unsigned long now = jiffies;
+	enum memsc_bounce reason;
+
+	if (now == READ_ONCE(worker->checked_at) && !(call->flags & MEMSC_ENTRY_KEYS_MASK)) {
+		reason = memsc_call_check_table(call, traits);
+	} else {
+		/* First, so that leaves_cpu() also voids a check that it interrupts. */
+		WRITE_ONCE(worker->checked_at, now);
+		barrier();
+		memsc_keys_wear(worker, ring, call);
+		reason = memsc_call_check_rights(worker, ring, call, traits);
+		if (likely(!reason) && unlikely(!memsc_worker_may_block(worker)))
+			reason = MEMSC_BOUNCE_NO_WORKER;
+		if (unlikely(reason || current->seccomp.filter || worker->named_keys))
+			memsc_call_begin_group(worker);
+	}
+	if (unlikely(reason) || !(traits & MEMSC_T_ARGUMENTS))
+		return reason;
 	return memsc_call_check_arguments(&worker->caller, call, traits);
 }
 

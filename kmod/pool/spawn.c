@@ -22,6 +22,7 @@ static void leaves_cpu(struct preempt_notifier *notifier, struct task_struct *ne
 		memsc_worker_died(worker);
 		return;
 	}
+	WRITE_ONCE(worker->checked_at, 0);
 	if (!READ_ONCE(worker->in_calls) || task_is_running(current) ||
 	    !memsc_worker_is_poller(worker))
 		return;

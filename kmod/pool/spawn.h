@@ -19,7 +19,8 @@ static inline bool memsc_worker_ensure_spare(struct memsc_pool *pool)
 /* Call before anything that may block for long. A runner is never the poller, so needs no spare. */
 static inline bool memsc_worker_may_block(struct memsc_worker *worker)
 {
-	return memsc_worker_is_runner(worker) || memsc_worker_ensure_spare(worker->pool);
+	return likely(READ_ONCE(worker->pool->nr_spares)) || memsc_worker_is_runner(worker) ||
+	       memsc_worker_ensure_spare(worker->pool);
 }
 
 #endif

@@ -21,6 +21,14 @@ struct memsc_interrupt {
 	struct hrtimer repeat;
 };
 
+/* The most ordered entries that share one check of their owner's context. */
+#define MEMSC_GROUP 16
+
+struct memsc_copied_entry {
+	struct memsc_entry call;
+	struct memsc_entry *next; /* the shared entry that @call names */
+};
+
 /*
  * One whose @cpu is not the pool's is a runner. It never polls rings, but takes ready jobs, so that
  * unordered calls use several cores.
@@ -29,10 +37,11 @@ struct memsc_worker {
 	struct memsc_pool *pool;
 	bool in_calls; /* blocking now means giving up being the poller, or being recalled */
 	unsigned int named_keys; /* the MEMSC_ENTRY_KEYS() of the last call */
+	unsigned long checked_at; /* in jiffies, or 0; see memsc_call_check_grouped() */
 	struct memsc_ring *borrowed; /* from the hot set, while @in_calls */
-	struct memsc_entry
-		call; /* the ordered one being run; on the stack it would be zeroed each time */
 	struct memsc_caller caller;
+	struct memsc_copied_entry
+		group[MEMSC_GROUP]; /* on the stack it would be zeroed each time */
 	struct memsc_job_cache old_jobs; /* emptied when the worker sleeps */
 
 	struct task_struct *task;

@@ -8,9 +8,11 @@
 #include "pool/interrupt.h"
 #include "ring/notify.h"
 
-/* Entries from one ring before the others get their turn. */
-#define BUDGET 64
+/* Groups from one ring before other work gets its turn. */
+#define BUDGET 4
 #define LOOK_AHEAD 8
+/* An idle poller keeps its claim for this many looks at its other work, with 4 at the head after each. */
+#define CLAIM_ROUNDS 32
 
 /* Fully ordered: an entry's cancel byte is read after memsc_ordered_interrupt() can see the claim. */
 static __always_inline bool claim(struct memsc_ring *ring)
@@ -34,6 +36,16 @@ static __always_inline void advance(struct memsc_ring *ring, struct memsc_entry 
 	smp_store_release(&ring->ordered.head, next);
 }
 
+static __always_inline void end_call(struct memsc_ring *ring, const struct memsc_copied_entry *copy,
+				     long result)
+{
+	enum memsc_state state = memsc_call_settle(ring->owner);
+
+	trace_memsc_call(ring->owner, &copy->call, result);
+	WRITE_ONCE(ring->control->served[MEMSC_ORDERED], ++ring->ordered.served);
+	advance(ring, copy->next, state, result);
+}
+
 static bool canceled(struct memsc_ring *ring)
 {
 	return READ_ONCE(ring->ordered.head->cancel) || READ_ONCE(ring->dead) ||
@@ -41,122 +53,200 @@ static bool canceled(struct memsc_ring *ring)
 }
 
 /*
- * The call was woken early, or gave EINTR. Returns MEMSC_POSTED if it is to start afresh: the worker
- * has to stop or freeze, and must not hold the stream meanwhile, or the owner could not do the same.
+ * Ends a call that a signal or an interrupt may have cut short. False if its entry stays posted, to
+ * start afresh: the worker has to stop or freeze, and must not hold the stream meanwhile, or the
+ * owner could not do the same.
  */
-static noinline enum memsc_state interrupted(struct memsc_worker *worker, struct memsc_ring *ring,
-					     const struct memsc_entry *call, long *result)
+static noinline bool end_interrupted(struct memsc_worker *worker, struct memsc_ring *ring,
+				     const struct memsc_copied_entry *copy, long result)
 {
+	const struct memsc_entry *call = &copy->call;
+
+	if (task_sigpending(current) && memsc_exec_has_cut(ring, call, result))
+		return false;
 	/* A timed sleep keeps its remaining time in the thread. No transparent call does that. */
-	while (*result == -ERESTART_RESTARTBLOCK && !canceled(ring)) {
+	while (result == -ERESTART_RESTARTBLOCK && !canceled(ring)) {
 		memsc_worker_do_chores(worker);
 		if (!canceled(ring))
-			*result = memsc_call_continue(worker, call);
+			result = memsc_call_continue(worker, call);
 	}
 	/* An exec has ended the sleep, so it must not run the calls behind that. */
 	if (memsc_worker_is_dying())
 		WRITE_ONCE(ring->finished, true);
-	if (canceled(ring))
-		return memsc_call_interrupted(call, result);
-	return memsc_call_restarts(*result) ? MEMSC_POSTED : MEMSC_DONE;
-}
-
-static bool bounce(struct memsc_ring *ring, enum memsc_bounce reason)
-{
-	memsc_stats_bounce(ring, READ_ONCE(ring->ordered.head->nr), reason);
-	memsc_entry_finish(ring->ordered.head, MEMSC_BOUNCED, reason);
-	return false;
-}
-
-/* For an entry that is canceled or malformed. False if the stream has not moved on. */
-static noinline bool pass_over(struct memsc_ring *ring, struct memsc_entry *next, bool cancel)
-{
-	if (!next || !cancel)
-		return bounce(ring, MEMSC_BOUNCE_INVALID);
-	advance(ring, next, MEMSC_CANCELED, MEMSC_CANCELED_EARLY);
+	if (canceled(ring) && memsc_call_interrupted(call, &result) == MEMSC_CANCELED) {
+		memsc_call_settle(ring->owner);
+		advance(ring, copy->next, MEMSC_CANCELED, result);
+		return true;
+	}
+	if (memsc_call_restarts(result))
+		return false;
+	end_call(ring, copy, result);
 	return true;
 }
 
-/* Runs the posted entry at the head. False if the stream has not moved on. */
-static __always_inline bool run_head(struct memsc_worker *worker, struct memsc_ring *ring)
+static void bounce(struct memsc_ring *ring, enum memsc_bounce reason)
 {
-	struct memsc_entry *call = &worker->call, *next;
-	enum memsc_state state = MEMSC_DONE;
+	memsc_stats_bounce(ring, READ_ONCE(ring->ordered.head->nr), reason);
+	memsc_entry_finish(ring->ordered.head, MEMSC_BOUNCED, reason);
+}
+
+/* Ends the posted head without running it. Unless it is canceled, it bounces for @reason. */
+static noinline void dismiss_head(struct memsc_ring *ring, enum memsc_bounce reason)
+{
+	struct memsc_entry *head = ring->ordered.head;
+	struct memsc_entry *next = memsc_ring_entry(ring, READ_ONCE(head->next));
+
+	if (!READ_ONCE(head->cancel))
+		bounce(ring, reason);
+	else if (!next)
+		bounce(ring, MEMSC_BOUNCE_INVALID);
+	else
+		advance(ring, next, MEMSC_CANCELED, MEMSC_CANCELED_EARLY);
+}
+
+/* Runs the entry at the head, from its @copy. False if the stream has not moved on. */
+static __always_inline bool run_head(struct memsc_worker *worker, struct memsc_ring *ring,
+				     const struct memsc_copied_entry *copy)
+{
+	const struct memsc_entry *call = &copy->call;
 	enum memsc_bounce reason;
+	unsigned int traits;
 	long result;
 
-	memsc_entry_copy(call, ring->ordered.head);
-	next = memsc_ring_entry(ring, call->next);
-	if (unlikely(!next || (call->cancel | (call->flags & ~MEMSC_ORDERED_FLAGS))))
-		return pass_over(ring, next, call->cancel);
-
-	memsc_keys_wear(worker, ring, call);
-	reason = memsc_call_run(worker, ring, call, &result);
-	if (unlikely(reason))
-		return !memsc_exec_defers(ring, reason) && bounce(ring, reason);
-	if (unlikely(task_sigpending(current)) && memsc_exec_has_cut(ring, call, result))
+	if (unlikely(READ_ONCE(ring->pool) != worker->pool || memsc_worker_has_chores()))
 		return false;
-	if (unlikely(result < 0) && (result == -EINTR || memsc_call_restarts(result))) {
-		state = interrupted(worker, ring, call, &result);
-		if (state == MEMSC_POSTED)
-			return false;
-		if (state == MEMSC_CANCELED) {
-			memsc_call_settle(ring->owner);
-			advance(ring, next, state, result);
-			return true;
-		}
+	/* Not from the copy: the owner may cancel an entry until it starts. */
+	if (unlikely(READ_ONCE(ring->ordered.head->cancel))) {
+		advance(ring, copy->next, MEMSC_CANCELED, MEMSC_CANCELED_EARLY);
+		return true;
 	}
-	state = memsc_call_settle(ring->owner);
-	trace_memsc_call(ring->owner, call, result);
-	WRITE_ONCE(ring->control->served[MEMSC_ORDERED], ++ring->ordered.served);
-	advance(ring, next, state, result);
+	traits = memsc_traits(call);
+	reason = memsc_call_check_grouped(worker, ring, call, traits) ?:
+			 memsc_call_make(&worker->caller, call, traits, &result);
+	if (unlikely(reason)) {
+		if (!memsc_exec_defers(ring, reason))
+			bounce(ring, reason);
+		return false;
+	}
+	if (unlikely(task_sigpending(current)) ||
+	    (unlikely(result < 0) && (result == -EINTR || memsc_call_restarts(result))))
+		return end_interrupted(worker, ring, copy, result);
+	end_call(ring, copy, result);
 	return true;
 }
 
 /*
- * The entries of a batch are usually neighbours. Loading several at once costs one trip between the
- * cores, where following the links costs one each. These are loads because an emulator drops hints.
+ * Loads the entries that follow @next in the direction from @entry. The entries of a batch are
+ * usually neighbours, and loading them at once costs one trip between the cores, where following
+ * the links costs one each. These are loads because an emulator drops hints.
  */
-static __always_inline void look_ahead(const struct memsc_entry *last,
-				       const struct memsc_entry *head)
+static __always_inline void look_ahead(const struct memsc_entry *entry,
+				       const struct memsc_entry *next)
 {
-	unsigned long page = (unsigned long)head & PAGE_MASK;
-	unsigned long step = head > last ? sizeof(*head) : -sizeof(*head);
-	unsigned long at = (unsigned long)head;
+	long slot = offset_in_page(next) / sizeof(*next);
+	long first = clamp_t(long, next > entry ? slot + 1 : slot - LOOK_AHEAD, 0,
+			     MEMSC_PAGE_SLOTS - LOOK_AHEAD);
 
 #pragma GCC unroll 8
-	for (int i = 0; i < LOOK_AHEAD; i++) {
-		at += step;
-		READ_ONCE(*(u8 *)(page | offset_in_page(at)));
+	for (int i = 0; i < LOOK_AHEAD; i++)
+		READ_ONCE(next[first - slot + i].state);
+}
+
+/* False if the posted @entry is malformed. */
+static __always_inline bool copy_entry(struct memsc_ring *ring, struct memsc_copied_entry *copy,
+				       const struct memsc_entry *entry)
+{
+	memsc_entry_copy(&copy->call, entry);
+	copy->next = memsc_ring_entry(ring, copy->call.next);
+	return likely(copy->next && !(copy->call.flags & ~MEMSC_ORDERED_FLAGS));
+}
+
+/* Adds the posted entries behind the head to a group that has the head. Returns the group's end. */
+static noinline struct memsc_copied_entry *extend_group(struct memsc_ring *ring,
+							struct memsc_copied_entry *group)
+{
+	struct memsc_entry *entry = ring->ordered.head;
+	unsigned int count;
+
+#pragma GCC unroll 16
+	for (count = 1; count < MEMSC_GROUP; count++) {
+		struct memsc_entry *next = group[count - 1].next;
+
+		/* An entry that names its own slot is still posted, but not a second time. */
+		if (next == entry || !memsc_entry_posted(next))
+			break;
+		if (count % LOOK_AHEAD == 1)
+			look_ahead(entry, next);
+		if (!copy_entry(ring, &group[count], next))
+			break;
+		entry = next;
 	}
+	return group + count;
 }
 
-static __always_inline bool may_start(struct memsc_worker *worker, struct memsc_ring *ring)
+/* Runs the posted head and, unless @alone, a group behind it. False if the worker has to stop. */
+static __always_inline bool run_group(struct memsc_worker *worker, struct memsc_ring *ring,
+				      bool alone)
 {
-	return likely(READ_ONCE(ring->pool) == worker->pool && !memsc_worker_has_chores());
+	struct memsc_copied_entry *copy = worker->group, *end;
+
+	if (!copy_entry(ring, copy, ring->ordered.head)) {
+		dismiss_head(ring, MEMSC_BOUNCE_INVALID);
+		return false;
+	}
+	end = alone ? copy + 1 : extend_group(ring, copy);
+	memsc_call_begin_group(worker);
+	do {
+		if (!run_head(worker, ring, copy))
+			return false;
+		memsc_notify_in_batch(ring);
+	} while (++copy != end);
+	return true;
 }
 
-void memsc_ordered_serve(struct memsc_worker *worker, struct memsc_ring *ring)
+/* Waits briefly for the next call. False if none comes, or the worker has anything else to do. */
+static __always_inline bool await_call(struct memsc_worker *worker, struct memsc_ring *ring)
 {
-	unsigned int budget = BUDGET;
+	for (int round = 0; round < CLAIM_ROUNDS; round++) {
+		if (!memsc_worker_is_poller(worker) || memsc_worker_has_chores() ||
+		    memsc_pool_has_work(worker->pool))
+			break;
+#pragma GCC unroll 4
+		for (int i = 0; i < 4; i++)
+			if (memsc_entry_posted(ring->ordered.head))
+				return true;
+	}
+	return false;
+}
+
+/*
+ * Makes up to @limit visits to the stream, and returns how many. The poller keeps its claim from one
+ * to the next, which spares a steady stream of calls two full barriers each.
+ *
+ * The first entry of a visit runs alone: a look at the next slot would cost a lone call a cache miss.
+ */
+unsigned int memsc_ordered_serve(struct memsc_worker *worker, struct memsc_ring *ring,
+				 unsigned int limit)
+{
+	unsigned int visits = 1, groups = 0;
 
 	if (!claim(ring))
-		return;
+		return visits;
 	if (!memsc_entry_posted(ring->ordered.head))
 		goto release;
 	memsc_stats_batch(&ring->ordered);
-	for (;;) {
-		const struct memsc_entry *last = ring->ordered.head;
-
-		if (!may_start(worker, ring) || !run_head(worker, ring) || !--budget ||
-		    !memsc_entry_posted(ring->ordered.head))
+	while (run_group(worker, ring, !groups)) {
+		if (groups++ < BUDGET && memsc_entry_posted(ring->ordered.head))
+			continue;
+		if (visits == limit || !await_call(worker, ring))
 			break;
-		if (budget % LOOK_AHEAD == LOOK_AHEAD - 2)
-			look_ahead(last, ring->ordered.head);
-		memsc_notify_in_batch(ring);
+		memsc_stats_batch(&ring->ordered);
+		visits++;
+		groups = 0;
 	}
 release:
 	memsc_ordered_release(ring);
+	return visits;
 }
 
 /* For a worker that the owner's exec has killed. False if another worker holds the stream. */
@@ -193,17 +283,10 @@ bool memsc_ordered_dismiss(struct memsc_ring *ring, enum memsc_bounce reason)
 {
 	if (!claim(ring))
 		return false;
-	for (unsigned int i = 0; i < ring->slots && memsc_entry_posted(ring->ordered.head); i++) {
-		struct memsc_entry *head = ring->ordered.head;
-		struct memsc_entry *next = memsc_ring_entry(ring, READ_ONCE(head->next));
-
-		if (!READ_ONCE(head->cancel)) {
-			if (reason)
-				bounce(ring, reason);
-			break;
-		}
-		pass_over(ring, next, true);
-	}
+	for (unsigned int i = 0; i < ring->slots && memsc_entry_posted(ring->ordered.head) &&
+				 (reason || READ_ONCE(ring->ordered.head->cancel));
+	     i++)
+		dismiss_head(ring, reason ?: MEMSC_BOUNCE_INVALID);
 	memsc_ordered_release(ring);
 	memsc_hand_back(ring);
 	return true;

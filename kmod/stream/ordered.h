@@ -7,7 +7,8 @@
 
 struct memsc_worker;
 
-void memsc_ordered_serve(struct memsc_worker *worker, struct memsc_ring *ring);
+unsigned int memsc_ordered_serve(struct memsc_worker *worker, struct memsc_ring *ring,
+				 unsigned int limit);
 bool memsc_ordered_dismiss(struct memsc_ring *ring, enum memsc_bounce reason);
 void memsc_ordered_await_head(struct memsc_ring *ring);
 bool memsc_ordered_interrupt(struct memsc_ring *ring, struct memsc_entry *entry);

@@ -95,11 +95,15 @@ static noinline void admit_announced(struct memsc_pool *pool)
 	hot->backlog = bit < MEMSC_BOARD_RINGS;
 }
 
-static __always_inline void serve_ring(struct memsc_worker *worker, struct memsc_ring *ring)
+/* Returns the number of visits, from 1 to @limit. */
+static __always_inline unsigned int serve_ring(struct memsc_worker *worker, struct memsc_ring *ring,
+					       unsigned int limit)
 {
+	unsigned int visits = 1;
+
 	memsc_worker_begin_calls(worker, ring);
 	if (memsc_ordered_waits(ring))
-		memsc_ordered_serve(worker, ring);
+		visits = memsc_ordered_serve(worker, ring, limit);
 	if (memsc_unordered_waits(ring))
 		memsc_unordered_serve(worker, ring);
 	memsc_worker_end_calls(worker);
@@ -111,6 +115,7 @@ static __always_inline void serve_ring(struct memsc_worker *worker, struct memsc
 	} else if (unlikely(READ_ONCE(ring->pool) != worker->pool)) {
 		memsc_hand_back(ring);
 	}
+	return visits;
 }
 
 static __always_inline bool must_stop(struct memsc_worker *worker)
@@ -200,14 +205,19 @@ enum memsc_poll_end memsc_poll(struct memsc_worker *worker)
 	hot->quiet_since = 0;
 	for (;; i = 0) {
 		for (; i < hot->count; i++) {
+			unsigned int more;
+
 			if (!memsc_ring_has_work(hot->rings[i].ring))
 				continue;
 			hot->rings[i].active_at = 0;
 			hot->resume_at = i + 1;
 			hot->window.visits++;
-			serve_ring(worker, hot->rings[i].ring);
+			/* Each further visit counts as a round, or it would put off the next tick. */
+			more = serve_ring(worker, hot->rings[i].ring, rounds_left) - 1;
 			if (must_stop(worker))
 				return MEMSC_POLL_AGAIN;
+			hot->window.visits += more;
+			rounds_left -= more;
 			idle_rounds = 0;
 		}
 		if (!list_empty(&pool->ready)) {

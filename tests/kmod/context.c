@@ -32,6 +32,61 @@ TEST_F(context, dropping_root_takes_effect_at_the_next_call)
 	EXPECT_EQ(1, prctl(PR_GET_DUMPABLE));
 }
 
+/* Posts two calls that the worker copies as one group, behind one that runs alone. */
+static void post_group(struct raw *ring, struct memsc_entry first, struct memsc_entry second,
+		       unsigned int slots[2])
+{
+	unsigned int head = raw_fill(ring, MEMSC_ORDERED, CALL(getpid));
+
+	slots[0] = raw_fill(ring, MEMSC_ORDERED, first);
+	slots[1] = raw_fill(ring, MEMSC_ORDERED, second);
+	ring->entries[slots[0]].state = ring->entries[slots[1]].state = MEMSC_POSTED;
+	raw_submit(ring, head);
+}
+
+TEST_F(context, a_call_behind_a_blocked_one_gets_the_rights_of_its_own_start)
+{
+	unsigned int slots[2];
+	char byte;
+
+	post_group(RING, CALL(read, self->pipe[0], PTR(&byte), 1), CALL(geteuid), slots);
+	AWAIT(count_blocked_workers("pipe_read"));
+	ASSERT_EQ(0, syscall(SYS_setresuid, -1, NOBODY, -1));
+	ASSERT_EQ(1, write(self->pipe[1], "x", 1));
+	EXPECT_EQ(NOBODY, raw_result(RING, slots[1]));
+}
+
+TEST_F(context, a_call_behind_a_long_one_gets_the_rights_of_its_own_start)
+{
+	static __u64 words[1 << 20];
+	unsigned int slots[2];
+	bool in_time;
+
+	pin_to(0);
+	do {
+		memset(words, 0, sizeof(words));
+		ASSERT_EQ(0, syscall(SYS_setresuid, -1, 0, -1));
+		post_group(RING, CALL(getrandom, PTR(words), sizeof(words)), CALL(geteuid), slots);
+		AWAIT(LOAD(words[0]));
+		ASSERT_EQ(0, syscall(SYS_setresuid, -1, NOBODY, -1));
+		in_time = !LOAD(words[ARRAY_SIZE(words) / 4]);
+		raw_spin(RING, slots[1]);
+	} while (!in_time);
+	EXPECT_EQ(NOBODY, raw_result(RING, slots[1]));
+}
+
+TEST_F(context, a_call_that_the_worker_has_copied_can_still_be_canceled)
+{
+	unsigned int slots[2];
+	char byte;
+
+	post_group(RING, CALL(read, self->pipe[0], PTR(&byte), 1), CALL(geteuid), slots);
+	AWAIT(count_blocked_workers("pipe_read"));
+	ASSERT_EQ(MEMSC_CANCEL_QUEUED, raw_request(RING, MEMSC_IOC_CANCEL, slots[1]));
+	ASSERT_EQ(1, write(self->pipe[1], "x", 1));
+	EXPECT_EQ(CANCELED(EARLY), raw_result(RING, slots[1]));
+}
+
 static void *as_nobody(void *device)
 {
 	struct raw ring;
