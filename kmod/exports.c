@@ -2,9 +2,9 @@
 /* What memsc_prog uses of this module. Kbuild puts it all in the namespace MEMSC. */
 #include "call/seccomp.h"
 #include "core/cores.h"
-#include "core/stats.h"
 #include "core/trace.h"
 #include "pool/dispatch.h"
+#include "ring/stats.h"
 #include "stream/job.h"
 #include "stream/programs.h"
 #include "stream/unordered.h"

@@ -8,9 +8,24 @@
 #include <linux/sched.h>
 
 #include "memsc_abi.h"
-#include "stats.h"
 
 #define MEMSC_PROCESS_RINGS (MEMSC_BOARDS * MEMSC_BOARD_RINGS)
+
+struct memsc_counts {
+	u64 calls;
+	u64 batched;
+	u64 batches;
+	u64 enters;
+};
+
+struct memsc_stats {
+	u64 since;
+	struct memsc_counts dead_rings; /* guarded by the process's lock */
+	atomic64_t dead_workers_ns;
+	atomic64_t deferred;
+	atomic64_t sender_ns;
+	atomic64_t bounces[MEMSC_BOUNCE_LIMIT];
+};
 
 /* One for each thread group and address space, so an exec starts afresh. */
 struct memsc_process {

@@ -6,11 +6,11 @@
 #include <linux/net.h>
 #include <linux/splice.h>
 
-#include "core/stats.h"
 #include "core/trace.h"
 #include "memory.h"
 #include "memsc_nowait.h"
 #include "pool/dispatch.h"
+#include "ring/stats.h"
 
 static struct task_struct *owner_of(const struct memsc_pass *pass)
 {

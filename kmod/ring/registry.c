@@ -3,7 +3,7 @@
 
 #include <linux/hashtable.h>
 
-#include "core/process.h"
+#include "stats.h"
 
 /* The live rings, keyed by owner, and the shared ones again by shared_key(). Readers use RCU. */
 static DEFINE_HASHTABLE(owned, 12);

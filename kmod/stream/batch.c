@@ -2,8 +2,8 @@
 #include "batch.h"
 
 #include "call/call.h"
-#include "core/stats.h"
 #include "job.h"
+#include "ring/stats.h"
 #include "unordered.h"
 
 /* One thread's turn at the ring. */

@@ -6,11 +6,11 @@
 
 #include "batch.h"
 #include "compat/compat.h"
-#include "core/stats.h"
 #include "core/trace.h"
 #include "pool/dispatch.h"
 #include "pool/interrupt.h"
 #include "programs.h"
+#include "ring/stats.h"
 #include "unordered.h"
 
 /* The most that a cache keeps. */

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "ordered.h"
 
-#include "core/stats.h"
 #include "core/trace.h"
 #include "exec.h"
 #include "pool/dispatch.h"
 #include "pool/interrupt.h"
 #include "ring/notify.h"
+#include "ring/stats.h"
 
 /* Groups from one ring before other work gets its turn. */
 #define BUDGET 4

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "unordered.h"
 
-#include "core/stats.h"
 #include "job.h"
 #include "pool/spawn.h"
 #include "ring/notify.h"
+#include "ring/stats.h"
 
 /* Jobs from one ring before the others get their turn. */
 #define BUDGET 32
