@@ -111,7 +111,7 @@ enum memsc_blocking_test memsc_blocking_test(struct file *file, const struct mem
 	}
 }
 
-/* Whether the call would block now or, where only making it would tell, might. */
+/* Whether the call would block now or, where only making it would tell, might. Not for opens. */
 bool memsc_call_would_block(const struct memsc_entry *call, unsigned int traits,
 			    enum memsc_file_kind first)
 {
@@ -127,8 +127,6 @@ bool memsc_call_would_block(const struct memsc_entry *call, unsigned int traits,
 		return command == F_SETLKW || command == F_OFD_SETLKW;
 	if (first != MEMSC_FILE_POLLED)
 		return false;
-	if (traits & MEMSC_T_OPENS)
-		return true;
 	file = memsc_blocking_file(call, traits, &events);
 	if (!file)
 		return false;

@@ -7,6 +7,7 @@
 
 #include "allowed.h"
 #include "files.h"
+#include "open.h"
 
 /* How to find out whether a call on a polled file would block. */
 enum memsc_blocking_test {
@@ -29,8 +30,9 @@ void memsc_allow_sleep(void);
 static inline bool memsc_call_may_block(const struct memsc_entry *call, unsigned int traits,
 					enum memsc_file_kind first)
 {
-	return first == MEMSC_FILE_POLLED || call->nr == __NR_splice ||
-	       (traits & (MEMSC_T_WAITS | MEMSC_T_OPENS)) == MEMSC_T_WAITS;
+	if (memsc_call_opens(call, traits))
+		return memsc_open_may_block(call);
+	return first == MEMSC_FILE_POLLED || call->nr == __NR_splice || (traits & MEMSC_T_WAITS);
 }
 
 #endif

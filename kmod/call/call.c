@@ -47,6 +47,21 @@ bool memsc_call_undo_open(int fd)
 	return true;
 }
 
+/* The part of memsc_call_make() for calls that open a file. */
+enum memsc_bounce memsc_call_open(struct memsc_caller *caller, const struct memsc_entry *call,
+				  long *result)
+{
+	enum memsc_bounce reason = memsc_open(&caller->regs, call, result);
+
+	/* Releases the file that stood for a handle, before the owner can unmount it. */
+	if (reason)
+		memsc_call_resume_work();
+	else if (*result >= 0 && memsc_file_kind(&caller->files, *result) == MEMSC_FILE_PERSONAL &&
+		 memsc_call_undo_open(*result))
+		reason = MEMSC_BOUNCE_FILE;
+	return reason;
+}
+
 /* The part of resume_user_mode_work() that concerns a thread without a user mode. */
 void memsc_call_resume_work(void)
 {

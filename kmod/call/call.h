@@ -17,12 +17,14 @@
 struct memsc_caller {
 	struct pt_regs regs;
 	struct memsc_file_cache files;
-	enum memsc_file_kind first_file; /* of the last checked call, or what it opens */
+	enum memsc_file_kind first_file; /* of the last checked call */
 };
 
 enum memsc_bounce memsc_call_check_own(const struct memsc_entry *call, unsigned int traits);
 enum memsc_bounce memsc_call_check_batched(const struct memsc_entry *call);
 bool memsc_call_command_allowed(const struct memsc_entry *call);
+enum memsc_bounce memsc_call_open(struct memsc_caller *caller, const struct memsc_entry *call,
+				  long *result);
 bool memsc_call_undo_open(int fd);
 void memsc_call_resume_work(void);
 bool memsc_call_pass_signals(struct task_struct *owner);
@@ -54,14 +56,11 @@ static __always_inline enum memsc_bounce memsc_call_check_arguments(struct memsc
 	    (unlikely(traits & MEMSC_T_FD2) &&
 	     memsc_file_kind(cache, args[2]) == MEMSC_FILE_PERSONAL))
 		return MEMSC_BOUNCE_FILE;
-	if (traits & MEMSC_T_PATH) {
-		if (memsc_path_is_personal(cache, u64_to_user_ptr(args[!(traits & MEMSC_T_PATH0)])))
-			return MEMSC_BOUNCE_FILE;
-		if (memsc_path_is_kept(call, traits))
-			first = memsc_path_look_ahead(cache, call, traits);
-		if (first == MEMSC_FILE_PERSONAL)
-			return MEMSC_BOUNCE_FILE;
-	}
+	if ((traits & MEMSC_T_PATH) &&
+	    (memsc_path_is_personal(cache, u64_to_user_ptr(args[!(traits & MEMSC_T_PATH0)])) ||
+	     (unlikely(memsc_path_is_kept(call)) &&
+	      memsc_path_leads_to_worker(cache, call, traits))))
+		return MEMSC_BOUNCE_FILE;
 	caller->first_file = first;
 	if ((first == MEMSC_FILE_POLLED || unlikely(traits & MEMSC_T_WAITS)) &&
 	    (call->flags & MEMSC_ENTRY_NOWAIT) && memsc_call_would_block(call, traits, first))
@@ -74,14 +73,11 @@ static __always_inline enum memsc_bounce memsc_call_make(struct memsc_caller *ca
 							 const struct memsc_entry *call,
 							 unsigned int traits, long *result)
 {
+	if (unlikely(traits & MEMSC_T_WAITS) && memsc_call_opens(call, traits))
+		return memsc_call_open(caller, call, result);
 	*result = memsc_arch_call(&caller->regs, call->nr, call->args);
-	if (!(traits & MEMSC_T_PATH) || *result < 0)
-		return 0;
-	if (!(traits & MEMSC_T_OPENS))
-		return memsc_path_led_to_worker(&caller->files, call, traits) ? MEMSC_BOUNCE_FILE :
-										0;
-	if (memsc_file_kind(&caller->files, *result) == MEMSC_FILE_PERSONAL &&
-	    memsc_call_undo_open(*result))
+	if ((traits & MEMSC_T_PATH) && *result >= 0 &&
+	    memsc_path_led_to_worker(&caller->files, call, traits))
 		return MEMSC_BOUNCE_FILE;
 	return 0;
 }

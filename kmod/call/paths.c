@@ -35,37 +35,6 @@ bool memsc_path_names_thread_self(struct memsc_file_cache *cache, const char __u
 	return false;
 }
 
-/* The flags of an open, and the LOOKUP_* flags that it adds. False if they cannot be read. */
-static bool read_open_flags(const struct memsc_entry *call, u64 *flags, unsigned int *lookup)
-{
-	struct open_how how;
-
-	switch (call->nr) {
-#ifdef __NR_open
-	case __NR_open:
-		*flags = call->args[1];
-		return true;
-	case __NR_creat:
-		*flags = O_CREAT | O_WRONLY | O_TRUNC;
-		return true;
-#endif
-	case __NR_openat:
-		*flags = call->args[2];
-		return true;
-	}
-	if (copy_from_user(&how, u64_to_user_ptr(call->args[2]), OPEN_HOW_SIZE_VER0))
-		return false;
-	*flags = how.flags;
-	*lookup |= (how.resolve & RESOLVE_NO_XDEV ? LOOKUP_NO_XDEV : 0) |
-		   (how.resolve & RESOLVE_NO_MAGICLINKS ? LOOKUP_NO_MAGICLINKS : 0) |
-		   (how.resolve & RESOLVE_NO_SYMLINKS ? LOOKUP_NO_SYMLINKS : 0) |
-		   (how.resolve & RESOLVE_BENEATH ? LOOKUP_BENEATH : 0) |
-		   (how.resolve & RESOLVE_IN_ROOT ? LOOKUP_IN_ROOT : 0) |
-		   (how.resolve & RESOLVE_CACHED ? LOOKUP_CACHED : 0);
-	return true;
-}
-
-/* For a call that is no open. */
 static bool follows_last_link(const struct memsc_entry *call)
 {
 	switch (call->nr) {
@@ -96,16 +65,6 @@ static bool follows_last_link(const struct memsc_entry *call)
 	}
 }
 
-/* A path that cannot be looked up is left to the call, which says what is wrong with it. */
-static bool look_up(const struct memsc_entry *call, unsigned int traits, unsigned int lookup,
-		    struct path *path)
-{
-	bool second = traits & MEMSC_T_PATH1;
-	int directory = second && call->nr != __NR_inotify_add_watch ? call->args[0] : AT_FDCWD;
-
-	return !user_path_at(directory, u64_to_user_ptr(call->args[second]), lookup, path);
-}
-
 static bool is_in_own_directory(struct memsc_file_cache *cache, const struct dentry *dentry)
 {
 	const char *name;
@@ -118,65 +77,24 @@ static bool is_in_own_directory(struct memsc_file_cache *cache, const struct den
 	       tid == task_pid_nr_ns(current, proc_pid_ns(dentry->d_sb));
 }
 
-/* A thread that runs a program makes its own calls, and is no worker. */
-static bool leads_to_worker(struct memsc_file_cache *cache, const struct memsc_entry *call,
-			    unsigned int traits)
+/*
+ * Whether the call's path leads into the current worker's directory in procfs. A thread that runs a
+ * program is no worker. A path that cannot be looked up is left to the call, which gives the error.
+ */
+bool memsc_path_leads_to_worker(struct memsc_file_cache *cache, const struct memsc_entry *call,
+				unsigned int traits)
 {
+	bool own, second = traits & MEMSC_T_PATH1;
+	int directory = second && call->nr != __NR_inotify_add_watch ? call->args[0] : AT_FDCWD;
 	struct path path;
-	bool own;
 
 	if (!(current->flags & PF_IO_WORKER) ||
-	    !look_up(call, traits, follows_last_link(call) ? LOOKUP_FOLLOW : 0, &path))
+	    user_path_at(directory, u64_to_user_ptr(call->args[second]),
+			 follows_last_link(call) ? LOOKUP_FOLLOW : 0, &path))
 		return false;
 	own = is_in_own_directory(cache, path.dentry);
 	path_put(&path);
 	return own;
-}
-
-/* For the other end of a FIFO, or for the holder of a lease. */
-static bool open_may_wait(const struct inode *inode, u64 flags)
-{
-	/* Pairs with the cmpxchg() in locks_get_lock_context(). */
-	const struct file_lock_context *locks = smp_load_acquire(&inode->i_flctx);
-
-	if (flags & O_NONBLOCK)
-		return false;
-	if (S_ISFIFO(inode->i_mode))
-		return (flags & O_ACCMODE) != O_RDWR;
-	return locks && !list_empty_careful(&locks->flc_lease);
-}
-
-/* A driver may remember the thread that opens its device, so closing the file would be too late. */
-static enum memsc_file_kind kind_of_open(const struct memsc_entry *call, unsigned int traits)
-{
-	enum memsc_file_kind kind = MEMSC_FILE_PLAIN;
-	unsigned int lookup = 0;
-	struct inode *inode;
-	struct path path;
-	u64 flags;
-
-	/* These open no device and no FIFO. */
-	if (!read_open_flags(call, &flags, &lookup) || (flags & (O_PATH | O_DIRECTORY)) ||
-	    (flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL))
-		return kind;
-	if (!look_up(call, traits, lookup | (flags & O_NOFOLLOW ? 0 : LOOKUP_FOLLOW), &path))
-		return kind;
-	inode = d_inode(path.dentry);
-	if (memsc_dentry_classify(path.dentry, inode) == MEMSC_FILE_PERSONAL)
-		kind = MEMSC_FILE_PERSONAL;
-	else if (open_may_wait(inode, flags))
-		kind = MEMSC_FILE_POLLED;
-	path_put(&path);
-	return kind;
-}
-
-/* For a call that keeps its path's file. MEMSC_FILE_POLLED says that it may wait for another party. */
-enum memsc_file_kind memsc_path_look_ahead(struct memsc_file_cache *cache,
-					   const struct memsc_entry *call, unsigned int traits)
-{
-	if (traits & MEMSC_T_OPENS)
-		return kind_of_open(call, traits);
-	return leads_to_worker(cache, call, traits) ? MEMSC_FILE_PERSONAL : MEMSC_FILE_PLAIN;
 }
 
 /*
@@ -186,7 +104,7 @@ enum memsc_file_kind memsc_path_look_ahead(struct memsc_file_cache *cache,
 bool memsc_path_look_back(struct memsc_file_cache *cache, const struct memsc_entry *call,
 			  unsigned int traits)
 {
-	bool led = !memsc_path_is_kept(call, traits) && leads_to_worker(cache, call, traits);
+	bool led = !memsc_path_is_kept(call) && memsc_path_leads_to_worker(cache, call, traits);
 
 	if (current->flags & PF_IO_WORKER)
 		kernel_function(proc_flush_pid)(task_pid(current));

@@ -15,8 +15,8 @@
 #define MEMSC_T_PATH (MEMSC_T_PATH0 | MEMSC_T_PATH1)
 
 bool memsc_path_names_thread_self(struct memsc_file_cache *cache, const char __user *path);
-enum memsc_file_kind memsc_path_look_ahead(struct memsc_file_cache *cache,
-					   const struct memsc_entry *call, unsigned int traits);
+bool memsc_path_leads_to_worker(struct memsc_file_cache *cache, const struct memsc_entry *call,
+				unsigned int traits);
 bool memsc_path_look_back(struct memsc_file_cache *cache, const struct memsc_entry *call,
 			  unsigned int traits);
 
@@ -58,11 +58,10 @@ copy:
 	return memsc_path_names_thread_self(cache, path);
 }
 
-/* Whether the call keeps hold of its path's file, so that the path must be looked up beforehand. */
-static __always_inline bool memsc_path_is_kept(const struct memsc_entry *call, unsigned int traits)
+/* Whether the call keeps hold of its path's file without opening it, which cannot be undone. */
+static __always_inline bool memsc_path_is_kept(const struct memsc_entry *call)
 {
-	return (traits & MEMSC_T_OPENS) || call->nr == __NR_chdir ||
-	       call->nr == __NR_inotify_add_watch;
+	return call->nr == __NR_chdir || call->nr == __NR_inotify_add_watch;
 }
 
 /*

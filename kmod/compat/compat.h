@@ -4,6 +4,7 @@
 #define MEMSC_COMPAT_H
 
 #include <linux/eventfd.h>
+#include <linux/fsnotify.h>
 #include <linux/hrtimer.h>
 #include <linux/mm.h>
 #include <linux/sched/isolation.h>
@@ -88,6 +89,14 @@ static inline void compat_eventfd_signal(struct eventfd_ctx *eventfd)
 	eventfd_signal(eventfd, 1);
 #else
 	eventfd_signal(eventfd);
+#endif
+}
+
+/* Later kernels do this as part of the open. */
+static inline void compat_notify_open(struct file *file)
+{
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 5, 0)
+	fsnotify_open(file);
 #endif
 }
 
