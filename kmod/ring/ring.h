@@ -78,7 +78,10 @@ struct memsc_ring {
 	struct list_head runnable;
 	struct memsc_job_cache old_jobs;
 
-	bool finished; /* its owner execs, and no more of its ordered calls are to run */
+	/* For an exec by the owner. They belong to @runner. */
+	bool cut; /* the exec came during the call at the ordered head, which gave @cut_result */
+	long cut_result;
+	bool finished; /* no more ordered calls are to run */
 
 	/* Written by the owner. */
 	unsigned int wait_flags;

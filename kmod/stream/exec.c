@@ -1,93 +1,126 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "exec.h"
 
+#include <linux/mman.h>
 #include <linux/uio.h>
 
 #include "core/process.h"
+#include "core/trace.h"
 #include "ordered.h"
 #include "pool/dispatch.h"
 #include "pool/interrupt.h"
 #include "ring/notify.h"
 
-static bool owner_execs(const struct memsc_ring *ring)
+/*
+ * Makes *@address name a copy of the vector without its first @done bytes. Returns the number of
+ * bytes left, or -errno. The original may be read-only, or serve later calls. The copy goes away with
+ * the address space.
+ */
+static long shorten_vector(u64 *address, u64 count, size_t done)
 {
-	return ring->owner == READ_ONCE(current->signal->group_exec_task);
-}
+	size_t size = min_t(u64, count, UIO_MAXIOV) * sizeof(struct iovec);
+	struct iovec *vector = memdup_user(u64_to_user_ptr(*address), size);
+	long left = 0;
 
-static bool writes_buffer(const struct memsc_entry *call)
-{
-	return call->nr == __NR_write || call->nr == __NR_pwrite64 || call->nr == __NR_sendto;
-}
+	if (IS_ERR(vector))
+		return PTR_ERR(vector);
+	for (size_t i = 0; i < size / sizeof(*vector); i++) {
+		size_t step = min(done, vector[i].iov_len);
 
-static long size_of_vector(const struct iovec __user *user, size_t count)
-{
-	struct iovec fast[UIO_FASTIOV], *vector = fast;
-	struct iov_iter iter;
-	long size = import_iovec(ITER_SOURCE, user, count, UIO_FASTIOV, &vector, &iter);
-
-	kfree(vector);
-	return size;
-}
-
-/* Whether a write has moved only some of its bytes. No later write may then leave a hole. */
-static bool is_short(const struct memsc_entry *call, long result)
-{
-	const void __user *pointer = u64_to_user_ptr(call->args[1]);
-	struct user_msghdr header;
-
-	if (result <= 0)
-		return false;
-	switch (call->nr) {
-	case __NR_writev:
-	case __NR_pwritev:
-	case __NR_pwritev2:
-		return result < size_of_vector(pointer, call->args[2]);
-	case __NR_sendmsg:
-		return copy_from_user(&header, pointer, sizeof(header)) ||
-		       result < size_of_vector(header.msg_iov, header.msg_iovlen);
-	case __NR_sendfile:
-		return result < call->args[3];
-	case __NR_splice:
-	case __NR_copy_file_range:
-		return result < call->args[4];
-	case __NR_sendmmsg:
-		return result < (u32)call->args[2];
-	default:
-		return writes_buffer(call) && result < call->args[2];
+		vector[i].iov_base += step;
+		vector[i].iov_len -= step;
+		done -= step;
+		left += vector[i].iov_len;
 	}
+	if (left) {
+		*address = vm_mmap(NULL, 0, size, PROT_READ | PROT_WRITE,
+				   MAP_PRIVATE | MAP_ANONYMOUS, 0);
+		if (copy_to_user(u64_to_user_ptr(*address), vector, size))
+			left = -ENOMEM;
+	}
+	kfree(vector);
+	return left;
 }
 
 /*
- * For the holder of the ordered stream, when a signal has come during @call. True if the exec has
- * cut the call short. Its entry then stays posted, with what is left; nobody will read the result.
+ * Turns a transfer that has moved @done bytes into a call for the rest. Returns 0 if there is no
+ * rest, and a negative number if no call can move it.
  */
-bool memsc_exec_has_cut(struct memsc_ring *ring, const struct memsc_entry *call, long result)
+static long shorten(struct memsc_entry *call, long done)
 {
-	struct memsc_entry *entry = ring->ordered.head;
+	struct user_msghdr header;
+	u64 *args = call->args, vector;
 
-	if (!owner_execs(ring))
-		return false;
-	if (!is_short(call, result))
-		return result == -EINTR && call->nr != __NR_close;
-	if (!writes_buffer(call)) {
-		WRITE_ONCE(ring->finished, true);
-		return true;
+	switch (call->nr) {
+	case __NR_pread64:
+	case __NR_pwrite64:
+		args[3] += done;
+		fallthrough;
+	case __NR_read:
+	case __NR_write:
+	case __NR_sendto:
+		args[1] += done;
+		return args[2] -= done;
+	case __NR_getrandom:
+		args[0] += done;
+		return args[1] -= done;
+	case __NR_preadv:
+	case __NR_preadv2:
+	case __NR_pwritev:
+	case __NR_pwritev2:
+		args[3] += args[3] == -1 ? 0 : done;
+		fallthrough;
+	case __NR_readv:
+	case __NR_writev:
+		return shorten_vector(&args[1], args[2], done);
+	/* The kernel has advanced the offsets of these. Their sizes may stand for "all". */
+	case __NR_sendfile:
+		return !!(args[3] -= done);
+	case __NR_copy_file_range:
+	case __NR_splice:
+		return !!(args[4] -= done);
+	/* A signal ends these early only while they wait for their peer. */
+	case __NR_sendmmsg:
+		return done - (u32)args[2];
+	case __NR_sendmsg:
+		if (copy_from_user(&header, u64_to_user_ptr(args[1]), sizeof(header)))
+			return -EFAULT;
+		vector = (unsigned long)header.msg_iov;
+		return -!!shorten_vector(&vector, header.msg_iovlen, done);
+	default:
+		return 0;
 	}
-	WRITE_ONCE(entry->args[1], call->args[1] + result);
-	WRITE_ONCE(entry->args[2], call->args[2] - result);
-	if (call->nr == __NR_pwrite64)
-		WRITE_ONCE(entry->args[3], call->args[3] + result);
-	return true;
 }
 
-/* Makes a call on a worker that has been killed. False if it has not run to its end. */
-bool memsc_exec_run(struct memsc_worker *worker, struct memsc_ring *ring,
-		    const struct memsc_entry *call, long *result)
+/* For a call that has given @result with a signal pending. Returns as shorten() does. */
+static long find_rest(struct memsc_worker *worker, struct memsc_entry *call, long result)
+{
+	/* A closed descriptor stays closed. */
+	if (result == -EINTR || memsc_call_restarts(result))
+		return call->nr != __NR_close;
+	/* A read from a pipe or a socket is complete with whatever was there. */
+	if (result <= 0 ||
+	    ((memsc_traits(call) & MEMSC_T_IN) && call->nr != __NR_splice &&
+	     memsc_file_kind(&worker->caller.files, call->args[0]) == MEMSC_FILE_POLLED))
+		return 0;
+	return shorten(call, result);
+}
+
+/* Makes a call, or the rest of one, on a worker that has been killed. False unless it is complete. */
+static bool finish_call(struct memsc_worker *worker, struct memsc_ring *ring,
+			struct memsc_entry *call, long *result)
 {
 	unsigned int traits = memsc_traits(call);
-	bool ended;
+	bool complete;
 
 	memsc_keys_wear(worker, ring, call);
+	if (ring->cut) {
+		long rest = find_rest(worker, call, ring->cut_result);
+
+		*result = ring->cut_result;
+		if (rest <= 0)
+			return !rest;
+	}
 	/* The process has been killed too. The worker may have taken both signals as one. */
 	if (READ_ONCE(current->signal->flags) & SIGNAL_GROUP_EXIT)
 		return false;
@@ -98,12 +131,38 @@ bool memsc_exec_run(struct memsc_worker *worker, struct memsc_ring *ring,
 	/* With an interrupt pending, the call returns where it would have slept. */
 	if (memsc_call_may_block(call, traits, worker->caller.first_file))
 		memsc_interrupt_send(current);
-	ended = !memsc_call_make(&worker->caller, call, traits, result) && *result != -EINTR &&
-		!memsc_call_restarts(*result) &&
-		!(signal_pending(current) && is_short(call, *result));
+	complete = !memsc_call_make(&worker->caller, call, traits, result);
+	if (complete && signal_pending(current)) {
+		struct memsc_entry rest = *call;
+
+		complete = !find_rest(worker, &rest, *result);
+	}
 	/* This also ends the interrupt. */
 	memsc_call_settle(ring->owner);
-	return ended;
+	return complete;
+}
+
+static void finish_ring(struct memsc_worker *worker, struct memsc_ring *ring)
+{
+	for (unsigned int i = 0; i < ring->slots && memsc_entry_posted(ring->ordered.head) &&
+				 !READ_ONCE(ring->finished) && !READ_ONCE(ring->dead);
+	     i++) {
+		struct memsc_entry call, *next;
+		long result = 0;
+
+		memsc_entry_copy(&call, ring->ordered.head);
+		next = memsc_ring_entry(ring, call.next);
+		if (!next || (call.flags & ~MEMSC_ORDERED_FLAGS) ||
+		    (!call.cancel && !finish_call(worker, ring, &call, &result)))
+			break;
+		if (!call.cancel)
+			trace_memsc_call(ring->owner, &call, result);
+		ring->cut = false;
+		memsc_ordered_advance(ring, next, call.cancel ? MEMSC_CANCELED : MEMSC_DONE,
+				      result);
+		cond_resched();
+	}
+	WRITE_ONCE(ring->finished, true);
 }
 
 /* With a reference, or NULL. */
@@ -113,7 +172,7 @@ static struct memsc_ring *next_unfinished(struct memsc_process *process)
 
 	spin_lock(&process->lock);
 	list_for_each_entry(ring, &process->rings, process_node)
-		if (owner_execs(ring) && !READ_ONCE(ring->finished))
+		if (memsc_owner_execs(ring) && !READ_ONCE(ring->finished))
 			found = ring;
 	if (found)
 		memsc_ring_get(found);
@@ -142,8 +201,10 @@ void memsc_exec_finish_rings(struct memsc_worker *worker)
 		wait_event_idle(ring->sleepers, READ_ONCE(ring->finished) ||
 							READ_ONCE(ring->dead) ||
 							may_finish(worker, ring));
-		if (may_finish(worker, ring))
-			memsc_ordered_finish(worker, ring);
+		if (may_finish(worker, ring) && memsc_ordered_claim(ring)) {
+			finish_ring(worker, ring);
+			memsc_ordered_release(ring);
+		}
 		memsc_ring_put(ring);
 	}
 }

@@ -2,10 +2,8 @@
 #include "ordered.h"
 
 #include "core/trace.h"
-#include "exec.h"
 #include "pool/dispatch.h"
 #include "pool/interrupt.h"
-#include "ring/notify.h"
 #include "ring/stats.h"
 
 /* Groups from one ring before other work gets its turn. */
@@ -14,28 +12,6 @@
 /* An idle poller keeps its claim for this many looks at its other work, with 4 at the head after each. */
 #define CLAIM_ROUNDS 32
 
-/* Fully ordered: an entry's cancel byte is read after memsc_ordered_interrupt() can see the claim. */
-static __always_inline bool claim(struct memsc_ring *ring)
-{
-	return !cmpxchg(&ring->runner, NULL, current);
-}
-
-static __always_inline void memsc_ordered_release(struct memsc_ring *ring)
-{
-	/* Pairs with the next claim, and with memsc_ordered_waits(). */
-	smp_store_release(&ring->runner, NULL);
-	memsc_notify(ring);
-}
-
-static __always_inline void advance(struct memsc_ring *ring, struct memsc_entry *next,
-				    enum memsc_state state, long result)
-{
-	WRITE_ONCE(ring->next_head, next);
-	memsc_entry_finish(ring->ordered.head, state, result);
-	/* Pairs with memsc_ordered_interrupt(): an entry that is behind the head has ended. */
-	smp_store_release(&ring->ordered.head, next);
-}
-
 static __always_inline void end_call(struct memsc_ring *ring, const struct memsc_copied_entry *copy,
 				     long result)
 {
@@ -43,7 +19,7 @@ static __always_inline void end_call(struct memsc_ring *ring, const struct memsc
 
 	trace_memsc_call(ring->owner, &copy->call, result);
 	WRITE_ONCE(ring->control->served[MEMSC_ORDERED], ++ring->ordered.served);
-	advance(ring, copy->next, state, result);
+	memsc_ordered_advance(ring, copy->next, state, result);
 }
 
 static bool canceled(struct memsc_ring *ring)
@@ -62,8 +38,13 @@ static noinline bool end_interrupted(struct memsc_worker *worker, struct memsc_r
 {
 	const struct memsc_entry *call = &copy->call;
 
-	if (task_sigpending(current) && memsc_exec_has_cut(ring, call, result))
+	/* The signal is an exec's, which may have cut the call short. exec.c takes over. */
+	if (task_sigpending(current) && memsc_owner_execs(ring)) {
+		memsc_call_settle(ring->owner);
+		ring->cut_result = result;
+		ring->cut = true;
 		return false;
+	}
 	/* A timed sleep keeps its remaining time in the thread. No transparent call does that. */
 	while (result == -ERESTART_RESTARTBLOCK && !canceled(ring)) {
 		memsc_worker_do_chores(worker);
@@ -75,7 +56,7 @@ static noinline bool end_interrupted(struct memsc_worker *worker, struct memsc_r
 		WRITE_ONCE(ring->finished, true);
 	if (canceled(ring) && memsc_call_interrupted(call, &result) == MEMSC_CANCELED) {
 		memsc_call_settle(ring->owner);
-		advance(ring, copy->next, MEMSC_CANCELED, result);
+		memsc_ordered_advance(ring, copy->next, MEMSC_CANCELED, result);
 		return true;
 	}
 	if (memsc_call_restarts(result))
@@ -101,7 +82,7 @@ static noinline void dismiss_head(struct memsc_ring *ring, enum memsc_bounce rea
 	else if (!next)
 		bounce(ring, MEMSC_BOUNCE_INVALID);
 	else
-		advance(ring, next, MEMSC_CANCELED, MEMSC_CANCELED_EARLY);
+		memsc_ordered_advance(ring, next, MEMSC_CANCELED, MEMSC_CANCELED_EARLY);
 }
 
 /* Runs the entry at the head, from its @copy. False if the stream has not moved on. */
@@ -117,14 +98,18 @@ static __always_inline bool run_head(struct memsc_worker *worker, struct memsc_r
 		return false;
 	/* Not from the copy: the owner may cancel an entry until it starts. */
 	if (unlikely(READ_ONCE(ring->ordered.head->cancel))) {
-		advance(ring, copy->next, MEMSC_CANCELED, MEMSC_CANCELED_EARLY);
+		memsc_ordered_advance(ring, copy->next, MEMSC_CANCELED, MEMSC_CANCELED_EARLY);
 		return true;
 	}
 	traits = memsc_traits(call);
 	reason = memsc_call_check_grouped(worker, ring, call, traits) ?:
 			 memsc_call_make(&worker->caller, call, traits, &result);
 	if (unlikely(reason)) {
-		if (!memsc_exec_defers(ring, reason))
+		/*
+		 * No spare can be made during an exec, and the owner would never take the bounce.
+		 * If @in_execve is stale, the call bounces, or is tried once more.
+		 */
+		if (reason != MEMSC_BOUNCE_NO_WORKER || !ring->owner->in_execve)
 			bounce(ring, reason);
 		return false;
 	}
@@ -230,9 +215,9 @@ unsigned int memsc_ordered_serve(struct memsc_worker *worker, struct memsc_ring 
 {
 	unsigned int visits = 1, groups = 0;
 
-	if (!claim(ring))
+	if (!memsc_ordered_claim(ring))
 		return visits;
-	if (!memsc_entry_posted(ring->ordered.head))
+	if (!memsc_entry_posted(ring->ordered.head) || unlikely(ring->cut || ring->finished))
 		goto release;
 	memsc_stats_batch(&ring->ordered);
 	while (run_group(worker, ring, !groups)) {
@@ -249,39 +234,13 @@ release:
 	return visits;
 }
 
-/* For a worker that the owner's exec has killed. False if another worker holds the stream. */
-bool memsc_ordered_finish(struct memsc_worker *worker, struct memsc_ring *ring)
-{
-	if (!claim(ring))
-		return false;
-	for (unsigned int i = 0; i < ring->slots && memsc_entry_posted(ring->ordered.head) &&
-				 !READ_ONCE(ring->finished) && !READ_ONCE(ring->dead);
-	     i++) {
-		struct memsc_entry call, *next;
-		long result = 0;
-
-		memsc_entry_copy(&call, ring->ordered.head);
-		next = memsc_ring_entry(ring, call.next);
-		if (!next || (call.flags & ~MEMSC_ORDERED_FLAGS) ||
-		    (!call.cancel && !memsc_exec_run(worker, ring, &call, &result)))
-			break;
-		if (!call.cancel)
-			trace_memsc_call(ring->owner, &call, result);
-		advance(ring, next, call.cancel ? MEMSC_CANCELED : MEMSC_DONE, result);
-		cond_resched();
-	}
-	WRITE_ONCE(ring->finished, true);
-	memsc_ordered_release(ring);
-	return true;
-}
-
 /*
  * For the owner. Ends the canceled entries at the head, and bounces the one after them if @reason
  * is not 0. False if a worker holds the stream.
  */
 bool memsc_ordered_dismiss(struct memsc_ring *ring, enum memsc_bounce reason)
 {
-	if (!claim(ring))
+	if (!memsc_ordered_claim(ring))
 		return false;
 	for (unsigned int i = 0; i < ring->slots && memsc_entry_posted(ring->ordered.head) &&
 				 (reason || READ_ONCE(ring->ordered.head->cancel));
@@ -318,7 +277,7 @@ bool memsc_ordered_interrupt(struct memsc_ring *ring, struct memsc_entry *entry)
 	spin_lock_irq(&ring->lock);
 	/* Before the head: a later runner may be at a later entry. */
 	runner = smp_load_acquire(&ring->runner);
-	/* Pairs with advance(). */
+	/* Pairs with memsc_ordered_advance(). */
 	running = smp_load_acquire(&ring->ordered.head) == entry && memsc_entry_posted(entry) &&
 		  runner;
 	if (running)
@@ -333,7 +292,7 @@ void memsc_ordered_abort(struct memsc_ring *ring)
 {
 	struct task_struct *runner;
 
-	/* Fully ordered: pairs with claim(), and with memsc_notify() after the release. */
+	/* Fully ordered: pairs with the claim, and with memsc_notify() after the release. */
 	atomic_fetch_or(MEMSC_ATTEND_ABORT, &ring->attention);
 	spin_lock_irq(&ring->lock);
 	runner = READ_ONCE(ring->runner);

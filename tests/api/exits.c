@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* What becomes of ordered calls when their thread or their process ends. */
+#include <sys/mman.h>
+#include <sys/uio.h>
+
 #include "conformance.h"
 
 #define WRITES 30
@@ -124,6 +127,73 @@ TEST(an_exec_finishes_ordered_writes)
 		ASSERT_EQ(WRITES * size, pread(file, copy, sizeof(copy), 0));
 		ASSERT_EQ(0, memcmp(data, copy, WRITES * size));
 		close(file);
+	}
+}
+
+#define HUGE (16L << 20)
+
+/*
+ * Fills @to, which @copy maps. Odd kinds read zeros into it, since a signal does not end a read of
+ * tmpfs. The others write @from, which @data maps.
+ */
+static memsc_idx post_transfer(int kind, int from, int to, char *data, char *copy)
+{
+	static struct iovec vector[3];
+	char *base = kind % 2 ? copy : data;
+	int zeros = MUST(open("/dev/zero", O_RDONLY));
+
+	vector[0] = (struct iovec){ base, 1000 };
+	vector[1] = (struct iovec){ base + 1000, HUGE - 2000 };
+	vector[2] = (struct iovec){ base + HUGE - 1000, 1000 };
+	switch (kind) {
+	case 0:
+		return memsc_add(SYS_writev, to, vector, 3L);
+	case 1:
+		return memsc_add(SYS_readv, zeros, vector, 3L);
+	case 2:
+		return memsc_add(SYS_pwritev2, to, vector, 3L, 0L, 0L, 0L);
+	case 3:
+		return memsc_add(SYS_read, zeros, copy, HUGE);
+	case 4:
+		return memsc_add(SYS_sendfile, to, from, NULL, HUGE);
+	case 5:
+		return memsc_add(SYS_pread64, zeros, copy, HUGE, 0L);
+	default:
+		return memsc_add(SYS_copy_file_range, from, NULL, to, NULL, HUGE, 0L);
+	}
+}
+
+TEST(an_exec_finishes_the_transfer_that_it_cuts_short)
+{
+	static char zeros[HUGE];
+	int from = MUST(open("/tmp", O_TMPFILE | O_RDWR, 0600));
+	char *data = mmap(NULL, HUGE, PROT_READ | PROT_WRITE, MAP_SHARED, from, 0);
+
+	MUST(ftruncate(from, HUGE));
+	for (long i = 0; i < HUGE; i += 251)
+		data[i] = (char)(i / 251 % 255 + 1);
+	for (int kind = 0; kind < 7; kind++) {
+		int to = MUST(open("/tmp", O_TMPFILE | O_RDWR, 0600));
+		char *copy = mmap(NULL, HUGE, PROT_READ | PROT_WRITE, MAP_SHARED, to, 0);
+		const char *expected = kind % 2 ? zeros : data;
+		pid_t child;
+
+		MUST(kind % 2 ? pwrite(to, data, HUGE, 0) : ftruncate(to, HUGE));
+		MUST(lseek(from, 0, SEEK_SET));
+		child = fork_quietly();
+		if (!child) {
+			setenv("MEMSC_BACKEND", "kmod", 1);
+			MUST(post_transfer(kind, from, to, data, copy));
+			MUST(memsc_add(SYS_pwrite64, to, "!", 1L, HUGE));
+			while (__atomic_load_n(copy, __ATOMIC_RELAXED) != *expected)
+				sched_yield();
+			execl("/bin/true", "true", NULL);
+		}
+		EXPECT_EQ(0, status_of(child));
+		EXPECT_EQ(0, memcmp(expected, copy, HUGE)) TH_LOG("transfer %d", kind);
+		EXPECT_EQ(HUGE + 1, lseek(to, 0, SEEK_END)) TH_LOG("transfer %d", kind);
+		munmap(copy, HUGE);
+		close(to);
 	}
 }
 
