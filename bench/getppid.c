@@ -57,14 +57,15 @@ BENCHMARK(getppid_benchmark) = {
 		{ "memsc-8", run_ring, VARIANT_RING, 8 },
 	},
 	.rows = {
-		{ "memsc-1", "trap" },
+		{ "memsc-1", "trap", .min_speedup = 0.8 },
 		{ "memsc-2", "trap" },
 		{ "memsc-4", "trap" },
 		{ "memsc-8", "trap" },
 		{ "memsc-16", "trap" },
 		{ "memsc-32", "trap" },
-		TRAP_ROWS("memsc-64"),
+		{ "memsc-64", "trap", .min_speedup = 1.5 },
+		{ "memsc-64", "trap-2-cores" },
 		{ "memsc-1", "io_uring-1" },
-		{ "memsc-64", "io_uring-64" },
+		{ "memsc-64", "io_uring-64", .min_speedup = 1.1 },
 	},
 };

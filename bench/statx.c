@@ -73,7 +73,7 @@ BENCHMARK(statx_benchmark) = {
 	.rows = {
 		{ "memsc-1", "trap" },
 		TRAP_ROWS("memsc-64"),
-		{ "memsc-1", "io_uring-1" },
+		{ "memsc-1", "io_uring-1", .min_speedup = 3 },
 		{ "memsc-64", "io_uring-64" },
 	},
 };
