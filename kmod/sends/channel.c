@@ -2,6 +2,7 @@
 #include "channel.h"
 
 #include <linux/log2.h>
+#include <linux/nospec.h>
 #include <linux/poll.h>
 
 #include "core/process.h"
