@@ -50,6 +50,18 @@ static void run_ring(struct trial *trial, const struct variant *variant)
 	time_batches(trial, variant->parameter, post, BLOCK);
 }
 
+static memsc_idx post_unordered(long index)
+{
+	long block = next_block++ & (MAX_BATCH - 1);
+
+	return memsc_add_async(SYS_pread64, fd, blocks[block], BLOCK, block * BLOCK);
+}
+
+static void run_unordered(struct trial *trial, const struct variant *variant)
+{
+	time_batches(trial, variant->parameter, post_unordered, BLOCK);
+}
+
 static void prepare_request(struct io_uring_sqe *request, long index)
 {
 	long block = next_block++ & (MAX_BATCH - 1);
@@ -93,6 +105,7 @@ BENCHMARK(pread_benchmark) = {
 		{ "memsc-1", run_ring, VARIANT_RING, 1 },
 		TRAP_VARIANTS(run_trap),
 		{ "memsc-64", run_ring, VARIANT_RING, 64 },
+		{ "unordered-64", run_unordered, VARIANT_RING, 64 },
 		{ "io_uring-64", run_uring, VARIANT_URING, 64 },
 	},
 	.rows = {
@@ -100,5 +113,7 @@ BENCHMARK(pread_benchmark) = {
 		TRAP_ROWS("memsc-64"),
 		{ "memsc-1", "io_uring-1" },
 		{ "memsc-64", "io_uring-64" },
+		{ "unordered-64", "trap" },
+		{ "unordered-64", "io_uring-64" },
 	},
 };

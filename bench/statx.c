@@ -38,6 +38,16 @@ static void run_ring(struct trial *trial, const struct variant *variant)
 	time_batches(trial, variant->parameter, post, 0);
 }
 
+static memsc_idx post_unordered(long index)
+{
+	return memsc_add_async(SYS_statx, AT_FDCWD, PATH, 0, STATX_BASIC_STATS, &results[index]);
+}
+
+static void run_unordered(struct trial *trial, const struct variant *variant)
+{
+	time_batches(trial, variant->parameter, post_unordered, 0);
+}
+
 static void prepare_request(struct io_uring_sqe *request, long index)
 {
 	io_uring_prep_statx(request, AT_FDCWD, PATH, 0, STATX_BASIC_STATS, &results[index]);
@@ -68,6 +78,7 @@ BENCHMARK(statx_benchmark) = {
 		{ "memsc-1", run_ring, VARIANT_RING, 1 },
 		TRAP_VARIANTS(run_trap),
 		{ "memsc-64", run_ring, VARIANT_RING, 64 },
+		{ "unordered-64", run_unordered, VARIANT_RING, 64 },
 		{ "io_uring-64", run_uring, VARIANT_URING, 64 },
 	},
 	.rows = {
@@ -75,5 +86,7 @@ BENCHMARK(statx_benchmark) = {
 		TRAP_ROWS("memsc-64"),
 		{ "memsc-1", "io_uring-1", .min_speedup = 3 },
 		{ "memsc-64", "io_uring-64" },
+		{ "unordered-64", "trap" },
+		{ "unordered-64", "io_uring-64" },
 	},
 };
