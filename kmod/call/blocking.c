@@ -2,6 +2,7 @@
 #include "blocking.h"
 
 #include <linux/file.h>
+#include <linux/pipe_fs_i.h>
 #include <linux/sched/signal.h>
 #include <linux/splice.h>
 #include <net/sock.h>
@@ -56,6 +57,15 @@ static enum memsc_blocking_test receive_test(struct socket *socket, size_t lengt
 	return MEMSC_TEST_TRY;
 }
 
+/* Without a writer a read ends at once, though a FIFO may not poll as ready. */
+static bool is_empty_pipe(struct file *file)
+{
+	struct pipe_inode_info *pipe = file->private_data;
+
+	return S_ISFIFO(file_inode(file)->i_mode) && READ_ONCE(pipe->writers) &&
+	       READ_ONCE(pipe->head) == READ_ONCE(pipe->tail);
+}
+
 /* @file is from memsc_blocking_file(). */
 enum memsc_blocking_test memsc_blocking_test(struct file *file, const struct memsc_entry *call,
 					     unsigned int traits)
@@ -74,7 +84,12 @@ enum memsc_blocking_test memsc_blocking_test(struct file *file, const struct mem
 
 	switch (call->nr) {
 	case __NR_read:
-		return socket ? receive_test(socket, call->args[2]) : MEMSC_TEST_TRY;
+		if (!access_ok(u64_to_user_ptr(call->args[1]), call->args[2]))
+			return MEMSC_TEST_NONE;
+		if (socket)
+			return receive_test(socket, call->args[2]);
+		return call->args[2] && is_empty_pipe(file) ? MEMSC_TEST_POLL_FIRST :
+							      MEMSC_TEST_TRY;
 	case __NR_write:
 		return MEMSC_TEST_TRY;
 	case __NR_preadv2:

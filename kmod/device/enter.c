@@ -90,7 +90,7 @@ int memsc_enter(struct memsc_ring *ring, const struct memsc_enter *enter)
 		return 0;
 	}
 	do {
-		if (ring->flags & MEMSC_RING_BATCH)
+		if (memsc_ring_is_batch(ring))
 			memsc_batch_run(ring);
 		else if (!wake_workers(ring, enter->flags & MEMSC_ENTER_IF_SPARE))
 			return -ERESTARTNOINTR;

@@ -99,7 +99,7 @@ void memsc_follow_owner(struct memsc_ring *ring)
 		WRITE_ONCE(ring->steady, steady);
 		count_steady(ring, 1);
 	}
-	if (ring->pool && ring->pool->parallel && ring->pool->cpu == cpu)
+	if (ring->pool && ring->pool->nr_cores > 1 && ring->pool->cpu == cpu)
 		set_misfit(ring, true);
 	spin_unlock_irq(&ring->lock);
 }

@@ -110,7 +110,7 @@ struct memsc_pool *memsc_pool_create(struct memsc_process *process, int cpu,
 	if (!pool)
 		return NULL;
 	spin_lock_init(&pool->lock);
-	INIT_LIST_HEAD(&pool->ready);
+	memsc_queue_init(&pool->ready);
 	INIT_LIST_HEAD(&pool->workers);
 	INIT_LIST_HEAD(&pool->spares);
 	INIT_LIST_HEAD(&pool->idle_runners);
@@ -132,18 +132,18 @@ struct memsc_pool *memsc_pool_create(struct memsc_process *process, int cpu,
 	cpumask_copy(pool->cpus, cpus);
 	if (cpu != MEMSC_NO_CORE) {
 		cpumask_set_cpu(cpu, pool->runner_cpus);
-		pool->parallel = cpumask_weight(cpus) > 1;
+		pool->nr_cores = cpumask_weight(cpus);
 	}
 	return pool;
 }
 
 /* After this the pool may be gone, unless the caller has a reference. */
-void memsc_pool_unuse(struct memsc_pool *pool)
+void memsc_pool_unuse_many(struct memsc_pool *pool, unsigned int users)
 {
 	struct memsc_worker *worker;
 	unsigned long flags;
 
-	if (!atomic_dec_and_test(&pool->users))
+	if (!atomic_sub_and_test(users, &pool->users))
 		return;
 	spin_lock_irqsave(&pool->lock, flags);
 	WRITE_ONCE(pool->closing, true);
@@ -246,7 +246,7 @@ void memsc_pool_appoint(struct memsc_pool *pool, struct memsc_worker *worker)
 	WRITE_ONCE(pool->board->doorbell, 0);
 	WRITE_ONCE(pool->asleep, false);
 	alert_watchdog(pool);
-	memsc_window_wake(&pool->hot.window, !list_empty(&pool->ready));
+	memsc_window_wake(&pool->hot.window, !memsc_queue_empty(&pool->ready));
 	/* Pairs with memsc_worker_is_poller(), and passes the hot set on. */
 	smp_store_release(&pool->poller, worker);
 	/*
@@ -307,33 +307,18 @@ void memsc_pool_raise_doorbell(struct memsc_pool *pool)
 	spin_unlock_irq(&pool->lock);
 }
 
-void memsc_pool_enqueue(struct memsc_pool *pool, struct list_head *job)
+/* As memsc_pool_wake(), and if jobs are ready, also wakes a runner. */
+void memsc_pool_wake_for_jobs(struct memsc_pool *pool)
 {
 	struct memsc_worker *runner;
 	unsigned long flags;
 
 	spin_lock_irqsave(&pool->lock, flags);
 	runner = list_first_entry_or_null(&pool->idle_runners, struct memsc_worker, idle_node);
-	if (runner) {
+	if (runner && !memsc_queue_empty(&pool->ready)) {
 		memsc_worker_unlist_idle(runner);
 		wake_up_process(runner->task);
 	}
-	list_add_tail(job, &pool->ready);
 	wake_poller(pool);
 	spin_unlock_irqrestore(&pool->lock, flags);
-}
-
-struct list_head *memsc_pool_dequeue(struct memsc_pool *pool)
-{
-	struct list_head *job = NULL;
-
-	if (list_empty(&pool->ready))
-		return NULL;
-	spin_lock_irq(&pool->lock);
-	if (!list_empty(&pool->ready)) {
-		job = pool->ready.next;
-		list_del(job);
-	}
-	spin_unlock_irq(&pool->lock);
-	return job;
 }

@@ -49,8 +49,9 @@ struct memsc_pool {
 	struct memsc_board *board; /* shared with the process */
 	struct memsc_hot_set hot; /* belongs to @poller */
 
-	spinlock_t lock; /* guards this group; taken from interrupts */
-	struct list_head ready; /* jobs that want a worker */
+	struct memsc_queue ready ____cacheline_aligned;
+
+	spinlock_t lock ____cacheline_aligned; /* guards this group; taken from interrupts */
 	struct list_head workers;
 	struct list_head spares; /* asleep, most recently used first */
 	struct list_head idle_runners;
@@ -75,7 +76,7 @@ struct memsc_pool {
 	cpumask_var_t cpus; /* that its workers may use */
 	kuid_t uid, suid; /* of its creator; whoever has one of them may kill its workers */
 	u64 era; /* in which those were chosen */
-	bool parallel; /* @cpus has further dedicated cores, for runners */
+	unsigned int nr_cores; /* dedicated ones in @cpus; all but @cpu are for runners */
 	int (*worker_main)(void *worker); /* the thread function of its workers */
 	struct memsc_watchdog watchdog;
 
@@ -92,7 +93,7 @@ struct memsc_pool *memsc_pool_create(struct memsc_process *process, int cpu,
 				     const struct cpumask *cpus, u64 era);
 struct memsc_pool *memsc_pool_get_at(struct memsc_process *process, unsigned int index);
 void memsc_pool_put(struct memsc_pool *pool);
-void memsc_pool_unuse(struct memsc_pool *pool);
+void memsc_pool_unuse_many(struct memsc_pool *pool, unsigned int users);
 int memsc_pool_add_ring(struct memsc_pool *pool, struct memsc_ring *ring);
 void memsc_pool_remove_ring(struct memsc_pool *pool, struct memsc_ring *ring, unsigned int bit);
 struct task_struct *memsc_pool_sample(struct memsc_pool *pool);
@@ -105,8 +106,7 @@ void memsc_pool_appoint(struct memsc_pool *pool, struct memsc_worker *worker);
 void memsc_pool_wake(struct memsc_pool *pool);
 void memsc_pool_announce(struct memsc_pool *pool, unsigned int bit);
 void memsc_pool_raise_doorbell(struct memsc_pool *pool);
-void memsc_pool_enqueue(struct memsc_pool *pool, struct list_head *job);
-struct list_head *memsc_pool_dequeue(struct memsc_pool *pool);
+void memsc_pool_wake_for_jobs(struct memsc_pool *pool);
 
 static inline void memsc_pool_get(struct memsc_pool *pool)
 {
@@ -118,13 +118,19 @@ static inline bool memsc_pool_try_use(struct memsc_pool *pool)
 	return atomic_inc_not_zero(&pool->users);
 }
 
+static inline void memsc_pool_unuse(struct memsc_pool *pool)
+{
+	memsc_pool_unuse_many(pool, 1);
+}
+
 /* For the poller. An ordered stream that some worker holds does not count. */
 static __always_inline bool memsc_pool_has_work(struct memsc_pool *pool)
 {
 	for (unsigned int i = 0; i < pool->hot.count; i++)
 		if (memsc_ring_has_work(pool->hot.rings[i].ring))
 			return true;
-	return !list_empty(&pool->ready) || READ_ONCE(pool->board->summary) || pool->hot.backlog;
+	return !memsc_queue_empty(&pool->ready) || READ_ONCE(pool->board->summary) ||
+	       pool->hot.backlog;
 }
 
 static inline bool memsc_pool_is_for(const struct memsc_pool *pool, const struct cred *cred)

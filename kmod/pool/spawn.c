@@ -9,7 +9,7 @@
 
 static void relieve(struct irq_work *work)
 {
-	memsc_pool_wake(container_of(work, struct memsc_worker, relief)->pool);
+	memsc_pool_wake_for_jobs(container_of(work, struct memsc_worker, relief)->pool);
 }
 
 /* Runs under the run queue's lock, where no task can be woken. */
@@ -23,8 +23,13 @@ static void leaves_cpu(struct preempt_notifier *notifier, struct task_struct *ne
 		return;
 	}
 	WRITE_ONCE(worker->checked_at, 0);
-	if (!READ_ONCE(worker->in_calls) || task_is_running(current) ||
-	    !memsc_worker_is_poller(worker))
+	if (task_is_running(current))
+		return;
+	/* Neither the jobs behind the one that blocks, nor the results before it, wait for it. */
+	list_splice_init(&worker->ended, &worker->jobs);
+	if (memsc_queue_put_back(&pool->ready, &worker->jobs))
+		irq_work_queue(&worker->relief);
+	if (!READ_ONCE(worker->in_calls) || !memsc_worker_is_poller(worker))
 		return;
 	if (worker->borrowed)
 		memsc_ring_get(worker->borrowed);
@@ -83,7 +88,8 @@ bool memsc_worker_spawn(struct memsc_pool *pool, int cpu)
 		goto free;
 	worker->pool = pool;
 	worker->cpu = cpu;
-	memsc_job_cache_init(&worker->old_jobs);
+	INIT_LIST_HEAD(&worker->jobs);
+	INIT_LIST_HEAD(&worker->ended);
 	preempt_notifier_init(&worker->notifier, &notifier_operations);
 	init_irq_work(&worker->relief, relieve);
 	task = kernel_function(create_io_thread)(pool->worker_main, worker, node);

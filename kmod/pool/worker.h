@@ -29,10 +29,7 @@ struct memsc_copied_entry {
 	struct memsc_entry *next; /* the shared entry that @call names */
 };
 
-/*
- * One whose @cpu is not the pool's is a runner. It never polls rings, but takes ready jobs, so that
- * unordered calls use several cores.
- */
+/* One whose @cpu is not the pool's is a runner. It runs only jobs, which so use several cores. */
 struct memsc_worker {
 	struct memsc_pool *pool;
 	bool in_calls; /* blocking now means giving up being the poller, or being recalled */
@@ -42,7 +39,9 @@ struct memsc_worker {
 	struct memsc_caller caller;
 	struct memsc_copied_entry
 		group[MEMSC_GROUP]; /* on the stack it would be zeroed each time */
-	struct memsc_job_cache old_jobs; /* emptied when the worker sleeps */
+	struct list_head jobs; /* taken from the run queue, and yet to run */
+	struct list_head ended; /* jobs that are yet to be completed */
+	struct memsc_ring *followed; /* whose stream a runner watches; with a reference */
 
 	struct task_struct *task;
 	int cpu;
@@ -83,6 +82,18 @@ void memsc_workers_wait(void);
 static inline struct memsc_worker *memsc_worker_of(struct task_struct *task)
 {
 	return hlist_entry(task->preempt_notifiers.first, struct memsc_worker, notifier.link);
+}
+
+/* @ring may be NULL. */
+static inline void memsc_worker_follow(struct memsc_worker *worker, struct memsc_ring *ring)
+{
+	if (worker->followed == ring)
+		return;
+	if (ring)
+		memsc_ring_get(ring);
+	if (worker->followed)
+		memsc_ring_put(worker->followed);
+	worker->followed = ring;
 }
 
 /* Whether the current thread has taken a fatal signal. */

@@ -15,7 +15,8 @@ static enum memsc_state wait_for_next_pass(struct memsc_job *job, long *result)
 	const struct memsc_pass *pass = &job->program->pass;
 
 	if (pass->nr_waits) {
-		*result = memsc_await_begin_on(job, pass->waits, pass->nr_waits);
+		*result =
+			memsc_poll_set_open(&job->files, &job->waiter, pass->waits, pass->nr_waits);
 		if (*result)
 			return MEMSC_BOUNCED;
 	}
@@ -28,12 +29,16 @@ static enum memsc_state go_on(struct memsc_worker *worker, struct memsc_job *job
 			      long *result)
 {
 	struct memsc_instance *instance = job->program;
-	enum memsc_state state = MEMSC_DONE;
 
-	if (job->await.watches)
-		state = memsc_await_run(job, NULL, result);
-	if (state == MEMSC_POSTED || state == MEMSC_BOUNCED)
-		return state;
+	if (job->files.watches) {
+		enum memsc_state state = memsc_job_wait(job, result);
+
+		if (state == MEMSC_POSTED)
+			return state;
+		memsc_poll_set_close(&job->files);
+		if (state == MEMSC_BOUNCED)
+			return state;
+	}
 	if (memsc_worker_has_chores())
 		memsc_worker_do_chores(worker);
 	memsc_cores_quiesce();
@@ -41,12 +46,12 @@ static enum memsc_state go_on(struct memsc_worker *worker, struct memsc_job *job
 		*result = instance->started ? -EINTR : MEMSC_CANCELED_EARLY;
 		return instance->started ? MEMSC_DONE : MEMSC_CANCELED;
 	}
-	*result = memsc_pass_check(worker, job->ring, fd);
+	*result = memsc_pass_check(worker, job->waiter.ring, fd);
 	if (*result)
 		return MEMSC_BOUNCED;
 
-	*result = memsc_pass_make(instance, worker, job->ring);
-	memsc_unordered_count(job->ring, instance->pass.calls);
+	*result = memsc_pass_make(instance, worker, job->waiter.ring);
+	memsc_unordered_count(job->waiter.ring, instance->pass.calls);
 	if (!*result && instance->pass.restarts)
 		return wait_for_next_pass(job, result);
 	if (!*result)
@@ -64,7 +69,8 @@ enum memsc_state memsc_instance_step(struct memsc_worker *worker, struct memsc_j
 		struct memsc_instance *instance;
 
 		/* Only after this is the worker's table of descriptors known to be the owner's. */
-		*result = fd < 0 ? MEMSC_BOUNCE_CALL : memsc_pass_check(worker, job->ring, fd);
+		*result =
+			fd < 0 ? MEMSC_BOUNCE_CALL : memsc_pass_check(worker, job->waiter.ring, fd);
 		if (*result)
 			return MEMSC_BOUNCED;
 		instance = memsc_instance_claim(fd);

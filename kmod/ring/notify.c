@@ -89,12 +89,6 @@ void memsc_notify_attend(struct memsc_ring *ring, unsigned int attention)
 		wake_up(&ring->sleepers);
 }
 
-static bool has_batch(struct memsc_ring *ring)
-{
-	return (ring->flags & MEMSC_RING_BATCH) &&
-	       (!list_empty(&ring->runnable) || memsc_unordered_waits(ring));
-}
-
 /*
  * Sleeps in @state until a condition in @flags holds. The caller owns or shares the ring, and @slot
  * exists unless the ring is shared. Returns 0, -EINTR, -ETIMEDOUT, -ENOENT if the ring dies, or
@@ -113,7 +107,7 @@ int memsc_notify_sleep(struct memsc_ring *ring, unsigned int flags, unsigned int
 		memsc_notify_ask(ring, MEMSC_ATTEND_SLEEPER);
 	}
 	while (!error) {
-		/* Its barrier pairs with memsc_notify(), memsc_batch_enqueue() and wake_up(). */
+		/* Its barrier pairs with memsc_notify(), memsc_waiter_wake() and wake_up(). */
 		prepare_to_wait(&ring->sleepers, &wait, state);
 		if (wait_is_over(ring, flags, slot))
 			break;
@@ -123,7 +117,7 @@ int memsc_notify_sleep(struct memsc_ring *ring, unsigned int flags, unsigned int
 			error = -EINTR;
 		else if (deadline && ktime_get() >= *deadline)
 			error = -ETIMEDOUT;
-		else if (has_batch(ring))
+		else if (memsc_batch_has_work(ring))
 			error = -EAGAIN;
 		else
 			schedule_hrtimeout_range(deadline, current->timer_slack_ns,

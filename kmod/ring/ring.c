@@ -173,9 +173,8 @@ struct memsc_ring *memsc_ring_create(unsigned int flags, unsigned int slots, siz
 	spin_lock_init(&ring->lock);
 	mutex_init(&ring->growing);
 	init_waitqueue_head(&ring->sleepers);
-	spin_lock_init(&ring->batch_lock);
-	INIT_LIST_HEAD(&ring->runnable);
-	memsc_job_cache_init(&ring->old_jobs);
+	memsc_queue_init(&ring->ready);
+	INIT_LIST_HEAD(&ring->free_jobs);
 	refcount_set(&ring->refs, 1);
 	INIT_RCU_WORK(&ring->release, release);
 	error = reserve_memory(ring, slots);

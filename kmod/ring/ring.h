@@ -12,6 +12,7 @@
 
 #include "core/quota.h"
 #include "memsc_abi.h"
+#include "queue.h"
 
 #define MEMSC_PAGE_SLOTS (PAGE_SIZE / sizeof(struct memsc_entry))
 #define MEMSC_DONE_SIZE (MEMSC_DONE_WORDS * sizeof(u64))
@@ -31,12 +32,6 @@ struct memsc_stream {
 	struct memsc_entry *head; /* the next entry to take */
 	u64 served;
 	u64 batches;
-};
-
-/* Jobs that were freed lately, kept for reuse. */
-struct memsc_job_cache {
-	struct list_head jobs;
-	unsigned int count;
 };
 
 /*
@@ -69,14 +64,14 @@ struct memsc_ring {
 	struct hlist_head *jobs; /* unordered calls in flight, hashed by slot */
 	struct hlist_head *more_jobs; /* set before the ring outgrows its first slots */
 	unsigned int nr_jobs;
+	unsigned int nr_free_jobs;
+	struct list_head free_jobs; /* kept for reuse */
+	bool held_by_jobs; /* it died with jobs, the last of which drops a reference */
 	struct eventfd_ctx *eventfd;
 
 	wait_queue_head_t sleepers;
 
-	/* Of a batch ring. The lock guards the other two, nests inside @lock, and is taken from interrupts. */
-	spinlock_t batch_lock;
-	struct list_head runnable;
-	struct memsc_job_cache old_jobs;
+	struct memsc_queue ready; /* of a batch ring; any other ring's jobs use a pool's */
 
 	/* For an exec by the owner. They belong to @runner. */
 	bool cut; /* the exec came during the call at the ordered head, which gave @cut_result */
@@ -178,10 +173,15 @@ static inline bool memsc_ring_has_work(struct memsc_ring *ring)
 	return memsc_ordered_waits(ring) || memsc_unordered_waits(ring);
 }
 
-static inline void memsc_job_cache_init(struct memsc_job_cache *cache)
+static inline bool memsc_ring_is_batch(const struct memsc_ring *ring)
 {
-	INIT_LIST_HEAD(&cache->jobs);
-	cache->count = 0;
+	return ring->flags & MEMSC_RING_BATCH;
+}
+
+static inline bool memsc_batch_has_work(struct memsc_ring *ring)
+{
+	return memsc_ring_is_batch(ring) &&
+	       (!memsc_queue_empty(&ring->ready) || memsc_unordered_waits(ring));
 }
 
 #endif

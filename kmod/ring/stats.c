@@ -9,7 +9,7 @@ void memsc_stats_add_ring(struct memsc_counts *counts, const struct memsc_ring *
 	u64 calls = READ_ONCE(ring->ordered.served) + READ_ONCE(ring->unordered.served);
 
 	counts->calls += calls;
-	if (ring->flags & MEMSC_RING_BATCH)
+	if (memsc_ring_is_batch(ring))
 		counts->batched += calls;
 	counts->batches += READ_ONCE(ring->ordered.batches) + READ_ONCE(ring->unordered.batches);
 	counts->enters += atomic_long_read(&ring->enters);

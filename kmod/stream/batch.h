@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A batch ring's calls are made by whichever thread enters it, as that thread. On a core that a
- * worker would have to share, this saves two context switches for each batch.
+ * A batch ring has no workers: its calls are made by whichever thread enters it, as that thread. On
+ * a core that a worker would have to share, this saves two context switches for each batch.
  */
 #ifndef MEMSC_BATCH_H
 #define MEMSC_BATCH_H
@@ -9,7 +9,6 @@
 #include "ring/ring.h"
 
 void memsc_batch_run(struct memsc_ring *ring);
-void memsc_batch_enqueue(struct memsc_ring *ring, struct list_head *job);
 void memsc_batch_drain(struct memsc_ring *ring);
 
 #endif

@@ -1,18 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A job: an unordered call or chain, from when it is taken off its stream until it ends. */
+/* A job: an unordered call or chain, from when it is taken off its stream until it is completed. */
 #ifndef MEMSC_JOB_H
 #define MEMSC_JOB_H
 
-#include <linux/hrtimer.h>
-
-#include "ring/ring.h"
-#include "wait/await.h"
-#include "wait/park.h"
-
-/* A ring's reserve of memory covers polls of this many files. */
-#define MEMSC_RESERVED_WATCHES 4
-
-struct memsc_worker;
+#include "core/trace.h"
+#include "pool/worker.h"
+#include "ring/stats.h"
+#include "wait/io.h"
+#include "wait/poll.h"
 
 enum memsc_stop {
 	MEMSC_STOP_NONE,
@@ -21,72 +16,114 @@ enum memsc_stop {
 	MEMSC_STOP_ABORT, /* the ring is dead; ends clean-up steps too */
 };
 
-struct memsc_step {
-	struct memsc_entry call; /* its state and result are set when the step ends */
-	unsigned int slot;
+struct memsc_job_step {
+	struct memsc_entry
+		call; /* the kernel's copy; its state and result are set when the step ends */
+	struct memsc_entry *entry; /* in the ring */
 };
 
-/* While it is on its ring's list, it has a reference to the ring and is a user of the pool. */
 struct memsc_job {
-	struct memsc_ring *ring;
-	struct memsc_pool *pool; /* NULL on a batch ring */
-	atomic_t state; /* see memsc_job_wake() */
-	struct list_head ready_node;
+	struct memsc_waiter waiter;
+	struct hlist_node ring_node; /* guarded by the ring's lock */
+	u16 slot; /* of the first step */
+	u8 room; /* in @steps */
+	u8 count;
+	enum memsc_stop stop; /* set under the ring's lock */
+	struct task_struct *thread; /* that runs the job now; the rest belongs to it */
 
-	/* Guarded by the ring's lock, except that a worker names itself without. */
-	struct hlist_node ring_node;
-	struct task_struct *runner;
-	enum memsc_stop stop;
-	bool cleaning; /* the current step is a clean-up; the runner sets this without the lock */
-
-	/* These belong to whoever runs the job. */
-	unsigned int count;
-	unsigned int at; /* the first step that has not ended */
-	unsigned int served;
-	enum memsc_bounce bounce; /* of an earlier step */
-	bool failed; /* an earlier step did */
-	bool never_starts; /* it was canceled while still on the stream */
-	bool has_deadline;
-	struct memsc_park park;
-	struct memsc_await await;
-	struct memsc_charge watches; /* of the current step, if it polls many files */
 	struct memsc_instance *program; /* that the current step has begun to run */
+	enum memsc_bounce bounce; /* of an earlier step */
+	u8 at; /* the first step that has not ended */
+	u8 served; /* steps that have run */
+	bool started;
+	bool canceled_early; /* before it started, so not even a clean-up step runs */
+	bool cleaning; /* the current step is a clean-up */
+	bool failed; /* an earlier step did */
+	bool has_deadline;
+	struct memsc_poll_set files; /* that the current step waits for */
+	struct memsc_io io;
 	struct hrtimer deadline;
-	struct memsc_step steps[];
+	struct memsc_job_step steps[];
 };
 
-struct memsc_job *memsc_job_alloc(struct memsc_job_cache *cache, struct memsc_ring *ring,
-				  struct memsc_pool *pool, unsigned int count);
-void memsc_job_free(struct memsc_job_cache *cache, struct memsc_job *job);
-void memsc_job_forget_old(struct memsc_job_cache *cache);
-void memsc_job_arm_deadline(struct memsc_job *job);
-void memsc_job_run(struct memsc_worker *worker, struct memsc_job *job);
-bool memsc_job_run_next(struct memsc_worker *worker);
+void memsc_job_start_deadline(struct memsc_job *job);
 void memsc_job_stop(struct memsc_job *job, enum memsc_stop stop);
-
-/* For whoever runs a job without memsc_job_run(). */
-void memsc_job_resume(struct memsc_job *job);
-enum memsc_bounce memsc_job_await(struct memsc_job *job, const struct memsc_entry *call);
-void memsc_job_end_step(struct memsc_job *job, enum memsc_state state, long result);
-void memsc_job_end(struct memsc_job_cache *cache, struct memsc_job *job);
-
-/* For parking. */
-bool memsc_job_stopped(struct memsc_job *job);
-bool memsc_job_sleep(struct memsc_job *job);
-void memsc_job_wake(struct memsc_job *job);
+void memsc_job_await_stop(struct memsc_job *job);
+enum memsc_state memsc_job_wait(struct memsc_job *job, long *result);
 void memsc_job_yield(struct memsc_job *job);
 
-static inline size_t memsc_watches_size(unsigned int count)
+static inline struct memsc_job *memsc_job_first(struct list_head *jobs)
 {
-	return roundup_pow_of_two(count * sizeof(struct memsc_watch));
+	return list_first_entry_or_null(jobs, struct memsc_job, waiter.node);
 }
 
-/* The most memory that the job in one slot takes without a further charge: a longest chain. */
+/* Makes the current thread the one that runs the job, and that memsc_job_stop() interrupts. */
+static inline void memsc_job_enter(struct memsc_job *job)
+{
+	WRITE_ONCE(job->thread, current);
+	/* Its barrier pairs with memsc_job_stop(), and with an owner that cancels and then reads @taken. */
+	memsc_waiter_run(&job->waiter);
+	if (!job->started) {
+		job->started = true;
+		job->canceled_early = READ_ONCE(job->steps[0].entry->cancel);
+	}
+}
+
+/* Undoes that. An interrupt for this job has landed by now, so the next job's chores clear it. */
+static inline void memsc_job_leave(struct memsc_job *job)
+{
+	/* Pairs with memsc_job_stop(). */
+	smp_store_mb(job->thread, NULL);
+	if (unlikely(READ_ONCE(job->stop)))
+		memsc_job_await_stop(job);
+}
+
+/* Whether the current step should give up. */
+static inline bool memsc_job_stopped(struct memsc_job *job)
+{
+	enum memsc_stop stop = READ_ONCE(job->stop);
+
+	return unlikely((stop && (stop == MEMSC_STOP_ABORT || !job->cleaning)) ||
+			job->canceled_early || memsc_worker_is_dying());
+}
+
+static inline bool memsc_step_succeeded(const struct memsc_entry *call)
+{
+	return (call->state == MEMSC_DONE || call->state == MEMSC_SIGNALLED) &&
+	       !IS_ERR_VALUE((unsigned long)call->result);
+}
+
+/* Records how the current step has ended, and goes to the next. */
+static inline void memsc_job_end_step(struct memsc_job *job, struct memsc_entry *call,
+				      enum memsc_state state, long result)
+{
+	if (likely(state == MEMSC_DONE || state == MEMSC_SIGNALLED)) {
+		trace_memsc_call(job->waiter.ring->owner, call, result);
+		job->served++;
+		job->failed |= IS_ERR_VALUE((unsigned long)result);
+	} else if (state == MEMSC_BOUNCED) {
+		memsc_stats_bounce(job->waiter.ring, call->nr, result);
+		job->bounce = result;
+	} else {
+		if (!job->failed && READ_ONCE(job->stop) == MEMSC_STOP_DEADLINE)
+			result = MEMSC_CANCELED_DEADLINE;
+		job->failed = true;
+	}
+	call->state = state;
+	call->result = result;
+	if (++job->at == job->count && unlikely(job->has_deadline))
+		hrtimer_cancel(&job->deadline);
+}
+
+static inline size_t memsc_job_size(unsigned int steps)
+{
+	return roundup_pow_of_two(sizeof(struct memsc_job) + steps * sizeof(struct memsc_job_step));
+}
+
+/* The most memory that the job in one slot takes without a further charge. */
 static inline size_t memsc_job_max_size(void)
 {
-	return roundup_pow_of_two(sizeof(struct memsc_job) +
-				  MEMSC_MAX_CHAIN * sizeof(struct memsc_step)) +
-	       memsc_watches_size(MEMSC_RESERVED_WATCHES);
+	return memsc_job_size(MEMSC_MAX_CHAIN) + memsc_watches_size(MEMSC_RESERVED_WATCHES);
 }
 
 #endif

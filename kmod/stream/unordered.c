@@ -1,21 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "unordered.h"
 
-#include "job.h"
-#include "pool/spawn.h"
-#include "ring/notify.h"
-#include "ring/stats.h"
+#include <linux/slab.h>
 
-/* Jobs from one ring before the others get their turn. */
-#define BUDGET 32
+#include "job.h"
+#include "pool/pool.h"
+#include "ring/notify.h"
+
+/* Chains that are taken at a time, with interrupts off. */
+#define TAKEN_AT_ONCE 16
+/* The most completed jobs that a ring keeps for reuse. */
+#define FREE_JOBS 256
 
 /* The entries at the head of the stream: one, or the steps of a chain. */
 struct chain {
-	unsigned long taken; /* the ring's count when this was read */
 	unsigned int count;
-	unsigned int next; /* where the stream goes on */
 	bool valid;
-	u16 slots[MEMSC_MAX_CHAIN];
+	/* The last is where the stream goes on. */
+	u16 slots[MEMSC_MAX_CHAIN + 1];
+	struct memsc_entry *entries[MEMSC_MAX_CHAIN + 1];
 };
 
 /* For a slot that memsc_ring_entry() has found. */
@@ -34,27 +37,24 @@ static bool holds(const struct chain *chain, unsigned int slot)
 	return false;
 }
 
-/* Follows the links, which copy_steps() does not read again. False if nothing is posted. */
-static bool measure(struct memsc_ring *ring, struct chain *chain)
+/* Follows the links, which copy_steps() does not use again. False if nothing is posted. */
+static __always_inline bool find_chain(struct memsc_ring *ring, struct chain *chain)
 {
-	struct memsc_entry *entry;
+	struct memsc_entry *entry = ring->unordered.head;
 
-	/* Pairs with take(). If the slot is newer than the count, take() refuses the chain. */
-	chain->taken = smp_load_acquire(&ring->taken);
-	chain->next = READ_ONCE(ring->unordered_slot);
 	chain->count = 0;
-	chain->valid = false;
-	entry = memsc_ring_entry(ring, chain->next);
-
+	chain->slots[0] = ring->unordered_slot;
+	chain->entries[0] = entry;
 	while (chain->count < MEMSC_MAX_CHAIN && memsc_entry_posted(entry)) {
 		bool linked = READ_ONCE(entry->flags) & MEMSC_ENTRY_LINK;
 		unsigned int next = READ_ONCE(entry->next);
 
-		chain->slots[chain->count++] = chain->next;
+		chain->count++;
 		entry = memsc_ring_entry(ring, next);
 		if (!entry || holds(chain, next))
 			break;
-		chain->next = next;
+		chain->slots[chain->count] = next;
+		chain->entries[chain->count] = entry;
 		if (!linked) {
 			chain->valid = true;
 			return true;
@@ -63,8 +63,116 @@ static bool measure(struct memsc_ring *ring, struct chain *chain)
 	if (!chain->count)
 		return false;
 	/* There is no telling where a broken chain ends, so the stream stays at its start. */
+	chain->valid = false;
 	chain->count = 1;
-	chain->next = chain->slots[0];
+	chain->slots[1] = chain->slots[0];
+	chain->entries[1] = chain->entries[0];
+	return true;
+}
+
+static void move_past(struct memsc_ring *ring, const struct chain *chain)
+{
+	ring->unordered_slot = chain->slots[chain->count];
+	WRITE_ONCE(ring->unordered.head, chain->entries[chain->count]);
+	WRITE_ONCE(ring->control->taken, ++ring->taken);
+}
+
+/* The owner takes the summary, then the word, then reads the states. Each barrier keeps that order. */
+static void mark_done(struct memsc_ring *ring, unsigned int word, unsigned long bits)
+{
+	/* After the states. */
+	smp_mb__before_atomic();
+	atomic_long_or(bits, (atomic_long_t *)&ring->done[word]);
+	/* After the word. */
+	smp_mb__after_atomic();
+	set_bit(word, (unsigned long *)ring->control->done_summary);
+}
+
+static void bounce(struct memsc_ring *ring, const struct chain *chain, enum memsc_bounce reason)
+{
+	bool canceled;
+
+	move_past(ring, chain);
+	/* Pairs with an owner that sets the cancel byte and then reads @taken. */
+	smp_mb();
+	/* A canceled chain has been promised that it will not run, not even as a trap. */
+	canceled = READ_ONCE(chain->entries[0]->cancel);
+	for (unsigned int i = chain->count; i--;) {
+		if (canceled) {
+			memsc_entry_finish(chain->entries[i], MEMSC_CANCELED, MEMSC_CANCELED_EARLY);
+		} else {
+			memsc_stats_bounce(ring, READ_ONCE(chain->entries[i]->nr), reason);
+			memsc_entry_finish(chain->entries[i], MEMSC_BOUNCED, reason);
+		}
+	}
+	mark_done(ring, BIT_WORD(chain->slots[0]), BIT_MASK(chain->slots[0]));
+}
+
+/* False if nothing is posted. */
+static noinline bool bounce_head(struct memsc_ring *ring, enum memsc_bounce reason)
+{
+	struct chain chain;
+	bool found;
+
+	spin_lock_irq(&ring->lock);
+	found = find_chain(ring, &chain);
+	if (found)
+		bounce(ring, &chain, chain.valid ? reason : MEMSC_BOUNCE_INVALID);
+	spin_unlock_irq(&ring->lock);
+	if (found)
+		memsc_notify(ring);
+	return found;
+}
+
+/* Bounces what is posted on a ring that has no workers. */
+void memsc_unordered_dismiss(struct memsc_ring *ring, enum memsc_bounce reason)
+{
+	for (unsigned int i = 0; i < ring->slots && bounce_head(ring, reason); i++)
+		cond_resched();
+}
+
+static struct memsc_job *take_free_job(struct memsc_ring *ring)
+{
+	struct memsc_job *job = memsc_job_first(&ring->free_jobs);
+
+	if (job) {
+		list_del(&job->waiter.node);
+		ring->nr_free_jobs--;
+	}
+	return job;
+}
+
+/* Keeps a list of @count jobs for reuse, or frees them. */
+static void recycle(struct memsc_ring *ring, struct list_head *jobs, unsigned int count)
+{
+	lockdep_assert_held(&ring->lock);
+
+	list_splice(jobs, &ring->free_jobs);
+	ring->nr_free_jobs += count;
+	while (unlikely(ring->nr_free_jobs > (ring->dead ? 0 : FREE_JOBS)))
+		kfree(take_free_job(ring));
+}
+
+/* Allocates a job of that many steps for the head of the stream, or else bounces the head. */
+static noinline bool add_free_job(struct memsc_ring *ring, unsigned int steps)
+{
+	size_t size = memsc_job_size(steps);
+	struct memsc_job *job = kmalloc(size, GFP_KERNEL_ACCOUNT);
+	LIST_HEAD(jobs);
+
+	if (!job) {
+		bounce_head(ring, MEMSC_BOUNCE_NO_WORKER);
+		return false;
+	}
+	job->room = (size - sizeof(*job)) / sizeof(*job->steps);
+	/* A job that has ended leaves these so. */
+	job->thread = NULL;
+	job->program = NULL;
+	job->files.watches = NULL;
+	list_add(&job->waiter.node, &jobs);
+	spin_lock_irq(&ring->lock);
+	recycle(ring, &jobs, 1);
+	spin_unlock_irq(&ring->lock);
 	return true;
 }
 
@@ -79,161 +187,108 @@ static bool step_is_valid(const struct memsc_entry *call, unsigned int index)
 	return true;
 }
 
-static bool copy_steps(struct memsc_ring *ring, const struct chain *chain, struct memsc_job *job)
+static bool copy_steps(struct memsc_job *job, const struct chain *chain)
 {
 	for (unsigned int i = 0; i < chain->count; i++) {
-		job->steps[i].slot = chain->slots[i];
-		memsc_entry_copy(&job->steps[i].call, memsc_ring_entry(ring, chain->slots[i]));
-		if (!step_is_valid(&job->steps[i].call, i))
+		struct memsc_job_step *step = &job->steps[i];
+
+		step->entry = chain->entries[i];
+		memsc_entry_copy(&step->call, step->entry);
+		if (unlikely(step->call.flags) && !step_is_valid(&step->call, i))
 			return false;
 	}
 	return true;
 }
 
-/* Moves the stream past @chain. False if someone else has. */
-static bool take(struct memsc_ring *ring, const struct chain *chain)
+/* Makes @job the one for @chain, or returns why that bounces. From here on a cancel finds the job. */
+static enum memsc_bounce start_job(struct memsc_ring *ring, struct memsc_queue *queue,
+				   const struct chain *chain, struct memsc_job *job)
 {
-	lockdep_assert_held(&ring->lock);
-
-	if (ring->taken != chain->taken)
-		return false;
-	WRITE_ONCE(ring->unordered_slot, chain->next);
-	WRITE_ONCE(ring->unordered.head, memsc_ring_entry(ring, chain->next));
-	/* Pairs with measure(). */
-	smp_store_release(&ring->taken, chain->taken + 1);
-	/* Before the cancel byte is read, for an owner that cannot reach the device. */
-	smp_store_mb(ring->control->taken, chain->taken + 1);
-	return true;
-}
-
-/* The owner takes the summary, then the word, then reads the state. Each barrier keeps that order. */
-static void mark_done(struct memsc_ring *ring, unsigned int slot)
-{
-	/* After the state. */
-	smp_mb__before_atomic();
-	set_bit(slot, ring->done);
-	/* After the word. */
-	smp_mb__after_atomic();
-	set_bit(slot / 64, (unsigned long *)ring->control->done_summary);
-}
-
-static void bounce(struct memsc_ring *ring, const struct chain *chain, enum memsc_bounce reason)
-{
-	spin_lock_irq(&ring->lock);
-	if (take(ring, chain)) {
-		/* A canceled chain has been promised that it will not run, not even as a trap. */
-		bool canceled = READ_ONCE(memsc_ring_entry(ring, chain->slots[0])->cancel);
-
-		for (unsigned int i = chain->count; i--;) {
-			struct memsc_entry *entry = memsc_ring_entry(ring, chain->slots[i]);
-
-			if (canceled) {
-				memsc_entry_finish(entry, MEMSC_CANCELED, MEMSC_CANCELED_EARLY);
-			} else {
-				memsc_stats_bounce(ring, READ_ONCE(entry->nr), reason);
-				memsc_entry_finish(entry, MEMSC_BOUNCED, reason);
-			}
-		}
-		mark_done(ring, chain->slots[0]);
-	}
-	spin_unlock_irq(&ring->lock);
-	memsc_notify(ring);
-}
-
-/* For a ring without workers. */
-void memsc_unordered_dismiss(struct memsc_ring *ring, enum memsc_bounce reason)
-{
-	struct chain chain;
-
-	for (unsigned int i = 0; i < ring->slots && ring->jobs && measure(ring, &chain); i++) {
-		bounce(ring, &chain, chain.valid ? reason : MEMSC_BOUNCE_INVALID);
-		cond_resched();
-	}
-}
-
-/* From here on a cancel finds the job. One that came earlier has set the cancel byte. */
-static bool admit(struct memsc_ring *ring, const struct chain *chain, struct memsc_job *job)
-{
-	bool admitted;
-
-	spin_lock_irq(&ring->lock);
-	admitted = !ring->dead && ring->pool == job->pool && take(ring, chain);
-	if (admitted) {
-		hlist_add_head(&job->ring_node, bucket(ring, chain->slots[0]));
-		WRITE_ONCE(ring->nr_jobs, ring->nr_jobs + 1);
-		if (job->pool)
-			atomic_inc(&job->pool->users);
-		memsc_ring_get(ring);
-		job->never_starts = READ_ONCE(memsc_ring_entry(ring, chain->slots[0])->cancel);
-	}
-	spin_unlock_irq(&ring->lock);
-	return admitted;
-}
-
-/* Returns a job for the chain at the head, or NULL if that was bounced or is not this pool's. */
-static struct memsc_job *make_job(struct memsc_job_cache *cache, struct memsc_ring *ring,
-				  struct memsc_pool *pool, const struct chain *chain)
-{
-	struct memsc_job *job;
-
 	/* Only links that go round in a circle can start more jobs than there are slots. */
-	if (!chain->valid || READ_ONCE(ring->nr_jobs) >= READ_ONCE(ring->slots)) {
-		bounce(ring, chain, MEMSC_BOUNCE_INVALID);
-		return NULL;
-	}
-	if (!pool && chain->count > 1) {
-		bounce(ring, chain, MEMSC_BOUNCE_CALL);
-		return NULL;
-	}
-	job = memsc_job_alloc(cache, ring, pool, chain->count);
-	if (!job) {
-		bounce(ring, chain, MEMSC_BOUNCE_NO_WORKER);
-		return NULL;
-	}
-	if (!copy_steps(ring, chain, job))
-		bounce(ring, chain, MEMSC_BOUNCE_INVALID);
-	else if (admit(ring, chain, job))
-		return job;
-	memsc_job_free(cache, job);
-	return NULL;
+	if (unlikely(!chain->valid || ring->nr_jobs >= READ_ONCE(ring->slots)))
+		return MEMSC_BOUNCE_INVALID;
+	if (chain->count > 1 && memsc_ring_is_batch(ring))
+		return MEMSC_BOUNCE_CALL;
+	if (unlikely(!copy_steps(job, chain)))
+		return MEMSC_BOUNCE_INVALID;
+	job->waiter.ring = ring;
+	job->waiter.queue = queue;
+	atomic_set(&job->waiter.state, MEMSC_WAITER_WOKEN);
+	job->slot = chain->slots[0];
+	job->count = chain->count;
+	job->stop = MEMSC_STOP_NONE;
+	job->bounce = 0;
+	job->at = 0;
+	job->served = 0;
+	job->started = false;
+	job->cleaning = false;
+	job->failed = false;
+	job->has_deadline = false;
+	hlist_add_head(&job->ring_node, bucket(ring, job->slot));
+	WRITE_ONCE(ring->nr_jobs, ring->nr_jobs + 1);
+	move_past(ring, chain);
+	if (unlikely(job->steps[0].call.flags & MEMSC_ENTRY_DEADLINE))
+		memsc_job_start_deadline(job);
+	return 0;
+}
+
+static bool is_served_by(const struct memsc_ring *ring, const struct memsc_queue *queue)
+{
+	if (ring->dead)
+		return false;
+	return memsc_ring_is_batch(ring) || (ring->pool && queue == &ring->pool->ready);
 }
 
 /*
- * Takes what is at the head of the stream for @pool, which is NULL on a batch ring. False if
- * nothing is posted. Otherwise *@job is the caller's to run, or NULL.
+ * Takes some chains off the stream for whoever serves @queue, appends their jobs to the list @jobs,
+ * and returns their number. Each is a user of the ring's pool, if the ring has one.
  */
-bool memsc_unordered_take(struct memsc_job_cache *cache, struct memsc_ring *ring,
-			  struct memsc_pool *pool, struct memsc_job **job)
+unsigned int memsc_unordered_take(struct memsc_ring *ring, struct memsc_queue *queue,
+				  struct list_head *jobs)
 {
+	unsigned int count = 0, budget = TAKEN_AT_ONCE;
+	bool bounced = false, lacks_job = false;
+	struct memsc_job *job;
 	struct chain chain;
 
-	if (!measure(ring, &chain))
-		return false;
-	*job = make_job(cache, ring, pool, &chain);
-	if (*job)
-		memsc_job_arm_deadline(*job);
-	return true;
-}
+	do {
+		unsigned int before = count;
 
-void memsc_unordered_serve(struct memsc_worker *worker, struct memsc_ring *ring)
-{
-	struct memsc_pool *pool = worker->pool;
-	struct memsc_job *job;
+		/* A worker does not queue up behind another, whose jobs it can share. It looks again. */
+		if (lacks_job || memsc_ring_is_batch(ring))
+			spin_lock_irq(&ring->lock);
+		else if (!spin_trylock_irq(&ring->lock))
+			break;
+		lacks_job = false;
+		budget = is_served_by(ring, queue) ? budget : 0;
+		for (; budget && find_chain(ring, &chain); budget--) {
+			enum memsc_bounce reason;
 
-	memsc_stats_batch(&ring->unordered);
-	for (int i = 0; i < BUDGET && memsc_worker_is_poller(worker) &&
-			!memsc_worker_has_chores() && READ_ONCE(ring->pool) == pool &&
-			memsc_unordered_take(&worker->old_jobs, ring, pool, &job);
-	     i++) {
-		if (!job)
-			continue;
-		if (pool->parallel && memsc_unordered_waits(ring)) {
-			memsc_worker_add_runner(pool);
-			memsc_pool_enqueue(pool, &job->ready_node);
-		} else {
-			memsc_job_run(worker, job);
+			job = memsc_job_first(&ring->free_jobs);
+			lacks_job = !job || job->room < chain.count;
+			if (unlikely(lacks_job)) {
+				kfree(take_free_job(ring));
+				break;
+			}
+			reason = start_job(ring, queue, &chain, job);
+			if (unlikely(reason)) {
+				bounce(ring, &chain, reason);
+				bounced = true;
+				continue;
+			}
+			list_move_tail(&job->waiter.node, jobs);
+			ring->nr_free_jobs--;
+			count++;
 		}
-	}
+		if (count > before && ring->pool)
+			atomic_add(count - before, &ring->pool->users);
+		if (count && !before)
+			memsc_stats_batch(&ring->unordered);
+		spin_unlock_irq(&ring->lock);
+	} while (unlikely(lacks_job) && add_free_job(ring, chain.count));
+	if (unlikely(bounced))
+		memsc_notify(ring);
+	return count;
 }
 
 static void count_served(struct memsc_ring *ring, unsigned int calls)
@@ -252,29 +307,54 @@ void memsc_unordered_count(struct memsc_ring *ring, unsigned int calls)
 	spin_unlock_irq(&ring->lock);
 }
 
-/* Publishes the outcome of every step, and frees the job. */
-void memsc_unordered_finish(struct memsc_job_cache *cache, struct memsc_job *job)
+/* Completes the jobs at the front of the list that belong to @ring, and returns their number. */
+static unsigned int complete_on(struct memsc_ring *ring, struct list_head *jobs)
 {
-	struct memsc_ring *ring = job->ring;
+	unsigned int count = 0, word = 0;
+	unsigned long bits = 0;
+	struct memsc_job *job;
+	LIST_HEAD(done);
+	bool last;
 
 	spin_lock_irq(&ring->lock);
-	hlist_del(&job->ring_node);
-	WRITE_ONCE(ring->nr_jobs, ring->nr_jobs - 1);
-	count_served(ring, job->served);
-	for (unsigned int i = job->count; i--;) {
-		const struct memsc_step *step = &job->steps[i];
-
-		memsc_entry_finish(memsc_ring_entry(ring, step->slot), step->call.state,
-				   step->call.result);
+	list_for_each_entry(job, jobs, waiter.node) {
+		if (job->waiter.ring != ring)
+			break;
+		if (bits && BIT_WORD(job->slot) != word) {
+			mark_done(ring, word, bits);
+			bits = 0;
+		}
+		word = BIT_WORD(job->slot);
+		bits |= BIT_MASK(job->slot);
+		hlist_del(&job->ring_node);
+		WRITE_ONCE(ring->nr_jobs, ring->nr_jobs - 1);
+		count_served(ring, job->served);
+		for (struct memsc_job_step *step = job->steps + job->count; step-- > job->steps;)
+			memsc_entry_finish(step->entry, step->call.state, step->call.result);
+		count++;
 	}
-	mark_done(ring, job->steps[0].slot);
+	mark_done(ring, word, bits);
+	list_cut_before(&done, jobs, &job->waiter.node);
+	recycle(ring, &done, count);
+	last = ring->held_by_jobs && !ring->nr_jobs;
 	spin_unlock_irq(&ring->lock);
 	memsc_notify(ring);
+	if (unlikely(last))
+		memsc_ring_put(ring);
+	return count;
+}
 
-	if (job->pool)
-		memsc_pool_unuse(job->pool);
-	memsc_job_free(cache, job);
-	memsc_ring_put(ring);
+/* Publishes the results of a list of jobs that have ended, and frees them. Returns their number. */
+unsigned int memsc_unordered_complete(struct list_head *jobs)
+{
+	unsigned int count = 0;
+
+	/* A ring may lose its last reference with its jobs, but is freed only after a grace period. */
+	rcu_read_lock();
+	while (!list_empty(jobs))
+		count += complete_on(memsc_job_first(jobs)->waiter.ring, jobs);
+	rcu_read_unlock();
+	return count;
 }
 
 /* True if the slot's job is in flight, and will now end as soon as it can. */
@@ -286,7 +366,7 @@ bool memsc_unordered_cancel(struct memsc_ring *ring, unsigned int slot)
 		return false;
 	spin_lock_irq(&ring->lock);
 	hlist_for_each_entry(job, bucket(ring, slot), ring_node) {
-		if (job->steps[0].slot == slot) {
+		if (job->slot == slot) {
 			memsc_job_stop(job, MEMSC_STOP_CANCEL);
 			break;
 		}
@@ -309,9 +389,16 @@ static void abort_all(struct memsc_ring *ring, struct hlist_head *buckets, unsig
 	}
 }
 
-/* For a dead ring. */
+/* For a ring that has just died. Its jobs have relied on its life, and now get one reference. */
 void memsc_unordered_abort(struct memsc_ring *ring)
 {
+	spin_lock_irq(&ring->lock);
+	ring->held_by_jobs = ring->nr_jobs;
+	if (ring->held_by_jobs)
+		memsc_ring_get(ring);
+	while (ring->nr_free_jobs)
+		kfree(take_free_job(ring));
+	spin_unlock_irq(&ring->lock);
 	abort_all(ring, ring->jobs, MEMSC_JOB_BUCKETS);
 	abort_all(ring, READ_ONCE(ring->more_jobs), MEMSC_MORE_JOB_BUCKETS);
 }

@@ -1,19 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The unordered stream, whose entries become jobs, and the completion map. */
+/* The unordered stream: taking its entries as jobs, canceling those, and publishing their results. */
 #ifndef MEMSC_UNORDERED_H
 #define MEMSC_UNORDERED_H
 
 #include "ring/ring.h"
 
-struct memsc_job;
-struct memsc_worker;
-
-void memsc_unordered_serve(struct memsc_worker *worker, struct memsc_ring *ring);
-void memsc_unordered_dismiss(struct memsc_ring *ring, enum memsc_bounce reason);
-bool memsc_unordered_take(struct memsc_job_cache *cache, struct memsc_ring *ring,
-			  struct memsc_pool *pool, struct memsc_job **job);
+unsigned int memsc_unordered_take(struct memsc_ring *ring, struct memsc_queue *queue,
+				  struct list_head *jobs);
+unsigned int memsc_unordered_complete(struct list_head *jobs);
 void memsc_unordered_count(struct memsc_ring *ring, unsigned int calls);
-void memsc_unordered_finish(struct memsc_job_cache *cache, struct memsc_job *job);
+void memsc_unordered_dismiss(struct memsc_ring *ring, enum memsc_bounce reason);
 bool memsc_unordered_cancel(struct memsc_ring *ring, unsigned int slot);
 void memsc_unordered_abort(struct memsc_ring *ring);
 

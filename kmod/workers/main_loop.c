@@ -10,12 +10,14 @@
 #include "pool/interrupt.h"
 #include "scanner.h"
 #include "stream/exec.h"
-#include "stream/job.h"
+#include "stream/run.h"
 #include "teardown.h"
 #include "watchdog.h"
 
 /* A worker that the pool can do without exits after sleeping this long. */
 #define SURPLUS_JIFFIES HZ
+/* A runner leaves a new entry to the poller for this long, so that lone calls keep one core busy. */
+#define POLLER_FIRST_NS 500
 
 static bool is_surplus(struct memsc_worker *worker)
 {
@@ -38,7 +40,7 @@ static bool wait_until_needed(struct memsc_worker *worker)
 	long timeout = SURPLUS_JIFFIES;
 	bool surplus = false;
 
-	memsc_job_forget_old(&worker->old_jobs);
+	memsc_worker_follow(worker, NULL);
 	while (!surplus && !memsc_worker_is_dying()) {
 		set_current_state(TASK_INTERRUPTIBLE);
 		if (is_wanted(worker))
@@ -73,7 +75,7 @@ static void resign(struct memsc_worker *worker, bool crowded)
 	bool idle, scan = !crowded && pool->hot.window.scan_ns;
 
 	spin_lock_irq(&pool->lock);
-	idle = list_empty(&pool->ready) && !READ_ONCE(pool->board->summary);
+	idle = memsc_queue_empty(&pool->ready) && !READ_ONCE(pool->board->summary);
 	if (idle) {
 		WRITE_ONCE(pool->poller, NULL);
 		memsc_worker_list_idle(worker);
@@ -125,6 +127,7 @@ static void become_spare(struct memsc_worker *worker)
 	smp_mb();
 	memsc_pool_appoint(pool, worker);
 	spin_unlock_irq(&pool->lock);
+	memsc_worker_follow(worker, NULL);
 	memsc_worker_set_name(current, pool->cpu);
 	memsc_cores_pin(current, cpumask_of(pool->cpu));
 }
@@ -132,7 +135,7 @@ static void become_spare(struct memsc_worker *worker)
 static void run_or_stand_by(struct memsc_worker *worker)
 {
 	struct memsc_pool *pool = worker->pool;
-	u64 until;
+	u64 now, until, due;
 	bool ran;
 
 	if (unlikely(is_recalled(pool))) {
@@ -140,20 +143,28 @@ static void run_or_stand_by(struct memsc_worker *worker)
 		return;
 	}
 	memsc_worker_begin_calls(worker, NULL);
-	ran = memsc_job_run_next(worker);
+	ran = memsc_jobs_run(worker, worker->followed);
 	memsc_worker_end_calls(worker);
 	if (ran)
 		return;
-	until = local_clock() +
-		memsc_window_for_runner(&pool->hot.window, !atomic_read(&pool->nr_steady));
-	while (list_empty(&pool->ready) && local_clock() < until && single_task_running() &&
+	now = local_clock();
+	due = now + POLLER_FIRST_NS;
+	until = now + memsc_window_for_runner(&pool->hot.window, !atomic_read(&pool->nr_steady));
+	while (memsc_queue_empty(&pool->ready) && now < until && single_task_running() &&
 	       !memsc_worker_has_chores() && !is_recalled(pool)) {
+		struct memsc_ring *ring = worker->followed;
+
+		now = local_clock();
+		if (!ring || READ_ONCE(ring->pool) != pool || !memsc_unordered_waits(ring))
+			due = now + POLLER_FIRST_NS;
+		else if (now >= due)
+			return;
 		memsc_cores_quiesce();
 		cpu_relax();
 	}
 
 	spin_lock_irq(&pool->lock);
-	if (list_empty(&pool->ready))
+	if (memsc_queue_empty(&pool->ready))
 		memsc_worker_list_idle(worker);
 	spin_unlock_irq(&pool->lock);
 }
@@ -196,14 +207,14 @@ static void leave(struct memsc_worker *worker)
 	memsc_cores_unpin(current, MEMSC_NO_CORE);
 	while (!try_leave(worker)) {
 		memsc_rings_kill_all(process);
-		while (memsc_job_run_next(worker))
+		while (memsc_jobs_run(worker, NULL))
 			cond_resched();
 		set_current_state(TASK_IDLE);
 		if (!is_wanted(worker))
 			schedule();
 		__set_current_state(TASK_RUNNING);
 	}
-	memsc_job_forget_old(&worker->old_jobs);
+	memsc_worker_follow(worker, NULL);
 	memsc_interrupt_destroy(&worker->interrupt);
 	irq_work_sync(&worker->relief);
 

@@ -7,16 +7,15 @@
 #include "core/cores.h"
 #include "core/settings.h"
 #include "pool/attach.h"
-#include "stream/job.h"
 #include "stream/ordered.h"
-#include "stream/unordered.h"
+#include "stream/run.h"
 
 /* Rounds between two readings of the clock. */
 #define TICK_ROUNDS 128
 /* The next call of a steady stream comes within this many rounds. A pause would only delay it. */
 #define EAGER_ROUNDS 1024
-/* Jobs from the ready list in one round. */
-#define READY_BUDGET 32
+/* How often memsc_jobs_run() is called in one round: for each ring, and for the run queue. */
+#define JOB_TURNS 4
 /* Between two looks at the CPUs that the hot rings' owners may use. */
 #define FOLLOW_NS NSEC_PER_MSEC
 
@@ -95,6 +94,17 @@ static noinline void admit_announced(struct memsc_pool *pool)
 	hot->backlog = bit < MEMSC_BOARD_RINGS;
 }
 
+static __always_inline bool must_stop(struct memsc_worker *worker)
+{
+	return unlikely(!memsc_worker_is_poller(worker) || memsc_worker_has_chores());
+}
+
+static noinline void serve_unordered(struct memsc_worker *worker, struct memsc_ring *ring)
+{
+	for (int i = 0; i < JOB_TURNS && !must_stop(worker) && memsc_unordered_waits(ring); i++)
+		memsc_jobs_run(worker, ring);
+}
+
 /* Returns the number of visits, from 1 to @limit. */
 static __always_inline unsigned int serve_ring(struct memsc_worker *worker, struct memsc_ring *ring,
 					       unsigned int limit)
@@ -105,7 +115,7 @@ static __always_inline unsigned int serve_ring(struct memsc_worker *worker, stru
 	if (memsc_ordered_waits(ring))
 		visits = memsc_ordered_serve(worker, ring, limit);
 	if (memsc_unordered_waits(ring))
-		memsc_unordered_serve(worker, ring);
+		serve_unordered(worker, ring);
 	memsc_worker_end_calls(worker);
 
 	/* Another poller may have cooled the ring while this worker held its stream. */
@@ -118,15 +128,10 @@ static __always_inline unsigned int serve_ring(struct memsc_worker *worker, stru
 	return visits;
 }
 
-static __always_inline bool must_stop(struct memsc_worker *worker)
-{
-	return unlikely(!memsc_worker_is_poller(worker) || memsc_worker_has_chores());
-}
-
 static noinline void serve_ready(struct memsc_worker *worker)
 {
 	memsc_worker_begin_calls(worker, NULL);
-	for (int i = 0; i < READY_BUDGET && memsc_job_run_next(worker) && !must_stop(worker); i++)
+	for (int i = 0; i < JOB_TURNS && memsc_jobs_run(worker, NULL) && !must_stop(worker); i++)
 		;
 	memsc_worker_end_calls(worker);
 }
@@ -177,7 +182,8 @@ static noinline void follow_owners(struct memsc_pool *pool, u64 now)
 	pool->hot.followed_at = now;
 	for (unsigned int i = 0; i < pool->hot.count; i++)
 		memsc_follow_owner(pool->hot.rings[i].ring);
-	if (pool->parallel && memsc_cores_has_owner(pool->cpu) && memsc_cores_any_free(pool->cpus))
+	if (pool->nr_cores > 1 && memsc_cores_has_owner(pool->cpu) &&
+	    memsc_cores_any_free(pool->cpus))
 		WRITE_ONCE(pool->misplaced, true);
 }
 
@@ -220,7 +226,7 @@ enum memsc_poll_end memsc_poll(struct memsc_worker *worker)
 			rounds_left -= more;
 			idle_rounds = 0;
 		}
-		if (!list_empty(&pool->ready)) {
+		if (!memsc_queue_empty(&pool->ready)) {
 			hot->resume_at = 0;
 			hot->window.visits++;
 			serve_ready(worker);

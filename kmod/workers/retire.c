@@ -60,7 +60,7 @@ bool memsc_attach_shed(struct memsc_pool *pool, bool idle)
 
 static bool has_jobs_on_workers(struct memsc_ring *ring)
 {
-	return !(ring->flags & MEMSC_RING_BATCH) && READ_ONCE(ring->nr_jobs);
+	return !memsc_ring_is_batch(ring) && READ_ONCE(ring->nr_jobs);
 }
 
 /* Takes the caller's ring from its pool. False if it has calls in flight. */

@@ -24,7 +24,7 @@ void memsc_ring_kill(struct memsc_ring *ring)
 	memsc_detach(ring);
 	memsc_ordered_abort(ring);
 	memsc_unordered_abort(ring);
-	if (ring->flags & MEMSC_RING_BATCH)
+	if (memsc_ring_is_batch(ring))
 		memsc_batch_drain(ring);
 	wake_up_all(&ring->sleepers);
 	memsc_ring_put(ring);

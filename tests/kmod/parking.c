@@ -49,7 +49,7 @@ TEST_F(parking, ten_thousand_readers_share_a_pipe_and_few_threads)
 /* Has a kprobe count the module's wake-ups of parked calls. */
 static void count_wake_ups(void)
 {
-	write_file(TRACING "kprobe_events", "p:parking/wakes memsc:memsc_job_wake");
+	write_file(TRACING "kprobe_events", "p:parking/wakes memsc:memsc_waiter_wake");
 	write_file(TRACING "events/parking/wakes/enable", "1");
 }
 

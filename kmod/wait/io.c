@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "attempt.h"
+#include "io.h"
 
 #include <linux/file.h>
 #include <linux/fsnotify.h>
@@ -256,29 +256,29 @@ static long accept_one(struct attempt *attempt, int flags)
 }
 
 /* Connecting again is how the outcome of a connection in progress is collected. */
-static long connect_to(struct attempt *attempt, struct memsc_progress *progress)
+static long connect_to(struct attempt *attempt, struct memsc_io *io)
 {
 	struct sockaddr_storage address;
 	int length = attempt->args[2];
 	long result = 0;
 
-	if (!progress->connecting)
-		result = import_address(&progress->peer, u64_to_user_ptr(attempt->args[1]), length);
+	if (!io->connecting)
+		result = import_address(&io->peer, u64_to_user_ptr(attempt->args[1]), length);
 	if (result)
 		return result;
 	/* A BPF program may rewrite the address that it is given. */
-	memcpy(&address, &progress->peer, length);
+	memcpy(&address, &io->peer, length);
 	result = kernel_function(__sys_connect_file)(attempt->file, &address, length,
 						     attempt->block ? 0 : O_NONBLOCK);
-	if (result == -EISCONN && progress->connecting)
+	if (result == -EISCONN && io->connecting)
 		return 0;
 	if (attempt->block || (result != -EINPROGRESS && result != -EALREADY))
 		return result;
-	progress->connecting |= result == -EINPROGRESS;
+	io->connecting |= result == -EINPROGRESS;
 	return -EAGAIN;
 }
 
-static long one_piece(struct attempt *attempt, unsigned int nr, struct memsc_progress *progress)
+static long one_piece(struct attempt *attempt, unsigned int nr, struct memsc_io *io)
 {
 	switch (nr) {
 	case __NR_read:
@@ -302,50 +302,50 @@ static long one_piece(struct attempt *attempt, unsigned int nr, struct memsc_pro
 	case __NR_accept4:
 		return accept_one(attempt, attempt->args[3]);
 	default:
-		return connect_to(attempt, progress);
+		return connect_to(attempt, io);
 	}
 }
 
 /*
- * Does as much of the call as can be done now or, with @block, until an interrupt. True if it has
- * ended. Not for the last two kinds of attempt.
+ * Does as much of the call as can be done now or, with @block, until an interrupt. True if the call
+ * has ended. Only for those with MEMSC_TEST_TRY or MEMSC_TEST_POLL_FIRST.
  */
-bool memsc_attempt(struct file *file, const struct memsc_entry *call,
-		   struct memsc_progress *progress, bool block, long *result)
+bool memsc_io_try(struct memsc_io *io, struct file *file, const struct memsc_entry *call,
+		  bool block, long *result)
 {
 	struct attempt attempt = {
 		.file = file,
 		.socket = sock_from_file(file),
 		.args = call->args,
-		.done = progress->done,
+		.done = io->done,
 		.block = block,
 	};
-	long piece = one_piece(&attempt, call->nr, progress);
+	long piece = one_piece(&attempt, call->nr, io);
 
 	if (piece == -EINTR || memsc_call_restarts(piece) || (piece == -EAGAIN && !block))
 		return false;
 	if (piece > 0 && piece < attempt.wanted) {
-		progress->done += piece;
-		*result = progress->done;
+		io->done += piece;
+		*result = io->done;
 		/* Unless it was interrupted, a blocking call that came up short has timed out. */
 		return block && !signal_pending(current);
 	}
-	*result = progress->done ? progress->done + max(piece, 0L) : piece;
+	*result = io->done ? io->done + max(piece, 0L) : piece;
 	return true;
 }
 
-/* Takes back a connection in progress. True if it is too late, and the call has ended after all. */
-bool memsc_attempt_abandon(struct file *file, const struct memsc_entry *call,
-			   struct memsc_progress *progress, long *result)
+/* Takes back a connection in progress. False if it is too late, and the call has a *@result. */
+bool memsc_io_disconnect(struct memsc_io *io, struct file *file, const struct memsc_entry *call,
+			 long *result)
 {
 	struct sockaddr_storage nowhere = { .ss_family = AF_UNSPEC };
 
-	if (memsc_attempt(file, call, progress, false, result))
-		return true;
+	if (memsc_io_try(io, file, call, false, result))
+		return false;
 	*result = -EINTR;
 	if (kernel_function(__sys_connect_file)(file, &nowhere, sizeof(nowhere), O_NONBLOCK))
-		return true;
+		return false;
 	/* Disconnecting leaves ECONNRESET for the next call on the socket. */
 	sock_error(sock_from_file(file)->sk);
-	return false;
+	return true;
 }

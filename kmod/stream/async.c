@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "async.h"
+
+#include "pool/dispatch.h"
+
+/*
+ * Some calls would block on a file that polls as ready, such as a datagram to a full peer that the
+ * socket is not connected to. After this many such attempts in a row, the worker waits in the call.
+ */
+#define FUTILE_ATTEMPTS 3
+
+static noinline enum memsc_bounce begin_poll(struct memsc_job *job, const struct memsc_entry *call)
+{
+	struct pollfd files[MEMSC_MAX_POLLED];
+	unsigned int count = call->args[1];
+
+	if (count > MEMSC_MAX_POLLED || count > rlimit(RLIMIT_NOFILE))
+		return MEMSC_BOUNCE_CALL;
+	if (copy_from_user(files, u64_to_user_ptr(call->args[0]), count * sizeof(*files)))
+		return MEMSC_BOUNCE_FILE;
+	return memsc_poll_set_open(&job->files, &job->waiter, files, count);
+}
+
+/*
+ * Opens the job's poll set for a checked call, or returns why the call cannot wait in this way. The
+ * set holds the files, so the call outlasts a close of their descriptors, as a trap does.
+ */
+enum memsc_bounce memsc_async_begin(struct memsc_job *job, const struct memsc_entry *call,
+				    unsigned int traits)
+{
+	struct file *file;
+	__poll_t events;
+
+	if (memsc_is_untimed_poll(call))
+		return begin_poll(job, call);
+	file = memsc_blocking_file(call, traits, &events);
+	if (!file)
+		return MEMSC_BOUNCE_FILE;
+	memsc_poll_set_open_for_io(&job->files, &job->waiter, file, events);
+	job->io.done = 0;
+	job->io.connecting = false;
+	return 0;
+}
+
+static enum memsc_state run_poll(struct memsc_job *job, const struct memsc_entry *call,
+				 long *result)
+{
+	struct pollfd __user *user = u64_to_user_ptr(call->args[0]);
+	enum memsc_state state = memsc_job_wait(job, result);
+
+	for (unsigned int i = 0; state == MEMSC_DONE && i < job->files.count; i++)
+		if (put_user(mangle_poll(job->files.watches[i].found), &user[i].revents))
+			*result = -EFAULT;
+	return state;
+}
+
+/* For a call that is to be made by its descriptor after all. */
+static enum memsc_state by_descriptor(struct file *file, int fd, long *result)
+{
+	*result = -EBADF;
+	return memsc_file_is_open_as(file, fd) ? MEMSC_FREE : MEMSC_DONE;
+}
+
+/* Ends the call in @state with *@result, unless it has moved bytes or has connected after all. */
+static enum memsc_state give_up(struct memsc_job *job, const struct memsc_entry *call,
+				enum memsc_state state, long *result)
+{
+	long outcome = job->io.done;
+
+	if (job->io.connecting && state != MEMSC_DONE) {
+		memsc_context_adopt(job->waiter.ring->owner);
+		if (memsc_io_disconnect(&job->io, job->files.only.file, call, &outcome))
+			return state;
+	} else if (!outcome) {
+		return state;
+	}
+	*result = outcome;
+	return MEMSC_DONE;
+}
+
+/* Each attempt reads the call's structures afresh, and so is checked as a new call. */
+static enum memsc_bounce check_again(struct memsc_ring *ring, const struct memsc_entry *call,
+				     bool block)
+{
+	struct memsc_worker *worker;
+	enum memsc_bounce reason;
+
+	/* The thread that has entered a batch ring has the other calls to see to. */
+	if (memsc_ring_is_batch(ring))
+		return block ? MEMSC_BOUNCE_WOULD_BLOCK : memsc_call_check_batched(call);
+	worker = memsc_worker_of(current);
+	reason = memsc_call_check_rights(worker, ring, call, memsc_traits(call));
+	return reason ?: !memsc_worker_may_block(worker) && block ? MEMSC_BOUNCE_NO_WORKER : 0;
+}
+
+/* Returns MEMSC_FREE once the call's file is ready for another attempt. */
+static enum memsc_state wait_for_file(struct memsc_job *job, const struct memsc_entry *call,
+				      long *result)
+{
+	const struct memsc_watch *watch = &job->files.only;
+	enum memsc_state state;
+
+	if (memsc_worker_has_chores() && !memsc_ring_is_batch(job->waiter.ring))
+		memsc_worker_do_chores(memsc_worker_of(current));
+	state = memsc_job_wait(job, result);
+	if (state == MEMSC_POSTED)
+		return state;
+	if (state == MEMSC_DONE && !*result)
+		*result = job->io.connecting ? -EINPROGRESS : -EAGAIN;
+	/* A trap that has moved some bytes leaves a socket's error for the next call. */
+	else if (state == MEMSC_DONE &&
+		 !(job->io.done && (watch->found & EPOLLERR) && sock_from_file(watch->file)))
+		return MEMSC_FREE;
+	return give_up(job, call, state, result);
+}
+
+static enum memsc_state run_io(struct memsc_job *job, const struct memsc_entry *call, bool checked,
+			       long *result)
+{
+	enum memsc_blocking_test test = MEMSC_TEST_POLL_FIRST;
+	struct file *file = job->files.only.file;
+	struct memsc_io *io = &job->io;
+
+	/* A call that has moved bytes must go on here, whatever has become of the socket's options. */
+	if (!io->done && !memsc_job_stopped(job))
+		test = memsc_blocking_test(file, call, memsc_traits(call));
+	if (test == MEMSC_TEST_NONE)
+		return by_descriptor(file, call->args[0], result);
+	if (checked && test == MEMSC_TEST_TRY && memsc_io_try(io, file, call, false, result))
+		return MEMSC_DONE;
+
+	for (unsigned int futile = 0;;) {
+		enum memsc_state state = wait_for_file(job, call, result);
+		bool block = futile >= FUTILE_ATTEMPTS;
+		size_t done = io->done;
+
+		if (state != MEMSC_FREE)
+			return state;
+		if (test == MEMSC_TEST_POLL_ONLY)
+			return by_descriptor(file, call->args[0], result);
+		*result = check_again(job->waiter.ring, call, block);
+		if (*result)
+			return give_up(job, call, MEMSC_BOUNCED, result);
+		if (block) {
+			job->files.has_waited = true;
+			memsc_poll_set_leave_queues(&job->files);
+		}
+		if (memsc_io_try(io, file, call, block, result))
+			return MEMSC_DONE;
+		futile = io->done == done ? futile + 1 : 0;
+	}
+}
+
+/*
+ * Runs a step whose poll set is open. @checked says that the call has only just been checked.
+ * Returns the state in which the step ends. Or MEMSC_POSTED: the job is asleep, and no longer the
+ * caller's. Or MEMSC_FREE: the call has had no effect, and needs a thread that can block in it.
+ */
+enum memsc_state memsc_async_run(struct memsc_job *job, const struct memsc_entry *call,
+				 bool checked, long *result)
+{
+	enum memsc_state state = job->files.for_io ? run_io(job, call, checked, result) :
+						     run_poll(job, call, result);
+
+	if (state != MEMSC_POSTED)
+		memsc_poll_set_close(&job->files);
+	return state;
+}

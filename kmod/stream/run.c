@@ -1,0 +1,237 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "run.h"
+
+#include "async.h"
+#include "pool/dispatch.h"
+#include "programs.h"
+#include "unordered.h"
+
+/* The most jobs that a worker takes at a time. The first one's result waits for the last. */
+#define LOCAL_JOBS 8
+
+/* Replaces references by results. False if one is to a step that failed. */
+static bool resolve(struct memsc_job *job, struct memsc_entry *call)
+{
+	for (int arg = 0; (call->flags & MEMSC_ENTRY_REFS) >> arg; arg++) {
+		const struct memsc_entry *earlier;
+
+		if (!(call->flags & MEMSC_ENTRY_REF(arg)))
+			continue;
+		earlier = &job->steps[array_index_nospec(call->args[arg], job->at)].call;
+		if (!memsc_step_succeeded(earlier))
+			return false;
+		call->args[arg] = earlier->result;
+	}
+	return true;
+}
+
+/* Makes a call again, for as long as its result asks for that and the job has not been stopped. */
+static noinline enum memsc_state restart(struct memsc_worker *worker, struct memsc_job *job,
+					 const struct memsc_entry *call, long *result)
+{
+	while (memsc_call_restarts(*result)) {
+		enum memsc_bounce reason = 0;
+
+		memsc_worker_do_chores(worker);
+		if (memsc_job_stopped(job))
+			break;
+		if (*result == -ERESTART_RESTARTBLOCK)
+			*result = memsc_call_continue(worker, call);
+		else
+			reason = memsc_call_run(worker, job->waiter.ring, call, result);
+		if (reason) {
+			*result = reason;
+			return MEMSC_BOUNCED;
+		}
+	}
+	return memsc_job_stopped(job) ? memsc_call_interrupted(call, result) : MEMSC_DONE;
+}
+
+static enum memsc_state run_async(struct memsc_worker *worker, struct memsc_job *job,
+				  const struct memsc_entry *call, bool checked, long *result)
+{
+	enum memsc_state state = memsc_async_run(job, call, checked, result);
+
+	if (state != MEMSC_FREE)
+		return state;
+	*result = -ERESTARTNOINTR;
+	return restart(worker, job, call, result);
+}
+
+/* Goes on with a step that has waited, or runs a program. Those make their own checks. */
+static enum memsc_state resume_step(struct memsc_worker *worker, struct memsc_job *job,
+				    const struct memsc_entry *call, long *result)
+{
+	memsc_call_begin_group(worker);
+	memsc_keys_wear(worker, job->waiter.ring, call);
+	if (unlikely(call->nr == MEMSC_NR_RUN))
+		return memsc_program_step(worker, job, call, result);
+	/* Even an attempt that does not block may wait for a page fault, or for a pipe's lock. */
+	memsc_worker_may_block(worker);
+	return run_async(worker, job, call, false, result);
+}
+
+/* Returns the state in which the step ends without being started, or MEMSC_FREE. */
+static enum memsc_state skip_step(struct memsc_job *job, struct memsc_entry *call, long *result)
+{
+	if (memsc_job_stopped(job)) {
+		*result = job->failed ? MEMSC_CANCELED_CHAIN : MEMSC_CANCELED_EARLY;
+		return MEMSC_CANCELED;
+	}
+	if (unlikely(job->bounce)) {
+		*result = job->bounce;
+		return MEMSC_BOUNCED;
+	}
+	if (unlikely(job->failed && !job->cleaning) || !resolve(job, call)) {
+		*result = MEMSC_CANCELED_CHAIN;
+		return MEMSC_CANCELED;
+	}
+	return MEMSC_FREE;
+}
+
+/* Returns the state in which the step ends, or MEMSC_POSTED if the job is no longer the caller's. */
+static enum memsc_state start_step(struct memsc_worker *worker, struct memsc_job *job,
+				   struct memsc_entry *call, long *result)
+{
+	struct memsc_ring *ring = job->waiter.ring;
+	bool cleaning = call->flags & MEMSC_ENTRY_CLEANUP;
+	enum memsc_bounce reason;
+	enum memsc_state state;
+	unsigned int traits;
+
+	if (job->cleaning != cleaning) {
+		/* Pairs with memsc_job_stop(), whose interrupt must not hit a clean-up step. */
+		smp_store_mb(job->cleaning, cleaning);
+		if (READ_ONCE(job->stop))
+			memsc_job_await_stop(job);
+	}
+	/* A stop sets its flag before it interrupts, so clearing the interrupt loses nothing. */
+	if (unlikely(memsc_worker_has_chores()))
+		memsc_worker_do_chores(worker);
+	state = skip_step(job, call, result);
+	if (unlikely(state != MEMSC_FREE))
+		return state;
+	if (unlikely(call->nr == MEMSC_NR_RUN))
+		return resume_step(worker, job, call, result);
+
+	/* Not before the chores: the operator may change the table while they sleep. */
+	traits = memsc_traits(call);
+	reason = memsc_call_check_grouped(worker, ring, call, traits);
+	/* A call that waits without a thread needs no spare. */
+	if (unlikely(reason == MEMSC_BOUNCE_NO_WORKER))
+		reason = memsc_call_check(worker, ring, call, traits);
+	if (!reason &&
+	    (memsc_is_untimed_poll(call) ||
+	     ((traits & MEMSC_T_FD0) && worker->caller.first_file == MEMSC_FILE_POLLED))) {
+		reason = memsc_async_begin(job, call, traits);
+		if (!reason)
+			return run_async(worker, job, call, true, result);
+		/* Some files answer a poll according to who asks, which a shared ring cannot tell. */
+		if (!memsc_is_untimed_poll(call) || !(ring->flags & MEMSC_RING_SHARED))
+			reason = 0;
+	}
+	reason = reason ?: memsc_call_dispatch(worker, call, traits, result);
+	if (unlikely(reason)) {
+		*result = reason;
+		return MEMSC_BOUNCED;
+	}
+	return unlikely(*result < 0) ? restart(worker, job, call, result) : MEMSC_DONE;
+}
+
+/* True if the job has ended. Otherwise it has gone to sleep, and is no longer the caller's. */
+static bool run_job(struct memsc_worker *worker, struct memsc_job *job)
+{
+	struct memsc_ring *ring = job->waiter.ring;
+
+	memsc_job_enter(job);
+	while (job->at < job->count) {
+		struct memsc_entry *call = &job->steps[job->at].call;
+		enum memsc_state state;
+		long result;
+
+		if (job->files.watches || unlikely(job->program))
+			state = resume_step(worker, job, call, &result);
+		else
+			state = start_step(worker, job, call, &result);
+		if (state == MEMSC_POSTED)
+			return false;
+		if (memsc_call_settle_on(ring) && state == MEMSC_DONE)
+			state = MEMSC_SIGNALLED;
+		memsc_job_end_step(job, call, state, result);
+	}
+	memsc_job_leave(job);
+	return true;
+}
+
+/* Puts another of the pool's cores to work. The runner that this wakes does the same. */
+static void share_backlog(struct memsc_worker *worker)
+{
+	struct memsc_pool *pool = worker->pool;
+
+	if (!list_empty(&pool->idle_runners)) {
+		memsc_pool_wake_for_jobs(pool);
+	} else if (memsc_worker_is_poller(worker) &&
+		   !cpumask_equal(pool->runner_cpus, pool->cpus)) {
+		memsc_worker_add_runner(pool);
+		memsc_pool_wake_for_jobs(pool);
+	}
+}
+
+/*
+ * Takes the worker's share of the ready jobs, after adding some from @ring unless that is NULL. Shares
+ * shrink with the backlog, so that the cores finish together and the owner gets results as they do.
+ */
+static void take_jobs(struct memsc_worker *worker, struct memsc_ring *ring)
+{
+	struct memsc_pool *pool = worker->pool;
+	unsigned int count = 0;
+	LIST_HEAD(jobs);
+
+	/* A runner leaves a long backlog on its stream, where it holds up no other ring. */
+	if (ring && memsc_unordered_waits(ring) &&
+	    (!memsc_worker_is_runner(worker) ||
+	     READ_ONCE(pool->ready.count) < 2 * LOCAL_JOBS * pool->nr_cores))
+		count = memsc_unordered_take(ring, &pool->ready, &jobs);
+	memsc_queue_exchange(&pool->ready, &jobs, count, max(pool->nr_cores, 2U), LOCAL_JOBS);
+	list_splice(&jobs, &worker->jobs);
+	if (memsc_queue_empty(&pool->ready))
+		return;
+	/* While jobs are ready the pool must have a poller, for any other worker may block or leave. */
+	if (count && !memsc_worker_is_poller(worker))
+		memsc_pool_wake(pool);
+	if (pool->nr_cores > 1)
+		share_backlog(worker);
+}
+
+/* Runs and completes a few jobs, new ones from @ring among them unless that is NULL. False if none. */
+bool memsc_jobs_run(struct memsc_worker *worker, struct memsc_ring *ring)
+{
+	struct memsc_pool *pool = worker->pool;
+	struct memsc_job *job;
+	LIST_HEAD(ended);
+
+	take_jobs(worker, ring);
+	ring = NULL;
+	while ((job = memsc_job_first(&worker->jobs))) {
+		/* The chores may give the core away, and results must not wait for that. */
+		if (ring && unlikely(memsc_worker_has_chores())) {
+			memsc_queue_put_back(&pool->ready, &worker->jobs);
+			memsc_pool_wake_for_jobs(pool);
+			break;
+		}
+		list_del(&job->waiter.node);
+		if (job->waiter.ring != ring) {
+			ring = job->waiter.ring;
+			memsc_call_begin_group(worker);
+			if (memsc_worker_is_runner(worker))
+				memsc_worker_follow(worker, ring);
+		}
+		if (run_job(worker, job))
+			list_add_tail(&job->waiter.node, &worker->ended);
+	}
+	if (!list_empty(&worker->ended)) {
+		list_splice_init(&worker->ended, &ended);
+		memsc_pool_unuse_many(pool, memsc_unordered_complete(&ended));
+	}
+	return ring;
+}

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * How workers run jobs. A worker takes a few from its pool's run queue, runs them, and completes
+ * them together. If it blocks meanwhile, they go back on the queue; see leaves_cpu().
+ */
+#ifndef MEMSC_STREAM_RUN_H
+#define MEMSC_STREAM_RUN_H
+
+#include "pool/worker.h"
+
+bool memsc_jobs_run(struct memsc_worker *worker, struct memsc_ring *ring);
+
+#endif
