@@ -1,63 +1,31 @@
 // SPDX-License-Identifier: MIT
 #include "binding.h"
 
-#include <string.h>
-#include <sys/prctl.h>
-
-#include "carrier.h"
-#include "monitor.h"
+#include "futexes.h"
+#include "monitor_wake.h"
 #include "parking.h"
 #include "thread_table.h"
-#include "waits.h"
 
-#define ATTACH_WAIT (100 * MICROSECOND)
 /* The handler of a fault may keep a thread in its critical section for good. */
-#define LONGEST_DRAIN SECOND
-
-void memsc_binding_finish(struct memsc_fiber *self)
-{
-	if (self->fully_bound || !is_bound(self))
-		return;
-	mutex_lock(&memsc_scheduler.table_lock);
-	/* By then a filter may forbid it, so the name stays here. */
-	if (!memsc_scheduler.closed) {
-		memsc_trap(__NR_prctl, PR_SET_NAME, self->name);
-		self->fully_bound = true;
-	}
-	mutex_unlock(&memsc_scheduler.table_lock);
-}
-
-bool memsc_binding_name(struct memsc_fiber *fiber, char name[16], bool set)
-{
-	bool virtual;
-
-	mutex_lock(&memsc_scheduler.table_lock);
-	virtual = !fiber->fully_bound;
-	if (virtual && set)
-		strncpy(fiber->name, name, sizeof(fiber->name) - 1);
-	else if (virtual)
-		memcpy(name, fiber->name, sizeof(fiber->name));
-	mutex_unlock(&memsc_scheduler.table_lock);
-	return virtual;
-}
+#define LONGEST_DRAIN MEMSC_SECOND
 
 int memsc_bind_self(struct memsc_fiber *self)
 {
 	if (!is_bound(self))
 		set_bits(self->state, FIBER_BOUND);
-	memsc_binding_finish(self);
+	memsc_fiber_finish_binding(self);
 	memsc_runqueue_release(self->carrier);
 	return self->kernel_tid;
 }
 
-/* Under the thread table's lock. True once it has a carrier. */
-static bool bind(struct memsc_fiber *fiber)
+/* Under the thread table's lock. Returns the fiber's state, in which it may still be detached. */
+static unsigned int bind(struct memsc_fiber *fiber)
 {
 	unsigned int state = set_bits(fiber->state, FIBER_BOUND);
 
 	if (!(state & FIBER_BOUND))
-		memsc_wake(fiber, NULL);
-	return !(state & FIBER_DETACHED);
+		memsc_fiber_wake(fiber, NULL);
+	return load(fiber->state);
 }
 
 int memsc_bind(struct memsc_fiber *self, int tid, bool own_context)
@@ -71,6 +39,7 @@ int memsc_bind(struct memsc_fiber *self, int tid, bool own_context)
 	}
 	for (;;) {
 		struct memsc_fiber *fiber;
+		unsigned int state = 0;
 		int kernel_tid = tid;
 
 		mutex_lock(&scheduler->table_lock);
@@ -79,12 +48,17 @@ int memsc_bind(struct memsc_fiber *self, int tid, bool own_context)
 			fiber = scheduler->main_thread;
 		if (fiber && own_context)
 			write_once(fiber->own_context, true);
-		if (fiber)
-			kernel_tid = bind(fiber) ? fiber->kernel_tid : 0;
+		if (fiber) {
+			state = bind(fiber);
+			kernel_tid = read_once(fiber->kernel_tid);
+		}
 		mutex_unlock(&scheduler->table_lock);
-		if (kernel_tid)
+		if (!(state & FIBER_DETACHED))
 			return kernel_tid;
-		memsc_park(self, memsc_now() + ATTACH_WAIT);
+		/* A signal cuts every wait short, so the fiber then gives way by yielding. */
+		if (memsc_futex_wait(self, (const int *)&fiber->state, (int)state,
+				     FUTEX_BITSET_MATCH_ANY, MEMSC_NEVER) == RESTART_IF_ALLOWED)
+			memsc_yield(self);
 	}
 }
 
@@ -103,17 +77,13 @@ int memsc_proxy_tid(struct memsc_fiber *self, int tid)
 }
 
 /* True once every fiber has a carrier, and no ring has a call. */
-static bool try_bind_all(void)
+static bool all_are_attached(void)
 {
 	bool done = true;
 
 	mutex_lock(&memsc_scheduler.table_lock);
-	write_once(memsc_scheduler.all_bound, true);
-	for_each_fiber(fiber) {
-		done &= bind(fiber);
-		/* One that was bound before may be waiting for a call. */
-		memsc_wake(fiber, NULL);
-	}
+	for_each_fiber(fiber)
+		done &= !(load(fiber->state) & FIBER_DETACHED);
 	mutex_unlock(&memsc_scheduler.table_lock);
 	for_each_runqueue(rq) {
 		mutex_lock(&rq->lock);
@@ -150,17 +120,17 @@ static bool others_are_inside(const struct memsc_fiber *self)
 /* Sends the threads that wait in a critical section to wait outside it. */
 static void close_down(const struct memsc_fiber *self)
 {
-	moment_t until = memsc_now() + LONGEST_DRAIN;
 	bool closed;
 
 	mutex_lock(&memsc_scheduler.table_lock);
+	/* Before any waiter can see that it is to wait in the kernel. */
+	add_to(memsc_scheduler.kernel_waiters, 1);
 	closed = exchange(memsc_scheduler.closed, true);
 	mutex_unlock(&memsc_scheduler.table_lock);
 	if (closed)
 		return;
 	memsc_futexes_close();
-	while (others_are_inside(self) && memsc_now() < until)
-		memsc_back_off();
+	wait_for_change(!others_are_inside(self), memsc_deadline(LONGEST_DRAIN));
 }
 
 bool memsc_bind_all(struct memsc_fiber *self)
@@ -171,18 +141,25 @@ bool memsc_bind_all(struct memsc_fiber *self)
 	memsc_bind_self(self);
 	if (load(scheduler->closed))
 		return true;
-	while (!try_bind_all()) {
-		if (load(scheduler->failed_spawns) != failed_spawns)
-			return false;
-		memsc_back_off();
+	mutex_lock(&scheduler->table_lock);
+	write_once(scheduler->all_bound, true);
+	for_each_fiber(fiber) {
+		set_bits(fiber->state, FIBER_BOUND);
+		/* Even one that was bound before may be waiting for a call, which it must cancel. */
+		memsc_fiber_wake(fiber, NULL);
 	}
+	mutex_unlock(&scheduler->table_lock);
+	wait_for_change(all_are_attached() || load(scheduler->failed_spawns) != failed_spawns,
+			MEMSC_NEVER);
+	if (!all_are_attached())
+		return false;
 	/* The monitor's exit kills the rings, which wakes the carriers that sleep on them. */
 	if (!exchange(scheduler->closing, true)) {
-		memsc_monitor_wake();
-		memsc_carrier_dismiss_spares();
+		monitor_wake();
+		memsc_runqueue_dismiss_spares();
+		announce_change();
 	}
-	while (!only_fibers_are_left())
-		memsc_back_off();
+	wait_for_change(only_fibers_are_left(), MEMSC_NEVER);
 	close_down(self);
 	return true;
 }

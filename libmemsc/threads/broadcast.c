@@ -7,7 +7,7 @@
 #include "carrier.h"
 #include "critical.h"
 
-/* The one that is going on. Kernel threads take their turns one after the other. */
+/* The broadcast that is going on. Kernel threads take their turns one after the other. */
 static struct {
 	void (*function)(void *argument);
 	void *argument;
@@ -17,7 +17,7 @@ static struct {
 
 static void take_turn(int signal)
 {
-	struct memsc_fiber *self = host_of(__pthread_self())->fiber;
+	struct memsc_fiber *self = this_host()->fiber;
 	bool critical = self->critical;
 	int saved_errno = errno;
 
@@ -48,7 +48,9 @@ static struct carrier *next_due(void)
 		return memsc_scheduler.monitor;
 	for_each_carrier(carrier) {
 		if (is_due(carrier)) {
-			memsc_scheduler.carriers = carrier;
+			/* At the end, so that the next search does not pass it again. */
+			memsc_list_remove(&memsc_scheduler.carriers, &carrier->link);
+			memsc_list_append(&memsc_scheduler.carriers, &carrier->link);
 			return carrier;
 		}
 	}
@@ -67,14 +69,14 @@ static bool signal_next(void)
 	if (carrier) {
 		tid = carrier->tid;
 		exchange(current.turn, tid);
-		error = memsc_trap(__NR_tkill, tid, SIGSYNCCALL);
+		error = memsc_trap(__NR_tkill, tid, HOST_BROADCAST_SIGNAL);
 	}
 	mutex_unlock(&memsc_scheduler.carriers_lock);
 	/* Too many signals are queued. */
 	if (error)
-		memsc_back_off();
+		back_off();
 	while (tid && !error && load(current.turn))
-		memsc_sleep_on(&current.turn, tid, NEVER);
+		sleep_on(&current.turn, tid, MEMSC_NEVER);
 	return tid;
 }
 
@@ -86,7 +88,7 @@ bool memsc_broadcast(void (*function)(void *), void *argument)
 	if (!current_fiber())
 		return false;
 	memset(&action.sa_mask, -1, sizeof(action.sa_mask));
-	__libc_sigaction(SIGSYNCCALL, &action, NULL);
+	host_sigaction(HOST_BROADCAST_SIGNAL, &action, NULL);
 	self = memsc_enter_scheduler();
 	if (!self)
 		return false;

@@ -3,20 +3,19 @@
 
 #include <ucontext.h>
 
-#include "ksigaction.h"
 #include "masks.h"
 
 #define FAULTS                                                                                \
 	(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) | \
 	 SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS))
 
-/* The section lasts until @deferred is zero, and this makes it so with no handler in between. */
+/* Unblocks the deferred signals. No handler may run before @deferred is zero and the mask right. */
 void memsc_critical_release(struct memsc_fiber *self)
 {
-	signals_t mask = memsc_mask_change(SIG_BLOCK, ~0UL);
+	signals_t mask = change_mask(SIG_BLOCK, ~0UL);
 
 	clear_bits(self->state, FIBER_ALERT);
-	memsc_mask_change(SIG_SETMASK, mask & ~exchange(self->deferred, 0));
+	change_mask(SIG_SETMASK, mask & ~exchange(self->deferred, 0));
 }
 
 /* Whether a signal that has hit a carrier's scheduler was sent to the fiber that is attached. */
@@ -33,7 +32,7 @@ static void defer(struct memsc_fiber *self, const siginfo_t *info, ucontext_t *c
 	signals_t bit = SIGNAL_BIT(info->si_signo);
 
 	/* Under SA_NODEFER it would come straight back. */
-	memsc_mask_change(SIG_BLOCK, bit);
+	change_mask(SIG_BLOCK, bit);
 	context->uc_sigmask.__bits[0] |= bit;
 	set_bits(self->deferred, bit);
 	if (!self->is_scheduler) {
@@ -51,12 +50,12 @@ static bool admit(int signal, void *given, void *context, const void *stub)
 	siginfo_t info = { .si_signo = signal, .si_code = SI_USER };
 
 	/* Its handler is the scheduler's own. */
-	if (!self || signal == SIGSYNCCALL)
+	if (!self || signal == HOST_BROADCAST_SIGNAL)
 		return true;
 	if (!self->critical && !read_once(self->deferred)) {
 		self->mask_stale = true;
 		if (self == memsc_scheduler.main_thread)
-			memsc_mask_note_main(memsc_mask_change(SIG_BLOCK, 0));
+			memsc_mask_note_main(change_mask(SIG_BLOCK, 0));
 		return true;
 	}
 	memsc_trap(__NR_rt_sigaction, signal, 0, &action, sizeof(signals_t));
@@ -78,10 +77,9 @@ static void handled(int signal, void *context, bool restarts)
 {
 	struct memsc_fiber *self = current_fiber();
 
-	if (signal == SIGSYNCCALL)
+	if (signal == HOST_BROADCAST_SIGNAL)
 		return;
-	host_of(__pthread_self())->handled |=
-		restarts ? HANDLED : HANDLED | HANDLED_WITHOUT_RESTART;
+	this_host()->handled |= restarts ? HANDLED : HANDLED | HANDLED_WITHOUT_RESTART;
 	if (!self)
 		return;
 	self->mask_stale = true;

@@ -7,7 +7,14 @@
 #ifndef MEMSC_CRITICAL_H
 #define MEMSC_CRITICAL_H
 
+#include "changes.h"
 #include "pending.h"
+
+/* The bits of struct memsc_host's @handled. */
+enum {
+	HANDLED = 1 << 0,
+	HANDLED_WITHOUT_RESTART = 1 << 1,
+};
 
 #define signal_fence() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 
@@ -17,7 +24,7 @@ memsc_hidden void memsc_critical_release(struct memsc_fiber *self);
 /* The calling thread's fiber, or null if this is an ordinary thread. */
 static inline struct memsc_fiber *current_fiber(void)
 {
-	struct memsc_host *host = host_of(__pthread_self());
+	struct memsc_host *host = this_host();
 	struct memsc_fiber *self = host->fiber;
 
 	if (!self)
@@ -31,7 +38,7 @@ static inline struct memsc_fiber *current_fiber(void)
 	return self;
 }
 
-/* Null, with no section begun, for an ordinary thread or one that is in a section already. */
+/* Begins a section. Null, with none begun, for an ordinary thread or one in a section already. */
 static inline struct memsc_fiber *memsc_enter_scheduler(void)
 {
 	struct memsc_fiber *self = current_fiber();
@@ -53,6 +60,9 @@ static inline void memsc_leave_scheduler(struct memsc_fiber *self)
 	signal_fence();
 	if (memsc_unlikely(read_once(self->deferred)))
 		memsc_critical_release(self);
+	/* This has no barrier, so the wait in memsc_bind_all() has a deadline. */
+	if (memsc_unlikely(read_once(memsc_scheduler.closed)))
+		announce_change();
 }
 
 #endif

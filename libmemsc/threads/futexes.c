@@ -1,27 +1,19 @@
 // SPDX-License-Identifier: MIT
-/*
- * Private futexes, kept in user space for every thread of the process. All of
- * musl's locks, condition variables, barriers and semaphores wait in them.
- */
-#include "binding.h"
+#include "futexes.h"
+
 #include "parking.h"
-#include "waits.h"
 
 #define BUCKET_BITS 12
-
-#define FUTEX_WAIT_REQUEUE_PI 11
-#define FUTEX_CMP_REQUEUE_PI 12
-#define FUTEX_LOCK_PI2 13
 
 /* Waiters in the order that they came. */
 struct bucket {
 	struct mutex lock;
-	struct memsc_fiber *first, *last;
+	struct memsc_list waiters;
 };
 
 bool memsc_futexes_init(void)
 {
-	memsc_scheduler.buckets = memsc_reserve_memory(sizeof(struct bucket) << BUCKET_BITS);
+	memsc_scheduler.buckets = reserve_memory(sizeof(struct bucket) << BUCKET_BITS);
 	return memsc_scheduler.buckets;
 }
 
@@ -32,21 +24,12 @@ static struct bucket *bucket_of(const volatile int *address)
 	return &memsc_scheduler.buckets[(uintptr_t)address * golden_ratio >> (64 - BUCKET_BITS)];
 }
 
-static void link_waiter(struct bucket *bucket, struct memsc_fiber *fiber)
-{
-	fiber->futex_next = NULL;
-	fiber->futex_previous = bucket->last;
-	*(bucket->last ? &bucket->last->futex_next : &bucket->first) = fiber;
-	bucket->last = fiber;
-}
+#define waiter_at(pointer) memsc_container(pointer, struct memsc_fiber, futex_link)
 
 /* The waiter may go on as soon as this ends. */
 static void unlink_waiter(struct bucket *bucket, struct memsc_fiber *fiber)
 {
-	struct memsc_fiber *next = fiber->futex_next, *previous = fiber->futex_previous;
-
-	*(previous ? &previous->futex_next : &bucket->first) = next;
-	*(next ? &next->futex_previous : &bucket->last) = previous;
+	memsc_list_remove(&bucket->waiters, &fiber->futex_link);
 	store_release(fiber->futex, NULL);
 }
 
@@ -58,19 +41,19 @@ int memsc_futex_wake(struct memsc_fiber *waker, const volatile int *address, int
 	int woken = 0;
 
 	mutex_lock(&bucket->lock);
-	for (fiber = bucket->first; fiber; fiber = next) {
-		next = fiber->futex_next;
+	for (fiber = waiter_at(bucket->waiters.first); fiber; fiber = next) {
+		next = waiter_at(fiber->futex_link.next);
 		if (fiber->futex != address || !(fiber->futex_bits & bits))
 			continue;
 		unlink_waiter(bucket, fiber);
-		memsc_wake(fiber, waker);
+		memsc_fiber_wake(fiber, waker);
 		if (++woken >= most)
 			break;
 	}
 	mutex_unlock(&bucket->lock);
-	if (memsc_unlikely(load(memsc_scheduler.closed)))
+	if (memsc_unlikely(load(memsc_scheduler.kernel_waiters)))
 		memsc_trap(__NR_futex, address,
-			   FUTEX_WAKE | (address == &__thread_list_lock ? 0 : FUTEX_PRIVATE),
+			   FUTEX_WAKE | (address == HOST_LIST_LOCK ? 0 : FUTEX_PRIVATE_FLAG),
 			   INT_MAX);
 	return woken;
 }
@@ -81,23 +64,23 @@ void memsc_futexes_close(void)
 		struct bucket *bucket = &memsc_scheduler.buckets[i];
 
 		mutex_lock(&bucket->lock);
-		while (bucket->first) {
-			struct memsc_fiber *fiber = bucket->first;
+		while (bucket->waiters.first) {
+			struct memsc_fiber *fiber = waiter_at(bucket->waiters.first);
 
 			unlink_waiter(bucket, fiber);
-			memsc_wake(fiber, NULL);
+			memsc_fiber_wake(fiber, NULL);
 		}
 		mutex_unlock(&bucket->lock);
 	}
 }
 
 long memsc_futex_wait(struct memsc_fiber *self, const volatile int *address, int value,
-		      unsigned int bits, moment_t deadline)
+		      unsigned int bits, __u64 deadline)
 {
 	struct bucket *bucket = bucket_of(address);
 	bool waiting, in_time = true;
 
-	/* Also faults, if it must, before there is a lock to leave held. */
+	/* A bad address faults here, before the lock is held. */
 	if (*address != value)
 		return -EAGAIN;
 	mutex_lock(&bucket->lock);
@@ -109,7 +92,7 @@ long memsc_futex_wait(struct memsc_fiber *self, const volatile int *address, int
 	if (waiting) {
 		self->futex = address;
 		self->futex_bits = bits;
-		link_waiter(bucket, self);
+		memsc_list_append(&bucket->waiters, &self->futex_link);
 	}
 	mutex_unlock(&bucket->lock);
 	if (!waiting)
@@ -129,33 +112,29 @@ long memsc_futex_wait(struct memsc_fiber *self, const volatile int *address, int
 		return 0;
 	if (!in_time)
 		return -ETIMEDOUT;
-	return deadline == NEVER ? RESTART_IF_ALLOWED : RESTART_UNLESS_HANDLED;
+	return deadline == MEMSC_NEVER ? RESTART_IF_ALLOWED : RESTART_UNLESS_HANDLED;
 }
 
 /* A later change to the time of day is not noticed. */
-static moment_t from_time_of_day(const struct timespec *time)
+static __u64 from_time_of_day(const struct timespec *time)
 {
-	moment_t until = moment_after(0, time), today;
-	struct timespec now;
+	__u64 until = deadline_after(0, time), today = memsc_read_clock(CLOCK_REALTIME);
 
-	if (until == NEVER)
-		return NEVER;
-	__clock_gettime(CLOCK_REALTIME, &now);
-	today = moment_after(0, &now);
-	return memsc_now() + (until > today ? until - today : 0);
+	return until == MEMSC_NEVER ? until :
+				      memsc_deadline(until > today ? (long)(until - today) : 0);
 }
 
 static long wait_until(struct memsc_fiber *self, struct wait *wait, bool absolute)
 {
 	const long *args = wait->call->args;
 	const struct timespec *time = (const struct timespec *)args[3];
-	unsigned int bits = absolute ? args[5] : FUTEX_ANY_BITS;
+	unsigned int bits = absolute ? args[5] : FUTEX_BITSET_MATCH_ANY;
 
 	if (!bits || (time && !is_valid_time(time)))
 		return -EINVAL;
 	if (time && absolute)
 		wait->deadline = args[1] & FUTEX_CLOCK_REALTIME ? from_time_of_day(time) :
-								  moment_after(0, time);
+								  deadline_after(0, time);
 	start_timeout(wait, time);
 	return memsc_futex_wait(self, (const int *)args[0], (int)args[2], bits, wait->deadline);
 }
@@ -173,7 +152,7 @@ static long requeue(struct memsc_fiber *self, const long *args, bool compare)
 	if (!most)
 		return 0;
 	return memsc_futex_wake(self, address, most > INT_MAX ? INT_MAX : (int)most,
-				FUTEX_ANY_BITS);
+				FUTEX_BITSET_MATCH_ANY);
 }
 
 /* The kernel does the arithmetic. Its condition is taken to hold. */
@@ -184,8 +163,8 @@ static long operate_and_wake(struct memsc_fiber *self, const struct memsc_syscal
 
 	if (error < 0)
 		return error;
-	return memsc_futex_wake(self, (const int *)args[0], (int)args[2], FUTEX_ANY_BITS) +
-	       memsc_futex_wake(self, (const int *)args[4], (int)args[3], FUTEX_ANY_BITS);
+	return memsc_futex_wake(self, (const int *)args[0], (int)args[2], FUTEX_BITSET_MATCH_ANY) +
+	       memsc_futex_wake(self, (const int *)args[4], (int)args[3], FUTEX_BITSET_MATCH_ANY);
 }
 
 static bool inherits_priority(int command)
@@ -198,14 +177,15 @@ long memsc_wait_futex(struct memsc_fiber *self, struct wait *wait)
 {
 	const long *args = wait->call->args;
 	const volatile int *address = (const int *)args[0];
-	int command = (int)args[1] & ~(FUTEX_PRIVATE | FUTEX_CLOCK_REALTIME);
+	int command = (int)args[1] & ~(FUTEX_PRIVATE_FLAG | FUTEX_CLOCK_REALTIME);
 
+	/* The kernel keeps the id of such a lock's owner. */
 	if (memsc_unlikely(inherits_priority(command))) {
-		memsc_bind_self(self);
-		return TRAP_NOW;
+		set_bits(self->state, FIBER_BOUND);
+		return TRAP_BLOCKING;
 	}
 	/* musl shares its lock only so that the kernel can release it at a thread's exit. */
-	if (!(args[1] & FUTEX_PRIVATE) && address != &__thread_list_lock)
+	if (!(args[1] & FUTEX_PRIVATE_FLAG) && address != HOST_LIST_LOCK)
 		return command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET ? TRAP_BLOCKING :
 									       TRAP_NOW;
 	/* The kernel says what is wrong with these. */
@@ -218,7 +198,7 @@ long memsc_wait_futex(struct memsc_fiber *self, struct wait *wait)
 	case FUTEX_WAIT_BITSET:
 		return wait_until(self, wait, command == FUTEX_WAIT_BITSET);
 	case FUTEX_WAKE:
-		return memsc_futex_wake(self, address, (int)args[2], FUTEX_ANY_BITS);
+		return memsc_futex_wake(self, address, (int)args[2], FUTEX_BITSET_MATCH_ANY);
 	case FUTEX_WAKE_BITSET:
 		return (int)args[5] ? memsc_futex_wake(self, address, (int)args[2], args[5]) :
 				      -EINVAL;
@@ -232,22 +212,17 @@ long memsc_wait_futex(struct memsc_fiber *self, struct wait *wait)
 	}
 }
 
-/* It shares the locks of its parent's threads, but has no fiber that those could wake. */
+/* The child shares the locks of its parent's threads but has no fiber, so it waits in the kernel. */
 long memsc_futex_of_child(const struct memsc_syscall *call)
 {
 	const long *args = call->args;
+	long result;
 
-	switch ((int)args[1] & ~FUTEX_PRIVATE) {
-	case FUTEX_WAIT:
-		if (args[3])
-			break;
-		memsc_back_off();
-		return 0;
-	case FUTEX_WAKE:
-		memsc_futex_wake(NULL, (const int *)args[0], (int)args[2], FUTEX_ANY_BITS);
-		break;
-	default:
-		break;
-	}
-	return memsc_syscall_trap(call);
+	if (((int)args[1] & ~FUTEX_PRIVATE_FLAG) == FUTEX_WAKE)
+		memsc_futex_wake(NULL, (const int *)args[0], (int)args[2], FUTEX_BITSET_MATCH_ANY);
+	/* Pairs with the bucket's lock in memsc_futex_wake(). */
+	add_to(memsc_scheduler.kernel_waiters, 1);
+	result = memsc_syscall_trap(call);
+	add_to(memsc_scheduler.kernel_waiters, -1);
+	return result;
 }

@@ -12,8 +12,8 @@
 #include "binding.h"
 #include "calls.h"
 #include "pending.h"
-#include "thread_table.h"
 #include "text.h"
+#include "thread_table.h"
 #include "waits.h"
 
 #define IOPRIO_WHO_PROCESS 1
@@ -26,7 +26,7 @@
 #define EVENT_NOTIFY 3
 #define EVENT_TID 4
 /* How long threads that have exited may take to leave the process. */
-#define LINGER SECOND
+#define LINGER MEMSC_SECOND
 
 static void change(struct memsc_fiber *self, long *tid)
 {
@@ -81,7 +81,7 @@ static long bind_all(struct memsc_fiber *self)
 /* Some namespaces are only for a process with one thread, which this one may believe it is. */
 static void before_namespace(struct memsc_fiber *self)
 {
-	moment_t until = memsc_now() + LINGER;
+	__u64 until = memsc_deadline(LINGER);
 
 	memsc_bind(self, 0, true);
 	if (load(memsc_scheduler.nr_live) > 1 || load(memsc_scheduler.closed) ||
@@ -90,7 +90,7 @@ static void before_namespace(struct memsc_fiber *self)
 	memsc_scheduling_retire_workers();
 	/* This changes nothing, and fails while there are other threads. */
 	while (memsc_trap(__NR_unshare, CLONE_VM) == -EINVAL && memsc_now() < until)
-		memsc_back_off();
+		back_off();
 }
 
 static long prepare_prctl(struct memsc_fiber *self, const long *args)
@@ -98,9 +98,9 @@ static long prepare_prctl(struct memsc_fiber *self, const long *args)
 	switch ((int)args[0]) {
 	case PR_SET_NAME:
 	case PR_GET_NAME:
-		memsc_binding_finish(self);
-		return args[1] && memsc_binding_name(self, (char *)args[1],
-						     (int)args[0] == PR_SET_NAME) ?
+		memsc_fiber_finish_binding(self);
+		return args[1] && memsc_fiber_name(self, (char *)args[1],
+						   (int)args[0] == PR_SET_NAME) ?
 			       0 :
 			       TRAP_NOW;
 	case PR_SET_SECCOMP:

@@ -5,21 +5,22 @@
 #include <string.h>
 
 #include "binding.h"
-#include "lifecycle.h"
 #include "calls.h"
 #include "critical.h"
+#include "exit.h"
+#include "futexes.h"
 #include "identity.h"
 #include "masks.h"
 #include "monitor.h"
 #include "parking.h"
-#include "text.h"
-#include "waits.h"
+#include "thread_table.h"
 
+#define starts_with(string, prefix) (!strncmp(string, prefix, sizeof(prefix) - 1))
 #define WRITE_SIGNALS (SIGNAL_BIT(SIGPIPE) | SIGNAL_BIT(SIGXFSZ))
 
 typedef long wait_fn(struct memsc_fiber *self, struct wait *wait);
 
-/* For a fiber that has no ring of its own, as its kernel thread changes. */
+/* Traps without the router, whose ring for a thread cannot follow a fiber between carriers. */
 static long trap(const struct memsc_syscall *call, unsigned int outcome)
 {
 	count_call(outcome);
@@ -43,7 +44,7 @@ static void after_write(const struct memsc_syscall *call, long result)
 static long wait_in(wait_fn *function, const struct memsc_syscall *call)
 {
 	struct wait wait = { .call = call, .outcome = MEMSC_TRAP_NOT_TRANSPARENT };
-	struct memsc_host *host = host_of(__pthread_self());
+	struct memsc_host *host = this_host();
 
 	for (;;) {
 		struct memsc_fiber *self = memsc_enter_scheduler();
@@ -62,7 +63,7 @@ static long wait_in(wait_fn *function, const struct memsc_syscall *call)
 		else
 			result = function(self, &wait);
 		if (memsc_unlikely(result == TRAP_BLOCKING)) {
-			memsc_binding_finish(self);
+			memsc_fiber_finish_binding(self);
 			memsc_runqueue_release(self->carrier);
 		}
 		host->handled = 0;
@@ -165,7 +166,7 @@ static __attribute__((noinline)) long retry_path(const struct memsc_syscall *cal
 
 static bool opens_label(const struct memsc_syscall *call, const char *path)
 {
-	if (!(memsc_traits(call->nr) & MEMSC_T_OPENS) || !memsc_after(path, "/proc/"))
+	if (!(memsc_traits(call->nr) & MEMSC_T_OPENS) || !starts_with(path, "/proc/"))
 		return false;
 	if (call->nr == __NR_open || call->nr == __NR_openat)
 		if ((call->args[call->nr == __NR_open ? 1 : 2] & O_ACCMODE) == O_RDONLY)
@@ -184,7 +185,7 @@ static void keep_label(void)
 	}
 }
 
-/* Only now is the path known to be readable. */
+/* Deals with paths in /proc, after the call: only then is the path known to be readable. */
 static long after_path(const struct memsc_syscall *call, long result)
 {
 	const char *path = (const char *)call->args[memsc_traits(call->nr) & MEMSC_T_PATH0 ? 0 : 1];
@@ -196,12 +197,12 @@ static long after_path(const struct memsc_syscall *call, long result)
 	/* What a thread reads or sets there must stay its own. */
 	if (opens_label(call, path))
 		keep_label();
-	else if (memsc_after(path, "/proc/thread-self"))
+	else if (starts_with(path, "/proc/thread-self"))
 		memsc_threads->bind();
 	return result;
 }
 
-static long change_mask(const struct memsc_syscall *call)
+static long sigprocmask_call(const struct memsc_syscall *call)
 {
 	long result = trap(call, MEMSC_TRAP_NOT_TRANSPARENT);
 	struct memsc_fiber *self = call->args[1] ? memsc_enter_scheduler() : NULL;
@@ -229,7 +230,7 @@ static const signals_t *mask_during(const struct memsc_syscall *call)
 	}
 }
 
-/* Meanwhile the monitor catches the signals that the main thread blocks. */
+/* A wait of the main thread with another signal mask, which the monitor must know of. */
 static long wait_masked(wait_fn *function, const struct memsc_syscall *call)
 {
 	long result;
@@ -237,7 +238,7 @@ static long wait_masked(wait_fn *function, const struct memsc_syscall *call)
 	memsc_mask_note_main(*mask_during(call));
 	result = wait_in(function, call);
 	if (current_fiber())
-		memsc_mask_note_main(memsc_mask_change(SIG_BLOCK, 0));
+		memsc_mask_note_main(change_mask(SIG_BLOCK, 0));
 	return result;
 }
 
@@ -320,7 +321,7 @@ long memsc_intercept(const struct memsc_syscall *call)
 	if (function)
 		return wait_in(function, call);
 	if (call->nr == __NR_rt_sigprocmask)
-		return change_mask(call);
+		return sigprocmask_call(call);
 	if (call->nr == __NR_exit)
 		memsc_fiber_exit((int)call->args[0], NULL, 0);
 	result = call_as_thread(call);

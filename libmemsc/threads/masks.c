@@ -1,24 +1,15 @@
 // SPDX-License-Identifier: MIT
 #include "masks.h"
 
-#include "carrier.h"
-#include "monitor.h"
+#include "monitor_wake.h"
 #include "runqueue.h"
 
 /* A carrier that takes longer is stuck in a batch, and may be waiting for the very fiber. */
-#define LONGEST_RECALL SECOND
-
-signals_t memsc_mask_change(int how, signals_t signals)
-{
-	signals_t old = 0;
-
-	memsc_trap(__NR_rt_sigprocmask, how, &signals, &old, sizeof(old));
-	return old;
-}
+#define LONGEST_RECALL MEMSC_SECOND
 
 void memsc_mask_set(struct carrier *carrier, signals_t mask)
 {
-	memsc_mask_change(SIG_SETMASK, mask);
+	change_mask(SIG_SETMASK, mask);
 	clear_bits(carrier->scheduler.deferred, mask);
 	carrier->mask = mask;
 }
@@ -27,7 +18,8 @@ void memsc_mask_block_all(struct carrier *carrier)
 {
 	if (carrier->mask != IDLE_MASK)
 		memsc_mask_set(carrier, IDLE_MASK);
-	write_once(carrier->mask_owner, NULL);
+	if (exchange(carrier->mask_owner, NULL))
+		announce_change();
 }
 
 void memsc_mask_review(struct carrier *carrier)
@@ -40,7 +32,7 @@ void memsc_mask_review(struct carrier *carrier)
 
 void memsc_mask_refresh(struct memsc_fiber *self)
 {
-	signals_t real = memsc_mask_change(SIG_BLOCK, 0);
+	signals_t real = change_mask(SIG_BLOCK, 0);
 
 	self->mask_stale = false;
 	write_once(self->mask, real & ~read_once(self->deferred));
@@ -49,7 +41,7 @@ void memsc_mask_refresh(struct memsc_fiber *self)
 
 void memsc_mask_unblock_deferred(struct carrier *carrier)
 {
-	memsc_mask_change(SIG_UNBLOCK, exchange(carrier->scheduler.deferred, 0));
+	change_mask(SIG_UNBLOCK, exchange(carrier->scheduler.deferred, 0));
 }
 
 void memsc_mask_note_main(signals_t mask)
@@ -57,7 +49,7 @@ void memsc_mask_note_main(signals_t mask)
 	struct scheduler *scheduler = &memsc_scheduler;
 
 	if (exchange(scheduler->main_unblocked, ~mask) & mask & load(scheduler->unblocked))
-		memsc_monitor_resume();
+		monitor_resume();
 }
 
 static bool mask_is_in_use(const struct memsc_fiber *self)
@@ -72,21 +64,23 @@ static bool mask_is_in_use(const struct memsc_fiber *self)
 }
 
 /*
- * Once a program has blocked a signal in every thread, it counts on that signal
- * staying pending. An idle carrier with one of those threads' old masks could
- * die of it instead, and take the process along.
+ * Once a program has blocked a signal in every thread, it counts on that signal staying pending. An
+ * idle carrier with one of those threads' old masks could die of it instead, and take the process
+ * along. A carrier reviews its mask under its run queue's lock before it sleeps, so none is missed.
  */
 static void recall_old_masks(struct memsc_fiber *self)
 {
-	moment_t until = memsc_now() + LONGEST_RECALL;
-
-	while (mask_is_in_use(self) && memsc_now() < until) {
-		for_each_runqueue(rq)
-			if (read_once(rq->status) == RUNQUEUE_ASLEEP)
-				memsc_runqueue_wake(rq);
-		memsc_back_off();
-	}
 	self->moved = false;
+	if (!mask_is_in_use(self))
+		return;
+	for_each_runqueue(rq) {
+		mutex_lock(&rq->lock);
+		if (rq->status == RUNQUEUE_ASLEEP)
+			memsc_runqueue_unlock_and_wake(rq);
+		else
+			mutex_unlock(&rq->lock);
+	}
+	wait_for_change(!mask_is_in_use(self), memsc_deadline(LONGEST_RECALL));
 }
 
 void memsc_mask_changed(struct memsc_fiber *self)

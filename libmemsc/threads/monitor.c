@@ -1,26 +1,21 @@
 // SPDX-License-Identifier: MIT
 #include "monitor.h"
 
-#include "carrier.h"
-#include "pending.h"
+#include "dispatch.h"
 #include "masks.h"
+#include "monitor_wake.h"
+#include "pending.h"
 #include "posting.h"
-#include "runqueue.h"
-#include "stalls.h"
+#include "spinlocks.h"
 
-/* Each tick costs two context switches, so they grow longer while nothing is amiss. */
-#define SHORTEST_TICK (500 * MICROSECOND)
-#define LONGEST_TICK (8 * MILLISECOND)
+/* Each tick costs two context switches, so they grow longer while no carrier stalls. */
+#define SHORTEST_TICK (500 * MEMSC_MICROSECOND)
+#define LONGEST_TICK (8 * MEMSC_MILLISECOND)
 /* Moving a fiber that runs for less than this at a time costs more than it gains. */
-#define SHORT_RUN (20 * MICROSECOND)
+#define SHORT_RUN (20 * MEMSC_MICROSECOND)
 
-/* musl sends it only to particular threads, so the monitor can have its own. */
-#define WAKE_SIGNAL SIGTIMER
-#define UNWATCHED                                                                 \
-	(SIGNAL_BIT(SIGTIMER) | SIGNAL_BIT(SIGCANCEL) | SIGNAL_BIT(SIGSYNCCALL) | \
-	 SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP))
-/* The kernel drops that signal if the user has too many queued. */
-#define LONGEST_WATCH SECOND
+/* The kernel drops WAKE_SIGNAL if the user has too many queued. */
+#define LONGEST_WATCH MEMSC_SECOND
 
 enum {
 	STARTING,
@@ -37,50 +32,11 @@ enum finding {
 
 static unsigned int start_status;
 
-/* Stores and then loads; pause_until() does the mirror image. */
-void memsc_monitor_wake(void)
-{
-	struct scheduler *scheduler = &memsc_scheduler;
-
-	if (exchange(scheduler->monitor_woken, true))
-		return;
-	if (load(scheduler->watched))
-		memsc_trap(__NR_tgkill, scheduler->pid, scheduler->monitor_tid, WAKE_SIGNAL);
-	else
-		wake_sleeper(&scheduler->monitor_woken);
-}
-
-/* The kernel offers a signal to the main thread before any other, and so does this. */
-static signals_t to_watch(void)
-{
-	return load(memsc_scheduler.unblocked) & ~load(memsc_scheduler.main_unblocked) & ~UNWATCHED;
-}
-
-void memsc_monitor_flush_signals(void)
-{
-	struct scheduler *scheduler = &memsc_scheduler;
-	unsigned int request;
-
-	if (!to_watch() && !load(scheduler->watched))
-		return;
-	request = __atomic_add_fetch(&scheduler->flush_requests, 1, __ATOMIC_SEQ_CST);
-	while ((int)(load(scheduler->flushes) - request) < 0 && !load(scheduler->closing)) {
-		memsc_monitor_wake();
-		memsc_back_off();
-	}
-}
-
-void memsc_monitor_watch(signals_t open)
-{
-	set_bits(memsc_scheduler.unblocked, open);
-	memsc_monitor_resume();
-}
-
 static void assign_carrier(struct runqueue *rq, struct carrier *monitor)
 {
 	struct carrier *carrier;
 
-	if (memsc_carrier_reuse(rq))
+	if (memsc_runqueue_give_to_spare(rq))
 		return;
 	carrier = memsc_carrier_make();
 	if (carrier && !memsc_runqueue_claim(rq, carrier)) {
@@ -89,9 +45,11 @@ static void assign_carrier(struct runqueue *rq, struct carrier *monitor)
 	}
 	if (carrier && memsc_carrier_start(carrier, monitor, memsc_carrier_main) > 0)
 		return;
-	/* The run queue stays wanted, for the next tick or the first carrier that is free. */
-	__atomic_add_fetch(&memsc_scheduler.failed_spawns, 1, __ATOMIC_RELAXED);
+	/* The run queue waits for the next tick, or for the first carrier that is free. */
+	add_to(memsc_scheduler.failed_spawns, 1);
+	announce_change();
 	if (carrier) {
+		/* Releasing the run queue would wake the monitor, which would try again at once. */
 		write_once(memsc_scheduler.monitor_woken, true);
 		memsc_runqueue_release(carrier);
 		exchange(memsc_scheduler.monitor_woken, false);
@@ -99,7 +57,7 @@ static void assign_carrier(struct runqueue *rq, struct carrier *monitor)
 	}
 }
 
-static enum finding inspect(struct runqueue *rq, moment_t elapsed)
+static enum finding inspect(struct runqueue *rq, __u64 elapsed)
 {
 	unsigned long steps;
 	bool awake, backlog;
@@ -121,7 +79,7 @@ static enum finding inspect(struct runqueue *rq, moment_t elapsed)
 	return steps || awake ? BUSY : ALL_IDLE;
 }
 
-static enum finding inspect_all(moment_t elapsed)
+static enum finding inspect_all(__u64 elapsed)
 {
 	enum finding worst = ALL_IDLE;
 
@@ -134,7 +92,7 @@ static enum finding inspect_all(moment_t elapsed)
 	return worst;
 }
 
-/* Pairs with memsc_monitor_resume(). */
+/* Pairs with monitor_resume(). */
 static bool may_go_idle(void)
 {
 	exchange(memsc_scheduler.monitor_idle, true);
@@ -150,9 +108,9 @@ static bool may_go_idle(void)
 }
 
 /* False if no signal has come in that time. */
-static bool catch_signal(signals_t signals, moment_t time)
+static bool catch_signal(signals_t signals, __u64 time)
 {
-	struct timespec timeout = to_timespec(time < LONGEST_WATCH ? time : LONGEST_WATCH);
+	struct timespec timeout = memsc_timespec(time < LONGEST_WATCH ? time : LONGEST_WATCH);
 	siginfo_t info;
 	long signal;
 
@@ -163,33 +121,48 @@ static bool catch_signal(signals_t signals, moment_t time)
 	return signal > 0;
 }
 
-static void pause_until(moment_t now, moment_t until)
+static void pause_until(__u64 now, __u64 until)
 {
 	struct scheduler *scheduler = &memsc_scheduler;
-	signals_t watched = to_watch();
+	signals_t watched = signals_to_watch();
 	unsigned int requests;
 
 	exchange(scheduler->watched, watched);
 	if (!watched)
-		memsc_sleep_on(&scheduler->monitor_woken, false, until);
+		sleep_on(&scheduler->monitor_woken, false, until);
 	else if (!load(scheduler->monitor_woken))
 		catch_signal(watched, until - now);
 	write_once(scheduler->monitor_idle, false);
 	exchange(scheduler->monitor_woken, false);
 
 	requests = load(scheduler->flush_requests);
-	for (int i = 0; requests != scheduler->flushes && i < _NSIG; i++)
-		if (!catch_signal(to_watch(), 0))
-			break;
-	store_release(scheduler->flushes, requests);
+	if (requests == scheduler->flushes)
+		return;
+	for (int i = 0; i < _NSIG && catch_signal(signals_to_watch(), 0); i++)
+		;
+	exchange(scheduler->flushes, requests);
+	announce_change();
+}
+
+void memsc_monitor_flush_signals(void)
+{
+	struct scheduler *scheduler = &memsc_scheduler;
+	unsigned int request;
+
+	if (load(scheduler->closing) || (!signals_to_watch() && !load(scheduler->watched)))
+		return;
+	request = add_to(scheduler->flush_requests, 1);
+	monitor_wake();
+	wait_for_change((int)(load(scheduler->flushes) - request) >= 0 || load(scheduler->closing),
+			MEMSC_NEVER);
 }
 
 static void monitor_loop(struct carrier *monitor)
 {
-	moment_t tick = SHORTEST_TICK, last = memsc_now();
+	__u64 tick = SHORTEST_TICK, last = memsc_now();
 
 	while (!load(memsc_scheduler.closing)) {
-		moment_t now = memsc_now();
+		__u64 now = memsc_now();
 		enum finding finding = BUSY;
 
 		if (now - last >= tick) {
@@ -204,7 +177,7 @@ static void monitor_loop(struct carrier *monitor)
 			if (load(rq->status) == RUNQUEUE_NEEDS_CARRIER)
 				assign_carrier(rq, monitor);
 		if (finding == ALL_IDLE && tick == LONGEST_TICK && may_go_idle()) {
-			pause_until(now, NEVER);
+			pause_until(now, MEMSC_NEVER);
 			last = memsc_now();
 		} else {
 			pause_until(now, last + tick);
@@ -219,8 +192,8 @@ static int monitor_main(void *monitor)
 	memsc_mask_block_all(monitor);
 	for_each_runqueue(rq)
 		ready = ready && memsc_ring_open(rq);
-	store_release(start_status, ready ? READY : FAILED);
-	wake_sleeper(&start_status);
+	exchange(start_status, ready ? READY : FAILED);
+	announce_change();
 	if (ready)
 		monitor_loop(monitor);
 	memsc_carrier_exit(monitor);
@@ -239,7 +212,6 @@ bool memsc_monitor_start(struct carrier *parent)
 		memsc_carrier_free(monitor);
 		return false;
 	}
-	while (load(start_status) == STARTING)
-		memsc_sleep_on(&start_status, STARTING, NEVER);
+	wait_for_change(load(start_status) != STARTING, MEMSC_NEVER);
 	return start_status == READY;
 }

@@ -1,34 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "parking.h"
 
-#include "binding.h"
-#include "deadlines.h"
-#include "pending.h"
 #include "masks.h"
+#include "pending.h"
 #include "switch.h"
-
-/*
- * A waker that is about to wait itself, as in a hand-off, is best followed on
- * its own run queue. Only the run queue's recent past can tell that it is.
- */
-static struct runqueue *runqueue_for(struct memsc_fiber *fiber, struct memsc_fiber *waker)
-{
-	struct runqueue *near = waker ? waker->carrier->rq : NULL;
-
-	return near && read_once(near->short_runs) && !read_once(near->count) ? near : fiber->home;
-}
-
-void memsc_wake(struct memsc_fiber *fiber, struct memsc_fiber *waker)
-{
-	struct runqueue *rq;
-
-	if (!mark_woken(fiber))
-		return;
-	rq = runqueue_for(fiber, waker);
-	mutex_lock(&rq->lock);
-	enqueue(rq, fiber);
-	runqueue_unlock_with_work(rq);
-}
+#include "thread_table.h"
 
 /* The carrier's scheduler detaches the fiber, unless its state forbids that by then. */
 static void switch_out(struct memsc_fiber *self)
@@ -41,15 +17,15 @@ static void switch_out(struct memsc_fiber *self)
 		memsc_mask_unblock_deferred(self->carrier);
 }
 
-static bool sleep_attached(struct memsc_fiber *self, moment_t deadline)
+static bool sleep_attached(struct memsc_fiber *self, __u64 deadline)
 {
 	unsigned int state = load(self->state);
 	bool in_time = true;
 
-	memsc_binding_finish(self);
+	memsc_fiber_finish_binding(self);
 	memsc_runqueue_release(self->carrier);
 	if (!(state & FIBER_WOKEN) && compare_exchange(self->state, &state, state | FIBER_ASLEEP))
-		in_time = memsc_sleep_on(&self->state, state | FIBER_ASLEEP, deadline);
+		in_time = sleep_on(&self->state, state | FIBER_ASLEEP, deadline);
 	clear_bits(self->state, FIBER_ASLEEP | FIBER_WOKEN);
 	return in_time;
 }
@@ -61,19 +37,19 @@ static bool may_detach(struct memsc_fiber *self)
 	return memsc_likely(!state) || (state == FIBER_PINNED && memsc_unpin(self));
 }
 
-bool memsc_park(struct memsc_fiber *self, moment_t deadline)
+bool memsc_park(struct memsc_fiber *self, __u64 deadline)
 {
 	struct runqueue *rq;
 	bool in_time;
 
 	if (!may_detach(self))
 		return sleep_attached(self, deadline);
-	if (deadline == NEVER) {
+	if (deadline == MEMSC_NEVER) {
 		switch_out(self);
 		return true;
 	}
 	rq = memsc_runqueue_lock_home(self);
-	memsc_deadlines_add(&rq->timers, &self->timer, deadline);
+	memsc_heap_add(&rq->timers, &self->timer, deadline);
 	runqueue_unlock_with_work(rq);
 
 	switch_out(self);
@@ -81,7 +57,7 @@ bool memsc_park(struct memsc_fiber *self, moment_t deadline)
 	mutex_lock(&rq->lock);
 	in_time = self->timer.deadline;
 	if (in_time)
-		memsc_deadlines_remove(&rq->timers, &self->timer);
+		memsc_heap_remove(&rq->timers, &self->timer);
 	mutex_unlock(&rq->lock);
 	return in_time;
 }

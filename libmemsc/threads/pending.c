@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "pending.h"
 
-#include "ksigaction.h"
-#include "masks.h"
-#include "parking.h"
+#include "runqueue.h"
 #include "thread_table.h"
 
 #define MAX_PENDING MAX_FIBERS
@@ -15,7 +13,7 @@
 	(SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH))
 
 struct pending_signal {
-	struct pending_signal *next;
+	struct memsc_link link;
 	siginfo_t info;
 };
 
@@ -27,39 +25,29 @@ long memsc_requeue_signal(int tid, const siginfo_t *info, bool for_process)
 	return memsc_trap(__NR_rt_tgsigqueueinfo, memsc_scheduler.pid, tid, info->si_signo, info);
 }
 
-static void free_pending(struct pending_signal *pending)
-{
-	pending->next = memsc_scheduler.unused_pending;
-	memsc_scheduler.unused_pending = pending;
-}
+#define pending_at(pointer) memsc_container(pointer, struct pending_signal, link)
 
 static struct pending_signal *new_pending(void)
 {
 	struct scheduler *scheduler = &memsc_scheduler;
-	struct pending_signal *pending;
 
-	if (!scheduler->unused_pending && scheduler->nr_pending < MAX_PENDING) {
-		pending = memsc_reserve_memory(PENDING_CHUNK * sizeof(*pending));
-		for (int i = 0; pending && i < PENDING_CHUNK; i++, scheduler->nr_pending++)
-			free_pending(&pending[i]);
+	if (!scheduler->unused_pending.first && scheduler->nr_pending < MAX_PENDING) {
+		struct pending_signal *chunk = reserve_memory(PENDING_CHUNK * sizeof(*chunk));
+
+		for (int i = 0; chunk && i < PENDING_CHUNK; i++, scheduler->nr_pending++)
+			memsc_list_append(&scheduler->unused_pending, &chunk[i].link);
 	}
-	pending = scheduler->unused_pending;
-	if (pending)
-		scheduler->unused_pending = pending->next;
-	return pending;
+	return pending_at(memsc_list_pop(&scheduler->unused_pending));
 }
 
 static void discard_first(struct memsc_fiber *fiber)
 {
-	struct pending_signal *pending = fiber->pending;
-
-	fiber->pending = pending->next;
-	free_pending(pending);
+	memsc_list_insert(&memsc_scheduler.unused_pending, memsc_list_pop(&fiber->pending), NULL);
 }
 
 void memsc_pending_discard(struct memsc_fiber *fiber)
 {
-	while (fiber->pending)
+	while (fiber->pending.first)
 		discard_first(fiber);
 }
 
@@ -74,49 +62,45 @@ static bool is_ignored(int signal)
 
 static bool is_pending(const struct memsc_fiber *fiber, int signal)
 {
-	for (const struct pending_signal *pending = fiber->pending; pending;
-	     pending = pending->next)
-		if (pending->info.si_signo == signal)
+	for (struct memsc_link *link = fiber->pending.first; link; link = link->next)
+		if (pending_at(link)->info.si_signo == signal)
 			return true;
 	return false;
 }
 
-/* For a fiber with FIBER_SIGNAL_PENDING, which cannot leave its critical section without the thread table's lock. */
+/* The fiber has FIBER_SIGNAL_PENDING, so it needs the table's lock to leave its critical section. */
 static long add_pending(struct memsc_fiber *fiber, const siginfo_t *info)
 {
 	int signal = info->si_signo;
-	bool open = !(read_once(fiber->mask) & SIGNAL_BIT(signal));
+	bool unblocked = !(read_once(fiber->mask) & SIGNAL_BIT(signal));
 	struct pending_signal *pending;
 
-	if ((open && is_ignored(signal)) || (signal < FIRST_QUEUED && is_pending(fiber, signal)))
+	if ((unblocked && is_ignored(signal)) ||
+	    (signal < FIRST_QUEUED && is_pending(fiber, signal)))
 		return 0;
 	pending = new_pending();
 	if (!pending)
 		return -EAGAIN;
-	*pending = (struct pending_signal){ .info = *info };
-	if (fiber->pending)
-		fiber->last_pending->next = pending;
-	else
-		fiber->pending = pending;
-	fiber->last_pending = pending;
+	pending->info = *info;
+	memsc_list_append(&fiber->pending, &pending->link);
 	/* A signalfd reports it only to the kernel thread on which it is pending. */
-	if (open || (load(fiber->state) & FIBER_POLLING)) {
+	if (unblocked || (load(fiber->state) & FIBER_POLLING)) {
 		set_bits(fiber->state, FIBER_ALERT);
-		memsc_wake(fiber, NULL);
+		memsc_fiber_wake(fiber, NULL);
 	}
 	return 0;
 }
 
-/* True if the fiber is to get a pending signal. Otherwise it is attached, and with @hold stays so. */
-static bool keeps_signals_pending(struct memsc_fiber *fiber, bool hold)
+/* True if a signal must go on the fiber's list. Otherwise it is attached, and with @pin stays so. */
+static bool needs_list(struct memsc_fiber *fiber, bool pin)
 {
 	unsigned int state = load(fiber->state);
 	bool pending;
 
 	do {
-		/* Pending signals that it has not yet collected must not be overtaken. */
+		/* Signals that are on the list already must not be overtaken. */
 		pending = state & (FIBER_DETACHED | FIBER_SIGNAL_PENDING | FIBER_POLLING);
-		if (!pending && !hold)
+		if (!pending && !pin)
 			return false;
 	} while (!compare_exchange(fiber->state, &state,
 				   state | (pending ? FIBER_SIGNAL_PENDING : FIBER_PINNED)));
@@ -127,7 +111,7 @@ static long send(struct memsc_fiber *fiber, int signal, const siginfo_t *given)
 {
 	siginfo_t info = { .si_code = SI_TKILL };
 
-	if (!keeps_signals_pending(fiber, true)) {
+	if (!needs_list(fiber, true)) {
 		set_bits(fiber->sent, SIGNAL_BIT(signal));
 		if (given)
 			return memsc_trap(__NR_rt_tgsigqueueinfo, memsc_scheduler.pid,
@@ -171,7 +155,7 @@ static bool hand_to_any(const siginfo_t *info)
 		if (!(load(fiber->state) & FIBER_DETACHED) || (read_once(fiber->mask) & bit))
 			continue;
 		/* It may have run, and changed its mask, just before this. */
-		if (keeps_signals_pending(fiber, false) && !(read_once(fiber->mask) & bit))
+		if (needs_list(fiber, false) && !(read_once(fiber->mask) & bit))
 			return !add_pending(fiber, info);
 	}
 	return false;
@@ -202,19 +186,25 @@ void memsc_pin_for_signals(struct memsc_fiber *self, signals_t signals)
 	set_bits(self->state, FIBER_PINNED);
 }
 
+long memsc_pending_raise(struct memsc_fiber *self, const siginfo_t *info)
+{
+	memsc_pin_for_signals(self, SIGNAL_BIT(info->si_signo));
+	return memsc_requeue_signal(self->kernel_tid, info, false);
+}
+
 void memsc_pending_deliver(struct memsc_fiber *self)
 {
 	mutex_lock(&memsc_scheduler.table_lock);
-	if (self->pending)
-		set_bits(self->deferred, ~memsc_mask_change(SIG_BLOCK, ~0UL));
+	if (self->pending.first)
+		set_bits(self->deferred, ~change_mask(SIG_BLOCK, ~0UL));
 	/* What the kernel has no room for waits for the fiber's next call. */
-	while (self->pending) {
-		memsc_pin_for_signals(self, SIGNAL_BIT(self->pending->info.si_signo));
-		if (memsc_requeue_signal(self->kernel_tid, &self->pending->info, false) == -EAGAIN)
+	while (self->pending.first) {
+		if (memsc_pending_raise(self, &pending_at(self->pending.first)->info) == -EAGAIN)
 			break;
 		discard_first(self);
 	}
-	clear_bits(self->state, self->pending ? FIBER_ALERT : FIBER_SIGNAL_PENDING | FIBER_ALERT);
+	clear_bits(self->state,
+		   self->pending.first ? FIBER_ALERT : FIBER_SIGNAL_PENDING | FIBER_ALERT);
 	mutex_unlock(&memsc_scheduler.table_lock);
 }
 

@@ -6,11 +6,11 @@
 #include <poll.h>
 #include <sys/select.h>
 
-#include "pending.h"
+#include "futexes.h"
 #include "masks.h"
 #include "parking.h"
+#include "pending.h"
 #include "posting.h"
-#include "waits.h"
 
 #define WORD_BITS 64
 #define EPOLL_DESCRIPTORS 4096
@@ -25,7 +25,7 @@
 static unsigned int epoll_polls[EPOLL_DESCRIPTORS];
 
 /* Returns 0 at the deadline. */
-static long sleep_until(struct memsc_fiber *self, moment_t deadline)
+static long sleep_until(struct memsc_fiber *self, __u64 deadline)
 {
 	while (!is_alerted(self))
 		if (!memsc_park(self, deadline))
@@ -49,11 +49,11 @@ long memsc_wait_sleep(struct memsc_fiber *self, struct wait *wait)
 	if (clock != CLOCK_MONOTONIC && (clock != CLOCK_REALTIME || absolute))
 		return TRAP_BLOCKING;
 	if (absolute)
-		wait->deadline = moment_after(0, time);
+		wait->deadline = deadline_after(0, time);
 	start_timeout(wait, time);
 	result = sleep_until(self, wait->deadline);
-	if (result && left && !absolute)
-		*left = time_left(wait);
+	if (result && left && !absolute && !memsc_time_left(wait->deadline, left))
+		*left = *time;
 	return result;
 }
 
@@ -88,7 +88,7 @@ static long await_files(struct memsc_fiber *self, struct wait *wait, struct poll
 		count_call(ring_outcome());
 		return self->call_result;
 	case MEMSC_CANCELED:
-		return wait->deadline != NEVER && memsc_now() >= wait->deadline ?
+		return wait->deadline != MEMSC_NEVER && memsc_now() >= wait->deadline ?
 			       0 :
 			       RESTART_UNLESS_HANDLED;
 	default:
@@ -109,7 +109,7 @@ static bool start_waiting(struct wait *wait, const struct timespec *timeout)
 
 static bool start_milliseconds(struct wait *wait, int milliseconds)
 {
-	struct timespec timeout = to_timespec(milliseconds * MILLISECOND);
+	struct timespec timeout = memsc_timespec(milliseconds * MEMSC_MILLISECOND);
 
 	return start_waiting(wait, milliseconds < 0 ? NULL : &timeout);
 }
@@ -129,7 +129,7 @@ long memsc_wait_poll(struct memsc_fiber *self, struct wait *wait)
 	if (!result || result == RESTART_UNLESS_HANDLED)
 		result = memsc_trap(__NR_poll, args[0], args[1], 0) ?: result;
 	if (timeout)
-		*timeout = time_left(wait);
+		memsc_time_left(wait->deadline, timeout);
 	return result == -EINTR ? RESTART_UNLESS_HANDLED : result;
 }
 
@@ -155,7 +155,7 @@ static long await_turn(struct memsc_fiber *self, struct wait *wait, const unsign
 
 	if (!begin_polling(self))
 		return TRAP_BLOCKING;
-	result = memsc_futex_wait(self, (const int *)polls, (int)seen, FUTEX_ANY_BITS,
+	result = memsc_futex_wait(self, (const int *)polls, (int)seen, FUTEX_BITSET_MATCH_ANY,
 				  wait->deadline);
 	clear_bits(self->state, FIBER_POLLING);
 	if (!result || result == -EAGAIN)
@@ -190,7 +190,7 @@ static long await_events(struct memsc_fiber *self, struct wait *wait)
 		result = take_events(wait->call->args);
 	} while (!result);
 	if (!(load(*polls) & POLL_ACTIVE))
-		memsc_futex_wake(self, (const int *)polls, 1, FUTEX_ANY_BITS);
+		memsc_futex_wake(self, (const int *)polls, 1, FUTEX_BITSET_MATCH_ANY);
 	return result;
 }
 
@@ -275,9 +275,9 @@ long memsc_wait_select(struct memsc_fiber *self, struct wait *wait)
 	bool precise = wait->call->nr == __NR_pselect6;
 	/* A struct timeval differs only in its unit. */
 	struct timespec *given = (struct timespec *)args[4], timeout = { 0 };
-	long unit = precise ? 1 : MICROSECOND, result;
+	long unit = precise ? 1 : MEMSC_MICROSECOND, result;
 
-	if (given && (unsigned long)given->tv_nsec >= SECOND / unit)
+	if (given && (unsigned long)given->tv_nsec >= (unsigned long)(MEMSC_SECOND / unit))
 		return TRAP_BLOCKING;
 	if (given)
 		timeout = (struct timespec){ given->tv_sec, given->tv_nsec * unit };
@@ -287,9 +287,7 @@ long memsc_wait_select(struct memsc_fiber *self, struct wait *wait)
 	if (precise && args[5] && *(const long *)args[5])
 		return TRAP_BLOCKING;
 	result = select_until(self, wait);
-	if (given) {
-		*given = time_left(wait);
+	if (given && memsc_time_left(wait->deadline, given))
 		given->tv_nsec /= unit;
-	}
 	return result;
 }

@@ -1,29 +1,19 @@
 // SPDX-License-Identifier: MIT
 #include "runqueue.h"
 
-#include <stddef.h>
+#include "monitor_wake.h"
 
-#include "carrier.h"
-#include "deadlines.h"
-#include "masks.h"
-#include "monitor.h"
-#include "parking.h"
-#include "posting.h"
-#include "stalls.h"
-
-/* About what it costs to sleep and be woken. */
-#define SPIN_TIME (30 * MICROSECOND)
-#define SPINS_PER_CLOCK 64
+/* A spare carrier exits after this long, unless it is the last. */
+#define SPARE_TIME MEMSC_SECOND
 
 static bool is_idle(enum runqueue_status status)
 {
 	return status == RUNQUEUE_UNOWNED || status == RUNQUEUE_ASLEEP;
 }
 
-static void set_status(struct runqueue *rq, enum runqueue_status status)
+void memsc_runqueue_set_status(struct runqueue *rq, enum runqueue_status status)
 {
-	__atomic_add_fetch(&memsc_scheduler.idle_runqueues, is_idle(status) - is_idle(rq->status),
-			   __ATOMIC_RELAXED);
+	add_to(memsc_scheduler.idle_runqueues, is_idle(status) - is_idle(rq->status));
 	write_once(rq->status, status);
 }
 
@@ -34,22 +24,17 @@ void memsc_runqueue_unlock_and_wake(struct runqueue *rq)
 	/* The monitor gives the carrier a whole tick to wake up. */
 	rq->progress++;
 	if (is_idle(was))
-		set_status(rq, was == RUNQUEUE_UNOWNED ? RUNQUEUE_NEEDS_CARRIER : RUNQUEUE_AWAKE);
+		memsc_runqueue_set_status(rq, was == RUNQUEUE_UNOWNED ? RUNQUEUE_NEEDS_CARRIER :
+									RUNQUEUE_AWAKE);
 	if (was == RUNQUEUE_ASLEEP)
-		write_once(rq->ring.control->wakes, rq->ring.control->wakes + 1);
+		write_once(rq->ring.client.control->wakes, rq->ring.client.control->wakes + 1);
 	mutex_unlock(&rq->lock);
-	if (was == RUNQUEUE_UNOWNED) {
-		memsc_carrier_request(rq);
+	if (was == RUNQUEUE_UNOWNED && !memsc_runqueue_give_to_spare(rq)) {
+		monitor_wake();
 	} else if (was == RUNQUEUE_ASLEEP) {
-		memsc_client_enter(&rq->ring, MEMSC_ENTER_WAKE, 0, 0);
-		memsc_monitor_resume();
+		memsc_client_enter(&rq->ring.client, MEMSC_ENTER_WAKE, 0, 0);
+		monitor_resume();
 	}
-}
-
-void memsc_runqueue_wake(struct runqueue *rq)
-{
-	mutex_lock(&rq->lock);
-	runqueue_unlock_with_work(rq);
 }
 
 void memsc_runqueue_balance(bool eagerly)
@@ -64,6 +49,13 @@ void memsc_runqueue_balance(bool eagerly)
 	}
 }
 
+/* For a carrier whose fiber has come back to the scheduler. See spinlocks.h. */
+static void end_stall(struct carrier *carrier)
+{
+	if (read_once(carrier->stalled) && exchange(carrier->stalled, false))
+		add_to(memsc_scheduler.stalled_carriers, -1);
+}
+
 bool memsc_runqueue_claim(struct runqueue *rq, struct carrier *carrier)
 {
 	bool unowned;
@@ -71,23 +63,22 @@ bool memsc_runqueue_claim(struct runqueue *rq, struct carrier *carrier)
 	mutex_lock(&rq->lock);
 	unowned = !rq->owner;
 	if (unowned) {
-		stalls_end(carrier);
+		end_stall(carrier);
 		write_once(rq->owner, carrier);
 		rq->progress++;
-		set_status(rq, RUNQUEUE_AWAKE);
+		memsc_runqueue_set_status(rq, RUNQUEUE_AWAKE);
 		carrier->rq = rq;
 	}
 	mutex_unlock(&rq->lock);
 	if (unowned)
-		memsc_monitor_resume();
+		monitor_resume();
 	return unowned;
 }
 
-/* Drops the lock. */
 void memsc_runqueue_disown(struct runqueue *rq)
 {
 	write_once(rq->owner, NULL);
-	set_status(rq, RUNQUEUE_UNOWNED);
+	memsc_runqueue_set_status(rq, RUNQUEUE_UNOWNED);
 	if (rq->count || rq->timers || rq->in_flight)
 		memsc_runqueue_unlock_and_wake(rq);
 	else
@@ -102,7 +93,7 @@ void memsc_runqueue_release(struct carrier *carrier)
 		return;
 	carrier->rq = NULL;
 	mutex_lock(&rq->lock);
-	stalls_end(carrier);
+	end_stall(carrier);
 	if (rq->owner == carrier)
 		memsc_runqueue_disown(rq);
 	else
@@ -120,185 +111,91 @@ struct runqueue *memsc_runqueue_lock_home(struct memsc_fiber *self)
 	return rq;
 }
 
-static struct memsc_fiber *dequeue(struct runqueue *rq)
+/* Under the carriers' lock. The caller wakes it. */
+static void remove_spare(struct carrier *carrier)
 {
-	struct memsc_fiber *fiber = rq->first;
-
-	rq->first = fiber->next;
-	write_once(rq->count, rq->count - 1);
-	return fiber;
+	memsc_list_remove(&memsc_scheduler.spares, &carrier->spare_link);
+	write_once(carrier->is_spare, false);
 }
 
-static void expire_timers(struct runqueue *rq)
+static struct carrier *first_spare(void)
 {
-	moment_t now = memsc_now();
+	return memsc_container(memsc_scheduler.spares.first, struct carrier, spare_link);
+}
 
-	while (rq->timers && rq->timers->deadline <= now) {
-		struct memsc_fiber *fiber =
-			(struct memsc_fiber *)((char *)rq->timers -
-					       offsetof(struct memsc_fiber, timer));
+bool memsc_runqueue_give_to_spare(struct runqueue *rq)
+{
+	struct carrier *spare;
 
-		memsc_deadlines_remove(&rq->timers, &fiber->timer);
-		wake_at(rq, fiber);
+	mutex_lock(&memsc_scheduler.carriers_lock);
+	spare = first_spare();
+	if (spare && memsc_runqueue_claim(rq, spare))
+		remove_spare(spare);
+	mutex_unlock(&memsc_scheduler.carriers_lock);
+	/* If it has exited already, this wakes nobody. */
+	if (spare)
+		wake_sleeper(&spare->is_spare);
+	return spare;
+}
+
+void memsc_runqueue_dismiss_spares(void)
+{
+	mutex_lock(&memsc_scheduler.carriers_lock);
+	for (struct carrier *spare; (spare = first_spare());) {
+		remove_spare(spare);
+		wake_sleeper(&spare->is_spare);
 	}
+	mutex_unlock(&memsc_scheduler.carriers_lock);
 }
 
-/* Takes half of another run queue's fibers. Neither lock is held. */
-static bool steal_from(struct runqueue *victim, struct runqueue *rq, unsigned int least)
+bool memsc_runqueue_await(struct carrier *carrier)
 {
-	struct memsc_fiber *fiber = NULL;
-	unsigned int count = 0;
+	struct scheduler *scheduler = &memsc_scheduler;
+	__u64 deadline = memsc_deadline(SPARE_TIME);
+	bool stays;
 
-	mutex_lock(&victim->lock);
-	if (victim->count >= least) {
-		count = (victim->count + 1) / 2;
-		fiber = victim->first;
-		for (unsigned int i = 0; i < count; i++)
-			dequeue(victim);
+	mutex_lock(&scheduler->carriers_lock);
+	stays = !read_once(scheduler->closing);
+	if (stays) {
+		memsc_list_insert(&scheduler->spares, &carrier->spare_link, NULL);
+		carrier->is_spare = true;
 	}
-	mutex_unlock(&victim->lock);
-	if (!count)
-		return false;
+	while (carrier->is_spare) {
+		bool expired;
 
-	mutex_lock(&rq->lock);
-	while (count--) {
-		struct memsc_fiber *next = fiber->next;
-
-		enqueue(rq, fiber);
-		fiber = next;
-	}
-	runqueue_unlock_with_work(rq);
-	return true;
-}
-
-/* One fiber alone usually runs next where it is, on a warm cache. */
-static bool steal(struct runqueue *rq, bool eagerly)
-{
-	unsigned int least = eagerly ? 1 : 2;
-
-	for_each_runqueue(victim)
-		if (victim != rq && read_once(victim->count) >= least &&
-		    steal_from(victim, rq, least))
-			return true;
-	return false;
-}
-
-/* Whether something that runs on another CPU may soon give the run queue work. */
-static bool spinning_pays(struct runqueue *rq)
-{
-	const struct scheduler *scheduler = &memsc_scheduler;
-
-	if (!scheduler->batches && read_once(rq->in_flight) && read_once(rq->ring.control->spins))
-		return true;
-	return scheduler->may_spin &&
-	       read_once(scheduler->idle_runqueues) + 1 < scheduler->nr_runqueues;
-}
-
-/* Even a run queue with no calls may hold the core on which another's are to run. */
-static bool keeps_worker_waiting(struct runqueue *rq)
-{
-	if (memsc_scheduler.batches)
-		return false;
-	return read_once(rq->in_flight) ? memsc_client_in_the_way(&rq->ring) :
-					  memsc_client_on_workers_core(&rq->ring);
-}
-
-/* True if there is work. The lock is not held. */
-static bool look_for_work(struct runqueue *rq, bool eagerly)
-{
-	moment_t until;
-
-	if (steal(rq, eagerly))
-		return true;
-	if (!memsc_scheduler.settings.spin && !spinning_pays(rq))
-		return false;
-	until = memsc_now() + SPIN_TIME;
-	do {
-		for (int i = 0; i < SPINS_PER_CLOCK; i++)
-			if (read_once(rq->count) || ring_has_work(rq))
-				return true;
-		if (steal(rq, false))
-			return true;
-		memsc_pause();
-	} while (memsc_now() < until);
-	return memsc_scheduler.settings.spin && !keeps_worker_waiting(rq);
-}
-
-/* With the lock held, before and after. */
-static void sleep_at(struct runqueue *rq, struct carrier *carrier)
-{
-	moment_t deadline = rq->timers ? rq->timers->deadline : NEVER;
-	unsigned int wakes = rq->ring.control->wakes;
-
-	set_status(rq, RUNQUEUE_ASLEEP);
-	mutex_unlock(&rq->lock);
-	memsc_ring_enter(rq, carrier, MEMSC_ENTER_WAIT_DONE, wakes, deadline);
-	mutex_lock(&rq->lock);
-	if (rq->owner == carrier && rq->status == RUNQUEUE_ASLEEP) {
-		set_status(rq, RUNQUEUE_AWAKE);
-		mutex_unlock(&rq->lock);
-		memsc_monitor_resume();
-		mutex_lock(&rq->lock);
-	}
-}
-
-/* Likewise. */
-static void idle(struct runqueue *rq, struct carrier *carrier)
-{
-	bool eagerly = rq->eager, found;
-
-	rq->eager = false;
-	mutex_unlock(&rq->lock);
-	memsc_mask_review(carrier);
-	found = look_for_work(rq, eagerly);
-	mutex_lock(&rq->lock);
-	if (!found && rq->owner == carrier && !rq->count && !rq->unsubmitted &&
-	    !read_once(memsc_scheduler.closing))
-		sleep_at(rq, carrier);
-}
-
-/* Likewise. Between two rounds, the ring and the timers have their turn. */
-static void refill(struct runqueue *rq, struct carrier *carrier)
-{
-	/* News can outlast its calls, and would keep the carrier from sleeping. */
-	if (rq->in_flight || (!rq->count && ring_has_work(rq)))
-		memsc_ring_serve(rq, carrier);
-	if (rq->timers)
-		expire_timers(rq);
-	rq->round = rq->count;
-}
-
-struct memsc_fiber *memsc_runqueue_next(struct carrier *carrier)
-{
-	struct runqueue *rq = carrier->rq;
-	struct memsc_fiber *fiber = NULL;
-	bool surplus = false;
-
-	if (!rq)
-		return NULL;
-	mutex_lock(&rq->lock);
-	while (memsc_likely(rq->owner == carrier && !read_once(memsc_scheduler.closing))) {
-		rq->progress++;
-		if (rq->round && rq->count) {
-			rq->round--;
-			fiber = dequeue(rq);
-			fiber->home = rq;
-			surplus = rq->count >= RUNQUEUE_SURPLUS;
-			break;
+		mutex_unlock(&scheduler->carriers_lock);
+		expired = !sleep_on(&carrier->is_spare, true, deadline);
+		if (expired)
+			deadline = MEMSC_NEVER;
+		mutex_lock(&scheduler->carriers_lock);
+		if (expired && carrier->is_spare && scheduler->spares.first->next) {
+			remove_spare(carrier);
+			stays = false;
 		}
-		refill(rq, carrier);
-		if (!rq->count && rq->owner == carrier)
-			idle(rq, carrier);
 	}
-	/* A batch may have outlasted this carrier's hold on the run queue, and left work behind. */
-	if (memsc_unlikely(!fiber && rq->count))
-		runqueue_unlock_with_work(rq);
-	else
-		mutex_unlock(&rq->lock);
+	mutex_unlock(&scheduler->carriers_lock);
+	return stays;
+}
 
-	if (memsc_unlikely(!fiber))
-		memsc_runqueue_release(carrier);
-	else if (surplus && read_once(memsc_scheduler.idle_runqueues))
-		memsc_runqueue_balance(false);
-	return fiber;
+/*
+ * After a hand-off the waker waits, so the fiber is best run next on the waker's run queue. Short
+ * runs there are the only sign that this is a hand-off.
+ */
+static struct runqueue *runqueue_for(struct memsc_fiber *fiber, struct memsc_fiber *waker)
+{
+	struct runqueue *near = waker ? waker->carrier->rq : NULL;
+
+	return near && read_once(near->short_runs) && !read_once(near->count) ? near : fiber->home;
+}
+
+void memsc_fiber_wake(struct memsc_fiber *fiber, struct memsc_fiber *waker)
+{
+	struct runqueue *rq;
+
+	if (!mark_woken(fiber))
+		return;
+	rq = runqueue_for(fiber, waker);
+	mutex_lock(&rq->lock);
+	enqueue(rq, fiber);
+	runqueue_unlock_with_work(rq);
 }

@@ -1,33 +1,79 @@
 /* SPDX-License-Identifier: MIT */
-/* Who holds a run queue, and which fibers are queued there. */
+/*
+ * A run queue holds the fibers that are ready, and the timers and the ring of those that wait. One
+ * carrier at a time owns it and runs its fibers. There are as many as the user has asked for.
+ */
 #ifndef MEMSC_RUNQUEUE_H
 #define MEMSC_RUNQUEUE_H
 
-#include "scheduler.h"
+#include "carrier.h"
+#include "queue.h"
 
-/* From this many queued fibers on, it pays to wake a carrier for some of them. */
-#define RUNQUEUE_SURPLUS 4
+enum runqueue_status {
+	RUNQUEUE_UNOWNED,
+	RUNQUEUE_ASLEEP,
+	RUNQUEUE_NEEDS_CARRIER, /* unowned, with work to do; a carrier has been sent for */
+	RUNQUEUE_AWAKE,
+};
 
-/* For a carrier's scheduler. Null if it has no run queue, or has lost it. */
-memsc_hidden struct memsc_fiber *memsc_runqueue_next(struct carrier *carrier);
+/* The lock guards all of it. */
+struct runqueue {
+	struct mutex lock;
+	enum runqueue_status status;
+	struct carrier *owner;
+	struct memsc_list ready;
+	unsigned int count; /* of @ready */
+	unsigned int round; /* fibers to run before the ring has its turn */
+	unsigned long progress;
+	unsigned long progress_seen; /* by the monitor */
+	bool short_runs; /* its fibers have lately run only for moments */
+	bool eager; /* it may steal a fiber that is alone in its run queue */
+	struct memsc_timer *timers;
 
-/* False if the run queue is not vacant. */
+	struct memsc_queue ring;
+	struct memsc_fiber **callers; /* by slot */
+	unsigned int in_flight;
+	bool unsubmitted; /* a batch ring has calls that nobody has entered for */
+} __attribute__((aligned(64)));
+
+#define for_each_runqueue(each)                                 \
+	for (struct runqueue *each = memsc_scheduler.runqueues; \
+	     each < memsc_scheduler.runqueues + memsc_scheduler.nr_runqueues; each++)
+
+/* Makes @carrier the owner. False if there is one already. */
 memsc_hidden bool memsc_runqueue_claim(struct runqueue *rq, struct carrier *carrier);
 /* For a carrier that is about to block, or belongs to one fiber. */
 memsc_hidden void memsc_runqueue_release(struct carrier *carrier);
-/* Takes the lock of the run queue at which the running fiber should leave its work. */
+/* Locks the run queue at which the running fiber should leave its call or timer. */
 memsc_hidden struct runqueue *memsc_runqueue_lock_home(struct memsc_fiber *self);
-
-/* Gets a carrier to look at the run queue, from a caller that does not hold its lock. */
-memsc_hidden void memsc_runqueue_wake(struct runqueue *rq);
 /* Gets an idle run queue, if there is one, to take fibers from the others. */
 memsc_hidden void memsc_runqueue_balance(bool eagerly);
 
-/* The rest is under the run queue's lock. */
+/* Waits as a spare, until the carrier is given a run queue. False if it should exit instead. */
+memsc_hidden bool memsc_runqueue_await(struct carrier *carrier);
+/* False if there is no spare. */
+memsc_hidden bool memsc_runqueue_give_to_spare(struct runqueue *rq);
+/* Makes the spares notice that the scheduler is closing. */
+memsc_hidden void memsc_runqueue_dismiss_spares(void);
+
+/* Ends the fiber's wait; see parking.h. @waker is the running fiber, or null. */
+memsc_hidden void memsc_fiber_wake(struct memsc_fiber *fiber, struct memsc_fiber *waker);
+
+/* True if the caller must queue the fiber. */
+static inline bool mark_woken(struct memsc_fiber *fiber)
+{
+	unsigned int state = set_bits(fiber->state, FIBER_WOKEN);
+
+	if (memsc_unlikely((state & (FIBER_ASLEEP | FIBER_WOKEN)) == FIBER_ASLEEP))
+		wake_sleeper(&fiber->state);
+	return (state & (FIBER_DETACHED | FIBER_WOKEN)) == FIBER_DETACHED;
+}
+
+/* The rest is for a holder of the run queue's lock. The first three drop it. */
 memsc_hidden void memsc_runqueue_disown(struct runqueue *rq);
 memsc_hidden void memsc_runqueue_unlock_and_wake(struct runqueue *rq);
 
-/* Drops the lock, for a caller that has given the run queue work. */
+/* For a caller that has given the run queue work. */
 static inline void runqueue_unlock_with_work(struct runqueue *rq)
 {
 	if (memsc_likely(rq->status == RUNQUEUE_AWAKE))
@@ -36,15 +82,19 @@ static inline void runqueue_unlock_with_work(struct runqueue *rq)
 		memsc_runqueue_unlock_and_wake(rq);
 }
 
+memsc_hidden void memsc_runqueue_set_status(struct runqueue *rq, enum runqueue_status status);
+
 static inline void enqueue(struct runqueue *rq, struct memsc_fiber *fiber)
 {
-	fiber->next = NULL;
-	if (rq->count)
-		rq->last->next = fiber;
-	else
-		rq->first = fiber;
-	rq->last = fiber;
+	memsc_list_append(&rq->ready, &fiber->link);
 	write_once(rq->count, rq->count + 1);
+}
+
+/* As memsc_fiber_wake(), for a caller that sees to it that the run queue is served. */
+static inline void wake_at(struct runqueue *rq, struct memsc_fiber *fiber)
+{
+	if (mark_woken(fiber))
+		enqueue(rq, fiber);
 }
 
 #endif

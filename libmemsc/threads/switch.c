@@ -68,7 +68,7 @@ void memsc_switch_prepare(struct memsc_fiber *fiber, void *stack,
 bool memsc_switch_has_fsgsbase(void)
 {
 	int saved_errno = errno;
-	bool has = __getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE;
+	bool has = host_getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE;
 
 	errno = saved_errno;
 	return has;

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "thread_table.h"
 
+#include <string.h>
+#include <sys/prctl.h>
+
 /* Keeps ids below 2^28, since a CPU clock's id has no room for more. */
 #define GENERATIONS 1000
 
@@ -13,7 +16,7 @@ static struct memsc_fiber *make(void)
 	if (index == MAX_FIBERS)
 		return NULL;
 	if (!*chunk)
-		*chunk = memsc_reserve_memory(FIBER_CHUNK * sizeof(**chunk));
+		*chunk = reserve_memory(FIBER_CHUNK * sizeof(**chunk));
 	if (!*chunk)
 		return NULL;
 	scheduler->nr_made++;
@@ -23,12 +26,10 @@ static struct memsc_fiber *make(void)
 
 struct memsc_fiber *memsc_thread_table_add(void)
 {
-	struct memsc_fiber *fiber = memsc_scheduler.unused;
+	struct memsc_fiber *fiber =
+		memsc_container(memsc_list_pop(&memsc_scheduler.unused), struct memsc_fiber, link) ?:
+			make();
 
-	if (fiber)
-		memsc_scheduler.unused = fiber->next;
-	else
-		fiber = make();
 	if (!fiber)
 		return NULL;
 	*fiber = (struct memsc_fiber){
@@ -45,8 +46,7 @@ void memsc_thread_table_remove(struct memsc_fiber *fiber)
 	write_once(fiber->tid, 0);
 	write_once(fiber->carrier, NULL);
 	write_once(fiber->state, 0);
-	fiber->next = memsc_scheduler.unused;
-	memsc_scheduler.unused = fiber;
+	memsc_list_insert(&memsc_scheduler.unused, &fiber->link, NULL);
 	memsc_scheduler.nr_live--;
 }
 
@@ -57,4 +57,31 @@ struct memsc_fiber *memsc_thread_table_find(int tid)
 	if (!is_virtual(tid) || index >= memsc_scheduler.nr_made || fiber_at(index)->tid != tid)
 		return NULL;
 	return fiber_at(index);
+}
+
+void memsc_fiber_finish_binding(struct memsc_fiber *self)
+{
+	if (self->fully_bound || !is_bound(self))
+		return;
+	mutex_lock(&memsc_scheduler.table_lock);
+	/* Once the scheduler has closed, a filter may forbid prctl(). The name then stays here. */
+	if (!memsc_scheduler.closed) {
+		memsc_trap(__NR_prctl, PR_SET_NAME, self->name);
+		self->fully_bound = true;
+	}
+	mutex_unlock(&memsc_scheduler.table_lock);
+}
+
+bool memsc_fiber_name(struct memsc_fiber *fiber, char name[16], bool set)
+{
+	bool virtual;
+
+	mutex_lock(&memsc_scheduler.table_lock);
+	virtual = !fiber->fully_bound;
+	if (virtual && set)
+		strncpy(fiber->name, name, sizeof(fiber->name) - 1);
+	else if (virtual)
+		memcpy(name, fiber->name, sizeof(fiber->name));
+	mutex_unlock(&memsc_scheduler.table_lock);
+	return virtual;
 }

@@ -5,10 +5,10 @@
 #include <sys/socket.h>
 
 #include "calls.h"
-#include "pending.h"
 #include "parking.h"
+#include "pending.h"
 #include "posting.h"
-#include "stalls.h"
+#include "spinlocks.h"
 #include "waits.h"
 
 #define HINTS 4096
@@ -96,7 +96,7 @@ long memsc_wait_transfer(struct memsc_fiber *self, struct wait *wait)
 	if (reason)
 		return trap(self, wait, reason);
 
-	state = memsc_ring_call(self, call->nr, call->args, NEVER);
+	state = memsc_ring_call(self, call->nr, call->args, MEMSC_NEVER);
 	if (memsc_unlikely(state == MEMSC_BOUNCED)) {
 		if (self->call_result == MEMSC_BOUNCE_FILE && (traits & MEMSC_T_FD0) &&
 		    !(traits & MEMSC_T_PATH1))
@@ -119,8 +119,7 @@ long memsc_wait_transfer(struct memsc_fiber *self, struct wait *wait)
 		};
 
 		info.si_signo = self->call_result == -EFBIG ? SIGXFSZ : SIGPIPE;
-		memsc_pin_for_signals(self, SIGNAL_BIT(info.si_signo));
-		memsc_requeue_signal(self->kernel_tid, &info, false);
+		memsc_pending_raise(self, &info);
 	}
 	count_call(ring_outcome());
 	return self->call_result;

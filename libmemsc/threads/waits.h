@@ -22,11 +22,10 @@ enum {
 /* What outlasts a restart. */
 struct wait {
 	const struct memsc_syscall *call;
-	moment_t deadline; /* 0 until it is known */
+	__u64 deadline; /* 0 until it is known */
 	unsigned int outcome; /* what to count a trap as */
 };
 
-memsc_hidden long memsc_wait_futex(struct memsc_fiber *self, struct wait *wait);
 memsc_hidden long memsc_wait_sleep(struct memsc_fiber *self, struct wait *wait);
 memsc_hidden long memsc_wait_poll(struct memsc_fiber *self, struct wait *wait);
 memsc_hidden long memsc_wait_select(struct memsc_fiber *self, struct wait *wait);
@@ -36,43 +35,24 @@ memsc_hidden long memsc_wait_transfer(struct memsc_fiber *self, struct wait *wai
 /* Notes what such a call, once made, says about its descriptor. */
 memsc_hidden void memsc_transfer_learn(const struct memsc_syscall *call, long result);
 
-memsc_hidden bool memsc_futexes_init(void);
-/* Wakes every waiter, so that it waits in the kernel instead. */
-memsc_hidden void memsc_futexes_close(void);
-/* For a child of vfork(), outside any critical section. */
-memsc_hidden long memsc_futex_of_child(const struct memsc_syscall *call);
-/* Returns what FUTEX_WAIT does, or one of the values above. */
-memsc_hidden long memsc_futex_wait(struct memsc_fiber *self, const volatile int *address, int value,
-				   unsigned int bits, moment_t deadline);
-/* Returns the number of threads woken. */
-memsc_hidden int memsc_futex_wake(struct memsc_fiber *waker, const volatile int *address, int most,
-				  unsigned int bits);
-
 static inline bool is_valid_time(const struct timespec *time)
 {
-	return time->tv_sec >= 0 && (unsigned long)time->tv_nsec < SECOND;
+	return time->tv_sec >= 0 && (unsigned long)time->tv_nsec < MEMSC_SECOND;
 }
 
-/* @time is valid. What is centuries away never comes. */
-static inline moment_t moment_after(moment_t start, const struct timespec *time)
+/* @time is valid. What is over a century away never comes. */
+static inline __u64 deadline_after(__u64 start, const struct timespec *time)
 {
-	if ((unsigned long)time->tv_sec >= NEVER / SECOND / 4)
-		return NEVER;
-	return (start + time->tv_sec * SECOND + time->tv_nsec) ?: 1;
+	if ((unsigned long)time->tv_sec >= MEMSC_NEVER / MEMSC_SECOND / 2)
+		return MEMSC_NEVER;
+	return (start + memsc_nanoseconds(time)) ?: 1;
 }
 
 /* Sets the deadline, unless this is a restart. A null @timeout is none. */
 static inline void start_timeout(struct wait *wait, const struct timespec *timeout)
 {
 	if (!wait->deadline)
-		wait->deadline = timeout ? moment_after(memsc_now(), timeout) : NEVER;
-}
-
-static inline struct timespec time_left(const struct wait *wait)
-{
-	moment_t now = memsc_now();
-
-	return to_timespec(wait->deadline > now ? wait->deadline - now : 0);
+		wait->deadline = timeout ? deadline_after(memsc_now(), timeout) : MEMSC_NEVER;
 }
 
 #endif

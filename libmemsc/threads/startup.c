@@ -1,21 +1,19 @@
 // SPDX-License-Identifier: MIT
-/* Starts the scheduler when the program creates its main thread. */
-#include "scheduler.h"
-
+/* Starts the scheduler when the program creates its first thread. */
 #include <string.h>
 
 #include "binding.h"
-#include "lifecycle.h"
 #include "broadcast.h"
-#include "carrier.h"
+#include "create.h"
 #include "critical.h"
 #include "device.h"
+#include "exit.h"
+#include "futexes.h"
 #include "intercept.h"
 #include "monitor.h"
-#include "thread_table.h"
 #include "spinlocks.h"
 #include "switch.h"
-#include "waits.h"
+#include "thread_table.h"
 
 struct scheduler memsc_scheduler;
 
@@ -33,7 +31,7 @@ static int bind_caller(void)
 		return self->kernel_tid;
 	self = memsc_enter_scheduler();
 	if (!self)
-		return __pthread_self()->tid;
+		return *host_tid(host_self());
 	tid = memsc_bind_self(self);
 	memsc_leave_scheduler(self);
 	return tid;
@@ -46,7 +44,7 @@ static bool name_thread(struct pthread *thread, char name[16], bool set)
 
 	if (!self)
 		return false;
-	done = fiber && thread->tid && memsc_binding_name(fiber, name, set);
+	done = fiber && *host_tid(thread) && memsc_fiber_name(fiber, name, set);
 	memsc_leave_scheduler(self);
 	return done;
 }
@@ -89,19 +87,18 @@ static struct memsc_fiber *adopt_main_thread(struct scheduler *scheduler)
 	struct carrier *carrier = memsc_carrier_make();
 	struct memsc_fiber *self = memsc_thread_table_add();
 
-	scheduler->runqueues =
-		memsc_reserve_memory(scheduler->nr_runqueues * sizeof(struct runqueue));
+	scheduler->runqueues = reserve_memory(scheduler->nr_runqueues * sizeof(struct runqueue));
 	if (!carrier || !self || !scheduler->runqueues || !memsc_futexes_init())
 		return NULL;
-	memsc_carrier_adopt(carrier);
-	self->thread = __pthread_self();
-	self->tid = self->kernel_tid = carrier->tid;
+	memsc_carrier_add(carrier);
+	self->thread = host_self();
+	self->tid = self->kernel_tid = carrier->tid = *host_tid(self->thread);
 	self->state = FIBER_BOUND;
 	self->fully_bound = true;
 	self->mask_stale = true;
 	self->carrier = carrier;
 	self->home = scheduler->runqueues;
-	self->clear_tid = &__thread_list_lock;
+	self->clear_tid = HOST_LIST_LOCK;
 	scheduler->main_thread = self;
 	return self;
 }
@@ -137,7 +134,7 @@ int memsc_threads_create(const struct memsc_new_thread *new)
 	struct memsc_fiber *self;
 	int tid;
 
-	if (!current_fiber() && libc.threads_minus_1 == 1)
+	if (!current_fiber() && host_thread_count() == 2)
 		memsc_scheduling_start(this_thread(), start);
 	self = memsc_enter_scheduler();
 	if (!self)

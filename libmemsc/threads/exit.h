@@ -1,12 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* How fibers begin and end. */
-#ifndef MEMSC_LIFECYCLE_H
-#define MEMSC_LIFECYCLE_H
+/* How fibers end. */
+#ifndef MEMSC_EXIT_H
+#define MEMSC_EXIT_H
 
-#include "scheduler.h"
-
-/* In a critical section. Returns the new thread's id, or -errno. */
-memsc_hidden int memsc_fiber_create(struct memsc_fiber *self, const struct memsc_new_thread *new);
+#include "carrier.h"
 
 /* @mapping, if not null, is unmapped afterwards. Returns only in an ordinary thread. */
 memsc_hidden void memsc_fiber_exit(int code, void *mapping, size_t size);
