@@ -15,6 +15,7 @@
 #define FIBER_CHUNK 256
 #define MAX_FIBERS (1 << 18)
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): busy fields have their own lines */
 struct scheduler {
 	/* Every call reads these, and they seldom change. */
 	unsigned long epoch; /* a forked child has another */
@@ -28,7 +29,8 @@ struct scheduler {
 	bool closed; /* they have, and futexes are the kernel's again */
 	unsigned int nr_runqueues;
 	struct runqueue *runqueues;
-	struct bucket *buckets;
+	struct bucket *buckets; /* of futexes */
+	struct hint *hints; /* about descriptors */
 	unsigned int kernel_waiters; /* nonzero if the kernel may have waiters on private futexes */
 	unsigned int suspect_ticks; /* for so long, any fiber may hold a spin lock */
 	unsigned int change_waiters; /* see changes.h */

@@ -88,7 +88,8 @@ static struct memsc_fiber *adopt_main_thread(struct scheduler *scheduler)
 	struct memsc_fiber *self = memsc_thread_table_add();
 
 	scheduler->runqueues = reserve_memory(scheduler->nr_runqueues * sizeof(struct runqueue));
-	if (!carrier || !self || !scheduler->runqueues || !memsc_futexes_init())
+	if (!carrier || !self || !scheduler->runqueues || !memsc_futexes_init() ||
+	    !memsc_transfers_init())
 		return NULL;
 	memsc_carrier_add(carrier);
 	self->thread = host_self();

@@ -30,6 +30,7 @@ memsc_hidden long memsc_wait_sleep(struct memsc_fiber *self, struct wait *wait);
 memsc_hidden long memsc_wait_poll(struct memsc_fiber *self, struct wait *wait);
 memsc_hidden long memsc_wait_select(struct memsc_fiber *self, struct wait *wait);
 memsc_hidden long memsc_wait_epoll(struct memsc_fiber *self, struct wait *wait);
+memsc_hidden bool memsc_transfers_init(void);
 /* For a transparent call. */
 memsc_hidden long memsc_wait_transfer(struct memsc_fiber *self, struct wait *wait);
 /* Notes what such a call, once made, says about its descriptor. */

@@ -82,12 +82,67 @@ static void *bounce_bytes(void *count)
 	return own_id(NULL);
 }
 
-TEST_F(threads, their_calls_go_through_the_ring)
+TEST_F(threads, reads_go_through_the_ring_and_small_writes_trap)
 {
 	start_counting();
 	EXPECT_GE(join(start(bounce_bytes, (void *)100)), FIRST_VIRTUAL_TID);
-	EXPECT_EQ(variant->batches ? 0 : 200, counted(MEMSC_FORWARDED));
-	EXPECT_EQ(variant->batches ? 200 : 0, counted(MEMSC_TRAP_BATCHED));
+	EXPECT_EQ(variant->batches ? 0 : 100, counted(MEMSC_FORWARDED));
+	EXPECT_EQ(variant->batches ? 100 : 0, counted(MEMSC_TRAP_BATCHED));
+	EXPECT_EQ(100, counted(variant->batches ? MEMSC_BOUNCE_CROWDED : MEMSC_TRAP_ALONE));
+}
+
+static void *bounce_pages(void *unused)
+{
+	static char page[4096];
+
+	for (int i = 0; i < 100; i++)
+		if (write(ends[1], page, sizeof(page)) != sizeof(page) ||
+		    read(ends[0], page, sizeof(page)) != sizeof(page))
+			abort();
+	return unused;
+}
+
+TEST_F(threads, large_writes_go_through_the_ring_too)
+{
+	start_counting();
+	join(start(bounce_pages, NULL));
+	EXPECT_EQ(200, counted(variant->batches ? MEMSC_TRAP_BATCHED : MEMSC_FORWARDED));
+}
+
+#define WRITERS (2 * FEW_KERNEL_THREADS)
+#define WRITTEN_EACH 30000
+
+static void *write_in_pieces(void *size)
+{
+	static const char bytes[1000];
+
+	for (long left = WRITTEN_EACH; left; left -= (long)size)
+		if (write(ends[1], bytes, (long)size) != (long)size)
+			abort();
+	return NULL;
+}
+
+TEST_F(threads, small_writes_park_once_their_pipe_is_full)
+{
+	long left = WRITERS * WRITTEN_EACH, most = 0;
+	pthread_t writers[WRITERS];
+	char bytes[20000];
+
+	for (long i = 0; i < WRITERS; i++)
+		writers[i] = start(write_in_pieces, (void *)(i % 2 ? 100L : 1000L));
+	while (left) {
+		long size;
+
+		/* Each of these is queued behind the writers that can go on. */
+		join(start(own_id, NULL));
+		most = count_threads() > most ? count_threads() : most;
+		size = read(ends[0], bytes, sizeof(bytes));
+		ASSERT_GT(size, 0);
+		left -= size;
+	}
+	for (int i = 0; i < WRITERS; i++)
+		join(writers[i]);
+	EXPECT_LE(most, FEW_KERNEL_THREADS);
 }
 
 static void *wait_in_some_way(void *number)

@@ -509,7 +509,9 @@ SCENARIO(a_thread_has_its_own_clock_and_its_directory_in_proc)
 	take(&ready);
 	ASSURE(!pthread_setname_np(thread, "resting") && !pthread_getcpuclockid(thread, &clock));
 	cpu_microseconds(clock);
-	await_blocked(getpid(), "futex_wait");
+	snprintf(path, sizeof(path), "/proc/self/task/%d/wchan", tid);
+	while (!strstr(read_path(path, name, sizeof(name)), "futex"))
+		sched_yield();
 	before = cpu_microseconds(clock);
 	join(start_thread(burn, NULL));
 	SHOW(cpu_microseconds(clock) - before);
