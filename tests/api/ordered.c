@@ -84,21 +84,19 @@ TEST_F(api, reserve_makes_room_while_calls_are_in_flight)
 {
 	memsc_idx blocked = memsc_add(SYS_read, self->pipe.in, self->buffer, 8L);
 	struct memsc_completion done[100];
-	/* On the trap backend each call behind a blocked one starts a thread, which emulators feel. */
-	int room = variant->backend == MEMSC_BACKEND_TRAP ? 600 : 5000;
 	int posted = 1, reaped = 0, count;
 
 	EXPECT_EQ(-EINVAL, memsc_reserve(MEMSC_MAX_CALLS + 1));
-	EXPECT_EQ(0, memsc_reserve(room));
+	EXPECT_EQ(0, memsc_reserve(5000));
 	EXPECT_EQ(0, memsc_reserve(1));
 	while (memsc_add(SYS_getppid) >= 0)
 		posted++;
-	EXPECT_EQ(room, posted);
+	EXPECT_EQ(5000, posted);
 	put(self->pipe.out, "a");
 	EXPECT_EQ(1, memsc_retval(blocked));
 	for (; (count = memsc_reap(done, 100, MEMSC_FOREVER)); reaped += count)
 		ASSERT_EQ(getppid(), done[count - 1].result);
-	EXPECT_EQ(room - 1, reaped);
+	EXPECT_EQ(4999, reaped);
 }
 
 TEST_F(api, bad_handles_are_ready_at_once_with_an_error)

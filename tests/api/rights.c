@@ -179,6 +179,47 @@ TEST(a_filter_sees_the_count_of_a_read_or_write)
 	}
 }
 
+TEST(a_transfer_behind_a_blocked_call_does_not_get_around_a_new_filter)
+{
+	struct channel blocker = make_pipe(), sockets = make_sockets();
+	char bytes[2];
+	const struct memsc_step steps[] = {
+		{ SYS_read, 0, { blocker.in, (long)bytes, 1 }, NULL },
+		{ SYS_sendto, 0, { sockets.out, (long)"x", 1 }, NULL },
+	};
+	memsc_idx chain, ordered;
+
+	start_threads(false);
+	/* The library has now found that it can compare threads. */
+	MUST(memsc_cancel(memsc_add_chain(steps, 2, MEMSC_FOREVER)));
+	filter_call(SYS_sendto, SECCOMP_RET_ERRNO | EDOM, SECCOMP_RET_ALLOW);
+	chain = memsc_add_chain(steps, 2, MEMSC_FOREVER);
+	memsc_add(SYS_read, blocker.in, bytes + 1, 1L);
+	ordered = memsc_add(SYS_sendto, sockets.out, "x", 1L, 0, NULL, 0);
+	put(blocker.out, "xx");
+	/* Gives the older thread its chance to be wrong. */
+	EXPECT_FALSE(is_readable(sockets.in, 50));
+	EXPECT_EQ(-EDOM, memsc_retval(chain));
+	EXPECT_EQ(-EDOM, memsc_retval(ordered));
+}
+
+TEST(a_transfer_behind_a_blocked_call_uses_the_posters_new_descriptor_table)
+{
+	struct channel blocker = make_pipe(), old = make_pipe(), new = make_pipe();
+	memsc_idx writing;
+	char byte;
+
+	start_threads(false);
+	MUST(unshare(CLONE_FILES));
+	MUST(dup2(new.out, old.out));
+	memsc_add(SYS_read, blocker.in, &byte, 1L);
+	writing = memsc_add(SYS_write, old.out, "x", 1L);
+	put(blocker.out, "x");
+	EXPECT_FALSE(is_readable(old.in, 50));
+	EXPECT_EQ(1, memsc_retval(writing));
+	EXPECT_EQ(1, bytes_in(new.in));
+}
+
 TEST(an_accepted_socket_belongs_to_the_posters_new_user)
 {
 	struct sockaddr_in address;

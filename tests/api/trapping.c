@@ -79,17 +79,151 @@ TEST_F(trap, the_owner_does_not_race_with_its_helper_for_data)
 	}
 }
 
+static int watch_signal(int signal)
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, signal);
+	sigprocmask(SIG_BLOCK, &set, NULL);
+	return MUST(signalfd(-1, &set, 0));
+}
+
 TEST_F(trap, the_owner_reads_a_signalfd_even_while_a_helper_has_a_call)
 {
 	struct signalfd_siginfo info;
-	sigset_t set;
+	int fd = watch_signal(SIGUSR1);
 
 	memsc_add_async(SYS_read, make_pipe().in, &self->byte, 1L);
-	sigemptyset(&set);
-	sigaddset(&set, SIGUSR1);
-	sigprocmask(SIG_BLOCK, &set, NULL);
 	raise(SIGUSR1);
-	EXPECT_EQ((long)sizeof(info), ASYNC(read, signalfd(-1, &set, 0), &info, sizeof(info)));
+	EXPECT_EQ((long)sizeof(info), ASYNC(read, fd, &info, sizeof(info)));
+}
+
+TEST_F(trap, the_monitor_does_not_discard_the_event_of_the_owners_signalfd)
+{
+	struct signalfd_siginfo infos[2];
+	struct memsc_completion done;
+	int fd = watch_signal(SIGRTMIN);
+
+	for (int loop = 0; loop < 2; loop++) {
+		for (int i = 0; i < 2; i++)
+			MUST(memsc_add_async(SYS_read, fd, &infos[i], sizeof(*infos)));
+		for (int i = 0; i < 2; i++)
+			raise(SIGRTMIN);
+		/* Gives the monitor its chance to poll, for which the signals are not pending. */
+		usleep(50000);
+		for (int i = 0; i < 2; i++) {
+			if (loop)
+				ASSERT_TRUE(is_readable(memsc_fd(), 5000));
+			ASSERT_EQ(1, memsc_reap(&done, 1, 5000 * MS));
+			EXPECT_EQ((long)sizeof(*infos), done.result);
+		}
+	}
+}
+
+static void *own_tid(void *)
+{
+	return (void *)(long)gettid();
+}
+
+/* The guest is quiet, so the difference between two of these counts the threads in between. */
+static long next_tid(void)
+{
+	return (long)in_thread(own_tid, NULL);
+}
+
+TEST_F(trap, calls_behind_a_blocked_one_start_no_threads_and_go_on_without_their_owner)
+{
+	struct channel blocker = make_pipe(), sink = make_pipe();
+	long before = next_tid();
+
+	ASSERT_EQ(0, memsc_reserve(501));
+	MUST(memsc_add(SYS_read, blocker.in, &self->byte, 1L));
+	for (int i = 0; i < 500; i++)
+		MUST(memsc_add(SYS_write, sink.out, "x", 1L));
+	EXPECT_LT(next_tid() - before, 20);
+	put(blocker.out, "x");
+	AWAIT(bytes_in(sink.in) == 500);
+}
+
+TEST_F(trap, waiting_chains_start_no_threads_and_go_on_without_their_owner)
+{
+	static char reply[1 << 19];
+	struct channel sockets = make_sockets();
+	const struct memsc_step steps[] = {
+		{ SYS_recvfrom, 0, { sockets.in, (long)&self->byte, 1 }, NULL },
+		{ SYS_sendto, 0, { sockets.in, (long)reply, sizeof(reply) }, NULL },
+	};
+	long before = next_tid();
+
+	for (int i = 0; i < 50; i++) {
+		static char received[sizeof(reply)];
+		memsc_idx chain = memsc_add_chain(steps, 2, MEMSC_FOREVER);
+
+		put(sockets.out, "x");
+		ASSERT_EQ((long)sizeof(reply),
+			  recv(sockets.out, received, sizeof(reply), MSG_WAITALL));
+		ASSERT_EQ((long)sizeof(reply), memsc_retval(chain));
+	}
+	EXPECT_LT(next_tid() - before, 20);
+}
+
+/* Has reads wait in quick succession, after which the library puts off looking at the file's mode. */
+static void make_busy(struct channel channel)
+{
+	char byte;
+
+	for (int i = 0; i < 5; i++) {
+		memsc_idx call = memsc_add_async(SYS_read, channel.in, &byte, 1L);
+
+		put(channel.out, "x");
+		MUST(memsc_retval(call));
+	}
+}
+
+TEST_F(trap, a_change_of_a_busy_files_mode_takes_effect)
+{
+	struct channel first = make_sockets(), second = make_sockets();
+
+	make_busy(first);
+	MUST(fcntl(first.in, F_SETFL, O_NONBLOCK));
+	EXPECT_EQ(-EAGAIN, ASYNC(read, first.in, &self->byte, 1L));
+	make_busy(second);
+	MUST(setsockopt(second.in, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ 0, 1000 },
+			sizeof(struct timeval)));
+	EXPECT_EQ(-EAGAIN, ASYNC(read, second.in, &self->byte, 1L));
+}
+
+TEST_F(trap, a_file_that_takes_a_busy_files_number_is_watched)
+{
+	struct channel old = make_sockets(), new = make_sockets();
+
+	make_busy(old);
+	MUST(dup2(new.in, old.in));
+	make_busy((struct channel){ old.in, new.out });
+	EXPECT_EQ(-ETIME,
+		  memsc_retval(memsc_add_timed(30 * MS, SYS_read, old.in, &self->byte, 1L)));
+}
+
+TEST_F(trap, a_read_waits_for_the_low_water_mark)
+{
+	struct channel sockets = make_sockets();
+	char text[16] = "";
+
+	MUST(setsockopt(sockets.in, SOL_SOCKET, SO_RCVLOWAT, &(int){ 4 }, sizeof(int)));
+	for (int early = 0; early < 2; early++) {
+		memsc_idx call;
+
+		if (early)
+			put(sockets.out, "a");
+		call = memsc_add_async(SYS_read, sockets.in, text, 15L);
+		if (!early)
+			put(sockets.out, "a");
+		EXPECT_BLOCKED(call);
+		put(sockets.out, "bcd");
+		EXPECT_EQ(4, memsc_retval(call));
+		EXPECT_STREQ("abcd", text);
+	}
 }
 
 TEST_F(trap, the_memory_devices_need_no_helper)

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-/* Attempts at the calls that are no transfers. */
 #include "attempt.h"
 
 #include <errno.h>
@@ -13,27 +12,26 @@
 #include "thread.h"
 
 /* Opening a FIFO waits for its other end, a regular file for a lease, and a device for anything. */
-static enum memsc_outcome attempt_open(long nr, const long args[6], long *result)
+static enum attempt_outcome attempt_open(struct call_attempt *call)
 {
+	const long nr = call->nr, *args = call->args;
 	enum memsc_file file = memsc_file_to_open(nr, args);
 	int flags = memsc_open_flags_index(nr);
-	long changed[6];
+	long changed[6], result;
 
 	/* Some devices remember the thread that opened them, and a helper is soon gone. */
-	if (file == MEMSC_FILE_DEVICE && memsc_call_briefly(nr, args, result) && *result != -EINTR)
-		return MEMSC_ENDED;
+	if (file == MEMSC_FILE_DEVICE && memsc_call_briefly(nr, args, &result) && result != -EINTR)
+		return attempt_end(call, result);
 	if (memsc_has_peer(file) || (file == MEMSC_FILE_REGULAR && !flags))
-		return MEMSC_BLOCKS;
-	if (file != MEMSC_FILE_REGULAR) {
-		*result = memsc_make_call(nr, args);
-		return MEMSC_ENDED;
-	}
+		return ATTEMPT_BLOCKS;
+	if (file != MEMSC_FILE_REGULAR)
+		return attempt_end(call, memsc_make_call(nr, args));
 	memcpy(changed, args, sizeof(changed));
 	changed[flags] |= O_NONBLOCK;
-	*result = memsc_make_call(nr, changed);
-	if (*result >= 0)
-		memsc_trap(__NR_fcntl, *result, F_SETFL, args[flags]);
-	return *result == -EAGAIN ? MEMSC_BLOCKS : MEMSC_ENDED;
+	result = memsc_make_call(nr, changed);
+	if (result >= 0)
+		memsc_trap(__NR_fcntl, result, F_SETFL, args[flags]);
+	return result == -EAGAIN ? ATTEMPT_BLOCKS : attempt_end(call, result);
 }
 
 long memsc_connect_at_once(const long args[6])
@@ -49,70 +47,72 @@ long memsc_connect_at_once(const long args[6])
 }
 
 /* Connecting again is how the outcome of a connection in progress is collected. */
-static enum memsc_outcome attempt_connect(const long args[6], struct memsc_progress *progress,
-					  long *result)
+static enum attempt_outcome attempt_connect(struct call_attempt *call)
 {
-	*result = memsc_connect_at_once(args);
-	if (*result == -EISCONN && progress->connecting)
-		*result = 0;
-	if ((*result != -EINPROGRESS && *result != -EALREADY && *result != -EAGAIN) ||
-	    memsc_file_never_waits(args[0], true))
-		return MEMSC_ENDED;
-	progress->connecting |= *result == -EINPROGRESS;
+	long fd = call->args[0], result = memsc_connect_at_once(call->args);
+
+	if (result == -EISCONN && call->connecting)
+		result = 0;
+	if ((result != -EINPROGRESS && result != -EALREADY && result != -EAGAIN) ||
+	    memsc_file_never_waits(fd, true))
+		return attempt_end(call, result);
+	call->connecting |= result == -EINPROGRESS;
 	/* No poll tells when a Unix listener has room again. */
-	if (*result != -EINPROGRESS || memsc_socket_has_timeout(args[0], true))
-		return MEMSC_BLOCKS;
-	progress->writes = progress->portable = true;
-	return MEMSC_PARKS;
+	if (result != -EINPROGRESS || memsc_socket_has_timeout(fd, true))
+		return ATTEMPT_BLOCKS;
+	call->writes = call->can_park = call->authorised = true;
+	return ATTEMPT_PARKS;
 }
 
-void memsc_attempt_abandon(const long args[6], const struct memsc_progress *progress)
+void memsc_attempt_abandon(const struct call_attempt *call)
 {
 	static const struct sockaddr nowhere = { .sa_family = AF_UNSPEC };
 
-	if (!progress->connecting)
+	if (!call->connecting)
 		return;
-	memsc_trap(__NR_connect, args[0], &nowhere, sizeof(nowhere));
+	memsc_trap(__NR_connect, call->args[0], &nowhere, sizeof(nowhere));
 	/* Disconnecting leaves ECONNRESET for the next call on the socket. */
-	memsc_socket_option(args[0], SO_ERROR);
+	memsc_socket_option(call->args[0], SO_ERROR);
 }
 
 /* Locks, polls and message queues have an argument that forbids waiting. */
-static enum memsc_outcome attempt_by_argument(long nr, const long args[6], long *result)
+static enum attempt_outcome attempt_by_argument(struct call_attempt *call)
 {
+	long nr = call->nr, result;
 	bool polls = !(memsc_traits(nr) & MEMSC_T_FD0) && nr != __NR_msgsnd && nr != __NR_msgrcv;
 	__u64 changed[6];
 
-	memcpy(changed, args, sizeof(changed));
-	/* The flag would cut the first short, and stay with the file of the second. */
+	memcpy(changed, call->args, sizeof(changed));
+	/* The flag would cut a vmsplice() short, and would stay with the file that is opened. */
 	if (nr == __NR_vmsplice || nr == __NR_open_by_handle_at ||
 	    memsc_forbid_wait(nr, memsc_traits(nr), changed) != MEMSC_NOWAIT_SAFE)
-		return MEMSC_BLOCKS;
-	*result = memsc_make_call(nr, (const long *)changed);
-	if (*result == -EINTR)
-		return MEMSC_BLOCKS;
-	if (!memcmp(changed, args, sizeof(changed)))
-		return MEMSC_ENDED;
-	if (polls ? !*result : *result == -EAGAIN || *result == -ENOMSG)
-		return MEMSC_BLOCKS;
-	return MEMSC_ENDED;
+		return ATTEMPT_BLOCKS;
+	result = memsc_make_call(nr, (const long *)changed);
+	if (result == -EINTR || (memcmp(changed, call->args, sizeof(changed)) != 0 &&
+				 (polls ? !result : result == -EAGAIN || result == -ENOMSG)))
+		return ATTEMPT_BLOCKS;
+	return attempt_end(call, result);
 }
 
-enum memsc_outcome memsc_attempt(long nr, const long args[6], bool ordered,
-				 struct memsc_progress *progress, long *result)
+static bool close_lingers(const struct call_attempt *call)
 {
-	unsigned int traits = memsc_traits(nr);
+	return (!call->file || call->file == MEMSC_FILE_SOCKET) &&
+	       memsc_socket_lingers(call->args[0]);
+}
+
+enum attempt_outcome memsc_attempt(struct call_attempt *call, bool ordered)
+{
+	unsigned int traits = memsc_traits(call->nr);
 
 	if (traits & (MEMSC_T_IN | MEMSC_T_OUT))
-		return memsc_attempt_transfer(nr, args, progress, result);
+		return memsc_attempt_transfer(call);
 	if (traits & MEMSC_T_OPENS)
-		return attempt_open(nr, args, result);
-	if (nr == __NR_connect)
-		return attempt_connect(args, progress, result);
+		return attempt_open(call);
+	if (call->nr == __NR_connect)
+		return attempt_connect(call);
 	if (traits & MEMSC_T_WAITS)
-		return attempt_by_argument(nr, args, result);
-	if (nr == __NR_close ? memsc_socket_lingers(args[0]) : !memsc_never_waits(nr, ordered))
-		return MEMSC_BLOCKS;
-	*result = memsc_make_call(nr, args);
-	return MEMSC_ENDED;
+		return attempt_by_argument(call);
+	if (call->nr == __NR_close ? close_lingers(call) : !memsc_never_waits(call->nr, ordered))
+		return ATTEMPT_BLOCKS;
+	return attempt_end(call, memsc_make_call(call->nr, call->args));
 }

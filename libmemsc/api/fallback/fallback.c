@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* The owner's side of a pool. */
+#include "fallback.h"
+
 #include <errno.h>
-#include <sched.h>
 #include <sys/mman.h>
 
-#include "state.h"
+#include "monitor.h"
 #include "thread.h"
 
 struct ring_memory {
@@ -25,24 +25,10 @@ bool memsc_several_cpus(void)
 	return count != 1;
 }
 
-void *memsc_fallback_map(size_t size)
-{
-	int saved_errno = errno;
-	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
-			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-
-	errno = saved_errno;
-	if (memory == MAP_FAILED)
-		return NULL;
-	memsc_trap(__NR_madvise, memory, size, MADV_DONTFORK);
-	memsc_trap(__NR_madvise, memory, size, MADV_NOHUGEPAGE);
-	return memory;
-}
-
 int memsc_fallback_map_ring(struct memsc_client *client, unsigned int slots)
 {
 	unsigned long epoch = memsc_epoch_begin();
-	struct ring_memory *memory = epoch ? memsc_fallback_map(sizeof(*memory)) : NULL;
+	struct ring_memory *memory = epoch ? memsc_map_sparse(sizeof(*memory)) : NULL;
 
 	if (!memory)
 		return -ENOMEM;
@@ -62,187 +48,201 @@ int memsc_fallback_map_ring(struct memsc_client *client, unsigned int slots)
 struct memsc_fallback *memsc_fallback_create(const struct memsc_client *client,
 					     enum memsc_fallback_mode mode)
 {
-	struct memsc_fallback *pool = memsc_fallback_map(sizeof(*pool));
+	struct memsc_fallback *server = memsc_map_sparse(sizeof(*server));
+	struct fallback_events *events;
 
-	if (!pool)
+	if (!server)
 		return NULL;
-	pool->entries = client->entries;
-	pool->control = client->control;
-	pool->done = client->done;
-	pool->mode = mode;
-	pool->owner_tid = (int)memsc_trap(__NR_gettid);
-	pool->head[MEMSC_ORDERED] = pool->unseen = MEMSC_ORDERED;
-	pool->head[MEMSC_UNORDERED] = MEMSC_UNORDERED;
-	pool->monitor_at_once = mode != MEMSC_FALLBACK_TRAP;
-	pool->eventfd = pool->descriptor = -1;
-	pool->epoll = pool->timerfd = pool->monitor_wakeup = -1;
-	pthread_mutex_init(&pool->lock, NULL);
-	pthread_cond_init(&pool->thread_gone, NULL);
-	memsc_list_init(&pool->ready);
-	memsc_list_init(&pool->for_owner);
-	memsc_list_init(&pool->starved);
-	return pool;
+	server->ring.entries = client->entries;
+	server->ring.owner_tid = (int)memsc_trap(__NR_gettid);
+	server->ring.bounces = mode == MEMSC_FALLBACK_BOUNCES;
+	server->control = client->control;
+	server->done = client->done;
+	server->monitor.polls = mode == MEMSC_FALLBACK_THREAD;
+	memsc_fallback_take_over(server, MEMSC_ORDERED, MEMSC_UNORDERED,
+				 mode != MEMSC_FALLBACK_TRAP);
+	events = &server->events;
+	events->epoll = events->timerfd = events->wakeup = events->owner_epoll = -1;
+	server->eventfd = -1;
+	pthread_mutex_init(&server->ring.lock, NULL);
+	pthread_cond_init(&server->thread_gone, NULL);
+	return server;
 }
 
-void memsc_fallback_take_over(struct memsc_fallback *pool, int ordered, int unordered, bool watched)
+void memsc_fallback_take_over(struct memsc_fallback *server, int ordered, int unordered,
+			      bool watched)
 {
-	pool->head[MEMSC_ORDERED] = pool->unseen = ordered;
-	pool->head[MEMSC_UNORDERED] = unordered;
-	pool->monitor_at_once = watched;
+	server->head[MEMSC_ORDERED] = ordered;
+	server->head[MEMSC_UNORDERED] = unordered;
+	server->monitor.at_once = watched;
 }
 
-void memsc_fallback_destroy(struct memsc_fallback *pool)
+static void lock(struct memsc_fallback *server)
 {
-	pthread_mutex_lock(&pool->lock);
-	memsc_fallback_monitor_dismiss(pool);
-	while (pool->nr_helpers)
-		memsc_cond_wait(&pool->thread_gone, &pool->lock);
-	memsc_parking_close(pool);
-	pthread_mutex_unlock(&pool->lock);
-
-	pthread_cond_destroy(&pool->thread_gone);
-	pthread_mutex_destroy(&pool->lock);
-	munmap(pool, sizeof(*pool));
+	server->entered = true;
+	pthread_mutex_lock(&server->ring.lock);
+	server->owner_sleeps = false;
 }
 
-static bool monitor_does_all(const struct memsc_fallback *pool)
+static void unlock(struct memsc_fallback *server)
 {
-	return pool->mode == MEMSC_FALLBACK_THREAD &&
-	       __atomic_load_n(&pool->has_monitor, __ATOMIC_RELAXED);
+	pthread_mutex_unlock(&server->ring.lock);
+	server->entered = false;
 }
 
-static void lock(struct memsc_fallback *pool)
+void memsc_fallback_destroy(struct memsc_fallback *server)
 {
-	pool->entered = true;
-	pthread_mutex_lock(&pool->lock);
+	lock(server);
+	memsc_monitor_stop(server);
+	while (server->nr_helpers)
+		memsc_cond_wait(&server->thread_gone, &server->ring.lock);
+	memsc_events_close(&server->events);
+	unlock(server);
+
+	pthread_cond_destroy(&server->thread_gone);
+	pthread_mutex_destroy(&server->ring.lock);
+	munmap(server, sizeof(*server));
 }
 
-static void unlock(struct memsc_fallback *pool)
+static bool monitor_does_all(const struct memsc_fallback *server)
 {
-	pthread_mutex_unlock(&pool->lock);
-	pool->entered = false;
+	return server->monitor.polls && __atomic_load_n(&server->monitor.exists, __ATOMIC_RELAXED);
 }
 
-static void look(struct memsc_fallback *pool)
+static void poll_files(struct memsc_fallback *server)
 {
-	pool->owner_polls++;
-	memsc_fallback_look(pool, MEMSC_OWNER);
+	server->owner_turns++;
+	memsc_server_poll(server, RUN_BY_OWNER);
 }
 
-static void serve_all(struct memsc_fallback *pool)
+static void run_jobs(struct memsc_fallback *server)
 {
-	__atomic_store_n(&pool->owner_needed, false, __ATOMIC_RELAXED);
-	if (monitor_does_all(pool))
-		memsc_fallback_monitor_wake(pool);
+	__atomic_store_n(&server->owner_needed, false, __ATOMIC_RELAXED);
+	if (monitor_does_all(server))
+		memsc_server_wake_monitor(server);
 	else
-		while (memsc_fallback_serve_next(pool, MEMSC_OWNER))
+		while (memsc_server_run_next(server, RUN_BY_OWNER))
 			;
 }
 
-/* Whether an ordered call that the monitor may not make waits behind another. */
-static bool has_unseen(const struct memsc_fallback *pool)
-{
-	return pool->mode == MEMSC_FALLBACK_TRAP &&
-	       memsc_entry_state(&pool->entries[pool->unseen]) == MEMSC_POSTED;
-}
-
 /* Does all that can be done now, and leaves the rest to a monitor that may do it. */
-static void serve_and_unlock(struct memsc_fallback *pool)
+static void run_and_unlock(struct memsc_fallback *server)
 {
-	serve_all(pool);
-	if (has_unseen(pool)) {
-		look(pool);
-		serve_all(pool);
+	struct fallback_monitor *monitor = &server->monitor;
+	unsigned long old = server->serial;
+
+	run_jobs(server);
+	/* New ordered calls are queued. The one ahead of them may have become ready meanwhile. */
+	if (server->ordered.last && job_of(server->ordered.last)->serial > old) {
+		poll_files(server);
+		run_jobs(server);
 	}
-	pool->wants_new_monitor |= has_unseen(pool) || (pool->wants_monitor && !pool->has_monitor);
-	pool->wants_monitor = false;
+	for (struct fallback_job *job = job_of(server->ordered.last); job && job->serial > old;
+	     job = job_of(job->link.prev))
+		memsc_server_leave_job(server, job);
 	/* If the system refuses a thread, the owner tries again each time that it comes here. */
-	if (pool->wants_new_monitor && (!pool->nr_jobs || memsc_fallback_monitor_start(pool)))
-		pool->wants_new_monitor = false;
-	unlock(pool);
+	if (server->nr_jobs && (monitor->exists ? monitor->stale : monitor->wanted))
+		memsc_monitor_start(server);
+	monitor->wanted &= server->nr_jobs && !monitor->exists;
+	unlock(server);
 }
 
-void memsc_fallback_enter(struct memsc_fallback *pool)
+void memsc_fallback_enter(struct memsc_fallback *server)
 {
-	lock(pool);
-	if (pool->mode == MEMSC_FALLBACK_THREAD) {
-		pool->owner_cpu = memsc_current_cpu();
-		if (!pool->has_monitor)
-			memsc_fallback_monitor_start(pool);
+	lock(server);
+	if (server->monitor.polls) {
+		server->owner_cpu = memsc_current_cpu();
+		if (!server->monitor.exists)
+			memsc_monitor_start(server);
 	}
-	serve_and_unlock(pool);
+	run_and_unlock(server);
 }
 
-void memsc_fallback_poll(struct memsc_fallback *pool)
+void memsc_fallback_poll(struct memsc_fallback *server)
 {
-	if (monitor_does_all(pool))
+	if (monitor_does_all(server))
 		return;
-	lock(pool);
-	look(pool);
-	serve_and_unlock(pool);
+	lock(server);
+	poll_files(server);
+	run_and_unlock(server);
 }
 
-void memsc_fallback_catch_up(struct memsc_fallback *pool)
+void memsc_fallback_catch_up(struct memsc_fallback *server)
 {
-	/* Pairs with memsc_fallback_call_owner(), as an entry's state does with its end. */
-	if (!__atomic_load_n(&pool->owner_needed, __ATOMIC_SEQ_CST))
+	/* Pairs with call_owner() in server.c, as an entry's state does with its end. */
+	if (!__atomic_load_n(&server->owner_needed, __ATOMIC_SEQ_CST))
 		return;
-	lock(pool);
-	serve_and_unlock(pool);
+	lock(server);
+	run_and_unlock(server);
 }
 
-bool memsc_fallback_prepare_sleep(struct memsc_fallback *pool, int *fd)
+bool memsc_fallback_prepare_sleep(struct memsc_fallback *server, int *fd)
 {
+	const struct fallback_events *events = &server->events;
 	bool can_wake;
 
-	lock(pool);
-	pool->owner_cpu = memsc_current_cpu();
-	*fd = monitor_does_all(pool) ? -1 : pool->epoll;
-	can_wake = pool->epoll >= 0;
-	unlock(pool);
+	lock(server);
+	server->owner_cpu = memsc_current_cpu();
+	*fd = events->has_signalfds ? events->owner_epoll : events->epoll;
+	if (monitor_does_all(server))
+		*fd = -1;
+	server->owner_sleeps = can_wake = events->epoll >= 0;
+	unlock(server);
 	return can_wake;
 }
 
-int memsc_fallback_cancel(struct memsc_fallback *pool, int slot)
+int memsc_fallback_descriptor(struct memsc_fallback *server)
 {
-	struct memsc_job *job = &pool->jobs[slot];
+	int result;
+
+	lock(server);
+	result = memsc_events_show_owner(&server->events, server->eventfd) ?:
+			 server->events.owner_epoll;
+	unlock(server);
+	return result;
+}
+
+int memsc_fallback_cancel(struct memsc_fallback *server, int slot)
+{
 	int status = MEMSC_CANCEL_ENDED;
 
-	lock(pool);
-	if (job->active) {
-		memsc_job_stop(job, MEMSC_STOP_CANCEL);
+	lock(server);
+	if (server->jobs[slot].started) {
+		memsc_server_stop_job(server, &server->jobs[slot], STOP_CANCEL);
 		status = MEMSC_CANCEL_RUNNING;
-	} else if (memsc_entry_state(&pool->entries[slot]) == MEMSC_POSTED) {
+	} else if (memsc_entry_state(&server->ring.entries[slot]) == MEMSC_POSTED) {
 		status = MEMSC_CANCEL_QUEUED;
 	}
-	serve_and_unlock(pool);
+	run_and_unlock(server);
 	return status;
 }
 
-void memsc_fallback_set_eventfd(struct memsc_fallback *pool, int fd)
+void memsc_fallback_set_eventfd(struct memsc_fallback *server, int fd)
 {
-	lock(pool);
-	pool->eventfd = fd;
-	unlock(pool);
+	lock(server);
+	server->eventfd = fd;
+	unlock(server);
 }
 
-void memsc_fallback_adopt(struct memsc_fallback *pool, int slot, bool ordered, __u64 deadline)
+void memsc_fallback_adopt(struct memsc_fallback *server, int slot, bool ordered, __u64 deadline)
 {
-	struct memsc_job *job;
+	struct fallback_job *job;
 
-	lock(pool);
-	job = memsc_job_begin(pool, slot, ordered, deadline);
+	lock(server);
+	job = memsc_server_begin_job(server, slot, ordered, deadline);
 	memsc_job_resume_bounced(job);
-	memsc_job_serve(job, MEMSC_OWNER);
-	serve_and_unlock(pool);
+	__atomic_store_n(&server->ring.entries[slot].state, MEMSC_ADOPTED, __ATOMIC_RELAXED);
+	/* Only the owner may make the first attempt: its files and filters are why the call bounced. */
+	job_move(job, &server->for_owner);
+	run_and_unlock(server);
 }
 
-bool memsc_fallback_entered(const struct memsc_fallback *pool)
+bool memsc_fallback_entered(const struct memsc_fallback *server)
 {
-	return pool->entered;
+	return server->entered;
 }
 
-__u64 memsc_fallback_trapped(const struct memsc_fallback *pool)
+__u64 memsc_fallback_trapped(const struct memsc_fallback *server)
 {
-	return __atomic_load_n(&pool->trapped, __ATOMIC_RELAXED);
+	return __atomic_load_n(&server->trapped, __ATOMIC_RELAXED);
 }

@@ -1,127 +1,111 @@
 // SPDX-License-Identifier: MIT
-/*
- * The monitor: the thread that goes on with waiting jobs while the owner does not. In
- * MEMSC_FALLBACK_THREAD it also polls the streams. It exits when the pool has been empty for a while.
- */
+#include "monitor.h"
+
 #include <poll.h>
 
-#include "state.h"
+#include "clock.h"
+#include "rights.h"
+#include "spin.h"
 #include "thread.h"
 
 /* How long the owner may stay away before the monitor steps in. */
-#define TICK_NS 1000000
+#define TICK_NS MEMSC_MILLISECOND
 #define IDLE_NS MEMSC_SECOND
-#define POLL_NS 100000
+#define POLL_NS (100 * MEMSC_MICROSECOND)
 /* For struct memsc_control's @spins: about as long as waking the monitor takes. */
 #define OWNER_SPINS 2048
-/* Jobs between two looks at the files and the deadlines. */
+/* Jobs between two polls of the files and the deadlines. */
 #define BUDGET 256
 /* Replaced ones that have had no CPU to exit on count against the limits on threads. */
 #define MOST_MONITORS 6
 
-static bool is_current(const struct memsc_fallback *pool)
+static bool is_current(const struct memsc_fallback *server)
 {
-	return pool->has_monitor && pthread_equal(pool->monitor, pthread_self());
-}
-
-void memsc_fallback_monitor_wake(struct memsc_fallback *pool)
-{
-	const __u64 one = 1;
-
-	if (pool->monitor_sleeps)
-		memsc_trap(__NR_write, pool->monitor_wakeup, &one, sizeof(one));
-	pool->monitor_sleeps = pool->monitor_sleeps_for_ever = false;
+	return server->monitor.exists && pthread_equal(server->monitor.thread, pthread_self());
 }
 
 /* False if it has slept for all of @length, which may be MEMSC_NEVER. */
-static bool sleep_for(struct memsc_fallback *pool, __u64 length, bool watches)
+static bool sleep_for(struct memsc_fallback *server, __u64 length, bool watches)
 {
-	struct pollfd files[] = { { pool->monitor_wakeup, POLLIN, 0 }, { pool->epoll, POLLIN, 0 } };
+	struct pollfd files[] = { { server->events.wakeup, POLLIN, 0 },
+				  { server->events.epoll, POLLIN, 0 } };
+	struct fallback_monitor *monitor = &server->monitor;
 	struct timespec timeout = memsc_timespec(length);
 	__u64 wakeups;
 	long result;
 
-	pool->monitor_sleeps = true;
-	pool->monitor_sleeps_for_ever = length == MEMSC_NEVER;
-	pthread_mutex_unlock(&pool->lock);
+	monitor->sleeps = true;
+	monitor->sleeps_for_ever = length == MEMSC_NEVER;
+	pthread_mutex_unlock(&server->ring.lock);
 	result =
 		memsc_trap(__NR_ppoll, files, 1 + watches, length == MEMSC_NEVER ? NULL : &timeout);
-	pthread_mutex_lock(&pool->lock);
-	if (!pool->monitor_sleeps)
-		result = memsc_trap(__NR_read, pool->monitor_wakeup, &wakeups, sizeof(wakeups));
-	pool->monitor_sleeps = pool->monitor_sleeps_for_ever = false;
+	pthread_mutex_lock(&server->ring.lock);
+	if (!monitor->sleeps)
+		result = memsc_trap(__NR_read, files[0].fd, &wakeups, sizeof(wakeups));
+	monitor->sleeps = monitor->sleeps_for_ever = false;
 	return result;
 }
 
 /* False if there was nothing to do. */
-static bool serve(struct memsc_fallback *pool)
+static bool run_jobs(struct memsc_fallback *server)
 {
 	int count = 0;
 
-	while (count < BUDGET && is_current(pool) && memsc_fallback_serve_next(pool, MEMSC_MONITOR))
+	while (count < BUDGET && is_current(server) &&
+	       memsc_server_run_next(server, RUN_BY_MONITOR))
 		count++;
 	return count;
 }
 
-static bool posted(const struct memsc_entry *entry)
-{
-	return __atomic_load_n(&entry->state, __ATOMIC_RELAXED) == MEMSC_POSTED;
-}
-
 /* Spins for a moment. False, and the owner must ring from now on, when it is time to sleep. */
-static bool poll_streams(struct memsc_fallback *pool, __u64 *until)
+static bool poll_streams(struct memsc_fallback *server, __u64 *until)
 {
-	const struct memsc_entry *unordered = &pool->entries[pool->head[MEMSC_UNORDERED]];
-	const struct memsc_entry *ordered =
-		pool->ordered_busy ? unordered : &pool->entries[pool->head[MEMSC_ORDERED]];
 	/* On the owner's core, either side's spinning would only keep the other from running. */
-	unsigned int spins = memsc_current_cpu() == pool->owner_cpu ? 0 : OWNER_SPINS;
-	unsigned int left = MEMSC_EAGER_SPINS;
+	unsigned int spins = memsc_current_cpu() == server->owner_cpu ? 0 : OWNER_SPINS;
+	struct memsc_control *control = server->control;
 
-	if (pool->control->spins != spins)
-		__atomic_store_n(&pool->control->spins, spins, __ATOMIC_RELAXED);
+	if (control->spins != spins)
+		__atomic_store_n(&control->spins, spins, __ATOMIC_RELAXED);
 	if (!spins || (*until && memsc_now() >= *until)) {
 		/*
-		 * memsc_entry_post() stores the state and then loads the needs; this is the mirror
-		 * image. On arm64 each side is an STLR followed by an LDAR, which stay in order.
+		 * The owner stores an entry's state and then loads the needs; this is the mirror
+		 * image. On arm64 it is an STLR followed by an LDAR, which stay in order.
 		 */
-		__atomic_store_n(&pool->control->needs, MEMSC_NEED_ENTER, __ATOMIC_SEQ_CST);
-		return memsc_stream_waits(pool, MEMSC_ORDERED) ||
-		       memsc_stream_waits(pool, MEMSC_UNORDERED);
+		__atomic_store_n(&control->needs, MEMSC_NEED_ENTER, __ATOMIC_SEQ_CST);
+		return memsc_server_has_posts(server);
 	}
-	if (pool->control->needs)
-		__atomic_store_n(&pool->control->needs, 0, __ATOMIC_RELAXED);
-	pthread_mutex_unlock(&pool->lock);
-	while (left && !posted(ordered) && !posted(unordered))
-		left--;
-	if (!left && !*until)
+	if (control->needs)
+		__atomic_store_n(&control->needs, 0, __ATOMIC_RELAXED);
+	pthread_mutex_unlock(&server->ring.lock);
+	if (!memsc_spin_until(memsc_server_has_posts(server), MEMSC_EAGER_SPINS / 4, 0) && !*until)
 		*until = memsc_now() + POLL_NS;
-	pthread_mutex_lock(&pool->lock);
+	pthread_mutex_lock(&server->ring.lock);
 	return true;
 }
 
-static void work(struct memsc_fallback *pool)
+static void work(struct memsc_fallback *server)
 {
-	unsigned long owner_polls = pool->owner_polls - 1;
-	bool woken = false;
+	unsigned long owner_turns = server->owner_turns - 1;
+	bool polls = server->monitor.polls, woken = false;
 	__u64 poll_until = 0;
 
-	while (is_current(pool)) {
+	while (is_current(server)) {
 		/* Watching beside an owner that does would cost a context switch for each event. */
-		if (!pool->monitor_at_once && owner_polls != pool->owner_polls) {
-			owner_polls = pool->owner_polls;
-			sleep_for(pool, TICK_NS, false);
+		if (!server->monitor.at_once &&
+		    (owner_turns != server->owner_turns || (woken && server->owner_sleeps))) {
+			owner_turns = server->owner_turns;
+			woken = false;
+			sleep_for(server, TICK_NS, false);
 			continue;
 		}
-		if (pool->nr_jobs || woken)
-			memsc_fallback_look(pool, MEMSC_MONITOR);
+		if (server->nr_jobs || woken)
+			memsc_server_poll(server, RUN_BY_MONITOR);
 		woken = false;
-		if (serve(pool)) {
+		if (run_jobs(server)) {
 			poll_until = 0;
-		} else if (pool->mode != MEMSC_FALLBACK_THREAD ||
-			   !poll_streams(pool, &poll_until)) {
-			woken = sleep_for(pool, pool->nr_jobs ? MEMSC_NEVER : IDLE_NS, true);
-			if (!woken && !pool->nr_jobs && !memsc_stream_waits(pool, MEMSC_ORDERED))
+		} else if (!polls || !poll_streams(server, &poll_until)) {
+			woken = sleep_for(server, server->nr_jobs ? MEMSC_NEVER : IDLE_NS, true);
+			if (!woken && !server->nr_jobs)
 				return;
 		}
 	}
@@ -129,52 +113,54 @@ static void work(struct memsc_fallback *pool)
 
 static void *monitor_main(void *argument)
 {
-	struct memsc_fallback *pool = argument;
+	struct memsc_fallback *server = argument;
+	struct fallback_monitor *monitor = &server->monitor;
 
 	memsc_thread_begin("memsc-monitor");
-	pthread_mutex_lock(&pool->lock);
-	while (pool->monitor_works && is_current(pool))
-		memsc_cond_wait(&pool->thread_gone, &pool->lock);
-	if (is_current(pool)) {
-		pool->monitor_works = true;
-		work(pool);
-		pool->monitor_works = false;
+	pthread_mutex_lock(&server->ring.lock);
+	while (monitor->works && is_current(server))
+		memsc_cond_wait(&server->thread_gone, &server->ring.lock);
+	if (is_current(server)) {
+		monitor->works = true;
+		work(server);
+		monitor->works = false;
 	}
-	if (is_current(pool))
-		__atomic_store_n(&pool->has_monitor, false, __ATOMIC_RELAXED);
-	pool->nr_monitors--;
-	pthread_cond_broadcast(&pool->thread_gone);
-	pthread_mutex_unlock(&pool->lock);
+	if (is_current(server))
+		__atomic_store_n(&monitor->exists, false, __ATOMIC_RELAXED);
+	monitor->count--;
+	pthread_cond_broadcast(&server->thread_gone);
+	pthread_mutex_unlock(&server->ring.lock);
 	return NULL;
 }
 
-/* Replaces any that there is. Only the owner may call this: the thread takes after its creator. */
-bool memsc_fallback_monitor_start(struct memsc_fallback *pool)
+void memsc_monitor_start(struct memsc_fallback *server)
 {
-	struct memsc_job *job;
+	struct fallback_monitor *monitor = &server->monitor;
+	struct fallback_job *job;
 	pthread_t thread;
 
-	if (pool->nr_monitors == MOST_MONITORS)
-		while (pool->nr_monitors > 1)
-			memsc_cond_wait(&pool->thread_gone, &pool->lock);
-	if (memsc_parking_open(pool) || !memsc_thread_start(&thread, monitor_main, pool))
-		return false;
-	pool->monitor = thread;
-	__atomic_store_n(&pool->has_monitor, true, __ATOMIC_RELAXED);
-	pool->nr_monitors++;
-	pool->monitors++;
-	pool->monitor_keys = memsc_thread_keys();
-	memsc_fallback_monitor_wake(pool);
-	memsc_stream_show_all(pool);
-	while ((job = memsc_job_first(&pool->for_owner)))
-		memsc_job_move(job, &pool->ready);
-	return true;
+	if (monitor->count == MOST_MONITORS)
+		while (monitor->count > 1)
+			memsc_cond_wait(&server->thread_gone, &server->ring.lock);
+	if (memsc_events_open(&server->events) ||
+	    !memsc_thread_start(&thread, monitor_main, server))
+		return;
+	monitor->thread = thread;
+	__atomic_store_n(&monitor->exists, true, __ATOMIC_RELAXED);
+	monitor->count++;
+	monitor->stale = false;
+	monitor->can_compare = monitor->can_compare < 0 ? -1 : 0;
+	monitor->started_at = server->serial;
+	monitor->memory_rights = memsc_memory_rights();
+	memsc_server_wake_monitor(server);
+	while ((job = job_of(server->for_owner.first)))
+		job_move(job, &server->events.ready);
 }
 
-void memsc_fallback_monitor_dismiss(struct memsc_fallback *pool)
+void memsc_monitor_stop(struct memsc_fallback *server)
 {
-	__atomic_store_n(&pool->has_monitor, false, __ATOMIC_RELAXED);
-	memsc_fallback_monitor_wake(pool);
-	while (pool->nr_monitors)
-		memsc_cond_wait(&pool->thread_gone, &pool->lock);
+	__atomic_store_n(&server->monitor.exists, false, __ATOMIC_RELAXED);
+	memsc_server_wake_monitor(server);
+	while (server->monitor.count)
+		memsc_cond_wait(&server->thread_gone, &server->ring.lock);
 }

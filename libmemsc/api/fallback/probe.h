@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Questions about a file or a call, none of which has any effect. */
+/* Questions about a file or a call, which have no effect, and the raw forms of a call. */
 #ifndef MEMSC_PROBE_H
 #define MEMSC_PROBE_H
 
@@ -12,7 +12,7 @@ enum memsc_file {
 	MEMSC_FILE_UNKNOWN,
 	MEMSC_FILE_NONE, /* a bad descriptor or path */
 	MEMSC_FILE_REGULAR,
-	MEMSC_FILE_PASSIVE, /* a directory, a disk, /dev/null: likewise, it has no other party */
+	MEMSC_FILE_PASSIVE, /* a directory, a disk or /dev/null, which has no other party either */
 	MEMSC_FILE_SOCKET,
 	MEMSC_FILE_PIPE,
 	MEMSC_FILE_EVENTS, /* an eventfd, a timerfd and their kin */
@@ -29,6 +29,17 @@ static inline long memsc_make_call(long nr, const long args[6])
 {
 	return memsc_trap6(nr, args[0], args[1], args[2], args[3], args[4], args[5]);
 }
+
+static inline bool memsc_accepts(long nr)
+{
+	return nr == __NR_accept || nr == __NR_accept4;
+}
+
+/*
+ * Makes a read or a write of any form through a substitute that has a flag which forbids waiting.
+ * If that is sendto() or recvfrom(), it also gets @message_flags.
+ */
+memsc_hidden long memsc_call_nowait(long nr, const long args[6], bool socket, int message_flags);
 
 memsc_hidden enum memsc_file memsc_file_of(long fd);
 

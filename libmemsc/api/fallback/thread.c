@@ -6,9 +6,6 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <time.h>
-#ifdef __x86_64__
-#include <cpuid.h>
-#endif
 
 #include "probe.h"
 
@@ -85,34 +82,6 @@ bool memsc_call_briefly(long nr, const long args[6], long *result)
 	return timed;
 }
 
-#ifdef __x86_64__
-static bool has_keys;
-
-static void look_for_keys(void)
-{
-	unsigned int eax, ebx, ecx = 0, edx;
-
-	__get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx);
-	has_keys = ecx & bit_OSPKE;
-}
-
-unsigned long memsc_thread_keys(void)
-{
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	unsigned int keys = 0;
-
-	pthread_once(&once, look_for_keys);
-	if (has_keys)
-		__asm__ __volatile__("rdpkru" : "=a"(keys) : "c"(0) : "edx");
-	return keys;
-}
-#else
-unsigned long memsc_thread_keys(void)
-{
-	return memsc_trap(__NR_prctl, PR_GET_TAGGED_ADDR_CTRL);
-}
-#endif
-
 bool memsc_thread_start(pthread_t *thread, void *(*main)(void *), void *argument)
 {
 	/* These come from the thread's own actions, and blocking them changes what happens. */
@@ -154,9 +123,9 @@ void memsc_thread_begin(const char *name)
 
 bool memsc_pass_signals_on(int tid)
 {
-	const unsigned long earned = 1UL << (SIGPIPE - 1) | 1UL << (SIGXFSZ - 1);
+	const unsigned long raised = 1UL << (SIGPIPE - 1) | 1UL << (SIGXFSZ - 1);
 	const struct timespec at_once = { 0 };
-	long signal = memsc_trap(__NR_rt_sigtimedwait, &earned, NULL, &at_once, sizeof(earned));
+	long signal = memsc_trap(__NR_rt_sigtimedwait, &raised, NULL, &at_once, sizeof(raised));
 
 	return signal > 0 && !memsc_trap(__NR_tgkill, memsc_trap(__NR_getpid), tid, signal);
 }

@@ -22,10 +22,7 @@ memsc_hidden void memsc_thread_interrupt(int tid);
  */
 memsc_hidden bool memsc_call_briefly(long nr, const long args[6], long *result);
 
-/* What decides which of the process's memory the calling thread's calls can reach. */
-memsc_hidden unsigned long memsc_thread_keys(void);
-
-/* Sends a SIGPIPE or SIGXFSZ that the calling helper has earned to @tid. True if there was one. */
+/* Sends a SIGPIPE or SIGXFSZ that the calling helper has raised to @tid. True if there was one. */
 memsc_hidden bool memsc_pass_signals_on(int tid);
 
 memsc_hidden int memsc_current_cpu(void);

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 /*
  * Reads, writes and accepts, made in pieces that do not block. O_NONBLOCK is of no use for that,
- * since other processes may share it. A piece is the call with MSG_DONTWAIT, or a twin of the call
+ * since other processes may share it. A piece is the call with MSG_DONTWAIT, or a substitute call
  * that has such a flag. Where there is neither, it is the call itself under a timer.
  */
+#include "transfer.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
@@ -11,7 +13,6 @@
 #include <sys/socket.h>
 #include <sys/uio.h>
 
-#include "attempt.h"
 #include "thread.h"
 
 /* The kernel's MAX_RW_COUNT. */
@@ -43,11 +44,6 @@ static bool is_vectored(long nr)
 	return nr == __NR_readv || nr == __NR_writev || nr == __NR_preadv2 || nr == __NR_pwritev2;
 }
 
-static bool accepts(long nr)
-{
-	return nr == __NR_accept || nr == __NR_accept4;
-}
-
 /* Which argument has the MSG_* flags; 0 if none. */
 static int flags_index(long nr)
 {
@@ -72,8 +68,9 @@ static long less(long size, long done, long most)
 }
 
 /* False if nothing is left. The kernel has read the structures before, so they can be read here. */
-static bool cut(struct piece *piece, long nr, const long args[6], long done)
+static bool cut(struct piece *piece, const struct call_attempt *call)
 {
+	const long nr = call->nr, *args = call->args, done = call->done;
 	struct iovec *vector = (struct iovec *)args[1];
 	long *rest = memcpy(piece->args, args, sizeof(piece->args));
 
@@ -111,7 +108,7 @@ static bool cut(struct piece *piece, long nr, const long args[6], long done)
 
 /*
  * Puts a read or a write to the thread's seccomp filters and to the descriptor's mode, before its
- * twin is made. With no buffer the call does nothing else. True if they end it, with *@result.
+ * substitute is made. With no buffer the call does nothing else. True if they end it, with *@result.
  */
 static bool is_refused(long nr, const long args[6], long *result)
 {
@@ -122,22 +119,12 @@ static bool is_refused(long nr, const long args[6], long *result)
 	return *result != -EFAULT && (*result || count);
 }
 
-static long make_twin(long nr, const long args[6], const struct memsc_progress *progress)
+static long make_substitute(const struct call_attempt *call, const long args[6])
 {
-	bool writes = progress->writes, full = nr == __NR_preadv2 || nr == __NR_pwritev2;
-	struct iovec buffer = { (void *)args[1], args[2] };
-	long result;
+	long result = memsc_call_nowait(call->nr, args, call->file == MEMSC_FILE_SOCKET,
+					call->done ? MSG_NOSIGNAL : 0);
 
-	/* Older kernels' sockets do not know RWF_NOWAIT. */
-	if (is_plain(nr) && progress->file == MEMSC_FILE_SOCKET)
-		result = memsc_trap(writes ? __NR_sendto : __NR_recvfrom, args[0], args[1], args[2],
-				    MSG_DONTWAIT | (progress->done ? MSG_NOSIGNAL : 0));
-	else
-		result = memsc_trap(writes ? __NR_pwritev2 : __NR_preadv2, args[0],
-				    is_plain(nr) ? (long)&buffer : args[1],
-				    is_plain(nr) ? 1 : args[2], full ? args[3] : -1, 0,
-				    (full ? args[5] : 0) | MEMSC_RWF_NOWAIT);
-	/* The file does not know the flag, or a filter the twin. The call itself can say which. */
+	/* The file does not know the flag, or a filter the substitute. The call itself can tell. */
 	if (result == -EOPNOTSUPP || result == -ENOSYS || result == -EPERM || result == -EACCES)
 		return NO_MEANS;
 	return result == -EAGAIN || result == -EINTR ? NOT_READY : result;
@@ -153,39 +140,43 @@ static long make_under_timer(long nr, const long args[6])
 }
 
 /* POLLERR alone may be only a notice in a socket's error queue, which ends no wait. */
-static bool is_ready(const long args[6], const struct memsc_progress *progress)
+static bool is_ready(const struct call_attempt *call)
 {
-	return memsc_file_events(args[0], progress->writes) &
-	       ~(progress->file == MEMSC_FILE_SOCKET ? POLLERR : 0);
+	return memsc_file_events(call->args[0], call->writes) &
+	       ~(call->file == MEMSC_FILE_SOCKET ? POLLERR : 0);
 }
 
-static long make_piece(long nr, long args[6], const struct memsc_progress *progress)
+static long make_piece(const struct call_attempt *call, long args[6])
 {
-	bool first = !progress->parked && !progress->done;
-	long result;
+	bool first = !call->waited && !call->done;
+	long nr = call->nr, result;
 
 	if (flags_index(nr)) {
 		args[flags_index(nr)] |= MSG_DONTWAIT;
 		result = memsc_make_call(nr, args);
 		return result == -EAGAIN ? NOT_READY : result;
 	}
-	if ((is_plain(nr) || is_vectored(nr)) && progress->file != MEMSC_FILE_TERMINAL &&
-	    !(progress->exact && (progress->writes || is_ready(args, progress)))) {
+	if ((is_plain(nr) || is_vectored(nr)) && call->file != MEMSC_FILE_TERMINAL &&
+	    !(call->exact && (call->writes || is_ready(call)))) {
 		if (first && is_refused(nr, args, &result))
 			return result;
-		result = make_twin(nr, args, progress);
+		result = make_substitute(call, args);
 		if (result != NO_MEANS)
 			return result;
 	}
 	/* There is no telling what a signal would do to the device. */
-	if (progress->file == MEMSC_FILE_DEVICE)
+	if (call->file == MEMSC_FILE_DEVICE)
 		return NO_MEANS;
 	/* A write may fit, and a socket's read may fail, although the file does not poll as ready. */
-	if ((first &&
-	     (progress->writes || (progress->file == MEMSC_FILE_SOCKET && !accepts(nr)))) ||
-	    is_ready(args, progress))
+	if ((first && (call->writes || (call->file == MEMSC_FILE_SOCKET && !memsc_accepts(nr)))) ||
+	    is_ready(call))
 		return make_under_timer(nr, args);
 	return NOT_READY;
+}
+
+static int message_flags(const struct call_attempt *call)
+{
+	return flags_index(call->nr) ? (int)call->args[flags_index(call->nr)] : 0;
 }
 
 static bool is_stream(long fd)
@@ -193,147 +184,190 @@ static bool is_stream(long fd)
 	return memsc_socket_option(fd, SO_TYPE) == SOCK_STREAM;
 }
 
-static bool asks_not_to_wait(long nr, const long args[6])
+/* A read that does not block ignores SO_RCVLOWAT, so a read of such a socket has to block. */
+static int low_water_mark(const struct call_attempt *call)
 {
-	if (flags_index(nr))
-		return args[flags_index(nr)] & MSG_DONTWAIT;
-	if (nr == __NR_accept4)
-		return (int)args[3] & ~(SOCK_CLOEXEC | SOCK_NONBLOCK);
-	if ((nr == __NR_preadv2 || nr == __NR_pwritev2) && (args[5] & MEMSC_RWF_NOWAIT))
-		return true;
-	return (nr == __NR_read || is_vectored(nr)) && !args[2];
+	return memsc_socket_option(call->args[0], SO_RCVLOWAT);
+}
+
+/* Whether a short read of a socket can be continued, so that only then does the mark matter. */
+static bool can_read_on(const struct call_attempt *call)
+{
+	return call->nr == __NR_read ||
+	       (call->nr == __NR_recvfrom && !(message_flags(call) & MSG_PEEK));
+}
+
+/* True if a trap would wait for more than the @count bytes read. The rest is then left to block. */
+static bool stops_below_mark(struct call_attempt *call, long count)
+{
+	long size = call->args[2], mark;
+
+	if (call->file != MEMSC_FILE_SOCKET || !can_read_on(call) || count <= 0 || count >= size)
+		return false;
+	mark = low_water_mark(call);
+	if (count >= mark || !is_stream(call->args[0]) ||
+	    memsc_file_never_waits(call->args[0], false))
+		return false;
+	call->args[2] = mark < size ? mark : size;
+	call->done = count;
+	return call->whole = true;
 }
 
 /* Whether the pieces of a call on a socket add up to the call. */
-static bool socket_call_divides(long nr, const long args[6], struct memsc_progress *progress)
+static bool socket_call_divides(struct call_attempt *call)
 {
-	int flags = flags_index(nr) ? (int)args[flags_index(nr)] : 0;
+	int flags = message_flags(call);
 
 	if (flags & (MSG_OOB | MSG_ERRQUEUE | MSG_FASTOPEN | MSG_ZEROCOPY))
 		return false;
-	if (progress->writes || accepts(nr))
-		return nr != __NR_sendmmsg || !is_stream(args[0]);
-	if (nr == __NR_recvmmsg && !(flags & MSG_WAITFORONE))
+	if (call->writes || memsc_accepts(call->nr))
+		return call->nr != __NR_sendmmsg || !is_stream(call->args[0]);
+	if (call->nr == __NR_recvmmsg && !(flags & MSG_WAITFORONE))
 		return false;
-	/* A read that does not block ignores the mark. */
-	if (memsc_socket_option(args[0], SO_RCVLOWAT) > 1)
-		return false;
-	progress->whole = (flags & MSG_WAITALL) && is_stream(args[0]);
-	return !progress->whole || (nr == __NR_recvfrom && !(flags & MSG_PEEK));
+	if ((flags & MSG_WAITALL) && is_stream(call->args[0]))
+		return call->whole = can_read_on(call);
+	return can_read_on(call) || low_water_mark(call) <= 1;
 }
 
-/* Whether the first attempt was all that depended on the caller. */
-static bool is_portable(long nr, const long args[6], const struct memsc_progress *progress)
+/* Finds the call's direction and its kind of file. False if it waits for no other party. */
+static bool may_wait(struct call_attempt *call)
+{
+	const long nr = call->nr, *args = call->args;
+
+	call->writes = memsc_traits(nr) & MEMSC_T_OUT;
+	if (flags_index(nr) || memsc_accepts(nr))
+		call->file = MEMSC_FILE_SOCKET;
+	else if (!call->file)
+		call->file = memsc_file_of(args[0]);
+	if (!memsc_has_peer(call->file) || (message_flags(call) & MSG_DONTWAIT))
+		return false;
+	if (nr == __NR_accept4)
+		return !((int)args[3] & ~(SOCK_CLOEXEC | SOCK_NONBLOCK));
+	if ((nr == __NR_preadv2 || nr == __NR_pwritev2) && (args[5] & MEMSC_RWF_NOWAIT))
+		return false;
+	return !(nr == __NR_read || is_vectored(nr)) || args[2];
+}
+
+static bool is_authorised(const struct call_attempt *call)
 {
 	int domain;
 
-	if (accepts(nr) || nr == __NR_sendfile)
+	if (memsc_accepts(call->nr) || call->nr == __NR_sendfile)
 		return false;
-	if (progress->file != MEMSC_FILE_SOCKET)
-		return progress->file != MEMSC_FILE_DEVICE;
-	if (!progress->writes)
-		return true;
+	if (call->file != MEMSC_FILE_SOCKET || !call->writes)
+		return call->file != MEMSC_FILE_DEVICE;
 	/* Other sockets may pass the sender's credentials on. */
-	domain = memsc_socket_option(args[0], SO_DOMAIN);
+	domain = memsc_socket_option(call->args[0], SO_DOMAIN);
 	return domain == AF_INET || domain == AF_INET6;
 }
 
-/* For a call that is not ready for the first time. */
-static enum memsc_outcome prepare_to_wait(long nr, const long args[6],
-					  struct memsc_progress *progress, long *result)
+bool memsc_can_park(struct call_attempt *call)
 {
-	if (memsc_file_never_waits(args[0], progress->writes) ||
-	    (accepts(nr) && !memsc_socket_option(args[0], SO_ACCEPTCONN))) {
-		*result = progress->done ?: memsc_make_call(nr, args);
-		return MEMSC_ENDED;
-	}
-	/* These may have a time limit, of which a poll knows nothing. */
-	if (progress->file == MEMSC_FILE_TERMINAL ||
-	    (progress->file == MEMSC_FILE_SOCKET &&
-	     memsc_socket_has_timeout(args[0], progress->writes)))
-		return MEMSC_BLOCKS;
-	progress->parked = true;
-	progress->portable = is_portable(nr, args, progress);
-	return MEMSC_PARKS;
+	bool accepts = memsc_accepts(call->nr);
+	long fd = call->args[0];
+
+	if (call->can_park)
+		return true;
+	call->nonblocking = memsc_file_never_waits(fd, call->writes) ||
+			    (accepts && !memsc_socket_option(fd, SO_ACCEPTCONN));
+	if (call->nonblocking)
+		return false;
+	/* A poll knows nothing of a terminal's or a socket's time limit. */
+	call->blocks = call->file == MEMSC_FILE_TERMINAL ||
+		       (call->file == MEMSC_FILE_SOCKET &&
+			(memsc_socket_has_timeout(fd, call->writes) ||
+			 (can_read_on(call) && low_water_mark(call) > 1)));
+	return call->can_park = !call->blocks;
 }
 
-/* Takes a piece's result. False if the call has ended, with *@result. */
-static bool goes_on(struct memsc_progress *progress, long piece, long *result)
+/* Takes a piece's result. False if the call has ended. */
+static bool goes_on(struct call_attempt *call, long moved)
 {
-	if (piece <= 0 || !progress->whole) {
-		*result = progress->done ?: piece;
+	if (moved <= 0 || !call->whole) {
+		call->result = call->done ?: moved;
 		return false;
 	}
-	*result = progress->done += piece;
-	progress->futile = 0;
+	call->result = call->done += moved;
+	call->futile = 0;
 	return true;
 }
 
-static enum memsc_outcome make_pieces(long nr, const long args[6], struct memsc_progress *progress,
-				      long *result)
+static enum attempt_outcome not_ready(struct call_attempt *call)
+{
+	if (call->waited)
+		return ++call->futile < FUTILE_ATTEMPTS ? ATTEMPT_PARKS : ATTEMPT_BLOCKS;
+	call->waited = true;
+	call->authorised = is_authorised(call);
+	return ATTEMPT_PARKS;
+}
+
+static enum attempt_outcome make_pieces(struct call_attempt *call)
 {
 	struct piece piece;
 
-	*result = progress->done;
-	while (cut(&piece, nr, args, progress->done)) {
+	while (cut(&piece, call)) {
 		long moved;
 
 		/* A trap that has moved some bytes leaves a socket's error for the next call. */
-		if (progress->done && progress->file == MEMSC_FILE_SOCKET &&
-		    (~memsc_file_events(args[0], progress->writes) & (POLLERR | POLLHUP)) == 0)
+		if (call->done && call->file == MEMSC_FILE_SOCKET &&
+		    (~memsc_file_events(call->args[0], call->writes) & (POLLERR | POLLHUP)) == 0)
 			break;
-		moved = make_piece(nr, piece.args, progress);
-		if (moved == NO_MEANS)
-			return MEMSC_BLOCKS;
-		if (moved == NOT_READY && !progress->parked)
-			return prepare_to_wait(nr, args, progress, result);
+		moved = make_piece(call, piece.args);
 		if (moved == NOT_READY)
-			return ++progress->futile < FUTILE_ATTEMPTS ? MEMSC_PARKS : MEMSC_BLOCKS;
-		if (!goes_on(progress, moved, result))
+			return not_ready(call);
+		if (moved == NO_MEANS || (!call->whole && stops_below_mark(call, moved)))
+			return ATTEMPT_BLOCKS;
+		if (!goes_on(call, moved))
 			break;
 	}
-	return MEMSC_ENDED;
+	return ATTEMPT_ENDED;
 }
 
-enum memsc_outcome memsc_attempt_transfer(long nr, const long args[6],
-					  struct memsc_progress *progress, long *result)
+enum attempt_outcome memsc_attempt_transfer(struct call_attempt *call)
 {
-	if (progress->file)
-		return make_pieces(nr, args, progress, result);
 	/* These wait for either of two files. */
-	if (nr == __NR_splice || nr == __NR_tee) {
-		*result = make_under_timer(nr, args);
-		return *result == NOT_READY || *result == NO_MEANS ? MEMSC_BLOCKS : MEMSC_ENDED;
+	if (call->nr == __NR_splice || call->nr == __NR_tee) {
+		long result = make_under_timer(call->nr, call->args);
+
+		return result == NOT_READY || result == NO_MEANS ? ATTEMPT_BLOCKS :
+								   attempt_end(call, result);
 	}
-	progress->writes = memsc_traits(nr) & MEMSC_T_OUT;
-	progress->file =
-		flags_index(nr) || accepts(nr) ? MEMSC_FILE_SOCKET : memsc_file_of(args[0]);
-	if (!memsc_has_peer(progress->file) || asks_not_to_wait(nr, args)) {
-		*result = memsc_make_call(nr, args);
-		return MEMSC_ENDED;
-	}
-	if (progress->file == MEMSC_FILE_SOCKET && !socket_call_divides(nr, args, progress)) {
-		progress->whole = false;
-		return MEMSC_BLOCKS;
-	}
-	progress->whole |= progress->writes && progress->file != MEMSC_FILE_EVENTS &&
-			   progress->file != MEMSC_FILE_DEVICE;
-	return make_pieces(nr, args, progress, result);
+	if (call->nonblocking || (!call->begun && !may_wait(call)))
+		return attempt_end(call, call->done ?: memsc_make_call(call->nr, call->args));
+	if (!call->begun && call->file == MEMSC_FILE_SOCKET && !socket_call_divides(call))
+		return ATTEMPT_BLOCKS;
+	call->whole |=
+		call->writes && call->file != MEMSC_FILE_EVENTS && call->file != MEMSC_FILE_DEVICE;
+	return make_pieces(call);
 }
 
-long memsc_attempt_blocking(long nr, const long args[6], struct memsc_progress *progress)
+long memsc_attempt_blocking(struct call_attempt *call)
 {
 	struct piece piece;
-	long moved, result;
+	long moved;
 
-	cut(&piece, nr, args, progress->done);
-	moved = memsc_make_call(nr, piece.args);
-	if (nr == __NR_connect && progress->connecting && moved == -EALREADY)
+	cut(&piece, call);
+	moved = memsc_make_call(call->nr, piece.args);
+	if (call->connecting && moved == -EALREADY)
 		return -EINPROGRESS;
 	if (moved == -EINTR)
 		return moved;
-	if (!goes_on(progress, moved, &result) || !cut(&piece, nr, args, progress->done))
-		return result;
+	if (!goes_on(call, moved) || !cut(&piece, call))
+		return call->result;
 	/* Short of a timeout, it was a signal that cut the piece short, or an error that will last. */
-	return memsc_socket_has_timeout(args[0], progress->writes) ? result : -EINTR;
+	return memsc_socket_has_timeout(call->args[0], call->writes) ? call->result : -EINTR;
+}
+
+long memsc_transfer_once(long nr, const long args[6])
+{
+	struct call_attempt call = { .nr = nr };
+	long result;
+
+	memcpy(call.args, args, sizeof(call.args));
+	if (memsc_file_never_waits(args[0], memsc_traits(nr) & MEMSC_T_OUT) || !may_wait(&call))
+		return memsc_make_call(nr, args);
+	result = make_piece(&call, call.args);
+	if (result == NO_MEANS && is_ready(&call))
+		return memsc_make_call(nr, args);
+	return result == NOT_READY || result == NO_MEANS ? -EAGAIN : result;
 }

@@ -2,12 +2,10 @@
 /* A program's system calls and copies, in user space. */
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/ipc.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/uio.h>
 
 #include "calls.h"
@@ -15,62 +13,29 @@
 #include "pass.h"
 #include "fallback/attempt.h"
 
-static bool is_pipe_or_socket(long fd)
-{
-	struct stat status = { 0 };
-
-	memsc_trap(__NR_fstat, fd, &status);
-	return S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode);
-}
-
-/* A pipe or socket that polls as ready may have only a notice, or lack the room for all of a write. */
-static long transfer(long nr, const long args[6], bool writes)
-{
-	bool single = nr == __NR_read || nr == __NR_write;
-	bool full = nr == __NR_preadv2 || nr == __NR_pwritev2;
-	struct iovec one = { (void *)args[1], args[2] };
-	long result;
-
-	if (!is_pipe_or_socket(args[0]))
-		return memsc_file_would_wait(args[0], writes) ? -EAGAIN : memsc_make_call(nr, args);
-	result = memsc_trap(writes ? __NR_pwritev2 : __NR_preadv2, args[0],
-			    single ? (long)&one : args[1], single ? 1 : args[2],
-			    full ? args[3] : -1, 0, (full ? args[5] : 0) | MEMSC_RWF_NOWAIT);
-	if (result != -EOPNOTSUPP)
-		return result;
-	/* A named pipe does not know that flag. */
-	if (memsc_file_would_wait(args[0], writes))
-		return -EAGAIN;
-	if (nr == __NR_write && one.iov_len > PIPE_BUF)
-		return memsc_trap(nr, args[0], args[1], PIPE_BUF);
-	return memsc_make_call(nr, args);
-}
-
 static bool is_blocking(long fd)
 {
-	return is_pipe_or_socket(fd) && !(memsc_trap(__NR_fcntl, fd, F_GETFL) & O_NONBLOCK);
+	enum memsc_file file = memsc_file_of(fd);
+
+	return (file == MEMSC_FILE_PIPE || file == MEMSC_FILE_SOCKET) &&
+	       !(memsc_trap(__NR_fcntl, fd, F_GETFL) & O_NONBLOCK);
 }
 
 static long call_without_waiting(long nr, const long args[6])
 {
-	unsigned int traits = memsc_traits(nr);
-
-	if (traits & MEMSC_T_OPENS)
+	if (memsc_traits(nr) & MEMSC_T_OPENS)
 		return memsc_has_peer(memsc_file_to_open(nr, args)) ? -EAGAIN :
 								      memsc_make_call(nr, args);
 	switch (nr) {
 	case __NR_connect:
 		return memsc_connect_at_once(args);
-	case __NR_accept:
-	case __NR_accept4:
-		return memsc_file_would_wait(args[0], false) ? -EAGAIN : memsc_make_call(nr, args);
 	case __NR_splice:
 	case __NR_sendfile:
 		if (is_blocking(args[0]) || is_blocking(args[nr == __NR_splice ? 2 : 1]))
 			return -EOPNOTSUPP;
 		return memsc_make_call(nr, args);
 	default:
-		return transfer(nr, args, traits & MEMSC_T_OUT);
+		return memsc_transfer_once(nr, args);
 	}
 }
 

@@ -1,0 +1,274 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The jobs on one descriptor queue up in each direction, and an event wakes only the first.
+ *
+ * The epoll set holds no reference to a file, so neither does a forked child through it. It knows
+ * a file together with its number: if it has forgotten the pair, the number has been closed.
+ */
+#include "events.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/signalfd.h>
+#include <sys/timerfd.h>
+
+#include "clock.h"
+
+#define EVENT_BATCH 256
+/*
+ * A read that parks this soon after the last one on its file puts memsc_can_park() off for as long,
+ * and on a busy file has ended by then. If the file's mode has changed, the call is that much late.
+ */
+#define BUSY_NS (10 * MEMSC_MILLISECOND)
+
+struct parked_file {
+	struct memsc_list jobs[2]; /* indexed by whether they write */
+	__u64 busy_until;
+};
+
+#define CHUNK_SIZE (FILES_PER_CHUNK * sizeof(struct parked_file))
+
+void *memsc_map_sparse(size_t size)
+{
+	int saved_errno = errno;
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	errno = saved_errno;
+	if (memory == MAP_FAILED)
+		return NULL;
+	memsc_trap(__NR_madvise, memory, size, MADV_DONTFORK);
+	memsc_trap(__NR_madvise, memory, size, MADV_NOHUGEPAGE);
+	return memory;
+}
+
+static int control(int epoll, int operation, int fd, unsigned int mask)
+{
+	struct epoll_event event = { .events = mask, .data.fd = fd };
+
+	return (int)memsc_trap(__NR_epoll_ctl, epoll, operation, fd, &event);
+}
+
+static void close_file(int *fd)
+{
+	if (*fd >= 0)
+		memsc_trap(__NR_close, *fd);
+	*fd = -1;
+}
+
+void memsc_events_close(struct fallback_events *events)
+{
+	close_file(&events->owner_epoll);
+	close_file(&events->epoll);
+	close_file(&events->timerfd);
+	close_file(&events->wakeup);
+	for (; events->nr_chunks; events->nr_chunks--)
+		if (events->chunks[events->nr_chunks - 1])
+			munmap(events->chunks[events->nr_chunks - 1], CHUNK_SIZE);
+}
+
+int memsc_events_open(struct fallback_events *events)
+{
+	int result;
+
+	if (events->epoll >= 0)
+		return 0;
+	result = events->epoll = (int)memsc_trap(__NR_epoll_create1, EPOLL_CLOEXEC);
+	if (result >= 0)
+		result = events->timerfd =
+			(int)memsc_trap(__NR_timerfd_create, CLOCK_MONOTONIC, TFD_CLOEXEC);
+	if (result >= 0)
+		result = events->wakeup =
+			(int)memsc_trap(__NR_eventfd2, 0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (result >= 0)
+		result = control(events->epoll, EPOLL_CTL_ADD, events->timerfd, EPOLLIN | EPOLLET);
+	events->alarm = MEMSC_NEVER;
+	if (result)
+		memsc_events_close(events);
+	return result;
+}
+
+static int add_for_owner(struct fallback_events *events, int fd, unsigned int mask)
+{
+	int error = memsc_events_open(events);
+
+	if (!error && events->owner_epoll < 0) {
+		error = events->owner_epoll = (int)memsc_trap(__NR_epoll_create1, EPOLL_CLOEXEC);
+		if (error >= 0)
+			error = control(events->owner_epoll, EPOLL_CTL_ADD, events->epoll, EPOLLIN);
+		if (error)
+			close_file(&events->owner_epoll);
+	}
+	return error ?: control(events->owner_epoll, EPOLL_CTL_ADD, fd, mask);
+}
+
+int memsc_events_show_owner(struct fallback_events *events, int fd)
+{
+	return add_for_owner(events, fd, EPOLLIN);
+}
+
+void memsc_events_alarm_by(struct fallback_events *events, __u64 when)
+{
+	if (events->epoll >= 0 && when < events->alarm) {
+		const struct itimerspec setting = { .it_value = memsc_timespec(when) };
+
+		events->alarm = when;
+		memsc_trap(__NR_timerfd_settime, events->timerfd, TFD_TIMER_ABSTIME, &setting);
+	}
+}
+
+void memsc_events_set_timer(struct fallback_events *events, struct fallback_job *job, __u64 when)
+{
+	if (job->timer.deadline)
+		memsc_heap_remove(&events->timers, &job->timer);
+	if (when == MEMSC_NEVER)
+		return;
+	memsc_heap_add(&events->timers, &job->timer, when);
+	memsc_events_alarm_by(events, when);
+}
+
+/* NULL if no job has ever parked near @fd. */
+static struct parked_file *find_file(const struct fallback_events *events, unsigned int fd)
+{
+	struct parked_file *chunk = events->chunks[fd / FILES_PER_CHUNK];
+
+	return chunk ? &chunk[fd % FILES_PER_CHUNK] : NULL;
+}
+
+/* NULL if there are no means to park. */
+static struct parked_file *make_file(struct fallback_events *events, int fd)
+{
+	unsigned int chunk = fd / FILES_PER_CHUNK;
+
+	if (fd < 0 || memsc_events_open(events))
+		return NULL;
+	if (!events->chunks[chunk]) {
+		events->chunks[chunk] = memsc_map_sparse(CHUNK_SIZE);
+		events->nr_chunks = chunk < events->nr_chunks ? events->nr_chunks : chunk + 1;
+	}
+	return find_file(events, fd);
+}
+
+/* Asks for one event, of those that jobs wait for and @more. If that fails, it ends the jobs. */
+static bool arm(struct fallback_events *events, struct parked_file *file, int fd, unsigned int more)
+{
+	unsigned int mask = more | (file->jobs[false].first ? EPOLLIN : 0) |
+			    (file->jobs[true].first ? EPOLLOUT : 0);
+	struct fallback_job *job;
+
+	if (!control(events->epoll, EPOLL_CTL_MOD, fd, mask | EPOLLONESHOT))
+		return true;
+	while ((job = job_of(file->jobs[false].first ?: file->jobs[true].first))) {
+		job->error = -EBADF;
+		job_move(job, &events->ready);
+	}
+	return false;
+}
+
+/* A signalfd refuses a smaller buffer, and no call tells it from an eventfd or an inotify file. */
+static bool may_read_signals(const struct call_attempt *call)
+{
+	return call->file == MEMSC_FILE_EVENTS && !call->writes &&
+	       (call->nr != __NR_read || (size_t)call->args[2] >= sizeof(struct signalfd_siginfo));
+}
+
+bool memsc_events_park(struct fallback_events *events, struct fallback_job *job)
+{
+	struct call_attempt *call = &job->call;
+	int fd = (int)call->args[0];
+	unsigned int mask = call->writes ? EPOLLOUT : EPOLLIN;
+	struct parked_file *file = fd < 0 ? NULL : find_file(events, fd);
+	__u64 now = memsc_now(), timer = job->stop ? MEMSC_NEVER : job->deadline;
+
+	if (file && now < file->busy_until && !call->writes && !file->jobs[false].first &&
+	    job_is_stoppable(job) && arm(events, file, fd, mask)) {
+		timer = timer < now + BUSY_NS ? timer : now + BUSY_NS;
+	} else if (!memsc_can_park(call)) {
+		return false;
+	} else {
+		file = make_file(events, fd);
+		call->blocks =
+			!file || (!arm(events, file, fd, mask) &&
+				  control(events->epoll, EPOLL_CTL_ADD, fd, mask | EPOLLONESHOT));
+		if (call->blocks)
+			return false;
+	}
+	if (!call->writes)
+		file->busy_until = now + BUSY_NS;
+	if (may_read_signals(call))
+		events->has_signalfds |= !add_for_owner(events, fd, EPOLLIN | EPOLLET);
+	job->parked = true;
+	job->list = &file->jobs[call->writes];
+	/* One that has had its turn keeps its place. */
+	memsc_list_insert(job->list, &job->link, call->futile ? NULL : job->list->last);
+	memsc_events_set_timer(events, job, timer);
+	return true;
+}
+
+/* Makes the first job ready in each direction that @mask allows. False if there was none. */
+static bool wake_first(struct fallback_events *events, int fd, unsigned int mask)
+{
+	struct parked_file *file = find_file(events, fd);
+	struct fallback_job *woken[2];
+	bool same_file;
+
+	/* Arming a file that has hung up brings another event, even if it asks for none. */
+	if (!file || (!file->jobs[false].first && !file->jobs[true].first))
+		return false;
+	woken[false] = mask & ~EPOLLOUT ? job_of(file->jobs[false].first) : NULL;
+	woken[true] = mask & ~EPOLLIN ? job_of(file->jobs[true].first) : NULL;
+	for (int i = 0; i < 2; i++)
+		if (woken[i])
+			job_move(woken[i], &events->ready);
+	same_file = arm(events, file, fd, 0);
+	for (int i = 0; i < 2; i++)
+		if (woken[i] && !same_file)
+			woken[i]->error = -EBADF;
+	return woken[false] || woken[true];
+}
+
+static void poll_set(struct fallback_events *events, int epoll)
+{
+	struct epoll_event found[EVENT_BATCH];
+	long count = memsc_trap(__NR_epoll_pwait, epoll, found, EVENT_BATCH, 0);
+
+	for (long i = 0; i < count; i++) {
+		/* NOLINTNEXTLINE(clang-analyzer-core.*): the trap has filled it in. */
+		int fd = found[i].data.fd;
+
+		if (fd == events->timerfd)
+			events->alarm = MEMSC_NEVER;
+		/* The owner's set reports an edge. Renewing it gives the next reader its turn. */
+		else if (wake_first(events, fd, found[i].events) && epoll != events->epoll)
+			control(epoll, EPOLL_CTL_MOD, fd, EPOLLIN | EPOLLET);
+	}
+}
+
+void memsc_events_poll(struct fallback_events *events, enum job_runner runner)
+{
+	if (events->epoll >= 0)
+		poll_set(events, events->epoll);
+	if (events->has_signalfds && runner == RUN_BY_OWNER)
+		poll_set(events, events->owner_epoll);
+}
+
+struct fallback_job *memsc_events_overdue(struct fallback_events *events, __u64 now)
+{
+	while (events->timers && events->timers->deadline <= now) {
+		struct fallback_job *job =
+			memsc_container(events->timers, struct fallback_job, timer);
+
+		if (job->stop || job->deadline <= now)
+			return job;
+		/* The timer was for a check that memsc_events_park() has put off. */
+		memsc_events_set_timer(events, job, job->deadline);
+		if (job->parked && !memsc_can_park(&job->call))
+			while (job->parked)
+				wake_first(events, (int)job->call.args[0], EPOLLIN);
+	}
+	if (events->timers)
+		memsc_events_alarm_by(events, events->timers->deadline);
+	return NULL;
+}
