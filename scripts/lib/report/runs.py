@@ -76,10 +76,12 @@ GUESTS = (
 def plan(has_module: bool) -> list[Run]:
     """All the runs. A host without the module runs only libmemsc's benchmarks."""
     host = ("timeout", str(TIME_LIMIT))
+    trapping = (*host, "env", "MEMSC_BACKEND=trap")
+    default = Run("no-module", "libmemsc without the module", trapping, ("tree", "chains", "echo"))
     if has_module:
-        return [*GUESTS, Run("host", "The host", host)]
+        return [*GUESTS, Run("host", "The host", host), default]
     threaded = (*host, "env", "MEMSC_BACKEND=thread")
-    return [*GUESTS, Run("host", "The thread backend", threaded, (*API, "echo"))]
+    return [*GUESTS, Run("host", "The thread backend", threaded, (*API, "echo")), default]
 
 
 def measure(run: Run, options: list[str]) -> Row:
