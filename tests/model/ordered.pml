@@ -85,10 +85,8 @@ inline serve(me)
 					advance(CANCELED)
 				fi
 			fi;
-			if
-			:: state[head] == POSTED -> notify()
-			:: break
-			fi
+			/* Waiting for the next call with the claim held is the same as being slow here. */
+			notify()
 		od;
 		runner = NOBODY;
 		notify()
