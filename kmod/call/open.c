@@ -2,11 +2,18 @@
 #include "open.h"
 
 #include <linux/file.h>
+#include <linux/fs_struct.h>
 #include <linux/namei.h>
 
 #include "compat/arch.h"
 #include "compat/compat.h"
 #include "files.h"
+
+/* The longest name, with its terminator, that find_cached() looks for. */
+#define SHORT_NAME 64
+/* Flags of a dentry whose file system has a say in each look-up of it. */
+#define ASKS_FILE_SYSTEM \
+	(DCACHE_OP_HASH | DCACHE_OP_COMPARE | DCACHE_OP_REVALIDATE | DCACHE_OP_WEAK_REVALIDATE)
 
 /* What an open asks for, and the file that it names. */
 struct target {
@@ -14,19 +21,65 @@ struct target {
 	struct path path;
 };
 
-/* Makes the call with O_PATH, which asks no driver. Only the kernel's handler can decode a handle. */
-static bool find_by_handle(const struct memsc_entry *call, struct path *path)
+/* A regular file that is no mount point, and whose look-up does not depend on its purpose. */
+static bool is_ordinary(const struct dentry *dentry)
 {
-	const u64 args[6] = { call->args[0], call->args[1], O_PATH | O_CLOEXEC };
-	struct pt_regs regs = {};
-	long fd = memsc_arch_call(&regs, __NR_open_by_handle_at, args);
-	struct file *file = fd < 0 ? NULL : fget_raw(fd);
+	return d_is_reg(dentry) &&
+	       !(READ_ONCE(dentry->d_flags) & (DCACHE_MANAGED_DENTRY | ASKS_FILE_SYSTEM));
+}
+
+/* With a reference. False if the descriptor is not open. */
+static bool get_path(int fd, struct path *path)
+{
+	struct file *file = fget_raw(fd);
 
 	if (!file)
 		return false;
 	*path = file->f_path;
 	path_get(path);
 	fput(file);
+	return true;
+}
+
+/*
+ * Finds an ordinary file that is named without a slash, as by programs that walk a tree, if it is in
+ * the directory cache. That spares user_path_at() its buffer of a page, which costs as much as the walk.
+ */
+static bool find_cached(int directory, const char __user *user_name, struct path *path)
+{
+	char name[SHORT_NAME];
+	long length = strncpy_from_user(name, user_name, sizeof(name));
+	struct qstr key = QSTR_INIT(name, length);
+	struct dentry *parent;
+
+	if (length <= 0 || length == sizeof(name) || memchr(name, '/', length))
+		return false;
+	if (directory == AT_FDCWD)
+		get_fs_pwd(current->fs, path);
+	else if (!get_path(directory, path))
+		return false;
+	parent = path->dentry;
+	key.hash = full_name_hash(parent, name, length);
+	if (d_can_lookup(parent) && !(READ_ONCE(parent->d_flags) & ASKS_FILE_SYSTEM) &&
+	    !path_permission(path, MAY_EXEC)) {
+		path->dentry = d_lookup(parent, &key);
+		dput(parent);
+		if (path->dentry && is_ordinary(path->dentry))
+			return true;
+	}
+	path_put(path);
+	return false;
+}
+
+/* Makes the call with O_PATH, which asks no driver. Only the kernel's handler can decode a handle. */
+static bool find_by_handle(const struct memsc_entry *call, struct path *path)
+{
+	const u64 args[6] = { call->args[0], call->args[1], O_PATH | O_CLOEXEC };
+	struct pt_regs regs = {};
+	long fd = memsc_arch_call(&regs, __NR_open_by_handle_at, args);
+
+	if (fd < 0 || !get_path(fd, path))
+		return false;
 	close_fd(fd);
 	return true;
 }
@@ -68,6 +121,8 @@ static bool find(const struct memsc_entry *call, struct target *target)
 		return false;
 	if (call->nr == __NR_open_by_handle_at)
 		return find_by_handle(call, &target->path);
+	if (!how.resolve && find_cached(directory, u64_to_user_ptr(name), &target->path))
+		return true;
 	return !user_path_at(directory, u64_to_user_ptr(name),
 			     lookup_flags(how.resolve) |
 				     (how.flags & O_NOFOLLOW ? 0 : LOOKUP_FOLLOW),
@@ -102,16 +157,12 @@ bool memsc_open_may_block(const struct memsc_entry *call)
 
 /*
  * Whether opening the file that was found is the same as making the call. O_CREAT has rules about the
- * parent directory, and openat2() about its arguments. An automount point, and a file system that
- * revalidates names, act on knowing that a look-up is for an open.
+ * parent directory, and openat2() about its arguments.
  */
 static bool needs_no_second_lookup(const struct memsc_entry *call, const struct target *target)
 {
-	const struct dentry *dentry = target->path.dentry;
-
 	return call->nr != __NR_openat2 && !(target->flags & (O_CREAT | __O_TMPFILE)) &&
-	       d_is_reg(dentry) && !d_managed(dentry) &&
-	       !(READ_ONCE(dentry->d_flags) & (DCACHE_OP_REVALIDATE | DCACHE_OP_WEAK_REVALIDATE));
+	       is_ordinary(target->path.dentry);
 }
 
 /* As the kernel's open_by_handle_at() does. file_open_root() makes every check of an open. */

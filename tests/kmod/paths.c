@@ -2,6 +2,7 @@
 /* Paths that would mean something else on a worker. */
 #include <linux/openat2.h>
 #include <sys/inotify.h>
+#include <sys/mount.h>
 #include <sys/stat.h>
 
 #include "raw.h"
@@ -149,7 +150,8 @@ TEST_F(paths, a_regular_file_opens_as_it_does_for_a_trap)
 			      O_EXCL,
 			      O_TMPFILE & ~O_DIRECTORY,
 			      1 << 26 };
-	const char *const names[] = { "private", "readable", "writable", "link", "writable/" };
+	const char *const names[] = { "private", "readable",   "writable",
+				      "link",	 "./readable", "writable/" };
 	int files[] = { creat(names[0], 0600), creat(names[1], 0644), creat(names[2], 0666) };
 
 	ASSERT_EQ(0, chmod(".", 0755) || chmod("writable", 0666) || symlink("readable", "link"));
@@ -173,6 +175,22 @@ TEST_F(paths, a_regular_file_opens_as_it_does_for_a_trap)
 			TH_LOG("%s with flags %#o as user %d", name, flag, user);
 		}
 	}
+}
+
+TEST_F(paths, a_name_without_a_slash_obeys_mounts_and_its_directorys_mode)
+{
+	int directory = open(".", O_PATH);
+
+	ASSERT_EQ(0, close(creat("covered", 0644)) || close(creat("file", 0644)));
+	ASSERT_EQ(0, mount("/dev/ptmx", "covered", NULL, MS_BIND, NULL));
+	EXPECT_EQ(BOUNCED(FILE), raw_call(RING, OPEN("covered", O_RDONLY)));
+	ASSERT_EQ(0, umount("covered"));
+	EXPECT_EQ(-ENOTDIR, raw_call(RING, CALL(openat, open("file", O_PATH), PTR("file"))));
+	EXPECT_EQ(-EBADF, raw_call(RING, CALL(openat, 999, PTR("file"))));
+	EXPECT_LT(0, raw_call(RING, CALL(openat, directory, PTR("file"))));
+	ASSERT_EQ(0, syscall(SYS_setresuid, -1, NOBODY, -1));
+	EXPECT_EQ(-EACCES, raw_call(RING, CALL(openat, directory, PTR("file"))));
+	EXPECT_EQ(-EACCES, raw_call(RING, OPEN("file", O_RDONLY)));
 }
 
 TEST_F(paths, an_open_is_reported_to_watchers)
