@@ -64,7 +64,7 @@ bool memsc_context_matches(struct task_struct *other)
 /*
  * Replaces both of the current thread's credentials, as security modules read either.
  * commit_creds() would also reset the process's dumpable flag, long after the owner had set it.
- * The count of a user's threads is not moved; see move_count() in worker.c.
+ * The count of a user's threads is not moved; see memsc_user_ids_refresh().
  */
 void memsc_context_wear(const struct cred *cred)
 {

@@ -92,53 +92,6 @@ void memsc_worker_do_chores(struct memsc_worker *worker)
 		schedule();
 }
 
-/*
- * Whether a user who may signal none of the program's threads may signal @worker, and so kill the
- * process. The worker has not exited.
- */
-bool memsc_worker_has_former_ids(struct task_struct *worker)
-{
-	struct task_struct *task;
-	const struct cred *own;
-	bool former = true;
-
-	rcu_read_lock();
-	own = __task_cred(worker);
-	for_each_thread(worker, task) {
-		const struct cred *cred = __task_cred(task);
-
-		if (uid_eq(cred->uid, own->uid) && uid_eq(cred->suid, own->suid) &&
-		    !memsc_task_is_worker(task)) {
-			former = false;
-			break;
-		}
-	}
-	rcu_read_unlock();
-	return former;
-}
-
-/* A thread's exit takes it off the count of the user whose credentials it has then. */
-static void move_count(struct memsc_worker *worker)
-{
-	const struct cred *old = worker->first_cred;
-
-	worker->first_cred = get_current_cred();
-	if (old->ucounts != current_ucounts()) {
-		kernel_function(inc_rlimit_ucounts)(current_ucounts(), UCOUNT_RLIMIT_NPROC, 1);
-		kernel_function(dec_rlimit_ucounts)(old->ucounts, UCOUNT_RLIMIT_NPROC, 1);
-	}
-	put_cred(old);
-}
-
-/* Between calls. Whoever may signal the main thread can kill the process anyway. */
-void memsc_worker_drop_former_ids(struct memsc_worker *worker)
-{
-	WRITE_ONCE(worker->has_former_ids, false);
-	if (memsc_worker_has_former_ids(current))
-		memsc_context_adopt(current->group_leader);
-	move_count(worker);
-}
-
 /* From here on memsc_workers_wait() keeps the module's code, so rmmod need not be refused. */
 void memsc_worker_exit(void)
 {

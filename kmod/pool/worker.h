@@ -45,7 +45,7 @@ struct memsc_worker {
 
 	struct task_struct *task;
 	int cpu;
-	const struct cred *first_cred; /* whose user's RLIMIT_NPROC counts it */
+	const struct cred *counted_as; /* whose user's RLIMIT_NPROC counts it */
 	struct memsc_charge place; /* among its user's workers */
 	struct preempt_notifier notifier;
 	struct irq_work relief;
@@ -57,7 +57,7 @@ struct memsc_worker {
 	unsigned long seen_switches; /* by the watchdog, as are the rest */
 	bool seen_waiting;
 	bool to_be_moved;
-	bool has_former_ids; /* the worker clears this without the lock */
+	bool has_stale_ids; /* the worker clears this without the lock */
 
 	struct llist_node dead_node;
 	struct rcu_head rcu;
@@ -70,8 +70,6 @@ void memsc_worker_mark(struct task_struct *task);
 void memsc_worker_set_name(struct task_struct *task, int cpu);
 void memsc_worker_do_chores(struct memsc_worker *worker);
 void memsc_worker_set_killed(bool killed);
-bool memsc_worker_has_former_ids(struct task_struct *worker);
-void memsc_worker_drop_former_ids(struct memsc_worker *worker);
 bool memsc_task_is_worker(const struct task_struct *task);
 unsigned int memsc_workers_in_thread_group(bool *zombies);
 void memsc_worker_exit(void);

@@ -12,6 +12,7 @@
 #include "stream/exec.h"
 #include "stream/run.h"
 #include "teardown.h"
+#include "user_ids.h"
 #include "watchdog.h"
 
 /* A worker that the pool can do without exits after sleeping this long. */
@@ -41,6 +42,7 @@ static bool wait_until_needed(struct memsc_worker *worker)
 	bool surplus = false;
 
 	memsc_worker_follow(worker, NULL);
+	memsc_user_ids_hide();
 	while (!surplus && !memsc_worker_is_dying()) {
 		set_current_state(TASK_INTERRUPTIBLE);
 		if (is_wanted(worker))
@@ -48,9 +50,10 @@ static bool wait_until_needed(struct memsc_worker *worker)
 		if (signal_pending(current)) {
 			__set_current_state(TASK_RUNNING);
 			memsc_worker_do_chores(worker);
-		} else if (READ_ONCE(worker->has_former_ids)) {
+		} else if (READ_ONCE(worker->has_stale_ids)) {
 			__set_current_state(TASK_RUNNING);
-			memsc_worker_drop_former_ids(worker);
+			memsc_user_ids_refresh(worker);
+			memsc_user_ids_hide();
 		} else if (READ_ONCE(pool->nr_workers) <= 1 + memsc_pool_wants_spare(pool) &&
 			   !memsc_worker_is_runner(worker)) {
 			schedule();
@@ -65,6 +68,7 @@ static bool wait_until_needed(struct memsc_worker *worker)
 		}
 	}
 	__set_current_state(TASK_RUNNING);
+	memsc_user_ids_show();
 	return !surplus;
 }
 
@@ -221,8 +225,8 @@ static void leave(struct memsc_worker *worker)
 	atomic64_add(current->se.sum_exec_runtime, &process->stats.dead_workers_ns);
 	memsc_quota_refund(&worker->place);
 	memsc_pool_put(worker->pool);
-	memsc_worker_drop_former_ids(worker);
-	put_cred(worker->first_cred);
+	memsc_user_ids_refresh(worker);
+	put_cred(worker->counted_as);
 	memsc_worker_exit();
 }
 
@@ -232,7 +236,7 @@ int memsc_worker_main(void *argument)
 	struct memsc_worker *worker = argument;
 	struct memsc_pool *pool = worker->pool;
 
-	worker->first_cred = get_current_cred();
+	worker->counted_as = get_current_cred();
 	memsc_interrupt_init(&worker->interrupt);
 	preempt_disable();
 	preempt_notifier_register(&worker->notifier);

@@ -10,6 +10,7 @@
 #include "core/cores.h"
 #include "retire.h"
 #include "scanner.h"
+#include "user_ids.h"
 
 /* A worker that has waited this long for a CPU that runs a real-time task is moved. */
 #define PATIENCE_JIFFIES (HZ / 100)
@@ -42,8 +43,8 @@ static void look_at(struct memsc_worker *worker, struct survey *survey)
 	worker->seen_switches = switches;
 	worker->seen_waiting = waits;
 
-	if (idle && memsc_worker_has_former_ids(task)) {
-		WRITE_ONCE(worker->has_former_ids, true);
+	if (idle && memsc_user_ids_are_stale(task)) {
+		WRITE_ONCE(worker->has_stale_ids, true);
 		wake_up_process(task);
 	}
 }

@@ -152,17 +152,27 @@ static bool can_signal_a_worker(uid_t user)
 	return wait_status(child);
 }
 
-TEST_F(footprint, idle_workers_give_up_a_former_users_ids)
+TEST_F(footprint, a_user_whom_the_process_may_leave_cannot_signal_its_idle_workers)
 {
-	unsigned int slot;
-	char byte;
-
 	ASSERT_EQ(0, setresuid(OTHER_USER, 0, 0));
-	slot = raw_post_async(RING, CALL(read, self->pipe[0], PTR(&byte), 1));
-	ASSERT_TRUE(can_signal_a_worker(OTHER_USER));
-	ASSERT_EQ(0, setresuid(0, 0, 0));
+	raw_post_async(RING, CALL(read, self->pipe[0], PTR(&(char){ 0 }), 1));
 	AWAIT(!can_signal_a_worker(OTHER_USER));
+	ASSERT_EQ(OTHER_USER, raw_call(RING, CALL(getuid)));
+	AWAIT(!can_signal_a_worker(OTHER_USER));
+
+	ASSERT_EQ(0, setresuid(0, 0, 0));
+	EXPECT_FALSE(can_signal_a_worker(OTHER_USER));
 	EXPECT_LT(0, count_workers());
+}
+
+TEST_F(footprint, idle_workers_take_the_ids_of_a_new_user)
+{
+	char byte;
+	unsigned int slot = raw_post_async(RING, CALL(read, self->pipe[0], PTR(&byte), 1));
+
+	ASSERT_FALSE(can_signal_a_worker(OTHER_USER));
+	ASSERT_EQ(0, setuid(OTHER_USER));
+	AWAIT(can_signal_a_worker(OTHER_USER));
 	ASSERT_EQ(1, write(self->pipe[1], "x", 1));
 	EXPECT_EQ(1, raw_result(RING, slot));
 }
