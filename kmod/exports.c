@@ -41,7 +41,7 @@ EXPORT_SYMBOL_GPL(memsc_seccomp_allows);
 EXPORT_SYMBOL_GPL(memsc_stats_bounce);
 EXPORT_SYMBOL_GPL(memsc_unordered_count);
 EXPORT_SYMBOL_GPL(memsc_worker_add_spare);
-EXPORT_SYMBOL_GPL(memsc_worker_do_chores);
+EXPORT_SYMBOL_GPL(memsc_worker_do_pending_work);
 EXPORT_PER_CPU_SYMBOL_GPL(memsc_quiescent_at);
 
 EXPORT_TRACEPOINT_SYMBOL_GPL(memsc_bounce);

@@ -45,7 +45,7 @@ static inline long memsc_arch_call(struct pt_regs *regs, unsigned int nr, const 
 	return kernel_function(x64_sys_call)(regs, nr);
 }
 
-/* Of a function call in user mode. */
+/* The first argument of a function call in user mode. */
 static inline unsigned long memsc_arch_first_argument(const struct pt_regs *regs)
 {
 	return regs->di;
@@ -151,7 +151,7 @@ static inline void memsc_arch_set_key_rights(u32 rights)
 {
 }
 
-/* The kernel has done so. A thread that checks tags is barred, and so starts no worker. */
+/* The kernel has already denied them. A thread that checks tags is barred, and so starts no worker. */
 static inline void memsc_arch_deny_pkeys(struct task_struct *unstarted)
 {
 }

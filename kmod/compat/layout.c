@@ -6,7 +6,7 @@
 
 #include "symbols.h"
 
-/* Without BTF or without such a member, it is so negative that a sum of offsets is negative too. */
+/* A member's offset, from BTF. If unknown, it is so negative that a sum of offsets is negative too. */
 long __init memsc_layout_offset(const char *structure, const char *name)
 {
 	const struct btf_member *member;

@@ -92,7 +92,7 @@ bool memsc_bandwidth_is_limited(struct task_struct *task)
  * so under a quota of less than two cores, and under one that has run out before, unless it covers
  * the whole machine. Takes no lock and does not sleep. The caller keeps @task from being freed.
  */
-bool memsc_cores_under_quota(struct task_struct *task)
+bool memsc_bandwidth_is_tight(struct task_struct *task)
 {
 	return any_cgroup(task, is_tight);
 }
@@ -108,7 +108,7 @@ bool memsc_bandwidth_is_limited(struct task_struct *task)
 	return false;
 }
 
-bool memsc_cores_under_quota(struct task_struct *task)
+bool memsc_bandwidth_is_tight(struct task_struct *task)
 {
 	return false;
 }

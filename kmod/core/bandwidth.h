@@ -8,6 +8,6 @@
 void memsc_bandwidth_init(void);
 void memsc_bandwidth_charge(struct task_struct *task, u64 ns);
 bool memsc_bandwidth_is_limited(struct task_struct *task);
-bool memsc_cores_under_quota(struct task_struct *task);
+bool memsc_bandwidth_is_tight(struct task_struct *task);
 
 #endif

@@ -25,7 +25,7 @@ struct core {
 struct cpumask memsc_cores __read_mostly;
 
 /* Dedicated cores on which a real-time task has starved a worker, until their scanners run again. */
-static struct cpumask taken __read_mostly;
+static struct cpumask starved __read_mostly;
 static atomic_t changes __read_mostly;
 static DEFINE_PER_CPU(struct core, uses);
 DEFINE_PER_CPU(unsigned long, memsc_quiescent_at);
@@ -68,40 +68,40 @@ int memsc_cores_set(const char *list)
 
 void memsc_cores_changed(void)
 {
-	/* Pairs with memsc_cores_era(): whoever has seen half of a change sees the era end. */
+	/* Pairs with memsc_cores_generation(): whoever has seen half of a change sees the number change. */
 	smp_mb__before_atomic();
 	atomic_inc(&changes);
 }
 
 /*
- * A choice of cores is good for as long as this stays what it was just before. A CPU becomes active
- * some time after the module has heard of it, so those are counted too.
+ * A number that changes with the usable cores. Read it before choosing a core, and choose again when
+ * it differs. It includes the count of active CPUs, which rises only after the hotplug callback.
  */
-u64 memsc_cores_era(void)
+u64 memsc_cores_generation(void)
 {
 	return (u64)atomic_read_acquire(&changes) << 32 | num_active_cpus();
 }
 
-void memsc_cores_set_taken(int cpu, bool is_taken)
+void memsc_cores_set_starved(int cpu, bool is_starved)
 {
-	if (is_taken ? !cpumask_test_and_set_cpu(cpu, &taken) :
-		       cpumask_test_and_clear_cpu(cpu, &taken))
+	if (is_starved ? !cpumask_test_and_set_cpu(cpu, &starved) :
+			 cpumask_test_and_clear_cpu(cpu, &starved))
 		memsc_cores_changed();
 }
 
-bool memsc_cores_is_taken(int cpu)
+bool memsc_cores_is_starved(int cpu)
 {
-	return cpumask_test_cpu(cpu, &taken);
+	return cpumask_test_cpu(cpu, &starved);
 }
 
-/* These two leave @cpus alone if none would be left. */
-static void avoid_taken(struct cpumask *cpus)
+/* Removes the starved cores from @cpus, unless none would be left. */
+static void avoid_starved(struct cpumask *cpus)
 {
-	if (!cpumask_subset(cpus, &taken))
-		cpumask_andnot(cpus, cpus, &taken);
+	if (!cpumask_subset(cpus, &starved))
+		cpumask_andnot(cpus, cpus, &starved);
 }
 
-/* The scheduler moves no task off an isolated CPU, however long that waits there. */
+/* Removes the isolated CPUs in the same way. The scheduler would never move a task off one. */
 static void avoid_isolated(struct cpumask *cpus)
 {
 	if (cpumask_intersects(cpus, housekeeping_cpumask(HK_TYPE_DOMAIN)))
@@ -145,7 +145,7 @@ void memsc_cores_of_cpuset(struct task_struct *task, struct cpumask *cpus)
 		cpumask_copy(cpus, cpu_possible_mask);
 }
 
-/* Confines a task to those of @wanted that are in its cpuset and not taken, if any are. */
+/* Confines a task to those of @wanted that are in its cpuset and not starved, if any are. */
 void memsc_cores_pin(struct task_struct *task, const struct cpumask *wanted)
 {
 	cpumask_var_t cpus;
@@ -153,7 +153,7 @@ void memsc_cores_pin(struct task_struct *task, const struct cpumask *wanted)
 	if (!alloc_cpumask_var(&cpus, GFP_KERNEL))
 		return;
 	memsc_cores_of_cpuset(task, cpus);
-	avoid_taken(cpus);
+	avoid_starved(cpus);
 	if (cpumask_and(cpus, cpus, wanted))
 		set_cpus_allowed_ptr(task, cpus);
 	/* The cpuset may have shrunk in between. */
@@ -174,7 +174,7 @@ void memsc_cores_unpin(struct task_struct *task, int avoided)
 	cpumask_and(cpus, cpus, cpu_active_mask);
 	if (avoided != MEMSC_NO_CORE)
 		cpumask_clear_cpu(avoided, cpus);
-	avoid_taken(cpus);
+	avoid_starved(cpus);
 	avoid_isolated(cpus);
 	memsc_cores_pin(task, cpus);
 	free_cpumask_var(cpus);
@@ -202,7 +202,7 @@ int memsc_cores_pinned_to(struct task_struct *task)
 }
 
 /* Whether @task is confined to isolated CPUs. */
-bool memsc_cores_isolate(struct task_struct *task)
+bool memsc_task_is_isolated(struct task_struct *task)
 {
 	int cpu;
 
@@ -218,8 +218,8 @@ bool memsc_cores_remote(struct task_struct *task, int cpu)
 	return cpu_to_node(cpu) != cpu_to_node(task_cpu(task));
 }
 
-/* What speaks against putting @owner's workers on a core. Each term outweighs all later ones. */
-static u64 drawbacks(struct task_struct *owner, int cpu)
+/* The cost of putting @owner's workers on a core. Each term outweighs all later ones. */
+static u64 cost_of(struct task_struct *owner, int cpu)
 {
 	struct core *core = per_cpu_ptr(&uses, cpu);
 	u64 sum = cpu == memsc_cores_pinned_to(owner);
@@ -243,10 +243,10 @@ int memsc_cores_choose(struct task_struct *owner, struct cpumask *usable)
 
 	memsc_cores_of_cpuset(current, usable);
 	cpumask_and(usable, usable, cpu_active_mask);
-	avoid_taken(usable);
+	avoid_starved(usable);
 
 	for_each_cpu_and(cpu, usable, &memsc_cores) {
-		u64 sum = drawbacks(owner, cpu);
+		u64 sum = cost_of(owner, cpu);
 
 		if (sum < least) {
 			best = cpu;
@@ -297,7 +297,7 @@ bool memsc_cores_has_owner(int cpu)
 	return atomic_read(&per_cpu(uses, cpu).owners);
 }
 
-/* Whether any of @cpus has no such owner. */
+/* Whether any of @cpus has no ring's owner pinned to it. */
 bool memsc_cores_any_free(const struct cpumask *cpus)
 {
 	int cpu;

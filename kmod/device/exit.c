@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Hears of every thread's exit. Workers keep the process's files and memory alive, so no release
+ * Cleans up at every thread's exit. Workers keep the process's files and memory alive, so no release
  * method would run until they had been told to go.
  */
 #include "exit.h"
@@ -16,7 +16,7 @@
 static struct tracepoint *exit_tracepoint;
 static atomic_t postponed; /* threads that have yet to finish clean_up_later() */
 
-/* Whether a thread is sure to reach the tracepoint after the current one, as one that joins it does. */
+/* Whether @task is sure to reach the exit tracepoint after the current thread, as one that joins it is. */
 static bool is_behind(struct task_struct *task)
 {
 	return !(READ_ONCE(task->flags) & PF_EXITING) || (READ_ONCE(task->mm) && !current->mm);

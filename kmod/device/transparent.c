@@ -25,9 +25,9 @@ static bool call_is_asleep(struct memsc_ring *ring)
 }
 
 /*
- * Whoever sees a thread asleep may count on one signal to end its call. But a call may yet bounce,
- * and a signal that came just before the trap would then be lost. So the owner shows as asleep only
- * once its call is.
+ * Sleeps until the call ends, but shows as asleep (S) only once the worker is. Whoever sees a thread
+ * in that state may count on one signal to end its call. Any earlier, the call may yet bounce, and a
+ * signal that came just before the trap would be lost.
  */
 static int sleep_with_call(struct memsc_ring *ring, unsigned int flags, unsigned int slot,
 			   ktime_t *deadline)

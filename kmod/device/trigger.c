@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The mapping outlives close_range(), chroot() and a change of user, and the program cannot run
- * into it as it could into a descriptor.
+ * The trigger pages: a mapping through which a process makes the device's requests with no
+ * descriptor. It outlives close_range(), chroot() and a change of user, and takes no descriptor
+ * number from the program.
  *
  * msync() carries any request. It reaches the mapping's file with no lock held, so it can sleep,
  * and a signal ends or restarts it as it does the ioctl.

@@ -9,20 +9,20 @@ static void publish_needs(struct memsc_ring *ring)
 
 	lockdep_assert_held(&ring->lock);
 
-	if (!ring->pool || ring->misfit)
+	if (!ring->pool || ring->must_move)
 		needs = MEMSC_NEED_ENTER;
 	if (needs && (ring->polled || READ_ONCE(ring->runner)))
 		needs |= MEMSC_NEED_HELD;
 	WRITE_ONCE(ring->control->needs, needs);
 }
 
-static void set_misfit(struct memsc_ring *ring, bool misfit)
+static void set_must_move(struct memsc_ring *ring, bool must_move)
 {
-	WRITE_ONCE(ring->misfit, misfit);
+	WRITE_ONCE(ring->must_move, must_move);
 	publish_needs(ring);
 }
 
-/* For @pool's poller. False if the ring has left the pool. */
+/* Records whether @pool's poller polls the ring. False if the ring has left the pool. */
 bool memsc_set_polled(struct memsc_ring *ring, struct memsc_pool *pool, bool polled)
 {
 	bool ours;
@@ -37,7 +37,7 @@ bool memsc_set_polled(struct memsc_ring *ring, struct memsc_pool *pool, bool pol
 	return ours;
 }
 
-/* For one that has held the ordered stream without being the ring's poller, and has let go. */
+/* Leaves the ring to its pool, after a thread other than its poller has released the ordered stream. */
 void memsc_hand_back(struct memsc_ring *ring)
 {
 	spin_lock_irq(&ring->lock);
@@ -59,21 +59,24 @@ void memsc_kick(struct memsc_ring *ring)
 	spin_unlock_irq(&ring->lock);
 }
 
-/* @pool goes on answering, so that nothing already posted is stranded, until the owner enters. */
-void memsc_misfit(struct memsc_ring *ring, struct memsc_pool *pool)
+/*
+ * Makes the owner enter for its next call, and find another pool. Until then @pool goes on serving
+ * the ring, so that nothing already posted is stranded.
+ */
+void memsc_ring_ask_to_move(struct memsc_ring *ring, struct memsc_pool *pool)
 {
 	spin_lock_irq(&ring->lock);
 	if (ring->pool == pool)
-		set_misfit(ring, true);
+		set_must_move(ring, true);
 	spin_unlock_irq(&ring->lock);
 }
 
-static void count_steady(struct memsc_ring *ring, int change)
+static void count_full_polling(struct memsc_ring *ring, int change)
 {
 	lockdep_assert_held(&ring->lock);
 
-	if (ring->pool && ring->steady)
-		atomic_add(change, &ring->pool->nr_steady);
+	if (ring->pool && ring->full_polling)
+		atomic_add(change, &ring->pool->nr_full_polling);
 }
 
 /*
@@ -82,7 +85,8 @@ static void count_steady(struct memsc_ring *ring, int change)
  */
 void memsc_follow_owner(struct memsc_ring *ring)
 {
-	bool steady = !(ring->flags & MEMSC_RING_ADAPTIVE) || memsc_cores_isolate(ring->owner);
+	bool full_polling =
+		!(ring->flags & MEMSC_RING_ADAPTIVE) || memsc_task_is_isolated(ring->owner);
 	bool spins = ring->flags & MEMSC_RING_WATCHED;
 	int cpu = memsc_cores_pinned_to(ring->owner);
 
@@ -94,13 +98,13 @@ void memsc_follow_owner(struct memsc_ring *ring)
 		memsc_cores_count_owner(cpu, spins, 1);
 		ring->owner_cpu = cpu;
 	}
-	if (ring->steady != steady) {
-		count_steady(ring, -1);
-		WRITE_ONCE(ring->steady, steady);
-		count_steady(ring, 1);
+	if (ring->full_polling != full_polling) {
+		count_full_polling(ring, -1);
+		WRITE_ONCE(ring->full_polling, full_polling);
+		count_full_polling(ring, 1);
 	}
 	if (ring->pool && ring->pool->nr_cores > 1 && ring->pool->cpu == cpu)
-		set_misfit(ring, true);
+		set_must_move(ring, true);
 	spin_unlock_irq(&ring->lock);
 }
 
@@ -111,7 +115,7 @@ struct memsc_pool *memsc_ring_get_pool(struct memsc_ring *ring)
 
 	spin_lock_irq(&ring->lock);
 	pool = ring->pool;
-	if (pool && !ring->misfit && pool->era == memsc_cores_era())
+	if (pool && !ring->must_move && pool->generation == memsc_cores_generation())
 		memsc_pool_get(pool);
 	else
 		pool = NULL;
@@ -131,10 +135,10 @@ static void move_and_unlock(struct memsc_ring *ring, struct memsc_pool *pool, un
 		WRITE_ONCE(control->board, pool ? pool->index : 0);
 		WRITE_ONCE(control->bit, bit);
 		WRITE_ONCE(control->core, pool ? pool->cpu : MEMSC_NO_CORE);
-		WRITE_ONCE(ring->misfit, false);
-		count_steady(ring, -1);
+		WRITE_ONCE(ring->must_move, false);
+		count_full_polling(ring, -1);
 		WRITE_ONCE(ring->pool, pool);
-		count_steady(ring, 1);
+		count_full_polling(ring, 1);
 		ring->polled = false;
 		publish_needs(ring);
 		swap(ring->bit, bit);
@@ -161,7 +165,7 @@ void memsc_detach(struct memsc_ring *ring)
 	memsc_attach_to(ring, NULL, 0);
 }
 
-/* In this order, so that a worker that claims the stream or moves it on meanwhile is seen. */
+/* Whether an ordered call is posted or running. The order of the loads catches one that starts meanwhile. */
 static bool ordered_in_flight(struct memsc_ring *ring)
 {
 	struct memsc_entry *head = READ_ONCE(ring->ordered.head);
@@ -190,14 +194,14 @@ bool memsc_detach_idle(struct memsc_ring *ring, struct memsc_pool *pool, bool in
 
 	spin_lock_irq(&ring->lock);
 	if (ring->pool == pool) {
-		bool was_misfit = ring->misfit;
+		bool had_to_move = ring->must_move;
 
-		set_misfit(ring, true);
+		set_must_move(ring, true);
 		/* Pairs with memsc_entry_post(): this sees the entry, or its poster sees the need. */
 		smp_mb();
 		unused = (!ring->polled || ring->owner == current) && !has_calls(ring);
 		if (!unused)
-			set_misfit(ring, was_misfit || insist);
+			set_must_move(ring, had_to_move || insist);
 	}
 	/* In one step, or a thread that enters in between could leave its call to this pool. */
 	if (unused)

@@ -12,7 +12,7 @@ enum memsc_bounce memsc_call_check_context(struct memsc_worker *worker, struct m
 	if (reason)
 		return reason;
 	if (!memsc_context_matches(ring->owner)) {
-		memsc_misfit(ring, worker->pool);
+		memsc_ring_ask_to_move(ring, worker->pool);
 		return MEMSC_BOUNCE_CONTEXT;
 	}
 	if (!memsc_seccomp_allows(call))
@@ -20,6 +20,6 @@ enum memsc_bounce memsc_call_check_context(struct memsc_worker *worker, struct m
 	memsc_context_adopt(ring->owner);
 	/* The spares keep the old ids, and with them another user's right to kill the process. */
 	if (!memsc_pool_is_for(worker->pool, current_cred()))
-		memsc_misfit(ring, worker->pool);
+		memsc_ring_ask_to_move(ring, worker->pool);
 	return 0;
 }

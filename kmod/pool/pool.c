@@ -20,7 +20,7 @@ void memsc_pools_exit(void)
 	destroy_workqueue(watchdog_queue);
 }
 
-/* On PREEMPT_RT a real-time task also starves its CPU's timers, so this one is on an ordinary CPU. */
+/* Schedules the next check, on an ordinary CPU: on PREEMPT_RT a real-time task starves timers too. */
 void memsc_pool_arm_watchdog(struct memsc_pool *pool, unsigned long delay)
 {
 	/* A CPU that is active stays online for as long as this lasts. */
@@ -30,14 +30,14 @@ void memsc_pool_arm_watchdog(struct memsc_pool *pool, unsigned long delay)
 	rcu_read_unlock();
 }
 
-/* Call when waking a worker. */
+/* Brings the watchdog back to its usual period. Call when waking a worker. */
 static void alert_watchdog(struct memsc_pool *pool)
 {
 	lockdep_assert_held(&pool->lock);
 
-	if (likely(!pool->watchdog.dozing))
+	if (likely(!pool->watchdog.slow))
 		return;
-	pool->watchdog.dozing = false;
+	pool->watchdog.slow = false;
 	memsc_pool_arm_watchdog(pool, MEMSC_WATCHDOG_JIFFIES);
 }
 
@@ -49,7 +49,7 @@ static void free_pool(struct memsc_pool *pool)
 	kfree(pool);
 }
 
-/* The pool that has a board, with a reference, or NULL. */
+/* The pool that uses board number @index, with a reference, or NULL. */
 struct memsc_pool *memsc_pool_get_at(struct memsc_process *process, unsigned int index)
 {
 	struct memsc_pool *pool;
@@ -103,7 +103,7 @@ static bool take_board(struct memsc_pool *pool, struct memsc_process *process)
  * @attaching, and becomes the pool's first user.
  */
 struct memsc_pool *memsc_pool_create(struct memsc_process *process, int cpu,
-				     const struct cpumask *cpus, u64 era)
+				     const struct cpumask *cpus, u64 generation)
 {
 	struct memsc_pool *pool = kzalloc(sizeof(*pool), GFP_KERNEL_ACCOUNT);
 
@@ -120,7 +120,7 @@ struct memsc_pool *memsc_pool_create(struct memsc_process *process, int cpu,
 	refcount_set(&pool->refs, 1);
 	pool->asleep = true;
 	pool->cpu = cpu;
-	pool->era = era;
+	pool->generation = generation;
 	pool->uid = current_uid();
 	pool->suid = current_suid();
 	if (!zalloc_cpumask_var(&pool->cpus, GFP_KERNEL_ACCOUNT) ||
@@ -137,7 +137,7 @@ struct memsc_pool *memsc_pool_create(struct memsc_process *process, int cpu,
 	return pool;
 }
 
-/* After this the pool may be gone, unless the caller has a reference. */
+/* Drops @users, and closes the pool with the last. It may then be freed, unless the caller has a reference. */
 void memsc_pool_unuse_many(struct memsc_pool *pool, unsigned int users)
 {
 	struct memsc_worker *worker;
@@ -188,7 +188,7 @@ void memsc_pool_remove_ring(struct memsc_pool *pool, struct memsc_ring *ring, un
 }
 
 /* For a user of the pool: one of its threads, with a reference. */
-struct task_struct *memsc_pool_sample(struct memsc_pool *pool)
+struct task_struct *memsc_pool_get_worker(struct memsc_pool *pool)
 {
 	struct task_struct *task;
 
@@ -236,7 +236,7 @@ void memsc_worker_unlist_idle(struct memsc_worker *worker)
 }
 
 /* Makes @worker the poller, unless there is one. */
-void memsc_pool_appoint(struct memsc_pool *pool, struct memsc_worker *worker)
+void memsc_pool_set_poller(struct memsc_pool *pool, struct memsc_worker *worker)
 {
 	lockdep_assert_held(&pool->lock);
 
@@ -262,13 +262,13 @@ static void wake_poller(struct memsc_pool *pool)
 
 	spare = list_first_entry_or_null(&pool->spares, struct memsc_worker, idle_node);
 	if (spare && !READ_ONCE(pool->poller)) {
-		memsc_pool_appoint(pool, spare);
+		memsc_pool_set_poller(pool, spare);
 		wake_up_process(spare->task);
 	}
 }
 
 /*
- * Call after giving the pool work. A poller looks for work once more after it has resigned, which
+ * Call after giving the pool work. A poller looks for work once more after it has stopped, which
  * it does under the lock. With no spare, the worker that is in a call looks when that returns.
  */
 void memsc_pool_wake(struct memsc_pool *pool)
@@ -280,7 +280,7 @@ void memsc_pool_wake(struct memsc_pool *pool)
 	spin_unlock_irqrestore(&pool->lock, flags);
 }
 
-/* Does what an owner does in memsc_client_announce(). */
+/* Sets a ring's bit on the board, as an owner does in memsc_client_announce(). */
 void memsc_pool_announce(struct memsc_pool *pool, unsigned int bit)
 {
 	set_bit(bit, (unsigned long *)pool->board->rings);

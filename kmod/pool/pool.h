@@ -38,7 +38,7 @@ struct memsc_hot_set {
 
 struct memsc_watchdog {
 	struct delayed_work work;
-	bool dozing; /* the next look is a second away; guarded by the pool's lock */
+	bool slow; /* the next check is a second away; guarded by the pool's lock */
 	unsigned long active_at; /* when a worker was last seen to have run, in jiffies */
 	u64 charged_ns; /* of the pool's @scanned_ns */
 };
@@ -61,12 +61,12 @@ struct memsc_pool {
 	unsigned int nr_rings;
 	unsigned int nr_watched;
 	unsigned int recalls; /* threads that wait for a runner to become a spare */
-	bool asleep; /* the doorbell is up; unlike that, the process cannot change this */
-	bool may_have_jobs; /* for good, since jobs stay when their ring leaves */
-	bool closing; /* @users is zero, for good */
+	bool asleep; /* a copy of the board's doorbell that the process cannot change */
+	bool may_have_jobs; /* never cleared, since jobs stay when their ring leaves */
+	bool closing; /* @users has reached zero, and the workers are to exit */
 
 	bool misplaced; /* a worker has been moved off its core */
-	atomic_t nr_steady; /* rings that want all of poll_us and scan_us */
+	atomic_t nr_full_polling; /* rings that want all of poll_us and scan_us */
 	atomic_t users; /* rings and jobs; the last worker stays until there are none */
 	refcount_t refs; /* workers and the scanner */
 	struct xarray rings; /* by their bit on @board */
@@ -75,7 +75,7 @@ struct memsc_pool {
 	int cpu; /* or MEMSC_NO_CORE */
 	cpumask_var_t cpus; /* that its workers may use */
 	kuid_t uid, suid; /* of its creator; whoever has one of them may kill its workers */
-	u64 era; /* in which those were chosen */
+	u64 generation; /* of the dedicated cores, when @cpu and @cpus were chosen */
 	unsigned int nr_cores; /* dedicated ones in @cpus; all but @cpu are for runners */
 	int (*worker_main)(void *worker); /* the thread function of its workers */
 	struct memsc_watchdog watchdog;
@@ -90,19 +90,19 @@ int memsc_pools_init(void);
 void memsc_pools_exit(void);
 
 struct memsc_pool *memsc_pool_create(struct memsc_process *process, int cpu,
-				     const struct cpumask *cpus, u64 era);
+				     const struct cpumask *cpus, u64 generation);
 struct memsc_pool *memsc_pool_get_at(struct memsc_process *process, unsigned int index);
 void memsc_pool_put(struct memsc_pool *pool);
 void memsc_pool_unuse_many(struct memsc_pool *pool, unsigned int users);
 int memsc_pool_add_ring(struct memsc_pool *pool, struct memsc_ring *ring);
 void memsc_pool_remove_ring(struct memsc_pool *pool, struct memsc_ring *ring, unsigned int bit);
-struct task_struct *memsc_pool_sample(struct memsc_pool *pool);
+struct task_struct *memsc_pool_get_worker(struct memsc_pool *pool);
 bool memsc_pool_is_running(struct memsc_pool *pool);
 
 void memsc_pool_arm_watchdog(struct memsc_pool *pool, unsigned long delay);
 void memsc_worker_list_idle(struct memsc_worker *worker);
 void memsc_worker_unlist_idle(struct memsc_worker *worker);
-void memsc_pool_appoint(struct memsc_pool *pool, struct memsc_worker *worker);
+void memsc_pool_set_poller(struct memsc_pool *pool, struct memsc_worker *worker);
 void memsc_pool_wake(struct memsc_pool *pool);
 void memsc_pool_announce(struct memsc_pool *pool, unsigned int bit);
 void memsc_pool_raise_doorbell(struct memsc_pool *pool);
@@ -146,7 +146,7 @@ static inline bool memsc_pool_wants_spare(struct memsc_pool *pool)
 
 static inline bool memsc_worker_is_poller(struct memsc_worker *worker)
 {
-	/* Pairs with memsc_pool_appoint(). */
+	/* Pairs with memsc_pool_set_poller(). */
 	return smp_load_acquire(&worker->pool->poller) == worker;
 }
 

@@ -7,19 +7,23 @@
 #include "core/cores.h"
 #include "core/settings.h"
 
-static void relieve(struct irq_work *work)
+static void wake_other_workers(struct irq_work *work)
 {
-	memsc_pool_wake_for_jobs(container_of(work, struct memsc_worker, relief)->pool);
+	memsc_pool_wake_for_jobs(container_of(work, struct memsc_worker, wake_work)->pool);
 }
 
-/* Runs under the run queue's lock, where no task can be woken. */
+/*
+ * The preempt notifier, which passes a worker's duties on when it blocks. It runs under the run
+ * queue's lock, where no task can be woken.
+ */
 static void leaves_cpu(struct preempt_notifier *notifier, struct task_struct *next)
 {
 	struct memsc_worker *worker = container_of(notifier, struct memsc_worker, notifier);
 	struct memsc_pool *pool = worker->pool;
 
-	if (unlikely(READ_ONCE(current->__state) == TASK_DEAD)) {
-		memsc_worker_died(worker);
+	if (unlikely(!pool)) {
+		if (READ_ONCE(current->__state) == TASK_DEAD)
+			memsc_worker_died(worker);
 		return;
 	}
 	WRITE_ONCE(worker->checked_at, 0);
@@ -28,17 +32,17 @@ static void leaves_cpu(struct preempt_notifier *notifier, struct task_struct *ne
 	/* Neither the jobs behind the one that blocks, nor the results before it, wait for it. */
 	list_splice_init(&worker->ended, &worker->jobs);
 	if (memsc_queue_put_back(&pool->ready, &worker->jobs))
-		irq_work_queue(&worker->relief);
+		irq_work_queue(&worker->wake_work);
 	if (!READ_ONCE(worker->in_calls) || !memsc_worker_is_poller(worker))
 		return;
-	if (worker->borrowed)
-		memsc_ring_get(worker->borrowed);
-	/* Pairs with memsc_pool_appoint(). */
+	if (worker->serving)
+		memsc_ring_get(worker->serving);
+	/* Pairs with memsc_pool_set_poller(). */
 	smp_store_release(&pool->poller, NULL);
 	/* Whoever adds a spare then looks for a poller, so one of the two sees the other. */
 	smp_mb();
 	if (READ_ONCE(pool->nr_spares))
-		irq_work_queue(&worker->relief);
+		irq_work_queue(&worker->wake_work);
 }
 
 static void enters_cpu(struct preempt_notifier *notifier, int cpu)
@@ -84,14 +88,14 @@ bool memsc_worker_spawn(struct memsc_pool *pool, int cpu)
 	worker = kzalloc_node(sizeof(*worker), GFP_KERNEL_ACCOUNT, node);
 	if (!worker)
 		goto uncount;
-	if (memsc_quota_raise(&worker->place, MEMSC_QUOTA_WORKERS, 1))
+	if (memsc_quota_raise(&worker->quota, MEMSC_QUOTA_WORKERS, 1))
 		goto free;
 	worker->pool = pool;
 	worker->cpu = cpu;
 	INIT_LIST_HEAD(&worker->jobs);
 	INIT_LIST_HEAD(&worker->ended);
 	preempt_notifier_init(&worker->notifier, &notifier_operations);
-	init_irq_work(&worker->relief, relieve);
+	init_irq_work(&worker->wake_work, wake_other_workers);
 	task = kernel_function(create_io_thread)(pool->worker_main, worker, node);
 	if (IS_ERR(task))
 		goto free;
@@ -108,7 +112,7 @@ bool memsc_worker_spawn(struct memsc_pool *pool, int cpu)
 	return true;
 
 free:
-	memsc_quota_refund(&worker->place);
+	memsc_quota_refund(&worker->quota);
 	kfree(worker);
 uncount:
 	count_worker(pool, -1);

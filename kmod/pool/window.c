@@ -26,7 +26,7 @@ static s64 nanoseconds(const unsigned int *setting_us)
 /* Whether polling would take time that the process needs, or bring it a signal sooner. */
 static bool is_under_quota(void)
 {
-	return memsc_cores_under_quota(current) || memsc_headroom_has_cpu_timer(current);
+	return memsc_bandwidth_is_tight(current) || memsc_headroom_has_cpu_timer(current);
 }
 
 /* The gap ends here, since a core may take longer to wake than the longest short gap lasts. */

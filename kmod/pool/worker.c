@@ -76,7 +76,7 @@ void memsc_worker_set_killed(bool killed)
  * The worker stops, freezes and is traced here. After a fatal signal, which means that the process
  * exits or execs, the caller must end what it is doing and return to the worker's main loop.
  */
-void memsc_worker_do_chores(struct memsc_worker *worker)
+void memsc_worker_do_pending_work(struct memsc_worker *worker)
 {
 	struct ksignal signal;
 

@@ -35,7 +35,7 @@ struct memsc_worker {
 	bool in_calls; /* blocking now means giving up being the poller, or being recalled */
 	unsigned int named_keys; /* the MEMSC_ENTRY_KEYS() of the last call */
 	unsigned long checked_at; /* in jiffies, or 0; see memsc_call_check_grouped() */
-	struct memsc_ring *borrowed; /* from the hot set, while @in_calls */
+	struct memsc_ring *serving; /* from the hot set, while @in_calls */
 	struct memsc_caller caller;
 	struct memsc_copied_entry
 		group[MEMSC_GROUP]; /* on the stack it would be zeroed each time */
@@ -46,15 +46,15 @@ struct memsc_worker {
 	struct task_struct *task;
 	int cpu;
 	const struct cred *counted_as; /* whose user's RLIMIT_NPROC counts it */
-	struct memsc_charge place; /* among its user's workers */
+	struct memsc_charge quota; /* against user_workers */
 	struct preempt_notifier notifier;
-	struct irq_work relief;
+	struct irq_work wake_work;
 	struct memsc_interrupt interrupt;
 
 	/* Guarded by the pool's lock. */
 	struct list_head pool_node;
 	struct list_head idle_node; /* among the spares or the idle runners */
-	unsigned long seen_switches; /* by the watchdog, as are the rest */
+	unsigned long seen_switches; /* this and the next three are the watchdog's */
 	bool seen_waiting;
 	bool to_be_moved;
 	bool has_stale_ids; /* the worker clears this without the lock */
@@ -68,7 +68,7 @@ extern wait_queue_head_t memsc_worker_events;
 
 void memsc_worker_mark(struct task_struct *task);
 void memsc_worker_set_name(struct task_struct *task, int cpu);
-void memsc_worker_do_chores(struct memsc_worker *worker);
+void memsc_worker_do_pending_work(struct memsc_worker *worker);
 void memsc_worker_set_killed(bool killed);
 bool memsc_task_is_worker(const struct task_struct *task);
 unsigned int memsc_workers_in_thread_group(bool *zombies);
@@ -100,20 +100,20 @@ static inline bool memsc_worker_is_dying(void)
 	return current->flags & PF_SIGNALED;
 }
 
-/* What a thread would do on its way back to user mode. No call starts while there is any. */
-static inline bool memsc_worker_has_chores(void)
+/* Whether signals, task work or a reschedule are pending. No call starts while they are. */
+static inline bool memsc_worker_has_pending_work(void)
 {
 	return read_thread_flags() &
 	       (_TIF_NEED_RESCHED | _TIF_SIGPENDING | _TIF_NOTIFY_SIGNAL | _TIF_NOTIFY_RESUME);
 }
 
 /*
- * A poller that blocks between these two is one no longer. It then has a reference of its own to
- * @ring, which may be NULL, and must leave the hot set alone.
+ * These two enclose calls. A poller that blocks between them stops being the poller. It then has a
+ * reference of its own to @ring, which may be NULL, and must leave the hot set alone.
  */
 static inline void memsc_worker_begin_calls(struct memsc_worker *worker, struct memsc_ring *ring)
 {
-	worker->borrowed = ring;
+	worker->serving = ring;
 	barrier();
 	WRITE_ONCE(worker->in_calls, true);
 	barrier();

@@ -39,8 +39,8 @@ static enum memsc_state go_on(struct memsc_worker *worker, struct memsc_job *job
 		if (state == MEMSC_BOUNCED)
 			return state;
 	}
-	if (memsc_worker_has_chores())
-		memsc_worker_do_chores(worker);
+	if (memsc_worker_has_pending_work())
+		memsc_worker_do_pending_work(worker);
 	memsc_cores_quiesce();
 	if (memsc_job_stopped(job)) {
 		*result = instance->started ? -EINTR : MEMSC_CANCELED_EARLY;

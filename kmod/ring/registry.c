@@ -29,7 +29,7 @@ static unsigned long shared_key(u32 id)
 int memsc_ring_register(struct memsc_ring *ring)
 {
 	struct memsc_process *process = ring->process;
-	int error = memsc_quota_raise(&ring->place, MEMSC_QUOTA_RINGS, 1);
+	int error = memsc_quota_raise(&ring->quota, MEMSC_QUOTA_RINGS, 1);
 
 	if (error)
 		return error;
@@ -51,7 +51,7 @@ int memsc_ring_register(struct memsc_ring *ring)
 	spin_unlock(&process->lock);
 	spin_unlock(&owned_lock);
 	if (error)
-		memsc_quota_refund(&ring->place);
+		memsc_quota_refund(&ring->quota);
 	return error;
 }
 
@@ -73,7 +73,7 @@ bool memsc_ring_unregister(struct memsc_ring *ring)
 	}
 	spin_unlock(&owned_lock);
 	if (listed)
-		memsc_quota_refund(&ring->place);
+		memsc_quota_refund(&ring->quota);
 	return listed;
 }
 

@@ -25,8 +25,8 @@
 #define MEMSC_ATTEND_SLEEPER BIT(0)
 #define MEMSC_ATTEND_EVENTFD BIT(1)
 #define MEMSC_ATTEND_INTERRUPT BIT(2) /* see memsc_ordered_interrupt() */
-#define MEMSC_ATTEND_ABORT BIT(3) /* the same, for good */
-#define MEMSC_ATTEND_SHARED BIT(4) /* for good: threads besides the owner may sleep on it */
+#define MEMSC_ATTEND_ABORT BIT(3) /* the ring is dead, and its call is being interrupted */
+#define MEMSC_ATTEND_SHARED BIT(4) /* threads besides the owner may sleep on it; never cleared */
 
 struct memsc_stream {
 	struct memsc_entry *head; /* the next entry to take */
@@ -53,9 +53,9 @@ struct memsc_ring {
 	spinlock_t lock;
 	struct memsc_pool *pool; /* the workers that serve the ring, if any */
 	unsigned int bit; /* on @pool's board */
-	bool misfit; /* @pool no longer suits the owner */
+	bool must_move; /* @pool no longer suits the owner */
 	bool polled; /* by @pool */
-	bool steady; /* it wants all of poll_us and scan_us, and counts in @pool as such */
+	bool full_polling; /* it wants all of poll_us and scan_us; counted in @pool */
 	int owner_cpu; /* to which the owner is pinned, and where it is counted; or MEMSC_NO_CORE */
 	bool dead;
 	struct memsc_stream unordered;
@@ -82,7 +82,7 @@ struct memsc_ring {
 	unsigned int wait_flags;
 	unsigned int wait_slot;
 	bool shares_core; /* with its worker */
-	bool mapped; /* once, and never again */
+	bool mapped; /* it can be mapped only once */
 	atomic_long_t enters;
 
 	atomic_t mappings;
@@ -93,7 +93,7 @@ struct memsc_ring {
 	struct mutex growing;
 	u32 id;
 	struct memsc_charge memory; /* guarded by @growing */
-	struct memsc_charge place; /* among its user's rings, while it lives */
+	struct memsc_charge quota; /* against user_rings, while it lives */
 	struct memsc_process *process;
 	struct list_head process_node;
 	struct hlist_node owner_node;
@@ -167,7 +167,7 @@ static inline bool memsc_unordered_waits(struct memsc_ring *ring)
 	return memsc_entry_posted(READ_ONCE(ring->unordered.head));
 }
 
-/* Whoever holds the ordered stream looks after it, so that does not count. */
+/* Whether a worker is needed. An ordered entry needs none while a thread holds its stream. */
 static inline bool memsc_ring_has_work(struct memsc_ring *ring)
 {
 	return memsc_ordered_waits(ring) || memsc_unordered_waits(ring);

@@ -16,7 +16,7 @@
 #define SHORT_BACKLOG 256
 #define SHORTEST_BACKLOG 4
 /* Longer than a fair scheduler, or a hypervisor, keeps a task waiting. */
-#define PATIENCE_JIFFIES (HZ / 2)
+#define STARVED_JIFFIES (HZ / 2)
 
 struct sender {
 	spinlock_t lock; /* guards this group */
@@ -72,7 +72,7 @@ bool memsc_sender_exists(int cpu, bool patient)
 	if (!READ_ONCE(sender->task))
 		return false;
 	return !READ_ONCE(sender->starved) ||
-	       (patient && time_before(jiffies, READ_ONCE(sender->starved_at) + PATIENCE_JIFFIES));
+	       (patient && time_before(jiffies, READ_ONCE(sender->starved_at) + STARVED_JIFFIES));
 }
 
 bool memsc_sender_is_serving(int cpu)

@@ -100,8 +100,8 @@ static enum memsc_state wait_for_file(struct memsc_job *job, const struct memsc_
 	const struct memsc_watch *watch = &job->files.only;
 	enum memsc_state state;
 
-	if (memsc_worker_has_chores() && !memsc_ring_is_batch(job->waiter.ring))
-		memsc_worker_do_chores(memsc_worker_of(current));
+	if (memsc_worker_has_pending_work() && !memsc_ring_is_batch(job->waiter.ring))
+		memsc_worker_do_pending_work(memsc_worker_of(current));
 	state = memsc_job_wait(job, result);
 	if (state == MEMSC_POSTED)
 		return state;

@@ -69,7 +69,7 @@ static inline void memsc_job_enter(struct memsc_job *job)
 	}
 }
 
-/* Undoes that. An interrupt for this job has landed by now, so the next job's chores clear it. */
+/* Undoes that. An interrupt for this job has landed by now, so the pending work before the next job clears it. */
 static inline void memsc_job_leave(struct memsc_job *job)
 {
 	/* Pairs with memsc_job_stop(). */

@@ -47,7 +47,7 @@ static noinline bool end_interrupted(struct memsc_worker *worker, struct memsc_r
 	}
 	/* A timed sleep keeps its remaining time in the thread. No transparent call does that. */
 	while (result == -ERESTART_RESTARTBLOCK && !canceled(ring)) {
-		memsc_worker_do_chores(worker);
+		memsc_worker_do_pending_work(worker);
 		if (!canceled(ring))
 			result = memsc_call_continue(worker, call);
 	}
@@ -94,7 +94,7 @@ static __always_inline bool run_head(struct memsc_worker *worker, struct memsc_r
 	unsigned int traits;
 	long result;
 
-	if (unlikely(READ_ONCE(ring->pool) != worker->pool || memsc_worker_has_chores()))
+	if (unlikely(READ_ONCE(ring->pool) != worker->pool || memsc_worker_has_pending_work()))
 		return false;
 	/* Not from the copy: the owner may cancel an entry until it starts. */
 	if (unlikely(READ_ONCE(ring->ordered.head->cancel))) {
@@ -193,7 +193,7 @@ static __always_inline bool run_group(struct memsc_worker *worker, struct memsc_
 static __always_inline bool await_call(struct memsc_worker *worker, struct memsc_ring *ring)
 {
 	for (int round = 0; round < CLAIM_ROUNDS; round++) {
-		if (!memsc_worker_is_poller(worker) || memsc_worker_has_chores() ||
+		if (!memsc_worker_is_poller(worker) || memsc_worker_has_pending_work() ||
 		    memsc_pool_has_work(worker->pool))
 			break;
 #pragma GCC unroll 4

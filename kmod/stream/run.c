@@ -32,7 +32,7 @@ static noinline enum memsc_state restart(struct memsc_worker *worker, struct mem
 	while (memsc_call_restarts(*result)) {
 		enum memsc_bounce reason = 0;
 
-		memsc_worker_do_chores(worker);
+		memsc_worker_do_pending_work(worker);
 		if (memsc_job_stopped(job))
 			break;
 		if (*result == -ERESTART_RESTARTBLOCK)
@@ -106,15 +106,15 @@ static enum memsc_state start_step(struct memsc_worker *worker, struct memsc_job
 			memsc_job_await_stop(job);
 	}
 	/* A stop sets its flag before it interrupts, so clearing the interrupt loses nothing. */
-	if (unlikely(memsc_worker_has_chores()))
-		memsc_worker_do_chores(worker);
+	if (unlikely(memsc_worker_has_pending_work()))
+		memsc_worker_do_pending_work(worker);
 	state = skip_step(job, call, result);
 	if (unlikely(state != MEMSC_FREE))
 		return state;
 	if (unlikely(call->nr == MEMSC_NR_RUN))
 		return resume_step(worker, job, call, result);
 
-	/* Not before the chores: the operator may change the table while they sleep. */
+	/* Not before the pending work: the operator may change the table while that sleeps. */
 	traits = memsc_traits(call);
 	reason = memsc_call_check_grouped(worker, ring, call, traits);
 	/* A call that waits without a thread needs no spare. */
@@ -213,8 +213,8 @@ bool memsc_jobs_run(struct memsc_worker *worker, struct memsc_ring *ring)
 	take_jobs(worker, ring);
 	ring = NULL;
 	while ((job = memsc_job_first(&worker->jobs))) {
-		/* The chores may give the core away, and results must not wait for that. */
-		if (ring && unlikely(memsc_worker_has_chores())) {
+		/* Pending work may give the core away, and results must not wait for that. */
+		if (ring && unlikely(memsc_worker_has_pending_work())) {
 			memsc_queue_put_back(&pool->ready, &worker->jobs);
 			memsc_pool_wake_for_jobs(pool);
 			break;

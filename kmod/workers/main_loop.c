@@ -1,13 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "main_loop.h"
 
-#include <linux/sched/clock.h>
-#include <linux/sched/stat.h>
-
 #include "core/cores.h"
 #include "core/process.h"
 #include "poller.h"
 #include "pool/interrupt.h"
+#include "runner.h"
 #include "scanner.h"
 #include "stream/exec.h"
 #include "stream/run.h"
@@ -17,8 +15,6 @@
 
 /* A worker that the pool can do without exits after sleeping this long. */
 #define SURPLUS_JIFFIES HZ
-/* A runner leaves a new entry to the poller for this long, so that lone calls keep one core busy. */
-#define POLLER_FIRST_NS 500
 
 static bool is_surplus(struct memsc_worker *worker)
 {
@@ -49,7 +45,7 @@ static bool wait_until_needed(struct memsc_worker *worker)
 			break;
 		if (signal_pending(current)) {
 			__set_current_state(TASK_RUNNING);
-			memsc_worker_do_chores(worker);
+			memsc_worker_do_pending_work(worker);
 		} else if (READ_ONCE(worker->has_stale_ids)) {
 			__set_current_state(TASK_RUNNING);
 			memsc_user_ids_refresh(worker);
@@ -72,8 +68,8 @@ static bool wait_until_needed(struct memsc_worker *worker)
 	return !surplus;
 }
 
-/* The poller stands down, and leaves the board to the scanner or to the doorbell. */
-static void resign(struct memsc_worker *worker, bool crowded)
+/* Unless more work has come, the poller goes idle and leaves the board to the scanner or the doorbell. */
+static void stop_polling(struct memsc_worker *worker, bool crowded)
 {
 	struct memsc_pool *pool = worker->pool;
 	bool idle, scan = !crowded && pool->hot.window.scan_ns;
@@ -94,7 +90,7 @@ static void resign(struct memsc_worker *worker, bool crowded)
 		memsc_pool_raise_doorbell(pool);
 }
 
-static void poll_or_stand_by(struct memsc_worker *worker)
+static void poll_or_go_idle(struct memsc_worker *worker)
 {
 	struct memsc_pool *pool = worker->pool;
 	enum memsc_poll_end end;
@@ -104,78 +100,18 @@ static void poll_or_stand_by(struct memsc_worker *worker)
 		memsc_worker_list_idle(worker);
 		/* Pairs with leaves_cpu(). */
 		smp_mb();
-		memsc_pool_appoint(pool, worker);
+		memsc_pool_set_poller(pool, worker);
 		spin_unlock_irq(&pool->lock);
 		return;
 	}
 	end = memsc_poll(worker);
 	if (end != MEMSC_POLL_AGAIN)
-		resign(worker, end == MEMSC_POLL_CROWDED);
-}
-
-static bool is_recalled(struct memsc_pool *pool)
-{
-	return READ_ONCE(pool->recalls) && !READ_ONCE(pool->nr_spares);
-}
-
-/* The other half of recall_runner(). */
-static void become_spare(struct memsc_worker *worker)
-{
-	struct memsc_pool *pool = worker->pool;
-
-	spin_lock_irq(&pool->lock);
-	cpumask_clear_cpu(worker->cpu, pool->runner_cpus);
-	worker->cpu = pool->cpu;
-	memsc_worker_list_idle(worker);
-	/* Pairs with leaves_cpu(). */
-	smp_mb();
-	memsc_pool_appoint(pool, worker);
-	spin_unlock_irq(&pool->lock);
-	memsc_worker_follow(worker, NULL);
-	memsc_worker_set_name(current, pool->cpu);
-	memsc_cores_pin(current, cpumask_of(pool->cpu));
-}
-
-static void run_or_stand_by(struct memsc_worker *worker)
-{
-	struct memsc_pool *pool = worker->pool;
-	u64 now, until, due;
-	bool ran;
-
-	if (unlikely(is_recalled(pool))) {
-		become_spare(worker);
-		return;
-	}
-	memsc_worker_begin_calls(worker, NULL);
-	ran = memsc_jobs_run(worker, worker->followed);
-	memsc_worker_end_calls(worker);
-	if (ran)
-		return;
-	now = local_clock();
-	due = now + POLLER_FIRST_NS;
-	until = now + memsc_window_for_runner(&pool->hot.window, !atomic_read(&pool->nr_steady));
-	while (memsc_queue_empty(&pool->ready) && now < until && single_task_running() &&
-	       !memsc_worker_has_chores() && !is_recalled(pool)) {
-		struct memsc_ring *ring = worker->followed;
-
-		now = local_clock();
-		if (!ring || READ_ONCE(ring->pool) != pool || !memsc_unordered_waits(ring))
-			due = now + POLLER_FIRST_NS;
-		else if (now >= due)
-			return;
-		memsc_cores_quiesce();
-		cpu_relax();
-	}
-
-	spin_lock_irq(&pool->lock);
-	if (memsc_queue_empty(&pool->ready))
-		memsc_worker_list_idle(worker);
-	spin_unlock_irq(&pool->lock);
+		stop_polling(worker, end == MEMSC_POLL_CROWDED);
 }
 
 /*
- * Takes the worker out of the pool. The last one stays while there are users, which by now are
- * dead rings and their jobs: those hold files, which must be closed before the process is reaped.
+ * Takes the worker out of the pool. False for the last one while the pool still has users: the jobs
+ * of dead rings hold files, which must be closed before the process is reaped.
  */
 static bool try_leave(struct memsc_worker *worker)
 {
@@ -220,11 +156,12 @@ static void leave(struct memsc_worker *worker)
 	}
 	memsc_worker_follow(worker, NULL);
 	memsc_interrupt_destroy(&worker->interrupt);
-	irq_work_sync(&worker->relief);
+	irq_work_sync(&worker->wake_work);
 
 	atomic64_add(current->se.sum_exec_runtime, &process->stats.dead_workers_ns);
-	memsc_quota_refund(&worker->place);
-	memsc_pool_put(worker->pool);
+	memsc_quota_refund(&worker->quota);
+	/* The notifier stays, for the last context switch, and must not touch the pool. */
+	memsc_pool_put(xchg(&worker->pool, NULL));
 	memsc_user_ids_refresh(worker);
 	put_cred(worker->counted_as);
 	memsc_worker_exit();
@@ -243,13 +180,13 @@ int memsc_worker_main(void *argument)
 	preempt_enable();
 
 	while (list_empty_careful(&worker->idle_node) || wait_until_needed(worker)) {
-		memsc_worker_do_chores(worker);
+		memsc_worker_do_pending_work(worker);
 		if (memsc_worker_is_dying() || READ_ONCE(pool->closing))
 			break;
 		if (!memsc_worker_is_runner(worker))
-			poll_or_stand_by(worker);
+			poll_or_go_idle(worker);
 		else if (!memsc_cores_has_owner(worker->cpu))
-			run_or_stand_by(worker);
+			memsc_runner_step(worker);
 		else
 			break;
 	}

@@ -19,7 +19,7 @@
 
 static bool fits(struct memsc_pool *pool)
 {
-	struct task_struct *worker = memsc_pool_sample(pool);
+	struct task_struct *worker = memsc_pool_get_worker(pool);
 	bool same = memsc_pool_is_for(pool, current_cred()) && memsc_context_matches(worker);
 
 	put_task_struct(worker);
@@ -37,7 +37,7 @@ static struct memsc_pool *find_pool(struct memsc_ring *ring, int cpu)
 		spin_lock(&process->lock);
 		pool = process->pools[index];
 		if (pool && (pool == READ_ONCE(ring->pool) || READ_ONCE(pool->misplaced) ||
-			     pool->era != memsc_cores_era() ||
+			     pool->generation != memsc_cores_generation() ||
 			     READ_ONCE(pool->nr_rings) == MEMSC_BOARD_RINGS ||
 			     (cpu != ANY_CORE && pool->cpu != cpu) || !memsc_pool_try_use(pool)))
 			pool = NULL;
@@ -53,9 +53,9 @@ static struct memsc_pool *find_pool(struct memsc_ring *ring, int cpu)
 
 /* A new pool, whose first worker has the calling thread's context. It is left in use. */
 static struct memsc_pool *start_pool(struct memsc_process *process, int cpu,
-				     const struct cpumask *cpus, u64 era)
+				     const struct cpumask *cpus, u64 generation)
 {
-	struct memsc_pool *pool = memsc_pool_create(process, cpu, cpus, era);
+	struct memsc_pool *pool = memsc_pool_create(process, cpu, cpus, generation);
 	bool started;
 
 	if (!pool)
@@ -80,13 +80,13 @@ static bool core_to_spare(struct memsc_pool *pool, int cpu, const struct cpumask
 	return memsc_scanner_is_running(cpu) || memsc_cores_any_idle(cpumask_of(cpu));
 }
 
-/* Tells the owner how long to spin and which calls are sparse, for where it now runs. Returns core_to_spare(). */
-static bool review(struct memsc_ring *ring, struct memsc_pool *pool)
+/* Updates @spins and @gap_us in the control page, for the caller's CPU. Returns core_to_spare(). */
+static bool advise_owner(struct memsc_ring *ring, struct memsc_pool *pool)
 {
 	bool spare = core_to_spare(pool, pool->cpu, pool->cpus);
 	bool shares = pool->cpu == MEMSC_NO_CORE ? !spare : pool->cpu == raw_smp_processor_id();
 	unsigned int spins = shares ? 0 : memsc_cores_spins();
-	unsigned int gap_us = READ_ONCE(ring->steady) ? 0 : READ_ONCE(memsc_gap_us);
+	unsigned int gap_us = READ_ONCE(ring->full_polling) ? 0 : READ_ONCE(memsc_gap_us);
 
 	WRITE_ONCE(ring->shares_core, shares);
 	if (READ_ONCE(ring->control->gap_us) != gap_us)
@@ -98,10 +98,10 @@ static bool review(struct memsc_ring *ring, struct memsc_pool *pool)
 
 static enum memsc_bounce attach(struct memsc_ring *ring, bool if_spare, struct cpumask *cpus)
 {
-	u64 era = memsc_cores_era();
+	u64 generation = memsc_cores_generation();
 	int bit, cpu = memsc_cores_choose(ring->owner, cpus);
 	struct memsc_pool *pool = find_pool(ring, cpu);
-	enum memsc_bounce reason = memsc_must_give_way(ring, FIRST_WORKERS);
+	enum memsc_bounce reason = memsc_ring_near_limit(ring, FIRST_WORKERS);
 
 	if (reason) {
 		if (READ_ONCE(ring->pool) && memsc_ordered_dismiss(ring, reason))
@@ -113,7 +113,7 @@ static enum memsc_bounce attach(struct memsc_ring *ring, bool if_spare, struct c
 		goto out;
 	reason = MEMSC_BOUNCE_NO_WORKER;
 	if (!pool)
-		pool = start_pool(ring->process, cpu, cpus, era);
+		pool = start_pool(ring->process, cpu, cpus, generation);
 	if (!pool)
 		pool = find_pool(ring, ANY_CORE);
 	if (!pool)
@@ -127,7 +127,7 @@ static enum memsc_bounce attach(struct memsc_ring *ring, bool if_spare, struct c
 		goto out;
 	}
 	memsc_attach_to(ring, pool, bit);
-	review(ring, pool);
+	advise_owner(ring, pool);
 	/* Even with nothing posted: a watched ring needs the scanner, which a poller starts. */
 	memsc_pool_wake(pool);
 	reason = 0;
@@ -169,7 +169,7 @@ enum memsc_bounce memsc_place_ring(struct memsc_ring *ring, bool if_spare)
 	memsc_follow_owner(ring);
 	pool = memsc_ring_get_pool(ring);
 	if (pool) {
-		bool spare = review(ring, pool);
+		bool spare = advise_owner(ring, pool);
 
 		memsc_pool_put(pool);
 		return if_spare && !spare ? MEMSC_BOUNCE_CROWDED : 0;

@@ -96,7 +96,7 @@ static noinline void admit_announced(struct memsc_pool *pool)
 
 static __always_inline bool must_stop(struct memsc_worker *worker)
 {
-	return unlikely(!memsc_worker_is_poller(worker) || memsc_worker_has_chores());
+	return unlikely(!memsc_worker_is_poller(worker) || memsc_worker_has_pending_work());
 }
 
 static noinline void serve_unordered(struct memsc_worker *worker, struct memsc_ring *ring)
@@ -143,8 +143,8 @@ static noinline void age(struct memsc_pool *pool, u64 now, u64 poll_ns)
 		struct memsc_hot_ring *hot = &pool->hot.rings[i];
 
 		if (unlikely(READ_ONCE(pool->misplaced)))
-			memsc_misfit(hot->ring, pool);
-		if (READ_ONCE(hot->ring->pool) != pool || READ_ONCE(hot->ring->misfit) ||
+			memsc_ring_ask_to_move(hot->ring, pool);
+		if (READ_ONCE(hot->ring->pool) != pool || READ_ONCE(hot->ring->must_move) ||
 		    (hot->active_at && now - hot->active_at >= poll_ns))
 			memsc_ring_cool(pool, i);
 		else if (!hot->active_at)
@@ -169,7 +169,7 @@ static bool in_the_way(struct memsc_pool *pool, u64 idle_ns)
 /* A cpuset, a hotplug or the operator has taken the pool's core away, or has given the process one. */
 static bool misplaced(struct memsc_pool *pool)
 {
-	if (pool->era != memsc_cores_era())
+	if (pool->generation != memsc_cores_generation())
 		return true;
 	if (pool->cpu == MEMSC_NO_CORE)
 		return cpumask_intersects(current->cpus_ptr, &memsc_cores);
@@ -238,7 +238,7 @@ enum memsc_poll_end memsc_poll(struct memsc_worker *worker)
 			admit_announced(pool);
 			idle_rounds = 0;
 		}
-		if (unlikely(memsc_worker_has_chores())) {
+		if (unlikely(memsc_worker_has_pending_work())) {
 			hot->resume_at = 0;
 			hot->quiet_since = idle_rounds >= TICK_ROUNDS ? active_at : 0;
 			return MEMSC_POLL_AGAIN;
@@ -260,7 +260,7 @@ enum memsc_poll_end memsc_poll(struct memsc_worker *worker)
 		age(pool, now, (u64)READ_ONCE(memsc_poll_us) * NSEC_PER_USEC);
 		if (idle_rounds <= tick_rounds)
 			active_at = now;
-		else if (!memsc_window_is_open(&hot->window, !atomic_read(&pool->nr_steady),
+		else if (!memsc_window_is_open(&hot->window, !atomic_read(&pool->nr_full_polling),
 					       active_at, now))
 			return give_up(pool, MEMSC_POLL_QUIET);
 		else if (in_the_way(pool, now - active_at))

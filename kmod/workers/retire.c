@@ -9,20 +9,20 @@
 #include "ring/registry.h"
 
 /*
- * A ring with only the ordered stream stands in for the traps of a program that knows of no workers.
- * Returns why it must do without them, or 0.
+ * Returns why a limit of the process keeps workers from the ring, or 0. Only a ring without the
+ * unordered stream yields to limits: it replaces the traps of a program that knows of no workers.
  */
-enum memsc_bounce memsc_must_give_way(struct memsc_ring *ring, unsigned int new_workers)
+enum memsc_bounce memsc_ring_near_limit(struct memsc_ring *ring, unsigned int new_workers)
 {
 	if (ring->flags & MEMSC_RING_UNORDERED)
 		return 0;
 	return memsc_headroom_lacking(ring->owner, new_workers);
 }
 
-/* Starting a worker is too slow for an isolated CPU, and impossible once threads are forbidden. */
+/* Whether the ring could not start workers again: too slow on an isolated CPU, or forbidden. */
 static bool keeps_idle_workers(struct memsc_ring *ring)
 {
-	return memsc_cores_isolate(ring->owner) || memsc_headroom_forbids_threads(ring->owner);
+	return memsc_task_is_isolated(ring->owner) || memsc_headroom_forbids_threads(ring->owner);
 }
 
 /* The ring with the lowest bit from *@bit on, with a reference, or NULL. */
@@ -39,16 +39,16 @@ static struct memsc_ring *next_ring(struct memsc_pool *pool, unsigned long *bit)
 }
 
 /*
- * Takes workers from the rings that must give way, and from all that can do without if @idle.
- * Returns whether there were any of the first kind.
+ * Detaches the rings that are near a limit and, if the pool is @idle, all that can do without
+ * workers. Returns whether any was near a limit.
  */
-bool memsc_attach_shed(struct memsc_pool *pool, bool idle)
+bool memsc_retire_unneeded(struct memsc_pool *pool, bool idle)
 {
 	struct memsc_ring *ring;
 	bool any = false;
 
 	for (unsigned long bit = 0; (ring = next_ring(pool, &bit)); bit++) {
-		bool insist = memsc_must_give_way(ring, 0);
+		bool insist = memsc_ring_near_limit(ring, 0);
 
 		if (insist || (idle && !keeps_idle_workers(ring)))
 			memsc_detach_idle(ring, pool, insist);
@@ -81,9 +81,9 @@ static bool retire_ring(struct memsc_ring *ring)
 }
 
 /*
- * A pool that has lost its rings stays while it runs a call of theirs, which may be for ever if the
- * ring is alive. A dead ring's calls have been aborted, and are worth the wait. So is a job that has
- * published its result but still counts among the pool's users.
+ * Counts the workers that are not worth waiting for: those whose pool has rings, or may be running a
+ * call for a live ring that has moved, which can last for ever. A dead ring's calls have been aborted,
+ * so they end soon, as does a job that has published its result but still uses the pool.
  */
 static unsigned int workers_that_may_stay(void)
 {
@@ -114,7 +114,7 @@ static unsigned int workers_that_may_stay(void)
 }
 
 /* Waits until the workers that can go have left the thread group, as unshare() and setns() need. */
-static int await_leavers(void)
+static int wait_for_exits(void)
 {
 	DEFINE_WAIT_FUNC(wait, woken_wake_function);
 	bool zombies;
@@ -144,10 +144,10 @@ int memsc_retire(void)
 			error = -EBUSY;
 		memsc_ring_put(ring);
 	}
-	return error ?: await_leavers();
+	return error ?: wait_for_exits();
 }
 
-/* For a thread that is about to start a task, and cannot wait for the watchdogs. */
+/* Ends workers at once where a limit on tasks is near, since the caller is about to start one. */
 int memsc_make_room(void)
 {
 	struct memsc_process *process;
@@ -162,11 +162,11 @@ int memsc_make_room(void)
 		struct memsc_pool *pool = memsc_pool_get_at(process, index);
 
 		if (pool) {
-			any |= memsc_attach_shed(pool, false);
+			any |= memsc_retire_unneeded(pool, false);
 			memsc_pool_put(pool);
 		}
 	}
 	memsc_process_put(process);
 	/* A watchdog may have been first, and left workers on their way out. */
-	return any ? memsc_retire() : await_leavers();
+	return any ? memsc_retire() : wait_for_exits();
 }

@@ -5,8 +5,8 @@
 
 #include "pool/pool.h"
 
-enum memsc_bounce memsc_must_give_way(struct memsc_ring *ring, unsigned int new_workers);
-bool memsc_attach_shed(struct memsc_pool *pool, bool idle);
+enum memsc_bounce memsc_ring_near_limit(struct memsc_ring *ring, unsigned int new_workers);
+bool memsc_retire_unneeded(struct memsc_pool *pool, bool idle);
 int memsc_retire(void);
 int memsc_make_room(void);
 

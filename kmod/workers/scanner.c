@@ -18,7 +18,7 @@
 struct scanner {
 	int cpu;
 	bool online; /* its CPU is */
-	u64 scanned_at; /* the task's own, as is the next */
+	u64 scanned_at; /* only the task uses this and @switches */
 	unsigned long switches;
 	spinlock_t lock; /* guards the rest */
 	struct task_struct *task; /* only on a dedicated core that is online */
@@ -36,7 +36,7 @@ void memsc_scanner_watch(struct memsc_pool *pool)
 	struct scanner *scanner = per_cpu_ptr(&scanners, pool->cpu);
 	struct task_struct *task;
 
-	if (memsc_cores_is_taken(pool->cpu)) {
+	if (memsc_cores_is_starved(pool->cpu)) {
 		memsc_pool_raise_doorbell(pool);
 		return;
 	}
@@ -61,20 +61,20 @@ void memsc_scanner_watch(struct memsc_pool *pool)
  * A real-time task holds @cpu. If that is a dedicated core, no ring gets it until its scanner runs.
  * On PREEMPT_RT the scanner may have been preempted with its lock held.
  */
-void memsc_scanner_lose_core(int cpu)
+void memsc_scanner_mark_starved(int cpu)
 {
 	struct task_struct *task;
 
 	if (!READ_ONCE(per_cpu(scanners, cpu).task))
 		return;
 	/* Fully ordered: either stop() sees the mark, or this sees that the scanner has gone. */
-	memsc_cores_set_taken(cpu, true);
+	memsc_cores_set_starved(cpu, true);
 	rcu_read_lock();
 	task = READ_ONCE(per_cpu(scanners, cpu).task);
 	if (task)
 		wake_up_process(task);
 	else
-		memsc_cores_set_taken(cpu, false);
+		memsc_cores_set_starved(cpu, false);
 	rcu_read_unlock();
 }
 
@@ -90,7 +90,7 @@ bool memsc_scanner_is_running(int cpu)
 	return running;
 }
 
-/* Returns whether to go on watching. A poller that resigns later asks again. */
+/* Returns whether to go on watching. A poller that goes idle later asks again. */
 static bool look_at(struct scanner *scanner, struct memsc_pool *pool, u64 now, bool contended)
 {
 	s64 scan_ns = min_t(s64, (s64)READ_ONCE(memsc_scan_us) * NSEC_PER_USEC,
@@ -157,8 +157,8 @@ static int scanner_main(void *argument)
 		set_current_state(TASK_INTERRUPTIBLE);
 		if (kthread_should_stop())
 			break;
-		if (unlikely(memsc_cores_is_taken(cpu)) && raw_smp_processor_id() == cpu)
-			memsc_cores_set_taken(cpu, false);
+		if (unlikely(memsc_cores_is_starved(cpu)) && raw_smp_processor_id() == cpu)
+			memsc_cores_set_starved(cpu, false);
 		idle = !memsc_sender_has_outboxes(cpu) && list_empty(&scanner->pools);
 		if (idle || (contended && !sending)) {
 			schedule_hrtimeout(idle ? NULL : &nap, HRTIMER_MODE_REL);
@@ -207,9 +207,9 @@ static void stop(struct scanner *scanner)
 	spin_lock(&scanner->lock);
 	WRITE_ONCE(scanner->task, NULL);
 	spin_unlock(&scanner->lock);
-	/* Pairs with memsc_scanner_lose_core(). */
+	/* Pairs with memsc_scanner_mark_starved(). */
 	smp_mb();
-	memsc_cores_set_taken(scanner->cpu, false);
+	memsc_cores_set_starved(scanner->cpu, false);
 	memsc_sender_set_task(scanner->cpu, NULL);
 	kthread_stop(task);
 	/* With no task, this hands every pool over to its doorbell. */

@@ -8,7 +8,7 @@
 int memsc_scanners_start(void);
 void memsc_scanners_stop(void);
 void memsc_scanner_watch(struct memsc_pool *pool);
-void memsc_scanner_lose_core(int cpu);
+void memsc_scanner_mark_starved(int cpu);
 bool memsc_scanner_is_running(int cpu);
 
 #endif

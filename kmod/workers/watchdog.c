@@ -13,19 +13,19 @@
 #include "user_ids.h"
 
 /* A worker that has waited this long for a CPU that runs a real-time task is moved. */
-#define PATIENCE_JIFFIES (HZ / 100)
+#define STARVED_JIFFIES (HZ / 100)
 /* A pool that has done nothing for this long lets its rings go, and so ends. */
 #define IDLE_JIFFIES HZ
 
-/* What a look at all of a pool's workers has found. */
-struct survey {
-	bool active; /* one has run since the last look, or is in a call */
+/* What a check of all of a pool's workers has found. */
+struct findings {
+	bool active; /* one has run since the last check, or is in a call */
 	bool waiting; /* one has begun to wait for a CPU */
 	bool halted; /* one is stopped or frozen */
-	int starved_on; /* a CPU for which one has waited since the last look, or MEMSC_NO_CORE */
+	int starved_on; /* a CPU for which one has waited since the last check, or MEMSC_NO_CORE */
 };
 
-static void look_at(struct memsc_worker *worker, struct survey *survey)
+static void check_worker(struct memsc_worker *worker, struct findings *findings)
 {
 	struct task_struct *task = worker->task;
 	unsigned long switches = READ_ONCE(task->nvcsw) + READ_ONCE(task->nivcsw);
@@ -35,11 +35,11 @@ static void look_at(struct memsc_worker *worker, struct survey *survey)
 	bool starved = waits && worker->seen_waiting && !has_run;
 
 	if (starved)
-		survey->starved_on = task_cpu(task);
-	survey->waiting |= waits && !starved;
-	survey->active |= has_run || waits || !idle;
-	survey->halted |= task_is_stopped_or_traced(task) || cgroup_task_frozen(task) ||
-			  (READ_ONCE(task->__state) & TASK_FROZEN);
+		findings->starved_on = task_cpu(task);
+	findings->waiting |= waits && !starved;
+	findings->active |= has_run || waits || !idle;
+	findings->halted |= task_is_stopped_or_traced(task) || cgroup_task_frozen(task) ||
+			    (READ_ONCE(task->__state) & TASK_FROZEN);
 	worker->seen_switches = switches;
 	worker->seen_waiting = waits;
 
@@ -49,13 +49,13 @@ static void look_at(struct memsc_worker *worker, struct survey *survey)
 	}
 }
 
-static void look_at_all(struct memsc_pool *pool, struct survey *survey)
+static void check_workers(struct memsc_pool *pool, struct findings *findings)
 {
 	struct memsc_worker *worker;
 
 	spin_lock_irq(&pool->lock);
 	list_for_each_entry(worker, &pool->workers, pool_node)
-		look_at(worker, survey);
+		check_worker(worker, findings);
 	spin_unlock_irq(&pool->lock);
 }
 
@@ -64,7 +64,7 @@ static void test_for_real_time(void *found)
 	*(bool *)found = current->prio < MAX_RT_PRIO;
 }
 
-/* Other tasks, a quota or a hypervisor may also keep a worker waiting, but not for ever. */
+/* Only a real-time task can keep a worker waiting for ever; others, or a quota, cannot. */
 static bool runs_real_time_task(int cpu)
 {
 	bool found = false;
@@ -100,7 +100,7 @@ static void rescue(struct memsc_pool *pool, int cpu)
 	struct memsc_worker *worker;
 	struct task_struct *task;
 
-	memsc_scanner_lose_core(cpu);
+	memsc_scanner_mark_starved(cpu);
 	spin_lock_irq(&pool->lock);
 	list_for_each_entry(worker, &pool->workers, pool_node)
 		worker->to_be_moved = worker->cpu == cpu || task_cpu(worker->task) == cpu;
@@ -121,51 +121,50 @@ static void charge(struct memsc_pool *pool, struct task_struct *task)
 	memsc_bandwidth_charge(task, pool->watchdog.charged_ns - before);
 }
 
-static void plan_next_look(struct memsc_pool *pool, const struct survey *survey, bool idle)
+static void schedule_next_check(struct memsc_pool *pool, const struct findings *findings, bool idle)
 {
 	struct memsc_watchdog *watchdog = &pool->watchdog;
-	unsigned long delay = survey->waiting ? PATIENCE_JIFFIES : MEMSC_WATCHDOG_JIFFIES;
+	unsigned long delay = findings->waiting ? STARVED_JIFFIES : MEMSC_WATCHDOG_JIFFIES;
 	struct memsc_worker *worker;
 
 	spin_lock_irq(&pool->lock);
 	worker = list_first_entry_or_null(&pool->workers, struct memsc_worker, pool_node);
 	if (worker) {
 		charge(pool, worker->task);
-		watchdog->dozing = idle && pool->asleep && !pool->closing;
-		memsc_pool_arm_watchdog(pool,
-					watchdog->dozing ? round_jiffies_relative(HZ) : delay);
+		watchdog->slow = idle && pool->asleep && !pool->closing;
+		memsc_pool_arm_watchdog(pool, watchdog->slow ? round_jiffies_relative(HZ) : delay);
 	}
 	spin_unlock_irq(&pool->lock);
 }
 
-static void look(struct work_struct *work)
+static void check(struct work_struct *work)
 {
 	struct memsc_pool *pool =
 		container_of(to_delayed_work(work), struct memsc_pool, watchdog.work);
-	struct survey survey = { .starved_on = MEMSC_NO_CORE };
+	struct findings findings = { .starved_on = MEMSC_NO_CORE };
 	bool idle;
 
 	/* The scanner may be the one that is starved. */
 	if (READ_ONCE(pool->board->summary))
 		memsc_pool_wake(pool);
-	look_at_all(pool, &survey);
-	if (survey.starved_on != MEMSC_NO_CORE && runs_real_time_task(survey.starved_on))
-		rescue(pool, survey.starved_on);
-	if (survey.halted)
+	check_workers(pool, &findings);
+	if (findings.starved_on != MEMSC_NO_CORE && runs_real_time_task(findings.starved_on))
+		rescue(pool, findings.starved_on);
+	if (findings.halted)
 		memsc_pool_raise_doorbell(pool);
 
-	if (survey.active || !READ_ONCE(pool->asleep))
+	if (findings.active || !READ_ONCE(pool->asleep))
 		pool->watchdog.active_at = jiffies;
 	idle = time_after_eq(jiffies, pool->watchdog.active_at + IDLE_JIFFIES);
-	memsc_attach_shed(pool, idle);
-	plan_next_look(pool, &survey, idle);
+	memsc_retire_unneeded(pool, idle);
+	schedule_next_check(pool, &findings, idle);
 }
 
 /* For a new pool, once it has a worker. The last worker stops it, and so keeps the pool for it. */
 void memsc_watchdog_start(struct memsc_pool *pool)
 {
 	pool->watchdog.active_at = jiffies;
-	INIT_DELAYED_WORK(&pool->watchdog.work, look);
+	INIT_DELAYED_WORK(&pool->watchdog.work, check);
 	memsc_pool_arm_watchdog(pool, MEMSC_WATCHDOG_JIFFIES);
 }
 

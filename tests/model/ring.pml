@@ -94,7 +94,7 @@ inline choose_kind(slot)
 	fi
 }
 
-/* memsc_pool_appoint() */
+/* memsc_pool_set_poller() */
 inline appoint(worker) { idle[worker] = false; doorbell = false; poller = worker }
 
 /* wake_poller() */
@@ -192,7 +192,7 @@ inline wake_sleeper()
 	fi
 }
 
-/* leaves_cpu() and relieve(): a poller that blocks hands its role to a spare. */
+/* leaves_cpu() and wake_other_workers(): a poller that blocks hands its role to a spare. */
 inline block(me)
 {
 	if

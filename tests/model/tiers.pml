@@ -61,8 +61,8 @@ inline admit()
 	fi
 }
 
-/* resign() */
-inline resign(me)
+/* stop_polling() */
+inline stop_polling(me)
 {
 	if
 	:: atomic { !pool_lock && (board_summary || jobs_ready) }
@@ -95,7 +95,7 @@ end:	do
 		fi
 	:: poller == me && jobs_ready -> serve_ready(me)
 	:: poller == me && board_summary -> admit()
-	:: poller == me -> cool(); resign(me)
+	:: poller == me -> cool(); stop_polling(me)
 	od
 }
 
