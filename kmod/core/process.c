@@ -52,7 +52,7 @@ struct memsc_process *memsc_process_find_visible(long first, long last, pid_t *p
 	spin_lock(&processes_lock);
 again:
 	hash_for_each(processes, bucket, process, node) {
-		pid_t id = task_tgid_vnr(process->founder);
+		pid_t id = task_tgid_vnr(process->creator);
 
 		if (id >= first && id <= last && (!found || id < *pid) && is_visible(process, id)) {
 			found = process;
@@ -81,7 +81,7 @@ static struct memsc_process *create(void)
 		return NULL;
 	}
 	refcount_set(&process->refs, 1);
-	process->founder = get_task_struct(current);
+	process->creator = get_task_struct(current);
 	process->signal = current->signal;
 	process->mm = current->mm;
 	mmgrab(process->mm);
@@ -124,6 +124,6 @@ void memsc_process_put(struct memsc_process *process)
 
 	free_page((unsigned long)process->boards);
 	mmdrop(process->mm);
-	put_task_struct(process->founder);
+	put_task_struct(process->creator);
 	kfree_rcu(process, rcu);
 }

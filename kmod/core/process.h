@@ -32,7 +32,7 @@ struct memsc_process {
 	refcount_t refs; /* rings, pools and outboxes */
 	struct hlist_node node;
 	struct signal_struct *signal;
-	struct task_struct *founder; /* only pins @signal */
+	struct task_struct *creator; /* only pins @signal */
 	struct mm_struct *mm; /* pinned against reuse, but not in use */
 	struct memsc_board *boards; /* a page that every ring maps */
 

@@ -83,6 +83,7 @@ int memsc_enter(struct memsc_ring *ring, const struct memsc_enter *enter)
 {
 	int error = 0;
 
+	atomic_long_inc(&ring->enters);
 	if (!is_valid(ring, enter))
 		return -EINVAL;
 	if (enter->flags == MEMSC_ENTER_WAKE) {

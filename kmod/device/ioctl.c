@@ -88,42 +88,33 @@ static long create(struct file *device, struct memsc_create __user *argument)
 	return error;
 }
 
-static long enter(const struct memsc_enter __user *argument)
-{
+/* Every request on a ring starts with the ring's id. */
+union ring_request {
 	struct memsc_enter enter;
-	struct memsc_ring *ring;
-	long result;
+	struct memsc_request other;
+};
 
-	if (copy_from_user(&enter, argument, sizeof(enter)))
-		return -EFAULT;
-	ring = memsc_ring_find(enter.id);
-	if (!ring)
-		return -ENOENT;
-	atomic_long_inc(&ring->enters);
-	result = memsc_enter(ring, &enter);
-	memsc_ring_put(ring);
-	return result;
-}
-
-static long request(unsigned int command, const struct memsc_request __user *argument)
+static long act_on_ring(unsigned int command, const void __user *argument)
 {
-	struct memsc_request request;
+	union ring_request request;
 	struct memsc_ring *ring;
 	long result;
 
-	if (copy_from_user(&request, argument, sizeof(request)))
+	if (copy_from_user(&request, argument, min_t(size_t, _IOC_SIZE(command), sizeof(request))))
 		return -EFAULT;
-	if (request.reserved)
+	if (command != MEMSC_IOC_ENTER && request.other.reserved)
 		return -EINVAL;
-	ring = memsc_ring_find(request.id);
+	ring = memsc_ring_find(request.other.id);
 	if (!ring)
 		return -ENOENT;
-	if (command == MEMSC_IOC_CANCEL)
-		result = memsc_cancel(ring, request.value);
+	if (command == MEMSC_IOC_ENTER)
+		result = memsc_enter(ring, &request.enter);
+	else if (command == MEMSC_IOC_CANCEL)
+		result = memsc_cancel(ring, request.other.value);
 	else if (command == MEMSC_IOC_GROW)
-		result = memsc_ring_grow(ring, request.value);
+		result = memsc_ring_grow(ring, request.other.value);
 	else
-		result = memsc_notify_set_eventfd(ring, request.value);
+		result = memsc_notify_set_eventfd(ring, request.other.value);
 	memsc_ring_put(ring);
 	return result;
 }
@@ -140,11 +131,10 @@ long memsc_device_ioctl(struct file *device, unsigned int command, unsigned long
 	case MEMSC_IOC_CREATE:
 		return create(device, argument);
 	case MEMSC_IOC_ENTER:
-		return enter(argument);
 	case MEMSC_IOC_CANCEL:
 	case MEMSC_IOC_GROW:
 	case MEMSC_IOC_EVENTFD:
-		return request(command, argument);
+		return act_on_ring(command, argument);
 	case MEMSC_IOC_RETIRE:
 		return memsc_retire();
 	case MEMSC_IOC_MAKE_ROOM:

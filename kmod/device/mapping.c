@@ -6,7 +6,6 @@
 
 #include "compat/compat.h"
 #include "core/backing.h"
-#include "core/fixed_area.h"
 #include "core/process.h"
 #include "ring/registry.h"
 #include "workers/teardown.h"

@@ -24,7 +24,6 @@
 #include "compat/arch.h"
 #include "compat/compat.h"
 #include "core/backing.h"
-#include "core/fixed_area.h"
 #include "ioctl.h"
 #include "memsc_sends_abi.h"
 

@@ -5,10 +5,10 @@
 
 #include "stats.h"
 
-/* The live rings, keyed by owner, and the shared ones again by shared_key(). Readers use RCU. */
+/* The live rings, by owner and by id_key(). Readers use RCU. */
 static DEFINE_HASHTABLE(owned, 12);
-static DEFINE_HASHTABLE(shared, 10);
-static DEFINE_SPINLOCK(owned_lock);
+static DEFINE_HASHTABLE(by_id, 12);
+static DEFINE_SPINLOCK(registry_lock);
 
 static unsigned int count_owned(void)
 {
@@ -20,7 +20,7 @@ static unsigned int count_owned(void)
 	return count;
 }
 
-static unsigned long shared_key(u32 id)
+static unsigned long id_key(u32 id)
 {
 	return (unsigned long)current->mm + id;
 }
@@ -33,7 +33,7 @@ int memsc_ring_register(struct memsc_ring *ring)
 
 	if (error)
 		return error;
-	spin_lock(&owned_lock);
+	spin_lock(&registry_lock);
 	spin_lock(&process->lock);
 	if (process->nr_rings < MEMSC_PROCESS_RINGS && process->last_id < U32_MAX &&
 	    count_owned() < MEMSC_THREAD_RINGS) {
@@ -43,13 +43,12 @@ int memsc_ring_register(struct memsc_ring *ring)
 		process->nr_rings++;
 		list_add(&ring->process_node, &process->rings);
 		hash_add_rcu(owned, &ring->owner_node, (unsigned long)current);
-		if (ring->flags & MEMSC_RING_SHARED)
-			hash_add_rcu(shared, &ring->shared_node, shared_key(ring->id));
+		hash_add_rcu(by_id, &ring->id_node, id_key(ring->id));
 	} else {
 		error = -ENOSPC;
 	}
 	spin_unlock(&process->lock);
-	spin_unlock(&owned_lock);
+	spin_unlock(&registry_lock);
 	if (error)
 		memsc_quota_refund(&ring->quota);
 	return error;
@@ -60,18 +59,18 @@ bool memsc_ring_unregister(struct memsc_ring *ring)
 {
 	bool listed;
 
-	spin_lock(&owned_lock);
+	spin_lock(&registry_lock);
 	listed = !hlist_unhashed(&ring->owner_node);
 	if (listed) {
 		hash_del_rcu(&ring->owner_node);
-		hash_del_rcu(&ring->shared_node);
+		hash_del_rcu(&ring->id_node);
 		spin_lock(&ring->process->lock);
 		list_del(&ring->process_node);
 		ring->process->nr_rings--;
 		memsc_stats_add_ring(&ring->process->stats.dead_rings, ring);
 		spin_unlock(&ring->process->lock);
 	}
-	spin_unlock(&owned_lock);
+	spin_unlock(&registry_lock);
 	if (listed)
 		memsc_quota_refund(&ring->quota);
 	return listed;
@@ -105,27 +104,22 @@ struct memsc_ring *memsc_ring_next_owned(u32 after)
 	return next;
 }
 
-static struct memsc_ring *find_shared(u32 id)
+static bool may_name(const struct memsc_ring *ring)
 {
-	struct memsc_ring *ring;
-
-	rcu_read_lock();
-	hash_for_each_possible_rcu(shared, ring, shared_node, shared_key(id))
-		if (ring->id == id && ring->process->mm == current->mm &&
-		    ring->process->signal == current->signal && refcount_inc_not_zero(&ring->refs))
-			break;
-	rcu_read_unlock();
-	return ring;
+	return ring->process->mm == current->mm &&
+	       (ring->flags & MEMSC_RING_SHARED ? ring->process->signal == current->signal :
+						  ring->owner == current);
 }
 
 /* The live ring with that id, with a reference, if the calling thread may name it. Or NULL. */
 struct memsc_ring *memsc_ring_find(u32 id)
 {
-	struct memsc_ring *ring = find_shared(id) ?: memsc_ring_next_owned(id - 1);
+	struct memsc_ring *ring;
 
-	if (ring && ring->id != id) {
-		memsc_ring_put(ring);
-		return NULL;
-	}
+	rcu_read_lock();
+	hash_for_each_possible_rcu(by_id, ring, id_node, id_key(id))
+		if (ring->id == id && may_name(ring) && refcount_inc_not_zero(&ring->refs))
+			break;
+	rcu_read_unlock();
 	return ring;
 }

@@ -97,7 +97,7 @@ struct memsc_ring {
 	struct memsc_process *process;
 	struct list_head process_node;
 	struct hlist_node owner_node;
-	struct hlist_node shared_node;
+	struct hlist_node id_node;
 	refcount_t refs; /* being alive, the mapping, pollers, jobs */
 	struct rcu_work release;
 };

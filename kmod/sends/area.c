@@ -12,7 +12,6 @@
 
 #include "compat/compat.h"
 #include "core/backing.h"
-#include "core/fixed_area.h"
 #include "policy.h"
 
 /* An area and its segments map one file. Only their copies in a forked child share it. */
