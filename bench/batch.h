@@ -9,7 +9,7 @@
 
 #define MAX_BATCH 64
 
-/* Posts @batch calls, each made by @post from its place in the batch, and collects them. */
+/* Submits @batch calls, each prepared by @post from its place in the batch, and collects them. */
 static inline __attribute__((always_inline)) void run_batch(long batch, memsc_idx (*post)(long),
 							    long wanted)
 {
@@ -17,6 +17,7 @@ static inline __attribute__((always_inline)) void run_batch(long batch, memsc_id
 
 	for (long i = 0; i < batch; i++)
 		calls[i] = post(i);
+	memsc_submit();
 	for (long i = 0; i < batch; i++)
 		bench_expect("a forwarded call", memsc_retval(calls[i]), wanted);
 }
@@ -42,7 +43,7 @@ static inline long traps_so_far(void)
 
 static inline memsc_idx post_getppid(long index __attribute__((unused)))
 {
-	return memsc_add(SYS_getppid);
+	return memsc_prepare(SYS_getppid);
 }
 
 #endif

@@ -60,7 +60,7 @@ static void post_chain(struct lane *lane)
 		{ SYS_close, fd | MEMSC_STEP_CLEANUP, { 0 } },
 	};
 
-	lane->chain = memsc_add_chain(steps, STEPS, MEMSC_FOREVER);
+	lane->chain = memsc_prepare_chain(steps, STEPS, MEMSC_FOREVER);
 }
 
 static void run_ring(struct trial *trial, const struct variant *variant)
@@ -73,8 +73,10 @@ static void run_ring(struct trial *trial, const struct variant *variant)
 		struct lane *lane = &lanes[file % LANES];
 
 		if (file >= LANES) {
-			if (file % (LANES / 2) == 0)
+			if (file % (LANES / 2) == 0) {
+				memsc_submit();
 				memsc_wait_for(lane[LANES / 2 - 1].chain, MEMSC_FOREVER);
+			}
 			bench_expect("a chain", memsc_retval(lane->chain), SIZE);
 		}
 		if (file < files)

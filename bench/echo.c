@@ -147,6 +147,7 @@ static void run_epoll(struct trial *trial, const struct variant *variant)
 	disconnect_client();
 }
 
+/* The next reap submits it. */
 static void post_echo(long i)
 {
 	const struct memsc_step steps[] = {
@@ -155,7 +156,7 @@ static void post_echo(long i)
 		  MEMSC_STEP_REF(2),
 		  { sockets[i], (long)buffers[i], 0, MSG_NOSIGNAL } },
 	};
-	memsc_idx chain = memsc_set_user(memsc_add_chain(steps, 2, MEMSC_FOREVER), i);
+	memsc_idx chain = memsc_set_user(memsc_prepare_chain(steps, 2, MEMSC_FOREVER), i);
 
 	if (chain < 0)
 		die("cannot post a chain: %s", strerror((int)-chain));

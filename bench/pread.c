@@ -42,7 +42,7 @@ static memsc_idx post(long index)
 {
 	long block = next_block++ & (MAX_BATCH - 1);
 
-	return memsc_add(SYS_pread64, fd, blocks[block], BLOCK, block * BLOCK);
+	return memsc_prepare(SYS_pread64, fd, blocks[block], BLOCK, block * BLOCK);
 }
 
 static void run_ring(struct trial *trial, const struct variant *variant)

@@ -30,7 +30,7 @@ static void run_trap(struct trial *trial, const struct variant *variant)
 
 static memsc_idx post(long index)
 {
-	return memsc_add(SYS_statx, AT_FDCWD, PATH, 0, STATX_BASIC_STATS, &results[index]);
+	return memsc_prepare(SYS_statx, AT_FDCWD, PATH, 0, STATX_BASIC_STATS, &results[index]);
 }
 
 static void run_ring(struct trial *trial, const struct variant *variant)

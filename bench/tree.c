@@ -121,8 +121,9 @@ static void ring_start(struct listing *listing)
 {
 	for (int i = 0; i < listing->count; i++)
 		listing->calls[i] =
-			memsc_add(SYS_statx, listing->fd, listing->names[i], AT_SYMLINK_NOFOLLOW,
-				  STATX_BASIC_STATS, &listing->results[i]);
+			memsc_prepare(SYS_statx, listing->fd, listing->names[i],
+				      AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS, &listing->results[i]);
+	memsc_submit();
 }
 
 static void ring_finish(struct listing *listing)

@@ -25,13 +25,14 @@ int main(int argc, char **argv)
 	for (long done = 0; done < count;) {
 		int posted = 0;
 
-		/* The writes run in this order, while the next lines are being formatted. */
+		/* The writes run in this order, and may start while the next lines are formatted. */
 		for (; posted < BATCH && done < count; posted++) {
 			lengths[posted] = snprintf(lines[posted], sizeof(*lines), "%ld\n", ++done);
-			calls[posted] =
-				memsc_add(SYS_write, STDOUT_FILENO, lines[posted], lengths[posted]);
+			calls[posted] = memsc_prepare(SYS_write, STDOUT_FILENO, lines[posted],
+						      lengths[posted]);
 		}
-		/* If memsc_add() failed, its error comes out here. */
+		memsc_submit();
+		/* If memsc_prepare() failed, its error comes out here. */
 		for (int i = 0; i < posted; i++) {
 			long written = memsc_retval(calls[i]);
 

@@ -102,7 +102,8 @@ int memsc_register_flags(unsigned int flags);
 
 /*
  * Cancels and awaits the ring's calls, closes the descriptors among their uncollected results, and
- * frees the ring. A thread's exit does the same, but first finishes its ordered calls, as does exit().
+ * frees the ring. A thread's end does the same, but first finishes its ordered calls. exit()
+ * finishes those of all threads.
  */
 void memsc_unregister(void);
 
@@ -128,6 +129,21 @@ memsc_idx memsc_add_timed(int64_t timeout_ns, int sysno, ...);
  * first failure, else the result of its last step that is not a clean-up. @steps is copied.
  */
 memsc_idx memsc_add_chain(const struct memsc_step *steps, unsigned int count, int64_t timeout_ns);
+
+/*
+ * As memsc_add(), memsc_add_async() and memsc_add_chain(), for a batch. A prepared call may start at
+ * once, but is sure to start only after the next submit.
+ */
+memsc_idx memsc_prepare(int sysno, ...);
+memsc_idx memsc_prepare_async(int sysno, ...);
+memsc_idx memsc_prepare_chain(const struct memsc_step *steps, unsigned int count,
+			      int64_t timeout_ns);
+
+/*
+ * Submits all prepared calls, with one memory barrier and at most one wake-up. So does adding a
+ * call, a reap, or a wait for a call that is not ready.
+ */
+void memsc_submit(void);
 
 /* Sets the value, at first 0, that memsc_reap() gives with the call. Returns @idx or an error. */
 memsc_idx memsc_set_user(memsc_idx idx, uint64_t user);
@@ -198,6 +214,11 @@ memsc_idx memsc_ring_add_async(struct memsc_ring *ring, int sysno, ...);
 memsc_idx memsc_ring_add_timed(struct memsc_ring *ring, int64_t timeout_ns, int sysno, ...);
 memsc_idx memsc_ring_add_chain(struct memsc_ring *ring, const struct memsc_step *steps,
 			       unsigned int count, int64_t timeout_ns);
+memsc_idx memsc_ring_prepare(struct memsc_ring *ring, int sysno, ...);
+memsc_idx memsc_ring_prepare_async(struct memsc_ring *ring, int sysno, ...);
+memsc_idx memsc_ring_prepare_chain(struct memsc_ring *ring, const struct memsc_step *steps,
+				   unsigned int count, int64_t timeout_ns);
+int memsc_ring_submit(struct memsc_ring *ring);
 memsc_idx memsc_ring_set_user(struct memsc_ring *ring, memsc_idx idx, uint64_t user);
 bool memsc_ring_ready(struct memsc_ring *ring, memsc_idx idx);
 long memsc_ring_retval(struct memsc_ring *ring, memsc_idx idx);

@@ -2,8 +2,16 @@
 
 LIBMEMSC_SOURCES := $(RING_SOURCES) $(wildcard libmemsc/api/*.c libmemsc/api/*/*.c)
 LIBMEMSC_SONAME := libmemsc.so.1
+# Vectorising stores of values that are in general registers only adds instructions.
 LIBMEMSC_CFLAGS := $(CFLAGS_COMMON) -pthread -fPIC -fvisibility=hidden \
-	-fno-semantic-interposition -Ilibmemsc/ring -Ilibmemsc/api
+	-fno-semantic-interposition -fno-tree-slp-vectorize -Ilibmemsc/ring -Ilibmemsc/api
+
+# glibc turns a program's shadow stack off if any object lacks the mark. The linker has to be told as
+# well, since Debian 12's start files lack it.
+ifndef ARM64
+LIBMEMSC_CFLAGS += -fcf-protection=return
+LIBMEMSC_LDFLAGS := -Wl,-z,shstk
+endif
 
 TIDY_CFLAGS += -Ilibmemsc/ring -Ilibmemsc/api
 
@@ -37,7 +45,7 @@ $(eval $(call libmemsc_archive,musl,$(BUILD)/musl/lib/libmemsc.a,$(BUILD)/bin/me
 $(BUILD)/lib/$(LIBMEMSC_SONAME): $(call libmemsc_objects,glibc) libmemsc/api/libmemsc.map
 	$(call step,LD)
 	$(Q)$(CC) -shared -pthread -o $@ $(filter %.o,$^) -Wl,-soname,$(@F),-z,defs,-z,nodelete \
-		-Wl,-Bsymbolic-functions,--version-script=libmemsc/api/libmemsc.map
+		$(LIBMEMSC_LDFLAGS) -Wl,-Bsymbolic-functions,--version-script=libmemsc/api/libmemsc.map
 
 $(BUILD)/lib/libmemsc.so: $(BUILD)/lib/$(LIBMEMSC_SONAME)
 	$(call step,LN)

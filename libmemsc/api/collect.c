@@ -1,70 +1,76 @@
 // SPDX-License-Identifier: MIT
-/* Handing results to the program. */
-#include "ring.h"
+/* The public functions that wait for calls, cancel them and collect their results. */
+#include "cancel.h"
+#include "complete.h"
+#include "lifetime.h"
+#include "notify.h"
+#include "fallback/fallback.h"
+#include "slots.h"
+#include "wait.h"
 
+/* For a single call that the backend has given back. */
 memsc_inline void release(struct memsc_ring *ring, int slot)
 {
-	struct memsc_call *call = &ring->calls[slot];
-
-	call->handle = 0;
-	call->next = ring->free;
-	ring->free = slot;
+	ring->calls[slot].handle = 0;
+	ring->calls[slot].flags = 0;
 	ring->room++;
+	memsc_queue_free(&ring->queue, slot);
 }
 
 /* Collects a call from the ready list. */
 memsc_inline long collect(struct memsc_ring *ring, int slot)
 {
-	struct memsc_call *calls = ring->calls, *call = &calls[slot];
+	struct memsc_call *call = &ring->calls[slot];
 
-	calls[call->ready_prev].ready_next = call->ready_next;
-	calls[call->ready_next].ready_prev = call->ready_prev;
-	if (memsc_likely(call->steps == 1 && !call->out && !(call->flags & MEMSC_CALL_LENT))) {
-		call->flags = 0;
+	memsc_list_remove(&ring->ready, &call->link);
+	if (memsc_likely(!(call->flags & (MEMSC_CALL_POSTED | MEMSC_CALL_COMPOUND)))) {
 		release(ring, slot);
 		return call->result;
 	}
 	call->handle = 0;
 	ring->room += call->steps;
-	if (!(call->flags & MEMSC_CALL_LENT))
+	if (!(call->flags & MEMSC_CALL_POSTED))
 		memsc_slots_free(ring, slot);
 	return call->result;
 }
 
 static __attribute__((noinline)) long await_and_collect(struct memsc_ring *ring, int slot)
 {
-	memsc_await(ring, slot, MEMSC_FOREVER);
+	if (!(ring->calls[slot].flags & MEMSC_CALL_READY))
+		memsc_await(ring, slot, MEMSC_FOREVER);
 	return collect(ring, slot);
 }
 
+/* A single call that ends soon goes from its entry straight to the caller, past the ready list. */
 memsc_inline long retval(struct memsc_ring *ring, memsc_idx idx)
 {
 	int slot = memsc_slot_of(ring, idx);
+	const struct memsc_control *control;
 	const struct memsc_entry *entry;
-	struct memsc_call *call;
-	unsigned int state, spins;
+	unsigned int flags, state;
 
 	if (slot == MEMSC_NO_SLOT)
 		return memsc_handle_error(idx);
-	call = &ring->calls[slot];
-	if (call->flags & MEMSC_CALL_READY)
-		return collect(ring, slot);
-	if (slot != ring->oldest || call->flags != MEMSC_CALL_LENT)
+	flags = ring->calls[slot].flags;
+	if (flags !=
+	    (slot == ring->oldest ? MEMSC_CALL_POSTED : MEMSC_CALL_POSTED | MEMSC_CALL_UNORDERED))
 		return await_and_collect(ring, slot);
 
-	/* The usual case, the oldest ordered call, goes from its entry straight to the caller. */
-	entry = &ring->client.entries[slot];
-	spins = __atomic_load_n(&ring->client.control->spins, __ATOMIC_RELAXED) ?
-			MEMSC_EAGER_SPINS :
-			0;
-	while ((state = memsc_entry_state(entry)) == MEMSC_POSTED && spins &&
-	       memsc_client_hot(&ring->client))
-		spins--;
+	control = ring->queue.client.control;
+	entry = memsc_entry_at(ring, slot);
+	state = memsc_entry_state(entry);
+	if (state == MEMSC_POSTED && !memsc_in_mid_batch(ring, idx) &&
+	    __atomic_load_n(&control->spins, __ATOMIC_RELAXED))
+		memsc_spin_until((state = memsc_entry_state(entry)) != MEMSC_POSTED ||
+					 __atomic_load_n(&control->needs, __ATOMIC_RELAXED),
+				 MEMSC_EAGER_SPINS, 0);
 	if (memsc_unlikely(state != MEMSC_DONE))
 		return await_and_collect(ring, slot);
-	ring->oldest = call->next;
+	if (flags == MEMSC_CALL_POSTED)
+		ring->oldest = entry->next;
+	else
+		ring->unordered--;
 	ring->pending--;
-	call->flags = 0;
 	release(ring, slot);
 	return entry->result;
 }
@@ -79,23 +85,88 @@ long memsc_ring_retval(struct memsc_ring *ring, memsc_idx idx)
 	return memsc_check(ring) ?: retval(ring, idx);
 }
 
-memsc_inline bool ready(struct memsc_ring *ring, memsc_idx idx)
+static int await_handle(struct memsc_ring *ring, memsc_idx idx, int64_t timeout_ns)
 {
 	int slot = memsc_slot_of(ring, idx);
 
 	if (slot == MEMSC_NO_SLOT || (ring->calls[slot].flags & MEMSC_CALL_READY))
-		return true;
-	return !memsc_await(ring, slot, 0);
+		return 0;
+	return memsc_await(ring, slot, timeout_ns);
+}
+
+int memsc_wait_for(memsc_idx idx, int64_t timeout_ns)
+{
+	return await_handle(memsc_own(), idx, timeout_ns);
+}
+
+int memsc_ring_wait_for(struct memsc_ring *ring, memsc_idx idx, int64_t timeout_ns)
+{
+	return memsc_check(ring) ?: await_handle(ring, idx, timeout_ns);
 }
 
 bool memsc_ready(memsc_idx idx)
 {
-	return ready(memsc_own(), idx);
+	return !await_handle(memsc_own(), idx, 0);
 }
 
 bool memsc_ring_ready(struct memsc_ring *ring, memsc_idx idx)
 {
-	return memsc_check(ring) || ready(ring, idx);
+	return memsc_check(ring) || !await_handle(ring, idx, 0);
+}
+
+int memsc_wait_all_for(int64_t timeout_ns)
+{
+	return memsc_own() ? memsc_await(memsc_own_ring, MEMSC_WAIT_ALL, timeout_ns) : 0;
+}
+
+int memsc_ring_wait_all_for(struct memsc_ring *ring, int64_t timeout_ns)
+{
+	return memsc_check(ring) ?: memsc_await(ring, MEMSC_WAIT_ALL, timeout_ns);
+}
+
+int memsc_wait_any_for(int64_t timeout_ns)
+{
+	return memsc_own() ? memsc_await(memsc_own_ring, MEMSC_WAIT_ANY, timeout_ns) : 0;
+}
+
+int memsc_ring_wait_any_for(struct memsc_ring *ring, int64_t timeout_ns)
+{
+	return memsc_check(ring) ?: memsc_await(ring, MEMSC_WAIT_ANY, timeout_ns);
+}
+
+void memsc_wait_all(void)
+{
+	memsc_wait_all_for(MEMSC_FOREVER);
+}
+
+void memsc_wait_any(void)
+{
+	memsc_wait_any_for(MEMSC_FOREVER);
+}
+
+static int cancel(struct memsc_ring *ring, memsc_idx idx)
+{
+	int slot = memsc_slot_of(ring, idx);
+
+	return slot == MEMSC_NO_SLOT ? memsc_handle_error(idx) : memsc_cancel_slot(ring, slot);
+}
+
+int memsc_cancel(memsc_idx idx)
+{
+	return cancel(memsc_own(), idx);
+}
+
+int memsc_ring_cancel(struct memsc_ring *ring, memsc_idx idx)
+{
+	return memsc_check(ring) ?: cancel(ring, idx);
+}
+
+/* Leaves the program's descriptor readable only if a call is ready. */
+static void rearm(struct memsc_ring *ring)
+{
+	memsc_notify_arm(ring);
+	memsc_complete(ring);
+	memsc_notify_ready(ring);
 }
 
 static int reap(struct memsc_ring *ring, struct memsc_completion *completions, unsigned int max,
@@ -108,16 +179,14 @@ static int reap(struct memsc_ring *ring, struct memsc_completion *completions, u
 	if (!ring)
 		return 0;
 	memsc_await(ring, MEMSC_WAIT_ANY, timeout_ns);
-	if (ring->watched && !memsc_any_ready(ring)) {
+	if (ring->watched && !ring->ready.first) {
 		/* An event for a call that has been cancelled would keep the descriptor readable. */
-		if (!ring->pending)
-			memsc_backend_poll(ring);
-		memsc_notify_arm(ring);
-		memsc_harvest(ring);
-		memsc_notify_ready(ring);
+		if (!ring->pending && memsc_uses_fallback(ring))
+			memsc_fallback_poll(ring->fallback);
+		rearm(ring);
 	}
-	for (; count < max && memsc_any_ready(ring); count++) {
-		int slot = ring->calls[MEMSC_NO_SLOT].ready_next;
+	for (; count < max && ring->ready.first; count++) {
+		int slot = memsc_slot_of_link(ring, ring->ready.first);
 
 		completions[count].idx = ring->calls[slot].handle;
 		completions[count].user = ring->calls[slot].user;
@@ -135,4 +204,25 @@ int memsc_ring_reap(struct memsc_ring *ring, struct memsc_completion *completion
 		    int64_t timeout_ns)
 {
 	return memsc_check(ring) ?: reap(ring, completions, max, timeout_ns);
+}
+
+int memsc_ring_fd(struct memsc_ring *ring)
+{
+	int error = memsc_check(ring) ?: memsc_notify_open(ring);
+
+	if (error || ring->watched)
+		return error ?: ring->descriptor;
+	/* The program's event loop then does the waiting, and no thread has to. */
+	ring->descriptor = ring->backend == MEMSC_BACKEND_TRAP ?
+				   memsc_fallback_descriptor(ring->fallback) :
+				   ring->eventfd;
+	ring->watched = ring->descriptor >= 0;
+	if (ring->watched)
+		rearm(ring);
+	return ring->descriptor;
+}
+
+int memsc_fd(void)
+{
+	return memsc_need_own() ?: memsc_ring_fd(memsc_own_ring);
 }

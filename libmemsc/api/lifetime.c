@@ -1,123 +1,123 @@
 // SPDX-License-Identifier: MIT
-/* Making and ending rings, and what a thread's exit and a fork do to them. */
-#include <pthread.h>
+#include "lifetime.h"
+
 #include <stdlib.h>
 
-#include "ring.h"
-
-#define FIRST_SLOTS (MEMSC_DEFAULT_CALLS + MEMSC_MAX_SLOTS - MEMSC_MAX_CALLS)
+#include "backend.h"
+#include "cancel.h"
+#include "exit.h"
+#include "orphans.h"
+#include "slots.h"
 
 __thread struct memsc_ring *memsc_own_ring;
 
-/* Its value is the thread's list of rings. */
-static pthread_key_t rings_key;
-static pthread_once_t rings_once = PTHREAD_ONCE_INIT;
-static int rings_key_error;
-static __thread unsigned long rings_epoch __attribute__((tls_model("initial-exec")));
+static __thread __attribute__((tls_model("initial-exec"))) struct {
+	struct memsc_list list;
+	unsigned long epoch;
+} owned;
+
+/* Only there to run on_thread_exit(). */
+static pthread_key_t exit_key;
+static pthread_once_t exit_key_once = PTHREAD_ONCE_INIT;
+static int exit_key_error;
 
 /* A forked child starts a new list, since any of its threads may free the rings on the old one. */
-static struct memsc_ring *unless_inherited(void *list)
+static struct memsc_list *thread_rings(void)
 {
-	return rings_epoch == memsc_epoch() ? list : NULL;
+	if (owned.epoch != memsc_epoch())
+		owned.list = (struct memsc_list){ 0 };
+	owned.epoch = memsc_epoch();
+	return &owned.list;
 }
 
-/* Releases all but the structure itself. In a forked child there is nothing to wait for. */
-static void shut(struct memsc_ring *ring)
+/* Applies memsc_list_append() or memsc_list_remove() to both lists of a ring. */
+static void change_lists(struct memsc_ring *ring,
+			 void (*change)(struct memsc_list *list, struct memsc_link *link))
 {
-	if (ring->calls && memsc_client_alive(&ring->client)) {
-		memsc_cancel_all(ring);
-		memsc_close_orphans(ring);
-	}
+	change(thread_rings(), &ring->in_thread);
+	pthread_mutex_lock(&memsc_all_rings()->lock);
+	change(&memsc_all_rings()->list, &ring->in_process);
+	pthread_mutex_unlock(&memsc_all_rings()->lock);
+}
+
+/* Frees all but the structure itself. */
+static void release(struct memsc_ring *ring)
+{
 	memsc_backend_close(ring);
 	/* A child may have closed the number, and opened something else under it. */
-	if (ring->eventfd >= 0 && ring->client.epoch == memsc_epoch())
+	if (ring->eventfd >= 0 && ring->queue.client.epoch == memsc_epoch())
 		memsc_trap(__NR_close, ring->eventfd);
-	ring->eventfd = -1;
-	if (ring->calls)
-		free(ring->calls - 1);
-	ring->calls = NULL;
+	free(ring->calls);
 }
 
-static void finish_all(struct memsc_ring *ring)
+/* For the owner. */
+static void shut(struct memsc_ring *ring)
 {
-	for (; ring; ring = ring->sibling)
-		memsc_finish_ordered(ring);
+	change_lists(ring, memsc_list_remove);
+	memsc_cancel_all(ring);
+	/* A chain that failed lost its orphans as it became ready. */
+	for (const struct memsc_link *link = ring->ready.first; link; link = link->next)
+		if (!memsc_failed(ring->calls[memsc_slot_of_link(ring, link)].result))
+			memsc_close_orphans(ring, memsc_slot_of_link(ring, link));
+	release(ring);
+}
+
+static void finish_own(void)
+{
+	for (struct memsc_link *link = thread_rings()->first; link; link = link->next)
+		memsc_finish_ordered(memsc_container(link, struct memsc_ring, in_thread));
 }
 
 /* After the handlers of atexit() and the program's own destructors, which may post calls. */
 static __attribute__((destructor(101))) void on_process_exit(void)
 {
-	/* The key exists if the thread has ever had a ring. */
-	if (rings_epoch)
-		finish_all(unless_inherited(pthread_getspecific(rings_key)));
+	if (!memsc_epoch())
+		return;
+	finish_own();
+	memsc_finish_other_threads();
 }
 
-static void on_thread_exit(void *list)
+static void on_thread_exit(void *unused __attribute__((unused)))
 {
-	struct memsc_ring *ring = unless_inherited(list), *sibling;
-
-	finish_all(ring);
-	for (; ring; ring = sibling) {
-		sibling = ring->sibling;
-		shut(ring);
-		if (ring == memsc_own_ring) {
-			memsc_own_ring = NULL;
-			free(ring);
-		} else {
-			/* Pairs with memsc_ring_destroy(), which may free the ring from now on. */
-			__atomic_store_n(&ring->owner, NULL, __ATOMIC_RELEASE);
-		}
-	}
-	/* In a forked child, the thread's own ring may be on no list. */
+	finish_own();
 	memsc_unregister();
+	while (thread_rings()->first) {
+		struct memsc_ring *ring =
+			memsc_container(thread_rings()->first, struct memsc_ring, in_thread);
+
+		shut(ring);
+		/* Pairs with memsc_ring_destroy(), which may free the ring from now on. */
+		__atomic_store_n(&ring->owner, NULL, __ATOMIC_RELEASE);
+	}
 }
 
 static void make_key(void)
 {
-	rings_key_error = -pthread_key_create(&rings_key, on_thread_exit);
-}
-
-static void unlist(const struct memsc_ring *ring)
-{
-	struct memsc_ring *other = unless_inherited(pthread_getspecific(rings_key));
-
-	if (other == ring)
-		pthread_setspecific(rings_key, ring->sibling);
-	for (; other; other = other->sibling)
-		if (other->sibling == ring)
-			other->sibling = ring->sibling;
+	exit_key_error = -pthread_key_create(&exit_key, on_thread_exit);
 }
 
 static int set_up(struct memsc_ring *ring, unsigned int calls, enum memsc_backend backend,
 		  unsigned int flags)
 {
-	unsigned int slots;
 	int error;
 
 	*ring = (struct memsc_ring){
 		.owner = __builtin_thread_pointer(),
-		.free = MEMSC_NO_SLOT,
-		.tail = { MEMSC_ORDERED, MEMSC_UNORDERED },
 		.newest = { MEMSC_ORDERED, MEMSC_UNORDERED },
 		.oldest = MEMSC_ORDERED,
 		.flags = flags,
 		.eventfd = -1,
-		.sibling = unless_inherited(pthread_getspecific(rings_key)),
 	};
-	error = memsc_backend_open(ring, backend, FIRST_SLOTS);
+	error = memsc_backend_open(ring, backend, MEMSC_DEFAULT_CALLS + MEMSC_SPARE_SLOTS);
+	if (!error) {
+		memsc_queue_init(&ring->queue, ring->free_slots);
+		error = memsc_ring_reserve(ring, calls ?: MEMSC_DEFAULT_CALLS) ?:
+				-pthread_setspecific(exit_key, ring);
+	}
 	if (error)
-		return error;
-	slots = ring->client.slots;
-	ring->client.slots = 0;
-	error = memsc_slots_extend(ring, slots);
-	if (!error)
-		error = memsc_ring_reserve(ring, calls ?: MEMSC_DEFAULT_CALLS);
-	if (!error)
-		error = -pthread_setspecific(rings_key, ring);
-	if (error)
-		shut(ring);
+		release(ring);
 	else
-		rings_epoch = ring->client.epoch;
+		change_lists(ring, memsc_list_append);
 	return error;
 }
 
@@ -132,10 +132,10 @@ int memsc_ring_create_flags(struct memsc_ring **ring, unsigned int calls,
 	*ring = NULL;
 	if (calls > MEMSC_MAX_CALLS || !memsc_backend_name(backend) || (flags & ~MEMSC_SPIN))
 		return -EINVAL;
-	pthread_once(&rings_once, make_key);
-	if (rings_key_error)
-		return rings_key_error;
-	made = malloc(sizeof(*made));
+	pthread_once(&exit_key_once, make_key);
+	if (exit_key_error)
+		return exit_key_error;
+	made = malloc(sizeof(*made) + MEMSC_MAX_SLOTS * sizeof(*made->free_slots));
 	error = made ? set_up(made, calls, backend, flags) : -ENOMEM;
 	if (error)
 		free(made);
@@ -158,15 +158,35 @@ int memsc_ring_destroy(struct memsc_ring *ring)
 	if (!ring)
 		return 0;
 	owner = __atomic_load_n(&ring->owner, __ATOMIC_ACQUIRE);
-	if (owner == __builtin_thread_pointer())
-		unlist(ring);
-	else if (owner && ring->client.epoch == memsc_epoch())
-		return -EPERM;
-	if (owner)
+	/* In a forked child there is nothing to wait for. */
+	if (owner && ring->queue.client.epoch != memsc_epoch())
+		release(ring);
+	else if (owner == __builtin_thread_pointer())
 		shut(ring);
+	else if (owner)
+		return -EPERM;
 	free(ring);
 	errno = saved_errno;
 	return 0;
+}
+
+int memsc_ring_reserve(struct memsc_ring *ring, unsigned int calls)
+{
+	int error = memsc_check(ring) ?: calls > MEMSC_MAX_CALLS ? -EINVAL : 0;
+
+	if (error || calls <= ring->capacity)
+		return error;
+	error = memsc_slots_grow(ring, calls + MEMSC_SPARE_SLOTS);
+	if (error)
+		return error;
+	ring->room += calls - ring->capacity;
+	ring->capacity = calls;
+	return 0;
+}
+
+int memsc_reserve(unsigned int calls)
+{
+	return memsc_need_own() ?: memsc_ring_reserve(memsc_own_ring, calls);
 }
 
 int memsc_register_flags(unsigned int flags)

@@ -1,12 +1,17 @@
 // SPDX-License-Identifier: MIT
-/* Posting calls and chains. */
+/* The public functions that post calls. */
 #include <stdarg.h>
 
 #include "calls.h"
 #include "clock.h"
+#include "complete.h"
+#include "lifetime.h"
+#include "notify.h"
 #include "fallback/attempt.h"
 #include "prog/prog.h"
-#include "ring.h"
+#include "slots.h"
+#include "sparse.h"
+#include "submit.h"
 
 #define STEP_FLAGS (MEMSC_ENTRY_REFS | MEMSC_ENTRY_CLEANUP)
 
@@ -15,230 +20,257 @@ _Static_assert((MEMSC_STEP_REF(5) | MEMSC_STEP_CLEANUP) ==
 	       "steps carry the ABI's flags");
 _Static_assert(MEMSC_MAX_STEPS == MEMSC_MAX_CHAIN, "the kernel runs whole chains");
 
-/*
- * Like syscall(2), these take six arguments however many were passed, so the last ones may come
- * from anywhere in the caller's frame.
- */
-#define variadic __attribute__((no_sanitize("address", "thread")))
-#define TAKE_ARGUMENTS(args, last)              \
-	do {                                    \
-		va_list list;                   \
-		va_start(list, last);           \
-		(args)[0] = va_arg(list, long); \
-		(args)[1] = va_arg(list, long); \
-		(args)[2] = va_arg(list, long); \
-		(args)[3] = va_arg(list, long); \
-		(args)[4] = va_arg(list, long); \
-		(args)[5] = va_arg(list, long); \
-		va_end(list);                   \
-	} while (0)
+/* Serial numbers come in blocks, so that threads seldom touch the shared counter. */
+#define BLOCK_BITS (MEMSC_SLOT_BITS + 12)
+
+enum when {
+	LATER,
+	NOW
+}; /* to submit */
+
+memsc_inline bool out_of_serials(const struct memsc_ring *ring)
+{
+	return !(ring->serial & ((1L << BLOCK_BITS) - 1));
+}
+
+/* Makes sure of room, free slots and a serial number for a call of @steps. Returns 0 or -errno. */
+static int make_room(struct memsc_ring *ring, unsigned int steps)
+{
+	static unsigned long blocks_used;
+
+	if (ring->room < steps)
+		return -EAGAIN;
+	if (out_of_serials(ring)) {
+		unsigned long block = __atomic_fetch_add(&blocks_used, 1, __ATOMIC_RELAXED);
+
+		ring->serial = ((block << BLOCK_BITS) & INT64_MAX) + (1 << MEMSC_SLOT_BITS);
+	}
+	if (memsc_queue_free_count(&ring->queue) < steps)
+		memsc_complete(ring);
+	if (memsc_queue_free_count(&ring->queue) >= steps)
+		return 0;
+	/* Cancelled calls that wait behind a blocked one have taken the spare slots. */
+	if (ring->queue.client.slots + MEMSC_SPARE_SLOTS > MEMSC_MAX_SLOTS)
+		return -EAGAIN;
+	return memsc_slots_grow(ring, ring->queue.client.slots + MEMSC_SPARE_SLOTS);
+}
+
+memsc_inline bool always_allowed(int sysno)
+{
+	return (memsc_traits(sysno) & (MEMSC_T_ALLOWED | MEMSC_T_COMMAND)) == MEMSC_T_ALLOWED;
+}
 
 memsc_inline bool allowed(int sysno, long command)
 {
-	unsigned int traits = memsc_traits(sysno) & (MEMSC_T_ALLOWED | MEMSC_T_COMMAND);
-
-	if (memsc_likely(traits == MEMSC_T_ALLOWED))
-		return true;
-	return (traits & MEMSC_T_ALLOWED) && memsc_command_allowed(sysno, command);
-}
-
-/* Fills the entry at the stream's tail, and gives the stream a free slot as its new tail. */
-memsc_inline struct memsc_entry *append(struct memsc_ring *ring, enum memsc_stream_id stream,
-					int sysno, const long args[6], unsigned int flags)
-{
-	unsigned int keys = memsc_client_keys(&ring->client, !ring->pending);
-	int slot = ring->tail[stream], next = ring->free;
-	struct memsc_entry *entry = &ring->client.entries[slot];
-
-	ring->free = ring->calls[next].next;
-	ring->calls[slot].next = next;
-	ring->tail[stream] = next;
-
-	entry->cancel = 0;
-	entry->flags = flags | keys;
-	entry->nr = sysno;
-	entry->next = next;
-	entry->args[0] = args[0];
-	entry->args[1] = args[1];
-	entry->args[2] = args[2];
-	entry->args[3] = args[3];
-	entry->args[4] = args[4];
-	entry->args[5] = args[5];
-	return entry;
+	return memsc_likely(always_allowed(sysno)) ||
+	       ((memsc_traits(sysno) & MEMSC_T_ALLOWED) && memsc_command_allowed(sysno, command));
 }
 
 /* Gives the call in @slot its handle, and its place in the ring. */
-memsc_inline memsc_idx admit(struct memsc_ring *ring, int slot, unsigned int steps)
+memsc_inline memsc_idx admit(struct memsc_ring *ring, int slot, unsigned int steps,
+			     unsigned int flags)
 {
 	struct memsc_call *call = &ring->calls[slot];
+	memsc_idx handle = ring->serial | slot;
 
-	call->handle = ring->serial | slot;
+	call->handle = handle;
 	call->user = 0;
+	call->flags = flags;
 	call->steps = steps;
 	ring->serial = (memsc_idx)((__u64)ring->serial + (1 << MEMSC_SLOT_BITS));
 	ring->room -= steps;
 	ring->pending++;
-	return call->handle;
-}
-
-/* Posts the filled entry in @slot. The records are written while the server is already at work. */
-memsc_inline memsc_idx launch(struct memsc_ring *ring, enum memsc_stream_id stream, int slot,
-			      unsigned int steps, __u64 deadline, unsigned int flags)
-{
-	struct memsc_entry *entry = &ring->client.entries[slot];
-	struct memsc_call *call = &ring->calls[slot];
-	memsc_idx handle;
-
-	if (deadline != MEMSC_NEVER) {
-		entry->flags |= MEMSC_ENTRY_DEADLINE;
-		entry->deadline = deadline;
-	}
-	memsc_entry_post(entry);
-
-	handle = admit(ring, slot, steps);
-	call->flags = MEMSC_CALL_LENT | flags;
-	if (stream == MEMSC_UNORDERED) {
-		call->flags |= MEMSC_CALL_UNORDERED;
-		call->deadline = deadline;
-		ring->lent_unordered++;
-		ring->posted_unordered++;
-	}
-	ring->newest[stream] = slot;
-
-	if (memsc_client_needs_doorbell(&ring->client)) {
-		int error = memsc_backend_doorbell(ring);
-
-		memsc_sparse_note_doorbell(ring);
-		if (error)
-			memsc_strand_post(ring, slot, error);
-	}
 	return handle;
 }
 
-/* On the trap backend, a call that cannot wait for another party or call needs no stream. */
-memsc_inline bool needs_no_stream(const struct memsc_ring *ring, enum memsc_stream_id stream,
-				  int sysno)
+/* Posts the filled entry in @slot. The record is written while the backend is already at work. */
+memsc_inline memsc_idx launch(struct memsc_ring *ring, enum memsc_stream_id stream, int slot,
+			      unsigned int steps, unsigned int flags, __u64 deadline,
+			      enum when when)
 {
-	return memsc_never_waits(sysno, stream == MEMSC_ORDERED) &&
-	       (stream == MEMSC_UNORDERED || !memsc_ordered_lent(ring));
+	memsc_idx handle;
+
+	if (deadline != MEMSC_NEVER) {
+		memsc_entry_at(ring, slot)->flags |= MEMSC_ENTRY_DEADLINE;
+		memsc_entry_at(ring, slot)->deadline = deadline;
+	}
+	memsc_queue_post(&ring->queue, stream, slot);
+
+	if (stream == MEMSC_UNORDERED) {
+		flags |= MEMSC_CALL_UNORDERED;
+		ring->calls[slot].deadline = deadline;
+		ring->calls[slot].previous = ring->newest[stream];
+		ring->unordered++;
+	} else {
+		/* Pairs with count_ended(), in another thread's exit(). */
+		__atomic_store_n(&ring->posted_ordered, ring->posted_ordered + 1, __ATOMIC_RELEASE);
+	}
+	ring->newest[stream] = slot;
+	handle = admit(ring, slot, steps, flags | MEMSC_CALL_POSTED);
+	if (when == NOW)
+		return memsc_submit_posted(ring, handle);
+	ring->unsubmitted = true;
+	return handle;
 }
 
 /* Gives a handle to a call that the owner has made. */
-memsc_inline memsc_idx admit_trapped(struct memsc_ring *ring, int sysno, long result)
+memsc_inline memsc_idx admit_trapped(struct memsc_ring *ring, int sysno, long command, long result)
 {
-	int slot = ring->free;
-	memsc_idx handle = admit(ring, slot, 1);
+	int slot = (int)memsc_queue_take(&ring->queue);
+	memsc_idx handle = admit(ring, slot, 1, 0);
 
-	ring->free = ring->calls[slot].next;
 	ring->counters.trapped++;
 	/* For memsc_close_orphans(). */
-	ring->client.entries[slot].nr = sysno;
+	memsc_entry_at(ring, slot)->nr = sysno;
+	memsc_entry_at(ring, slot)->args[1] = command;
 	memsc_make_ready(ring, slot, result);
 	if (memsc_unlikely(ring->watched))
 		memsc_notify_ready(ring);
 	return handle;
 }
 
-static __attribute__((noinline)) memsc_idx post_sparse(struct memsc_ring *ring,
-						       enum memsc_stream_id stream, int sysno,
-						       long args[6], __u64 deadline)
+memsc_inline unsigned int keys(struct memsc_ring *ring)
 {
-	long result;
-	int slot;
-
-	if (memsc_sparse_try(ring, stream, sysno, args, &result))
-		return admit_trapped(ring, sysno, result);
-	slot = ring->tail[stream];
-	append(ring, stream, sysno, args, 0);
-	ring->calls[slot].result = result;
-	return launch(ring, stream, slot, 1, deadline, result ? MEMSC_CALL_BEGUN : 0);
+	return memsc_client_keys(&ring->queue.client, !ring->pending);
 }
 
-memsc_inline memsc_idx post(struct memsc_ring *ring, enum memsc_stream_id stream, int sysno,
-			    const long args[6], __u64 deadline)
+memsc_inline bool has_room(const struct memsc_ring *ring)
 {
+	return ring->room && memsc_queue_any_free(&ring->queue) && !out_of_serials(ring);
+}
+
+static __attribute__((noinline)) memsc_idx post_slowly(struct memsc_ring *ring, int sysno,
+						       long args[6], enum memsc_stream_id stream,
+						       enum when when, int64_t timeout_ns)
+{
+	long result = 0;
 	int slot;
 
 	if (!allowed(sysno, args[1]))
 		return -EOPNOTSUPP;
-	if (memsc_unlikely(!ring->room || ring->free == MEMSC_NO_SLOT ||
-			   memsc_out_of_serials(ring))) {
-		int error = memsc_slots_prepare(ring, 1);
+	if (memsc_unlikely(!has_room(ring))) {
+		int error = make_room(ring, 1);
 
 		if (error)
 			return error;
 	}
-	if (memsc_unlikely(ring->may_trap)) {
-		if (ring->backend == MEMSC_BACKEND_KMOD)
-			return post_sparse(
-				ring, stream, sysno,
-				(long[6]){ args[0], args[1], args[2], args[3], args[4], args[5] },
-				deadline);
-		if (needs_no_stream(ring, stream, sysno))
-			return admit_trapped(ring, sysno,
-					     memsc_trap6(sysno, args[0], args[1], args[2], args[3],
-							 args[4], args[5]));
+	if (ring->backend == MEMSC_BACKEND_TRAP) {
+		/* A call that cannot wait for another party or call needs no stream. */
+		if (memsc_never_waits(sysno, stream == MEMSC_ORDERED) &&
+		    (stream == MEMSC_UNORDERED || !memsc_any_ordered(ring)))
+			return admit_trapped(ring, sysno, args[1], memsc_make_call(sysno, args));
+		/* Such a call would otherwise start before this one. */
+		when = NOW;
+	} else if (ring->may_trap && !ring->unsubmitted &&
+		   memsc_sparse_try(ring, stream, sysno, args, &result)) {
+		return admit_trapped(ring, sysno, args[1], result);
 	}
-	slot = ring->tail[stream];
-	append(ring, stream, sysno, args, 0);
-	return launch(ring, stream, slot, 1, deadline, 0);
+	slot = (int)memsc_queue_fill(&ring->queue, stream, sysno, args, keys(ring));
+	ring->calls[slot].result = result;
+	return launch(ring, stream, slot, 1, result ? MEMSC_CALL_BEGUN : 0,
+		      memsc_deadline(timeout_ns), when);
 }
 
-variadic memsc_idx memsc_add(int sysno, ...)
+static __attribute__((noinline)) memsc_idx post_first(int sysno, long args[6],
+						      enum memsc_stream_id stream, enum when when)
 {
-	struct memsc_ring *ring;
-	long args[6];
-
-	TAKE_ARGUMENTS(args, sysno);
-	return memsc_need_own(&ring) ?: post(ring, MEMSC_ORDERED, sysno, args, MEMSC_NEVER);
+	return memsc_register() ?:
+		       post_slowly(memsc_own_ring, sysno, args, stream, when, MEMSC_FOREVER);
 }
 
-variadic memsc_idx memsc_ring_add(struct memsc_ring *ring, int sysno, ...)
+/* @ring is NULL for the thread's own, if that has yet to be made. */
+memsc_inline memsc_idx post(struct memsc_ring *ring, int sysno, const long args[6],
+			    enum memsc_stream_id stream, enum when when)
 {
-	long args[6];
+	if (memsc_unlikely(!ring || ring->may_trap || !always_allowed(sysno) || !has_room(ring) ||
+			   memsc_client_needs_keys(&ring->queue.client))) {
+		/* Only this copy has to be in memory. */
+		long copy[6] = { args[0], args[1], args[2], args[3], args[4], args[5] };
 
-	TAKE_ARGUMENTS(args, sysno);
-	return memsc_check(ring) ?: post(ring, MEMSC_ORDERED, sysno, args, MEMSC_NEVER);
+		return ring ? post_slowly(ring, sysno, copy, stream, when, MEMSC_FOREVER) :
+			      post_first(sysno, copy, stream, when);
+	}
+	return launch(ring, stream, (int)memsc_queue_fill(&ring->queue, stream, sysno, args, 0), 1,
+		      0, MEMSC_NEVER, when);
 }
 
-variadic memsc_idx memsc_add_async(int sysno, ...)
-{
-	struct memsc_ring *ring;
-	long args[6];
+/*
+ * Like syscall(2), the variadic functions take six arguments however many were passed, so the last
+ * ones may come from anywhere in the caller's frame. This takes those from @first on.
+ */
+#define variadic __attribute__((no_sanitize("address", "thread"), visibility("default")))
+#define TAKE_ARGUMENTS(args, first, last_named)                                    \
+	do {                                                                       \
+		va_list list;                                                      \
+                                                                                   \
+		va_start(list, last_named);                                        \
+		_Pragma("GCC unroll 6") for (int i = first; i < 6; i++)(args)[i] = \
+			va_arg(list, long);                                        \
+		va_end(list);                                                      \
+	} while (0)
 
-	TAKE_ARGUMENTS(args, sysno);
-	return memsc_need_own(&ring) ?: post(ring, MEMSC_UNORDERED, sysno, args, MEMSC_NEVER);
-}
+/*
+ * Defines a function for the thread's own ring, and its namesake for an explicit one. Both of the
+ * supported ABIs pass variadic integers as they do named ones, and naming those that come in
+ * registers keeps them there. The others stay unnamed, or the compiler might reuse their memory.
+ */
+#define DEFINE_POST(own, explicit, stream, when)                                                \
+	variadic memsc_idx own##_named(int, long, long, long, long, long, ...) __asm__(#own);   \
+	variadic memsc_idx own##_named(int sysno, long a, long b, long c, long d, long e, ...)  \
+	{                                                                                       \
+		long args[6] = { a, b, c, d, e };                                               \
+                                                                                                \
+		TAKE_ARGUMENTS(args, 5, e);                                                     \
+		return post(memsc_own(), sysno, args, stream, when);                            \
+	}                                                                                       \
+                                                                                                \
+	variadic memsc_idx explicit##_named(struct memsc_ring *, int, long, long, long, long,   \
+					    ...) __asm__(#explicit);                            \
+	variadic memsc_idx explicit##_named(struct memsc_ring *ring, int sysno, long a, long b, \
+					    long c, long d, ...)                                \
+	{                                                                                       \
+		long args[6] = { a, b, c, d };                                                  \
+                                                                                                \
+		TAKE_ARGUMENTS(args, 4, d);                                                     \
+		return memsc_check(ring) ?: post(ring, sysno, args, stream, when);              \
+	}
 
-variadic memsc_idx memsc_ring_add_async(struct memsc_ring *ring, int sysno, ...)
-{
-	long args[6];
-
-	TAKE_ARGUMENTS(args, sysno);
-	return memsc_check(ring) ?: post(ring, MEMSC_UNORDERED, sysno, args, MEMSC_NEVER);
-}
-
-static memsc_idx post_timed(struct memsc_ring *ring, int sysno, const long args[6],
-			    int64_t timeout_ns)
-{
-	return post(ring, MEMSC_UNORDERED, sysno, args, memsc_deadline(timeout_ns));
-}
+DEFINE_POST(memsc_add, memsc_ring_add, MEMSC_ORDERED, NOW)
+DEFINE_POST(memsc_add_async, memsc_ring_add_async, MEMSC_UNORDERED, NOW)
+DEFINE_POST(memsc_prepare, memsc_ring_prepare, MEMSC_ORDERED, LATER)
+DEFINE_POST(memsc_prepare_async, memsc_ring_prepare_async, MEMSC_UNORDERED, LATER)
 
 variadic memsc_idx memsc_add_timed(int64_t timeout_ns, int sysno, ...)
 {
-	struct memsc_ring *ring;
 	long args[6];
 
-	TAKE_ARGUMENTS(args, sysno);
-	return memsc_need_own(&ring) ?: post_timed(ring, sysno, args, timeout_ns);
+	TAKE_ARGUMENTS(args, 0, sysno);
+	return memsc_need_own() ?:
+		       post_slowly(memsc_own_ring, sysno, args, MEMSC_UNORDERED, NOW, timeout_ns);
 }
 
 variadic memsc_idx memsc_ring_add_timed(struct memsc_ring *ring, int64_t timeout_ns, int sysno, ...)
 {
 	long args[6];
 
-	TAKE_ARGUMENTS(args, sysno);
-	return memsc_check(ring) ?: post_timed(ring, sysno, args, timeout_ns);
+	TAKE_ARGUMENTS(args, 0, sysno);
+	return memsc_check(ring) ?:
+				   post_slowly(ring, sysno, args, MEMSC_UNORDERED, NOW, timeout_ns);
+}
+
+void memsc_submit(void)
+{
+	if (memsc_own())
+		memsc_submit_prepared(memsc_own_ring);
+}
+
+int memsc_ring_submit(struct memsc_ring *ring)
+{
+	int error = memsc_check(ring);
+
+	if (!error)
+		memsc_submit_prepared(ring);
+	return error;
 }
 
 memsc_inline int check_step(const struct memsc_step *step, unsigned int index)
@@ -255,72 +287,76 @@ memsc_inline int check_step(const struct memsc_step *step, unsigned int index)
 }
 
 static memsc_idx post_chain(struct memsc_ring *ring, const struct memsc_step *steps,
-			    unsigned int count, int64_t timeout_ns)
+			    unsigned int count, int64_t timeout_ns, enum when when)
 {
 	int error = steps && count && count <= MEMSC_MAX_STEPS ? 0 : -EINVAL;
-	int first;
+	int first = (int)ring->queue.tail[MEMSC_UNORDERED];
 
 	for (unsigned int i = 0; !error && i < count; i++)
 		error = check_step(&steps[i], i);
 	if (!error)
-		error = memsc_slots_prepare(ring, count);
+		error = make_room(ring, count);
 	if (error)
 		return error;
 
-	first = ring->tail[MEMSC_UNORDERED];
 	for (unsigned int i = 0; i < count; i++) {
-		unsigned int link = i + 1 < count ? MEMSC_ENTRY_LINK : 0;
-		struct memsc_entry *entry;
+		unsigned int flags = steps[i].flags | (i + 1 < count ? MEMSC_ENTRY_LINK : 0);
+		unsigned int slot = memsc_queue_fill(&ring->queue, MEMSC_UNORDERED, steps[i].sysno,
+						     steps[i].args, flags | keys(ring));
 
-		ring->calls[ring->tail[MEMSC_UNORDERED]].out = steps[i].result;
-		entry = append(ring, MEMSC_UNORDERED, steps[i].sysno, steps[i].args,
-			       steps[i].flags | link);
+		ring->calls[slot].out = steps[i].result;
 		/* Only the first entry leads here, and its post releases these stores. */
 		if (i)
-			__atomic_store_n(&entry->state, MEMSC_POSTED, __ATOMIC_RELAXED);
+			__atomic_store_n(&memsc_entry_at(ring, slot)->state, MEMSC_POSTED,
+					 __ATOMIC_RELAXED);
 	}
-	return launch(ring, MEMSC_UNORDERED, first, count,
-		      timeout_ns < 0 ? MEMSC_NEVER : memsc_deadline(timeout_ns), 0);
+	return launch(ring, MEMSC_UNORDERED, first, count, MEMSC_CALL_COMPOUND,
+		      memsc_deadline(timeout_ns), ring->backend == MEMSC_BACKEND_TRAP ? NOW : when);
 }
 
 memsc_idx memsc_add_chain(const struct memsc_step *steps, unsigned int count, int64_t timeout_ns)
 {
-	struct memsc_ring *ring;
-
-	return memsc_need_own(&ring) ?: post_chain(ring, steps, count, timeout_ns);
+	return memsc_need_own() ?: post_chain(memsc_own_ring, steps, count, timeout_ns, NOW);
 }
 
 memsc_idx memsc_ring_add_chain(struct memsc_ring *ring, const struct memsc_step *steps,
 			       unsigned int count, int64_t timeout_ns)
 {
-	return memsc_check(ring) ?: post_chain(ring, steps, count, timeout_ns);
+	return memsc_check(ring) ?: post_chain(ring, steps, count, timeout_ns, NOW);
+}
+
+memsc_idx memsc_prepare_chain(const struct memsc_step *steps, unsigned int count,
+			      int64_t timeout_ns)
+{
+	return memsc_need_own() ?: post_chain(memsc_own_ring, steps, count, timeout_ns, LATER);
+}
+
+memsc_idx memsc_ring_prepare_chain(struct memsc_ring *ring, const struct memsc_step *steps,
+				   unsigned int count, int64_t timeout_ns)
+{
+	return memsc_check(ring) ?: post_chain(ring, steps, count, timeout_ns, LATER);
 }
 
 /* A program that is not in the kernel has no descriptor, and so bounces to the fallback. */
-static memsc_idx post_run(struct memsc_ring *ring, struct memsc_prog *prog, const long *args,
-			  unsigned int count, int64_t timeout_ns)
+memsc_idx memsc_ring_add_prog(struct memsc_ring *ring, struct memsc_prog *prog, const long *args,
+			      unsigned int count, int64_t timeout_ns)
 {
-	int error = memsc_slots_prepare(ring, 1) ?: memsc_prog_begin(prog, args, count);
-	int slot = ring->tail[MEMSC_UNORDERED];
+	int error = memsc_check(ring) ?: make_room(ring, 1) ?: memsc_prog_begin(prog, args, count);
+	unsigned int slot;
 
 	if (error)
 		return error;
-	append(ring, MEMSC_UNORDERED, MEMSC_NR_RUN, (long[6]){ prog->fd, (long)prog }, 0);
-	return launch(ring, MEMSC_UNORDERED, slot, 1, memsc_deadline(timeout_ns), 0);
+	slot = memsc_queue_fill(&ring->queue, MEMSC_UNORDERED, MEMSC_NR_RUN,
+				(long[6]){ prog->fd, (long)prog }, keys(ring));
+	return launch(ring, MEMSC_UNORDERED, (int)slot, 1, MEMSC_CALL_COMPOUND,
+		      memsc_deadline(timeout_ns), NOW);
 }
 
 memsc_idx memsc_add_prog(struct memsc_prog *prog, const long *args, unsigned int count,
 			 int64_t timeout_ns)
 {
-	struct memsc_ring *ring;
-
-	return memsc_need_own(&ring) ?: post_run(ring, prog, args, count, timeout_ns);
-}
-
-memsc_idx memsc_ring_add_prog(struct memsc_ring *ring, struct memsc_prog *prog, const long *args,
-			      unsigned int count, int64_t timeout_ns)
-{
-	return memsc_check(ring) ?: post_run(ring, prog, args, count, timeout_ns);
+	return memsc_need_own() ?:
+				  memsc_ring_add_prog(memsc_own_ring, prog, args, count, timeout_ns);
 }
 
 memsc_inline memsc_idx set_user(struct memsc_ring *ring, memsc_idx idx, uint64_t user)

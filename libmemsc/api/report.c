@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What a program can ask about a ring. */
-#include "fallback/fallback.h"
-#include "ring.h"
+#include "backend.h"
+#include "lifetime.h"
 
 _Static_assert(MEMSC_BOUNCE_REASONS == MEMSC_BOUNCE_LIMIT, "every reason has a counter");
 
@@ -44,29 +44,19 @@ int memsc_ring_get_backend(struct memsc_ring *ring)
 
 int memsc_get_backend(void)
 {
-	struct memsc_ring *ring;
-
-	return memsc_need_own(&ring) ?: memsc_ring_get_backend(ring);
+	return memsc_need_own() ?: memsc_ring_get_backend(memsc_own_ring);
 }
 
 int memsc_ring_get_counters(struct memsc_ring *ring, struct memsc_counters *counters)
 {
 	int error = counters ? memsc_check(ring) : -EINVAL;
 
-	if (error)
-		return error;
-	*counters = ring->counters;
-	for (int stream = 0; stream < MEMSC_STREAMS; stream++)
-		counters->served +=
-			__atomic_load_n(&ring->client.control->served[stream], __ATOMIC_RELAXED);
-	if (ring->fallback)
-		counters->trapped += memsc_fallback_trapped(ring->fallback);
-	return 0;
+	if (!error)
+		*counters = memsc_backend_counters(ring);
+	return error;
 }
 
 int memsc_get_counters(struct memsc_counters *counters)
 {
-	struct memsc_ring *ring;
-
-	return memsc_need_own(&ring) ?: memsc_ring_get_counters(ring, counters);
+	return memsc_need_own() ?: memsc_ring_get_counters(memsc_own_ring, counters);
 }

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
-/*
- * Sparse calls. Waking a worker for a lone call costs several times what a short call does, so after
- * a run of lone calls the owner makes them itself, where the kernel can promise that it will not wait.
- */
+#include "sparse.h"
+
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -10,8 +8,8 @@
 
 #include "calls.h"
 #include "clock.h"
+#include "complete.h"
 #include "device.h"
-#include "ring.h"
 #include "room.h"
 
 /* Lone calls in a row after which the owner takes over. */
@@ -23,7 +21,7 @@
 
 static bool is_lone(const struct memsc_ring *ring, __u64 now)
 {
-	__u64 gap_us = __atomic_load_n(&ring->client.control->gap_us, __ATOMIC_RELAXED);
+	__u64 gap_us = __atomic_load_n(&ring->queue.client.control->gap_us, __ATOMIC_RELAXED);
 
 	return gap_us && now - ring->last_lone_call > gap_us * 1000;
 }
@@ -35,7 +33,6 @@ static void count(struct memsc_ring *ring, bool lone, __u64 now)
 	ring->may_trap = ring->lone_calls >= LONE_CALLS;
 }
 
-/* For a call that has had to wake a worker. */
 void memsc_sparse_note_doorbell(struct memsc_ring *ring)
 {
 	if (ring->backend == MEMSC_BACKEND_KMOD && !ring->backend_named) {
@@ -158,17 +155,12 @@ static long attempt(long nr, const long args[6])
 static bool overtakes(struct memsc_ring *ring, enum memsc_stream_id stream)
 {
 	if (stream == MEMSC_UNORDERED)
-		return __atomic_load_n(&ring->client.control->taken, __ATOMIC_RELAXED) !=
-		       ring->posted_unordered;
+		return !memsc_queue_all_taken(&ring->queue);
 	/* One that has ended must also be reaped first. */
-	memsc_harvest(ring);
-	return memsc_ordered_lent(ring);
+	memsc_complete(ring);
+	return memsc_any_ordered(ring);
 }
 
-/*
- * Makes the call in the owner, if it is a lone one and need not wait. True if it has ended, with
- * @result. Otherwise it has moved @result bytes, perhaps none, and @args are those of the rest.
- */
 bool memsc_sparse_try(struct memsc_ring *ring, enum memsc_stream_id stream, int sysno, long args[6],
 		      long *result)
 {
@@ -176,7 +168,7 @@ bool memsc_sparse_try(struct memsc_ring *ring, enum memsc_stream_id stream, int 
 	long done;
 
 	*result = 0;
-	if (!is_lone(ring, now) || !memsc_client_asleep(&ring->client)) {
+	if (!is_lone(ring, now) || !memsc_client_asleep(&ring->queue.client)) {
 		count(ring, false, now);
 		return false;
 	}

@@ -1,56 +1,80 @@
 // SPDX-License-Identifier: MIT
-/*
- * A ring whose owner can no longer ring the module's doorbell: a seccomp filter refuses the ioctl,
- * or the program has closed the device and lost the right to open it. An otherwise idle ring moves
- * to the trap backend. On any other, the calls that no worker will see fail with the ioctl's error.
- */
-#include "fallback/fallback.h"
-#include "ring.h"
+#include "unreachable.h"
 
-void memsc_strand_ordered(struct memsc_ring *ring, int error)
+#include "backend.h"
+#include "notify.h"
+#include "fallback/fallback.h"
+#include "slots.h"
+
+/* Lists the pending ordered calls in @withdrawn, if it can make sure that they never run. */
+static void withdraw_ordered(struct memsc_ring *ring, struct memsc_list *withdrawn)
 {
-	if (!memsc_client_unseen(&ring->client))
+	const struct memsc_client *client = &ring->queue.client;
+
+	if (!memsc_client_unseen(client) || (ring->calls[ring->oldest].flags & MEMSC_CALL_ADOPTED))
 		return;
 	memsc_forbid_ordered(ring);
-	if (!memsc_client_unseen(&ring->client))
+	if (!memsc_client_unseen(client))
 		return;
-	for (int slot = ring->oldest; slot != ring->tail[MEMSC_ORDERED];
-	     slot = ring->calls[slot].next)
+	memsc_for_each_ordered(slot, ring)
+		if (memsc_pending(&ring->calls[slot]) &&
+		    memsc_entry_state(&client->entries[slot]) == MEMSC_POSTED)
+			memsc_list_append(withdrawn, &ring->calls[slot].link);
+}
+
+/* The same for the unordered calls that no worker has taken. Returns the first slot of those. */
+static int withdraw_unordered(struct memsc_ring *ring, struct memsc_list *withdrawn)
+{
+	const __u64 *taken = &ring->queue.client.control->taken;
+	int first = (int)ring->queue.tail[MEMSC_UNORDERED], slot = ring->newest[MEMSC_UNORDERED];
+
+	for (__u64 count = ring->queue.posted; __atomic_load_n(taken, __ATOMIC_SEQ_CST) < count;
+	     count--) {
+		memsc_forbid(ring, slot);
+		if (__atomic_load_n(taken, __ATOMIC_SEQ_CST) >= count)
+			break;
 		if (memsc_pending(&ring->calls[slot]))
-			memsc_write_off(ring, slot, error);
+			memsc_list_insert(withdrawn, &ring->calls[slot].link, NULL);
+		first = slot;
+		slot = ring->calls[slot].previous;
+	}
+	return first;
 }
 
-/* For the newest call of a stream. If it was cancelled before this, true means it never runs. */
-static bool untouched(const struct memsc_ring *ring, int slot)
+static void fail(struct memsc_ring *ring, struct memsc_list *withdrawn, int error)
 {
-	if (ring->calls[slot].flags & MEMSC_CALL_UNORDERED)
-		return __atomic_load_n(&ring->client.control->taken, __ATOMIC_SEQ_CST) !=
-		       ring->posted_unordered;
-	return memsc_client_unseen(&ring->client) &&
-	       memsc_entry_state(&ring->client.entries[slot]) == MEMSC_POSTED;
+	for (struct memsc_link *link; (link = memsc_list_pop(withdrawn));)
+		memsc_write_off(ring, memsc_slot_of_link(ring, link), error);
+	memsc_notify_ready(ring);
 }
 
-/* Forgets the written-off calls that the module still has. */
-static void drop_all_but(struct memsc_ring *ring, int kept)
+void memsc_unreachable_ordered(struct memsc_ring *ring, int error)
 {
-	for (int slot = 0; slot < (int)ring->client.slots; slot++) {
-		if (slot == kept || !(ring->calls[slot].flags & MEMSC_CALL_LENT))
-			continue;
-		ring->calls[slot].flags &= ~MEMSC_CALL_LENT;
-		if (!ring->calls[slot].handle)
-			memsc_slots_free(ring, slot);
+	struct memsc_list withdrawn = { 0 };
+
+	withdraw_ordered(ring, &withdrawn);
+	fail(ring, &withdrawn, error);
+}
+
+/* Posts a stream again from @slot on, in new @entries. Written-off calls stay cancelled. */
+static void copy_stream(const struct memsc_ring *ring, struct memsc_entry *entries,
+			enum memsc_stream_id stream, int slot)
+{
+	for (; slot != (int)ring->queue.tail[stream]; slot = entries[slot].next) {
+		entries[slot] = *memsc_entry_at(ring, slot);
+		entries[slot].state = MEMSC_POSTED;
+		entries[slot].cancel = !!(ring->calls[slot].flags & MEMSC_CALL_READY);
+		entries[slot].deadline = ring->calls[slot].deadline;
 	}
 }
 
-/* The call in @slot is the only one pending, and the module will not run it. */
-static bool leave_module(struct memsc_ring *ring, int slot)
+/* Every pending call has been withdrawn, the unordered ones from @first_unordered on. */
+static bool leave_module(struct memsc_ring *ring, int first_unordered)
 {
-	bool unordered = ring->calls[slot].flags & MEMSC_CALL_UNORDERED;
-	struct memsc_counters counters;
-	struct memsc_client client;
+	struct memsc_client *old = &ring->queue.client, client;
 	struct memsc_fallback *fallback;
 
-	if (memsc_fallback_map_ring(&client, ring->client.slots))
+	if (memsc_fallback_map_ring(&client, old->slots))
 		return false;
 	fallback = memsc_fallback_create(&client, MEMSC_FALLBACK_TRAP);
 	if (!fallback) {
@@ -58,45 +82,46 @@ static bool leave_module(struct memsc_ring *ring, int slot)
 		return false;
 	}
 	/* memsc_close_orphans() reads the entries of calls that have ended. */
-	for (unsigned int at = 0; at < client.slots; at++)
-		if (memsc_entry_state(&ring->client.entries[at]) != MEMSC_POSTED)
-			client.entries[at] = ring->client.entries[at];
-	for (int i = (int)ring->calls[slot].steps, at = slot; i; i--, at = ring->calls[at].next) {
-		client.entries[at] = ring->client.entries[at];
-		client.entries[at].state = MEMSC_POSTED;
-		client.entries[at].cancel = 0;
+	memsc_for_each_slot(slot, ring) {
+		client.entries[slot] = old->entries[slot];
+		if (client.entries[slot].state == MEMSC_POSTED)
+			client.entries[slot].state = MEMSC_CANCELED;
 	}
-	if (unordered)
-		client.entries[slot].deadline = ring->calls[slot].deadline;
-	memsc_ring_get_counters(ring, &counters);
-	client.control->notify =
-		__atomic_exchange_n(&ring->client.control->notify, 0, __ATOMIC_RELAXED);
-	memsc_backend_close(ring);
-	drop_all_but(ring, slot);
+	copy_stream(ring, client.entries, MEMSC_ORDERED, ring->oldest);
+	copy_stream(ring, client.entries, MEMSC_UNORDERED, first_unordered);
+	/* What is left of the module's are written-off calls that a worker has taken. */
+	memsc_for_each_slot(slot, ring) {
+		if ((ring->calls[slot].flags & MEMSC_CALL_POSTED) &&
+		    client.entries[slot].state != MEMSC_POSTED) {
+			ring->unordered--;
+			memsc_take_back(ring, slot);
+		}
+	}
+	ring->counters = memsc_backend_counters(ring);
+	client.control->notify = __atomic_exchange_n(&old->control->notify, 0, __ATOMIC_RELAXED);
 
-	ring->client = client;
+	pthread_mutex_lock(&memsc_all_rings()->lock);
+	memsc_backend_close(ring);
+	*old = client;
+	pthread_mutex_unlock(&memsc_all_rings()->lock);
 	ring->fallback = fallback;
 	ring->backend = MEMSC_BACKEND_TRAP;
 	ring->may_trap = true;
-	ring->counters = counters;
-	ring->lent_unordered = unordered;
-	ring->oldest = unordered ? ring->tail[MEMSC_ORDERED] : slot;
-	memsc_fallback_take_over(fallback, ring->oldest,
-				 unordered ? slot : ring->tail[MEMSC_UNORDERED], ring->watched);
+	memsc_fallback_take_over(fallback, ring->oldest, first_unordered, ring->watched);
 	memsc_fallback_set_eventfd(fallback, ring->eventfd);
 	memsc_fallback_enter(fallback);
 	return true;
 }
 
-/* The doorbell has failed for the call that was just posted in @slot. */
-void memsc_strand_post(struct memsc_ring *ring, int slot, int error)
+void memsc_unreachable(struct memsc_ring *ring, int error)
 {
-	memsc_harvest(ring);
-	if (!memsc_pending(&ring->calls[slot]) || !untouched(ring, slot))
-		return;
-	__atomic_store_n(&ring->client.entries[slot].cancel, 1, __ATOMIC_SEQ_CST);
-	if (!untouched(ring, slot))
-		return;
-	if (ring->pending > 1 || !leave_module(ring, slot))
-		memsc_write_off(ring, slot, error);
+	struct memsc_list withdrawn = { 0 };
+	int first_unordered = withdraw_unordered(ring, &withdrawn);
+	unsigned int count = 0;
+
+	withdraw_ordered(ring, &withdrawn);
+	for (const struct memsc_link *link = withdrawn.first; link; link = link->next)
+		count++;
+	if (count && (count < ring->pending || !leave_module(ring, first_unordered)))
+		fail(ring, &withdrawn, error);
 }

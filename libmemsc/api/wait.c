@@ -1,28 +1,36 @@
 // SPDX-License-Identifier: MIT
-/* Waiting: spin while the server makes progress, then sleep. */
+#include "wait.h"
+
+#include <poll.h>
+
 #include "clock.h"
-#include "ring.h"
+#include "complete.h"
+#include "notify.h"
+#include "fallback/fallback.h"
+#include "submit.h"
 
 /* Between two looks at the whole ring, where a bounce may be waiting for its owner. */
 #define PAUSES_PER_ROUND 32
+/* Between two looks at a call in the middle of a batch: less than the calls behind it take. */
+#define PAUSES_IN_BATCH 16
 /* Calls that end as they are posted must not starve those that wait for a file. */
-#define LUCKY_WAITS 64
+#define MOST_UNPOLLED_WAITS 64
 
 memsc_inline bool reached(struct memsc_ring *ring, int goal)
 {
 	if (goal == MEMSC_WAIT_ALL)
 		return !ring->pending;
 	if (goal == MEMSC_WAIT_ANY)
-		return !ring->pending || memsc_any_ready(ring);
+		return !ring->pending || ring->ready.first;
 	if (ring->calls[goal].flags & MEMSC_CALL_UNORDERED)
-		memsc_harvest_unordered(ring, goal);
+		memsc_complete_unordered(ring, goal);
 	return ring->calls[goal].flags & MEMSC_CALL_READY;
 }
 
-/* The ordered entry whose end may bring the goal, if any is lent. */
+/* The ordered entry whose end may bring the goal, if the backend has any. */
 memsc_inline int ordered_target(const struct memsc_ring *ring, int goal)
 {
-	if (!memsc_ordered_lent(ring))
+	if (!memsc_any_ordered(ring))
 		return MEMSC_NO_SLOT;
 	if (goal == MEMSC_WAIT_ALL)
 		return ring->newest[MEMSC_ORDERED];
@@ -32,7 +40,7 @@ memsc_inline int ordered_target(const struct memsc_ring *ring, int goal)
 }
 
 /*
- * The entry to spin on. For a batch that is its last, so that the server keeps the cache lines of
+ * The entry to spin on. For a batch that is its last, so that the backend keeps the cache lines of
  * the others, and of the completion map, until it is through with them.
  */
 memsc_inline int spin_target(const struct memsc_ring *ring, int goal)
@@ -41,36 +49,33 @@ memsc_inline int spin_target(const struct memsc_ring *ring, int goal)
 
 	if (goal >= 0)
 		return goal;
-	if (goal == MEMSC_WAIT_ALL && !memsc_ordered_lent(ring) &&
-	    (ring->calls[newest].flags & MEMSC_CALL_LENT))
+	if (goal == MEMSC_WAIT_ALL && !memsc_any_ordered(ring) &&
+	    (ring->calls[newest].flags & MEMSC_CALL_POSTED))
 		return newest;
 	return ordered_target(ring, goal);
 }
 
-memsc_inline void spin(const struct memsc_ring *ring, int goal, bool eager)
+/* One round, which is @eager after progress. Returns the pauses that it may have spent. */
+memsc_inline unsigned int spin(const struct memsc_ring *ring, int goal, bool eager)
 {
-	const __u64 *summary = ring->client.control->done_summary;
 	int slot = spin_target(ring, goal);
-	bool any = ring->lent_unordered && (goal == MEMSC_WAIT_ANY || slot == MEMSC_NO_SLOT);
-	unsigned int words = any ? memsc_summary_words(ring) : 0;
-	const struct memsc_entry *entry =
-		slot == MEMSC_NO_SLOT ? NULL : &ring->client.entries[slot];
+	const struct memsc_entry *entry = slot == MEMSC_NO_SLOT ? NULL : memsc_entry_at(ring, slot);
+	bool any = ring->unordered && (goal == MEMSC_WAIT_ANY || !entry);
+	unsigned int pauses = eager ? 0 : PAUSES_PER_ROUND;
 
-	for (unsigned int n = eager ? MEMSC_EAGER_SPINS : PAUSES_PER_ROUND; n; n--) {
-		if (entry && memsc_entry_state(entry) != MEMSC_POSTED)
-			return;
-		for (unsigned int i = 0; i < words; i++)
-			if (__atomic_load_n(&summary[i], __ATOMIC_RELAXED))
-				return;
-		if (!eager)
-			memsc_pause();
-		else if (!memsc_client_hot(&ring->client))
-			return;
+	if (goal >= 0 && memsc_in_mid_batch(ring, ring->calls[goal].handle)) {
+		memsc_spin_until(false, 0, PAUSES_IN_BATCH);
+		return PAUSES_IN_BATCH;
 	}
+	memsc_spin_until((entry && memsc_entry_state(entry) != MEMSC_POSTED) ||
+				 (any && memsc_queue_any_done(&ring->queue)) ||
+				 (eager && !memsc_client_hot(&ring->queue.client)),
+			 eager ? MEMSC_EAGER_SPINS : 0, pauses);
+	return pauses;
 }
 
 /*
- * A server with steady traffic never gets as far as sleeping, and would take half of a shared CPU
+ * A worker with steady traffic never gets as far as sleeping, and would take half of a shared CPU
  * from the peers that it waits for. Unlike a sleep, this also lets completions gather meanwhile.
  */
 static void give_way(struct memsc_ring *ring)
@@ -85,47 +90,89 @@ static void give_way(struct memsc_ring *ring)
  */
 memsc_inline bool may_spin(const struct memsc_ring *ring, unsigned int paused)
 {
-	const struct memsc_client *client = &ring->client;
+	const struct memsc_client *client = &ring->queue.client;
 
-	if (memsc_unlikely(ring->flags & MEMSC_SPIN) && ring->backend == MEMSC_BACKEND_KMOD &&
-	    !ring->adopted)
+	if (memsc_unlikely(ring->flags & MEMSC_SPIN) && !memsc_uses_fallback(ring))
 		return !memsc_client_in_the_way(client);
 	return paused < __atomic_load_n(&client->control->spins, __ATOMIC_RELAXED) &&
 	       !memsc_client_asleep(client);
 }
 
-/* Returns 0 or -ETIMEDOUT. Bounced calls are served meanwhile, whatever the goal. */
+/*
+ * These two sleep until the ordered entry in @slot or any unordered one ends or bounces, or less.
+ * False if the owner has no means to be woken. The eventfd hears from the module and the fallback alike.
+ */
+static bool sleep_with_fallback(struct memsc_ring *ring, __u64 deadline)
+{
+	struct pollfd events[] = { { .events = POLLIN }, { .events = POLLIN } };
+	bool can_wake = !memsc_notify_open(ring) &&
+			memsc_fallback_prepare_sleep(ring->fallback, &events[1].fd);
+	struct timespec left;
+
+	if (can_wake) {
+		events[0].fd = ring->eventfd;
+		memsc_notify_arm(ring);
+		if (!memsc_complete(ring))
+			memsc_trap(__NR_ppoll, events, 2, memsc_time_left(deadline, &left), NULL);
+		memsc_notify_disarm(ring);
+	}
+	return can_wake;
+}
+
+static bool sleep_in_module(struct memsc_ring *ring, int slot, __u64 deadline)
+{
+	unsigned int flags = (slot != MEMSC_NO_SLOT ? MEMSC_ENTER_WAIT_SLOT : 0) |
+			     (ring->unordered ? MEMSC_ENTER_WAIT_DONE : 0) |
+			     (deadline != MEMSC_NEVER ? MEMSC_ENTER_DEADLINE : 0);
+	int error = memsc_client_enter(&ring->queue.client, flags, slot != MEMSC_NO_SLOT ? slot : 0,
+				       deadline != MEMSC_NEVER ? deadline : 0);
+
+	return error >= 0 || error == -EINTR || error == -ETIMEDOUT;
+}
+
+static void sleep_for(struct memsc_ring *ring, int goal, __u64 deadline)
+{
+	static const struct timespec nap = { .tv_nsec = MEMSC_MILLISECOND };
+
+	ring->counters.sleeps++;
+	if (!(memsc_uses_fallback(ring) ?
+		      sleep_with_fallback(ring, deadline) :
+		      sleep_in_module(ring, ordered_target(ring, goal), deadline)))
+		memsc_trap(__NR_nanosleep, &nap, NULL);
+	if (memsc_uses_fallback(ring))
+		memsc_fallback_poll(ring->fallback);
+}
+
 int memsc_await(struct memsc_ring *ring, int goal, int64_t timeout_ns)
 {
 	unsigned int paused = 0;
 	bool eager = true, slept = false;
 	__u64 deadline;
 
-	memsc_harvest(ring);
-	if (memsc_unlikely(ring->fallback) && ring->pending &&
-	    (!reached(ring, goal) || ++ring->lucky_waits == LUCKY_WAITS)) {
-		ring->lucky_waits = 0;
-		memsc_backend_poll(ring);
-		memsc_harvest(ring);
+	memsc_submit_prepared(ring);
+	memsc_complete(ring);
+	if (memsc_uses_fallback(ring) && ring->pending &&
+	    (!reached(ring, goal) || ++ring->unpolled_waits == MOST_UNPOLLED_WAITS)) {
+		ring->unpolled_waits = 0;
+		memsc_fallback_poll(ring->fallback);
+		memsc_complete(ring);
 	}
 	if (reached(ring, goal))
 		return 0;
 	if (!timeout_ns)
 		return -ETIMEDOUT;
-	deadline = timeout_ns < 0 ? MEMSC_NEVER : memsc_deadline(timeout_ns);
+	deadline = memsc_deadline(timeout_ns);
 	do {
 		if (may_spin(ring, paused)) {
-			if (!eager && goal == MEMSC_WAIT_ANY && ring->lent_unordered &&
+			if (!eager && goal == MEMSC_WAIT_ANY && ring->unordered &&
 			    !(ring->flags & MEMSC_SPIN))
 				give_way(ring);
-			spin(ring, goal, eager);
-			paused += eager ? 0 : PAUSES_PER_ROUND;
+			paused += spin(ring, goal, eager);
 		} else {
-			ring->counters.sleeps++;
-			memsc_backend_sleep(ring, ordered_target(ring, goal), deadline);
+			sleep_for(ring, goal, deadline);
 			slept = true;
 		}
-		eager = memsc_harvest(ring);
+		eager = memsc_complete(ring);
 		if (eager)
 			paused = 0;
 	} while (!reached(ring, goal) && (deadline == MEMSC_NEVER || memsc_now() < deadline));
@@ -133,58 +180,4 @@ int memsc_await(struct memsc_ring *ring, int goal, int64_t timeout_ns)
 	if (slept)
 		memsc_notify_ready(ring);
 	return reached(ring, goal) ? 0 : -ETIMEDOUT;
-}
-
-static int await_handle(struct memsc_ring *ring, memsc_idx idx, int64_t timeout_ns)
-{
-	int slot = memsc_slot_of(ring, idx);
-
-	return slot == MEMSC_NO_SLOT ? 0 : memsc_await(ring, slot, timeout_ns);
-}
-
-memsc_inline int await_own(int goal, int64_t timeout_ns)
-{
-	struct memsc_ring *ring = memsc_own();
-
-	return ring ? memsc_await(ring, goal, timeout_ns) : 0;
-}
-
-void memsc_wait_all(void)
-{
-	await_own(MEMSC_WAIT_ALL, MEMSC_FOREVER);
-}
-
-void memsc_wait_any(void)
-{
-	await_own(MEMSC_WAIT_ANY, MEMSC_FOREVER);
-}
-
-int memsc_wait_all_for(int64_t timeout_ns)
-{
-	return await_own(MEMSC_WAIT_ALL, timeout_ns);
-}
-
-int memsc_wait_any_for(int64_t timeout_ns)
-{
-	return await_own(MEMSC_WAIT_ANY, timeout_ns);
-}
-
-int memsc_wait_for(memsc_idx idx, int64_t timeout_ns)
-{
-	return await_handle(memsc_own(), idx, timeout_ns);
-}
-
-int memsc_ring_wait_all_for(struct memsc_ring *ring, int64_t timeout_ns)
-{
-	return memsc_check(ring) ?: memsc_await(ring, MEMSC_WAIT_ALL, timeout_ns);
-}
-
-int memsc_ring_wait_any_for(struct memsc_ring *ring, int64_t timeout_ns)
-{
-	return memsc_check(ring) ?: memsc_await(ring, MEMSC_WAIT_ANY, timeout_ns);
-}
-
-int memsc_ring_wait_for(struct memsc_ring *ring, memsc_idx idx, int64_t timeout_ns)
-{
-	return memsc_check(ring) ?: await_handle(ring, idx, timeout_ns);
 }

@@ -53,6 +53,11 @@ static inline bool memsc_client_alive(const struct memsc_client *client)
 	return client->entries && client->epoch == memsc_epoch();
 }
 
+static inline bool memsc_client_needs_keys(const struct memsc_client *client)
+{
+	return memsc_unlikely(__atomic_load_n(&client->control->needs_keys, __ATOMIC_RELAXED));
+}
+
 /*
  * The flags that give an entry the thread's present rights to protection keys.
  * @idle says that no call is in flight. Otherwise, once the ring has
@@ -60,9 +65,7 @@ static inline bool memsc_client_alive(const struct memsc_client *client)
  */
 static inline unsigned int memsc_client_keys(struct memsc_client *client, bool idle)
 {
-	if (memsc_likely(!__atomic_load_n(&client->control->needs_keys, __ATOMIC_RELAXED)))
-		return 0;
-	return memsc_client_name_keys(client, idle);
+	return memsc_client_needs_keys(client) ? memsc_client_name_keys(client, idle) : 0;
 }
 
 /* Pairs with the release store in the module's memsc_entry_finish(). */

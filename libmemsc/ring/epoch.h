@@ -18,6 +18,12 @@ static inline unsigned long memsc_epoch(void)
 			       __ATOMIC_RELAXED);
 }
 
+/* While the epoch is not zero: the rest of its page, which a child likewise finds zeroed. */
+static inline void *memsc_epoch_storage(void)
+{
+	return (char *)memsc_epoch_word + 128;
+}
+
 /* This process's epoch, which no ancestor had; zero when out of memory. */
 memsc_hidden unsigned long memsc_epoch_begin(void);
 

@@ -2,9 +2,6 @@
 #include "queue.h"
 
 #include <errno.h>
-#include <linux/mman.h>
-
-#define STACK_SIZE (MEMSC_MAX_SLOTS * sizeof(__u16))
 
 /* Highest first, so that the slots of a batch are taken in the order of their addresses. */
 static void free_range(struct memsc_queue *queue, unsigned int first, unsigned int end)
@@ -13,28 +10,14 @@ static void free_range(struct memsc_queue *queue, unsigned int first, unsigned i
 		memsc_queue_free(queue, --end);
 }
 
-int memsc_queue_init(struct memsc_queue *queue)
+void memsc_queue_init(struct memsc_queue *queue, __u16 stack[MEMSC_MAX_SLOTS])
 {
-	long stack = memsc_trap(__NR_mmap, 0, STACK_SIZE, PROT_READ | PROT_WRITE,
-				MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-
-	if (memsc_failed(stack))
-		return (int)stack;
-	queue->free_slots = queue->free_top = (__u16 *)stack;
+	queue->free_slots = queue->free_top = stack;
 	queue->posted = 0;
 	/* Each stream starts in the slot with its number. */
 	queue->tail[MEMSC_ORDERED] = MEMSC_ORDERED;
 	queue->tail[MEMSC_UNORDERED] = MEMSC_UNORDERED;
 	free_range(queue, MEMSC_STREAMS, queue->client.slots);
-	return 0;
-}
-
-void memsc_queue_destroy(struct memsc_queue *queue)
-{
-	memsc_client_destroy(&queue->client);
-	if (queue->free_slots)
-		memsc_trap(__NR_munmap, queue->free_slots, STACK_SIZE);
-	queue->free_slots = 0;
 }
 
 int memsc_queue_grow(struct memsc_queue *queue, unsigned int slots)

@@ -25,14 +25,21 @@ struct memsc_queue {
 	__u64 posted; /* unordered calls and chains, as struct memsc_control's @taken counts them */
 };
 
-/* For a queue whose @client is a new ring with the unordered stream. Returns 0 or -errno. */
-memsc_hidden int memsc_queue_init(struct memsc_queue *queue);
-
-/* Destroys the ring too, as memsc_client_destroy() does. */
-memsc_hidden void memsc_queue_destroy(struct memsc_queue *queue);
+/*
+ * For a queue whose @client is a new ring with the unordered stream. It touches only as much of
+ * @stack as the ring has slots.
+ */
+memsc_hidden void memsc_queue_init(struct memsc_queue *queue, __u16 stack[MEMSC_MAX_SLOTS]);
 
 /* Gives the ring at least @slots in all. Nothing moves. Returns 0 or -errno. */
 memsc_hidden int memsc_queue_grow(struct memsc_queue *queue, unsigned int slots);
+
+/* Undoes that, for a caller that cannot use the new slots and has not taken any. */
+static inline void memsc_queue_ungrow(struct memsc_queue *queue, unsigned int slots)
+{
+	queue->free_top -= queue->client.slots - slots;
+	queue->client.slots = slots;
+}
 
 /*
  * Ends the call in @slot as soon as it can be ended; its entry comes back as any other does.
@@ -48,12 +55,15 @@ memsc_inline unsigned int memsc_queue_free_count(const struct memsc_queue *queue
 	return queue->free_top - queue->free_slots;
 }
 
+memsc_inline bool memsc_queue_any_free(const struct memsc_queue *queue)
+{
+	return memsc_likely(queue->free_top != queue->free_slots);
+}
+
 /* Makes sure of a free slot, by doubling the ring if need be. Returns 0 or -errno. */
 memsc_inline int memsc_queue_reserve(struct memsc_queue *queue)
 {
-	if (memsc_likely(queue->free_top != queue->free_slots))
-		return 0;
-	return memsc_queue_grow(queue, 2 * queue->client.slots);
+	return memsc_queue_any_free(queue) ? 0 : memsc_queue_grow(queue, 2 * queue->client.slots);
 }
 
 /* There must be a free slot, as for each function that fills an entry. */
@@ -72,17 +82,16 @@ memsc_inline void memsc_queue_free(struct memsc_queue *queue, unsigned int slot)
 memsc_inline unsigned int memsc_queue_fill(struct memsc_queue *queue, enum memsc_stream_id stream,
 					   long nr, const long args[6], unsigned int flags)
 {
-	unsigned int slot = queue->tail[stream], next = memsc_queue_take(queue);
+	unsigned int slot = queue->tail[stream];
 	struct memsc_entry *entry = &queue->client.entries[slot];
 
-	queue->tail[stream] = next;
-	entry->cancel = 0;
-	entry->flags = flags;
-	entry->nr = nr;
-	entry->next = next;
 #pragma GCC unroll 6
 	for (int i = 0; i < 6; i++)
 		entry->args[i] = args[i];
+	entry->nr = nr;
+	entry->flags = flags;
+	entry->next = queue->tail[stream] = memsc_queue_take(queue);
+	entry->cancel = 0;
 	return slot;
 }
 
@@ -109,15 +118,21 @@ memsc_inline unsigned int memsc_queue_prepare(struct memsc_queue *queue,
 	return slot;
 }
 
+/* The first half of memsc_queue_submit(): whether a worker is sure to see what has been posted. */
+memsc_inline bool memsc_queue_seen(const struct memsc_queue *queue)
+{
+	/* Between the states and @needs. The module's memsc_ring_cool() has the mirror image. */
+	memsc_full_barrier();
+	return memsc_likely(memsc_client_hot(&queue->client));
+}
+
 /*
  * Follows any number of posts. If it returns true, nothing runs until a thread enters. It needs no
  * lock, and is not for a batch ring, where only entering runs calls.
  */
 memsc_inline bool memsc_queue_submit(const struct memsc_queue *queue)
 {
-	/* Between the states and @needs. The module's memsc_ring_cool() has the mirror image. */
-	memsc_full_barrier();
-	return memsc_client_needs_doorbell(&queue->client);
+	return !memsc_queue_seen(queue) && memsc_client_announce(&queue->client);
 }
 
 /* Whether every unordered call has been taken off its stream. */

@@ -7,14 +7,17 @@
 bool memsc_ring_open(struct runqueue *rq)
 {
 	unsigned int flags = MEMSC_RING_UNORDERED | MEMSC_RING_SHARED;
+	__u16 *stack = reserve_memory(MEMSC_MAX_SLOTS * sizeof(*stack));
 
 	if (memsc_scheduler.batches)
 		flags |= MEMSC_RING_BATCH;
 	else if (memsc_scheduler.settings.spin)
 		flags |= MEMSC_RING_WATCHED;
 	rq->callers = reserve_memory(MEMSC_MAX_SLOTS * sizeof(struct memsc_fiber *));
-	return rq->callers && !memsc_client_create(&rq->ring.client, flags, 1) &&
-	       !memsc_queue_init(&rq->ring);
+	if (!stack || !rq->callers || memsc_client_create(&rq->ring.client, flags, 1))
+		return false;
+	memsc_queue_init(&rq->ring, stack);
+	return true;
 }
 
 /* A slot is freed only here, so no bit of the completion map outlives its call. */

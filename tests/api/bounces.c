@@ -205,11 +205,37 @@ TEST(a_ring_that_has_moved_to_traps_still_closes_uncollected_descriptors)
 	EXPECT_EQ(1, count_copies(&status));
 }
 
+TEST(a_prepared_batch_moves_to_traps_as_a_whole)
+{
+	struct channel pipe = make_pipe();
+	const struct memsc_step steps[] = {
+		{ SYS_write, 0, { pipe.out, (long)"c", 1 }, NULL },
+		{ SYS_write, 0, { pipe.out, (long)"d", 1 }, NULL },
+	};
+	char byte;
+	memsc_idx calls[] = { memsc_prepare(SYS_write, pipe.out, "a", 1L),
+			      memsc_prepare_async(SYS_write, pipe.out, "b", 1L),
+			      memsc_prepare_chain(steps, 2, MEMSC_FOREVER),
+			      memsc_prepare(SYS_write, pipe.out, "e", 1L) };
+	memsc_idx timed = memsc_prepare_chain(
+		&(struct memsc_step){ SYS_read, 0, { make_pipe().in, (long)&byte, 1 }, NULL }, 1,
+		MS);
+
+	EXPECT_EQ(MEMSC_BACKEND_KMOD, memsc_get_backend());
+	filter_call(SYS_msync, SECCOMP_RET_ERRNO | EPERM, SECCOMP_RET_ALLOW);
+	memsc_submit();
+	EXPECT_EQ(MEMSC_BACKEND_TRAP, memsc_get_backend());
+	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
+		EXPECT_EQ(1, memsc_retval(calls[i]));
+	EXPECT_EQ(-ETIME, memsc_retval(timed));
+	EXPECT_EQ(5, bytes_in(pipe.in));
+}
+
 TEST(a_busy_ring_that_loses_its_doorbell_fails_new_calls_and_ends_the_old)
 {
 	struct channel pipe = make_pipe();
 	char byte;
-	memsc_idx old = memsc_add_async(SYS_read, pipe.in, &byte, 1L);
+	memsc_idx old = memsc_add_async(SYS_read, pipe.in, &byte, 1L), batch[2];
 	long result;
 
 	EXPECT_EQ(getppid(), ASYNC(getppid));
@@ -219,6 +245,10 @@ TEST(a_busy_ring_that_loses_its_doorbell_fails_new_calls_and_ends_the_old)
 		result = CALL(getppid);
 	} while (result == getppid());
 	EXPECT_EQ(-EDOM, result);
+	batch[0] = memsc_prepare_async(SYS_getppid);
+	batch[1] = memsc_prepare_async(SYS_getppid);
+	EXPECT_EQ(-EDOM, memsc_retval(batch[0]));
+	EXPECT_EQ(-EDOM, memsc_retval(batch[1]));
 	put(pipe.out, "x");
 	EXPECT_EQ(1, memsc_retval(old));
 }

@@ -94,6 +94,109 @@ TEST_F(api, exit_gives_up_on_a_peer_that_never_comes)
 	}
 	EXPECT_EQ(2, lseek(file, 0, SEEK_END));
 }
+
+/* What a thread posts before another one exits, and what it does then. */
+struct poster {
+	void *(*post)(void *fd);
+	void (*then)(void);
+	long fd;
+	struct channel posted;
+};
+
+static void *run_poster(void *argument)
+{
+	const struct poster *poster = argument;
+
+	poster->post((void *)poster->fd);
+	put(poster->posted.out, "x");
+	for (;;)
+		poster->then();
+	return NULL;
+}
+
+/* Returns how long the process lived. */
+static int64_t exit_beside(struct poster poster, void (*leave)(int status))
+{
+	int64_t start = now();
+	pid_t child = fork_quietly();
+	pthread_t thread;
+
+	if (!child) {
+		poster.posted = make_pipe();
+		MUST(-pthread_create(&thread, NULL, run_poster, &poster));
+		is_readable(poster.posted.in, -1);
+		leave(0);
+	}
+	MUST(-status_of(child));
+	return now() - start;
+}
+
+static void stay_away(void)
+{
+	pause();
+}
+
+static void wait_for_all(void)
+{
+	memsc_wait_all();
+	pause();
+}
+
+static void keep_posting(void)
+{
+	static memsc_idx last;
+	memsc_idx next = memsc_add(SYS_getppid);
+
+	memsc_retval(last);
+	last = next;
+}
+
+TEST_F(api, exit_finishes_the_ordered_writes_of_other_threads)
+{
+	void (*const behaviours[])(void) = { wait_for_all, keep_posting, stay_away };
+
+	/* A bounced call needs its owner. */
+	for (size_t i = 0; i < ARRAY_SIZE(behaviours) - variant->bounces; i++) {
+		long file = make_file("file", "");
+
+		exit_beside((struct poster){ post_writes, behaviours[i], file, { 0 } }, exit);
+		EXPECT_EQ(10 * WRITES, lseek(file, 0, SEEK_END));
+	}
+}
+
+static void *post_write_behind_sleep(void *fd)
+{
+	static const struct timespec hour = { 3600, 0 };
+
+	MUST(memsc_add(SYS_nanosleep, &hour, NULL));
+	MUST(memsc_add(SYS_write, fd, "never", 5L));
+	return NULL;
+}
+
+TEST_F(api, exit_gives_up_on_another_threads_endless_call)
+{
+	long file = make_file("file", "");
+	struct poster poster = { post_write_behind_sleep, wait_for_all, file, { 0 } };
+
+	EXPECT_GE(exit_beside(poster, exit), 1000 * MS);
+	EXPECT_EQ(0, lseek(file, 0, SEEK_END));
+}
+
+/* After exit() the sleep would have ended, and the write too. */
+TEST_F(api, underscore_exit_finishes_nothing)
+{
+	static const struct timespec pause = { 0, 900 * MS };
+	int file = make_file("file", "");
+	pid_t child = fork_quietly();
+
+	if (!child) {
+		MUST(memsc_add(SYS_nanosleep, &pause, NULL));
+		MUST(memsc_add(SYS_write, file, "never", 5L));
+		_exit(0);
+	}
+	EXPECT_EQ(0, status_of(child));
+	EXPECT_EQ(0, lseek(file, 0, SEEK_END));
+}
 #endif
 
 #ifndef WITHOUT_MODULE

@@ -58,13 +58,18 @@ class Symbols(unittest.TestCase):
         names = declared() | set(re.findall(r"(?m)^MEMSC_KFUNC .*?(memsc_\w+)\(", for_programs))
         # Only the kernel's build of a program begins a pass itself.
         names.remove("memsc_pass_begin")
-        later = {"memsc_register_flags", "memsc_ring_create_flags"}
+        later = {name for name in names if re.search("_(flags|prepare|submit)", name)}
         self.assertEqual(exported, {f"{name}@@MEMSC_1.{int(name in later)}" for name in names})
 
     def test_the_archive_keeps_to_its_prefix(self):
         names = output("nm", "-g", "--defined-only", "-j", BUILD / "lib/libmemsc.a").split()
         self.assertIn("memsc_add", names)
         self.assertEqual([n for n in names if not n.startswith("memsc_") and ":" not in n], [])
+
+    def test_it_leaves_shadow_stacks_on(self):
+        self.assertIn("x86 feature: SHSTK", output("readelf", "-n", SHARED))
+        notes = output("readelf", "-n", BUILD / "lib/libmemsc.a")
+        self.assertEqual(notes.count("x86 feature: SHSTK"), notes.count("File: "))
 
     def test_the_manual_names_every_function(self):
         manual = Path("docs/api.md").read_text() + Path("docs/programs.md").read_text()
