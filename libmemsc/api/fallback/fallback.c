@@ -142,7 +142,7 @@ static void run_and_unlock(struct memsc_fallback *server)
 		memsc_server_leave_job(server, job);
 	/* If the system refuses a thread, the owner tries again each time that it comes here. */
 	if (server->nr_jobs && (monitor->exists ? monitor->stale : monitor->wanted))
-		memsc_monitor_start(server);
+		memsc_monitor_spawn(server);
 	monitor->wanted &= server->nr_jobs && !monitor->exists;
 	unlock(server);
 }
@@ -153,7 +153,7 @@ void memsc_fallback_enter(struct memsc_fallback *server)
 	if (server->monitor.polls) {
 		server->owner_cpu = memsc_current_cpu();
 		if (!server->monitor.exists)
-			memsc_monitor_start(server);
+			memsc_monitor_spawn(server);
 	}
 	run_and_unlock(server);
 }

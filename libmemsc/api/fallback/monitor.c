@@ -133,7 +133,7 @@ static void *monitor_main(void *argument)
 	return NULL;
 }
 
-void memsc_monitor_start(struct memsc_fallback *server)
+void memsc_monitor_spawn(struct memsc_fallback *server)
 {
 	struct fallback_monitor *monitor = &server->monitor;
 	struct fallback_job *job;

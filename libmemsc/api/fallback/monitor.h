@@ -10,7 +10,7 @@
 #include "server.h"
 
 /* Replaces any that there is. Does nothing if the system refuses a thread. */
-memsc_hidden void memsc_monitor_start(struct memsc_fallback *server);
+memsc_hidden void memsc_monitor_spawn(struct memsc_fallback *server);
 memsc_hidden void memsc_monitor_stop(struct memsc_fallback *server);
 
 #endif
