@@ -12,7 +12,7 @@
 #include "device/exit.h"
 #include "device/trigger.h"
 #include "memsc_version.h"
-#include "pool/pool.h"
+#include "pool/worker.h"
 #include "ring/ring.h"
 #include "sends/hooks.h"
 #include "sends/sender.h"
@@ -33,12 +33,9 @@ static int __init memsc_init(void)
 	error = memsc_rings_init();
 	if (error)
 		return error;
-	error = memsc_pools_init();
-	if (error)
-		goto rings;
 	error = memsc_outboxes_init();
 	if (error)
-		goto pools;
+		goto rings;
 	memsc_senders_init();
 	error = memsc_scanners_start();
 	if (error)
@@ -60,8 +57,6 @@ scanners:
 	memsc_scanners_stop();
 outboxes:
 	memsc_outboxes_exit();
-pools:
-	memsc_pools_exit();
 rings:
 	memsc_rings_exit();
 	return error;
@@ -78,7 +73,6 @@ static void __exit memsc_exit(void)
 	memsc_hooks_exit();
 	memsc_outboxes_exit();
 	memsc_scanners_stop();
-	memsc_pools_exit();
 	memsc_rings_exit();
 }
 

@@ -23,8 +23,6 @@ void memsc_bandwidth_charge(struct task_struct *task, u64 ns)
 #endif
 }
 
-#ifdef CONFIG_CFS_BANDWIDTH
-
 /* A caller and the worker that polls for it. */
 #define POLLING_CORES 2
 
@@ -45,7 +43,7 @@ void __init memsc_bandwidth_init(void)
 	layout.period = bandwidth + memsc_layout_offset("cfs_bandwidth", "period");
 	layout.throttled = bandwidth + memsc_layout_offset("cfs_bandwidth", "nr_throttled");
 	layout.known = css >= 0 && layout.quota >= 0 && layout.period >= 0 && layout.throttled >= 0;
-	if (!layout.known)
+	if (IS_ENABLED(CONFIG_CFS_BANDWIDTH) && !layout.known)
 		pr_notice("no BTF for CPU quotas, so workers will poll in spite of them\n");
 }
 
@@ -68,16 +66,17 @@ static bool is_tight(const void *css)
 
 static bool any_cgroup(struct task_struct *task, bool (*test)(const void *css))
 {
-	const struct cgroup_subsys_state *css;
 	bool found = false;
+#ifdef CONFIG_CFS_BANDWIDTH
+	const struct cgroup_subsys_state *css;
 
-	if (!layout.known)
-		return false;
 	rcu_read_lock();
 	/* The root has no quota. */
-	for (css = task_css(task, cpu_cgrp_id); css->parent && !found; css = css->parent)
+	for (css = task_css(task, cpu_cgrp_id); css->parent && layout.known && !found;
+	     css = css->parent)
 		found = test(css);
 	rcu_read_unlock();
+#endif
 	return found;
 }
 
@@ -96,21 +95,3 @@ bool memsc_bandwidth_is_tight(struct task_struct *task)
 {
 	return any_cgroup(task, is_tight);
 }
-
-#else
-
-void __init memsc_bandwidth_init(void)
-{
-}
-
-bool memsc_bandwidth_is_limited(struct task_struct *task)
-{
-	return false;
-}
-
-bool memsc_bandwidth_is_tight(struct task_struct *task)
-{
-	return false;
-}
-
-#endif

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* CPU quotas: the scheduler's bandwidth control, which a cgroup's cpu.max sets. */
+/* A cgroup's CPU time: what scanners add to it, and the quota that cpu.max sets. */
 #ifndef MEMSC_BANDWIDTH_H
 #define MEMSC_BANDWIDTH_H
 

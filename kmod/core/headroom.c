@@ -11,8 +11,6 @@
 /* Workers leave this many tasks to the program, which may start some before they have gone. */
 #define RESERVED_TASKS 16
 
-#ifdef CONFIG_CGROUP_PIDS
-
 /* Offsets from the css of a struct pids_cgroup, which is private to the kernel. */
 static struct {
 	long counter;
@@ -27,12 +25,13 @@ void __init memsc_headroom_init(void)
 	layout.counter = memsc_layout_offset("pids_cgroup", "counter") - max(css, 0L);
 	layout.limit = memsc_layout_offset("pids_cgroup", "limit") - max(css, 0L);
 	layout.known = css >= 0 && layout.counter >= 0 && layout.limit >= 0;
-	if (!layout.known)
+	if (IS_ENABLED(CONFIG_CGROUP_PIDS) && !layout.known)
 		pr_notice("no BTF for pids.max, so workers may take a cgroup's last tasks\n");
 }
 
 static bool cgroups_have_room(struct task_struct *task, unsigned int tasks)
 {
+#ifdef CONFIG_CGROUP_PIDS
 	const struct cgroup_subsys_state *css;
 
 	/* The root has no limit. */
@@ -40,21 +39,9 @@ static bool cgroups_have_room(struct task_struct *task, unsigned int tasks)
 		if (atomic64_read((const void *)css + layout.counter) + tasks >
 		    atomic64_read((const void *)css + layout.limit))
 			return false;
-	return true;
-}
-
-#else
-
-void __init memsc_headroom_init(void)
-{
-}
-
-static bool cgroups_have_room(struct task_struct *task, unsigned int tasks)
-{
-	return true;
-}
-
 #endif
+	return true;
+}
 
 /* Whether RLIMIT_NPROC lets the process start no task, however many of its workers leave. */
 bool memsc_headroom_forbids_threads(struct task_struct *task)

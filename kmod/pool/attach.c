@@ -184,7 +184,7 @@ static bool has_calls(struct memsc_ring *ring)
 }
 
 /*
- * Takes a ring from @pool if it has no calls, and returns whether it has. Otherwise, with @insist,
+ * Takes a ring from @pool if it has no calls, and returns true. Otherwise, with @insist,
  * the next call is made to enter. Only the owner may take a ring that is polled: for anyone else, the
  * poller could start an ordered call that is posted meanwhile.
  */

@@ -7,25 +7,12 @@
 #include "core/cores.h"
 #include "core/process.h"
 
-static struct workqueue_struct *watchdog_queue;
-
-int __init memsc_pools_init(void)
-{
-	watchdog_queue = alloc_workqueue("memsc-watchdog", WQ_UNBOUND | WQ_HIGHPRI, 0);
-	return watchdog_queue ? 0 : -ENOMEM;
-}
-
-void memsc_pools_exit(void)
-{
-	destroy_workqueue(watchdog_queue);
-}
-
 /* Schedules the next check, on an ordinary CPU: on PREEMPT_RT a real-time task starves timers too. */
 void memsc_pool_arm_watchdog(struct memsc_pool *pool, unsigned long delay)
 {
 	/* A CPU that is active stays online for as long as this lasts. */
 	rcu_read_lock();
-	mod_delayed_work_on(memsc_cores_first_ordinary(), watchdog_queue, &pool->watchdog.work,
+	mod_delayed_work_on(memsc_cores_first_ordinary(), memsc_workqueue, &pool->watchdog.work,
 			    delay);
 	rcu_read_unlock();
 }

@@ -86,9 +86,6 @@ struct memsc_pool {
 	u64 scanned_ns; /* its share of the scanner's time */
 };
 
-int memsc_pools_init(void);
-void memsc_pools_exit(void);
-
 struct memsc_pool *memsc_pool_create(struct memsc_process *process, int cpu,
 				     const struct cpumask *cpus, u64 generation);
 struct memsc_pool *memsc_pool_get_at(struct memsc_process *process, unsigned int index);

@@ -120,7 +120,7 @@ uncount:
 }
 
 /* Wakes the idle runners. False if there is none but those that are blocked in calls. */
-static bool rouse_runners(struct memsc_pool *pool)
+static bool wake_runners(struct memsc_pool *pool)
 {
 	struct memsc_worker *worker;
 	bool any = false;
@@ -138,8 +138,8 @@ static bool rouse_runners(struct memsc_pool *pool)
 }
 
 /*
- * At a limit on threads, a runner must not cost a call that a single core would have served. This
- * waits for one to become a spare. It spins, since a poller that slept would need that spare itself.
+ * Waits for a runner to become the spare. At a limit on threads, a call would otherwise bounce that
+ * a single core would have served. This spins: a poller that slept would need that spare itself.
  */
 static bool recall_runner(struct memsc_pool *pool)
 {
@@ -147,7 +147,7 @@ static bool recall_runner(struct memsc_pool *pool)
 
 	spin_lock_irq(&pool->lock);
 	WRITE_ONCE(pool->recalls, pool->recalls + 1);
-	while (!pool->nr_spares && !signal_pending(current) && rouse_runners(pool)) {
+	while (!pool->nr_spares && !signal_pending(current) && wake_runners(pool)) {
 		spin_unlock_irq(&pool->lock);
 		memsc_cores_quiesce();
 		cond_resched();

@@ -13,22 +13,21 @@
 static_assert(sizeof(struct memsc_entry) == 64);
 static_assert(sizeof(struct memsc_control) <= PAGE_SIZE);
 
-/* The last reference may go in any context. */
-static struct workqueue_struct *release_queue;
+struct workqueue_struct *memsc_workqueue;
 
 /* The head of a stream that a ring does not have. */
 static struct memsc_entry never_posted __ro_after_init;
 
 int __init memsc_rings_init(void)
 {
-	release_queue = alloc_workqueue("memsc", WQ_UNBOUND, 0);
-	return release_queue ? 0 : -ENOMEM;
+	memsc_workqueue = alloc_workqueue("memsc", WQ_UNBOUND | WQ_HIGHPRI, 0);
+	return memsc_workqueue ? 0 : -ENOMEM;
 }
 
 void memsc_rings_exit(void)
 {
 	rcu_barrier();
-	destroy_workqueue(release_queue);
+	destroy_workqueue(memsc_workqueue);
 }
 
 static void free_ring(struct memsc_ring *ring)
@@ -56,10 +55,11 @@ static void release(struct work_struct *work)
 	free_ring(container_of(to_rcu_work(work), struct memsc_ring, release));
 }
 
+/* From any context. */
 void memsc_ring_put(struct memsc_ring *ring)
 {
 	if (refcount_dec_and_test(&ring->refs))
-		queue_rcu_work(release_queue, &ring->release);
+		queue_rcu_work(memsc_workqueue, &ring->release);
 }
 
 /* The most that the ring can pin with that many slots, which includes a longest chain in each. */
@@ -107,10 +107,10 @@ static int add_buckets(struct memsc_ring *ring, unsigned int slots)
 
 static int add_slots(struct memsc_ring *ring, unsigned int slots)
 {
-	int error = reserve_memory(ring, slots)	     ?:
-			    widen_table(ring, slots) ?:
-						       add_buckets(ring, slots);
+	int error = reserve_memory(ring, slots) ?: widen_table(ring, slots);
 
+	if (!error)
+		error = add_buckets(ring, slots);
 	if (error)
 		return error;
 	while (ring->slots < slots) {

@@ -102,6 +102,9 @@ struct memsc_ring {
 	struct rcu_work release;
 };
 
+/* Frees rings, and runs the pools' watchdogs. */
+extern struct workqueue_struct *memsc_workqueue;
+
 int memsc_rings_init(void);
 void memsc_rings_exit(void);
 
