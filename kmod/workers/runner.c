@@ -20,6 +20,7 @@ static void become_spare(struct memsc_worker *worker)
 {
 	struct memsc_pool *pool = worker->pool;
 
+	memsc_worker_set_name(current, pool->cpu);
 	spin_lock_irq(&pool->lock);
 	cpumask_clear_cpu(worker->cpu, pool->runner_cpus);
 	worker->cpu = pool->cpu;
@@ -29,7 +30,6 @@ static void become_spare(struct memsc_worker *worker)
 	memsc_pool_set_poller(pool, worker);
 	spin_unlock_irq(&pool->lock);
 	memsc_worker_follow(worker, NULL);
-	memsc_worker_set_name(current, pool->cpu);
 	memsc_cores_pin(current, cpumask_of(pool->cpu));
 }
 

@@ -223,6 +223,16 @@ static bool has_runner(struct raw *ring)
 	return false;
 }
 
+static bool all_workers_sleep(void)
+{
+	pid_t workers[8];
+
+	for (int i = list_workers(workers, ARRAY_SIZE(workers)); i--;)
+		if (task_state(workers[i]) != 'S')
+			return false;
+	return true;
+}
+
 TEST_F(footprint, at_the_limit_on_workers_an_idle_runner_becomes_the_spare)
 {
 	unsigned int slots[16];
@@ -244,7 +254,8 @@ TEST_F(footprint, at_the_limit_on_workers_an_idle_runner_becomes_the_spare)
 			ASSERT_EQ(getpid(), raw_result(RING, slots[i]));
 	}
 	raw_post(RING, CALL(nanosleep, PTR(&for_ever)));
-	AWAIT(count_blocked_workers("nanosleep"));
+	/* A runner that is still awake could make the next call itself. */
+	AWAIT(count_blocked_workers("nanosleep") && all_workers_sleep());
 	EXPECT_EQ(getpid(), raw_result(RING, raw_post_async(RING, CALL(getpid))));
 	EXPECT_FALSE(has_runner(RING));
 }
