@@ -51,19 +51,19 @@ static enum memsc_blocking_test receive_test(struct socket *socket, size_t lengt
 	/* A non-blocking read ignores the mark, and a blocking one that asks for less ends below it. */
 	if (low_water > 1)
 		return length >= low_water ? MEMSC_TEST_POLL_ONLY : MEMSC_TEST_NONE;
-	if (length && socket->type == SOCK_STREAM && READ_ONCE(sk->sk_state) == TCP_ESTABLISHED &&
-	    skb_queue_empty_lockless(&sk->sk_receive_queue))
+	if (!skb_queue_empty_lockless(&sk->sk_receive_queue))
+		return MEMSC_TEST_READY;
+	if (length && socket->type == SOCK_STREAM && READ_ONCE(sk->sk_state) == TCP_ESTABLISHED)
 		return MEMSC_TEST_POLL_FIRST;
 	return MEMSC_TEST_TRY;
 }
 
-/* Without a writer a read ends at once, though a FIFO may not poll as ready. */
-static bool is_empty_pipe(struct file *file)
+static enum memsc_blocking_test read_pipe_test(const struct pipe_inode_info *pipe, size_t length)
 {
-	struct pipe_inode_info *pipe = file->private_data;
-
-	return S_ISFIFO(file_inode(file)->i_mode) && READ_ONCE(pipe->writers) &&
-	       READ_ONCE(pipe->head) == READ_ONCE(pipe->tail);
+	if (READ_ONCE(pipe->head) != READ_ONCE(pipe->tail))
+		return MEMSC_TEST_READY;
+	/* Without a writer a read ends at once, though a FIFO may not poll as ready. */
+	return length && READ_ONCE(pipe->writers) ? MEMSC_TEST_POLL_FIRST : MEMSC_TEST_TRY;
 }
 
 /* @file is from memsc_blocking_file(). */
@@ -71,6 +71,7 @@ enum memsc_blocking_test memsc_blocking_test(struct file *file, const struct mem
 					     unsigned int traits)
 {
 	struct socket *socket = sock_from_file(file);
+	bool is_pipe = S_ISFIFO(file_inode(file)->i_mode);
 	bool reads = traits & MEMSC_T_IN;
 	u32 flags = 0;
 
@@ -88,8 +89,7 @@ enum memsc_blocking_test memsc_blocking_test(struct file *file, const struct mem
 			return MEMSC_TEST_NONE;
 		if (socket)
 			return receive_test(socket, call->args[2]);
-		return call->args[2] && is_empty_pipe(file) ? MEMSC_TEST_POLL_FIRST :
-							      MEMSC_TEST_TRY;
+		return is_pipe ? read_pipe_test(file->private_data, call->args[2]) : MEMSC_TEST_TRY;
 	case __NR_write:
 		return MEMSC_TEST_TRY;
 	case __NR_preadv2:
@@ -101,7 +101,7 @@ enum memsc_blocking_test memsc_blocking_test(struct file *file, const struct mem
 	case __NR_writev:
 		if (socket)
 			return reads ? receive_test(socket, 0) : MEMSC_TEST_TRY;
-		return S_ISFIFO(file_inode(file)->i_mode) ? MEMSC_TEST_TRY : MEMSC_TEST_POLL_ONLY;
+		return is_pipe ? MEMSC_TEST_TRY : MEMSC_TEST_POLL_ONLY;
 	case __NR_recvfrom:
 		if ((flags & MSG_WAITALL) && (flags & MSG_PEEK))
 			return MEMSC_TEST_POLL_ONLY;

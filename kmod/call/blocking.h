@@ -11,8 +11,9 @@
 
 /* How to find out whether a call on a polled file would block. */
 enum memsc_blocking_test {
-	MEMSC_TEST_TRY, /* make it in non-blocking mode: it may end although the file is not ready */
-	MEMSC_TEST_POLL_FIRST, /* either way, but the file is probably not ready, and a poll is cheaper */
+	MEMSC_TEST_READY, /* it has data to read, so make it in non-blocking mode */
+	MEMSC_TEST_TRY, /* make it so anyway: it may end although the file is not ready */
+	MEMSC_TEST_POLL_FIRST, /* there is no data, and a poll is cheaper than a try */
 	MEMSC_TEST_POLL_ONLY, /* the call has no non-blocking form with the same effect */
 	MEMSC_TEST_NONE, /* it has none, and may also end although the file is not ready */
 };

@@ -120,34 +120,36 @@ static enum memsc_state run_io(struct memsc_job *job, const struct memsc_entry *
 	enum memsc_blocking_test test = MEMSC_TEST_POLL_FIRST;
 	struct file *file = job->files.only.file;
 	struct memsc_io *io = &job->io;
+	unsigned int futile = 0;
+	bool poll;
 
 	/* A call that has moved bytes must go on here, whatever has become of the socket's options. */
 	if (!io->done && !memsc_job_stopped(job))
 		test = memsc_blocking_test(file, call, memsc_traits(call));
-	if (test == MEMSC_TEST_NONE)
+	if (unlikely(test == MEMSC_TEST_NONE))
 		return by_descriptor(file, call->args[0], result);
-	if (checked && test == MEMSC_TEST_TRY && memsc_io_try(io, file, call, false, result))
-		return MEMSC_DONE;
+	/* A call that has been woken may not be ready, and trying it can cost far more than a poll. */
+	poll = test != MEMSC_TEST_READY && (test != MEMSC_TEST_TRY || !checked);
 
-	for (unsigned int futile = 0;;) {
-		enum memsc_state state = wait_for_file(job, call, result);
+	for (;; poll = true) {
 		bool block = futile >= FUTILE_ATTEMPTS;
+		enum memsc_state state = poll ? wait_for_file(job, call, result) : MEMSC_FREE;
 		size_t done = io->done;
 
 		if (state != MEMSC_FREE)
 			return state;
-		if (test == MEMSC_TEST_POLL_ONLY)
+		if (unlikely(test == MEMSC_TEST_POLL_ONLY))
 			return by_descriptor(file, call->args[0], result);
-		*result = check_again(job->waiter.ring, call, block);
-		if (*result)
+		*result = checked && !poll ? 0 : check_again(job->waiter.ring, call, block);
+		if (unlikely(*result))
 			return give_up(job, call, MEMSC_BOUNCED, result);
-		if (block) {
+		if (unlikely(block)) {
 			job->files.has_waited = true;
-			memsc_poll_set_leave_queues(&job->files);
+			memsc_watch_leave(&job->files.only);
 		}
-		if (memsc_io_try(io, file, call, block, result))
+		if (likely(memsc_io_try(io, file, call, block, result)))
 			return MEMSC_DONE;
-		futile = io->done == done ? futile + 1 : 0;
+		futile = poll && io->done == done ? futile + 1 : 0;
 	}
 }
 

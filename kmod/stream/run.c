@@ -62,6 +62,8 @@ static enum memsc_state run_async(struct memsc_worker *worker, struct memsc_job 
 static enum memsc_state resume_step(struct memsc_worker *worker, struct memsc_job *job,
 				    const struct memsc_entry *call, long *result)
 {
+	if (unlikely(memsc_worker_has_pending_work()))
+		memsc_worker_do_pending_work(worker);
 	memsc_call_begin_group(worker);
 	memsc_keys_wear(worker, job->waiter.ring, call);
 	if (unlikely(call->nr == MEMSC_NR_RUN))

@@ -308,7 +308,7 @@ static long one_piece(struct attempt *attempt, unsigned int nr, struct memsc_io 
 
 /*
  * Does as much of the call as can be done now or, with @block, until an interrupt. True if the call
- * has ended. Only for those with MEMSC_TEST_TRY or MEMSC_TEST_POLL_FIRST.
+ * has ended. Not for one with MEMSC_TEST_POLL_ONLY or MEMSC_TEST_NONE.
  */
 bool memsc_io_try(struct memsc_io *io, struct file *file, const struct memsc_entry *call,
 		  bool block, long *result)

@@ -87,14 +87,23 @@ static void leave_queue(struct memsc_watch_entry *entry)
 
 	spin_lock_irqsave(&entry->queue->lock, flags);
 	next = list_next_entry(entry, line);
-	list_del(&entry->line);
 	if (next == entry) {
 		__remove_wait_queue(entry->queue, &entry->wait);
-	} else if (!list_empty(&entry->wait.entry)) {
-		list_replace(&entry->wait.entry, &next->wait.entry);
-		file_changes(&next->wait, TASK_NORMAL, 0, NULL);
+	} else {
+		list_del(&entry->line);
+		if (!list_empty(&entry->wait.entry)) {
+			list_replace(&entry->wait.entry, &next->wait.entry);
+			file_changes(&next->wait, TASK_NORMAL, 0, NULL);
+		}
 	}
 	spin_unlock_irqrestore(&entry->queue->lock, flags);
+}
+
+/* Lets the next in each of the watch's lines go on. A later check joins the queues again. */
+void memsc_watch_leave(struct memsc_watch *watch)
+{
+	while (watch->nr_entries)
+		leave_queue(&watch->entries[--watch->nr_entries]);
 }
 
 static void init_set(struct memsc_poll_set *set, bool for_io)
@@ -218,22 +227,15 @@ unsigned int memsc_poll_set_check(struct memsc_poll_set *set)
 	return ready;
 }
 
-/* Lets the next in each line go on. A later check joins the queues again. */
-void memsc_poll_set_leave_queues(struct memsc_poll_set *set)
-{
-	for (struct memsc_watch *watch = set->watches; watch < set->watches + set->count; watch++)
-		while (watch->nr_entries)
-			leave_queue(&watch->entries[--watch->nr_entries]);
-}
-
 void memsc_poll_set_close(struct memsc_poll_set *set)
 {
-	memsc_poll_set_leave_queues(set);
 	if (set->has_timeout)
 		hrtimer_cancel(&set->timeout);
-	for (unsigned int i = 0; i < set->count; i++)
-		if (set->watches[i].file)
-			fput(set->watches[i].file);
+	for (struct memsc_watch *watch = set->watches; set->count; set->count--, watch++) {
+		memsc_watch_leave(watch);
+		if (watch->file)
+			fput(watch->file);
+	}
 	if (set->watches != &set->only) {
 		kfree(set->watches);
 		memsc_quota_refund(&set->memory);

@@ -52,7 +52,7 @@ void memsc_poll_set_open_for_io(struct memsc_poll_set *set, struct memsc_waiter 
 enum memsc_bounce memsc_poll_set_open(struct memsc_poll_set *set, struct memsc_waiter *waiter,
 				      const struct pollfd *files, unsigned int count);
 unsigned int memsc_poll_set_check(struct memsc_poll_set *set);
-void memsc_poll_set_leave_queues(struct memsc_poll_set *set);
+void memsc_watch_leave(struct memsc_watch *watch);
 void memsc_poll_set_close(struct memsc_poll_set *set);
 
 static inline size_t memsc_watches_size(unsigned int count)
