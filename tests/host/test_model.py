@@ -73,14 +73,14 @@ class Model(unittest.TestCase):
     def test_an_interrupt_must_land_before_the_next_call(self):
         self.fails("ordered CANCELS FAULT=INTERRUPT_RECHECK", "cancel[head]")
 
-    def test_the_head_must_be_checked_again_before_a_job_is_taken(self):
-        self.fails("--assertions unordered BLOCKS FAULT=TAKE_RECHECK", RUNS_WRONGLY)
+    def test_a_worker_that_blocks_must_put_its_other_jobs_back(self):
+        self.fails("unordered BLOCKS FAULT=PUT_BACK", LOST_WAKE_UP)
 
-    def test_the_cancel_byte_must_be_read_as_a_job_is_admitted(self):
+    def test_the_cancel_byte_must_be_read_after_a_job_is_taken(self):
         self.fails("unordered CANCELS FAULT=CANCEL_RECHECK", RUNS_WRONGLY)
 
-    def test_a_job_must_look_again_before_it_parks(self):
-        self.fails("unordered CANCELS FAULT=PARK_RECHECK", LOST_WAKE_UP)
+    def test_a_job_must_look_again_before_it_sleeps(self):
+        self.fails("unordered CANCELS FAULT=WAIT_RECHECK", LOST_WAKE_UP)
 
     def test_an_event_loop_must_look_again_after_arming(self):
         self.fails("unordered SLEEPS FAULT=ARM_RECHECK", LOST_WAKE_UP)

@@ -17,8 +17,8 @@
 #define CLAIM 8
 #define CANCEL_RECHECK 9
 #define INTERRUPT_RECHECK 10
-#define TAKE_RECHECK 11
-#define PARK_RECHECK 12
+#define PUT_BACK 11
+#define WAIT_RECHECK 12
 #define ARM_RECHECK 13
 #define MAP_ORDER 14
 #ifndef FAULT

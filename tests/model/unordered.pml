@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The unordered stream: jobs, parking, cancellation, the completion map and the eventfd. See
- * kmod/stream/unordered.c, kmod/stream/job.c and kmod/ring/notify.c. A slow call holds its worker; an endless one parks.
+ * The unordered stream: jobs, the run queue, waiting, cancellation, the completion map and the
+ * eventfd. See kmod/stream/{unordered,run,job}.c, kmod/wait/waiter.c and kmod/ring/notify.c. A slow
+ * call holds its worker; an endless one waits without. Sets of jobs have a bit for each slot.
  */
 #define wait_is_over done_summary
 #define seems_to_have_work (state[head] == POSTED)
 #define jobs_ready (ready != 0)
-#define WORKER_LOCALS byte at; bool never_starts
+#define WORKER_LOCALS byte at, taken, ended
 #include "ring.pml"
 
 mtype = { NO_JOB, JOB_WOKEN, JOB_RUNNING, JOB_ASLEEP };
@@ -14,25 +15,35 @@ mtype = { NO_JOB, JOB_WOKEN, JOB_RUNNING, JOB_ASLEEP };
 byte done_word;
 bool done_summary, notify, eventfd;
 mtype job[SLOTS] = NO_JOB;
-bool stop[SLOTS];
-byte ready; /* a bit for each job on the pool's list */
+bool stop[SLOTS], started[SLOTS], canceled_early[SLOTS];
+mtype result[SLOTS];
+byte ready;
 /* The library's records. */
 bool harvested[SLOTS];
 
 /* memsc_unordered_waits() */
 inline look_for_work() { at = head; atomic { work = state[at] == POSTED; at = 0 } }
 
-/* memsc_unordered_finish() and memsc_notify() */
-inline finish(result)
+/* memsc_unordered_complete() and memsc_notify() */
+inline complete()
 {
-	atomic { !ring_lock -> job[at] = NO_JOB; stop[at] = false; state[at] = result }
+	lock(ring_lock);
+	for (at : 0 .. CALLS - 1) {
+		atomic {
+			if
+			:: ended >> at & 1 -> job[at] = NO_JOB; stop[at] = false; state[at] = result[at]
+			:: else
+			fi
+		}
+	}
 #if FAULT == MAP_ORDER
 	done_summary = true;
-	done_word = done_word | 1 << at;
+	done_word = done_word | ended;
 #else
-	done_word = done_word | 1 << at;
+	done_word = done_word | ended;
 	done_summary = true;
 #endif
+	atomic { ring_lock = false; at = 0; ended = 0 }
 	if
 	:: atomic { notify -> notify = false }
 		eventfd = true
@@ -41,81 +52,128 @@ inline finish(result)
 	wake_sleeper()
 }
 
-/* memsc_job_run() and memsc_job_sleep() */
+/* A slow call ends only once no quick one is in flight, so no quick one may wait for it. */
+#define holds_up(slot) (job[slot] != NO_JOB && kind[slot] == QUICK)
+
+/* leaves_cpu() and relieve() */
+inline block_in_call(me)
+{
+	atomic {
+		if
+		:: FAULT != PUT_BACK -> ready = ready | taken | ended; taken = 0; ended = 0
+		:: else
+		fi
+	}
+	block(me);
+	pool_wake();
+	!holds_up(0) && !holds_up(1)
+}
+
+/* run_job(), with memsc_job_enter() and memsc_job_wait() */
 inline run_job(me)
 {
 	do
 	:: job[at] = JOB_RUNNING;
+		atomic {
+			if
+			:: !started[at] && FAULT != CANCEL_RECHECK -> canceled_early[at] = cancel[at]
+			:: else
+			fi;
+			started[at] = true
+		}
 		if
-		:: never_starts || stop[at] -> finish(CANCELED); break
+		:: result[at] /* it was put back after it had ended */
+		:: !result[at] && (canceled_early[at] || stop[at]) -> result[at] = CANCELED
 		:: else ->
 			if
-			:: kind[at] == QUICK -> take_effect(at); finish(DONE); break
-			:: kind[at] == SLOW -> block(me); take_effect(at); finish(DONE); break
+			:: kind[at] == QUICK -> take_effect(at); result[at] = DONE
+			:: kind[at] == SLOW -> block_in_call(me); take_effect(at); result[at] = DONE
 			:: kind[at] == ENDLESS ->
 				if
-				:: atomic { job[at] == JOB_RUNNING || FAULT == PARK_RECHECK ->
+				:: atomic { job[at] == JOB_RUNNING || FAULT == WAIT_RECHECK ->
 					job[at] = JOB_ASLEEP }
 					break
-				:: job[at] != JOB_RUNNING && FAULT != PARK_RECHECK
+				:: job[at] != JOB_RUNNING && FAULT != WAIT_RECHECK
 				fi
 			fi
-		fi
-	od;
-	atomic { at = 0; never_starts = false }
-}
-
-/* memsc_unordered_serve(): measure(), an allocation that may block, then admit() */
-inline serve(me)
-{
-	at = head;
-#if FAULT == CANCEL_RECHECK
-	never_starts = cancel[at];
-#endif
-	if
-	:: state[at] == POSTED ->
-		if
-		:: skip
-		:: BLOCKS && at == 0 -> block(me)
 		fi;
 		if
-		:: atomic { !ring_lock && (head == at || FAULT == TAKE_RECHECK) ->
-			head = at + 1;
-			job[at] = JOB_WOKEN;
-#if FAULT != CANCEL_RECHECK
-			never_starts = cancel[at]
-#endif
-			}
-			run_job(me)
-		:: atomic { !ring_lock && head != at -> at = 0 }
+		:: atomic { result[at] -> ended = ended | 1 << at }
+			break
+		:: else
 		fi
-	:: else -> at = 0
-	fi
+	od
 }
 
-/* memsc_job_run_next() */
+/* memsc_jobs_run(), from memsc_queue_exchange() on. A worker's share is one job, or all. */
 inline serve_ready(me)
 {
 	atomic {
-		!pool_lock;
-		do
-		:: ready >> at & 1 -> ready = ready & ~(1 << at); break
-		:: else -> at++
-		od
+		ready = ready | taken;
+		if
+		:: taken = ready
+		:: taken = ready & -ready
+		fi;
+		ready = ready & ~taken
 	}
-	run_job(me)
+	if
+	:: ready && poller != me -> pool_wake()
+	:: else
+	fi;
+	do
+	:: atomic { taken ->
+		at = 0;
+		do
+		:: taken >> at & 1 -> break
+		:: else -> at++
+		od;
+		taken = taken & ~(1 << at) }
+		run_job(me)
+	:: atomic { !taken -> at = 0 }
+		break
+	od;
+	if
+	:: ended -> complete()
+	:: else
+	fi
 }
 
-/* memsc_cancel(), with memsc_job_stop() and memsc_job_wake() */
+/* memsc_unordered_take(), which may first block to allocate a job */
+inline serve(me)
+{
+	if
+	:: skip
+	:: BLOCKS && head == 0 -> block(me)
+	fi;
+#if FAULT == CANCEL_RECHECK
+	canceled_early[head] = cancel[head];
+#endif
+	atomic {
+		!ring_lock;
+		do
+		:: state[head] == POSTED -> job[head] = JOB_WOKEN; taken = taken | 1 << head; head++
+		:: else -> break
+		od
+	}
+	serve_ready(me)
+}
+
+/* memsc_cancel(), with memsc_job_stop() and memsc_waiter_wake() */
 inline cancel_ioctl(slot)
 {
 	lock(ring_lock);
 	if
 	:: job[slot] != NO_JOB ->
 		atomic { stop[slot] = true; status = RUNNING }
-		atomic { work = job[slot] == JOB_ASLEEP; job[slot] = JOB_WOKEN }
+		atomic {
+			if
+			:: job[slot] == JOB_ASLEEP -> work = !ready; ready = ready | 1 << slot
+			:: else
+			fi;
+			job[slot] = JOB_WOKEN
+		}
 		if
-		:: atomic { work && !pool_lock -> work = false; ready = ready | 1 << slot; wake_poller() }
+		:: atomic { work && !pool_lock -> work = false; wake_poller() }
 		:: !work
 		fi
 	:: else -> status = QUEUED

@@ -1,14 +1,16 @@
 // SPDX-License-Identifier: MIT
 /* Unordered calls that wait on a pipe or socket without a worker, and end as a trap would. */
 #include <netinet/in.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 
 #include "raw.h"
 
-RING_FIXTURE(parking)
+RING_FIXTURE(waiting)
 
-/* The calls before this one have started, so those that have not ended are parked. */
+/* The calls before this one have started, so those that have not ended are waiting. */
 static void flush(struct raw *ring)
 {
 	raw_result(ring, raw_post_async(ring, CALL(getpid)));
@@ -27,7 +29,7 @@ static int listen_on_loopback(struct sockaddr_in *address, int backlog)
 	return listener;
 }
 
-TEST_F(parking, ten_thousand_readers_share_a_pipe_and_few_threads)
+TEST_F(waiting, ten_thousand_readers_share_a_pipe_and_few_threads)
 {
 	static unsigned int slots[10000];
 	static char bytes[ARRAY_SIZE(slots)], ones[ARRAY_SIZE(slots)];
@@ -46,11 +48,11 @@ TEST_F(parking, ten_thousand_readers_share_a_pipe_and_few_threads)
 
 #define TRACING "/sys/kernel/tracing/"
 
-/* Has a kprobe count the module's wake-ups of parked calls. */
+/* Has a kprobe count the module's wake-ups of waiting calls. */
 static void count_wake_ups(void)
 {
-	write_file(TRACING "kprobe_events", "p:parking/wakes memsc:memsc_waiter_wake");
-	write_file(TRACING "events/parking/wakes/enable", "1");
+	write_file(TRACING "kprobe_events", "p:waiting/wakes memsc:memsc_waiter_wake");
+	write_file(TRACING "events/waiting/wakes/enable", "1");
 }
 
 static long counted_wake_ups(void)
@@ -58,12 +60,12 @@ static long counted_wake_ups(void)
 	long count = -1;
 
 	sscanf(first_line(TRACING "kprobe_profile"), " wakes %ld", &count);
-	write_file(TRACING "events/parking/wakes/enable", "0");
-	write_file(TRACING "kprobe_events", "-:parking/wakes");
+	write_file(TRACING "events/waiting/wakes/enable", "0");
+	write_file(TRACING "kprobe_events", "-:waiting/wakes");
 	return count;
 }
 
-TEST_F(parking, a_byte_or_a_connection_wakes_only_the_first_two_that_wait)
+TEST_F(waiting, a_byte_or_a_connection_wakes_only_the_first_two_that_wait)
 {
 	struct sockaddr_in address;
 	int listener = listen_on_loopback(&address, 1);
@@ -93,7 +95,7 @@ TEST_F(parking, a_byte_or_a_connection_wakes_only_the_first_two_that_wait)
 	EXPECT_GE(2 * 20, wake_ups);
 }
 
-TEST_F(parking, the_next_in_line_takes_over_from_a_call_that_is_cancelled)
+TEST_F(waiting, the_next_in_line_takes_over_from_a_call_that_is_cancelled)
 {
 	unsigned int slots[4];
 	char byte;
@@ -111,7 +113,7 @@ TEST_F(parking, the_next_in_line_takes_over_from_a_call_that_is_cancelled)
 	EXPECT_EQ(1, raw_result(RING, slots[3]));
 }
 
-TEST_F(parking, a_read_keeps_its_file_when_the_descriptor_is_reused)
+TEST_F(waiting, a_read_keeps_its_file_when_the_descriptor_is_reused)
 {
 	char byte = 0;
 	unsigned int slot = raw_post_async(RING, CALL(read, self->pipe[0], PTR(&byte), 1));
@@ -123,7 +125,7 @@ TEST_F(parking, a_read_keeps_its_file_when_the_descriptor_is_reused)
 	EXPECT_EQ('x', byte);
 }
 
-TEST_F(parking, every_kind_of_large_write_is_whole_and_in_order)
+TEST_F(waiting, every_kind_of_large_write_is_whole_and_in_order)
 {
 	static unsigned int sent[1 << 18], received[ARRAY_SIZE(sent)];
 	struct iovec halves[] = { { sent, 1000 }, { (char *)sent + 1000, sizeof(sent) - 1000 } };
@@ -153,7 +155,7 @@ TEST_F(parking, every_kind_of_large_write_is_whole_and_in_order)
 	}
 }
 
-TEST_F(parking, a_canceled_write_reports_the_bytes_that_went)
+TEST_F(waiting, a_canceled_write_reports_the_bytes_that_went)
 {
 	static char data[1 << 20];
 	unsigned int slot =
@@ -164,7 +166,29 @@ TEST_F(parking, a_canceled_write_reports_the_bytes_that_went)
 	EXPECT_EQ(fcntl(self->pipe[0], F_GETPIPE_SZ), raw_result(RING, slot));
 }
 
-TEST_F(parking, a_cancel_that_races_with_data_loses_none)
+/* Unlike a pipe, a FIFO has no IOCB_NOWAIT, and neither has the write to an eventfd. */
+TEST_F(waiting, writes_to_a_fifo_and_an_eventfd_hold_no_worker)
+{
+	static char data[1 << 20];
+	const eventfd_t most = -2;
+	int event = eventfd(0, 0), fifo;
+	unsigned int slots[2];
+
+	ASSERT_EQ(0, eventfd_write(event, most));
+	ASSERT_EQ(0, mkfifo("/tmp/waiting-fifo", 0600));
+	fifo = open("/tmp/waiting-fifo", O_RDWR);
+	unlink("/tmp/waiting-fifo");
+	slots[0] = raw_post_async(RING, CALL(write, fifo, PTR(data), sizeof(data)));
+	slots[1] = raw_post_async(RING, CALL(write, event, PTR(&most), sizeof(most)));
+	flush(RING);
+	EXPECT_EQ(0, count_blocked_workers("pipe") + count_blocked_workers("eventfd"));
+	raw_request(RING, MEMSC_IOC_CANCEL, slots[0]);
+	EXPECT_EQ(fcntl(fifo, F_GETPIPE_SZ), raw_result(RING, slots[0]));
+	ASSERT_EQ(8, read(event, data, 8));
+	EXPECT_EQ(8, raw_result(RING, slots[1]));
+}
+
+TEST_F(waiting, a_cancel_that_races_with_data_loses_none)
 {
 	pin_to(0);
 	for (int i = 0; i < 2000; i++) {
@@ -179,7 +203,7 @@ TEST_F(parking, a_cancel_that_races_with_data_loses_none)
 	}
 }
 
-TEST_F(parking, socket_timeouts_and_non_blocking_modes_give_eagain)
+TEST_F(waiting, socket_timeouts_and_non_blocking_modes_give_eagain)
 {
 	const struct timeval brief = { .tv_usec = 20000 };
 	int ends[2];
@@ -197,7 +221,7 @@ TEST_F(parking, socket_timeouts_and_non_blocking_modes_give_eagain)
 		EXPECT_EQ(-EAGAIN, raw_result(RING, raw_post_async(RING, calls[i])));
 }
 
-TEST_F(parking, calls_that_fail_at_once_do_not_wait)
+TEST_F(waiting, calls_that_fail_at_once_do_not_wait)
 {
 	struct sockaddr_in address;
 	int listener = listen_on_loopback(&address, 1), udp = socket(AF_INET, SOCK_DGRAM, 0);
@@ -213,7 +237,7 @@ TEST_F(parking, calls_that_fail_at_once_do_not_wait)
 	EXPECT_EQ(-EFAULT, RESULT(recvmsg, udp, 0));
 }
 
-TEST_F(parking, accept_and_connect_meet)
+TEST_F(waiting, accept_and_connect_meet)
 {
 	struct sockaddr_in address, peer = {};
 	socklen_t size = sizeof(peer);
@@ -230,7 +254,7 @@ TEST_F(parking, accept_and_connect_meet)
 	EXPECT_EQ(-ECONNREFUSED, RESULT(connect, client, PTR(&address), sizeof(address)));
 }
 
-TEST_F(parking, a_canceled_connect_leaves_the_socket_unconnected)
+TEST_F(waiting, a_canceled_connect_leaves_the_socket_unconnected)
 {
 	struct sockaddr_in full, roomy;
 	int client = socket(AF_INET, SOCK_STREAM, 0);
@@ -247,7 +271,7 @@ TEST_F(parking, a_canceled_connect_leaves_the_socket_unconnected)
 }
 
 /* An unconnected sender always polls as writable, and is not woken when its peer has room. */
-TEST_F(parking, a_datagram_to_a_full_stranger_still_arrives)
+TEST_F(waiting, a_datagram_to_a_full_stranger_still_arrives)
 {
 	int receiver = socket(AF_UNIX, SOCK_DGRAM, 0), sender = socket(AF_UNIX, SOCK_DGRAM, 0);
 	struct sockaddr address = { AF_UNIX, "\0full" };
@@ -265,7 +289,7 @@ TEST_F(parking, a_datagram_to_a_full_stranger_still_arrives)
 	EXPECT_EQ(1, raw_result(RING, slot));
 }
 
-TEST_F(parking, splice_waits_for_its_input_without_a_worker)
+TEST_F(waiting, splice_waits_for_its_input_without_a_worker)
 {
 	int file = memfd_create("target", 0);
 	unsigned int slot = raw_post_async(RING, CALL(splice, self->pipe[0], 0, file, 0, 100));
@@ -308,7 +332,7 @@ TEST(a_process_exits_although_its_call_holds_a_socket_that_lingers)
 	close(listener);
 }
 
-TEST_F(parking, a_write_that_waits_for_the_pipes_lock_holds_up_no_other_call)
+TEST_F(waiting, a_write_that_waits_for_the_pipes_lock_holds_up_no_other_call)
 {
 	static char drained[1 << 20];
 	/* More pages than a full socket's last buffer can take on. */
@@ -347,7 +371,7 @@ static void *block_the_old_pool(void *barrier)
 	return (void *)raw_call(&ring, CALL(read, blocker[0], PTR(&byte), 1));
 }
 
-TEST_F(parking, calls_that_stay_behind_when_their_ring_moves_keep_a_spare)
+TEST_F(waiting, calls_that_stay_behind_when_their_ring_moves_keep_a_spare)
 {
 	pthread_barrier_t barrier;
 	unsigned int reading;
