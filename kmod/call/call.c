@@ -22,7 +22,7 @@ enum memsc_bounce memsc_call_check_own(const struct memsc_entry *call, unsigned 
 	return traits & MEMSC_T_ALLOWED ? 0 : memsc_refusal(traits);
 }
 
-/* The same on a batch ring, where the call may be another thread's, with other protection keys. */
+/* As memsc_call_check_own(), on a batch ring, where the call may be another thread's, with other protection keys. */
 enum memsc_bounce memsc_call_check_batched(const struct memsc_entry *call)
 {
 	enum memsc_bounce reason = memsc_call_check_own(call, memsc_traits(call));
@@ -37,7 +37,7 @@ bool memsc_call_command_allowed(const struct memsc_entry *call)
 	return call->nr == __NR_fcntl ? MEMSC_FCNTL_ALLOWED(command) : MEMSC_IOCTL_ALLOWED(command);
 }
 
-/* An open that was not looked at beforehand can reach a worker's own directory through links. */
+/* Closes a new descriptor if it is in procfs, where links can lead to a worker's own directory. */
 bool memsc_call_undo_open(int fd)
 {
 	if (!memsc_file_is_in_procfs(fd))
@@ -56,7 +56,8 @@ enum memsc_bounce memsc_call_open(struct memsc_caller *caller, const struct mems
 	/* Releases the file that stood for a handle, before the owner can unmount it. */
 	if (reason)
 		memsc_call_resume_work();
-	else if (*result >= 0 && memsc_file_kind(&caller->files, *result) == MEMSC_FILE_PERSONAL &&
+	else if (*result >= 0 &&
+		 memsc_file_kind(&caller->files, *result) == MEMSC_FILE_PER_THREAD &&
 		 memsc_call_undo_open(*result))
 		reason = MEMSC_BOUNCE_FILE;
 	return reason;
@@ -72,7 +73,7 @@ void memsc_call_resume_work(void)
 		kernel_function(mem_cgroup_handle_over_high)(GFP_KERNEL);
 	if (IS_ENABLED(CONFIG_BLK_CGROUP))
 		kernel_function(blkcg_maybe_throttle_current)();
-	/* A thread that runs a program has the other part still to do. */
+	/* A thread that runs a program does the rest of that work when it returns to user mode. */
 	if (!(current->flags & PF_IO_WORKER))
 		set_thread_flag(TIF_NOTIFY_RESUME);
 }
@@ -104,8 +105,8 @@ bool memsc_call_pass_signals(struct task_struct *owner)
 	}
 }
 
-/* The slow half of memsc_call_settle(). True if the call has raised a signal. */
-bool memsc_call_tidy_up(struct task_struct *owner)
+/* The slow half of memsc_call_exit(). True if the call has raised a signal. */
+bool memsc_call_exit_work(struct task_struct *owner)
 {
 	memsc_call_resume_work();
 	return memsc_call_has_signals() && memsc_call_pass_signals(owner);

@@ -28,7 +28,7 @@ enum memsc_bounce memsc_call_open(struct memsc_caller *caller, const struct mems
 bool memsc_call_undo_open(int fd);
 void memsc_call_resume_work(void);
 bool memsc_call_pass_signals(struct task_struct *owner);
-bool memsc_call_tidy_up(struct task_struct *owner);
+bool memsc_call_exit_work(struct task_struct *owner);
 enum memsc_state memsc_call_interrupted(const struct memsc_entry *call, long *result);
 
 static __always_inline unsigned int memsc_traits(const struct memsc_entry *call)
@@ -50,14 +50,14 @@ static __always_inline enum memsc_bounce memsc_call_check_arguments(struct memsc
 		first = memsc_file_kind(cache, args[0]);
 	if (unlikely(traits & MEMSC_T_COMMAND) && !memsc_call_command_allowed(call))
 		return MEMSC_BOUNCE_CALL;
-	if (first == MEMSC_FILE_PERSONAL ||
+	if (first == MEMSC_FILE_PER_THREAD ||
 	    (unlikely(traits & MEMSC_T_FD1) &&
-	     memsc_file_kind(cache, args[1]) == MEMSC_FILE_PERSONAL) ||
+	     memsc_file_kind(cache, args[1]) == MEMSC_FILE_PER_THREAD) ||
 	    (unlikely(traits & MEMSC_T_FD2) &&
-	     memsc_file_kind(cache, args[2]) == MEMSC_FILE_PERSONAL))
+	     memsc_file_kind(cache, args[2]) == MEMSC_FILE_PER_THREAD))
 		return MEMSC_BOUNCE_FILE;
 	if ((traits & MEMSC_T_PATH) &&
-	    (memsc_path_is_personal(cache, u64_to_user_ptr(args[!(traits & MEMSC_T_PATH0)])) ||
+	    (memsc_path_is_per_thread(cache, u64_to_user_ptr(args[!(traits & MEMSC_T_PATH0)])) ||
 	     (unlikely(memsc_path_is_kept(call)) &&
 	      memsc_path_leads_to_worker(cache, call, traits))))
 		return MEMSC_BOUNCE_FILE;
@@ -98,13 +98,13 @@ static __always_inline bool memsc_call_restarts(long result)
  * Does what must be done before the owner sees a result: a closed file is released, and a signal
  * is pending. Returns the entry's state.
  */
-static __always_inline enum memsc_state memsc_call_settle(struct task_struct *owner)
+static __always_inline enum memsc_state memsc_call_exit(struct task_struct *owner)
 {
 	unsigned long left = (read_thread_flags() & _TIF_NOTIFY_RESUME) |
 			     (unsigned long)READ_ONCE(current->task_works) |
 			     memsc_call_has_signals();
 
-	if (unlikely(left) && memsc_call_tidy_up(owner))
+	if (unlikely(left) && memsc_call_exit_work(owner))
 		return MEMSC_SIGNALLED;
 	/* Such as SIGIO from the call itself. Its interrupt may reach the owner after the result does. */
 	return unlikely(task_sigpending(owner)) ? MEMSC_SIGNALLED : MEMSC_DONE;

@@ -21,7 +21,7 @@ static bool same_memory_policy(struct mempolicy *a, struct mempolicy *b)
 	return a == b || (IS_ENABLED(CONFIG_NUMA) && kernel_function(__mpol_equal)(a, b));
 }
 
-/* Why someone has to see each of @owner's calls as a trap, or 0. */
+/* Returns why all of @owner's calls must trap, such as for a tracer to see them, or 0. */
 enum memsc_bounce memsc_context_must_trap(struct task_struct *owner)
 {
 	unsigned long work = memsc_arch_entry_work(owner);
@@ -37,7 +37,7 @@ enum memsc_bounce memsc_context_must_trap(struct task_struct *owner)
 	return 0;
 }
 
-/* Why no worker at all may serve @owner, which is in this process, or 0. */
+/* Returns why no worker may serve @owner, a thread of this process, or 0. */
 enum memsc_bounce memsc_context_barred(struct task_struct *owner)
 {
 	return memsc_context_must_trap(owner) ?: memsc_arch_bars(owner) ? MEMSC_BOUNCE_PKEYS : 0;
@@ -62,36 +62,26 @@ bool memsc_context_matches(struct task_struct *other)
 }
 
 /*
- * Replaces both of the current thread's credentials, as security modules read either.
- * commit_creds() would also reset the process's dumpable flag, long after the owner had set it.
- * The count of a user's threads is not moved; see memsc_user_ids_refresh().
+ * Gives the worker the credentials that @owner has now. Threads often have equal copies, or change
+ * theirs for good, so credentials follow the call instead of dividing the pools.
+ *
+ * Both pointers change, as security modules read either. commit_creds() would also reset the
+ * process's dumpable flag. The count of a user's threads is left to memsc_user_ids_refresh().
  */
-void memsc_context_wear(const struct cred *cred)
+void memsc_context_adopt(struct task_struct *owner)
 {
-	const struct cred *old = current_cred();
+	const struct cred *old = current_cred(), *cred;
 
-	rcu_assign_pointer(current->real_cred, get_cred(cred));
+	if (rcu_access_pointer(owner->real_cred) == old)
+		return;
+	cred = get_task_cred(owner);
+	rcu_assign_pointer(current->real_cred, cred);
 	rcu_assign_pointer(current->cred, get_cred(cred));
 	put_cred(old);
 	put_cred(old);
 }
 
-/*
- * Gives the worker the credentials that @owner has now. Threads often have equal copies, or change
- * theirs for good, so credentials follow the call instead of dividing the pools.
- */
-void memsc_context_adopt(struct task_struct *owner)
-{
-	const struct cred *cred;
-
-	if (rcu_access_pointer(owner->real_cred) == current_cred())
-		return;
-	cred = get_task_cred(owner);
-	memsc_context_wear(cred);
-	put_cred(cred);
-}
-
-/* From Linux 6.2 on, what its creator once gave sched_setaffinity() would narrow every later mask. */
+/* Drops the mask that the creator gave sched_setaffinity(). From Linux 6.2 it narrows all later ones. */
 static void forget_affinity(struct task_struct *unstarted)
 {
 	cpumask_t *asked_for;

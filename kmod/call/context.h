@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A ring must not let a thread do more than a trap would. So before each call the worker checks
- * that nothing watches the owner's calls, and that it has the owner's context.
+ * A thread's context is whatever decides what its calls may do and what they mean. A ring must not let
+ * a thread do more than a trap would, so the worker checks that nothing watches the owner's calls,
+ * and that it has the owner's context.
  */
 #ifndef MEMSC_CONTEXT_H
 #define MEMSC_CONTEXT_H
@@ -17,8 +18,6 @@ enum memsc_bounce memsc_context_must_trap(struct task_struct *owner);
 enum memsc_bounce memsc_context_barred(struct task_struct *owner);
 bool memsc_context_matches(struct task_struct *other);
 void memsc_context_adopt(struct task_struct *owner);
-
-void memsc_context_wear(const struct cred *cred);
 void memsc_context_inherit(struct task_struct *unstarted);
 
 static __always_inline unsigned long memsc_cgroups_of(struct task_struct *task)
@@ -52,8 +51,8 @@ static __always_inline void __memsc_compare(unsigned long *sum, unsigned long a,
 #define memsc_compare(sum, a, b) __memsc_compare(&(sum), (unsigned long)(a), (unsigned long)(b))
 
 /*
- * Zero if @other and the current thread share these. Each pointer is pinned on this side, so an
- * equal address is the same object.
+ * Zero if @other and the current thread share memory, files, namespaces and the like. The current
+ * thread holds each object, so an equal address is the same object.
  */
 static __always_inline unsigned long memsc_context_objects_differ(struct task_struct *other)
 {
@@ -61,7 +60,7 @@ static __always_inline unsigned long memsc_context_objects_differ(struct task_st
 	unsigned long sum = memsc_arch_addressing_differs(other);
 
 	sum |= (READ_ONCE(other->atomic_flags) ^ self->atomic_flags) & BIT(PFA_NO_NEW_PRIVS);
-	/* PR_SET_IO_FLUSHER. Its other flag changes during calls. */
+	/* This stands for PR_SET_IO_FLUSHER, whose PF_MEMALLOC_NOIO also changes during calls. */
 	sum |= (READ_ONCE(other->flags) ^ self->flags) & PF_LOCAL_THROTTLE;
 	memsc_compare(sum, READ_ONCE(other->mm), self->mm);
 	memsc_compare(sum, READ_ONCE(other->files), self->files);
@@ -70,12 +69,12 @@ static __always_inline unsigned long memsc_context_objects_differ(struct task_st
 	memsc_compare(sum, memsc_cgroups_of(other), memsc_cgroups_of(self));
 	memsc_compare(sum, READ_ONCE(other->personality), self->personality);
 	memsc_compare(sum, READ_ONCE(other->static_prio), self->static_prio);
-	/* Each new login id comes with a new session id. Some records need no rule. */
+	/* Audit records name the session and login ids, even without rules. Both change together. */
 	memsc_compare(sum, audit_get_sessionid(other), audit_get_sessionid(self));
 	return sum;
 }
 
-/* Likewise, but these may be equal without being shared. */
+/* Zero if the threads share their policies for I/O, memory and the CPU. Unshared ones may be equal. */
 static __always_inline unsigned long memsc_context_policies_differ(struct task_struct *other)
 {
 	struct task_struct *self = current;

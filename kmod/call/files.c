@@ -43,7 +43,7 @@ static enum memsc_file_kind classify_anonymous(const struct dentry *dentry)
 	static const char *const polled[] = { "[eventfd]", "[eventpoll]", "[timerfd]", "inotify" };
 
 	if (match_string(polled, ARRAY_SIZE(polled), dentry->d_name.name) < 0)
-		return MEMSC_FILE_PERSONAL;
+		return MEMSC_FILE_PER_THREAD;
 	return MEMSC_FILE_POLLED;
 }
 
@@ -54,14 +54,14 @@ enum memsc_file_kind memsc_dentry_classify(const struct dentry *dentry, const st
 	if (inode->i_sb->s_magic == ANON_INODE_FS_MAGIC)
 		return classify_anonymous(dentry);
 	if (is_kernel_interface(inode->i_sb))
-		return MEMSC_FILE_PERSONAL;
+		return MEMSC_FILE_PER_THREAD;
 	if (S_ISREG(inode->i_mode) || S_ISDIR(inode->i_mode) || S_ISBLK(inode->i_mode) ||
 	    S_ISLNK(inode->i_mode))
 		return MEMSC_FILE_PLAIN;
 	if (S_ISCHR(inode->i_mode) && imajor(inode) == MEM_MAJOR && iminor(inode) < BITS_PER_LONG &&
 	    (MEMORY_DEVICES & BIT(iminor(inode))))
 		return MEMSC_FILE_PLAIN;
-	return MEMSC_FILE_PERSONAL;
+	return MEMSC_FILE_PER_THREAD;
 }
 
 /*
@@ -78,7 +78,7 @@ enum memsc_file_kind memsc_file_learn(struct memsc_file_cache *cache, int fd)
 		return MEMSC_FILE_PLAIN;
 	kind = memsc_file_classify(file);
 	known = kind == MEMSC_FILE_PLAIN ? &cache->plain : &cache->polled;
-	if (kind != MEMSC_FILE_PERSONAL && !(file->f_mode & FMODE_PATH))
+	if (kind != MEMSC_FILE_PER_THREAD && !(file->f_mode & FMODE_PATH))
 		known->operations[known->next++ % MEMSC_FILE_CACHE] = file->f_op;
 	fput(file);
 	return kind;

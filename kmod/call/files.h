@@ -7,7 +7,7 @@
 #include <linux/fs.h>
 
 enum memsc_file_kind {
-	MEMSC_FILE_PERSONAL, /* depends, or may depend, on the calling thread */
+	MEMSC_FILE_PER_THREAD, /* depends, or may depend, on the calling thread */
 	MEMSC_FILE_PLAIN, /* waits for nothing but storage */
 	MEMSC_FILE_POLLED, /* may wait for another party */
 };

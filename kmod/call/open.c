@@ -194,7 +194,7 @@ enum memsc_bounce memsc_open(struct pt_regs *regs, const struct memsc_entry *cal
 		bool direct = needs_no_second_lookup(call, &target);
 		enum memsc_bounce reason = 0;
 
-		if (memsc_dentry_classify(dentry, d_inode(dentry)) == MEMSC_FILE_PERSONAL)
+		if (memsc_dentry_classify(dentry, d_inode(dentry)) == MEMSC_FILE_PER_THREAD)
 			reason = MEMSC_BOUNCE_FILE;
 		else if ((call->flags & MEMSC_ENTRY_NOWAIT) && may_block(&target))
 			reason = MEMSC_BOUNCE_WOULD_BLOCK;

@@ -21,7 +21,7 @@ static bool names_thread_self(const char *text, long length)
 	return false;
 }
 
-/* The slow half of memsc_path_is_personal(). */
+/* The slow half of memsc_path_is_per_thread(). */
 bool memsc_path_names_thread_self(struct memsc_file_cache *cache, const char __user *path)
 {
 	for (long at = 0; at < PATH_MAX; at += MEMSC_PATH_WINDOW - strlen(THREAD_SELF)) {

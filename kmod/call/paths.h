@@ -31,8 +31,8 @@ static __always_inline bool memsc_word_has(unsigned long word, u8 byte)
  * A path that cannot be read is left to the call. Most are short and have no hyphen, which shows
  * without a copy. The words are aligned, so none reaches into a page that the path does not.
  */
-static __always_inline bool memsc_path_is_personal(struct memsc_file_cache *cache,
-						   const char __user *path)
+static __always_inline bool memsc_path_is_per_thread(struct memsc_file_cache *cache,
+						     const char __user *path)
 {
 	unsigned long skipped = (unsigned long)path % sizeof(long);
 	const unsigned long __user *words = (const unsigned long __user *)(path - skipped);

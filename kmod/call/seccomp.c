@@ -44,8 +44,8 @@ bool memsc_seccomp_bars(struct task_struct *task)
 }
 
 /*
- * A thread drops its filter early in its exit, while its rings still live. It keeps its mode, and
- * so never passes for one that was not filtered.
+ * Whether @other has the current thread's filters. A thread drops its filter early in its exit, while
+ * its rings still live. It keeps its mode, and so never passes for one that was not filtered.
  */
 bool memsc_seccomp_matches(struct task_struct *other)
 {
@@ -91,8 +91,8 @@ static noinline bool allow_arguments(const void *filter, const struct memsc_entr
 }
 
 /*
- * For the current thread. Another may add a filter to it at any time, but the earlier ones stay
- * behind that.
+ * Whether the current thread's filters plainly allow @call. Another thread may add a filter at any
+ * time, but that keeps the earlier ones alive.
  */
 bool memsc_seccomp_allows(const struct memsc_entry *call)
 {

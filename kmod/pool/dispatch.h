@@ -15,7 +15,7 @@ enum memsc_bounce memsc_call_check_context(struct memsc_worker *worker, struct m
  * alone. No other core can read a thread's rights, so each entry names its own. That grants nothing:
  * a thread may give itself any rights, without the kernel.
  */
-static __always_inline void memsc_keys_wear(struct memsc_worker *worker, struct memsc_ring *ring,
+static __always_inline void memsc_keys_load(struct memsc_worker *worker, struct memsc_ring *ring,
 					    const struct memsc_entry *call)
 {
 	unsigned int named = call->flags & MEMSC_ENTRY_KEYS_MASK;
@@ -65,22 +65,14 @@ static __always_inline enum memsc_bounce memsc_call_check_rights(struct memsc_wo
 	return memsc_call_check_table(call, traits);
 }
 
-/* The same, and whether its arguments mean to the worker what they would to the owner. */
+/* As memsc_call_check_rights(), and whether the arguments mean to a worker what they do to the owner. */
 static __always_inline enum memsc_bounce memsc_call_check(struct memsc_worker *worker,
 							  struct memsc_ring *ring,
 							  const struct memsc_entry *call,
 							  unsigned int traits)
 {
-	enum memsc_bounce reason = memsc_call_check_rights(worker, ring, call, traits);
-
-	if (unlikely(reason))
-		return reason;
-	if (!(traits & MEMSC_T_ARGUMENTS))
-		return 0;
-	/* Reading a path may wait for a page fault. */
-	if ((traits & MEMSC_T_PATH) && unlikely(!memsc_worker_may_block(worker)))
-		return MEMSC_BOUNCE_NO_WORKER;
-	return memsc_call_check_arguments(&worker->caller, call, traits);
+	return memsc_call_check_rights(worker, ring, call, traits) ?:
+		       memsc_call_check_arguments(&worker->caller, call, traits);
 }
 
 /* Call after copying a group of one ring's entries, and after any work for another ring. */
@@ -111,7 +103,7 @@ static __always_inline enum memsc_bounce memsc_call_check_grouped(struct memsc_w
 		/* First, so that leaves_cpu() also voids a check that it interrupts. */
 		WRITE_ONCE(worker->checked_at, now);
 		barrier();
-		memsc_keys_wear(worker, ring, call);
+		memsc_keys_load(worker, ring, call);
 		reason = memsc_call_check_rights(worker, ring, call, traits);
 		if (likely(!reason) && unlikely(!memsc_worker_may_block(worker)))
 			reason = MEMSC_BOUNCE_NO_WORKER;
@@ -123,39 +115,18 @@ static __always_inline enum memsc_bounce memsc_call_check_grouped(struct memsc_w
 	return memsc_call_check_arguments(&worker->caller, call, traits);
 }
 
-/* As memsc_call_make(), for a worker, which must not leave its pool unattended. */
-static __always_inline enum memsc_bounce memsc_call_dispatch(struct memsc_worker *worker,
-							     const struct memsc_entry *call,
-							     unsigned int traits, long *result)
-{
-	if (unlikely(!memsc_worker_may_block(worker)))
-		return MEMSC_BOUNCE_NO_WORKER;
-	return memsc_call_make(&worker->caller, call, traits, result);
-}
-
-static __always_inline enum memsc_bounce memsc_call_run(struct memsc_worker *worker,
-							struct memsc_ring *ring,
-							const struct memsc_entry *call,
-							long *result)
-{
-	unsigned int traits = memsc_traits(call);
-
-	return memsc_call_check(worker, ring, call, traits) ?:
-		       memsc_call_dispatch(worker, call, traits, result);
-}
-
 /* Goes on with a sleep that ended in ERESTART_RESTARTBLOCK. */
 static inline long memsc_call_continue(struct memsc_worker *worker, const struct memsc_entry *call)
 {
 	return memsc_arch_call(&worker->caller.regs, __NR_restart_syscall, call->args);
 }
 
-/* As memsc_call_settle(), for a job's call. True if that has raised a signal, or its owner has one pending. */
-static inline bool memsc_call_settle_on(struct memsc_ring *ring)
+/* As memsc_call_exit(), for a job's call. True if that has raised a signal, or its owner has one pending. */
+static inline bool memsc_call_exit_on(struct memsc_ring *ring)
 {
 	if (!(ring->flags & MEMSC_RING_SHARED))
-		return memsc_call_settle(ring->owner) == MEMSC_SIGNALLED;
-	return memsc_call_tidy_up(NULL);
+		return memsc_call_exit(ring->owner) == MEMSC_SIGNALLED;
+	return memsc_call_exit_work(NULL);
 }
 
 #endif

@@ -53,7 +53,7 @@ static void end(struct callback_head *work)
 	spin_unlock_irq(siglock_of(current));
 }
 
-/* By the worker itself, as is the next. */
+/* The worker itself calls this, and memsc_interrupt_destroy(). */
 void memsc_interrupt_init(struct memsc_interrupt *interrupt)
 {
 	interrupt->task = current;
@@ -68,8 +68,8 @@ void memsc_interrupt_destroy(struct memsc_interrupt *interrupt)
 }
 
 /*
- * For the thread that runs a ring's call: by itself, or under the ring's lock. One that is no worker
- * is taking its turn at a batch ring, where no call waits.
+ * Interrupts the thread that runs a ring's call. The caller is that thread, or holds the ring's lock.
+ * A thread that is no worker needs no interrupt: it serves a batch ring, where no call waits.
  */
 void memsc_interrupt_send(struct task_struct *task)
 {

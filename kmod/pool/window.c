@@ -29,7 +29,7 @@ static bool is_under_quota(void)
 	return memsc_bandwidth_is_tight(current) || memsc_headroom_has_cpu_timer(current);
 }
 
-/* The gap ends here, since a core may take longer to wake than the longest short gap lasts. */
+/* Ends the idle gap when a poller is appointed. Waking its core may take longer than a short gap. */
 void memsc_window_wake(struct memsc_window *window, bool by_job)
 {
 	if (window->visits)
@@ -38,7 +38,7 @@ void memsc_window_wake(struct memsc_window *window, bool by_job)
 	window->woken_by_job = by_job;
 }
 
-/* Under a quota, the poller waits only for as long as that is cheaper than being woken. */
+/* Adapts the size to the last gap. Under a quota it stays below the cost of a wake-up. */
 static void resize(struct memsc_window *window, bool under_quota)
 {
 	s64 short_gap = nanoseconds(&memsc_gap_us), wake_up = short_gap / WAKE_UPS_IN_GAP;

@@ -5,11 +5,14 @@
 
 #include <linux/types.h>
 
-/* Belongs to the pool's poller, or with none, to the holder of its lock. Runners read @visits and @size. Times are local_clock()'s. */
+/*
+ * Belongs to the pool's poller or, while there is none, to the holder of the pool's lock. Runners
+ * read @visits and @size. Times are from local_clock().
+ */
 struct memsc_window {
 	unsigned int visits; /* to a ring or to the ready jobs, since the pool was last idle */
 	bool woken_by_job; /* and not by a new call */
-	s64 size; /* negative while the next visit is to earn nothing */
+	s64 size; /* in nanoseconds; negative if the next visit is not to widen it */
 	u64 idle_from, idle_to; /* the gap before @visits, or the present one if there are none */
 
 	/* What memsc_window_is_open() has last allowed. */

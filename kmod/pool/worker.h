@@ -37,8 +37,7 @@ struct memsc_worker {
 	unsigned long checked_at; /* in jiffies, or 0; see memsc_call_check_grouped() */
 	struct memsc_ring *serving; /* from the hot set, while @in_calls */
 	struct memsc_caller caller;
-	struct memsc_copied_entry
-		group[MEMSC_GROUP]; /* on the stack it would be zeroed each time */
+	struct memsc_copied_entry group[MEMSC_GROUP]; /* the stack would be zeroed */
 	struct list_head jobs; /* taken from the run queue, and yet to run */
 	struct list_head ended; /* jobs that are yet to be completed */
 	struct memsc_ring *followed; /* whose stream a runner watches; with a reference */

@@ -62,7 +62,7 @@ long memsc_calls_finish(struct memsc_pass *pass, const struct memsc_entry *call,
 	pass->calls++;
 	trace_memsc_call(owner_of(pass), call, result);
 	if (pass->worker)
-		memsc_call_settle_on(pass->ring);
+		memsc_call_exit_on(pass->ring);
 	else if (unlikely(task_work_pending(current)))
 		memsc_call_resume_work();
 	return result;

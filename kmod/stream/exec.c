@@ -113,7 +113,7 @@ static bool finish_call(struct memsc_worker *worker, struct memsc_ring *ring,
 	unsigned int traits = memsc_traits(call);
 	bool complete;
 
-	memsc_keys_wear(worker, ring, call);
+	memsc_keys_load(worker, ring, call);
 	if (ring->cut) {
 		long rest = find_rest(worker, call, ring->cut_result);
 
@@ -124,9 +124,8 @@ static bool finish_call(struct memsc_worker *worker, struct memsc_ring *ring,
 	/* The process has been killed too. The worker may have taken both signals as one. */
 	if (READ_ONCE(current->signal->flags) & SIGNAL_GROUP_EXIT)
 		return false;
-	/* Not memsc_call_check(), which wants a spare for a path. None can be started now. */
-	if (memsc_call_check_rights(worker, ring, call, traits) ||
-	    memsc_call_check_arguments(&worker->caller, call, traits))
+	/* This asks for no spare, since none can be started now. */
+	if (memsc_call_check(worker, ring, call, traits))
 		return false;
 	/* With an interrupt pending, the call returns where it would have slept. */
 	if (memsc_call_may_block(call, traits, worker->caller.first_file))
@@ -138,7 +137,7 @@ static bool finish_call(struct memsc_worker *worker, struct memsc_ring *ring,
 		complete = !find_rest(worker, &rest, *result);
 	}
 	/* This also ends the interrupt. */
-	memsc_call_settle(ring->owner);
+	memsc_call_exit(ring->owner);
 	return complete;
 }
 

@@ -15,7 +15,7 @@
 static __always_inline void end_call(struct memsc_ring *ring, const struct memsc_copied_entry *copy,
 				     long result)
 {
-	enum memsc_state state = memsc_call_settle(ring->owner);
+	enum memsc_state state = memsc_call_exit(ring->owner);
 
 	trace_memsc_call(ring->owner, &copy->call, result);
 	WRITE_ONCE(ring->control->served[MEMSC_ORDERED], ++ring->ordered.served);
@@ -40,7 +40,7 @@ static noinline bool end_interrupted(struct memsc_worker *worker, struct memsc_r
 
 	/* The signal is an exec's, which may have cut the call short. exec.c takes over. */
 	if (task_sigpending(current) && memsc_owner_execs(ring)) {
-		memsc_call_settle(ring->owner);
+		memsc_call_exit(ring->owner);
 		ring->cut_result = result;
 		ring->cut = true;
 		return false;
@@ -55,7 +55,7 @@ static noinline bool end_interrupted(struct memsc_worker *worker, struct memsc_r
 	if (memsc_worker_is_dying())
 		WRITE_ONCE(ring->finished, true);
 	if (canceled(ring) && memsc_call_interrupted(call, &result) == MEMSC_CANCELED) {
-		memsc_call_settle(ring->owner);
+		memsc_call_exit(ring->owner);
 		memsc_ordered_advance(ring, copy->next, MEMSC_CANCELED, result);
 		return true;
 	}

@@ -25,6 +25,16 @@ static bool resolve(struct memsc_job *job, struct memsc_entry *call)
 	return true;
 }
 
+static enum memsc_bounce run_again(struct memsc_worker *worker, struct memsc_ring *ring,
+				   const struct memsc_entry *call, long *result)
+{
+	unsigned int traits = memsc_traits(call);
+
+	memsc_call_begin_group(worker);
+	return memsc_call_check_grouped(worker, ring, call, traits) ?:
+		       memsc_call_make(&worker->caller, call, traits, result);
+}
+
 /* Makes a call again, for as long as its result asks for that and the job has not been stopped. */
 static noinline enum memsc_state restart(struct memsc_worker *worker, struct memsc_job *job,
 					 const struct memsc_entry *call, long *result)
@@ -38,7 +48,7 @@ static noinline enum memsc_state restart(struct memsc_worker *worker, struct mem
 		if (*result == -ERESTART_RESTARTBLOCK)
 			*result = memsc_call_continue(worker, call);
 		else
-			reason = memsc_call_run(worker, job->waiter.ring, call, result);
+			reason = run_again(worker, job->waiter.ring, call, result);
 		if (reason) {
 			*result = reason;
 			return MEMSC_BOUNCED;
@@ -65,7 +75,7 @@ static enum memsc_state resume_step(struct memsc_worker *worker, struct memsc_jo
 	if (unlikely(memsc_worker_has_pending_work()))
 		memsc_worker_do_pending_work(worker);
 	memsc_call_begin_group(worker);
-	memsc_keys_wear(worker, job->waiter.ring, call);
+	memsc_keys_load(worker, job->waiter.ring, call);
 	if (unlikely(call->nr == MEMSC_NR_RUN))
 		return memsc_program_step(worker, job, call, result);
 	/* Even an attempt that does not block may wait for a page fault, or for a pipe's lock. */
@@ -100,6 +110,7 @@ static enum memsc_state start_step(struct memsc_worker *worker, struct memsc_job
 	enum memsc_bounce reason;
 	enum memsc_state state;
 	unsigned int traits;
+	bool lacks_spare;
 
 	if (job->cleaning != cleaning) {
 		/* Pairs with memsc_job_stop(), whose interrupt must not hit a clean-up step. */
@@ -119,8 +130,9 @@ static enum memsc_state start_step(struct memsc_worker *worker, struct memsc_job
 	/* Not before the pending work: the operator may change the table while that sleeps. */
 	traits = memsc_traits(call);
 	reason = memsc_call_check_grouped(worker, ring, call, traits);
-	/* A call that waits without a thread needs no spare. */
-	if (unlikely(reason == MEMSC_BOUNCE_NO_WORKER))
+	/* A call that waits without a thread needs no spare. Reading a path may wait for a page fault. */
+	lacks_spare = reason == MEMSC_BOUNCE_NO_WORKER;
+	if (unlikely(lacks_spare) && !(traits & MEMSC_T_PATH))
 		reason = memsc_call_check(worker, ring, call, traits);
 	if (!reason &&
 	    (memsc_is_untimed_poll(call) ||
@@ -132,7 +144,9 @@ static enum memsc_state start_step(struct memsc_worker *worker, struct memsc_job
 		if (!memsc_is_untimed_poll(call) || !(ring->flags & MEMSC_RING_SHARED))
 			reason = 0;
 	}
-	reason = reason ?: memsc_call_dispatch(worker, call, traits, result);
+	if (!reason)
+		reason = lacks_spare ? MEMSC_BOUNCE_NO_WORKER :
+				       memsc_call_make(&worker->caller, call, traits, result);
 	if (unlikely(reason)) {
 		*result = reason;
 		return MEMSC_BOUNCED;
@@ -157,7 +171,7 @@ static bool run_job(struct memsc_worker *worker, struct memsc_job *job)
 			state = start_step(worker, job, call, &result);
 		if (state == MEMSC_POSTED)
 			return false;
-		if (memsc_call_settle_on(ring) && state == MEMSC_DONE)
+		if (memsc_call_exit_on(ring) && state == MEMSC_DONE)
 			state = MEMSC_SIGNALLED;
 		memsc_job_end_step(job, call, state, result);
 	}

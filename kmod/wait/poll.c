@@ -159,7 +159,7 @@ enum memsc_bounce memsc_poll_set_open(struct memsc_poll_set *set, struct memsc_w
 
 		add_watch(set, waiter, file, demangle_poll(asked->events) | EPOLLERR | EPOLLHUP);
 		/* Personal files include those whose queues can be freed while the file is open. */
-		if (file ? memsc_file_classify(file) == MEMSC_FILE_PERSONAL : asked->fd >= 0) {
+		if (file ? memsc_file_classify(file) == MEMSC_FILE_PER_THREAD : asked->fd >= 0) {
 			memsc_poll_set_close(set);
 			return MEMSC_BOUNCE_FILE;
 		}
