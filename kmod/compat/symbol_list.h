@@ -19,6 +19,8 @@ FUNCTION(dec_rlimit_ucounts, dec_rlimit_ucounts, true);
 FUNCTION(vfs_read, vfs_read, true);
 FUNCTION(vfs_write, vfs_write, true);
 FUNCTION(do_accept, do_accept, true);
+FUNCTION(move_addr_to_kernel, move_addr_to_kernel, true);
+FUNCTION(__copy_msghdr, __copy_msghdr, true);
 FUNCTION(__sys_connect_file, __sys_connect_file, true);
 FUNCTION(__sys_sendmsg_sock, __sys_sendmsg_sock, true);
 FUNCTION(__sys_recvmsg_sock, __sys_recvmsg_sock, true);

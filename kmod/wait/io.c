@@ -19,14 +19,9 @@ struct attempt {
 	size_t wanted; /* out: the bytes left, for a call that does not end with fewer */
 };
 
-static bool is_stream(struct socket *socket)
-{
-	return socket->type == SOCK_STREAM;
-}
-
 static bool writes_whole(const struct attempt *attempt)
 {
-	return attempt->socket ? is_stream(attempt->socket) :
+	return attempt->socket ? attempt->socket->type == SOCK_STREAM :
 				 S_ISFIFO(file_inode(attempt->file)->i_mode);
 }
 
@@ -135,23 +130,23 @@ static unsigned int message_flags(const struct attempt *attempt, u32 flags)
 	return flags | (attempt->block ? 0 : MSG_DONTWAIT) | (attempt->done ? MSG_NOSIGNAL : 0);
 }
 
-static long import_address(struct sockaddr_storage *address, const void __user *user, int length)
+static long import_address(struct sockaddr_storage *address, u64 user, int length)
 {
-	if (length < 0 || length > sizeof(*address))
-		return -EINVAL;
-	return copy_from_user(address, user, length) ? -EFAULT : 0;
+	return kernel_function(move_addr_to_kernel)(u64_to_user_ptr(user), length, address);
 }
 
-static long export_address(const struct sockaddr_storage *address, int length, void __user *user,
-			   int __user *user_length)
+/* @args are the call's pointers to an address and to its length. */
+static long export_address(const struct sockaddr_storage *address, int length, const u64 args[2])
 {
+	int __user *user_length = u64_to_user_ptr(args[1]);
 	int room;
 
 	if (get_user(room, user_length))
 		return -EFAULT;
 	if (room < 0)
 		return -EINVAL;
-	if (copy_to_user(user, address, min3(room, length, (int)sizeof(*address))))
+	if (copy_to_user(u64_to_user_ptr(args[0]), address,
+			 min3(room, length, (int)sizeof(*address))))
 		return -EFAULT;
 	return put_user(length, user_length);
 }
@@ -166,7 +161,7 @@ static long send_to(struct attempt *attempt)
 	if (!error && args[4]) {
 		message.msg_name = &address;
 		message.msg_namelen = args[5];
-		error = import_address(&address, u64_to_user_ptr(args[4]), args[5]);
+		error = import_address(&address, args[4], args[5]);
 	}
 	if (error)
 		return error;
@@ -183,44 +178,34 @@ static long receive_from(struct attempt *attempt)
 
 	if (result)
 		return result;
-	if ((args[3] & MSG_WAITALL) && is_stream(attempt->socket))
+	if ((args[3] & MSG_WAITALL) && attempt->socket->type == SOCK_STREAM)
 		attempt->wanted = iov_iter_count(&message.msg_iter);
 	result = sock_recvmsg(attempt->socket, &message,
 			      (u32)args[3] | (attempt->block ? 0 : MSG_DONTWAIT));
 	if (result < 0 || !args[4] || attempt->done)
 		return result;
-	return export_address(&address, message.msg_namelen, u64_to_user_ptr(args[4]), u64_to_user_ptr(args[5])) ?:
-		       result;
+	return export_address(&address, message.msg_namelen, args + 4) ?: result;
 }
 
 static long transfer_message(struct attempt *attempt, bool write)
 {
 	struct user_msghdr __user *user = u64_to_user_ptr(attempt->args[1]);
 	struct iovec fast[UIO_FASTIOV], *vector = fast;
-	struct msghdr message = { .msg_control_is_user = true };
 	unsigned int flags = message_flags(attempt, attempt->args[2]);
+	struct sockaddr __user *sender;
 	struct sockaddr_storage address;
+	struct msghdr message = { .msg_name = &address };
 	struct user_msghdr header;
 	long result;
 
 	if (copy_from_user(&header, user, sizeof(header)))
 		return -EFAULT;
-	if (header.msg_name && header.msg_namelen < 0)
-		return -EINVAL;
-	if (write && header.msg_name && header.msg_namelen) {
-		message.msg_name = &address;
-		message.msg_namelen = min_t(int, header.msg_namelen, sizeof(address));
-		result = import_address(&address, header.msg_name, message.msg_namelen);
-		if (result)
-			return result;
-	}
-	if (header.msg_iovlen > UIO_MAXIOV)
-		return -EMSGSIZE;
 	/* Control messages go with the first byte. */
-	if (!attempt->done) {
-		message.msg_control_user = header.msg_control;
-		message.msg_controllen = header.msg_controllen;
-	}
+	if (attempt->done)
+		header.msg_controllen = 0;
+	result = kernel_function(__copy_msghdr)(&message, &header, write ? NULL : &sender);
+	if (result)
+		return result;
 	result = import_rest(attempt, write, header.msg_iov, header.msg_iovlen, &vector,
 			     &message.msg_iter);
 	if (result)
@@ -229,7 +214,7 @@ static long transfer_message(struct attempt *attempt, bool write)
 		result = kernel_function(__sys_sendmsg_sock)(attempt->socket, &message, flags);
 	else
 		result = kernel_function(__sys_recvmsg_sock)(attempt->socket, &message, user,
-							     header.msg_name, flags);
+							     sender, flags);
 	kfree(vector);
 	return result;
 }
@@ -263,7 +248,7 @@ static long connect_to(struct attempt *attempt, struct memsc_io *io)
 	long result = 0;
 
 	if (!io->connecting)
-		result = import_address(&io->peer, u64_to_user_ptr(attempt->args[1]), length);
+		result = import_address(&io->peer, attempt->args[1], length);
 	if (result)
 		return result;
 	/* A BPF program may rewrite the address that it is given. */
