@@ -96,7 +96,7 @@ static void check_spin_cpus(void)
 			die("%s: this machine has no CPU %d", source(MEMSC_SET_SPIN_CPUS), cpu);
 }
 
-/* The list is fixed at boot, and this spares each descendant reading it. */
+/* This spares each descendant reading the list, which seldom changes. */
 static void export_isolated_cpus(void)
 {
 	unsigned long mask[MEMSC_CPU_WORDS];

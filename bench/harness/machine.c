@@ -157,7 +157,7 @@ json_t *machine_probe(const char *scratch, const char *disk_scratch)
 	machine.simulated = !strcmp(platform_kind(), "simulated");
 	choose_cpus(&info);
 	placement_choose(&info);
-	memsc_read_cpu_list(MEMSC_ISOLATED_FILE, isolated);
+	memsc_read_cpu_list(MEMSC_ISOLCPUS_FILE, isolated);
 	machine.isolated_cpu = choose_isolated_cpu(&info, isolated);
 	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
 		if (is_dedicated(&info, cpu))

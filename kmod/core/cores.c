@@ -212,6 +212,30 @@ bool memsc_task_is_isolated(struct task_struct *task)
 	return true;
 }
 
+static int refuse(const char *text, const struct kernel_param *param)
+{
+	pr_err("%s can only be read\n", param->name);
+	return -EPERM;
+}
+
+/* The router takes its list from here, so that it agrees with the function above. */
+static int get_isolated(char *page, const struct kernel_param *param)
+{
+	static struct cpumask isolated; /* under the kernel's lock for parameters */
+	int cpu;
+
+	cpumask_clear(&isolated);
+	for_each_possible_cpu(cpu)
+		if (compat_cpu_is_isolated(cpu))
+			cpumask_set_cpu(cpu, &isolated);
+	return scnprintf(page, PAGE_SIZE, "%*pbl\n", cpumask_pr_args(&isolated));
+}
+
+static const struct kernel_param_ops isolated_ops = { .set = refuse, .get = get_isolated };
+
+module_param_cb(isolated, &isolated_ops, NULL, 0444);
+MODULE_PARM_DESC(isolated, "The CPUs that isolcpus, nohz_full or a cpuset isolates (read-only)");
+
 /* Whether @cpu is on another NUMA node than the one where @task runs. */
 bool memsc_cores_remote(struct task_struct *task, int cpu)
 {

@@ -256,7 +256,7 @@ static const struct kernel_param_ops cores = {
 
 module_param_cb(cpus, &cores, NULL, 0644);
 MODULE_PARM_DESC(cpus,
-		 "Dedicated cores, such as 2,4-5 (default: the isolated ones, else the last)");
+		 "Dedicated cores, such as 2,4-5 (default: those of isolcpus, else the last)");
 
 static int set_online(unsigned int cpu, bool online)
 {

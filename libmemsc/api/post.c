@@ -136,7 +136,8 @@ memsc_inline unsigned int keys(struct memsc_ring *ring)
 
 memsc_inline bool has_room(const struct memsc_ring *ring)
 {
-	return ring->room && memsc_queue_any_free(&ring->queue) && !out_of_serials(ring);
+	return memsc_likely(ring->room) && memsc_queue_any_free(&ring->queue) &&
+	       !out_of_serials(ring);
 }
 
 static __attribute__((noinline)) memsc_idx post_slowly(struct memsc_ring *ring, int sysno,

@@ -10,7 +10,9 @@
 #define MEMSC_CPU_WORDS (MEMSC_MAX_CPUS / 64)
 /* Enough for any list of those that the kernel writes. */
 #define MEMSC_CPU_LIST_SIZE 3072
-#define MEMSC_ISOLATED_FILE "/sys/devices/system/cpu/isolated"
+/* The CPUs that are isolated in any way, and those of isolcpus= alone. */
+#define MEMSC_ISOLATED_FILE "/sys/module/memsc/parameters/isolated"
+#define MEMSC_ISOLCPUS_FILE "/sys/devices/system/cpu/isolated"
 
 /* Reads a list such as "0, 2-3". False if it is empty or malformed, or a CPU is past the limit. */
 static inline bool memsc_parse_cpus(const char *list, unsigned long mask[MEMSC_CPU_WORDS])

@@ -29,6 +29,18 @@ class Placement(Case):
         """
         self.assertEqual(self.output("--smp=3", "--append=isolcpus=1,2", script=script), ["1-2"])
 
+    def test_tickless_cpus_and_cpuset_partitions_are_isolated_too(self):
+        script = """
+            memsc run printenv MEMSC_ISOLATED_CPUS
+            cd /sys/fs/cgroup; echo +cpuset >cgroup.subtree_control
+            mkdir quiet; echo 2 >quiet/cpuset.cpus; echo isolated >quiet/cpuset.cpus.partition
+            memsc run printenv MEMSC_ISOLATED_CPUS
+            memsc run --cpus 1 $MEMSC_BUILD/tests/programs/glibc/policy starts_confined 1 0
+        """
+        self.assertEqual(
+            self.output("--smp=4", "--append=nohz_full=1", script=script), ["1", "1-2"]
+        )
+
     def test_a_ring_gets_a_core_on_its_owners_node(self):
         script = """
             for cpu in 0 1; do

@@ -43,7 +43,7 @@ static cpu_set_t cpuset_of(const struct subject *subject)
 
 static bool are_isolated(const cpu_set_t *cores)
 {
-	cpu_set_t at_boot = parse_cpus(read_text(MEMSC_ISOLATED_FILE));
+	cpu_set_t at_boot = parse_cpus(read_text(MEMSC_ISOLCPUS_FILE));
 	cpu_set_t isolated = parse_cpus(read_text("/sys/fs/cgroup/cpuset.cpus.isolated"));
 
 	CPU_OR(&isolated, &isolated, &at_boot);
