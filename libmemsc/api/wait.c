@@ -135,6 +135,8 @@ static void sleep_for(struct memsc_ring *ring, int goal, __u64 deadline)
 	static const struct timespec nap = { .tv_nsec = MEMSC_MILLISECOND };
 
 	ring->counters.sleeps++;
+	if (ring->backend == MEMSC_BACKEND_TRAP && memsc_fallback_wait(ring->fallback, deadline))
+		return;
 	if (!(memsc_uses_fallback(ring) ?
 		      sleep_with_fallback(ring, deadline) :
 		      sleep_in_module(ring, ordered_target(ring, goal), deadline)))
@@ -151,8 +153,10 @@ int memsc_await(struct memsc_ring *ring, int goal, int64_t timeout_ns)
 
 	memsc_submit_prepared(ring);
 	memsc_complete(ring);
+	/* The trap backend does not spin, and its sleep is also a poll. */
 	if (memsc_uses_fallback(ring) && ring->pending &&
-	    (!reached(ring, goal) || ++ring->unpolled_waits == MOST_UNPOLLED_WAITS)) {
+	    (reached(ring, goal) ? ++ring->unpolled_waits == MOST_UNPOLLED_WAITS :
+				   !timeout_ns || ring->backend != MEMSC_BACKEND_TRAP)) {
 		ring->unpolled_waits = 0;
 		memsc_fallback_poll(ring->fallback);
 		memsc_complete(ring);

@@ -8,7 +8,6 @@
 #include "events.h"
 
 #include <errno.h>
-#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/signalfd.h>
@@ -16,7 +15,6 @@
 
 #include "clock.h"
 
-#define EVENT_BATCH 256
 /*
  * A read that parks this soon after the last one on its file puts memsc_can_park() off for as long,
  * and on a busy file has ended by then. If the file's mode has changed, the call is that much late.
@@ -229,29 +227,35 @@ static bool wake_first(struct fallback_events *events, int fd, unsigned int mask
 	return woken[false] || woken[true];
 }
 
-static void poll_set(struct fallback_events *events, int epoll)
+void memsc_events_fetch(struct event_batch *batch, int epoll, bool sleeps)
 {
-	struct epoll_event found[EVENT_BATCH];
-	long count = memsc_trap(__NR_epoll_pwait, epoll, found, EVENT_BATCH, 0);
+	batch->epoll = epoll;
+	batch->count = epoll < 0 ? 0 :
+				   memsc_trap(__NR_epoll_pwait, epoll, batch->found, EVENT_BATCH,
+					      sleeps ? -1 : 0);
+}
 
-	for (long i = 0; i < count; i++) {
+void memsc_events_deliver(struct fallback_events *events, const struct event_batch *batch)
+{
+	for (long i = 0; i < batch->count; i++) {
 		/* NOLINTNEXTLINE(clang-analyzer-core.*): the trap has filled it in. */
-		int fd = found[i].data.fd;
+		int fd = batch->found[i].data.fd;
 
 		if (fd == events->timerfd)
 			events->alarm = MEMSC_NEVER;
 		/* The owner's set reports an edge. Renewing it gives the next reader its turn. */
-		else if (wake_first(events, fd, found[i].events) && epoll != events->epoll)
-			control(epoll, EPOLL_CTL_MOD, fd, EPOLLIN | EPOLLET);
+		else if (wake_first(events, fd, batch->found[i].events) &&
+			 batch->epoll != events->epoll)
+			control(batch->epoll, EPOLL_CTL_MOD, fd, EPOLLIN | EPOLLET);
 	}
 }
 
-void memsc_events_poll(struct fallback_events *events, enum job_runner runner)
+void memsc_events_poll(struct fallback_events *events, int epoll)
 {
-	if (events->epoll >= 0)
-		poll_set(events, events->epoll);
-	if (events->has_signalfds && runner == RUN_BY_OWNER)
-		poll_set(events, events->owner_epoll);
+	struct event_batch batch;
+
+	memsc_events_fetch(&batch, epoll, false);
+	memsc_events_deliver(events, &batch);
 }
 
 struct fallback_job *memsc_events_overdue(struct fallback_events *events, __u64 now)

@@ -4,10 +4,18 @@
 #define MEMSC_FALLBACK_EVENTS_H
 
 #include <limits.h>
+#include <sys/epoll.h>
 
 #include "job.h"
 
 #define FILES_PER_CHUNK 65536
+#define EVENT_BATCH 256
+
+struct event_batch {
+	int epoll;
+	long count;
+	struct epoll_event found[EVENT_BATCH];
+};
 
 struct fallback_events {
 	struct memsc_list ready; /* jobs that can go on */
@@ -37,7 +45,11 @@ memsc_hidden int memsc_events_show_owner(struct fallback_events *events, int fd)
 /* After ATTEMPT_PARKS. False if the job must be attempted again. This may make others ready. */
 memsc_hidden bool memsc_events_park(struct fallback_events *events, struct fallback_job *job);
 /* Makes a job ready for each file that is. An event may be stale: the job attempts its call again. */
-memsc_hidden void memsc_events_poll(struct fallback_events *events, enum job_runner runner);
+memsc_hidden void memsc_events_poll(struct fallback_events *events, int epoll);
+/* The two halves of that. The first needs no lock, and may wait for an event. */
+memsc_hidden void memsc_events_fetch(struct event_batch *batch, int epoll, bool sleeps);
+memsc_hidden void memsc_events_deliver(struct fallback_events *events,
+				       const struct event_batch *batch);
 
 /* Has the epoll set report an event at @when, or sooner. */
 memsc_hidden void memsc_events_alarm_by(struct fallback_events *events, __u64 when);

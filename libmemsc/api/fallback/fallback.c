@@ -112,7 +112,10 @@ static bool monitor_does_all(const struct memsc_fallback *server)
 static void poll_files(struct memsc_fallback *server)
 {
 	server->owner_turns++;
-	memsc_server_poll(server, RUN_BY_OWNER);
+	memsc_events_poll(&server->events, server->events.epoll);
+	if (server->events.has_signalfds)
+		memsc_events_poll(&server->events, server->events.owner_epoll);
+	memsc_server_expire(server, RUN_BY_OWNER);
 }
 
 static void run_jobs(struct memsc_fallback *server)
@@ -176,6 +179,29 @@ void memsc_fallback_catch_up(struct memsc_fallback *server)
 	run_and_unlock(server);
 }
 
+bool memsc_fallback_wait(struct memsc_fallback *server, __u64 deadline)
+{
+	struct fallback_events *events = &server->events;
+	struct event_batch batch;
+	bool sleeps;
+
+	lock(server);
+	if (events->epoll < 0 || events->has_signalfds) {
+		unlock(server);
+		return false;
+	}
+	server->owner_sleeps = sleeps = !server->owner_needed;
+	memsc_events_alarm_by(events, deadline);
+	unlock(server);
+	memsc_events_fetch(&batch, events->epoll, sleeps);
+	lock(server);
+	server->owner_turns++;
+	memsc_events_deliver(events, &batch);
+	memsc_server_expire(server, RUN_BY_OWNER);
+	run_and_unlock(server);
+	return true;
+}
+
 bool memsc_fallback_prepare_sleep(struct memsc_fallback *server, int *fd)
 {
 	const struct fallback_events *events = &server->events;
@@ -186,7 +212,7 @@ bool memsc_fallback_prepare_sleep(struct memsc_fallback *server, int *fd)
 	*fd = events->has_signalfds ? events->owner_epoll : events->epoll;
 	if (monitor_does_all(server))
 		*fd = -1;
-	server->owner_sleeps = can_wake = events->epoll >= 0;
+	can_wake = events->epoll >= 0;
 	unlock(server);
 	return can_wake;
 }

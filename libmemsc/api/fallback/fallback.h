@@ -45,6 +45,12 @@ memsc_hidden void memsc_fallback_poll(struct memsc_fallback *server);
 memsc_hidden void memsc_fallback_catch_up(struct memsc_fallback *server);
 
 /*
+ * For MEMSC_FALLBACK_TRAP: memsc_fallback_poll() that sleeps, in one trap, until it has work or
+ * @deadline, unless a call has ended since memsc_fallback_catch_up(). False if it has no means to.
+ */
+memsc_hidden bool memsc_fallback_wait(struct memsc_fallback *server, __u64 deadline);
+
+/*
  * Gives what a sleep must watch beside the eventfd, or -1; memsc_fallback_poll() must follow it.
  * False if the fallback has no descriptors, so that the sleep must be short.
  */

@@ -91,15 +91,17 @@ static void work(struct memsc_fallback *server)
 
 	while (is_current(server)) {
 		/* Watching beside an owner that does would cost a context switch for each event. */
-		if (!server->monitor.at_once &&
-		    (owner_turns != server->owner_turns || (woken && server->owner_sleeps))) {
+		if ((!server->monitor.at_once && owner_turns != server->owner_turns) ||
+		    (woken && server->owner_sleeps)) {
 			owner_turns = server->owner_turns;
 			woken = false;
 			sleep_for(server, TICK_NS, false);
 			continue;
 		}
-		if (server->nr_jobs || woken)
-			memsc_server_poll(server, RUN_BY_MONITOR);
+		if ((server->nr_jobs || woken) && !server->owner_sleeps) {
+			memsc_events_poll(&server->events, server->events.epoll);
+			memsc_server_expire(server, RUN_BY_MONITOR);
+		}
 		woken = false;
 		if (run_jobs(server)) {
 			poll_until = 0;

@@ -35,6 +35,8 @@ static void notify(struct memsc_fallback *server)
 static void call_owner(struct memsc_fallback *server)
 {
 	__atomic_store_n(&server->owner_needed, true, __ATOMIC_SEQ_CST);
+	if (server->owner_sleeps)
+		memsc_events_alarm_by(&server->events, 1);
 	notify(server);
 }
 
@@ -87,7 +89,7 @@ static bool take(struct memsc_fallback *server, enum memsc_stream_id stream)
 }
 
 /* Gives the entries of a job that has no step left back to the owner. */
-static void finish(struct memsc_fallback *server, struct fallback_job *job)
+static void finish(struct memsc_fallback *server, struct fallback_job *job, enum job_runner runner)
 {
 	unsigned int slot = job->slot, word = slot / 64;
 	struct fallback_job *next = job_of(server->ordered.first);
@@ -112,7 +114,10 @@ static void finish(struct memsc_fallback *server, struct fallback_job *job)
 	} else {
 		server->ordered_busy = false;
 	}
-	notify(server);
+	if (runner == RUN_BY_OWNER || server->monitor.polls)
+		notify(server);
+	else
+		call_owner(server);
 }
 
 /* Which of the owner's rights the monitor must share, to go on with a job. */
@@ -213,7 +218,7 @@ static void run(struct memsc_fallback *server, struct fallback_job *job, enum jo
 		outcome = memsc_job_run(job, runner);
 		pthread_mutex_lock(&server->ring.lock);
 		if (outcome == ATTEMPT_ENDED) {
-			finish(server, job);
+			finish(server, job, runner);
 			return;
 		}
 		if (job->stop && job_is_stoppable(job))
@@ -298,12 +303,11 @@ void memsc_server_stop_job(struct memsc_fallback *server, struct fallback_job *j
 		job_move(job, &server->events.ready);
 }
 
-void memsc_server_poll(struct memsc_fallback *server, enum job_runner runner)
+void memsc_server_expire(struct memsc_fallback *server, enum job_runner runner)
 {
 	struct fallback_job *job;
 	__u64 now;
 
-	memsc_events_poll(&server->events, runner);
 	/* Read once: a stop may set a new timer, and a helper needs the lock to act on it. */
 	now = server->events.timers ? memsc_now() : 0;
 	while ((job = memsc_events_overdue(&server->events, now)))

@@ -38,8 +38,8 @@ struct memsc_fallback {
 	__u64 *done;
 
 	bool entered; /* the owner's own: it is in one of the fallback's functions */
-	bool owner_needed; /* a job can go on, and no other thread may run it; also read unlocked */
-	bool owner_sleeps; /* in the library, and so it will wake for any event */
+	bool owner_needed; /* another thread has ended a job, or left one to it; also read unlocked */
+	bool owner_sleeps; /* on the epoll set, from which no other thread may then take events */
 	int owner_cpu;
 	unsigned long owner_turns; /* how often it has polled, or gone on with a parked job */
 
@@ -66,8 +66,8 @@ memsc_hidden struct fallback_job *memsc_server_begin_job(struct memsc_fallback *
 							 bool ordered, __u64 deadline);
 /* False if there was nothing that @runner could go on with. */
 memsc_hidden bool memsc_server_run_next(struct memsc_fallback *server, enum job_runner runner);
-/* Makes the jobs ready whose files are, or whose deadlines have passed. */
-memsc_hidden void memsc_server_poll(struct memsc_fallback *server, enum job_runner runner);
+/* After each poll of the events: stops the jobs that are overdue, and retries the starved ones. */
+memsc_hidden void memsc_server_expire(struct memsc_fallback *server, enum job_runner runner);
 /* For a job that has started. This may make it ready. */
 memsc_hidden void memsc_server_stop_job(struct memsc_fallback *server, struct fallback_job *job,
 					enum job_stop stop);
