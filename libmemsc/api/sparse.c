@@ -4,12 +4,12 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 
 #include "calls.h"
 #include "clock.h"
 #include "complete.h"
 #include "device.h"
+#include "fallback/probe.h"
 #include "room.h"
 
 /* Lone calls in a row after which the owner takes over. */
@@ -50,15 +50,10 @@ static bool filters_allow(long nr)
 	return !memsc_device_ioctl(MEMSC_IOC_ASK, &question) && question.verdict == MEMSC_ALLOWED;
 }
 
-/* -1 if it is no socket. */
+/* 0 if it is no socket. */
 static int socket_option(long fd, int name)
 {
-	int value = -1;
-	socklen_t size = sizeof(value);
-
-	if (filters_allow(__NR_getsockopt))
-		memsc_trap(__NR_getsockopt, fd, SOL_SOCKET, name, &value, &size);
-	return value;
+	return filters_allow(__NR_getsockopt) ? memsc_socket_option(fd, name) : 0;
 }
 
 /*
@@ -99,14 +94,15 @@ static bool reads_through_cache(long fd)
 }
 
 /* These two return -EAGAIN if the call has had no effect, and is left to a worker. */
-static long transfer(long nr, long vectored_nr, const long args[6], long offset)
+static long transfer(long nr, long substitute_nr, const long args[6])
 {
-	struct iovec buffer = { .iov_base = (void *)args[1], .iov_len = args[2] };
 	long result;
 
-	if (!filters_allow(nr) || !filters_allow(vectored_nr))
+	if (!filters_allow(nr) || !filters_allow(substitute_nr))
 		return -EAGAIN;
-	result = memsc_trap(vectored_nr, args[0], &buffer, 1, offset, 0, RWF_NOWAIT);
+	result = memsc_call_nowait(nr, args, substitute_nr == __NR_sendto, 0);
+	if (substitute_nr == __NR_sendto)
+		return result;
 	/* The file does not know the flag. */
 	return result == -EOPNOTSUPP || result == -EINVAL ? -EAGAIN : result;
 }
@@ -121,17 +117,14 @@ static long attempt(long nr, const long args[6])
 		if (!small)
 			return -EAGAIN;
 		domain = socket_option(args[0], SO_DOMAIN);
-		if (domain < 0 && is_pipe_or_device(args[0]))
-			return transfer(nr, __NR_pwritev2, args, -1);
-		/* Older kernels' sockets do not know RWF_NOWAIT. */
-		if (!sends_whole(args[0], domain, args[2]) || !filters_allow(nr) ||
-		    !filters_allow(__NR_sendto))
-			return -EAGAIN;
-		return memsc_trap(__NR_sendto, args[0], args[1], args[2], MSG_DONTWAIT);
+		if (!domain && is_pipe_or_device(args[0]))
+			return transfer(nr, __NR_pwritev2, args);
+		return sends_whole(args[0], domain, args[2]) ? transfer(nr, __NR_sendto, args) :
+							       -EAGAIN;
 	case __NR_pread64:
 		if (!small || args[3] < 0 || !reads_through_cache(args[0]))
 			return -EAGAIN;
-		return transfer(nr, __NR_preadv2, args, args[3]);
+		return transfer(nr, __NR_preadv2, args);
 	case __NR_sendto:
 		if (!small || ((int)args[3] & ~(MSG_DONTWAIT | MSG_NOSIGNAL | MSG_MORE)) ||
 		    !sends_whole(args[0], socket_option(args[0], SO_DOMAIN), args[2]) ||

@@ -21,8 +21,9 @@
 
 long memsc_call_nowait(long nr, const long args[6], bool socket, int message_flags)
 {
-	bool writes = memsc_traits(nr) & MEMSC_T_OUT, plain = nr == __NR_read || nr == __NR_write;
-	bool full = nr == __NR_preadv2 || nr == __NR_pwritev2;
+	bool writes = memsc_traits(nr) & MEMSC_T_OUT,
+	     full = nr == __NR_preadv2 || nr == __NR_pwritev2;
+	bool plain = nr == __NR_read || nr == __NR_write || nr == __NR_pread64;
 	struct iovec buffer = { (void *)args[1], args[2] };
 
 	/* Older kernels' sockets do not know RWF_NOWAIT. */
@@ -30,8 +31,9 @@ long memsc_call_nowait(long nr, const long args[6], bool socket, int message_fla
 		return memsc_trap(writes ? __NR_sendto : __NR_recvfrom, args[0], args[1], args[2],
 				  MSG_DONTWAIT | message_flags);
 	return memsc_trap(writes ? __NR_pwritev2 : __NR_preadv2, args[0],
-			  plain ? (long)&buffer : args[1], plain ? 1 : args[2], full ? args[3] : -1,
-			  0, (full ? args[5] : 0) | MEMSC_RWF_NOWAIT);
+			  plain ? (long)&buffer : args[1], plain ? 1 : args[2],
+			  full || nr == __NR_pread64 ? args[3] : -1, 0,
+			  (full ? args[5] : 0) | MEMSC_RWF_NOWAIT);
 }
 
 static enum memsc_file kind_of(const struct stat *status)

@@ -36,7 +36,7 @@ static inline bool memsc_accepts(long nr)
 }
 
 /*
- * Makes a read or a write of any form through a substitute that has a flag which forbids waiting.
+ * Makes a read, a write or a pread64() through a substitute that has a flag which forbids waiting.
  * If that is sendto() or recvfrom(), it also gets @message_flags.
  */
 memsc_hidden long memsc_call_nowait(long nr, const long args[6], bool socket, int message_flags);
