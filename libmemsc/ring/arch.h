@@ -7,8 +7,13 @@
 #include <stdbool.h>
 
 #define memsc_hidden __attribute__((visibility("hidden")))
+#ifdef __SANITIZE_THREAD__
+/* Inlined into a function that ThreadSanitizer skips, a release would be hidden from it. */
+#define memsc_inline static inline
+#else
 /* Under an emulator each call and return costs as much as the rest of a fast path. */
 #define memsc_inline static inline __attribute__((always_inline))
+#endif
 #define memsc_likely(x) __builtin_expect(!!(x), 1)
 #define memsc_unlikely(x) __builtin_expect(!!(x), 0)
 
