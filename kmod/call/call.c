@@ -48,9 +48,9 @@ bool memsc_call_undo_open(int fd)
 }
 
 /* The part of memsc_call_make() for calls that open a file. */
-enum memsc_bounce memsc_call_open(struct memsc_caller *caller, const struct memsc_entry *call,
-				  long *result)
+enum memsc_bounce memsc_call_open(struct memsc_caller *caller, const struct memsc_entry *call)
 {
+	long *result = &caller->opened;
 	enum memsc_bounce reason = memsc_open(&caller->regs, call, result);
 
 	/* Releases the file that stood for a handle, before the owner can unmount it. */

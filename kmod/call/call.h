@@ -18,13 +18,13 @@ struct memsc_caller {
 	struct pt_regs regs;
 	struct memsc_file_cache files;
 	enum memsc_file_kind first_file; /* of the last checked call */
+	long opened; /* memsc_call_open()'s result. A pointer would keep every result out of a register. */
 };
 
 enum memsc_bounce memsc_call_check_own(const struct memsc_entry *call, unsigned int traits);
 enum memsc_bounce memsc_call_check_batched(const struct memsc_entry *call);
 bool memsc_call_command_allowed(const struct memsc_entry *call);
-enum memsc_bounce memsc_call_open(struct memsc_caller *caller, const struct memsc_entry *call,
-				  long *result);
+enum memsc_bounce memsc_call_open(struct memsc_caller *caller, const struct memsc_entry *call);
 bool memsc_call_undo_open(int fd);
 void memsc_call_resume_work(void);
 bool memsc_call_pass_signals(struct task_struct *owner);
@@ -73,8 +73,16 @@ static __always_inline enum memsc_bounce memsc_call_make(struct memsc_caller *ca
 							 const struct memsc_entry *call,
 							 unsigned int traits, long *result)
 {
-	if (unlikely(traits & MEMSC_T_WAITS) && memsc_call_opens(call, traits))
-		return memsc_call_open(caller, call, result);
+	if (!(traits & (MEMSC_T_PATH | MEMSC_T_WAITS))) {
+		*result = memsc_arch_call(&caller->regs, call->nr, call->args);
+		return 0;
+	}
+	if (memsc_call_opens(call, traits)) {
+		enum memsc_bounce reason = memsc_call_open(caller, call);
+
+		*result = caller->opened;
+		return reason;
+	}
 	*result = memsc_arch_call(&caller->regs, call->nr, call->args);
 	if ((traits & MEMSC_T_PATH) && *result >= 0 &&
 	    memsc_path_led_to_worker(&caller->files, call, traits))
@@ -94,20 +102,28 @@ static __always_inline bool memsc_call_restarts(long result)
 	       result != -ENOIOCTLCMD;
 }
 
+/* False if memsc_call_exit() has nothing to do, and no signal can have cut the last call short. */
+static __always_inline bool memsc_call_has_exit_work(void)
+{
+	return (read_thread_flags() & (_TIF_NOTIFY_RESUME | _TIF_SIGPENDING)) |
+	       (unsigned long)READ_ONCE(current->task_works) | memsc_call_has_signals();
+}
+
+/* A signal for @owner, such as the call's own SIGIO, may reach it after the result does. */
+static __always_inline enum memsc_state memsc_call_state(struct task_struct *owner)
+{
+	return unlikely(task_sigpending(owner)) ? MEMSC_SIGNALLED : MEMSC_DONE;
+}
+
 /*
  * Does what must be done before the owner sees a result: a closed file is released, and a signal
  * is pending. Returns the entry's state.
  */
 static __always_inline enum memsc_state memsc_call_exit(struct task_struct *owner)
 {
-	unsigned long left = (read_thread_flags() & _TIF_NOTIFY_RESUME) |
-			     (unsigned long)READ_ONCE(current->task_works) |
-			     memsc_call_has_signals();
-
-	if (unlikely(left) && memsc_call_exit_work(owner))
+	if (unlikely(memsc_call_has_exit_work()) && memsc_call_exit_work(owner))
 		return MEMSC_SIGNALLED;
-	/* Such as SIGIO from the call itself. Its interrupt may reach the owner after the result does. */
-	return unlikely(task_sigpending(owner)) ? MEMSC_SIGNALLED : MEMSC_DONE;
+	return memsc_call_state(owner);
 }
 
 #endif

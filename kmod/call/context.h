@@ -68,7 +68,7 @@ static __always_inline unsigned long memsc_context_objects_differ(struct task_st
 	memsc_compare(sum, READ_ONCE(other->nsproxy), self->nsproxy);
 	memsc_compare(sum, memsc_cgroups_of(other), memsc_cgroups_of(self));
 	memsc_compare(sum, READ_ONCE(other->personality), self->personality);
-	memsc_compare(sum, READ_ONCE(other->static_prio), self->static_prio);
+	memsc_compare(sum, (u32)READ_ONCE(other->static_prio), (u32)self->static_prio);
 	/* Audit records name the session and login ids, even without rules. Both change together. */
 	memsc_compare(sum, audit_get_sessionid(other), audit_get_sessionid(self));
 	return sum;
@@ -95,7 +95,7 @@ static __always_inline bool memsc_context_is_plain(struct task_struct *owner)
 	unsigned long sum = memsc_arch_entry_work(owner) & (MEMSC_WORK_SECCOMP | MEMSC_WORK_TRACED);
 
 	sum |= READ_ONCE(owner->ptrace) | READ_ONCE(*memsc_audit_rules) | memsc_arch_bars(owner);
-	memsc_compare(sum, rcu_access_pointer(owner->real_cred), rcu_access_pointer(current->cred));
+	memsc_compare(sum, rcu_access_pointer(owner->real_cred), current_cred());
 	return !(sum | memsc_context_objects_differ(owner) | memsc_context_policies_differ(owner));
 }
 

@@ -15,6 +15,9 @@ enum memsc_bounce memsc_call_check_context(struct memsc_worker *worker, struct m
 		memsc_ring_ask_to_move(ring, worker->pool);
 		return MEMSC_BOUNCE_CONTEXT;
 	}
+	/* A filter judges each call by itself, so the next one gets a check of its own. */
+	if (READ_ONCE(current->seccomp.filter))
+		memsc_call_begin_group(worker);
 	if (!memsc_seccomp_allows(call))
 		return MEMSC_BOUNCE_SECCOMP;
 	memsc_context_adopt(ring->owner);

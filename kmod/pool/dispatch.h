@@ -10,6 +10,12 @@
 enum memsc_bounce memsc_call_check_context(struct memsc_worker *worker, struct memsc_ring *ring,
 					   const struct memsc_entry *call);
 
+/* Call after copying a group of one ring's entries, and after any work for another ring. */
+static inline void memsc_call_begin_group(struct memsc_worker *worker)
+{
+	WRITE_ONCE(worker->checked_at, 0);
+}
+
 /*
  * Gives the worker the rights to protection keys that @call names, or else those to the default key
  * alone. No other core can read a thread's rights, so each entry names its own. That grants nothing:
@@ -18,11 +24,14 @@ enum memsc_bounce memsc_call_check_context(struct memsc_worker *worker, struct m
 static __always_inline void memsc_keys_load(struct memsc_worker *worker, struct memsc_ring *ring,
 					    const struct memsc_entry *call)
 {
-	unsigned int named = call->flags & MEMSC_ENTRY_KEYS_MASK;
+	unsigned int named;
 	u32 rights = MEMSC_DEFAULT_KEY_ONLY;
 
-	if (likely(!(named | worker->named_keys)))
+	if (likely(!(call->flags & MEMSC_ENTRY_KEYS_MASK) && !READ_ONCE(worker->named_keys)))
 		return;
+	/* The next entry may name other rights, so it gets a check of its own. */
+	memsc_call_begin_group(worker);
+	named = call->flags & MEMSC_ENTRY_KEYS_MASK;
 	if (named)
 		rights = READ_ONCE(ring->control->keys[named / MEMSC_ENTRY_KEYS(1) - 1]);
 	memsc_arch_set_key_rights(rights);
@@ -75,29 +84,24 @@ static __always_inline enum memsc_bounce memsc_call_check(struct memsc_worker *w
 		       memsc_call_check_arguments(&worker->caller, call, traits);
 }
 
-/* Call after copying a group of one ring's entries, and after any work for another ring. */
-static inline void memsc_call_begin_group(struct memsc_worker *worker)
-{
-	WRITE_ONCE(worker->checked_at, 0);
-}
-
 /*
- * All that must precede memsc_call_make() for an entry of a group. The entries share one check of
- * the owner's context and of the pool's spare.
+ * All that must precede memsc_call_make(). Unless the entry is @alone, it belongs to a group, whose
+ * entries share one check of the owner's context and of the pool's spare.
  *
  * That check serves until the worker leaves its CPU or the clock ticks: an entry that has waited
  * behind a slow call must not get rights that the owner has dropped meanwhile. It is not shared under
  * a seccomp filter or with protection keys, where it depends on the entry.
  */
-static __always_inline enum memsc_bounce memsc_call_check_grouped(struct memsc_worker *worker,
-								  struct memsc_ring *ring,
-								  const struct memsc_entry *call,
-								  unsigned int traits)
+static __always_inline enum memsc_bounce memsc_call_admit(struct memsc_worker *worker,
+							  struct memsc_ring *ring,
+							  const struct memsc_entry *call,
+							  unsigned int traits, bool alone)
 {
-	unsigned long now = jiffies;
+	unsigned long now = alone ? 0 : jiffies;
 	enum memsc_bounce reason;
 
-	if (now == READ_ONCE(worker->checked_at) && !(call->flags & MEMSC_ENTRY_KEYS_MASK)) {
+	if (!alone && now == READ_ONCE(worker->checked_at) &&
+	    !(call->flags & MEMSC_ENTRY_KEYS_MASK)) {
 		reason = memsc_call_check_table(call, traits);
 	} else {
 		/* First, so that leaves_cpu() also voids a check that it interrupts. */
@@ -107,7 +111,7 @@ static __always_inline enum memsc_bounce memsc_call_check_grouped(struct memsc_w
 		reason = memsc_call_check_rights(worker, ring, call, traits);
 		if (likely(!reason) && unlikely(!memsc_worker_may_block(worker)))
 			reason = MEMSC_BOUNCE_NO_WORKER;
-		if (unlikely(reason || current->seccomp.filter || worker->named_keys))
+		if (unlikely(reason))
 			memsc_call_begin_group(worker);
 	}
 	if (unlikely(reason) || !(traits & MEMSC_T_ARGUMENTS))

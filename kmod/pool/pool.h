@@ -120,16 +120,6 @@ static inline void memsc_pool_unuse(struct memsc_pool *pool)
 	memsc_pool_unuse_many(pool, 1);
 }
 
-/* For the poller. An ordered stream that some worker holds does not count. */
-static __always_inline bool memsc_pool_has_work(struct memsc_pool *pool)
-{
-	for (unsigned int i = 0; i < pool->hot.count; i++)
-		if (memsc_ring_has_work(pool->hot.rings[i].ring))
-			return true;
-	return !memsc_queue_empty(&pool->ready) || READ_ONCE(pool->board->summary) ||
-	       pool->hot.backlog;
-}
-
 static inline bool memsc_pool_is_for(const struct memsc_pool *pool, const struct cred *cred)
 {
 	return uid_eq(pool->uid, cred->uid) && uid_eq(pool->suid, cred->suid);

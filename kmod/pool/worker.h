@@ -34,7 +34,7 @@ struct memsc_worker {
 	struct memsc_pool *pool;
 	bool in_calls; /* blocking now means giving up being the poller, or being recalled */
 	unsigned int named_keys; /* the MEMSC_ENTRY_KEYS() of the last call */
-	unsigned long checked_at; /* in jiffies, or 0; see memsc_call_check_grouped() */
+	unsigned long checked_at; /* in jiffies, or 0; see memsc_call_admit() */
 	struct memsc_ring *serving; /* from the hot set, while @in_calls */
 	struct memsc_caller caller;
 	struct memsc_copied_entry group[MEMSC_GROUP]; /* the stack would be zeroed */

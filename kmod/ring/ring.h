@@ -135,14 +135,15 @@ static inline bool memsc_entry_posted(const struct memsc_entry *entry)
 	return smp_load_acquire(&entry->state) == MEMSC_POSTED;
 }
 
-/* Reads a posted entry, once. Only the copy may be used. */
-static inline void memsc_entry_copy(struct memsc_entry *copy, const struct memsc_entry *entry)
+/* Reads the first @size bytes of a posted entry, once. Only the copy may be used. */
+static __always_inline void memsc_entry_copy_up_to(struct memsc_entry *copy,
+						   const struct memsc_entry *entry, size_t size)
 {
 	const u64 *from = (const u64 *)entry;
 	u64 *to = (u64 *)copy;
 
 #pragma GCC unroll 8
-	for (int i = 0; i < sizeof(*entry) / sizeof(*to); i++)
+	for (int i = 0; i < size / sizeof(*to); i++)
 		to[i] = READ_ONCE(from[i]);
 	/*
 	 * The owner's context is read after this. A thread that restricts itself and then writes
@@ -150,6 +151,9 @@ static inline void memsc_entry_copy(struct memsc_entry *copy, const struct memsc
 	 */
 	smp_rmb();
 }
+
+#define memsc_entry_copy(copy, entry) \
+	memsc_entry_copy_up_to(copy, entry, sizeof(struct memsc_entry))
 
 static inline void memsc_entry_finish(struct memsc_entry *entry, enum memsc_state state, s64 result)
 {

@@ -9,14 +9,13 @@
 /* Groups from one ring before other work gets its turn. */
 #define BUDGET 4
 #define LOOK_AHEAD 8
-/* An idle poller keeps its claim for this many looks at its other work, with 4 at the head after each. */
-#define CLAIM_ROUNDS 32
+/* An idle poller keeps its claim for this many looks at its other work, and polls the head between. */
+#define CLAIM_ROUNDS 16
+#define HEAD_POLLS 16
 
 static __always_inline void end_call(struct memsc_ring *ring, const struct memsc_copied_entry *copy,
-				     long result)
+				     enum memsc_state state, long result)
 {
-	enum memsc_state state = memsc_call_exit(ring->owner);
-
 	trace_memsc_call(ring->owner, &copy->call, result);
 	WRITE_ONCE(ring->control->served[MEMSC_ORDERED], ++ring->ordered.served);
 	memsc_ordered_advance(ring, copy->next, state, result);
@@ -29,12 +28,12 @@ static bool canceled(struct memsc_ring *ring)
 }
 
 /*
- * Ends a call that a signal or an interrupt may have cut short. False if its entry stays posted, to
- * start afresh: the worker has to stop or freeze, and must not hold the stream meanwhile, or the
- * owner could not do the same.
+ * Ends a call that has left work to do, or that a signal may have cut short. False if its entry stays
+ * posted, to start afresh: the worker has to stop or freeze, and must not hold the stream meanwhile,
+ * or the owner could not do the same.
  */
-static noinline bool end_interrupted(struct memsc_worker *worker, struct memsc_ring *ring,
-				     const struct memsc_copied_entry *copy, long result)
+static noinline bool end_slowly(struct memsc_worker *worker, struct memsc_ring *ring,
+				const struct memsc_copied_entry *copy, long result)
 {
 	const struct memsc_entry *call = &copy->call;
 
@@ -61,7 +60,7 @@ static noinline bool end_interrupted(struct memsc_worker *worker, struct memsc_r
 	}
 	if (memsc_call_restarts(result))
 		return false;
-	end_call(ring, copy, result);
+	end_call(ring, copy, memsc_call_exit(ring->owner), result);
 	return true;
 }
 
@@ -87,7 +86,7 @@ static noinline void dismiss_head(struct memsc_ring *ring, enum memsc_bounce rea
 
 /* Runs the entry at the head, from its @copy. False if the stream has not moved on. */
 static __always_inline bool run_head(struct memsc_worker *worker, struct memsc_ring *ring,
-				     const struct memsc_copied_entry *copy)
+				     const struct memsc_copied_entry *copy, bool alone)
 {
 	const struct memsc_entry *call = &copy->call;
 	enum memsc_bounce reason;
@@ -102,7 +101,7 @@ static __always_inline bool run_head(struct memsc_worker *worker, struct memsc_r
 		return true;
 	}
 	traits = memsc_traits(call);
-	reason = memsc_call_check_grouped(worker, ring, call, traits) ?:
+	reason = memsc_call_admit(worker, ring, call, traits, alone) ?:
 			 memsc_call_make(&worker->caller, call, traits, &result);
 	if (unlikely(reason)) {
 		/*
@@ -113,10 +112,10 @@ static __always_inline bool run_head(struct memsc_worker *worker, struct memsc_r
 			bounce(ring, reason);
 		return false;
 	}
-	if (unlikely(task_sigpending(current)) ||
+	if (unlikely(memsc_call_has_exit_work()) ||
 	    (unlikely(result < 0) && (result == -EINTR || memsc_call_restarts(result))))
-		return end_interrupted(worker, ring, copy, result);
-	end_call(ring, copy, result);
+		return end_slowly(worker, ring, copy, result);
+	end_call(ring, copy, memsc_call_state(ring->owner), result);
 	return true;
 }
 
@@ -141,14 +140,14 @@ static __always_inline void look_ahead(const struct memsc_entry *entry,
 static __always_inline bool copy_entry(struct memsc_ring *ring, struct memsc_copied_entry *copy,
 				       const struct memsc_entry *entry)
 {
-	memsc_entry_copy(&copy->call, entry);
+	memsc_entry_copy_up_to(&copy->call, entry, offsetof(struct memsc_entry, deadline));
 	copy->next = memsc_ring_entry(ring, copy->call.next);
 	return likely(copy->next && !(copy->call.flags & ~MEMSC_ORDERED_FLAGS));
 }
 
 /* Adds the posted entries behind the head to a group that has the head. Returns the group's end. */
-static noinline struct memsc_copied_entry *extend_group(struct memsc_ring *ring,
-							struct memsc_copied_entry *group)
+static struct memsc_copied_entry *extend_group(struct memsc_ring *ring,
+					       struct memsc_copied_entry *group)
 {
 	struct memsc_entry *entry = ring->ordered.head;
 	unsigned int count;
@@ -173,61 +172,74 @@ static noinline struct memsc_copied_entry *extend_group(struct memsc_ring *ring,
 static __always_inline bool run_group(struct memsc_worker *worker, struct memsc_ring *ring,
 				      bool alone)
 {
-	struct memsc_copied_entry *copy = worker->group, *end;
+	struct memsc_copied_entry *copy = worker->group, *end = copy + 1;
 
 	if (!copy_entry(ring, copy, ring->ordered.head)) {
 		dismiss_head(ring, MEMSC_BOUNCE_INVALID);
 		return false;
 	}
-	end = alone ? copy + 1 : extend_group(ring, copy);
-	memsc_call_begin_group(worker);
+	if (!alone) {
+		end = extend_group(ring, copy);
+		memsc_call_begin_group(worker);
+	}
 	do {
-		if (!run_head(worker, ring, copy))
+		if (!run_head(worker, ring, copy, alone))
 			return false;
 		memsc_notify_in_batch(ring);
 	} while (++copy != end);
 	return true;
 }
 
-/* Waits briefly for the next call. False if none comes, or the worker has anything else to do. */
+/* Runs the groups behind a first entry. This is apart so that a lone call pays nothing for them. */
+static noinline bool run_batch(struct memsc_worker *worker, struct memsc_ring *ring)
+{
+	for (int groups = 0; groups < BUDGET && memsc_entry_posted(ring->ordered.head); groups++)
+		if (!run_group(worker, ring, false))
+			return false;
+	return true;
+}
+
+/* Waits briefly for the next call. False if none comes, or the worker may have anything else to do. */
 static __always_inline bool await_call(struct memsc_worker *worker, struct memsc_ring *ring)
 {
+	const struct memsc_entry *head = ring->ordered.head;
+	struct memsc_pool *pool = worker->pool;
+
+	if (!memsc_worker_is_poller(worker) || pool->hot.count > 1)
+		return false;
 	for (int round = 0; round < CLAIM_ROUNDS; round++) {
-		if (!memsc_worker_is_poller(worker) || memsc_worker_has_pending_work() ||
-		    memsc_pool_has_work(worker->pool))
+		if (memsc_worker_has_pending_work() || memsc_unordered_waits(ring) ||
+		    !memsc_queue_empty(&pool->ready) || READ_ONCE(pool->board->summary))
 			break;
-#pragma GCC unroll 4
-		for (int i = 0; i < 4; i++)
-			if (memsc_entry_posted(ring->ordered.head))
+#pragma GCC unroll 16
+		for (int i = 0; i < HEAD_POLLS; i++)
+			if (memsc_entry_posted(head))
 				return true;
 	}
 	return false;
 }
 
 /*
- * Makes up to @limit visits to the stream, and returns how many. The poller keeps its claim from one
- * to the next, which spares a steady stream of calls two full barriers each.
+ * Makes up to @limit visits to the stream, and returns how many. A poller with one hot ring keeps
+ * its claim from one to the next, which spares a steady stream of calls two full barriers each.
  *
  * The first entry of a visit runs alone: a look at the next slot would cost a lone call a cache miss.
  */
 unsigned int memsc_ordered_serve(struct memsc_worker *worker, struct memsc_ring *ring,
 				 unsigned int limit)
 {
-	unsigned int visits = 1, groups = 0;
+	unsigned int visits = 1;
 
 	if (!memsc_ordered_claim(ring))
 		return visits;
 	if (!memsc_entry_posted(ring->ordered.head) || unlikely(ring->cut || ring->finished))
 		goto release;
-	memsc_stats_batch(&ring->ordered);
-	while (run_group(worker, ring, !groups)) {
-		if (groups++ < BUDGET && memsc_entry_posted(ring->ordered.head))
-			continue;
-		if (visits == limit || !await_call(worker, ring))
-			break;
+	for (;; visits++) {
 		memsc_stats_batch(&ring->ordered);
-		visits++;
-		groups = 0;
+		if (!run_group(worker, ring, true) ||
+		    (memsc_entry_posted(ring->ordered.head) && !run_batch(worker, ring)) ||
+		    visits == limit || !await_call(worker, ring))
+			break;
 	}
 release:
 	memsc_ordered_release(ring);

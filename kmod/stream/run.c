@@ -30,8 +30,7 @@ static enum memsc_bounce run_again(struct memsc_worker *worker, struct memsc_rin
 {
 	unsigned int traits = memsc_traits(call);
 
-	memsc_call_begin_group(worker);
-	return memsc_call_check_grouped(worker, ring, call, traits) ?:
+	return memsc_call_admit(worker, ring, call, traits, true) ?:
 		       memsc_call_make(&worker->caller, call, traits, result);
 }
 
@@ -129,7 +128,7 @@ static enum memsc_state start_step(struct memsc_worker *worker, struct memsc_job
 
 	/* Not before the pending work: the operator may change the table while that sleeps. */
 	traits = memsc_traits(call);
-	reason = memsc_call_check_grouped(worker, ring, call, traits);
+	reason = memsc_call_admit(worker, ring, call, traits, false);
 	/* A call that waits without a thread needs no spare. Reading a path may wait for a page fault. */
 	lacks_spare = reason == MEMSC_BOUNCE_NO_WORKER;
 	if (unlikely(lacks_spare) && !(traits & MEMSC_T_PATH))

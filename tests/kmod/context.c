@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* The ring gives a thread nothing that a trap would not. Each change follows a forwarded call. */
+#include <linux/filter.h>
 #include <linux/ioprio.h>
 #include <linux/mempolicy.h>
+#include <linux/seccomp.h>
+#include <stddef.h>
 #include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
@@ -73,6 +76,23 @@ TEST_F(context, a_call_behind_a_long_one_gets_the_rights_of_its_own_start)
 		raw_spin(RING, slots[1]);
 	} while (!in_time);
 	EXPECT_EQ(NOBODY, raw_result(RING, slots[1]));
+}
+
+TEST_F(context, a_filter_judges_each_call_of_a_group)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_getegid, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog filter = { ARRAY_SIZE(code), code };
+	unsigned int slots[2];
+
+	ASSERT_EQ(0, prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter));
+	post_group(RING, CALL(geteuid), CALL(getegid), slots);
+	EXPECT_EQ(0, raw_result(RING, slots[0]));
+	EXPECT_EQ(BOUNCED(SECCOMP), raw_result(RING, slots[1]));
 }
 
 TEST_F(context, a_call_that_the_worker_has_copied_can_still_be_canceled)
