@@ -14,8 +14,10 @@ class Costs(Case):
     def test_thirty_times_the_reads_on_one_pipe_cost_no_more_each(self):
         script = f"""
             for backend in {" ".join(BACKENDS)}; do
+                # A completion costs five times as much whenever the monitor shares its owner's CPU.
+                [ $backend = thread ] && cpus=0 || cpus=0-1
                 for pending in 1000 30000; do
-                    MEMSC_BACKEND=$backend {BUILD}/tests/host/api_costs $pending
+                    MEMSC_BACKEND=$backend taskset -c $cpus {BUILD}/tests/host/api_costs $pending
                 done
             done
         """
