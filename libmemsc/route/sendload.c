@@ -2,16 +2,14 @@
 #include "sendload.h"
 
 #include <asm/socket.h>
-#include <linux/time_types.h>
 
+#include "clock.h"
 #include "config.h"
 #include "filter.h"
 #include "gate.h"
 
-/* The kernel's headers have these only beside definitions that clash with a C library's. */
+/* The kernel's headers have this only beside definitions that clash with a C library's. */
 #define KERNEL_IPPROTO_TCP 6
-#define KERNEL_CLOCK_MONOTONIC 1
-#define KERNEL_CLOCK_PROCESS_CPUTIME 2
 
 /* The first look costs about as much as 50 cheap calls, and each later one as 3. */
 #define CALLS_BEFORE_FIRST_LOOK 1000
@@ -27,10 +25,10 @@ static long wall_ns, cpu_ns, calls_since_sample;
 
 static long read_clock(int clock)
 {
-	struct __kernel_timespec time = { 0 };
+	struct timespec time = { 0 };
 
 	memsc_trap(__NR_clock_gettime, clock, &time);
-	return time.tv_sec * 1000000000 + time.tv_nsec;
+	return (long)memsc_nanoseconds(&time);
 }
 
 static bool is_tcp(int fd)
@@ -51,8 +49,8 @@ static long advance(long *sample, int clock)
 /* Since the last time that this was asked. */
 static bool has_been_busy(void)
 {
-	long wall = advance(&wall_ns, KERNEL_CLOCK_MONOTONIC);
-	long cpu = advance(&cpu_ns, KERNEL_CLOCK_PROCESS_CPUTIME);
+	long wall = advance(&wall_ns, CLOCK_MONOTONIC);
+	long cpu = advance(&cpu_ns, CLOCK_PROCESS_CPUTIME_ID);
 	long count = __atomic_exchange_n(&calls_since_sample, 0, __ATOMIC_RELAXED);
 
 	return wall > 0 && wall <= count * LONGEST_GAP_NS && cpu >= wall / 100 * BUSY_PERCENT;
