@@ -36,8 +36,7 @@ memsc_inline long collect(struct memsc_ring *ring, int slot)
 
 static __attribute__((noinline)) long await_and_collect(struct memsc_ring *ring, int slot)
 {
-	if (!(ring->calls[slot].flags & MEMSC_CALL_READY))
-		memsc_await(ring, slot, MEMSC_FOREVER);
+	memsc_await(ring, slot, MEMSC_FOREVER);
 	return collect(ring, slot);
 }
 
@@ -52,26 +51,34 @@ memsc_inline long retval(struct memsc_ring *ring, memsc_idx idx)
 	if (slot == MEMSC_NO_SLOT)
 		return memsc_handle_error(idx);
 	flags = ring->calls[slot].flags;
+	if (flags & MEMSC_CALL_READY)
+		return collect(ring, slot);
 	if (flags !=
 	    (slot == ring->oldest ? MEMSC_CALL_POSTED : MEMSC_CALL_POSTED | MEMSC_CALL_UNORDERED))
 		return await_and_collect(ring, slot);
 
 	control = ring->queue.client.control;
 	entry = memsc_entry_at(ring, slot);
+	/* This is done while the worker is still busy, and undone if the call takes another course. */
+	release(ring, slot);
 	state = memsc_entry_state(entry);
 	if (state == MEMSC_POSTED && !memsc_in_mid_batch(ring, idx) &&
 	    __atomic_load_n(&control->spins, __ATOMIC_RELAXED))
 		memsc_spin_until((state = memsc_entry_state(entry)) != MEMSC_POSTED ||
 					 __atomic_load_n(&control->needs, __ATOMIC_RELAXED),
 				 MEMSC_EAGER_SPINS, 0);
-	if (memsc_unlikely(state != MEMSC_DONE))
+	if (memsc_unlikely(state != MEMSC_DONE)) {
+		memsc_queue_take(&ring->queue);
+		ring->room--;
+		ring->calls[slot].handle = idx;
+		ring->calls[slot].flags = flags;
 		return await_and_collect(ring, slot);
-	if (flags == MEMSC_CALL_POSTED)
+	}
+	if (memsc_likely(flags == MEMSC_CALL_POSTED))
 		ring->oldest = entry->next;
 	else
 		ring->unordered--;
 	ring->pending--;
-	release(ring, slot);
 	return entry->result;
 }
 

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The public functions that post calls. */
-#include <stdarg.h>
-
 #include "calls.h"
 #include "clock.h"
 #include "complete.h"
@@ -28,23 +26,11 @@ enum when {
 	NOW
 }; /* to submit */
 
-memsc_inline bool out_of_serials(const struct memsc_ring *ring)
-{
-	return !(ring->serial & ((1L << BLOCK_BITS) - 1));
-}
-
-/* Makes sure of room, free slots and a serial number for a call of @steps. Returns 0 or -errno. */
+/* Makes sure of room and free slots for a call of @steps. Returns 0 or -errno. */
 static int make_room(struct memsc_ring *ring, unsigned int steps)
 {
-	static unsigned long blocks_used;
-
 	if (ring->room < steps)
 		return -EAGAIN;
-	if (out_of_serials(ring)) {
-		unsigned long block = __atomic_fetch_add(&blocks_used, 1, __ATOMIC_RELAXED);
-
-		ring->serial = ((block << BLOCK_BITS) & INT64_MAX) + (1 << MEMSC_SLOT_BITS);
-	}
 	if (memsc_queue_free_count(&ring->queue) < steps)
 		memsc_complete(ring);
 	if (memsc_queue_free_count(&ring->queue) >= steps)
@@ -66,18 +52,31 @@ memsc_inline bool allowed(int sysno, long command)
 	       ((memsc_traits(sysno) & MEMSC_T_ALLOWED) && memsc_command_allowed(sysno, command));
 }
 
+memsc_inline memsc_idx take_serial(struct memsc_ring *ring)
+{
+	static unsigned long blocks_used;
+	__u64 serial = ring->serial;
+
+	if (memsc_unlikely(!(serial & ((1L << BLOCK_BITS) - 1)))) {
+		unsigned long block = __atomic_fetch_add(&blocks_used, 1, __ATOMIC_RELAXED);
+
+		serial = ((block << BLOCK_BITS) & INT64_MAX) + (1 << MEMSC_SLOT_BITS);
+	}
+	ring->serial = (memsc_idx)(serial + (1 << MEMSC_SLOT_BITS));
+	return (memsc_idx)serial;
+}
+
 /* Gives the call in @slot its handle, and its place in the ring. */
 memsc_inline memsc_idx admit(struct memsc_ring *ring, int slot, unsigned int steps,
 			     unsigned int flags)
 {
+	memsc_idx handle = take_serial(ring) | slot;
 	struct memsc_call *call = &ring->calls[slot];
-	memsc_idx handle = ring->serial | slot;
 
 	call->handle = handle;
 	call->user = 0;
 	call->flags = flags;
 	call->steps = steps;
-	ring->serial = (memsc_idx)((__u64)ring->serial + (1 << MEMSC_SLOT_BITS));
 	ring->room -= steps;
 	ring->pending++;
 	return handle;
@@ -96,8 +95,9 @@ memsc_inline memsc_idx launch(struct memsc_ring *ring, enum memsc_stream_id stre
 	}
 	memsc_queue_post(&ring->queue, stream, slot);
 
+	flags |= MEMSC_CALL_POSTED | (stream == MEMSC_UNORDERED ? MEMSC_CALL_UNORDERED : 0);
+	handle = admit(ring, slot, steps, flags);
 	if (stream == MEMSC_UNORDERED) {
-		flags |= MEMSC_CALL_UNORDERED;
 		ring->calls[slot].deadline = deadline;
 		ring->calls[slot].previous = ring->newest[stream];
 		ring->unordered++;
@@ -106,7 +106,6 @@ memsc_inline memsc_idx launch(struct memsc_ring *ring, enum memsc_stream_id stre
 		__atomic_store_n(&ring->posted_ordered, ring->posted_ordered + 1, __ATOMIC_RELEASE);
 	}
 	ring->newest[stream] = slot;
-	handle = admit(ring, slot, steps, flags | MEMSC_CALL_POSTED);
 	if (when == NOW)
 		return memsc_submit_posted(ring, handle);
 	ring->unsubmitted = true;
@@ -136,8 +135,22 @@ memsc_inline unsigned int keys(struct memsc_ring *ring)
 
 memsc_inline bool has_room(const struct memsc_ring *ring)
 {
-	return memsc_likely(ring->room) && memsc_queue_any_free(&ring->queue) &&
-	       !out_of_serials(ring);
+	return memsc_likely(ring->room) && memsc_queue_any_free(&ring->queue);
+}
+
+/* On the trap backend, a call that cannot wait for another party or call needs no stream. */
+memsc_inline bool needs_no_stream(const struct memsc_ring *ring, int sysno,
+				  enum memsc_stream_id stream)
+{
+	return ring->backend == MEMSC_BACKEND_TRAP &&
+	       memsc_never_waits(sysno, stream == MEMSC_ORDERED) &&
+	       (stream == MEMSC_UNORDERED || !memsc_any_ordered(ring));
+}
+
+/* Such a call would start before any that was only prepared, so that backend submits each. */
+memsc_inline enum when when_on(const struct memsc_ring *ring, enum when when)
+{
+	return ring->backend == MEMSC_BACKEND_TRAP ? NOW : when;
 }
 
 static __attribute__((noinline)) memsc_idx post_slowly(struct memsc_ring *ring, int sysno,
@@ -155,21 +168,15 @@ static __attribute__((noinline)) memsc_idx post_slowly(struct memsc_ring *ring, 
 		if (error)
 			return error;
 	}
-	if (ring->backend == MEMSC_BACKEND_TRAP) {
-		/* A call that cannot wait for another party or call needs no stream. */
-		if (memsc_never_waits(sysno, stream == MEMSC_ORDERED) &&
-		    (stream == MEMSC_UNORDERED || !memsc_any_ordered(ring)))
-			return admit_trapped(ring, sysno, args[1], memsc_make_call(sysno, args));
-		/* Such a call would otherwise start before this one. */
-		when = NOW;
-	} else if (ring->may_trap && !ring->unsubmitted &&
-		   memsc_sparse_try(ring, stream, sysno, args, &result)) {
+	if (needs_no_stream(ring, sysno, stream))
+		return admit_trapped(ring, sysno, args[1], memsc_make_call(sysno, args));
+	if (ring->backend == MEMSC_BACKEND_KMOD && ring->may_trap && !ring->unsubmitted &&
+	    memsc_sparse_try(ring, stream, sysno, args, &result))
 		return admit_trapped(ring, sysno, args[1], result);
-	}
 	slot = (int)memsc_queue_fill(&ring->queue, stream, sysno, args, keys(ring));
 	ring->calls[slot].result = result;
 	return launch(ring, stream, slot, 1, result ? MEMSC_CALL_BEGUN : 0,
-		      memsc_deadline(timeout_ns), when);
+		      memsc_deadline(timeout_ns), when_on(ring, when));
 }
 
 static __attribute__((noinline)) memsc_idx post_first(int sysno, long args[6],
@@ -183,57 +190,46 @@ static __attribute__((noinline)) memsc_idx post_first(int sysno, long args[6],
 memsc_inline memsc_idx post(struct memsc_ring *ring, int sysno, const long args[6],
 			    enum memsc_stream_id stream, enum when when)
 {
-	if (memsc_unlikely(!ring || ring->may_trap || !always_allowed(sysno) || !has_room(ring) ||
-			   memsc_client_needs_keys(&ring->queue.client))) {
-		/* Only this copy has to be in memory. */
-		long copy[6] = { args[0], args[1], args[2], args[3], args[4], args[5] };
+	long copy[6];
 
-		return ring ? post_slowly(ring, sysno, copy, stream, when, MEMSC_FOREVER) :
-			      post_first(sysno, copy, stream, when);
+	if (memsc_likely(ring && always_allowed(sysno) && has_room(ring))) {
+		if (memsc_likely(!ring->may_trap && !memsc_client_needs_keys(&ring->queue.client)))
+			return launch(ring, stream,
+				      (int)memsc_queue_fill(&ring->queue, stream, sysno, args, 0),
+				      1, 0, MEMSC_NEVER, when);
+		if (needs_no_stream(ring, sysno, stream))
+			return admit_trapped(ring, sysno, args[1], memsc_make_call(sysno, args));
 	}
-	return launch(ring, stream, (int)memsc_queue_fill(&ring->queue, stream, sysno, args, 0), 1,
-		      0, MEMSC_NEVER, when);
+	/* Only this copy has to be in memory. */
+#pragma GCC unroll 6
+	for (int i = 0; i < 6; i++)
+		copy[i] = args[i];
+	return ring ? post_slowly(ring, sysno, copy, stream, when, MEMSC_FOREVER) :
+		      post_first(sysno, copy, stream, when);
 }
 
 /*
- * Like syscall(2), the variadic functions take six arguments however many were passed, so the last
- * ones may come from anywhere in the caller's frame. This takes those from @first on.
+ * Like syscall(2), the variadic functions take six arguments however many were passed. Both of the
+ * supported ABIs pass variadic integers as they do named ones, so these are defined with names,
+ * which keeps them in registers. The last ones may be any part of the caller's frame, and must not
+ * be written: hence const, and no tail call from here may have arguments on the stack.
  */
-#define variadic __attribute__((no_sanitize("address", "thread"), visibility("default")))
-#define TAKE_ARGUMENTS(args, first, last_named)                                    \
-	do {                                                                       \
-		va_list list;                                                      \
-                                                                                   \
-		va_start(list, last_named);                                        \
-		_Pragma("GCC unroll 6") for (int i = first; i < 6; i++)(args)[i] = \
-			va_arg(list, long);                                        \
-		va_end(list);                                                      \
-	} while (0)
+#define SIX_LONGS const long a, const long b, const long c, const long d, const long e, const long f
+#define SIX_ARGUMENTS ((long[6]){ a, b, c, d, e, f })
+#define DEFINE_VARIADIC(name, ...)                                     \
+	__attribute__((visibility("default")))                         \
+	memsc_idx name##_named(__VA_ARGS__, SIX_LONGS) __asm__(#name); \
+	memsc_idx name##_named(__VA_ARGS__, SIX_LONGS)
 
-/*
- * Defines a function for the thread's own ring, and its namesake for an explicit one. Both of the
- * supported ABIs pass variadic integers as they do named ones, and naming those that come in
- * registers keeps them there. The others stay unnamed, or the compiler might reuse their memory.
- */
-#define DEFINE_POST(own, explicit, stream, when)                                                \
-	variadic memsc_idx own##_named(int, long, long, long, long, long, ...) __asm__(#own);   \
-	variadic memsc_idx own##_named(int sysno, long a, long b, long c, long d, long e, ...)  \
-	{                                                                                       \
-		long args[6] = { a, b, c, d, e };                                               \
-                                                                                                \
-		TAKE_ARGUMENTS(args, 5, e);                                                     \
-		return post(memsc_own(), sysno, args, stream, when);                            \
-	}                                                                                       \
-                                                                                                \
-	variadic memsc_idx explicit##_named(struct memsc_ring *, int, long, long, long, long,   \
-					    ...) __asm__(#explicit);                            \
-	variadic memsc_idx explicit##_named(struct memsc_ring *ring, int sysno, long a, long b, \
-					    long c, long d, ...)                                \
-	{                                                                                       \
-		long args[6] = { a, b, c, d };                                                  \
-                                                                                                \
-		TAKE_ARGUMENTS(args, 4, d);                                                     \
-		return memsc_check(ring) ?: post(ring, sysno, args, stream, when);              \
+/* Defines a function for the thread's own ring, and its namesake for an explicit one. */
+#define DEFINE_POST(own, explicit, stream, when)                                            \
+	DEFINE_VARIADIC(own, int sysno)                                                     \
+	{                                                                                   \
+		return post(memsc_own(), sysno, SIX_ARGUMENTS, stream, when);               \
+	}                                                                                   \
+	DEFINE_VARIADIC(explicit, struct memsc_ring *ring, int sysno)                       \
+	{                                                                                   \
+		return memsc_check(ring) ?: post(ring, sysno, SIX_ARGUMENTS, stream, when); \
 	}
 
 DEFINE_POST(memsc_add, memsc_ring_add, MEMSC_ORDERED, NOW)
@@ -241,22 +237,17 @@ DEFINE_POST(memsc_add_async, memsc_ring_add_async, MEMSC_UNORDERED, NOW)
 DEFINE_POST(memsc_prepare, memsc_ring_prepare, MEMSC_ORDERED, LATER)
 DEFINE_POST(memsc_prepare_async, memsc_ring_prepare_async, MEMSC_UNORDERED, LATER)
 
-variadic memsc_idx memsc_add_timed(int64_t timeout_ns, int sysno, ...)
+DEFINE_VARIADIC(memsc_add_timed, int64_t timeout_ns, int sysno)
 {
-	long args[6];
-
-	TAKE_ARGUMENTS(args, 0, sysno);
 	return memsc_need_own() ?:
-		       post_slowly(memsc_own_ring, sysno, args, MEMSC_UNORDERED, NOW, timeout_ns);
+		       post_slowly(memsc_own_ring, sysno, SIX_ARGUMENTS, MEMSC_UNORDERED, NOW,
+				   timeout_ns);
 }
 
-variadic memsc_idx memsc_ring_add_timed(struct memsc_ring *ring, int64_t timeout_ns, int sysno, ...)
+DEFINE_VARIADIC(memsc_ring_add_timed, struct memsc_ring *ring, int64_t timeout_ns, int sysno)
 {
-	long args[6];
-
-	TAKE_ARGUMENTS(args, 0, sysno);
 	return memsc_check(ring) ?:
-				   post_slowly(ring, sysno, args, MEMSC_UNORDERED, NOW, timeout_ns);
+		       post_slowly(ring, sysno, SIX_ARGUMENTS, MEMSC_UNORDERED, NOW, timeout_ns);
 }
 
 void memsc_submit(void)
@@ -312,7 +303,7 @@ static memsc_idx post_chain(struct memsc_ring *ring, const struct memsc_step *st
 					 __ATOMIC_RELAXED);
 	}
 	return launch(ring, MEMSC_UNORDERED, first, count, MEMSC_CALL_COMPOUND,
-		      memsc_deadline(timeout_ns), ring->backend == MEMSC_BACKEND_TRAP ? NOW : when);
+		      memsc_deadline(timeout_ns), when_on(ring, when));
 }
 
 memsc_idx memsc_add_chain(const struct memsc_step *steps, unsigned int count, int64_t timeout_ns)

@@ -25,7 +25,7 @@ static inline bool memsc_has_peer(enum memsc_file file)
 	return file >= MEMSC_FILE_SOCKET;
 }
 
-static inline long memsc_make_call(long nr, const long args[6])
+memsc_inline long memsc_make_call(long nr, const long args[6])
 {
 	return memsc_trap6(nr, args[0], args[1], args[2], args[3], args[4], args[5]);
 }
