@@ -43,6 +43,10 @@ class Model(unittest.TestCase):
     def test_unordered_calls_run_once_when_workers_block(self):
         self.holds("unordered BLOCKS")
 
+    def test_a_batch_needs_only_one_submit(self):
+        self.holds("ordered PREPARES SCANNER")
+        self.holds("unordered PREPARES")
+
     def test_a_poller_must_look_again_after_cooling_a_ring(self):
         self.fails("ordered FAULT=COOL_RECHECK", LOST_WAKE_UP)
 

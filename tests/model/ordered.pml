@@ -132,8 +132,8 @@ inline cancel_ioctl(slot)
 	fi
 }
 
-/* harvest_ordered() and memsc_step_over() */
-inline harvest()
+/* complete_ordered() and memsc_step_over() */
+inline complete()
 {
 	do
 	:: oldest == posted || state[oldest] == POSTED -> break
@@ -162,8 +162,9 @@ inline harvest()
 /* memsc_await(). An owner that only spins never enters, so nothing covers for a lost wake-up. */
 inline await(slot)
 {
+	submit();
 	do
-	:: harvest();
+	:: complete();
 		if
 		:: is_ready(slot) -> break
 		:: else ->
@@ -187,7 +188,7 @@ proctype owner()
 			choose_kind(posted);
 			stepped_over = false
 		}
-		post(posted);
+		add_or_prepare(posted);
 		posted++
 	:: oldest < posted ->
 		atomic {

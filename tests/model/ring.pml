@@ -27,7 +27,7 @@
 
 /*
  * All features at once have too many states for a quick check, so each can be left out: the
- * scanner's tier, the owner's sleeps, calls that block, cancellation, and bounces.
+ * scanner's tier, the owner's sleeps, calls that block, cancellation, bounces, and batches.
  */
 #ifndef SCANNER
 #define SCANNER 0
@@ -43,6 +43,9 @@
 #endif
 #ifndef BOUNCES
 #define BOUNCES 0
+#endif
+#ifndef PREPARES
+#define PREPARES 0
 #endif
 #ifndef CALLS
 #define CALLS 2
@@ -76,6 +79,9 @@ bool idle[WORKERS + 1] = true;
 bool hot, watched;
 bool attend_sleeper, owner_woken;
 byte wait_slot;
+
+/* The owner's own. */
+bool unsubmitted;
 
 /* For the assertions alone. */
 bool ran[SLOTS], written_off[SLOTS];
@@ -148,7 +154,7 @@ inline announce(seen)
 	fi
 }
 
-/* memsc_entry_post(), and what must follow it */
+/* memsc_queue_post(), and memsc_queue_submit() */
 inline post(slot)
 {
 #if FAULT == POST_BARRIER
@@ -160,6 +166,24 @@ inline post(slot)
 #endif
 	announce(seen);
 	seen = 0
+}
+
+/* memsc_add() or memsc_prepare() */
+inline add_or_prepare(slot)
+{
+	if
+	:: post(slot)
+	:: atomic { PREPARES -> state[slot] = POSTED; unsubmitted = true }
+	fi
+}
+
+/* memsc_submit_prepared() */
+inline submit()
+{
+	if
+	:: atomic { unsubmitted -> unsubmitted = false; seen = needs }; announce(seen); seen = 0
+	:: else
+	fi
 }
 
 /* memsc_notify_sleep() */

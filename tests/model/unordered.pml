@@ -19,7 +19,7 @@ bool stop[SLOTS], started[SLOTS], canceled_early[SLOTS];
 mtype result[SLOTS];
 byte ready;
 /* The library's records. */
-bool harvested[SLOTS];
+bool taken_back[SLOTS];
 
 /* memsc_unordered_waits() */
 inline look_for_work() { at = head; atomic { work = state[at] == POSTED; at = 0 } }
@@ -185,8 +185,8 @@ inline cancel_ioctl(slot)
 	fi
 }
 
-/* harvest_map() */
-inline harvest()
+/* memsc_queue_take_done() */
+inline take_done()
 {
 	if
 	:: atomic { done_summary -> done_summary = false }
@@ -195,9 +195,9 @@ inline harvest()
 				if
 				:: done_word >> at & 1 ->
 					/* The owner learns, once, whether the call ran. */
-					assert(!harvested[at] && state[at] != POSTED);
+					assert(!taken_back[at] && state[at] != POSTED);
 					assert(ran[at] == (state[at] == DONE));
-					harvested[at] = true
+					taken_back[at] = true
 				:: else
 				fi
 			}
@@ -208,13 +208,14 @@ inline harvest()
 	fi
 }
 
-#define is_ready(slot) (harvested[slot] || written_off[slot])
+#define is_ready(slot) (taken_back[slot] || written_off[slot])
 
 /* memsc_await() by spinning or by sleeping, and an event loop around memsc_reap() */
 inline await(slot)
 {
+	submit();
 	do
-	:: harvest();
+	:: take_done();
 		if
 		:: is_ready(slot) -> break
 		:: else ->
@@ -225,7 +226,7 @@ inline await(slot)
 				eventfd = false;
 				notify = true;
 #if FAULT != ARM_RECHECK
-				harvest();
+				take_done();
 #endif
 				is_ready(slot) || eventfd
 			fi
@@ -242,7 +243,7 @@ proctype owner()
 	do
 	:: posted < CALLS ->
 		choose_kind(posted);
-		post(posted);
+		add_or_prepare(posted);
 		posted++
 	:: collected < posted ->
 		if
