@@ -6,7 +6,8 @@
 
 BENCH_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard bench/*.c bench/harness/*.c))
 BENCH_TOOLS := $(patsubst %,$(BUILD)/obj/command/tools/%.o, \
-	binary cli layout module program counts supervise)
+	binary cli layout module program counts supervise) \
+	$(BUILD)/obj/command/libmemsc/route/status.o
 BENCH_PROGRAMS := $(patsubst bench/programs/%.c,$(BUILD)/libexec/memsc-bench-%, \
 	$(wildcard bench/programs/*.c))
 BENCH_THREADED := $(patsubst bench/programs/threaded/%.c,$(BUILD)/bench/%, \

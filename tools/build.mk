@@ -2,7 +2,7 @@
 
 MEMSC_COMMAND := $(BUILD)/bin/memsc
 TOOLS_INCLUDES := -Itools -Ilibmemsc/ring -Ilibmemsc/route
-TOOLS_SOURCES := $(wildcard tools/*.c) libmemsc/route/stats.c
+TOOLS_SOURCES := $(wildcard tools/*.c) libmemsc/route/stats.c libmemsc/route/status.c
 TOOLS_OBJECTS := $(TOOLS_SOURCES:%.c=$(BUILD)/obj/command/%.o)
 
 ALL += $(MEMSC_COMMAND)
@@ -20,7 +20,7 @@ INSPECT := $(BUILD)/libexec/memsc-inspect
 INSPECT_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tools/inspect/*.c tools/inspect/*/*.c))
 INSPECT_SHARED := $(patsubst %,$(BUILD)/obj/command/%.o, \
 	$(addprefix tools/,binary cli layout module program counts) \
-	libmemsc/route/stats)
+	libmemsc/route/stats libmemsc/route/status)
 
 ALL += $(INSPECT)
 TIDY_CFLAGS += -Itools/inspect

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "cli.h"
+#include "status.h"
 
 /* A descendant that drops root is served, and so counts, only if it may open the device. */
 static int share_like_device(int id)
@@ -40,5 +41,5 @@ struct shared_counts counts_share(void)
 	if (share_like_device(id))
 		warn("descendants that drop root will not be counted");
 	stats->magic = MEMSC_STATS_MAGIC;
-	return (struct shared_counts){ format("%d", id), stats };
+	return (struct shared_counts){ format("%d %ld", id, memsc_status_read().filters), stats };
 }

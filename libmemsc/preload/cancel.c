@@ -5,11 +5,10 @@
 #include <pthread.h>
 #include <semaphore.h>
 
-#include "filter.h"
 #include "gate.h"
-#include "interpose.h"
-#include "lookup.h"
 #include "handlers.h"
+#include "lookup.h"
+#include "offer.h"
 #include "signals.h"
 
 /* An old glibc lacks these, which must not keep the library from loading. */
@@ -38,21 +37,21 @@ void cancel_start(void)
 static bool offer_deferred(long nr, const long args[6], long *result)
 {
 	pthread_testcancel();
-	if (!interpose_offer_unless(nr, args, &requested, result))
+	if (!offer_call_unless(nr, args, &requested, result))
 		return false;
 	if (*result == -1 && errno == EINTR)
 		pthread_testcancel();
 	return true;
 }
 
-/* glibc's own wrappers did the same until 2.41. */
+/* Allows cancellation at any point of the call, as glibc's own wrappers did until 2.41. */
 static bool offer_asynchronous(long nr, const long args[6], long *result)
 {
 	bool done;
 	int type;
 
 	pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, &type);
-	done = interpose_offer(nr, args, result);
+	done = offer_call(nr, args, result);
 	pthread_setcanceltype(type, NULL);
 	return done;
 }
@@ -109,7 +108,7 @@ SYMBOL_HANDLER(cancel_thread)
 	static bool decided;
 	bool inside;
 
-	/* That happens without a signal. */
+	/* A thread that cancels itself needs no signal. */
 	if (pthread_equal(call->args[0], pthread_self()))
 		return false;
 	__atomic_store_n(request_of(call->args[0]), 1, __ATOMIC_SEQ_CST);
@@ -118,11 +117,12 @@ SYMBOL_HANDLER(cancel_thread)
 		if (inside)
 			memsc_gate_leave();
 		/* Behind a filter a new thread could be fatal, so forwarding ends instead. */
-		if (!__atomic_exchange_n(&decided, true, __ATOMIC_SEQ_CST)) {
-			memsc_gate_close(inside);
-			if (inside)
-				memsc_gate_unseal();
-		}
+		if (__atomic_exchange_n(&decided, true, __ATOMIC_SEQ_CST))
+			return false;
+		if (inside)
+			memsc_gate_drain();
+		else
+			memsc_gate_close(false);
 		return false;
 	}
 	__atomic_store_n(&decided, true, __ATOMIC_SEQ_CST);

@@ -7,7 +7,7 @@
 
 memsc_hidden void cancel_start(void);
 
-/* interpose_offer() as a cancellation point. */
+/* offer_call() as a cancellation point. */
 memsc_hidden bool cancel_offer(long nr, const long args[6], long *result);
 
 memsc_hidden symbol_handler cancel_thread;

@@ -20,29 +20,6 @@
 _Static_assert(SYMBOL_NR_CALLS == MEMSC_NR_CALLS && SYMBOL_T_HOOK == MEMSC_T_HOOK,
 	       "symbols.h must agree with memsc_traits.h");
 
-unsigned long symbols_bypass[SYMBOL_TESTS];
-
-static const void *follow(const int32_t *offset)
-{
-	return (const char *)offset + *offset;
-}
-
-bool symbols_are_overridden(void)
-{
-	const struct link_map *self = lookup_self(), *libc = lookup_libc();
-
-	for (const struct symbol *symbol = symbols; libc && symbol < symbols_end; symbol++) {
-		const char *name = follow(&symbol->name), *version = follow(&symbol->version);
-
-		if (symbol->handler && lookup_next(name, version) != lookup_in(libc, name, version))
-			return true;
-		if (symbol->nr == __NR_rt_sigaction &&
-		    lookup_first(name, version) != lookup_in(self, name, version))
-			return true;
-	}
-	return !libc;
-}
-
 static long number_of(const struct symbol *symbol, const struct call *call)
 {
 	return symbol->nr == SYMBOL_ANY_CALL ? call->args[0] : symbol->nr;
@@ -77,19 +54,13 @@ static bool is_last_chance(const struct symbol *symbol, const struct call *call)
 	case __NR_setrlimit:
 	case __NR_prlimit64:
 		return false;
-	/* The other hooks may put the device out of reach, which only this setting forestalls. */
+	/* The other hooks may hide /dev/memsc. Only --spin-cpus makes it worth waking before them. */
 	default:
 		return memsc_config.has_spin_cpus && (memsc_traits(nr) & MEMSC_T_HOOK);
 	}
 }
 
-static void watch_dormant(const struct symbol *symbol, const struct call *call)
-{
-	if (is_last_chance(symbol, call))
-		stage_wake();
-}
-
-/* Only afterwards is it known where the thread may run. */
+/* Makes the call first, since the review needs the new affinity. */
 static void set_affinity(struct call *call, long (*next)(long, long, long, long))
 {
 	call->result = next(call->args[0], call->args[1], call->args[2], call->args[3]);
@@ -98,13 +69,14 @@ static void set_affinity(struct call *call, long (*next)(long, long, long, long)
 		stage_wake();
 }
 
+/* Called by a stub whose fast-path test has failed. Returns where to go on, or null if it is done. */
 void *symbols_dispatch(unsigned int index, struct call *call)
 {
 	const struct symbol *symbol = &symbols[index];
 	void *next = __atomic_load_n(&symbols_next[index], __ATOMIC_RELAXED);
 
 	if (memsc_unlikely(!next)) {
-		next = lookup_next(follow(&symbol->name), follow(&symbol->version));
+		next = lookup_next(symbol_field(&symbol->name), symbol_field(&symbol->version));
 		__atomic_store_n(&symbols_next[index], next, __ATOMIC_RELAXED);
 	}
 	if (memsc_unlikely(!next)) {
@@ -121,14 +93,14 @@ void *symbols_dispatch(unsigned int index, struct call *call)
 			set_affinity(call, next);
 			return NULL;
 		}
-		if (stage_now() == STAGE_DORMANT)
-			watch_dormant(symbol, call);
+		if (stage_now() == STAGE_DORMANT && is_last_chance(symbol, call))
+			stage_wake();
 	}
-	/* That may wake the library, and the call must then be interposed like any later one. */
+	/* dormant_serve() may wake the library, and the call must then be interposed like any later one. */
 	if (stage_now() == STAGE_DORMANT && dormant_serve(symbol, call, next))
 		return NULL;
 	if (stage_now() == STAGE_INTERPOSING && symbol->handler &&
-	    ((symbol_handler *)follow(&symbol->handler))(symbol, call, next))
+	    ((symbol_handler *)symbol_field(&symbol->handler))(symbol, call, next))
 		return NULL;
 	return next;
 }

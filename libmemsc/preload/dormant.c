@@ -1,14 +1,16 @@
 // SPDX-License-Identifier: MIT
 #include "dormant.h"
 
-#include <linux/prctl.h>
 #include <linux/sched.h>
 #include <pthread.h>
 #include <string.h>
 
+#include "channels.h"
 #include "config.h"
-#include "interpose.h"
 #include "fastpath.h"
+#include "fastpath_switch.h"
+#include "filter_install.h"
+#include "interpose.h"
 #include "sends.h"
 #include "stage.h"
 #include "stats.h"
@@ -40,7 +42,7 @@ static bool defer(const struct symbol *symbol, struct call *call)
 	}
 	if (deferring && pthread_testcancel)
 		pthread_testcancel();
-	/* send() has no such argument, so nothing is lost. */
+	/* send() has no address, and its caller has left garbage in that register. */
 	if (symbol->flags & SYMBOL_NO_ADDRESS)
 		call->args[4] = 0;
 	if (memsc_sends_offer(&preload_thread, symbol->nr, call->args, &result) != MEMSC_DEFERRED)
@@ -49,16 +51,8 @@ static bool defer(const struct symbol *symbol, struct call *call)
 	return true;
 }
 
-/* The router must not make calls of its own behind a filter that it has not seen. */
-static bool installs_filter(long nr, const long *args)
-{
-	return nr == __NR_seccomp ||
-	       (nr == __NR_prctl &&
-		((int)args[0] == PR_SET_SECCOMP || (int)args[0] == PR_SET_SYSCALL_USER_DISPATCH));
-}
-
 /*
- * A program that looks these up, as Python's ctypes does, gets glibc's own. Only
+ * A program that looks up prctl() or syscall(), as Python's ctypes does, gets glibc's own. Only
  * a rewritten glibc would then show a filter that it installs.
  */
 static void before_lookup(const char *name)
@@ -77,7 +71,8 @@ static bool watch(const struct symbol *symbol, struct call *call, void *next)
 	long nr = raw ? call->args[0] : symbol->nr;
 	const long *args = call->args + raw;
 
-	if (installs_filter(nr, args))
+	/* The router must not make calls of its own behind a filter that it has not seen. */
+	if (memsc_installs_filter(nr, args))
 		return raw ? interpose_syscall(symbol, call, next) :
 			     interpose_plain(symbol, call, next);
 	if (symbol->flags & SYMBOL_LOOKS_UP)
@@ -88,14 +83,14 @@ static bool watch(const struct symbol *symbol, struct call *call, void *next)
 		return interpose_clone(symbol, call, next);
 	if (symbol->flags & SYMBOL_CLOSES_STREAM)
 		return interpose_fclose(symbol, call, next);
-	memsc_sends_before(&preload_thread, nr, args);
+	memsc_hook_for_sends(&preload_thread, nr, args);
 	return false;
 }
 
 static void review_if_due(const struct memsc_thread *thread)
 {
 	if (memsc_unlikely(thread->backoff <= 0)) {
-		memsc_sends_review();
+		memsc_channels_review();
 		stage_review();
 	}
 }

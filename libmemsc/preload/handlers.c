@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-#include "interpose.h"
+#include "offer.h"
 
 #define SA_RESTORER 0x04000000
 #define SA_INTERRUPT_FLAG 0x20000000
@@ -21,7 +21,7 @@ memsc_hidden void __restore_rt(void);
 /* The signals for which siginterrupt() has turned restarting off. */
 static unsigned long interrupting;
 
-/* glibc refuses the others without changing anything. */
+/* False for a signal that glibc refuses without changing anything, which is left to it. */
 static bool is_usable(int number)
 {
 	return number > 0 && number < NSIG && number != SIGCANCEL && number != SIGSETXID;
@@ -38,7 +38,7 @@ static long exchange(int number, const struct kernel_action *action, struct kern
 	const long args[6] = { number, (long)action, (long)old, sizeof(action->mask) };
 	long result;
 
-	if (interpose_offer(__NR_rt_sigaction, args, &result))
+	if (offer_call(__NR_rt_sigaction, args, &result))
 		return result;
 	result = memsc_trap(__NR_rt_sigaction, args[0], args[1], args[2], args[3]);
 	if (result)
@@ -46,7 +46,7 @@ static long exchange(int number, const struct kernel_action *action, struct kern
 	return result ? -1 : 0;
 }
 
-/* On arm64 the way back is the kernel's, unless the program has asked for its own. */
+/* On arm64 the kernel supplies the restorer, unless the program has asked for its own. */
 static struct kernel_action action_of(sighandler_t handler, int flags, void (*restorer)(void),
 				      unsigned long mask)
 {

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "interpose.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -12,58 +11,29 @@
 #include "gate.h"
 #include "handlers.h"
 #include "lookup.h"
-#include "sends.h"
+#include "offer.h"
+#include "retire.h"
 #include "signals.h"
 #include "thread.h"
 
-/* An old glibc lacks these, which must not keep the library from loading. */
-#pragma weak pthread_key_create
-#pragma weak pthread_setspecific
-
 static const volatile char *single_threaded;
-static pthread_key_t exit_key;
-static __thread bool exit_watched;
-
-static void end_thread(void *thread)
-{
-	memsc_route_thread_exit(thread);
-}
 
 bool interpose_start(void)
 {
 	/* Before 2.34, threads were in a library that may not be loaded. */
 	if (!lookup_next("pthread_create", "GLIBC_2.34") || symbols_are_overridden() ||
-	    pthread_key_create(&exit_key, end_thread))
+	    !offer_start())
 		return false;
 	cancel_start();
 	single_threaded = lookup_first("__libc_single_threaded", "GLIBC_2.32");
 	return single_threaded;
 }
 
-bool interpose_offer_unless(long nr, const long args[6], const volatile int *stop, long *result)
-{
-	long raw;
-
-	/* A dormant library has no key. */
-	if (memsc_unlikely(!exit_watched) && single_threaded) {
-		exit_watched = true;
-		pthread_setspecific(exit_key, &preload_thread);
-	}
-	if (!memsc_route(&preload_thread, nr, args, stop, &raw))
-		return false;
-	if (memsc_failed(raw)) {
-		errno = -raw;
-		raw = -1;
-	}
-	*result = raw;
-	return true;
-}
-
 static bool offer(const struct symbol *symbol, struct call *call, const long args[6])
 {
 	if ((symbol->flags & SYMBOL_CANCELS) && !*single_threaded)
 		return cancel_offer(symbol->nr, args, &call->result);
-	return interpose_offer(symbol->nr, args, &call->result);
+	return offer_call(symbol->nr, args, &call->result);
 }
 
 SYMBOL_HANDLER(interpose_plain)
@@ -83,7 +53,7 @@ SYMBOL_HANDLER(interpose_fcntl)
 
 	if (command == F_SETLKW || command == F_OFD_SETLKW)
 		return offer(symbol, call, call->args);
-	return interpose_offer(symbol->nr, call->args, &call->result);
+	return offer_call(symbol->nr, call->args, &call->result);
 }
 
 SYMBOL_HANDLER(interpose_at_cwd)
@@ -119,14 +89,14 @@ SYMBOL_HANDLER(interpose_dup2)
 
 	if (old != new)
 		return offer(symbol, call, (long[6]){ old, new });
-	if (!interpose_offer(__NR_fcntl, (long[6]){ old, F_GETFD }, &call->result))
+	if (!offer_call(__NR_fcntl, (long[6]){ old, F_GETFD }, &call->result))
 		return false;
 	if (call->result >= 0)
 		call->result = old;
 	return true;
 }
 
-/* glibc has another way where the system call fails. */
+/* If close_range fails, glibc closes the descriptors one by one. */
 SYMBOL_HANDLER(interpose_closefrom)
 {
 	int first = call->args[0];
@@ -141,7 +111,14 @@ SYMBOL_HANDLER(interpose_fclose)
 
 	if (memsc_counts && fd == STDERR_FILENO)
 		memsc_count_report();
-	memsc_sends_before(&preload_thread, __NR_close, (long[6]){ fd });
+	memsc_hook_for_sends(&preload_thread, __NR_close, (long[6]){ fd });
+	return false;
+}
+
+/* glibc opens the file with a call that passes no interposed function. */
+SYMBOL_HANDLER(interpose_inner_open)
+{
+	memsc_retire_for_open(&preload_thread, (const char *)call->args[0]);
 	return false;
 }
 
@@ -149,9 +126,9 @@ SYMBOL_HANDLER(interpose_syscall)
 {
 	const long *args = call->args;
 
-	return interpose_offer(
-		args[0], (long[6]){ args[1], args[2], args[3], args[4], args[5], call->seventh },
-		&call->result);
+	return offer_call(args[0],
+			  (long[6]){ args[1], args[2], args[3], args[4], args[5], call->seventh },
+			  &call->result);
 }
 
 /*

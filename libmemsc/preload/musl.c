@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "filter.h"
+#include "gate.h"
 #include "notes.h"
 #include "path.h"
 
@@ -97,22 +97,6 @@ static void run(struct restart *restart, char **argv, char **envp)
 	memsc_trap(__NR_execve, restart->loader.text, restart->argv, envp);
 }
 
-/* The calls that this file and the patched loader make, and that stock musl does not. */
-static bool filters_allow_switch(void)
-{
-	static const int calls[] = {
-		__NR_mmap,     __NR_munmap, __NR_prctl, __NR_readlinkat, MEMSC_NR_ACCESS,
-#ifdef __NR_readlink
-		__NR_readlink,
-#endif
-	};
-
-	for (size_t i = 0; i < sizeof(calls) / sizeof(*calls); i++)
-		if (memsc_filters_judge(calls[i]) != MEMSC_ALLOWED)
-			return false;
-	return true;
-}
-
 void musl_switch_loader(void)
 {
 	/* It is zero if the loader was run by name, which is then the user's choice. */
@@ -128,7 +112,7 @@ void musl_switch_loader(void)
 		return;
 	environment = dlsym(RTLD_DEFAULT, "__environ");
 	argv = environment ? find_arguments(*environment, &argc) : NULL;
-	if (!argv || !argc || !filters_allow_switch())
+	if (!argv || !argc || memsc_gate_verdict(MEMSC_FOR_LOADER) != MEMSC_ALLOWED)
 		return;
 	size = sizeof(struct restart) + (LOADER_WORDS + argc + 1) * sizeof(*argv);
 	memory = memsc_trap(__NR_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,

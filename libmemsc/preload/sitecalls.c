@@ -4,8 +4,8 @@
 
 #include "calls.h"
 #include "entry.h"
-#include "signals.h"
 #include "thread.h"
+#include "usermem.h"
 
 cancellable_function *entry_libc_cancellable;
 unsigned long entry_fastpath_calls[MEMSC_NR_CALLS / 64];

@@ -24,10 +24,15 @@ static inline enum stage stage_now(void)
 	return __atomic_load_n(&stage_current, __ATOMIC_ACQUIRE);
 }
 
+memsc_hidden void stage_set(enum stage stage);
+
+/* Rewrites glibc, or starts to interpose. @envp may be null. */
+memsc_hidden void stage_start_serving(char **envp);
+
 /* For a dormant library: reviews the calling thread, and wakes if that is to forward. */
 memsc_hidden void stage_review(void);
 
-/* For a dormant library, which could not wake later, or not as well. */
+/* For a dormant library: starts serving now, if the module is loaded. */
 memsc_hidden void stage_wake(void);
 
 #endif

@@ -51,6 +51,11 @@ struct symbol {
 	uint16_t flags;
 };
 
+static inline const void *symbol_field(const int32_t *offset)
+{
+	return (const char *)offset + *offset;
+}
+
 /*
  * Serves a call while the library is interposing. If it returns true, the
  * function's value is in call->result; if false, the call goes on to @next.
@@ -72,9 +77,6 @@ extern memsc_hidden unsigned long symbols_bypass[SYMBOL_TESTS];
  * glibc. Serving a call here would bypass it, and it may install handlers unseen.
  */
 memsc_hidden bool symbols_are_overridden(void);
-
-/* What a stub calls otherwise. Returns where to go on, or null if it is done. */
-memsc_hidden void *symbols_dispatch(unsigned int index, struct call *call);
 
 #endif
 #endif

@@ -35,6 +35,7 @@ serve interpose_fcntl, __NR_fcntl, SYMBOL_CANCELS, fcntl, "fcntl64 2.28"
 serve interpose_at_cwd, __NR_openat, SYMBOL_CANCELS, open, open64
 serve interpose_stat, __NR_newfstatat, 0, "stat 2.33", "stat64 2.33"
 serve interpose_lstat, __NR_newfstatat, 0, "lstat 2.33", "lstat64 2.33"
+serve interpose_inner_open, SYMBOL_NO_CALL, 0, fopen, fopen64, opendir, scandir, scandir64
 
 /* arm64 has only the later forms of these calls. */
 #ifdef __x86_64__

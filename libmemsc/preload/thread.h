@@ -3,6 +3,7 @@
 #ifndef MEMSC_PRELOAD_THREAD_H
 #define MEMSC_PRELOAD_THREAD_H
 
+#include "policy.h"
 #include "route.h"
 
 extern memsc_hidden __thread struct memsc_thread preload_thread;
@@ -34,6 +35,12 @@ static inline bool thread_has_storage(void)
  * child, and the caller must resume the thread afterwards.
  */
 memsc_hidden bool thread_suspend_for_clone(unsigned long flags);
+
+/* Reviews the calling thread. */
+static inline bool thread_is_to_forward(void)
+{
+	return !preload_thread.suspended && !memsc_policy_review(&preload_thread);
+}
 
 static inline void thread_resume(void)
 {

@@ -14,6 +14,17 @@ static inline unsigned int memsc_traits(long nr)
 	return (unsigned long)nr < MEMSC_NR_CALLS ? memsc_call_traits[nr] : 0;
 }
 
+static inline long memsc_trap_array(long nr, const long args[6])
+{
+	return memsc_trap6(nr, args[0], args[1], args[2], args[3], args[4], args[5]);
+}
+
+static inline bool memsc_sets_limit(long nr, const long args[6], int resource)
+{
+	return nr == __NR_setrlimit ? (int)args[0] == resource :
+				      nr == __NR_prlimit64 && args[2] && (int)args[1] == resource;
+}
+
 /* For a call with MEMSC_T_COMMAND, whose second argument is @command. */
 memsc_hidden bool memsc_command_allowed(long nr, unsigned int command);
 

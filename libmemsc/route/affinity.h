@@ -3,7 +3,7 @@
 #ifndef MEMSC_AFFINITY_H
 #define MEMSC_AFFINITY_H
 
-#include "route.h"
+#include "perthread.h"
 
 /* The mode that the calling thread's affinity asks for, or @unknown if it may not be read now. */
 memsc_hidden enum memsc_mode memsc_affinity_mode(enum memsc_mode unknown);

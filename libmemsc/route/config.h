@@ -32,6 +32,11 @@ struct memsc_config {
 
 extern memsc_hidden struct memsc_config memsc_config;
 
+static inline bool memsc_always_defers(void)
+{
+	return memsc_config.sends == MEMSC_SENDS_DEFER;
+}
+
 /* Fills in memsc_config from what memsc_settings_find() has found. A bad value ends the process. */
 memsc_hidden void memsc_config_read(const char *const texts[MEMSC_SETTINGS]);
 

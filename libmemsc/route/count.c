@@ -5,9 +5,11 @@
 #include <linux/shm.h>
 
 #include "config.h"
-#include "filter.h"
+#include "gate.h"
+#include "status.h"
 
 struct memsc_stats *memsc_counts;
+unsigned int memsc_unconfined_reason = MEMSC_TRAP_UNCONFINED;
 static bool counts_are_shared;
 
 static struct memsc_stats *map_private(void)
@@ -36,20 +38,35 @@ static struct memsc_stats *attach(long id)
 	memsc_trap(__NR_shmctl, id, IPC_STAT, &segment);
 	if (segment.shm_segsz == sizeof(*stats) && stats->magic == MEMSC_STATS_MAGIC)
 		return stats;
-	if (!memsc_filters_refuse(__NR_shmdt))
-		memsc_trap(__NR_shmdt, address);
+	memsc_trap(__NR_shmdt, address);
 	return 0;
+}
+
+/*
+ * Any descendant of `memsc run --stats` comes here, also one that has been put in a sandbox. Where
+ * the module cannot be asked, only the @tested_filters under which the command itself has attached
+ * the segment are safe. Filters are never removed, so their number identifies them.
+ */
+static bool may_attach(long tested_filters)
+{
+	if (memsc_gate_verdict(MEMSC_FOR_SHARED_COUNTS) == MEMSC_REFUSED)
+		return false;
+	return memsc_filters_known() ||
+	       (tested_filters > 0 && memsc_status_read().filters == tested_filters);
 }
 
 void memsc_count_init(const char *segment)
 {
 	counts_are_shared = segment;
-	if (counts_are_shared && !memsc_filters_refuse(__NR_shmat) &&
-	    !memsc_filters_refuse(__NR_shmctl))
-		memsc_counts = attach(memsc_parse_number(segment, __INT_MAX__));
-	else if (memsc_config.stats && !counts_are_shared && !memsc_filters_refuse(__NR_mmap) &&
-		 !memsc_filters_refuse(__NR_madvise))
+	if (segment) {
+		long id = memsc_scan_number(&segment, __INT_MAX__);
+
+		if (may_attach(memsc_parse_number(segment, __INT_MAX__)))
+			memsc_counts = attach(id);
+	} else if (memsc_config.stats &&
+		   memsc_gate_verdict(MEMSC_FOR_OWN_COUNTS) != MEMSC_REFUSED) {
 		memsc_counts = map_private();
+	}
 }
 
 void memsc_count_report(void)
@@ -59,7 +76,8 @@ void memsc_count_report(void)
 	static bool busy;
 	struct memsc_stats *stats = memsc_counts;
 
-	if (!stats || counts_are_shared || memsc_filters_refuse(__NR_write) ||
+	if (!stats || counts_are_shared ||
+	    memsc_filters_verdict(MEMSC_FOR_REPORT) == MEMSC_REFUSED ||
 	    __atomic_test_and_set(&busy, __ATOMIC_ACQUIRE))
 		return;
 	memsc_trap(__NR_write, 2, text, memsc_stats_format(stats, text));

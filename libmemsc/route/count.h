@@ -3,11 +3,14 @@
 #ifndef MEMSC_COUNT_H
 #define MEMSC_COUNT_H
 
-#include "route.h"
+#include "perthread.h"
 #include "stats.h"
 
 /* Null unless calls are being counted. */
 extern memsc_hidden struct memsc_stats *memsc_counts;
+
+/* What to count for the calls of a thread in MEMSC_MODE_TRAP. */
+extern memsc_hidden unsigned int memsc_unconfined_reason;
 
 /* @segment is the value of MEMSC_STATS_SHM, or null. */
 memsc_hidden void memsc_count_init(const char *segment);

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Whether the router can work under a seccomp filter. The module judges the
- * program's calls. This judges those that the router makes for itself, for
- * which the filter might kill.
+ * Finds out which of the router's own system calls the seccomp filters allow, since a filter may
+ * kill for any other. The program's calls are the module's concern.
  */
 #ifndef MEMSC_ROUTE_FILTER_H
 #define MEMSC_ROUTE_FILTER_H
@@ -12,32 +11,40 @@
 
 struct sock_fprog;
 
-/* For a program that the kernel has just accepted. Makes no system call. */
-memsc_hidden bool memsc_filter_allows_router(const struct sock_fprog *filter);
+/* What the router makes calls for. Each is a bit, which stands for all of those calls. */
+enum memsc_purpose {
+	MEMSC_FOR_ROUTING = 1 << 0, /* all that is done inside the gate */
+	MEMSC_FOR_AFFINITY = 1 << 1, /* reading it */
+	MEMSC_FOR_MOVING = 1 << 2, /* to MEMSC_CPUS */
+	MEMSC_FOR_SENDS = 1 << 3,
+	MEMSC_FOR_SHARED_COUNTS = 1 << 4,
+	MEMSC_FOR_OWN_COUNTS = 1 << 5,
+	MEMSC_FOR_REPORT = 1 << 6,
+	MEMSC_FOR_LOADER = 1 << 7, /* restarting a program on the patched musl */
+	MEMSC_FOR_STREAMS = 1 << 8, /* see the preload library's streams.h */
+	MEMSC_FOR_REWRITING = 1 << 9,
+};
 
 /*
- * For all of the calling thread's filters. Until it knows better, it makes only
- * the calls with which a loader reads a file. Returns 1 for yes, 0 for no, or
- * -errno if there may be filters and the module cannot be asked.
+ * Takes note of a filter that the kernel has just accepted, with no system call. Returns whether
+ * it allows routing.
  */
-memsc_hidden int memsc_filters_allow_router(void);
-
-/* Whether they also allow the calls that start deferring sends. Ask inside the gate. */
-memsc_hidden bool memsc_filters_allow_sends(void);
+memsc_hidden bool memsc_filter_add(const struct sock_fprog *filter);
 
 /*
- * What the filters say to a call that only some setting needs, and that is made
- * outside the gate. MEMSC_UNDECIDED also if the module cannot be asked.
+ * Asks the module about all of the calling thread's filters. Until it knows better, it makes only
+ * the calls with which a loader reads a file. Returns 1 if they allow routing, 0 if not, or -errno
+ * if there may be filters and the module cannot be asked.
  */
-memsc_hidden enum memsc_verdict memsc_filters_judge(long nr);
+memsc_hidden int memsc_filters_query(void);
 
-/* What the user has asked for goes ahead unless it is known to be refused. */
-static inline bool memsc_filters_refuse(long nr)
-{
-	return memsc_filters_judge(nr) == MEMSC_REFUSED;
-}
+/* Whether memsc_filters_query() has had an answer. */
+memsc_hidden bool memsc_filters_known(void);
 
-/* Whether a filter has been met. Calls that filter.c does not list may then be fatal. */
+/* The filters' worst verdict on the calls for @purpose. MEMSC_UNDECIDED until they are known. */
+memsc_hidden enum memsc_verdict memsc_filters_verdict(unsigned int purpose);
+
+/* Whether there is a filter. Calls that filter.c does not list may then be fatal. */
 memsc_hidden bool memsc_filter_present(void);
 
 #endif

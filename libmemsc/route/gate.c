@@ -3,26 +3,32 @@
 
 #include <asm/signal.h>
 #include <errno.h>
+#include <linux/futex.h>
 #include <linux/time_types.h>
 
 #include "epoch.h"
-#include "filter.h"
+#include "spin.h"
 
-#define DRAIN_STEP_NS 1000000
-#define DRAIN_STEPS 1000
+/* Longer than a thread spins for its call before it enters the gate to sleep. */
+#define GRACE_NS 1000000
+#define DRAIN_SECONDS 1
 #define DRAIN_PAUSES (1 << 21)
+
+/* The parts of @inside. */
+#define HAS_WAITER 1
+#define ONE_THREAD 2
 
 unsigned long memsc_halts;
 
 /*
- * Never too low. It can stay too high, after a fork or an ill-timed signal,
- * which only makes draining take its full time.
+ * A futex, which counts the threads inside. The count is never too low. It can stay too high, after
+ * a fork or an ill-timed signal, which only makes draining take its full time.
  */
-static unsigned int threads_inside;
+static unsigned int inside;
 /* The times that the gate has been closed for all threads. */
-static unsigned int seals;
-/* The inherited filters have been judged. The hooks see any later one. */
-static bool judged;
+static unsigned int closed_for_all;
+/* The inherited filters allow routing. The hooks see any later one. */
+static bool checked;
 
 void memsc_halt(unsigned int reason)
 {
@@ -53,107 +59,155 @@ bool memsc_halt_for_device(int error)
 
 unsigned int memsc_gate_refusal(void)
 {
-	return memsc_halted() || __atomic_load_n(&judged, __ATOMIC_RELAXED) ? memsc_halt_reason() :
-									      MEMSC_TRAP_NO_RING;
+	return memsc_halted() || __atomic_load_n(&checked, __ATOMIC_RELAXED) ? memsc_halt_reason() :
+									       MEMSC_TRAP_NO_RING;
 }
 
 /* Signals stay unblocked, since a filter might kill for that call too. */
-static __attribute__((noinline)) bool judge_inherited_filters(void)
+static __attribute__((noinline)) bool check_inherited_filters(void)
 {
-	int tolerated = memsc_filters_allow_router();
+	int allowed = memsc_filters_query();
 
-	if (tolerated > 0)
-		__atomic_store_n(&judged, true, __ATOMIC_RELEASE);
-	else if (!tolerated || memsc_halt_for_device(tolerated))
+	if (allowed > 0)
+		__atomic_store_n(&checked, true, __ATOMIC_RELEASE);
+	else if (!allowed || memsc_halt_for_device(allowed))
 		memsc_gate_close(false);
-	return tolerated > 0;
+	return allowed > 0;
 }
 
-/* Store, then load; memsc_gate_close() does the mirror image. */
+/*
+ * Counts the thread and then tests the gate; memsc_gate_close() does the mirror image. The test
+ * before that keeps a thread whose own filter has closed the gate from the futex call in leaving.
+ */
 bool memsc_gate_enter(void)
 {
-	__atomic_add_fetch(&threads_inside, 1, __ATOMIC_SEQ_CST);
+	if (memsc_gate_closed())
+		return false;
+	__atomic_add_fetch(&inside, ONE_THREAD, __ATOMIC_SEQ_CST);
 	if (!memsc_gate_closed() &&
-	    (__atomic_load_n(&judged, __ATOMIC_ACQUIRE) || judge_inherited_filters()))
+	    (__atomic_load_n(&checked, __ATOMIC_ACQUIRE) || check_inherited_filters()))
 		return true;
 	memsc_gate_leave();
 	return false;
 }
 
-bool memsc_gate_enter_to_cancel(void)
+bool memsc_gate_enter_with_ring(void)
 {
-	__atomic_add_fetch(&threads_inside, 1, __ATOMIC_SEQ_CST);
-	if (!__atomic_load_n(&seals, __ATOMIC_SEQ_CST))
+	if (__atomic_load_n(&closed_for_all, __ATOMIC_SEQ_CST))
+		return false;
+	__atomic_add_fetch(&inside, ONE_THREAD, __ATOMIC_SEQ_CST);
+	if (!__atomic_load_n(&closed_for_all, __ATOMIC_SEQ_CST))
 		return true;
 	memsc_gate_leave();
 	return false;
 }
 
+/*
+ * The waiter installs its filter as soon as the count is zero, and that could kill for a wake-up
+ * made afterwards. So one system call both lowers the count and wakes it.
+ */
 void memsc_gate_leave(void)
 {
-	__atomic_sub_fetch(&threads_inside, 1, __ATOMIC_RELEASE);
+	unsigned int old = __atomic_load_n(&inside, __ATOMIC_RELAXED);
+
+	while (!(old & HAS_WAITER))
+		if (__atomic_compare_exchange_n(&inside, &old, old - ONE_THREAD, true,
+						__ATOMIC_RELEASE, __ATOMIC_RELAXED))
+			return;
+	memsc_trap(__NR_futex, &old, FUTEX_WAKE_OP_PRIVATE, 1, 1, &inside,
+		   FUTEX_OP(FUTEX_OP_ADD, -ONE_THREAD, FUTEX_OP_CMP_EQ, (ONE_THREAD | HAS_WAITER)));
 }
 
-static bool mask_or_leave(unsigned long *old_mask)
+static long change_mask(int how, unsigned long mask, unsigned long *old_mask)
 {
-	unsigned long all = ~0UL;
+	return memsc_trap(__NR_rt_sigprocmask, how, &mask, old_mask, sizeof(mask));
+}
 
-	if (!memsc_trap(__NR_rt_sigprocmask, SIG_BLOCK, &all, old_mask, sizeof(all)))
-		return true;
+bool memsc_gate_mask(bool entered, unsigned long *old_mask)
+{
+	if (!entered || !change_mask(SIG_BLOCK, ~0UL, old_mask))
+		return entered;
 	memsc_gate_leave();
 	return false;
-}
-
-bool memsc_gate_enter_masked(unsigned long *old_mask)
-{
-	return memsc_gate_enter() && mask_or_leave(old_mask);
-}
-
-bool memsc_gate_enter_with_ring(unsigned long *old_mask)
-{
-	return memsc_gate_enter_to_cancel() && mask_or_leave(old_mask);
 }
 
 void memsc_gate_leave_masked(unsigned long old_mask)
 {
-	memsc_trap(__NR_rt_sigprocmask, SIG_SETMASK, &old_mask, 0, sizeof(old_mask));
+	change_mask(SIG_SETMASK, old_mask, 0);
 	memsc_gate_leave();
+}
+
+void memsc_gate_sleep(long ns)
+{
+	const struct __kernel_timespec time = { 0, ns };
+	const unsigned int never_woken = 0;
+
+	memsc_trap(__NR_futex, &never_woken, FUTEX_WAIT_PRIVATE, 0, &time);
+}
+
+/*
+ * A thread that sleeps in a long call stays inside until the time is up, but is harmless. Signals
+ * are blocked, since each would start the time again.
+ */
+static void sleep_until_empty(void)
+{
+	static const struct __kernel_timespec limit = { DRAIN_SECONDS, 0 };
+	unsigned int seen;
+	unsigned long mask = 0;
+
+	change_mask(SIG_BLOCK, ~0UL, &mask);
+	__atomic_or_fetch(&inside, HAS_WAITER, __ATOMIC_SEQ_CST);
+	for (;;) {
+		/* A thread that has seen the flag will call futex(), so the flag goes only at zero. */
+		seen = HAS_WAITER;
+		if (__atomic_compare_exchange_n(&inside, &seen, 0, false, __ATOMIC_SEQ_CST,
+						__ATOMIC_SEQ_CST))
+			break;
+		if (memsc_trap(__NR_futex, &inside, FUTEX_WAIT_PRIVATE, seen, &limit) ==
+		    -ETIMEDOUT) {
+			__atomic_and_fetch(&inside, ~HAS_WAITER, __ATOMIC_SEQ_CST);
+			break;
+		}
+	}
+	change_mask(SIG_SETMASK, mask, 0);
 }
 
 bool memsc_gate_close(bool for_all_threads)
 {
-	static const struct __kernel_timespec step = { 0, DRAIN_STEP_NS };
 	bool was_open = __atomic_fetch_add(&memsc_halts, MEMSC_GATE_CLOSED, __ATOMIC_SEQ_CST) <
 			MEMSC_GATE_CLOSED;
-	/* Behind an earlier filter, even the sleep could be fatal. */
-	bool may_sleep = was_open && __atomic_load_n(&judged, __ATOMIC_ACQUIRE);
+	/* Behind an earlier filter, even a sleep could be fatal. */
+	bool may_sleep = was_open && __atomic_load_n(&checked, __ATOMIC_ACQUIRE);
 
 	if (!for_all_threads)
 		return was_open;
-	/* A thread that has just posted is not inside yet: it spins first. */
 	if (may_sleep && memsc_epoch())
-		memsc_trap(__NR_nanosleep, &step, 0);
-	__atomic_add_fetch(&seals, 1, __ATOMIC_SEQ_CST);
-	/* A thread that sleeps in a long call stays inside, but is harmless. */
-	for (int steps = may_sleep ? DRAIN_STEPS : DRAIN_PAUSES; steps; steps--) {
-		if (!__atomic_load_n(&threads_inside, __ATOMIC_SEQ_CST))
-			break;
-		if (may_sleep)
-			memsc_trap(__NR_nanosleep, &step, 0);
-		else
-			memsc_pause();
-	}
+		memsc_gate_sleep(GRACE_NS);
+	__atomic_add_fetch(&closed_for_all, 1, __ATOMIC_SEQ_CST);
+	if (may_sleep)
+		sleep_until_empty();
+	else
+		memsc_spin_until(__atomic_load_n(&inside, __ATOMIC_SEQ_CST) < ONE_THREAD, 0,
+				 DRAIN_PAUSES);
 	return was_open;
-}
-
-void memsc_gate_unseal(void)
-{
-	__atomic_sub_fetch(&seals, 1, __ATOMIC_SEQ_CST);
 }
 
 void memsc_gate_reopen(bool for_all_threads)
 {
 	if (for_all_threads)
-		memsc_gate_unseal();
+		__atomic_sub_fetch(&closed_for_all, 1, __ATOMIC_SEQ_CST);
 	__atomic_fetch_sub(&memsc_halts, MEMSC_GATE_CLOSED, __ATOMIC_SEQ_CST);
+}
+
+void memsc_gate_drain(void)
+{
+	memsc_gate_close(true);
+	__atomic_sub_fetch(&closed_for_all, 1, __ATOMIC_SEQ_CST);
+}
+
+enum memsc_verdict memsc_gate_verdict(unsigned int purpose)
+{
+	if (memsc_gate_enter())
+		memsc_gate_leave();
+	return memsc_filters_verdict(purpose);
 }

@@ -1,20 +1,20 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Whether the process forwards at all, and whether the router may make calls of
- * its own. A seccomp filter may kill for those, so each one is made inside the
- * gate. The first thread to enter judges the filters that the process has
- * inherited. The gate is closed before another filter goes in, and opens again
- * if that allows them all.
+ * The gate guards the router's own system calls, for which a seccomp filter may kill. A thread
+ * enters before it makes one, and leaves afterwards. The first thread to enter checks the filters
+ * that the process has inherited. The gate is closed before another filter is installed, and opens
+ * again if that allows those calls. While it is closed the process is halted: it forwards nothing.
  */
 #ifndef MEMSC_GATE_H
 #define MEMSC_GATE_H
 
+#include "filter.h"
 #include "stats.h"
 
 /* Added to memsc_halts for each time that the gate has been closed. */
 #define MEMSC_GATE_CLOSED 256
 
-/* Nonzero if nothing may be posted. The low byte is a lasting reason. */
+/* Nonzero if nothing may be posted. The low byte is the reason for a permanent halt. */
 extern memsc_hidden unsigned long memsc_halts;
 
 static inline bool memsc_halted(void)
@@ -52,26 +52,34 @@ memsc_hidden bool memsc_gate_enter(void);
 memsc_hidden void memsc_gate_leave(void);
 
 /*
- * For a thread whose call was posted before the gate closed. Only a filter for
- * all threads can have reached such a thread, so only that makes this fail.
+ * Enters even a closed gate, unless it was closed for all threads. This is for a thread that has a
+ * ring: it gives that up before it installs a filter, so no other kind of filter can bind it.
  */
-memsc_hidden bool memsc_gate_enter_to_cancel(void);
-
-/* memsc_gate_enter() with all signals blocked in between, for work of several steps. */
-memsc_hidden bool memsc_gate_enter_masked(unsigned long *old_mask);
-memsc_hidden void memsc_gate_leave_masked(unsigned long old_mask);
+memsc_hidden bool memsc_gate_enter_with_ring(void);
 
 /*
- * The same for a thread that still has its ring. A thread gives that up before
- * it installs a filter, so only one for all threads can have reached it.
+ * Blocks all signals, for work of several steps. @entered is what one of the two functions above
+ * has returned. If this returns false, the caller is not inside.
  */
-memsc_hidden bool memsc_gate_enter_with_ring(unsigned long *old_mask);
+memsc_hidden bool memsc_gate_mask(bool entered, unsigned long *old_mask);
+memsc_hidden void memsc_gate_leave_masked(unsigned long old_mask);
+
+static inline bool memsc_gate_enter_masked(unsigned long *old_mask)
+{
+	return memsc_gate_mask(memsc_gate_enter(), old_mask);
+}
 
 /* True if it was open. With @for_all_threads, waits up to a second for the others to leave. */
 memsc_hidden bool memsc_gate_close(bool for_all_threads);
 memsc_hidden void memsc_gate_reopen(bool for_all_threads);
 
-/* For a gate that was closed for all threads and stays closed, though no filter went in. */
-memsc_hidden void memsc_gate_unseal(void);
+/* Closes the gate for good, once the threads inside have left. Those with rings may still enter. */
+memsc_hidden void memsc_gate_drain(void);
+
+/* memsc_filters_verdict(), for calls outside the gate. It first checks the inherited filters. */
+memsc_hidden enum memsc_verdict memsc_gate_verdict(unsigned int purpose);
+
+/* Sleeps for less than a second, with a call that is allowed inside the gate. */
+memsc_hidden void memsc_gate_sleep(long ns);
 
 #endif

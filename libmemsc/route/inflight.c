@@ -1,29 +1,16 @@
 // SPDX-License-Identifier: MIT
 #include "inflight.h"
 
-#include <asm/ioctls.h>
-#include <asm/stat.h>
 #include <errno.h>
-#include <linux/fcntl.h>
-#include <linux/poll.h>
-#include <linux/time_types.h>
 
 #include "affinity.h"
-#include "calls.h"
 #include "config.h"
 #include "count.h"
 #include "gate.h"
-#include "hooks.h"
 #include "policy.h"
-#include "room.h"
+#include "retire.h"
 #include "rings.h"
-
-/* The kernel's headers leave these to the C library. */
-#define KERNEL_MSG_OOB 0x1
-#define KERNEL_MSG_DONTWAIT 0x40
-#define KERNEL_MSG_ERRQUEUE 0x2000
-#define MODE_TYPE 0170000
-#define MODE_CHARACTER_DEVICE 0020000
+#include "wouldblock.h"
 
 #define NAP_NS 100000
 
@@ -52,17 +39,19 @@ static bool sleep_on(struct memsc_inflight *call, unsigned int flags)
 
 		if (error && error != -EINTR)
 			return false;
-		/* A handler's stub would not have returned here, so this one has none. */
+		/* A handler without a stub has run: a stub would have redirected the thread. */
 		if (error && (flags & MEMSC_ENTER_AS_CALL))
 			call->no_restart = true;
 	}
 	return true;
 }
 
-/* With no device, a call can only be kept from starting, or waited out. */
+/*
+ * Without the device, a call can only be kept from starting, or waited out. This polls, since only
+ * the device could wake the thread.
+ */
 static void wait_without_device(struct memsc_inflight *call)
 {
-	static const struct __kernel_timespec nap = { 0, NAP_NS };
 	struct memsc_client *ring = &call->thread->ring;
 
 	while (posted(ring)) {
@@ -71,14 +60,11 @@ static void wait_without_device(struct memsc_inflight *call)
 			memsc_signal_fence();
 			call->has_entry = false;
 			memsc_signal_fence();
-			memsc_stop_ring(call->thread);
+			memsc_ring_stop(call->thread);
 			return;
 		}
 		if (memsc_gate_enter()) {
-			if (memsc_client_in_the_way(ring))
-				memsc_trap(__NR_nanosleep, &nap, 0);
-			else
-				memsc_trap(__NR_sched_yield);
+			memsc_gate_sleep(NAP_NS);
 			memsc_gate_leave();
 		}
 		memsc_pause();
@@ -91,7 +77,7 @@ void memsc_inflight_cancel(struct memsc_inflight *call, bool in_gate)
 
 	if (call->has_entry && posted(ring)) {
 		bool inside = in_gate || call->in_gate;
-		bool entered = !inside && memsc_gate_enter_to_cancel();
+		bool entered = !inside && memsc_gate_enter_with_ring();
 
 		__atomic_store_n(&ring->entries->cancel, 1, __ATOMIC_SEQ_CST);
 		/* The signal may have come between posting and announcing. */
@@ -105,72 +91,17 @@ void memsc_inflight_cancel(struct memsc_inflight *call, bool in_gate)
 	copy_outcome(call);
 }
 
-/* The others have ways of their own to say that they must not wait. */
-static bool may_wait(long nr, const long *args)
-{
-	unsigned int traits = memsc_traits(nr);
-	long flags = KERNEL_MSG_DONTWAIT |
-		     (traits & MEMSC_T_IN ? KERNEL_MSG_OOB | KERNEL_MSG_ERRQUEUE : 0);
-
-	if (!(traits & (MEMSC_T_IN | MEMSC_T_OUT)) || (traits & (MEMSC_T_FD1 | MEMSC_T_FD2)) ||
-	    nr == __NR_preadv2 || nr == __NR_pwritev2)
-		return false;
-	if (traits & MEMSC_T_MSG2)
-		return !(args[2] & flags);
-	if ((traits & MEMSC_T_MSG3) && (args[3] & flags))
-		return false;
-	return args[2] || nr == __NR_accept || nr == __NR_accept4;
-}
-
-/* A terminal's read may be set up to return without input. */
-static bool is_device(int fd)
-{
-	struct stat status = { 0 };
-
-	memsc_trap(__NR_fstat, fd, &status);
-	return (status.st_mode & MODE_TYPE) == MODE_CHARACTER_DEVICE;
-}
-
-/* poll() stops reporting room well before a write would have to wait. */
-static bool is_full(int fd)
-{
-	enum memsc_room room = memsc_socket_room(fd);
-	int bytes = 0;
-	long size;
-
-	if (room != MEMSC_ROOM_UNKNOWN)
-		return room == MEMSC_ROOM_NONE;
-	size = memsc_trap(__NR_fcntl, fd, F_GETPIPE_SZ);
-	return size > 0 && !memsc_trap(__NR_ioctl, fd, FIONREAD, &bytes) && bytes == size;
-}
-
-/* In doubt this is false, since a call that does not block never gives EINTR. */
-static bool would_block(long nr, const long *args)
-{
-	bool reads = memsc_traits(nr) & MEMSC_T_IN;
-	struct pollfd file = { .fd = (int)args[0], .events = reads ? POLLIN : POLLOUT };
-	long mode;
-
-	if (!may_wait(nr, args))
-		return false;
-	mode = memsc_trap(__NR_fcntl, file.fd, F_GETFL);
-	if (mode < 0 || (mode & O_NONBLOCK) ||
-	    (mode & O_ACCMODE) == (reads ? O_WRONLY : O_RDONLY) || memsc_poll_now(&file))
-		return false;
-	return reads ? !is_device(file.fd) : is_full(file.fd);
-}
-
 /*
- * For a signal that has found the thread spinning; the module sees to one that
- * sleeps. To treat it as having come before the call would be correct, but a
- * thread can spin for long on a worker that is held up.
+ * A signal has found the thread spinning; the module sees to one that finds it asleep. The signal
+ * could count as having come before the call, but a program that waits for its EINTR would then
+ * hang, and a thread can spin for long on a worker that is held up.
  */
 void memsc_inflight_interrupt(struct memsc_inflight *call)
 {
 	bool never_ran = call->state == MEMSC_BOUNCED || call->state == MEMSC_PREPARING ||
 			 (call->state == MEMSC_CANCELED && call->result == MEMSC_CANCELED_EARLY);
 
-	if (never_ran && would_block(call->nr, call->args)) {
+	if (never_ran && memsc_would_block(call->nr, call->args)) {
 		call->state = MEMSC_CANCELED;
 		call->result = MEMSC_CANCELED_RESTARTABLE;
 	}
@@ -242,7 +173,7 @@ bool memsc_inflight_wait(struct memsc_inflight *call, bool cold)
 
 	if (cold && !doorbell)
 		memsc_client_spin(ring, ring->entries);
-	/* Workers that no longer fit may have bounced the call already, and only entering replaces them. */
+	/* The doorbell is rung even if the call has bounced, since that replaces unsuitable workers. */
 	canceled = (doorbell || posted(ring)) && wait_in_gate(call, doorbell);
 	copy_outcome(call);
 	/* No signal has come, so even a call that a signal would end starts again. */
@@ -265,8 +196,7 @@ static bool bounced(struct memsc_thread *thread, const struct memsc_inflight *ca
 	if (call->result > 0 && call->result < MEMSC_BOUNCE_LIMIT)
 		reason = call->result;
 	memsc_policy_bounced(thread, reason);
-	if (reason == MEMSC_BOUNCE_FILE)
-		memsc_hook_per_thread_file(thread, call->nr, call->args);
+	memsc_retire_for_trap(thread, call->nr, call->args);
 	return memsc_count(thread, reason);
 }
 
@@ -296,6 +226,7 @@ bool memsc_inflight_finish(struct memsc_inflight *call)
 		}
 		/* fall through */
 	default:
+		memsc_retire_for_trap(thread, call->nr, call->args);
 		return memsc_count(thread,
 				   memsc_halted() ? memsc_halt_reason() : MEMSC_TRAP_SIGNAL);
 	}

@@ -13,13 +13,10 @@
 
 #include <asm/sigcontext.h>
 
-#include "route.h"
+#include "perthread.h"
 
-/* The entry's state from when a call takes it until it is posted. */
+/* The entry's state while the router fills it. */
 #define MEMSC_PREPARING MEMSC_STATE_USER
-
-/* Orders the thread's accesses as seen by its own signal handlers. */
-#define memsc_signal_fence() __asm__ __volatile__("" ::: "memory")
 
 struct memsc_inflight {
 	unsigned long resume_ip, resume_sp, resume_bp;
@@ -96,7 +93,7 @@ static inline void memsc_inflight_redirect(const struct memsc_inflight *call,
 }
 
 /*
- * All but the quickest way for a posted call to end. @cold says that nobody was
+ * Waits for a call that the first spin has not seen done. @cold says that nobody was
  * polling the ring. Returns what memsc_route() does.
  */
 memsc_hidden bool memsc_inflight_wait(struct memsc_inflight *call, bool cold);
@@ -104,10 +101,10 @@ memsc_hidden bool memsc_inflight_wait(struct memsc_inflight *call, bool cold);
 /* Ends the call as a signal would, and copies its outcome. */
 memsc_hidden void memsc_inflight_cancel(struct memsc_inflight *call, bool in_gate);
 
-/* Turns a call that never got to block into one that blocked and was woken. */
+/* After that: a call that has not run, but would block, is made to end as if it had been woken. */
 memsc_hidden void memsc_inflight_interrupt(struct memsc_inflight *call);
 
-/* Gives up the call's place in the gate, if it has one. */
+/* Leaves the gate, if the thread has entered it to wait for the call. */
 memsc_hidden void memsc_inflight_leave_gate(struct memsc_inflight *call);
 
 /* Acts on the copied outcome. Returns what memsc_route() does. */

@@ -1,28 +1,28 @@
 // SPDX-License-Identifier: MIT
 /* What the settings ask for before the program starts. */
 #include <errno.h>
+#include <linux/resource.h>
 
 #include "config.h"
 #include "count.h"
-#include "filter.h"
+#include "fastpath_switch.h"
 #include "gate.h"
 #include "policy.h"
 #include "rings.h"
 #include "route.h"
-#include "sends.h"
 
 /* The kernel's headers leave this to the C library. */
 #define ACCESS_READ_WRITE 6
 
-/* Children inherit the variable, and keep a narrower place if given one. */
-static void place(const char *list)
+/* Children inherit MEMSC_CPUS, and may have been pinned to some of those CPUs, which stands. */
+static void move_to_cpus(const char *list)
 {
 	unsigned long mask[MEMSC_CPU_WORDS];
 
 	memsc_parse_cpus(list, mask);
-	if (memsc_filters_refuse(__NR_sched_getaffinity) || memsc_confined_to(mask))
+	if (memsc_gate_verdict(MEMSC_FOR_AFFINITY) == MEMSC_REFUSED || memsc_confined_to(mask))
 		return;
-	if (memsc_filters_refuse(__NR_sched_setaffinity))
+	if (memsc_filters_verdict(MEMSC_FOR_MOVING) == MEMSC_REFUSED)
 		memsc_config_fail(MEMSC_SET_CPUS, list, "a seccomp filter forbids moving to them");
 	if (memsc_trap(__NR_sched_setaffinity, 0, sizeof(mask), mask))
 		memsc_config_fail(MEMSC_SET_CPUS, list,
@@ -56,10 +56,31 @@ static bool spares_sends(unsigned int reason)
 	case MEMSC_TRAP_NO_RING:
 		return memsc_config.sends != MEMSC_SENDS_DIRECT;
 	case MEMSC_BOUNCE_CROWDED:
-		return memsc_config.sends == MEMSC_SENDS_DEFER;
+		return memsc_always_defers();
 	default:
 		return false;
 	}
+}
+
+/* What would keep all sends from being deferred, or 0. */
+static unsigned int sends_obstacle(void)
+{
+	unsigned int reason = memsc_keep_device();
+	struct memsc_info info;
+	struct rlimit64 space = { 0 };
+
+	if (reason)
+		return reason;
+	if (memsc_filters_verdict(MEMSC_FOR_SENDS) != MEMSC_ALLOWED)
+		return MEMSC_BOUNCE_SECCOMP;
+	info.features = 0;
+	memsc_device_ioctl(MEMSC_IOC_INFO, &info);
+	if (!(info.features & MEMSC_FEATURE_SENDS))
+		return MEMSC_BOUNCE_DISABLED;
+	if (memsc_trap(__NR_prlimit64, 0, RLIMIT_AS, 0, &space) ||
+	    space.rlim_cur != RLIM64_INFINITY)
+		return MEMSC_TRAP_NO_CHANNEL;
+	return 0;
 }
 
 /* What has been asked for must work. With the defaults, either way of serving will do. */
@@ -68,9 +89,8 @@ static void require_service(struct memsc_thread *thread)
 	unsigned int reason = try_forwarding(thread);
 	bool must_forward = thread->mode != MEMSC_MODE_TRAP || memsc_config.has_spin_cpus;
 
-	if (reason ? !must_forward && spares_sends(reason) :
-		     memsc_config.sends == MEMSC_SENDS_DEFER)
-		reason = memsc_sends_obstacle();
+	if (reason ? !must_forward && spares_sends(reason) : memsc_always_defers())
+		reason = sends_obstacle();
 	if (reason)
 		memsc_config_fail(MEMSC_SET_REQUIRE, "1", memsc_outcome_text(reason));
 }
@@ -80,9 +100,10 @@ static void explain_unconfined(void)
 {
 	long error;
 
-	if (memsc_filters_refuse(MEMSC_NR_ACCESS))
+	if (!memsc_gate_enter())
 		return;
 	error = memsc_access(MEMSC_DEVICE, ACCESS_READ_WRITE);
+	memsc_gate_leave();
 	if (error)
 		memsc_unconfined_reason =
 			error == -ENOENT ? MEMSC_TRAP_NO_MODULE : MEMSC_TRAP_NO_PERMISSION;
@@ -101,14 +122,14 @@ void memsc_route_init(char **envp)
 	if (memsc_under_valgrind())
 		memsc_halt(MEMSC_BOUNCE_TRACED);
 	if (texts[MEMSC_SET_CPUS])
-		place(texts[MEMSC_SET_CPUS]);
+		move_to_cpus(texts[MEMSC_SET_CPUS]);
 	if (memsc_config.require)
 		require_service(memsc_host_thread());
 	memsc_count_init(texts[MEMSC_SET_STATS_SHM]);
 	if (memsc_counts && !memsc_config.always)
 		explain_unconfined();
 	memsc_policy_reset(memsc_host_thread());
-	memsc_deferring = memsc_config.sends == MEMSC_SENDS_DEFER;
+	memsc_deferring = memsc_always_defers();
 	memsc_fastpath_update();
 	memsc_routing = true;
 }

@@ -3,12 +3,15 @@
 
 #include "affinity.h"
 #include "config.h"
-#include "gate.h"
+#include "count.h"
 #include "rings.h"
 
 #define SHORTEST_BACKOFF 256
 #define SHORTEST_CHEAP_BACKOFF 32
-/* The call that ends it is a sample of the thread's sends. With it, the period is a prime. */
+/*
+ * The call that ends a back-off is a sample of the thread's sends. The samples are thus 1021 calls
+ * apart, a prime, so that they cannot keep missing the send in a program's loop.
+ */
 #define LONGEST_UNCONFINED_BACKOFF 1020
 #define ENDLESS_BACKOFF __INT_MAX__
 /* After this many calls without a back-off, the next one is short again. */
@@ -18,7 +21,6 @@
 
 _Static_assert(MEMSC_REVIEW_CALLS <= __SHRT_MAX__, "last_context_bounce holds a count of calls");
 
-unsigned int memsc_unconfined_reason = MEMSC_TRAP_UNCONFINED;
 bool memsc_may_have_workers;
 
 /*
@@ -89,7 +91,7 @@ unsigned int memsc_policy_review(struct memsc_thread *thread)
 	if (mode == MEMSC_MODE_TRAP)
 		memsc_stop_forwarding(thread);
 	else if (mode != thread->mode)
-		memsc_replace_ring(thread);
+		memsc_ring_replace(thread);
 	thread->mode = mode;
 
 	if (mode != MEMSC_MODE_TRAP) {
@@ -106,7 +108,7 @@ unsigned int memsc_policy_review(struct memsc_thread *thread)
 	return memsc_unconfined_reason;
 }
 
-/* The review cannot wait for the next call: the ring of a thread that spins keeps a core busy. */
+/* Reviews the thread at once, since the ring of one that has stopped spinning keeps a core busy. */
 void memsc_policy_moved(struct memsc_thread *thread)
 {
 	if (thread->suspended)

@@ -4,27 +4,21 @@
 #define MEMSC_RINGS_H
 
 #include "device.h"
-#include "route.h"
-
-/* Allows the fast-path test, unless calls are counted, forwarded or deferred, or threads are scheduled. */
-memsc_hidden void memsc_fastpath_update(void);
+#include "perthread.h"
 
 /* Opens the device, which then stays open. Returns 0, or why it has not. */
 memsc_hidden unsigned int memsc_keep_device(void);
 
-/* Before the program starts: what would keep all its sends from being deferred, or 0. */
-memsc_hidden unsigned int memsc_sends_obstacle(void);
-
 /* For a thread without a ring. 0 if it now has one, or else why it traps. */
-memsc_hidden unsigned int memsc_start_ring(struct memsc_thread *thread);
+memsc_hidden unsigned int memsc_ring_start(struct memsc_thread *thread);
 
 /* Destroys the thread's ring, if it has one. */
-memsc_hidden void memsc_stop_ring(struct memsc_thread *thread);
+memsc_hidden void memsc_ring_stop(struct memsc_thread *thread);
 
-/* The same with signals blocked, for a thread that goes on to make another. */
-memsc_hidden void memsc_replace_ring(struct memsc_thread *thread);
+/* Destroys it with signals blocked, for a thread that goes on to make another. */
+memsc_hidden void memsc_ring_replace(struct memsc_thread *thread);
 
-/* The same, but the workers go too, if nothing else needs them. */
+/* Destroys it with signals blocked, and retires the workers if nothing else needs them. */
 memsc_hidden void memsc_stop_forwarding(struct memsc_thread *thread);
 
 /*

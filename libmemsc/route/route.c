@@ -5,21 +5,24 @@
  */
 #include "route.h"
 
+#include <asm/resource.h>
+
 #include "calls.h"
+#include "channels.h"
 #include "count.h"
-#include "inflight.h"
-#include "gate.h"
-#include "hooks.h"
-#include "policy.h"
 #include "fastpath.h"
+#include "fastpath_switch.h"
+#include "gate.h"
+#include "inflight.h"
+#include "policy.h"
+#include "retire.h"
+#include "rings.h"
 #include "sends.h"
 #include "shadow.h"
-#include "rings.h"
 
 #define noinline __attribute__((noinline))
 
 bool memsc_routing;
-long memsc_fastpath_offset;
 
 static bool forward(struct memsc_thread *thread, long nr, const long args[6],
 		    const volatile int *stop, long *result);
@@ -38,10 +41,11 @@ static noinline bool start_and_forward(struct memsc_thread *thread, long nr, con
 		thread->shard = 0;
 		thread->next_backoff = 0;
 	}
-	reason = memsc_start_ring(thread);
-	if (reason)
-		return memsc_count(thread, reason);
-	return forward(thread, nr, args, stop, result);
+	reason = memsc_ring_start(thread);
+	if (!reason)
+		return forward(thread, nr, args, stop, result);
+	memsc_policy_back_off(thread, reason);
+	return memsc_count(thread, reason);
 }
 
 static inline void fill(struct memsc_entry *entry, struct memsc_inflight *call)
@@ -89,7 +93,7 @@ static noinline __attribute__((hot)) bool forward(struct memsc_thread *thread, l
 	memsc_inflight_set_resume_point(call);
 	set_inflight(thread, &call);
 
-	/* Only now can no signal handler change these unnoticed. */
+	/* These are tested only now: a signal handler that changes one also ends this call. */
 	if (memsc_unlikely(!memsc_client_alive(ring) || memsc_halted() || (stop && *stop))) {
 		set_inflight(thread, 0);
 		return start_and_forward(thread, nr, args, stop, result);
@@ -112,7 +116,7 @@ interrupted:
 	return memsc_inflight_finish(&call);
 }
 
-/* A gate that is closed may open again at once, which a thread that forwards must not miss. */
+/* A thread that forwards does not back off for a closed gate, which may open again at once. */
 static noinline bool route_halted(struct memsc_thread *thread)
 {
 	unsigned int reason = memsc_halt_reason();
@@ -127,7 +131,7 @@ static noinline bool review_and_forward(struct memsc_thread *thread, long nr, co
 {
 	unsigned int reason = memsc_policy_review(thread);
 
-	memsc_sends_review();
+	memsc_channels_review();
 	if (reason)
 		return memsc_count(thread, reason);
 	return forward(thread, nr, args, stop, result);
@@ -147,6 +151,7 @@ static inline __attribute__((always_inline)) bool route_transparent(struct memsc
 		return memsc_count(thread, MEMSC_TRAP_SIGNAL);
 	if (backoff > 0 && !memsc_ring_inherited(thread)) {
 		thread->backoff = backoff - 1;
+		memsc_retire_for_trap(thread, nr, args);
 		return memsc_count(thread,
 				   memsc_halted() ? memsc_halt_reason() : thread->backoff_reason);
 	}
@@ -180,6 +185,22 @@ static noinline bool route_send(struct memsc_thread *thread, long nr, const long
 	return memsc_count(thread, outcome);
 }
 
+/*
+ * A server that has dropped root needs a worker with its new identity, and may be about to forbid
+ * new threads. The first call finds that the old worker no longer fits, and the second replaces it.
+ */
+static void renew_worker(struct memsc_thread *thread)
+{
+	static const long no_args[6];
+	long result;
+
+	if (memsc_config.threads || thread->suspended ||
+	    (!memsc_config.always && thread->mode == MEMSC_MODE_TRAP))
+		return;
+	for (int i = 0; i < 2; i++)
+		memsc_route(thread, __NR_getppid, no_args, 0, &result);
+}
+
 static noinline bool route_hooked(struct memsc_thread *thread, long nr, const long args[6],
 				  const volatile int *stop, long *result)
 {
@@ -188,6 +209,8 @@ static noinline bool route_hooked(struct memsc_thread *thread, long nr, const lo
 	if (!(traits & MEMSC_T_TRANSPARENT) ||
 	    ((traits & MEMSC_T_COMMAND) && !memsc_command_allowed(nr, args[1]))) {
 		memsc_count(thread, MEMSC_TRAP_NOT_TRANSPARENT);
+		if (memsc_sets_limit(nr, args, RLIMIT_NPROC))
+			renew_worker(thread);
 		return memsc_hook(thread, nr, args, result);
 	}
 	return memsc_hook(thread, nr, args, result) ||
@@ -206,7 +229,7 @@ __attribute__((hot)) bool memsc_route(struct memsc_thread *thread, long nr, cons
 		return route_hooked(thread, nr, args, stop, result);
 	if (!(traits & MEMSC_T_TRANSPARENT))
 		return route_not_transparent(thread);
-	if ((traits & MEMSC_T_OUT) && memsc_send_call(nr))
+	if ((traits & MEMSC_T_OUT) && memsc_may_defer(thread) && memsc_send_call(nr))
 		return route_send(thread, nr, args, stop, result);
 	return route_transparent(thread, nr, args, stop, result);
 }

@@ -6,7 +6,7 @@
 #ifndef MEMSC_SENDLOAD_H
 #define MEMSC_SENDLOAD_H
 
-#include "route.h"
+#include "perthread.h"
 
 enum memsc_send_load {
 	MEMSC_LOAD_UNKNOWN, /* it is too early to tell, or this is no TCP socket */

@@ -1,17 +1,22 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Deferred sends: which calls go into the outbox. This needs no ring, no signal
- * stub and no rewritten C library. The module keeps every other call on a socket
- * behind its bytes, and hears of closes that the router does not.
+ * Decides which sends are deferred, and puts them into the outbox. This needs no ring, no signal
+ * stub and no rewritten C library: the module keeps every other call on a socket behind the
+ * deferred bytes, and hears of closes that the router does not see.
  */
 #ifndef MEMSC_SENDS_H
 #define MEMSC_SENDS_H
 
+#include "config.h"
 #include "memsc_sends_abi.h"
-#include "route.h"
+#include "perthread.h"
 
-/* True while every send and close has to be offered. The fast-path test is then off. */
-extern memsc_hidden bool memsc_deferring;
+/* A thread that forwards its calls also forwards its sends, unless it was told to defer them. */
+static inline bool memsc_may_defer(const struct memsc_thread *thread)
+{
+	return thread->mode == MEMSC_MODE_TRAP ? memsc_config.sends != MEMSC_SENDS_DIRECT :
+						 memsc_always_defers();
+}
 
 /* The MEMSC_SEND_* bit of a call, or 0. */
 static inline unsigned int memsc_send_call(long nr)
@@ -37,15 +42,5 @@ static inline unsigned int memsc_send_call(long nr)
  */
 memsc_hidden unsigned int memsc_sends_offer(struct memsc_thread *thread, long nr,
 					    const long args[6], long *result);
-
-/* Before a close, and before each call with MEMSC_T_HOOK. */
-memsc_hidden void memsc_sends_before(const struct memsc_thread *thread, long nr,
-				     const long args[6]);
-
-/* Has each thread ask again before it defers another send. */
-memsc_hidden void memsc_sends_revoke(void);
-
-/* Brings the fast-path test back if the module has stopped the outbox. */
-memsc_hidden void memsc_sends_review(void);
 
 #endif

@@ -4,11 +4,11 @@
 #include <asm/sigcontext.h>
 #include <asm/signal.h>
 #include <asm/ucontext.h>
-#include <errno.h>
 
-#include "inflight.h"
 #include "gate.h"
+#include "inflight.h"
 #include "shadow.h"
+#include "usermem.h"
 
 #define STUBS 256
 #define STUB_SIZE 16
@@ -89,9 +89,9 @@ static void end_inflight(struct memsc_inflight *call, struct sigcontext *context
 }
 
 /*
- * For a signal that has interrupted another's handler before that could end the
- * call, as when two arrive together. The first signal decides about EINTR,
- * so this one only borrows the entry, and puts it back afterwards.
+ * Runs a handler on top of another signal's stub that has not yet ended the call, as when two
+ * signals arrive together. The first signal decides about EINTR, so the entry is saved for it: this
+ * handler may use the ring meanwhile.
  */
 static __attribute__((noinline)) void run_nested(struct memsc_inflight *call, handler_fn *handler,
 						 int signal, void *info, struct ucontext *context)
@@ -138,7 +138,7 @@ static inline __attribute__((always_inline)) void run(unsigned long target, int 
 	if (call)
 		end_inflight(call, &context->uc_mcontext, target & RESTARTS);
 	handler(signal, info, context);
-	/* Only now, since an unwinder in the handler needs a frame for each entry of that stack. */
+	/* With a shadow stack this must follow the handler, whose unwinder needs every frame on it. */
 	if (call && memsc_shadow_stack())
 		memsc_inflight_redirect(call, &context->uc_mcontext);
 }
@@ -193,21 +193,6 @@ static void add_stub(struct sigaction *action)
 		}
 	}
 	memsc_halt(MEMSC_TRAP_HANDLERS);
-}
-
-bool memsc_readable(const void *address)
-{
-	bool readable;
-
-	/* A C library passes its own copy, from a frame just above this one. */
-	if ((unsigned long)address - (unsigned long)&address < 2048)
-		return true;
-	if (!address || !memsc_gate_enter())
-		return false;
-	/* The kernel reads the action before it rejects the signal's number. */
-	readable = memsc_trap(__NR_rt_sigaction, 0, address, 0, sizeof(sigset_t)) != -EFAULT;
-	memsc_gate_leave();
-	return readable;
 }
 
 long memsc_signals_action(const long args[6])

@@ -24,7 +24,4 @@ memsc_hidden long memsc_signals_action(const long args[6]);
 /* Gives stubs to installed handlers. Bit n of @signals is signal n + 1. */
 memsc_hidden void memsc_signals_adopt(unsigned long signals);
 
-/* Whether the kernel could read 32 bytes there. False also if it may not be asked. */
-memsc_hidden bool memsc_readable(const void *address);
-
 #endif

@@ -32,7 +32,10 @@ enum memsc_outcome {
 /* Threads spread over the shards, so that they seldom share a cache line. */
 #define MEMSC_STATS_SHARDS 16
 
-/* The variable names a System V shared memory segment, which holds a struct memsc_stats. */
+/*
+ * The variable holds the id of a System V shared memory segment with a struct memsc_stats. After a
+ * space comes the number of seccomp filters that the segment's maker has.
+ */
 #define MEMSC_STATS_VARIABLE "MEMSC_STATS_SHM"
 
 struct memsc_stats {

@@ -20,13 +20,13 @@ static unsigned long parse_hex(const char *at)
 static bool parse_line(const char *line, struct memsc_status *status)
 {
 	const char *caught = memsc_after(line, "SigCgt:");
-	const char *seccomp = memsc_after(line, "Seccomp:");
+	const char *filters = memsc_after(line, "Seccomp_filters:");
 
 	if (caught)
 		status->caught = parse_hex(caught);
-	if (seccomp)
-		status->filtered = parse_hex(seccomp);
-	return seccomp;
+	if (filters)
+		status->filters = memsc_parse_number(filters, __INT_MAX__);
+	return filters;
 }
 
 static void parse_file(long fd, struct memsc_status *status)
@@ -50,14 +50,14 @@ static void parse_file(long fd, struct memsc_status *status)
 	}
 }
 
-void memsc_status_read(struct memsc_status *status)
+struct memsc_status memsc_status_read(void)
 {
+	struct memsc_status status = { .filters = -1, .caught = ~0UL };
 	long fd = memsc_open_to_read("/proc/thread-self/status");
 
-	status->filtered = true;
-	status->caught = ~0UL;
 	if (fd >= 0) {
-		parse_file(fd, status);
+		parse_file(fd, &status);
 		memsc_trap(__NR_close, fd);
 	}
+	return status;
 }

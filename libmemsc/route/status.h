@@ -6,10 +6,10 @@
 #include "arch.h"
 
 struct memsc_status {
-	bool filtered; /* it may have a seccomp filter */
+	long filters; /* its number of seccomp filters, or -1 if that is not known */
 	unsigned long caught; /* bit n: signal n + 1 may have a handler */
 };
 
-memsc_hidden void memsc_status_read(struct memsc_status *status);
+memsc_hidden struct memsc_status memsc_status_read(void);
 
 #endif

@@ -5,6 +5,7 @@
 #include "policy.c"
 
 struct memsc_config memsc_config = { .affinity_matters = true };
+unsigned int memsc_unconfined_reason = MEMSC_TRAP_UNCONFINED;
 
 static struct memsc_thread thread = { .mode = MEMSC_MODE_SLEEP };
 static enum memsc_mode place = MEMSC_MODE_SLEEP;
@@ -18,7 +19,7 @@ void memsc_stop_forwarding(struct memsc_thread *owner __attribute__((unused)))
 {
 }
 
-void memsc_replace_ring(struct memsc_thread *owner __attribute__((unused)))
+void memsc_ring_replace(struct memsc_thread *owner __attribute__((unused)))
 {
 }
 
