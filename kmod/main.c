@@ -10,6 +10,7 @@
 #include "core/headroom.h"
 #include "device/device.h"
 #include "device/exit.h"
+#include "device/handlers.h"
 #include "device/trigger.h"
 #include "memsc_version.h"
 #include "pool/worker.h"
@@ -43,6 +44,9 @@ static int __init memsc_init(void)
 	error = memsc_exit_hook();
 	if (error)
 		goto scanners;
+	error = memsc_handlers_hook();
+	if (error)
+		goto exit_hook;
 	preempt_notifier_inc();
 	error = memsc_device_register();
 	if (error)
@@ -52,6 +56,8 @@ static int __init memsc_init(void)
 
 hooks:
 	preempt_notifier_dec();
+	memsc_handlers_unhook();
+exit_hook:
 	memsc_exit_unhook();
 scanners:
 	memsc_scanners_stop();
@@ -68,6 +74,7 @@ static void __exit memsc_exit(void)
 	memsc_device_unregister();
 	memsc_workers_wait();
 	preempt_notifier_dec();
+	memsc_handlers_unhook();
 	memsc_exit_unhook();
 	memsc_trigger_exit();
 	memsc_hooks_exit();

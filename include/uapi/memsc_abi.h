@@ -28,6 +28,7 @@
 #define MEMSC_FEATURE_SENDS (1U << 11) /* see memsc_sends_abi.h */
 #define MEMSC_FEATURE_MAKE_ROOM (1U << 12)
 #define MEMSC_FEATURE_TRIGGER (1U << 13) /* the trigger pages, and struct memsc_control's @id */
+#define MEMSC_FEATURE_SIGNALS (1U << 14) /* MEMSC_RING_SIGNALS */
 
 #define MEMSC_MAX_SLOTS 65536
 #define MEMSC_MAX_CHAIN 16
@@ -249,6 +250,14 @@ struct memsc_info {
  * owner is confined to isolated CPUs, or the workers have a ring without it.
  */
 #define MEMSC_RING_ADAPTIVE (1U << 4)
+/*
+ * Before a signal handler runs in the owner, the kernel sets the @cancel byte of the ordered entry
+ * in flight, if that is still zero, to one of the two values below. That does not interrupt a call
+ * that has started. Of a thread's rings with this flag, only the newest is marked.
+ */
+#define MEMSC_RING_SIGNALS (1U << 5)
+#define MEMSC_HANDLER_RESTARTS 2 /* it has SA_RESTART */
+#define MEMSC_HANDLER_INTERRUPTS 3
 
 /* Makes a ring for the calling thread and maps it. munmap() destroys it. */
 struct memsc_create {

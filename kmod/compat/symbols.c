@@ -66,3 +66,27 @@ int __init memsc_symbols_init(void)
 		memsc_audit_rules = find("audit_n_rules", &error);
 	return error;
 }
+
+struct tracepoint_search {
+	const char *name;
+	struct tracepoint *found;
+};
+
+static void __init match_tracepoint(struct tracepoint *tracepoint, void *data)
+{
+	struct tracepoint_search *search = data;
+
+	if (!strcmp(tracepoint->name, search->name))
+		search->found = tracepoint;
+}
+
+/* Logs an error and returns NULL if the kernel has none of that name. */
+struct tracepoint *__init memsc_find_tracepoint(const char *name)
+{
+	struct tracepoint_search search = { name };
+
+	for_each_kernel_tracepoint(match_tracepoint, &search);
+	if (!search.found)
+		pr_err("this kernel has no tracepoint %s\n", name);
+	return search.found;
+}

@@ -23,6 +23,7 @@
 #include <linux/socket.h>
 #include <linux/static_call.h>
 #include <linux/task_work.h>
+#include <linux/tracepoint.h>
 #include <linux/user_namespace.h>
 #include <net/tcp.h>
 #include <asm/syscall.h>
@@ -42,5 +43,6 @@ extern rwlock_t *memsc_tasklist_lock;
 extern long (*const *memsc_call_table)(const struct pt_regs *regs);
 
 int memsc_symbols_init(void);
+struct tracepoint *memsc_find_tracepoint(const char *name);
 
 #endif

@@ -96,20 +96,12 @@ static void thread_exits(COMPAT_EXIT_PROBE_PARAMETERS(task))
 	kernel_function(task_work_add)(task, &task->rcu, TWA_NONE);
 }
 
-static void __init match(struct tracepoint *tracepoint, void *unused)
-{
-	if (!strcmp(tracepoint->name, "sched_process_exit"))
-		exit_tracepoint = tracepoint;
-}
-
 int __init memsc_exit_hook(void)
 {
 	check_trace_callback_type_sched_process_exit(thread_exits);
-	for_each_kernel_tracepoint(match, NULL);
-	if (!exit_tracepoint) {
-		pr_err("this kernel has no tracepoint sched_process_exit\n");
+	exit_tracepoint = memsc_find_tracepoint("sched_process_exit");
+	if (!exit_tracepoint)
 		return -ENOENT;
-	}
 	return tracepoint_probe_register(exit_tracepoint, thread_exits, NULL);
 }
 

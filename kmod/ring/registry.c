@@ -76,13 +76,14 @@ bool memsc_ring_unregister(struct memsc_ring *ring)
 	return listed;
 }
 
-/* Any live ring of the calling thread, also one from before an exec, or NULL. Under RCU. */
-struct memsc_ring *memsc_ring_any_owned(void)
+/* The calling thread's newest live ring with @flags, even from before an exec, or NULL. Under RCU. */
+struct memsc_ring *memsc_ring_any_owned(unsigned int flags)
 {
 	struct memsc_ring *ring;
 
 	hash_for_each_possible_rcu(owned, ring, owner_node, (unsigned long)current)
-		if (ring->owner == current && !hlist_unhashed_lockless(&ring->owner_node))
+		if (ring->owner == current && (ring->flags & flags) == flags &&
+		    !hlist_unhashed_lockless(&ring->owner_node))
 			break;
 	return ring;
 }

@@ -11,6 +11,6 @@ int memsc_ring_register(struct memsc_ring *ring);
 bool memsc_ring_unregister(struct memsc_ring *ring);
 struct memsc_ring *memsc_ring_find(u32 id);
 struct memsc_ring *memsc_ring_next_owned(u32 after);
-struct memsc_ring *memsc_ring_any_owned(void);
+struct memsc_ring *memsc_ring_any_owned(unsigned int flags);
 
 #endif

@@ -36,7 +36,7 @@ void memsc_rings_kill_owned(void)
 	struct memsc_ring *ring;
 
 	rcu_read_lock();
-	while ((ring = memsc_ring_any_owned()))
+	while ((ring = memsc_ring_any_owned(0)))
 		memsc_ring_kill(ring);
 	rcu_read_unlock();
 }

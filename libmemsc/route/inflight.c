@@ -29,14 +29,30 @@ static void copy_outcome(struct memsc_inflight *call)
 	call->result = entry->result;
 }
 
-/* False if the device is out of reach. */
+/* Whether a signal handler without a stub has run while the thread spun. The module marks that. */
+static bool handler_has_run(struct memsc_inflight *call)
+{
+	const struct memsc_entry *entry = call->thread->ring.entries;
+	unsigned int mark = call->has_entry ? __atomic_load_n(&entry->cancel, __ATOMIC_RELAXED) : 0;
+
+	if (mark < MEMSC_HANDLER_RESTARTS)
+		return false;
+	call->signalled = true;
+	call->no_restart = mark == MEMSC_HANDLER_INTERRUPTS;
+	return true;
+}
+
+/* False if the device is out of reach, or the call has to be canceled. */
 static bool sleep_on(struct memsc_inflight *call, unsigned int flags)
 {
 	const struct memsc_client *ring = &call->thread->ring;
 
 	while (posted(ring)) {
-		int error = memsc_client_enter(ring, MEMSC_ENTER_WAIT_SLOT | flags, 0, 0);
+		int error;
 
+		if (handler_has_run(call))
+			return false;
+		error = memsc_client_enter(ring, MEMSC_ENTER_WAIT_SLOT | flags, 0, 0);
 		if (error && error != -EINTR)
 			return false;
 		/* A handler without a stub has run: a stub would have redirected the thread. */
@@ -107,6 +123,13 @@ void memsc_inflight_interrupt(struct memsc_inflight *call)
 	}
 }
 
+static bool enter_gate(struct memsc_inflight *call)
+{
+	call->in_gate = memsc_gate_enter();
+	memsc_signal_fence();
+	return call->in_gate;
+}
+
 void memsc_inflight_leave_gate(struct memsc_inflight *call)
 {
 	if (!call->in_gate)
@@ -124,7 +147,7 @@ static bool wait_spinning(struct memsc_inflight *call, bool doorbell)
 	if (doorbell && memsc_client_enter(ring, 0, 0, 0))
 		return false;
 	while (memsc_client_spin(ring, ring->entries) == MEMSC_POSTED) {
-		if (memsc_gate_closed())
+		if (memsc_gate_closed() || handler_has_run(call))
 			return false;
 		if (memsc_client_in_the_way(ring) || memsc_affinity_left(MEMSC_MODE_SPIN))
 			return sleep_on(call, MEMSC_ENTER_AS_CALL);
@@ -154,9 +177,7 @@ static bool wait_in_gate(struct memsc_inflight *call, bool doorbell)
 	bool spins = call->thread->mode == MEMSC_MODE_SPIN;
 	bool cancel;
 
-	call->in_gate = memsc_gate_enter();
-	memsc_signal_fence();
-	cancel = !call->in_gate ||
+	cancel = !enter_gate(call) ||
 		 !(spins ? wait_spinning(call, doorbell) : wait_sleeping(call, doorbell));
 	if (cancel)
 		memsc_inflight_cancel(call, false);
@@ -171,14 +192,20 @@ bool memsc_inflight_wait(struct memsc_inflight *call, bool cold)
 	bool doorbell = cold && memsc_client_needs_doorbell(ring);
 	bool canceled;
 
+	call->signalled = false;
 	if (cold && !doorbell)
 		memsc_client_spin(ring, ring->entries);
 	/* The doorbell is rung even if the call has bounced, since that replaces unsuitable workers. */
 	canceled = (doorbell || posted(ring)) && wait_in_gate(call, doorbell);
 	copy_outcome(call);
-	/* No signal has come, so even a call that a signal would end starts again. */
-	if (canceled && call->state == MEMSC_CANCELED)
-		call->result = MEMSC_CANCELED_EARLY;
+	if (!handler_has_run(call) && !call->signalled) {
+		/* No signal has come, so even a call that a signal would end starts again. */
+		if (canceled && call->state == MEMSC_CANCELED)
+			call->result = MEMSC_CANCELED_EARLY;
+	} else if (call->no_restart && enter_gate(call)) {
+		memsc_inflight_interrupt(call);
+		memsc_inflight_leave_gate(call);
+	}
 	memsc_signal_fence();
 	thread->inflight = 0;
 	memsc_signal_fence();

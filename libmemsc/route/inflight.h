@@ -30,6 +30,7 @@ struct memsc_inflight {
 	bool has_entry; /* the ring's entry describes this call */
 	bool in_gate;
 	bool no_restart; /* a handler without SA_RESTART has interrupted it */
+	bool signalled; /* a handler without a stub has run; valid in memsc_inflight_wait() */
 };
 
 /*

@@ -34,7 +34,8 @@ unsigned int memsc_keep_device(void)
 
 static unsigned int create_ring(struct memsc_thread *thread)
 {
-	unsigned int flags = thread->mode == MEMSC_MODE_SPIN ? MEMSC_RING_WATCHED : 0;
+	unsigned int flags =
+		MEMSC_RING_SIGNALS | (thread->mode == MEMSC_MODE_SPIN ? MEMSC_RING_WATCHED : 0);
 	unsigned int reason;
 
 	/* A signal handler may have got here first, or have had the thread reviewed. */

@@ -79,6 +79,20 @@ static inline void make_calls(int count)
 		getppid();
 }
 
+/* With @raw, the handler is installed behind the router's back, and so gets no stub. */
+static inline void set_handler(int number, void (*handler)(int), int flags, bool raw)
+{
+	struct sigaction action = { .sa_handler = handler, .sa_flags = flags };
+	long installed[4];
+
+	if (sigaction(number, &action, NULL) ||
+	    memsc_trap(SYS_rt_sigaction, number, 0, installed, 8))
+		abort();
+	installed[0] = (long)handler;
+	if (raw && memsc_trap(SYS_rt_sigaction, number, installed, 0, 8))
+		abort();
+}
+
 static inline void keep_to_cpu(int cpu)
 {
 	cpu_set_t set;

@@ -28,26 +28,13 @@ static void note_signal(int number __attribute__((unused)))
 	memsc_trap(SYS_flock, lock_to_release, LOCK_UN);
 }
 
-static void handle(bool raw, int flags)
-{
-	struct sigaction action = { .sa_handler = note_signal, .sa_flags = flags };
-	long installed[4];
-
-	if (sigaction(SIGUSR1, &action, NULL) ||
-	    memsc_trap(SYS_rt_sigaction, SIGUSR1, 0, installed, 8))
-		abort();
-	installed[0] = (long)note_signal;
-	if (raw && memsc_trap(SYS_rt_sigaction, SIGUSR1, installed, 0, 8))
-		abort();
-}
-
 FIXTURE_SETUP(signalled)
 {
 	char directory[] = "/tmp/signalsXXXXXX";
 
 	keep_to_cpu(0);
 	ASSERT_EQ(0, chdir(mkdtemp(directory)));
-	handle(variant->raw, 0);
+	set_handler(SIGUSR1, note_signal, 0, variant->raw);
 }
 
 FIXTURE_TEARDOWN(signalled)
@@ -165,7 +152,7 @@ TEST_F(signalled, a_flock_that_need_not_wait_succeeds)
 
 TEST_F(signalled, a_flock_goes_on_under_sa_restart)
 {
-	handle(variant->raw, SA_RESTART);
+	set_handler(SIGUSR1, note_signal, SA_RESTART, variant->raw);
 	lock_to_release = open_file();
 	ASSERT_EQ(0, flock(lock_to_release, LOCK_EX));
 	EXPECT_EQ(0, SIGNALLED(flock, open_file(), LOCK_EX, 0));
@@ -197,7 +184,7 @@ TEST_F(signalled, the_open_of_a_fifo_ends)
 	EXPECT_EQ(-EINTR, SIGNALLED(openat, AT_FDCWD, "fifo", O_RDONLY));
 }
 
-/* Only then does the router look whether it has to retire its workers first. */
+/* The router may have to retire its workers before it. */
 TEST_F(signalled, an_open_in_procfs_still_bounces)
 {
 	EXPECT_LE(0, SIGNALLED(openat, AT_FDCWD, "/proc/self/status", O_RDONLY));

@@ -4,6 +4,7 @@
 #include "routed.h"
 
 #include <pthread.h>
+#include <sys/file.h>
 
 #include "policy.h"
 #include "traps.h"
@@ -58,6 +59,57 @@ TEST(forwarding_starts_after_root_is_dropped)
 	start_counting();
 	make_calls(100);
 	EXPECT_EQ(100, counted(MEMSC_FORWARDED));
+}
+
+static void write_a_byte(int number __attribute__((unused)))
+{
+	memsc_trap(SYS_write, ends[1], "x", 1);
+}
+
+/* A child signals the caller once a worker sleeps in the kernel function @waiting_place. */
+static void signal_raw_handler(int flags, const char *waiting_place)
+{
+	pid_t parent = getpid();
+	char path[64];
+	DIR *tasks;
+
+	set_handler(SIGUSR1, write_a_byte, flags, true);
+	keep_to_cpu(0);
+	start_counting();
+	if (memsc_trap(SYS_clone, SIGCHLD))
+		return;
+	keep_to_cpu(1);
+	snprintf(path, sizeof(path), "/proc/%d/task", parent);
+	if (chdir(path) || !(tasks = opendir(".")))
+		abort();
+	for (;; rewinddir(tasks)) {
+		for (struct dirent *task; (task = readdir(tasks));) {
+			snprintf(path, sizeof(path), "%d/stack", atoi(task->d_name));
+			if (atoi(task->d_name) != parent && strstr(peek(path), waiting_place))
+				_exit(memsc_trap(SYS_tkill, parent, SIGUSR1));
+		}
+	}
+}
+
+TEST(a_raw_handler_ends_a_call_for_which_the_thread_spins)
+{
+	int holder = open("/proc/self/exe", O_RDONLY), waiter = open("/proc/self/exe", O_RDONLY);
+
+	ASSERT_EQ(0, pipe(ends));
+	ASSERT_EQ(0, flock(holder, LOCK_EX));
+	signal_raw_handler(0, "locks_lock_inode_wait");
+	EXPECT_EQ(-1, flock(waiter, LOCK_EX));
+	EXPECT_EQ(EINTR, errno);
+	EXPECT_EQ(1, counted(MEMSC_FORWARDED));
+}
+
+TEST(a_raw_handler_with_sa_restart_lets_the_call_go_on)
+{
+	char byte;
+
+	ASSERT_EQ(0, pipe(ends));
+	signal_raw_handler(SA_RESTART, "pipe_read");
+	EXPECT_EQ(1, read(ends[0], &byte, 1));
 }
 
 #ifdef __x86_64__
