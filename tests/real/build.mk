@@ -12,6 +12,7 @@ test-programs:
 real-programs: all $(BUSYBOX) $(REAL_OUT)/busybox/.config
 	$(Q)programs=$$(scripts/fetch programs) && ln -sfn $$programs $(REAL_OUT)/programs
 	$(Q)tracers=$$(scripts/fetch tracers) && ln -sfn $$tracers $(REAL_OUT)/tracers
+	$(Q)nodejs=$$(scripts/fetch nodejs) && ln -sfn $$nodejs $(REAL_OUT)/nodejs
 	$(Q)criu=$$(scripts/fetch criu) && ln -sfn $$criu $(REAL_OUT)/criu
 	$(Q)suite=$$(scripts/fetch redis-tests) && ln -sfn $$suite $(REAL_OUT)/redis-tests
 	$(Q)source=$$(scripts/fetch busybox) && ln -sfn $$source $(REAL_OUT)/busybox/source
