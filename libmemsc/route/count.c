@@ -38,7 +38,8 @@ static struct memsc_stats *attach(long id)
 	memsc_trap(__NR_shmctl, id, IPC_STAT, &segment);
 	if (segment.shm_segsz == sizeof(*stats) && stats->magic == MEMSC_STATS_MAGIC)
 		return stats;
-	memsc_trap(__NR_shmdt, address);
+	if (memsc_filters_verdict(MEMSC_FOR_DETACHING) == MEMSC_ALLOWED)
+		memsc_trap(__NR_shmdt, address);
 	return 0;
 }
 

@@ -70,7 +70,7 @@ static const struct own_call own_calls[] = {
 	{ MEMSC_FOR_SENDS, __NR_clock_gettime, { ANY, ANY, 0, 0 } },
 	{ MEMSC_FOR_SHARED_COUNTS, __NR_shmat, { ANY, 0, 0, 0 } },
 	{ MEMSC_FOR_SHARED_COUNTS, __NR_shmctl, { ANY, IPC_STAT, ANY, 0 } },
-	{ MEMSC_FOR_SHARED_COUNTS, __NR_shmdt, { ANY, 0, 0, 0 } },
+	{ MEMSC_FOR_DETACHING, __NR_shmdt, { ANY, 0, 0, 0 } },
 	{ MEMSC_FOR_REPORT, __NR_write, { 2, ANY, ANY, 0 } },
 	{ MEMSC_FOR_STREAMS, __NR_mprotect, { ANY, ANY, PROT_READ | PROT_WRITE, 0 } },
 	{ MEMSC_FOR_STREAMS, __NR_mprotect, { ANY, ANY, PROT_READ, 0 } },

@@ -1,17 +1,19 @@
 // SPDX-License-Identifier: MIT
 #include "gate.h"
 
-#include <asm/signal.h>
 #include <errno.h>
 #include <linux/futex.h>
 #include <linux/time_types.h>
+#include <signal.h>
 
 #include "epoch.h"
 #include "spin.h"
 
 /* Longer than a thread spins for its call before it enters the gate to sleep. */
 #define GRACE_NS 1000000
+#ifndef DRAIN_SECONDS
 #define DRAIN_SECONDS 1
+#endif
 #define DRAIN_PAUSES (1 << 21)
 
 /* The parts of @inside. */

@@ -3,25 +3,17 @@
 #ifndef FILTER_H
 #define FILTER_H
 
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <stddef.h>
 #include <sys/prctl.h>
 
+#include "call_filter.h"
 #include "support.h"
 
 static inline void filter_call(unsigned int nr, unsigned int action, unsigned int otherwise)
 {
-	struct sock_filter code[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, nr, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, action),
-		BPF_STMT(BPF_RET | BPF_K, otherwise),
-	};
-	struct sock_fprog program = { sizeof(code) / sizeof(*code), code };
+	struct sock_fprog *program = CALL_FILTER(nr, action, otherwise);
 
 	MUST(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
-	MUST(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program));
+	MUST(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, program));
 }
 
 /* Lets every call through, but only as a trap: the module forwards on a plain allow alone. */

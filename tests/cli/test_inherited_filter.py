@@ -5,10 +5,12 @@ import os
 import subprocess
 import unittest
 
-from command import BUILD
+from command import BUILD, memsc
 
 PROGRAMS = BUILD / "tests/programs"
 BUILDS = ("glibc", "musl-stock", "musl-static")
+FILTERED = [PROGRAMS / "glibc/inherited_filter", "exec"]
+WITHOUT_ACCESS = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
 def outcomes(build, writes, *launcher, **variables):
@@ -44,3 +46,23 @@ class Survival(unittest.TestCase):
     def test_by_default(self):
         """With enough writes for it to look at a sample of them."""
         self.check(writes=1500)
+
+    def test_a_descendant_that_cannot_ask_the_module_is_not_killed_for_the_counts(self):
+        routed = outcomes("glibc", 1, *WITHOUT_ACCESS, "memsc", "run", "--stats", "--")
+        self.assertEqual(routed, self.native["glibc"])
+
+
+class WritableMemory(unittest.TestCase):
+    def test_a_dormant_library_leaves_stdio_alone(self):
+        result = memsc("run", *FILTERED, "echo", "alive", variables={"MEMSC_ISOLATED_CPUS": "0"})
+        self.assertEqual((result.returncode, result.stdout), (0, "alive\n"), result.stderr)
+
+    def test_rewriting_is_refused_with_the_reason(self):
+        result = memsc("run", *FILTERED, "env", "MEMSC_PRELOAD=rewrite", "true")
+        self.assertEqual(result.returncode, 125)
+        self.assertIn("a seccomp filter forbids writable code", result.stderr)
+
+    def test_the_commands_own_filter_does_not_stop_the_counts(self):
+        command = [*WITHOUT_ACCESS, *FILTERED, "memsc", "run", "--stats", "cat", "/dev/null"]
+        result = subprocess.run(command, capture_output=True, text=True, check=True)
+        self.assertIn("no permission to open /dev/memsc", result.stderr)

@@ -32,6 +32,7 @@ class Unnoticed(unittest.TestCase):
 
     def test_a_security_context_is_set_without_workers(self):
         self.check("context", *OPTIONS)
+        self.check("backoff", "forwarded")
 
     def test_every_thread_that_is_listed_answers_a_signal(self):
         self.check("signals", *OPTIONS)

@@ -10,6 +10,7 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
+#include "call_filter.h"
 #include "usual_calls.h"
 #include "way.h"
 
@@ -26,10 +27,8 @@ static inline long install(struct sock_filter *code, size_t length, unsigned int
 
 static inline long filter_one(unsigned int nr, unsigned int action, unsigned int flags)
 {
-	struct sock_filter code[] = { FETCH(nr), UNLESS(JEQ, nr, 1), RETURN(action),
-				      RETURN(SECCOMP_RET_ALLOW) };
-
-	return install(code, ARRAY_SIZE(code), flags);
+	return MUST(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags,
+			    CALL_FILTER(nr, action, SECCOMP_RET_ALLOW)));
 }
 
 /* Kills for every other call, and for another architecture's. */

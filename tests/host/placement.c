@@ -146,19 +146,13 @@ TEST_F(placement, a_ring_makes_way_for_an_owner_that_comes_later)
 
 TEST_F(placement, no_runner_starts_on_the_core_of_an_owner)
 {
-	unsigned int slots[32];
 	pid_t workers[16];
 	bool runner = false;
 
 	pin_to(2);
 	raw_open(RING, MEMSC_RING_UNORDERED, 128);
 	while (!runner) {
-		for (size_t i = 0; i < ARRAY_SIZE(slots); i++)
-			slots[i] = raw_fill(RING, MEMSC_UNORDERED, CALL(getpid));
-		for (size_t i = ARRAY_SIZE(slots); i--;)
-			raw_submit(RING, slots[i]);
-		for (size_t i = 0; i < ARRAY_SIZE(slots); i++)
-			ASSERT_EQ(getpid(), raw_result(RING, slots[i]));
+		raw_run_backlog(RING, 32);
 		for (int i = list_workers(workers, ARRAY_SIZE(workers)); i--;) {
 			int cpu = atoi(first_line("/proc/%d/comm", workers[i]) +
 				       strlen("memsc-wrk/"));

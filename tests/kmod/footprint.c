@@ -235,7 +235,6 @@ static bool all_workers_sleep(void)
 
 TEST_F(footprint, at_the_limit_on_workers_an_idle_runner_becomes_the_spare)
 {
-	unsigned int slots[16];
 	cpu_set_t both = { { 3 } };
 
 	/* No runner starts on the core of a ring's owner. */
@@ -246,12 +245,7 @@ TEST_F(footprint, at_the_limit_on_workers_an_idle_runner_becomes_the_spare)
 	ASSERT_EQ(getpid(), raw_call(RING, CALL(getpid)));
 	AWAIT(count_workers() == 2);
 	while (!has_runner(RING)) {
-		for (size_t i = 0; i < ARRAY_SIZE(slots); i++)
-			slots[i] = raw_fill(RING, MEMSC_UNORDERED, CALL(getpid));
-		for (size_t i = ARRAY_SIZE(slots); i--;)
-			raw_submit(RING, slots[i]);
-		for (size_t i = 0; i < ARRAY_SIZE(slots); i++)
-			ASSERT_EQ(getpid(), raw_result(RING, slots[i]));
+		raw_run_backlog(RING, 16);
 	}
 	raw_post(RING, CALL(nanosleep, PTR(&for_ever)));
 	/* A runner that is still awake could make the next call itself. */

@@ -209,6 +209,20 @@ static inline long raw_call(struct raw *ring, struct memsc_entry call)
 	return raw_result(ring, slot);
 }
 
+/* Makes a backlog of unordered calls appear at once, by posting the first last, and awaits them. */
+static inline void raw_run_backlog(struct raw *ring, int count)
+{
+	unsigned int slots[count];
+
+	for (int i = 0; i < count; i++)
+		slots[i] = raw_fill(ring, MEMSC_UNORDERED, CALL(getpid));
+	for (int i = count; i--;)
+		raw_submit(ring, slots[i]);
+	for (int i = 0; i < count; i++)
+		if (raw_result(ring, slots[i]) != getpid())
+			errx(1, "call %d of a backlog has a wrong result", i);
+}
+
 /* Returns once a lone call has been followed by long polling. Any other task may cut that short. */
 static inline void await_polling(struct raw *ring)
 {

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* The patched musl under the policy "always". */
 #define SETTING "MEMSC_POLICY=always"
+#include "call_filter.h"
 #include "routed.h"
 
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
 #include <sys/ioctl.h>
@@ -205,14 +204,8 @@ static void *write_while_spinning(void *fd)
 TEST(a_call_posted_just_before_another_threads_filter_can_be_interrupted)
 {
 	/* The router needs this call, so forwarding ends. */
-	struct sock_filter code[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_getsockopt, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
 	struct sigaction action = { .sa_handler = note_signal };
-	struct sock_fprog filter = { sizeof(code) / sizeof(*code), code };
+	struct sock_fprog *filter = KILLING_FILTER(SYS_getsockopt);
 	long usual = field_of(SPIN_US, "");
 	int ends[2], queued = 0;
 	pthread_t thread;
@@ -226,7 +219,7 @@ TEST(a_call_posted_just_before_another_threads_filter_can_be_interrupted)
 	ASSERT_EQ(0, pthread_create(&thread, NULL, write_while_spinning, (void *)(long)ends[1]));
 	while (!memsc_trap(SYS_ioctl, ends[0], FIONREAD, &queued) && queued < PIPE_SIZE)
 		usleep(1000);
-	ASSERT_EQ(0, syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter));
+	ASSERT_EQ(0, syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, filter));
 	ASSERT_EQ(0, pthread_kill(thread, SIGUSR1));
 	set_spin_us(usual);
 	ASSERT_EQ(0, pthread_join(thread, &written));
@@ -235,16 +228,10 @@ TEST(a_call_posted_just_before_another_threads_filter_can_be_interrupted)
 
 TEST(forwarding_goes_on_under_a_filter_that_allows_the_routers_calls)
 {
-	struct sock_filter code[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_fsync, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EDOM),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-	struct sock_fprog filter = { sizeof(code) / sizeof(*code), code };
+	struct sock_fprog *filter = FAILING_FILTER(SYS_fsync, EDOM);
 
 	make_calls(1);
-	ASSERT_EQ(0, syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter));
+	ASSERT_EQ(0, syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, filter));
 	start_counting();
 	EXPECT_EQ(-1, fsync(-1));
 	EXPECT_EQ(EDOM, errno);
@@ -311,15 +298,9 @@ TEST(the_trigger_pages_are_mapped_again_if_unmapped_behind_the_routers_back)
 
 static void filter_unseen(int nr, int error)
 {
-	struct sock_filter code[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, nr, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-	struct sock_fprog filter = { sizeof(code) / sizeof(*code), code };
+	struct sock_fprog *filter = FAILING_FILTER(nr, error);
 
-	if (memsc_trap(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter))
+	if (memsc_trap(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, filter))
 		abort();
 }
 

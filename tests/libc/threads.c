@@ -3,8 +3,6 @@
 #define SETTING "MEMSC_THREADS=1"
 
 #include <dlfcn.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
@@ -16,6 +14,7 @@
 #include <sys/select.h>
 #include <sys/time.h>
 
+#include "call_filter.h"
 #include "routed.h"
 
 #define FIRST_VIRTUAL_TID (1 << 22)
@@ -357,18 +356,12 @@ static void *lock_under_filter(void *filter)
 /* A signal that hits the scheduler is queued again, with a call that the program never makes. */
 TEST_F(threads, spin_locks_keep_out_of_the_scheduler_under_a_filter)
 {
-	struct sock_filter code[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_rt_tgsigqueueinfo, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-	struct sock_fprog filter = { ARRAY_SIZE(code), code };
+	struct sock_fprog *filter = KILLING_FILTER(SYS_rt_tgsigqueueinfo);
 
 	pthread_spin_init(&spin_lock, PTHREAD_PROCESS_PRIVATE);
 	signal(SIGALRM, count_alarm);
 	mask_alarm(SIG_BLOCK);
-	ASSERT_GE(join(start(lock_under_filter, &filter)), FIRST_VIRTUAL_TID);
+	ASSERT_GE(join(start(lock_under_filter, filter)), FIRST_VIRTUAL_TID);
 }
 
 #define OWN_LOCKERS 6

@@ -3,44 +3,54 @@
  * `inherited_filter WRITES` starts itself again under filters that each kill for
  * one call which memsc makes and this program does not, and says which were fatal.
  * Those with which a loader reads a library are left out.
+ *
+ * `inherited_filter exec CMD...` runs CMD under a filter that kills for mprotect(PROT_WRITE).
  */
 #include <err.h>
 #include <fcntl.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "call_filter.h"
+
 /* clang-format off */
 static const int calls[] = {
 	SYS_clock_gettime, SYS_getpid, SYS_getsockopt, SYS_ioctl, SYS_madvise,
-	SYS_msync, SYS_munmap, SYS_nanosleep, SYS_prctl, SYS_prlimit64, SYS_readlinkat,
+	SYS_msync, SYS_munmap, SYS_futex, SYS_prctl, SYS_prlimit64, SYS_readlinkat,
 	SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_sched_getaffinity, SYS_sched_setaffinity,
-	SYS_sched_yield, SYS_write, SYS_mmap, SYS_faccessat, SYS_shmat, SYS_shmctl,
+	SYS_write, SYS_mmap, SYS_faccessat, SYS_shmat, SYS_shmctl,
 #ifdef __x86_64__
 	SYS_access, SYS_readlink,
 #endif
 };
 /* clang-format on */
 
-static void kill_for(int nr)
+static void install(const struct sock_fprog *filter)
+{
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, filter))
+		err(1, "seccomp");
+}
+
+static void kill_for_making_memory_writable(void)
 {
 	struct sock_filter code[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, nr, 0, 1),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mprotect, 0, 3),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
+		BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, PROT_WRITE, 0, 1),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
-	struct sock_fprog filter = { sizeof(code) / sizeof(*code), code };
 
-	if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter))
-		err(1, "seccomp");
+	install(&(struct sock_fprog){ sizeof(code) / sizeof(*code), code });
 }
 
 static int work(int writes)
@@ -55,6 +65,11 @@ static int work(int writes)
 
 int main(int argc, char **argv)
 {
+	if (!strcmp(argv[1], "exec")) {
+		kill_for_making_memory_writable();
+		execvp(argv[2], argv + 2);
+		err(1, "%s", argv[2]);
+	}
 	if (argc > 2)
 		return work(atoi(argv[1]));
 	for (size_t i = 0; i < sizeof(calls) / sizeof(*calls); i++) {
@@ -62,7 +77,7 @@ int main(int argc, char **argv)
 		int status;
 
 		if (!child) {
-			kill_for(calls[i]);
+			install(KILLING_FILTER(calls[i]));
 			execl(argv[0], argv[0], argv[1], "work", NULL);
 			_exit(1);
 		}

@@ -10,6 +10,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -91,18 +92,42 @@ static void answer(int signal __attribute__((unused)))
 }
 
 /* As a stack dumper does. The only thread answers before its call returns. */
-static void signals_every_thread(void)
+static void signal_every_thread(const char *path)
 {
+	DIR *tasks = opendir(path);
 	int asked = 0;
-	DIR *tasks;
 
-	signal(SIGUSR1, answer);
-	work();
-	tasks = fdopendir(open("/proc/self/task", O_RDONLY | O_DIRECTORY));
+	answers = 0;
 	for (struct dirent *task; (task = readdir(tasks));)
 		if (atoi(task->d_name))
 			asked += !memsc_trap(__NR_tgkill, getpid(), atoi(task->d_name), SIGUSR1);
 	CHECK(asked && answers == asked);
+}
+
+static void signals_every_thread(void)
+{
+	char path[32];
+
+	signal(SIGUSR1, answer);
+	work();
+	signal_every_thread("/proc/self/task");
+	work();
+	snprintf(path, sizeof(path), "/proc/%d/task/", getpid());
+	signal_every_thread(path);
+}
+
+/* A call that bounces off the operator's switch starts the back-off, and the worker lingers. */
+static void sets_its_security_context_while_backing_off(void)
+{
+	int enabled = open("/sys/module/memsc/parameters/enabled", O_WRONLY), fd;
+
+	work();
+	CHECK(memsc_trap(__NR_write, enabled, "N", 1) == 1);
+	fd = open("/dev/null", O_RDONLY);
+	CHECK(memsc_trap(__NR_write, enabled, "Y", 1) == 1);
+	CHECK(fd >= 0 && memsc_trap(__NR_unshare, CLONE_VM));
+	CHECK(open("/proc/thread-self/attr/current", O_RDWR) >= 0);
+	CHECK(!memsc_trap(__NR_unshare, CLONE_VM));
 }
 
 static void put(const char *path, const char *text)
@@ -170,6 +195,7 @@ int main(int argc, char **argv)
 	} scenarios[] = {
 		{ "namespaces", enters_namespaces_past_the_c_library },
 		{ "context", sets_its_security_context },
+		{ "backoff", sets_its_security_context_while_backing_off },
 		{ "signals", signals_every_thread },
 		{ "fork", forks_the_last_task },
 		{ "thread", starts_the_last_thread },
