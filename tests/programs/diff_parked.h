@@ -49,7 +49,8 @@ static inline long switches_at_rest(pid_t pid)
 		field = strstr(task_file(tasks, tid, "status", text), "\nvoluntary_ctxt_switches:");
 		resting = field && strstr(text, "State:\tS");
 		switches += field ? atol(strchr(field, ':') + 1) : 0;
-		on_ring |= !!strstr(task_file(tasks, tid, "stack", text), "memsc_shared_enter");
+		task_file(tasks, tid, "stack", text);
+		on_ring |= strstr(text, "memsc_enter") && !strstr(text, "memsc_transparent_sleep");
 	}
 	memsc_trap(__NR_close, tasks);
 	return resting && on_ring ? switches : -1;
