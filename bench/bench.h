@@ -119,14 +119,11 @@ struct benchmark {
  */
 long trial_next(struct trial *trial, long batch);
 
-/* For work of a fixed size. */
+/* For work of a fixed size. The second returns whether this is the trial's best time so far. */
 void trial_start(struct trial *trial);
-void trial_stop(struct trial *trial, long operations);
+bool trial_stop(struct trial *trial, long operations);
 
-/*
- * As trial_stop(), if only @nanoseconds count, and in the rest this thread alone was at work. Returns
- * whether this is the trial's best time so far.
- */
+/* As trial_stop(), if only @nanoseconds count, and in the rest this thread alone was at work. */
 bool trial_stop_part(struct trial *trial, long operations, int64_t nanoseconds);
 
 /* After timing, for calls that were not made on the thread's own ring. */

@@ -37,5 +37,5 @@ SERVER_BENCHMARK(civetweb, "civetweb", 283,
 		 SERVER_GAINS(2.5), &with_glibc, FILE_SIZE);
 SERVER_BENCHMARK(civetweb_threads, "civetweb-threads", 310,
 		 "civetweb on musl under --threads, with 200 threads on the dedicated core",
-		 SERVER_NO_TARGET, &with_musl, FILE_SIZE, .connections = 200, .cores = CORES_ONE,
+		 SERVICE_KEEPS_UP, &with_musl, FILE_SIZE, .connections = 200, .cores = CORES_ONE,
 		 .option = "--threads=auto");

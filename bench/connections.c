@@ -100,5 +100,5 @@ BENCHMARK(connections_benchmark) = {
 	.operation = "message",
 	.order = 300,
 	.variants = { SERVICE_VARIANTS(run) },
-	.rows = { { "memsc", "native" } },
+	.rows = { { "memsc", "native", .min_speedup = 1.15 } },
 };

@@ -84,5 +84,5 @@ SERVER_BENCHMARK(memcached, "memcached", 284, "memcached with one thread, and va
 		 SERVER_NO_TARGET, &with_glibc);
 SERVER_BENCHMARK(memcached_threads, "memcached-threads", 340,
 		 "memcached on musl under --threads, with 64 threads on the dedicated core",
-		 SERVER_NO_TARGET, &with_musl, .connections = 128, .cores = CORES_ONE,
+		 SERVICE_KEEPS_UP, &with_musl, .connections = 128, .cores = CORES_ONE,
 		 .option = "--threads=auto");

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A program that keeps running while the harness watches it, natively or under `memsc run`. A trial
- * has at most one; tokens.c is an example.
+ * has one at a time; tokens.c is an example.
  */
 #ifndef MEMSC_BENCH_SERVICE_H
 #define MEMSC_BENCH_SERVICE_H
@@ -15,6 +15,8 @@
 #define SERVICE_VARIANTS(run) \
 	{ "native", run, VARIANT_NATIVE }, \
 	{ "memsc", run, 0, 0, "--threads=auto" }
+/* A program of many threads must lose next to nothing under --threads. */
+#define SERVICE_KEEPS_UP .min_speedup = 0.95
 #define SERVICE_ON_ONE_THREAD(run) { "memsc-1", run, VARIANT_TWO_CPUS, 0, "--threads=1" }
 /* clang-format on */
 

@@ -26,5 +26,6 @@ BENCHMARK(tokens_benchmark) = {
 	.operation = "hop",
 	.order = 320,
 	.variants = { SERVICE_VARIANTS(run), SERVICE_ON_ONE_THREAD(run) },
-	.rows = { { "memsc", "native" }, { "memsc-1", "native" } },
+	.rows = { { "memsc", "native", SERVICE_KEEPS_UP },
+		  { "memsc-1", "native", SERVICE_KEEPS_UP } },
 };

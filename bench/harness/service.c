@@ -252,7 +252,8 @@ void service_end_window(struct service *service, long operations)
 	service->board->timing = false;
 	if (!operations)
 		die("%s has stalled", service->argv[0]);
-	trial_stop(service->trial, operations);
+	if (!trial_stop(service->trial, operations))
+		return;
 	trial_program_cpu(service->trial, cpu);
 	service_count_calls(service);
 	report_latency(service);

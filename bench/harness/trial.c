@@ -76,9 +76,9 @@ static bool record(struct trial *trial, long operations, int64_t counted, int64_
 	return true;
 }
 
-void trial_stop(struct trial *trial, long operations)
+bool trial_stop(struct trial *trial, long operations)
 {
-	record(trial, operations, bench_now() - trial->started, 0);
+	return record(trial, operations, bench_now() - trial->started, 0);
 }
 
 bool trial_stop_part(struct trial *trial, long operations, int64_t nanoseconds)
