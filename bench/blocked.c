@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* What threads cost while they do nothing. The resident size is the whole process's, divided. */
+/*
+ * What threads cost until they block, and then while they do nothing. The resident size is the whole
+ * process's, divided.
+ */
 #include <stdlib.h>
 
 #include "service.h"
@@ -54,8 +57,10 @@ static void run(struct trial *trial, const struct variant *variant)
 		.descriptors = threads,
 	};
 
+	trial_start(trial);
 	service_start(&sleepers, trial, variant);
 	service_await(&sleepers, threads);
+	trial_stop(trial, threads);
 	bench_sleep(bench_size(SETTLE_NS));
 	watch(trial, &sleepers, threads);
 	service_stop(&sleepers);
@@ -66,14 +71,16 @@ static void run(struct trial *trial, const struct variant *variant)
 
 BENCHMARK(blocked_benchmark) = {
 	.name = "blocked",
-	.summary = "10,000 threads, each blocked in a read",
+	.summary = "10,000 threads, each started and then blocked in a read",
+	.operation = "thread",
 	.order = 350,
 	.rounds = 3,
 	.variants = { SERVICE_VARIANTS(run) },
+	.rows = { { "memsc", "native", SERVICE_KEEPS_UP } },
 	.gauges = {
 		{ "memsc", "kernel threads", 0, KERNEL_THREADS },
 		{ "memsc", "KiB resident each", 0, RESIDENT },
-		{ "memsc", "percent of a CPU", 0, BUSY },
+		{ "memsc", "percent of a CPU", 1, BUSY },
 		{ "native", "kernel threads", 0, KERNEL_THREADS },
 		{ "native", "KiB resident each", 0, RESIDENT },
 		{ "native", "percent of a CPU", 0, BUSY },

@@ -127,6 +127,7 @@ static void idle(struct runqueue *rq, struct carrier *carrier)
 	bool eagerly = rq->eager, found;
 
 	rq->eager = false;
+	write_once(rq->since_idle, 0);
 	mutex_unlock(&rq->lock);
 	found = look_for_work(rq, eagerly);
 	mutex_lock(&rq->lock);
@@ -161,6 +162,7 @@ static struct memsc_fiber *next_fiber(struct carrier *carrier)
 		rq->progress++;
 		if (rq->round && rq->count) {
 			rq->round--;
+			write_once(rq->since_idle, rq->since_idle + 1);
 			fiber = dequeue(rq);
 			fiber->home = rq;
 			surplus = rq->count >= RUNQUEUE_SURPLUS;

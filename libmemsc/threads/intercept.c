@@ -5,14 +5,16 @@
 #include <string.h>
 
 #include "binding.h"
-#include "calls.h"
 #include "critical.h"
 #include "exit.h"
 #include "futexes.h"
+#include "hints.h"
 #include "identity.h"
 #include "masks.h"
 #include "monitor.h"
 #include "parking.h"
+#include "posting.h"
+#include "spinlocks.h"
 #include "thread_table.h"
 
 #define starts_with(string, prefix) (!strncmp(string, prefix, sizeof(prefix) - 1))
@@ -144,7 +146,7 @@ static long transfer(const struct memsc_fiber *self, const struct memsc_syscall 
 		result = memsc_syscall_route(call);
 	else if (!hook(call, &result))
 		result = wait_in(memsc_wait_transfer, call);
-	memsc_transfer_learn(call, result);
+	memsc_hints_learn(call, result);
 	return result;
 }
 
@@ -293,9 +295,9 @@ static bool is_ordinary_again(struct memsc_fiber *self, const struct memsc_sysca
 	       is_transparent(call, traits) || way_to_wait(call);
 }
 
-long memsc_intercept(const struct memsc_syscall *call)
+static __attribute__((noinline)) long intercept(struct memsc_fiber *self,
+						const struct memsc_syscall *call)
 {
-	struct memsc_fiber *self = current_fiber();
 	unsigned int traits = memsc_traits(call->nr);
 	wait_fn *function;
 	long result;
@@ -327,5 +329,21 @@ long memsc_intercept(const struct memsc_syscall *call)
 	result = call_as_thread(call);
 	if (call->nr == __NR_kill || call->nr == __NR_rt_sigqueueinfo)
 		flush_signals();
+	return result;
+}
+
+/* A read or write that is known not to wait needs neither the ring nor a critical section. */
+long memsc_intercept(const struct memsc_syscall *call)
+{
+	struct memsc_fiber *self = current_fiber();
+	long result;
+
+	if (!self || self->critical || (read_once(self->state) & ~FIBER_WOKEN) ||
+	    self->streak >= LONGEST_STREAK || may_hold_spin_lock(self) || !hints_take(self, call))
+		return intercept(self, call);
+	self->streak++;
+	result = trap(call, trap_outcome());
+	if (memsc_unlikely(result != call->args[2]))
+		after_write(call, result);
 	return result;
 }

@@ -29,6 +29,12 @@ static inline unsigned int ring_outcome(void)
 	return memsc_scheduler.batches ? MEMSC_TRAP_BATCHED : MEMSC_FORWARDED;
 }
 
+/* How to count a call that traps because it need not wait. */
+static inline unsigned int trap_outcome(void)
+{
+	return memsc_scheduler.batches ? MEMSC_BOUNCE_CROWDED : MEMSC_TRAP_ALONE;
+}
+
 /* Whether memsc_ring_serve() has anything to do. It needs no lock. */
 static inline bool ring_has_work(const struct runqueue *rq)
 {

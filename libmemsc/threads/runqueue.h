@@ -26,6 +26,7 @@ struct runqueue {
 	unsigned int round; /* fibers to run before the ring has its turn */
 	unsigned long progress;
 	unsigned long progress_seen; /* by the monitor */
+	unsigned int since_idle; /* fibers that have run since the owner last had none */
 	bool short_runs; /* its fibers have lately run only for moments */
 	bool eager; /* it may steal a fiber that is alone in its run queue */
 	struct memsc_timer *timers;

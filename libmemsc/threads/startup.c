@@ -9,6 +9,7 @@
 #include "device.h"
 #include "exit.h"
 #include "futexes.h"
+#include "hints.h"
 #include "intercept.h"
 #include "monitor.h"
 #include "spinlocks.h"
@@ -89,7 +90,7 @@ static struct memsc_fiber *adopt_main_thread(struct scheduler *scheduler)
 
 	scheduler->runqueues = reserve_memory(scheduler->nr_runqueues * sizeof(struct runqueue));
 	if (!carrier || !self || !scheduler->runqueues || !memsc_futexes_init() ||
-	    !memsc_transfers_init())
+	    !memsc_hints_init())
 		return NULL;
 	memsc_carrier_add(carrier);
 	self->thread = host_self();

@@ -30,11 +30,8 @@ memsc_hidden long memsc_wait_sleep(struct memsc_fiber *self, struct wait *wait);
 memsc_hidden long memsc_wait_poll(struct memsc_fiber *self, struct wait *wait);
 memsc_hidden long memsc_wait_select(struct memsc_fiber *self, struct wait *wait);
 memsc_hidden long memsc_wait_epoll(struct memsc_fiber *self, struct wait *wait);
-memsc_hidden bool memsc_transfers_init(void);
 /* For a transparent call. */
 memsc_hidden long memsc_wait_transfer(struct memsc_fiber *self, struct wait *wait);
-/* Notes what such a call, once made, says about its descriptor. */
-memsc_hidden void memsc_transfer_learn(const struct memsc_syscall *call, long result);
 
 static inline bool is_valid_time(const struct timespec *time)
 {

@@ -58,7 +58,7 @@ class Counters(unittest.TestCase):
             report = run("memsc", "stat", "--json", "--interval=0.01", str(target.pid)).stdout
             target.communicate(b"\n")
         total = json.loads(report)["processes"][0]["total"]
-        self.assertEqual((total["forwarded"], total["batched"]), (0, 1))
+        self.assertEqual((total["forwarded"], total["batched"]), (0, 2))
 
 
 class Debugger(unittest.TestCase):

@@ -13,6 +13,7 @@
 #include <sys/resource.h>
 #include <sys/select.h>
 #include <sys/time.h>
+#include <sys/uio.h>
 
 #include "call_filter.h"
 #include "routed.h"
@@ -81,31 +82,66 @@ static void *bounce_bytes(void *count)
 	return own_id(NULL);
 }
 
-TEST_F(threads, reads_go_through_the_ring_and_small_writes_trap)
+/* The writes are too large to trap, and the reads are vectors. */
+static void *bounce_pages(void *count)
+{
+	static char page[4096];
+	struct iovec vector = { page, sizeof(page) };
+
+	for (long i = 0; i < (long)count; i++)
+		if (write(ends[1], page, sizeof(page)) != sizeof(page) ||
+		    readv(ends[0], &vector, 1) != sizeof(page))
+			abort();
+	return own_id(NULL);
+}
+
+TEST_F(threads, their_calls_go_through_the_ring)
+{
+	start_counting();
+	EXPECT_GE(join(start(bounce_pages, (void *)100)), FIRST_VIRTUAL_TID);
+	EXPECT_EQ(variant->batches ? 0 : 200, counted(MEMSC_FORWARDED));
+	EXPECT_EQ(variant->batches ? 200 : 0, counted(MEMSC_TRAP_BATCHED));
+}
+
+TEST_F(threads, reads_and_small_writes_that_need_not_wait_trap)
 {
 	start_counting();
 	EXPECT_GE(join(start(bounce_bytes, (void *)100)), FIRST_VIRTUAL_TID);
-	EXPECT_EQ(variant->batches ? 0 : 100, counted(MEMSC_FORWARDED));
-	EXPECT_EQ(variant->batches ? 100 : 0, counted(MEMSC_TRAP_BATCHED));
-	EXPECT_EQ(100, counted(variant->batches ? MEMSC_BOUNCE_CROWDED : MEMSC_TRAP_ALONE));
+	EXPECT_EQ(0, counted(MEMSC_FORWARDED) + counted(MEMSC_TRAP_BATCHED));
+	EXPECT_EQ(200, counted(variant->batches ? MEMSC_BOUNCE_CROWDED : MEMSC_TRAP_ALONE));
 }
 
-static void *bounce_pages(void *unused)
+static void *read_bytes(void *count)
 {
-	static char page[4096];
+	char byte;
 
-	for (int i = 0; i < 100; i++)
-		if (write(ends[1], page, sizeof(page)) != sizeof(page) ||
-		    read(ends[0], page, sizeof(page)) != sizeof(page))
+	for (long i = 0; i < (long)count; i++)
+		if (read(ends[0], &byte, 1) != 1)
 			abort();
-	return unused;
+	return NULL;
 }
 
-TEST_F(threads, large_writes_go_through_the_ring_too)
+TEST_F(threads, a_read_parks_once_the_bytes_that_were_waiting_are_gone)
 {
+	pthread_t reader;
+
+	ASSERT_EQ(10, write(ends[1], "0123456789", 10));
 	start_counting();
-	join(start(bounce_pages, NULL));
-	EXPECT_EQ(200, counted(variant->batches ? MEMSC_TRAP_BATCHED : MEMSC_FORWARDED));
+	reader = start(read_bytes, (void *)11);
+	/* This one runs once the reader has parked. */
+	join(start(own_id, NULL));
+	ASSERT_EQ(1, write(ends[1], "x", 1));
+	join(reader);
+	EXPECT_EQ(1, counted(variant->batches ? MEMSC_TRAP_BATCHED : MEMSC_FORWARDED));
+}
+
+TEST_F(threads, no_read_counts_on_bytes_that_another_thread_may_take)
+{
+	ASSERT_EQ(10, write(ends[1], "0123456789", 10));
+	join(start(read_bytes, (void *)1));
+	start_counting();
+	join(start(read_bytes, (void *)9));
+	EXPECT_EQ(9, counted(variant->batches ? MEMSC_TRAP_BATCHED : MEMSC_FORWARDED));
 }
 
 #define WRITERS (2 * FEW_KERNEL_THREADS)
@@ -256,7 +292,7 @@ TEST_F(threads, a_wait_on_a_closed_epoll_set_holds_up_none_on_its_successor)
 	start(take_events, (void *)set);
 	sem_wait(&started);
 	/* This call is posted behind that thread's poll. */
-	join(start(bounce_bytes, (void *)1));
+	join(start(bounce_pages, (void *)1));
 	ASSERT_EQ(set, dup2(make_epoll_set(0), set));
 	later = start(take_events, (void *)set);
 	sem_wait(&started);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* A program for strace and gdb to attach to, paced by lines on stdin. */
+#include <sys/uio.h>
+
 #include "diff_scenario.h"
 
 #define CALLS 50
@@ -46,10 +48,13 @@ static void *park_in_sleep(void *unused)
 	return unused;
 }
 
+/* A scheduled thread makes these two calls through its ring, even if they need not wait. */
 static void *pass_byte(void *unused)
 {
-	post(ends);
-	await(ends);
+	struct iovec byte = { (char[]){ 'x' }, 1 };
+
+	MUST(writev(ends[1], &byte, 1));
+	MUST(readv(ends[0], &byte, 1));
 	return unused;
 }
 

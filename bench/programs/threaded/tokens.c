@@ -14,13 +14,13 @@ struct token {
 };
 
 static struct scoreboard *board;
-static long thread_count, token_count;
+static long thread_count, token_count, spread;
 static int (*pipes)[2];
 static sem_t retired;
 
 static long holder(const struct token *token)
 {
-	return (token->id * thread_count / token_count + token->hops) % thread_count;
+	return (token->id * spread / token_count + token->hops) % thread_count;
 }
 
 static void pass(struct token *token)
@@ -60,6 +60,7 @@ int main(int argc, char **argv)
 
 	thread_count = number_argument(argc, argv, 1, "the number of threads");
 	token_count = number_argument(argc, argv, 2, "the number of tokens");
+	spread = number_argument(argc, argv, 3, "the number of threads over which they start");
 	if (token_count > SCOREBOARD_LANES)
 		errx(2, "there can be %d tokens at most", SCOREBOARD_LANES);
 	board = scoreboard_open();
