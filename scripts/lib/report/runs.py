@@ -16,8 +16,8 @@ ROOT = Path(__file__).resolve().parents[3]
 TIME_LIMIT = 3600
 PROGRAMS = ("dd", "ls", "tar", "shell")
 API = ("getppid", "statx", "pread", "overlap", "tree", "chains", "pending")
-THREADS = ("connections", "tokens", "convoy", "handoff", "blocked")
-THREADS += ("civetweb-threads", "memcached-threads")
+THREADED_SERVERS = ("civetweb-threads", "memcached-threads")
+THREADS = ("connections", "tokens", "convoy", "handoff", "blocked", *THREADED_SERVERS)
 
 
 @dataclass(frozen=True)
