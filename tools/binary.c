@@ -33,15 +33,15 @@
 /* No header or table of a real program is larger. */
 #define LARGEST_PART (4 << 20)
 
-/* Every start of `memsc run` pays for this, and loading libelf would double that. */
-struct image {
+/* An ELF file, read without libelf, since loading that would double the start of `memsc run`. */
+struct elf_file {
 	int fd;
 	Elf64_Ehdr header;
 	Elf64_Phdr *segments; /* null unless the file is a 64-bit ELF file that has them */
 };
 
 /* A part of the file, with a zero after it, for the caller to free. Null if it is not all there. */
-static void *read_part(const struct image *image, size_t offset, size_t size)
+static void *read_part(const struct elf_file *image, size_t offset, size_t size)
 {
 	void *part;
 
@@ -54,17 +54,18 @@ static void *read_part(const struct image *image, size_t offset, size_t size)
 	return NULL;
 }
 
-static bool is_elf(const struct image *image)
+static bool is_elf(const struct elf_file *image)
 {
 	return !memcmp(image->header.e_ident, ELFMAG, SELFMAG);
 }
 
-static bool image_open(struct image *image, const char *path)
+static bool image_open(struct elf_file *image, const char *path)
 {
 	const Elf64_Ehdr *header = &image->header;
 
 	/* A loader's path comes from the program, and might name a FIFO or a terminal. */
-	*image = (struct image){ .fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) };
+	*image =
+		(struct elf_file){ .fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) };
 	if (image->fd < 0)
 		return false;
 	if (pread(image->fd, &image->header, sizeof(*header), 0) == sizeof(*header) &&
@@ -75,13 +76,13 @@ static bool image_open(struct image *image, const char *path)
 	return true;
 }
 
-static void image_close(struct image *image)
+static void image_close(struct elf_file *image)
 {
 	free(image->segments);
 	close(image->fd);
 }
 
-static bool has_note(const struct image *image, const char *owner, unsigned int type)
+static bool has_note(const struct elf_file *image, const char *owner, unsigned int type)
 {
 	bool found = false;
 
@@ -99,7 +100,7 @@ static bool has_note(const struct image *image, const char *owner, unsigned int 
 	return found;
 }
 
-static bool has_section(const struct image *image, const char *wanted)
+static bool has_section(const struct elf_file *image, const char *wanted)
 {
 	const Elf64_Ehdr *header = &image->header;
 	Elf64_Shdr *sections =
@@ -120,7 +121,7 @@ static bool has_section(const struct image *image, const char *wanted)
 }
 
 /* The caller frees it. */
-static char *loader_of(const struct image *image)
+static char *loader_of(const struct elf_file *image)
 {
 	for (size_t i = 0; i < image->header.e_phnum; i++) {
 		const Elf64_Phdr *segment = &image->segments[i];
@@ -133,7 +134,7 @@ static char *loader_of(const struct image *image)
 
 static bool has_router(const char *path)
 {
-	struct image image;
+	struct elf_file image;
 	bool found;
 
 	if (!image_open(&image, path))
@@ -154,7 +155,7 @@ static enum binary_kind classify_by_loader(const char *loader)
 	return !strcmp(name, MUSL_LOADER) ? BINARY_STOCK_MUSL : BINARY_OTHER_LOADER;
 }
 
-static enum binary_kind classify_image(const struct image *image)
+static enum binary_kind classify_image(const struct elf_file *image)
 {
 	const unsigned char *identity = image->header.e_ident;
 	enum binary_kind kind;
@@ -202,7 +203,7 @@ static bool gains_privilege(const char *path)
 enum binary_kind binary_classify(const char *path)
 {
 	enum binary_kind kind = BINARY_UNREADABLE;
-	struct image image;
+	struct elf_file image;
 
 	if (image_open(&image, path)) {
 		kind = classify_image(&image);

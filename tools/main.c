@@ -7,7 +7,7 @@
 #include "memsc_abi.h"
 #include "memsc_version.h"
 
-static const struct command {
+static const struct subcommand {
 	const char *name;
 	int (*main)(int argc, char **argv);
 	const char *summary;

@@ -12,7 +12,7 @@
 #define PLAIN_FLAGS (KERNEL_MSG_DONTWAIT | KERNEL_MSG_NOSIGNAL)
 
 /* The start of a struct msghdr. */
-struct message {
+struct message_header {
 	void *name;
 	int name_size;
 	const struct memsc_piece *pieces;
@@ -54,7 +54,7 @@ static inline bool measure(struct memsc_send *send, const struct memsc_piece *pi
 /* False unless the call does nothing but append a few bytes. @piece is room for a lone buffer. */
 static inline bool describe(struct memsc_send *send, struct memsc_piece *piece, const long args[6])
 {
-	const struct message *message = (const struct message *)args[1];
+	const struct message_header *message = (const struct message_header *)args[1];
 
 	switch (send->call) {
 	case MEMSC_SEND_WRITEV:

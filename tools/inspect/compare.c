@@ -48,7 +48,7 @@ static const char help[] =
 	"  memsc compare -- tar cf /tmp/include.tar /usr/include\n"
 	"  memsc compare --pairs 20 --policy always --input big.log -- sha256sum\n";
 
-struct plan {
+struct schedule {
 	struct child sides[SIDES];
 	char *run_options[MEMSC_SETTINGS]; /* "--option=value" for `memsc run`, or null */
 	const char *cpus, *input;
@@ -56,7 +56,7 @@ struct plan {
 	bool json, show_output;
 };
 
-static void parse_options(int argc, char **argv, struct plan *plan)
+static void parse_options(int argc, char **argv, struct schedule *plan)
 {
 	static const struct option options[] = {
 		{ "pairs", required_argument, NULL, 'n' },
@@ -111,7 +111,7 @@ static void check_input(const char *path)
 		die("--input: '%s' is not a regular file, so it cannot be read again", path);
 }
 
-/* Two native runs would only be a long way to the same answer. */
+/* Refuses a program that memsc cannot serve, since both sides would then be native. */
 static void check_service(char **command)
 {
 	struct program program;
@@ -130,7 +130,7 @@ static void check_service(char **command)
 		die("%s; see 'memsc doctor'", obstacle);
 }
 
-static void prepare_sides(struct plan *plan, char **command)
+static void prepare_sides(struct schedule *plan, char **command)
 {
 	/* A program that was linked with memsc-gcc forwards unless it is told not to. */
 	static char *native[] = { "MEMSC_DISABLE=1", "MEMSC_REQUIRE", NULL };
@@ -150,28 +150,28 @@ static void prepare_sides(struct plan *plan, char **command)
 	/* `memsc run` has the first turn, and says what is wrong with a bad list. */
 	cpus = parse_cpus(plan->cpus);
 	plan->sides[NATIVE].cpus = CPU_COUNT(&cpus) ? &cpus : NULL;
-	/* Counting takes time. */
+	/* The timed runs must not count calls, which takes time. */
 	unsetenv("MEMSC_STATS");
 	unsetenv(MEMSC_STATS_VARIABLE);
 }
 
-static bool can_redraw(const struct plan *plan)
+static bool can_redraw(const struct schedule *plan)
 {
 	return is_screen(stderr) && !plan->show_output;
 }
 
-static void show_progress(const struct plan *plan, const char *text)
+static void show_progress(const struct schedule *plan, const char *text)
 {
 	fprintf(stderr, can_redraw(plan) ? CLEAR_LINE "%s" : "%s\n", text);
 }
 
-static void clear_progress(const struct plan *plan)
+static void clear_progress(const struct schedule *plan)
 {
 	if (can_redraw(plan))
 		fputs(CLEAR_LINE, stderr);
 }
 
-static struct ending run_side(const struct plan *plan, enum side side, enum child_output output)
+static struct ending run_side(const struct schedule *plan, enum side side, enum child_output output)
 {
 	struct child child = plan->sides[side];
 
@@ -180,8 +180,8 @@ static struct ending run_side(const struct plan *plan, enum side side, enum chil
 	return child_run(&child);
 }
 
-/* The time of a run that has failed says nothing. */
-static void check_ending(const struct plan *plan, enum side side, const struct ending *ending)
+/* Ends the comparison if a run has failed, since its time means nothing. */
+static void check_ending(const struct schedule *plan, enum side side, const struct ending *ending)
 {
 	int status = WIFEXITED(ending->status) ? WEXITSTATUS(ending->status) : -1;
 
@@ -201,7 +201,7 @@ static void check_ending(const struct plan *plan, enum side side, const struct e
 }
 
 /* Fills the caches, and counts the calls. */
-static void warm_up(const struct plan *plan, struct memsc_stats *stats)
+static void warm_up(const struct schedule *plan, struct memsc_stats *stats)
 {
 	struct shared_counts counts = counts_share();
 	struct ending ending;
@@ -217,7 +217,7 @@ static void warm_up(const struct plan *plan, struct memsc_stats *stats)
 	check_ending(plan, NATIVE, &ending);
 }
 
-static void measure(const struct plan *plan, struct comparison *comparison)
+static void measure(const struct schedule *plan, struct comparison *comparison)
 {
 	double spent = 0;
 
@@ -244,7 +244,7 @@ static void measure(const struct plan *plan, struct comparison *comparison)
 
 int command_compare(int argc, char **argv)
 {
-	struct plan plan = { .pairs = DEFAULT_PAIRS, .cpus = getenv("MEMSC_CPUS") };
+	struct schedule plan = { .pairs = DEFAULT_PAIRS, .cpus = getenv("MEMSC_CPUS") };
 	static struct comparison comparison;
 
 	parse_options(argc, argv, &plan);

@@ -50,7 +50,7 @@ static void work_out(const struct comparison *comparison, struct figures *figure
 	}
 
 	figures->verdict = judge(&figures->speed);
-	/* Whatever made it faster, it was not memsc. */
+	/* A gain with hardly any call served cannot be due to memsc. */
 	if (figures->verdict == VERDICT_FASTER && !figures->served)
 		figures->verdict = VERDICT_SAME;
 }

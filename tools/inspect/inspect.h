@@ -3,7 +3,7 @@
 #ifndef MEMSC_TOOLS_INSPECT_H
 #define MEMSC_TOOLS_INSPECT_H
 
-/* memsc has worked, and the answer is no. */
+/* The exit status of a subcommand that has worked, and has found a problem. */
 #define EXIT_NEGATIVE 1
 
 /* @argv[0] is the subcommand's name. They return the exit status. */

@@ -11,11 +11,11 @@
 #include "clock.h"
 
 /* The device is open only meanwhile, so that a watcher does not keep the module loaded. */
-struct sample sample_take(pid_t pid)
+struct snapshot sample_take(pid_t pid)
 {
 	int device = open(MEMSC_DEVICE, O_RDWR | O_CLOEXEC | O_NOCTTY);
 	struct memsc_stat next = { .pid = pid };
-	struct sample sample = { .time = (double)memsc_now() / MEMSC_SECOND };
+	struct snapshot sample = { .time = (double)memsc_now() / MEMSC_SECOND };
 	size_t room = 0;
 
 	if (device < 0)
@@ -49,7 +49,7 @@ static void subtract(__u64 *counter, __u64 earlier)
 	*counter = *counter > earlier ? *counter - earlier : 0;
 }
 
-struct memsc_stat sample_change(const struct sample *earlier, const struct memsc_stat *process)
+struct memsc_stat sample_change(const struct snapshot *earlier, const struct memsc_stat *process)
 {
 	const struct memsc_stat *before = NULL;
 	struct memsc_stat change = *process;

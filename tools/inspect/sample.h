@@ -8,17 +8,17 @@
 
 #include "memsc_abi.h"
 
-struct sample {
+struct snapshot {
 	double time; /* in seconds, on CLOCK_MONOTONIC */
 	struct memsc_stat *processes; /* by rising PID; from malloc() */
 	size_t count;
 };
 
 /* Of one process, or with 0 of all. Dies if the module cannot be asked. */
-struct sample sample_take(pid_t pid);
+struct snapshot sample_take(pid_t pid);
 
 /* What has been added to the counters of @process since @earlier. */
-struct memsc_stat sample_change(const struct sample *earlier, const struct memsc_stat *process);
+struct memsc_stat sample_change(const struct snapshot *earlier, const struct memsc_stat *process);
 
 /* The calls that workers ran. */
 static inline __u64 calls_forwarded(const struct memsc_stat *counts)

@@ -20,7 +20,7 @@
 #define LEAST_INTERVAL 0.01
 #define MOST_INTERVAL 3600.0
 #define CLEAR_SCREEN "\033[H\033[J"
-/* The heading, "and N more", and the cursor's. */
+/* Lines of the screen that show no process: the heading, "and N more" and the cursor's. */
 #define OTHER_LINES 3
 
 static const char help[] =
@@ -140,7 +140,8 @@ static size_t rows_on_screen(void)
 	return size.ws_row - OTHER_LINES;
 }
 
-static void report(const struct watch *watch, const struct sample *start, const struct sample *end)
+static void report(const struct watch *watch, const struct snapshot *start,
+		   const struct snapshot *end)
 {
 	struct activity *list = allocated(calloc(end->count + 1, sizeof(*list)));
 	bool live = is_screen(stdout) && !watch->count;
@@ -177,7 +178,7 @@ static void pause_for(double seconds)
 int command_stat(int argc, char **argv)
 {
 	struct watch watch = { .interval = 1, .count = !isatty(STDOUT_FILENO) };
-	struct sample start, end;
+	struct snapshot start, end;
 
 	parse_options(argc, argv, &watch);
 	check_module();

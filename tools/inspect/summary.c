@@ -15,8 +15,8 @@ static int ascending(const void *left, const void *right)
 }
 
 /*
- * How many values the sign test lets go at each end. Each falls below the true median as a coin
- * falls heads, so the chance that at most n do is a binomial tail.
+ * How many values the sign test drops at each end. Each is below the true median with probability
+ * one half, so the chance that at most n do is a binomial tail.
  */
 static int outliers(int count)
 {

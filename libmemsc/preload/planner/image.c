@@ -83,7 +83,7 @@ static void check_contents(const struct image *image)
 	if (!image->text_end || !has_string(image, "gnu_get_libc_version") ||
 	    !has_string(image, "__libc_start_main"))
 		errx(1, "%s is not glibc's libc.so.6", image->path);
-	/* Before that, libpthread had system calls of its own. */
+	/* Before glibc 2.34, libpthread had system calls of its own. */
 	if (!has_string(image, "GLIBC_2.34"))
 		errx(1, "%s is older than glibc 2.34", image->path);
 	if (!image->build_id)

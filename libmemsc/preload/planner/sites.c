@@ -12,7 +12,7 @@ struct planner {
 	const struct code *code;
 	struct plan *plan;
 	FILE *listing;
-	/* The site in hand. */
+	/* The site that is being planned. */
 	long number;
 	enum plan_need need;
 	bool may_hop;
@@ -168,7 +168,7 @@ static const struct insn *cancellable_function(const struct insn *site)
 	return tests && site[1].length == 1 && !site[2].jumpers ? start : NULL;
 }
 
-/* Its callers take the detour instead, if its arguments are the known ones. */
+/* Patches the callers of that shared function instead, if its arguments are the known ones. */
 static bool cover_cancellable(struct planner *planner, const struct insn *start,
 			      const struct insn *site)
 {
@@ -208,7 +208,7 @@ static void describe(const struct planner *planner, const struct insn *site, boo
 	fprintf(planner->listing, "\t%s\t%s\n", needs[planner->need], covered ? "all" : paths);
 }
 
-/* Does nothing unless the site has the need in hand. */
+/* Plans a site, if its need is the one that this pass deals with. */
 static void plan_site(struct planner *planner, struct insn *site)
 {
 	unsigned int earlier = planner->plan->count;

@@ -161,7 +161,7 @@ void check_process(const struct subject *subject)
 
 void check_counts(const struct subject *subject)
 {
-	struct sample sample = sample_take(subject->pid);
+	struct snapshot sample = sample_take(subject->pid);
 	const struct memsc_stat *counts = sample.processes;
 	unsigned int commonest = 0;
 	__u64 bounced = 0;
