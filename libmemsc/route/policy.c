@@ -54,13 +54,17 @@ static bool context_keeps_changing(struct memsc_thread *thread)
 
 void memsc_policy_bounced(struct memsc_thread *thread, unsigned int reason)
 {
-	if (reason == MEMSC_BOUNCE_CONTEXT && context_keeps_changing(thread))
-		reason = MEMSC_BOUNCE_NO_WORKER;
+	/* The next call gets a new worker, or names its rights to protection keys. */
+	if (reason == MEMSC_BOUNCE_CONTEXT || reason == MEMSC_BOUNCE_PKEYS) {
+		if (!context_keeps_changing(thread))
+			return;
+		if (reason == MEMSC_BOUNCE_CONTEXT)
+			reason = MEMSC_BOUNCE_NO_WORKER;
+	}
 	switch (reason) {
 	case MEMSC_BOUNCE_FILE:
 	case MEMSC_BOUNCE_WOULD_BLOCK:
 	case MEMSC_BOUNCE_CALL:
-	case MEMSC_BOUNCE_CONTEXT:
 	case MEMSC_BOUNCE_SECCOMP:
 		break;
 	default:

@@ -62,6 +62,17 @@ TEST(a_bounce_of_one_call_causes_no_backoff)
 	EXPECT_EQ(0, backoff_after(MEMSC_BOUNCE_FILE));
 }
 
+TEST(protection_keys_cause_a_backoff_only_if_they_go_on_bouncing)
+{
+	EXPECT_EQ(0, backoff_after(MEMSC_BOUNCE_PKEYS));
+	for (int i = 1; i < MAX_CONTEXT_BOUNCES; i++) {
+		thread.until_review--;
+		memsc_policy_bounced(&thread, MEMSC_BOUNCE_PKEYS);
+	}
+	EXPECT_EQ(SHORTEST_BACKOFF, thread.backoff);
+	EXPECT_EQ(MEMSC_BOUNCE_PKEYS, thread.backoff_reason);
+}
+
 TEST(only_context_bounces_in_a_row_cause_a_backoff)
 {
 	memsc_policy_review(&thread);
