@@ -7,6 +7,7 @@
 #ifndef MEMSC_FIBERS_H
 #define MEMSC_FIBERS_H
 
+#include "calls.h"
 #include "glue.h"
 #include "host.h"
 
@@ -53,7 +54,7 @@ static inline long memsc_syscall_trap(const struct memsc_syscall *call)
 	if (call->trap)
 		return call->trap(call->cancel, call->nr, args[0], args[1], args[2], args[3],
 				  args[4], args[5]);
-	return memsc_trap6(call->nr, args[0], args[1], args[2], args[3], args[4], args[5]);
+	return memsc_trap_array(call->nr, args);
 }
 
 /* Makes the call as an ordinary thread does. */

@@ -14,6 +14,18 @@ static inline unsigned int memsc_traits(long nr)
 	return (unsigned long)nr < MEMSC_NR_CALLS ? memsc_call_traits[nr] : 0;
 }
 
+/* Whether a call with these @traits is a transfer or an accept whose flags allow it to wait. */
+static inline bool memsc_may_wait(unsigned int traits, const long args[6])
+{
+	/* MSG_OOB, MSG_DONTWAIT and MSG_ERRQUEUE, which the kernel's headers leave to the C library. */
+	const long out_of_band = 0x1, dont_wait = 0x40, error_queue = 0x2000;
+	long flags = dont_wait | (traits & MEMSC_T_IN ? out_of_band | error_queue : 0);
+
+	if (traits & (MEMSC_T_MSG2 | MEMSC_T_MSG3))
+		return !(args[traits & MEMSC_T_MSG2 ? 2 : 3] & flags);
+	return traits & (MEMSC_T_IN | MEMSC_T_OUT);
+}
+
 static inline long memsc_trap_array(long nr, const long args[6])
 {
 	return memsc_trap6(nr, args[0], args[1], args[2], args[3], args[4], args[5]);

@@ -10,9 +10,6 @@
 #include "room.h"
 
 /* The kernel's headers leave these to the C library. */
-#define KERNEL_MSG_OOB 0x1
-#define KERNEL_MSG_DONTWAIT 0x40
-#define KERNEL_MSG_ERRQUEUE 0x2000
 #define MODE_TYPE 0170000
 #define MODE_CHARACTER_DEVICE 0020000
 
@@ -23,17 +20,11 @@
 static bool may_wait(long nr, const long *args)
 {
 	unsigned int traits = memsc_traits(nr);
-	long flags = KERNEL_MSG_DONTWAIT |
-		     (traits & MEMSC_T_IN ? KERNEL_MSG_OOB | KERNEL_MSG_ERRQUEUE : 0);
 
-	if (!(traits & (MEMSC_T_IN | MEMSC_T_OUT)) || (traits & (MEMSC_T_FD1 | MEMSC_T_FD2)) ||
+	if (!memsc_may_wait(traits, args) || (traits & (MEMSC_T_FD1 | MEMSC_T_FD2)) ||
 	    nr == __NR_preadv2 || nr == __NR_pwritev2)
 		return false;
-	if (traits & MEMSC_T_MSG2)
-		return !(args[2] & flags);
-	if ((traits & MEMSC_T_MSG3) && (args[3] & flags))
-		return false;
-	return args[2] || nr == __NR_accept || nr == __NR_accept4;
+	return (traits & MEMSC_T_MSG2) || args[2] || nr == __NR_accept || nr == __NR_accept4;
 }
 
 /* A terminal's read may be set up to return without input. */

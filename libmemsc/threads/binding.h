@@ -9,11 +9,11 @@
 
 #include "scheduler.h"
 
-/* Returns the id of the fiber's kernel thread. */
+/* Binds the running fiber. This and the next return the id of the kernel thread. */
 memsc_hidden int memsc_bind_self(struct memsc_fiber *self);
 
 /*
- * The same for the thread that the program knows as @tid, which is 0 for the
+ * Binds the thread that the program knows as @tid, which is 0 for the
  * caller. An id that is no fiber's comes back as it is. With @own_context, threads
  * that it creates are bound from the start, so that they inherit its context.
  */

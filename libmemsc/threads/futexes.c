@@ -159,7 +159,7 @@ static long requeue(struct memsc_fiber *self, const long *args, bool compare)
 static long operate_and_wake(struct memsc_fiber *self, const struct memsc_syscall *call)
 {
 	const long *args = call->args;
-	long error = memsc_trap6(call->nr, args[0], args[1], args[2], args[3], args[4], args[5]);
+	long error = memsc_trap_array(call->nr, args);
 
 	if (error < 0)
 		return error;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Which transparent calls a fiber posts, and what it makes of their ends. */
 #include <fcntl.h>
-#include <sys/socket.h>
 
 #include "hints.h"
 #include "parking.h"
@@ -12,13 +11,6 @@
 
 /* A carrier that has run this many fibers without a pause is the bottleneck. */
 #define BUSY_RUNS 256
-
-static bool may_wait_for_file(unsigned int traits, const long *args)
-{
-	if (traits & (MEMSC_T_MSG2 | MEMSC_T_MSG3))
-		return !(args[traits & MEMSC_T_MSG2 ? 2 : 3] & MSG_DONTWAIT);
-	return traits & (MEMSC_T_IN | MEMSC_T_OUT);
-}
 
 /*
  * Whether to post a call even if it would end at once. A worker is worth its delay only if another
@@ -37,7 +29,7 @@ static unsigned int reason_to_trap(const struct memsc_fiber *self, const struct 
 {
 	struct hint *hint = hint_for(call->args[0]);
 	unsigned char traps = traits & MEMSC_T_FD0 ? read_once(hint->traps) : 0;
-	bool may_wait = may_wait_for_file(traits, call->args), batches = memsc_scheduler.batches;
+	bool may_wait = memsc_may_wait(traits, call->args), batches = memsc_scheduler.batches;
 
 	if (may_hold_spin_lock(self) && (!may_wait || memsc_is_ready(call->args[0], traits)))
 		return MEMSC_TRAP_ALONE;
