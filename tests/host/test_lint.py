@@ -27,6 +27,9 @@ class Lint(unittest.TestCase):
     def test_clang_tidy(self):
         self.check("clang-tidy")
 
+    def test_includes(self):
+        self.check("includes")
+
     def test_mypy(self):
         self.check("mypy")
 
