@@ -59,8 +59,15 @@ $(PRELOAD_OBJECTS): $(PRELOAD_OUT)/%.o: libmemsc/% libmemsc/preload/build.mk | $
 
 $(PRELOAD_OUT)/preload/builtin-plan.S.o: $(PRELOAD_PLAN)
 
+# What a dormant library runs is linked first, so that one page fault maps most of it.
+PRELOAD_FIRST := $(patsubst %,$(PRELOAD_OUT)/%.o, \
+	$(addprefix preload/,main.c lookup.c asan.c stage.c thread.c string.c dispatch.c dormant.c) \
+	$(addprefix route/,init.c config.c count.c policy.c rings.c fastpath_switch.c hooks.c) \
+	preload/symbols.S)
+
 $(PRELOAD): $(PRELOAD_OBJECTS) libmemsc/preload/versions.map libmemsc/preload/layout.ld
 	$(call step,LD)
-	$(Q)$(CC) $(PRELOAD_LDFLAGS) -o $@ $(PRELOAD_OBJECTS)
+	$(Q)$(CC) $(PRELOAD_LDFLAGS) -o $@ $(PRELOAD_FIRST) \
+		$(filter-out $(PRELOAD_FIRST),$(PRELOAD_OBJECTS))
 
 -include $(PLANNER_OBJECTS:.o=.d) $(PRELOAD_OBJECTS:.o=.d)

@@ -31,7 +31,7 @@ static bool is_overridden(void)
 	return __atomic_load_n(&overridden, __ATOMIC_RELAXED);
 }
 
-static bool defer(const struct symbol *symbol, struct call *call)
+static bool defer(const struct symbol *symbol, struct call *call, unsigned int send)
 {
 	bool deferring = __atomic_load_n(&memsc_deferring, __ATOMIC_RELAXED);
 	long result;
@@ -45,7 +45,7 @@ static bool defer(const struct symbol *symbol, struct call *call)
 	/* send() has no address, and its caller has left garbage in that register. */
 	if (symbol->flags & SYMBOL_NO_ADDRESS)
 		call->args[4] = 0;
-	if (memsc_sends_offer(&preload_thread, symbol->nr, call->args, &result) != MEMSC_DEFERRED)
+	if (memsc_sends_offer(&preload_thread, send, call->args, &result) != MEMSC_DEFERRED)
 		return false;
 	call->result = result;
 	return true;
@@ -65,7 +65,9 @@ static void before_lookup(const char *name)
 		memsc_config.sends = MEMSC_SENDS_DIRECT;
 }
 
-static bool watch(const struct symbol *symbol, struct call *call, void *next)
+/* Out of line, so that a send saves no registers for it. */
+static __attribute__((noinline)) bool watch(const struct symbol *symbol, struct call *call,
+					    void *next)
 {
 	bool raw = symbol->nr == SYMBOL_ANY_CALL;
 	long nr = raw ? call->args[0] : symbol->nr;
@@ -106,12 +108,13 @@ void dormant_count_call(void)
 SYMBOL_HANDLER(dormant_serve)
 {
 	struct memsc_thread *thread = &preload_thread;
+	unsigned int send = memsc_send_call(symbol->nr);
 	bool done;
 
 	/* The fast-path test has not counted the call if it is off. */
 	if (!__atomic_load_n(&memsc_fastpath_offset, __ATOMIC_RELAXED) && !thread->suspended)
 		thread->backoff--;
-	done = memsc_send_call(symbol->nr) ? defer(symbol, call) : watch(symbol, call, next);
+	done = send ? defer(symbol, call, send) : watch(symbol, call, next);
 	review_if_due(thread);
 	return done;
 }

@@ -35,7 +35,7 @@ static enum stage choose_method(char **envp, bool filtered)
 	bool forced = memsc_config.method == MEMSC_PRELOAD_REWRITE;
 	const char *texts[MEMSC_SETTINGS];
 
-	memsc_settings_find(envp, texts);
+	memsc_config_find(envp, texts);
 	if (forced && memsc_filters_verdict(MEMSC_FOR_REWRITING) == MEMSC_REFUSED)
 		memsc_config_fail(MEMSC_SET_PRELOAD, "rewrite",
 				  "a seccomp filter forbids writable code");

@@ -6,6 +6,11 @@
 
 struct memsc_config memsc_config;
 
+void memsc_config_find(char **envp, const char *texts[MEMSC_SETTINGS])
+{
+	memsc_settings_find(envp, texts);
+}
+
 /* With no @problem, the value is malformed. */
 void memsc_config_fail(enum memsc_setting setting, const char *value, const char *problem)
 {

@@ -37,7 +37,10 @@ static inline bool memsc_always_defers(void)
 	return memsc_config.sends == MEMSC_SENDS_DEFER;
 }
 
-/* Fills in memsc_config from what memsc_settings_find() has found. A bad value ends the process. */
+/* memsc_settings_find(), of which a library then needs only one copy. */
+memsc_hidden void memsc_config_find(char **envp, const char *texts[MEMSC_SETTINGS]);
+
+/* Fills in memsc_config from what that has found. A bad value ends the process. */
 memsc_hidden void memsc_config_read(const char *const texts[MEMSC_SETTINGS]);
 
 /* For a value that cannot be obeyed. Prints "memsc: NAME=VALUE: PROBLEM" and exits. */

@@ -113,7 +113,7 @@ void memsc_route_init(char **envp)
 {
 	const char *texts[MEMSC_SETTINGS];
 
-	memsc_settings_find(envp, texts);
+	memsc_config_find(envp, texts);
 	memsc_config_read(texts);
 	if (memsc_config.disabled && memsc_config.require)
 		memsc_config_fail(MEMSC_SET_REQUIRE, "1", "MEMSC_DISABLE is set too");

@@ -175,7 +175,8 @@ static bool route_not_transparent(struct memsc_thread *thread)
 static noinline bool route_send(struct memsc_thread *thread, long nr, const long args[6],
 				const volatile int *stop, long *result)
 {
-	unsigned int outcome = stop && *stop ? 0 : memsc_sends_offer(thread, nr, args, result);
+	unsigned int outcome =
+		stop && *stop ? 0 : memsc_sends_offer(thread, memsc_send_call(nr), args, result);
 
 	if (outcome == MEMSC_DEFERRED)
 		return memsc_count(thread, outcome);

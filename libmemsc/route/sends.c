@@ -85,11 +85,11 @@ static __attribute__((noinline)) bool start(struct memsc_thread *thread, int fd)
 	return level == MEMSC_LOAD_HEAVY && !memsc_channel_request(thread, fd, 0);
 }
 
-unsigned int memsc_sends_offer(struct memsc_thread *thread, long nr, const long args[6],
+unsigned int memsc_sends_offer(struct memsc_thread *thread, unsigned int call, const long args[6],
 			       long *result)
 {
 	struct memsc_outbox *box = memsc_channels_outbox();
-	struct memsc_send send = { .fd = (int)args[0], .call = memsc_send_call(nr) };
+	struct memsc_send send = { .fd = (int)args[0], .call = call };
 	struct memsc_piece piece;
 	enum memsc_put outcome;
 

@@ -36,11 +36,11 @@ static inline unsigned int memsc_send_call(long nr)
 }
 
 /*
- * For such a call that has failed the fast-path test. Returns MEMSC_DEFERRED, with
+ * For a send that has failed the fast-path test; @call is its bit. Returns MEMSC_DEFERRED, with
  * the call's value in @result. Otherwise the call has not been made, and this is
  * the reason, or 0 if it is not known to be a send that could be deferred.
  */
-memsc_hidden unsigned int memsc_sends_offer(struct memsc_thread *thread, long nr,
+memsc_hidden unsigned int memsc_sends_offer(struct memsc_thread *thread, unsigned int call,
 					    const long args[6], long *result);
 
 #endif
