@@ -10,10 +10,11 @@
 
 static inline void filter_call(unsigned int nr, unsigned int action, unsigned int otherwise)
 {
-	struct sock_fprog *program = CALL_FILTER(nr, action, otherwise);
+	struct sock_filter code[] = CALL_FILTER_CODE(nr, action, otherwise);
+	struct sock_fprog program = { 4, code };
 
 	MUST(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
-	MUST(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, program));
+	MUST(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program));
 }
 
 /* Lets every call through, but only as a trap: the module forwards on a plain allow alone. */
