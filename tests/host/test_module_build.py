@@ -10,11 +10,13 @@ from pathlib import Path
 BUILD = Path(os.environ["MEMSC_BUILD"])
 INDIRECT = re.compile(r"__x86_indirect_thunk|\b(call|jmp)q? +\*")
 # These inline vfs_poll(), whose target the kernel has marked as one.
-POLLING = {"memsc_call_would_block", "memsc_watch_look"}
+POLLING = {"memsc_call_would_block", "memsc_poll_set_check"}
+# A file's read_iter and write_iter, likewise. The compiler copies the call into each branch.
+TRANSFERS = 5 * ["transfer_iter"]
 # The kernel's own macros make these, to call each probe of a tracepoint.
 TRACING = {"__traceiter_memsc_call", "__traceiter_memsc_bounce", "__traceiter_memsc_send"}
 # local_irq_disable() and local_irq_enable(), which the kernel patches as it loads the module.
-PARAVIRTUAL = 2 * ["__memsc_cores_quiesce"]
+PARAVIRTUAL = 2 * ["__memsc_cores_quiesce", "memsc_unordered_take"]
 # A socket's original operations, and its protocol's test for room, are in the kernel's own tables.
 HOOKED = "connect getsockopt ioctl listen release sendmsg sendmsg_locked setsockopt"
 SENDS = [*(f"hooked_{name}" for name in HOOKED.split()), *2 * ["hooked_shutdown"], "memsc_tcp_room"]
@@ -44,7 +46,7 @@ class Module(unittest.TestCase):
             with self.subTest(kernel):
                 modules = BUILD.glob(f"kmod/{kernel}/*.ko")
                 found = [name for file in modules for name in functions_with_indirect_calls(file)]
-                expected = [*POLLING, *TRACING, *PARAVIRTUAL, *SENDS, *TO_PROGRAMS]
+                expected = [*POLLING, *TRANSFERS, *TRACING, *PARAVIRTUAL, *SENDS, *TO_PROGRAMS]
                 expected += PROGRAMS if kernel != "6.1" else ["hooked_sendpage"]
                 self.assertCountEqual(found, expected)
 
