@@ -211,6 +211,8 @@ static void stop(struct scanner *scanner)
 	smp_mb();
 	memsc_cores_set_starved(scanner->cpu, false);
 	memsc_sender_set_task(scanner->cpu, NULL);
+	/* A real-time task may be keeping its core. */
+	memsc_cores_unpin(task, scanner->cpu);
 	kthread_stop(task);
 	/* With no task, this hands every pool over to its doorbell. */
 	scan(scanner, ktime_get_ns(), 0, true);

@@ -106,6 +106,14 @@ TEST_F(starvation, rings_leave_the_core_and_return_once_it_is_free)
 		ASSERT_EQ(getpid(), raw_call(RING, CALL(getpid)));
 }
 
+TEST_F(starvation, the_operator_can_dedicate_another_core)
+{
+	self->hog = start_hog();
+	dedicate_cores("0");
+	while (LOAD(RING->control->core) != 0)
+		ASSERT_EQ(getpid(), raw_call(RING, CALL(getpid)));
+}
+
 TEST_F(starvation, workers_can_be_retired)
 {
 	self->hog = start_hog();
