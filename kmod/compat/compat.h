@@ -83,6 +83,16 @@ static inline bool compat_cpu_is_isolated(int cpu)
 	       (COMPAT_CPUSETS_KEEP_ISOLATED_CPUS && kernel_function(cpuset_cpu_is_isolated)(cpu));
 }
 
+/* Unlike task_is_running(), also true of a task that was preempted while preparing to sleep. */
+static inline bool compat_task_is_runnable(struct task_struct *task)
+{
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 12, 0)
+	return READ_ONCE(task->on_rq);
+#else
+	return task_is_runnable(task);
+#endif
+}
+
 static inline void compat_eventfd_signal(struct eventfd_ctx *eventfd)
 {
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 8, 0)

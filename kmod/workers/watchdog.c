@@ -6,6 +6,7 @@
 #include <linux/sched/task.h>
 #include <linux/smp.h>
 
+#include "compat/compat.h"
 #include "core/bandwidth.h"
 #include "core/cores.h"
 #include "retire.h"
@@ -29,7 +30,7 @@ static void check_worker(struct memsc_worker *worker, struct findings *findings)
 {
 	struct task_struct *task = worker->task;
 	unsigned long switches = READ_ONCE(task->nvcsw) + READ_ONCE(task->nivcsw);
-	bool waits = task_is_running(task) && !READ_ONCE(task->on_cpu);
+	bool waits = compat_task_is_runnable(task) && !READ_ONCE(task->on_cpu);
 	bool has_run = switches != worker->seen_switches;
 	bool idle = !list_empty(&worker->idle_node);
 	bool starved = waits && worker->seen_waiting && !has_run;
