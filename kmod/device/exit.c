@@ -22,6 +22,14 @@ static bool is_behind(struct task_struct *task)
 	return !(READ_ONCE(task->flags) & PF_EXITING) || (READ_ONCE(task->mm) && !current->mm);
 }
 
+/* A worker gets its mark only just before it starts. Until then its creator stands for it. */
+static bool is_unstarted_io_thread(struct task_struct *task)
+{
+	/* The acquire keeps the caller's look at the mark behind this one. */
+	return (READ_ONCE(task->flags) & PF_IO_WORKER) &&
+	       smp_load_acquire(&task->__state) == TASK_NEW;
+}
+
 /* Kills the workers if no other thread is left, and returns whether there were any. Under RCU. */
 static bool kill_abandoned_workers(void)
 {
@@ -31,7 +39,7 @@ static bool kill_abandoned_workers(void)
 	/* Of two threads that exit at once, one sees the other's PF_EXITING. */
 	smp_mb();
 	for_each_thread(current, task)
-		if (!memsc_task_is_worker(task) && is_behind(task))
+		if (!is_unstarted_io_thread(task) && !memsc_task_is_worker(task) && is_behind(task))
 			return false;
 	for_each_thread(current, task) {
 		if (memsc_task_is_worker(task) && !(READ_ONCE(task->flags) & PF_EXITING)) {
