@@ -72,8 +72,9 @@ static int answer_msync(struct file *backing, loff_t start, loff_t end, int only
 	unsigned long arguments[6];
 	long result = -EPERM;
 
-	/* A worker's registers are not those of its call. */
-	if (current->flags & PF_IO_WORKER)
+	/* The registers are not those of the call if a worker or an eBPF program has made it. */
+	if ((current->flags & PF_IO_WORKER) ||
+	    syscall_get_nr(current, current_pt_regs()) != __NR_msync)
 		return 0;
 	syscall_get_arguments(current, current_pt_regs(), arguments);
 	address = (void __user *)arguments[3];
