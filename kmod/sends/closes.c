@@ -7,6 +7,7 @@
  */
 #include "closes.h"
 
+#include <linux/fdtable.h>
 #include <linux/module.h>
 #include <linux/wait_bit.h>
 
@@ -115,6 +116,20 @@ static int set_lock(struct file *file, fl_owner_t owner, unsigned char type)
 }
 
 /*
+ * close() removes the descriptor and then looks for locks, with no barrier in between. So only the
+ * table's lock makes sure that one side sees the other, as in fcntl_setlk().
+ */
+static bool is_still_open(struct file *file, int fd)
+{
+	bool open;
+
+	spin_lock(&current->files->file_lock);
+	open = memsc_file_is_open_as(file, fd);
+	spin_unlock(&current->files->file_lock);
+	return open;
+}
+
+/*
  * Arranges for a close of @fd to unbind the channel. The socket is locked, and has just been bound.
  * Returns 0, or -errno if the caller must unbind it again.
  */
@@ -127,12 +142,8 @@ int memsc_closes_watch(struct memsc_socket *socket, struct file *file, int fd)
 		set_lock(file, current->files, F_UNLCK);
 	WRITE_ONCE(socket->watched, current->files);
 	error = set_lock(file, current->files, F_RDLCK);
-	if (!error) {
-		/* close() removes the descriptor, then looks for locks: one sees the other. */
-		smp_mb();
-		if (memsc_file_is_open_as(file, fd))
-			return 0;
-	}
+	if (!error && is_still_open(file, fd))
+		return 0;
 	WRITE_ONCE(socket->watched, NULL);
 	set_lock(file, current->files, F_UNLCK);
 	return error ?: -EBUSY;
