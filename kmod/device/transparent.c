@@ -48,16 +48,22 @@ static int sleep_with_call(struct memsc_ring *ring, unsigned int flags, unsigned
 /*
  * Ends the call before the signal is delivered. A worker that has to stop lets go of the stream
  * first, and then the entry is canceled from here.
+ *
+ * The worker runs its task work before it ends the entry, and Landlock's waits there for that of every
+ * other thread. So this thread runs its own meanwhile. New task work does not end a killable sleep,
+ * hence the time limit.
  */
 static int cancel_and_wait(struct memsc_ring *ring, struct memsc_entry *entry, unsigned int slot)
 {
 	while (entry == READ_ONCE(ring->ordered.head) &&
 	       memsc_cancel(ring, slot) == MEMSC_CANCEL_RUNNING) {
-		int error =
-			memsc_notify_sleep(ring, MEMSC_ENTER_WAIT_SLOT | MEMSC_WAIT_RELEASE, slot,
-					   MEMSC_TASK_AWAITS_WORKER | TASK_FREEZABLE, NULL);
+		ktime_t until = ktime_add_ns(ktime_get(), FIRST_LOOK_NS);
+		int error;
 
-		if (error)
+		memsc_call_resume_work();
+		error = memsc_notify_sleep(ring, MEMSC_ENTER_WAIT_SLOT | MEMSC_WAIT_RELEASE, slot,
+					   MEMSC_TASK_AWAITS_WORKER | TASK_FREEZABLE, &until);
+		if (error && error != -ETIMEDOUT)
 			return error;
 		if (fatal_signal_pending(current))
 			break;

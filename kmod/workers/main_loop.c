@@ -43,12 +43,10 @@ static bool wait_until_needed(struct memsc_worker *worker)
 		set_current_state(TASK_INTERRUPTIBLE);
 		if (is_wanted(worker))
 			break;
-		if (signal_pending(current)) {
-			__set_current_state(TASK_RUNNING);
-			memsc_worker_do_pending_work(worker);
-		} else if (READ_ONCE(worker->has_stale_ids)) {
+		if (signal_pending(current) || READ_ONCE(worker->has_stale_ids)) {
 			__set_current_state(TASK_RUNNING);
 			memsc_user_ids_refresh(worker);
+			memsc_worker_do_pending_work(worker);
 			memsc_user_ids_hide();
 		} else if (READ_ONCE(pool->nr_workers) <= 1 + memsc_pool_wants_spare(pool) &&
 			   !memsc_worker_is_runner(worker)) {

@@ -19,7 +19,10 @@ static void set_real_cred(const struct cred *cred)
 	put_cred(rcu_replace_pointer(current->real_cred, cred, true));
 }
 
-/* For a worker that is about to sleep: no id lets a user signal it, until it shows them again. */
+/*
+ * For a worker that is about to sleep: no id lets a user signal it, until it shows them again. It must
+ * do so before any task work: Landlock's calls commit_creds(), which hidden ids would crash.
+ */
 void memsc_user_ids_hide(void)
 {
 	struct cred *hidden = may_leave_user(current_cred()) ? prepare_creds() : NULL;
@@ -60,8 +63,8 @@ bool memsc_user_ids_are_stale(struct task_struct *worker)
 }
 
 /*
- * Replaces stale ids by the main thread's. Also moves the worker to its present user's count of
- * threads, since its exit takes it off that count.
+ * Shows the ids, and replaces stale ones by the main thread's. Also moves the worker to its present
+ * user's count of threads, since its exit takes it off that count.
  */
 void memsc_user_ids_refresh(struct memsc_worker *worker)
 {

@@ -177,6 +177,15 @@ TEST_F(footprint, idle_workers_take_the_ids_of_a_new_user)
 	EXPECT_EQ(1, raw_result(RING, slot));
 }
 
+TEST_F(footprint, idle_workers_that_hide_their_ids_can_be_restricted)
+{
+	ASSERT_EQ(0, setresuid(OTHER_USER, 0, 0));
+	raw_post_async(RING, CALL(read, self->pipe[0], PTR(&(char){ 0 }), 1));
+	AWAIT(!can_signal_a_worker(OTHER_USER));
+	forbid_directories();
+	EXPECT_EQ(-EACCES, raw_call(RING, CALL(openat, AT_FDCWD, PTR("/"), O_RDONLY)));
+}
+
 /* A process that has the scanner watch its ring, and does nothing more. */
 static pid_t start_watched(int ready[2])
 {

@@ -10,6 +10,7 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/landlock.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -364,6 +365,21 @@ static inline void *run_thread(void *(*function)(void *), void *argument)
 	if (pthread_create(&thread, NULL, function, argument) || pthread_join(thread, &result))
 		errx(1, "cannot run a thread");
 	return result;
+}
+
+/*
+ * Has Landlock refuse to open directories. From Linux 7.0 that is for all threads: each waits for the
+ * others in its task work, and then replaces its credentials. Before, it is only for the caller.
+ */
+static inline void forbid_directories(void)
+{
+	const __u64 handled = LANDLOCK_ACCESS_FS_READ_DIR;
+	const unsigned int all_threads = 8; /* LANDLOCK_RESTRICT_SELF_TSYNC */
+	int rules = syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0);
+
+	if (syscall(SYS_landlock_restrict_self, rules, all_threads) &&
+	    (errno != EINVAL || syscall(SYS_landlock_restrict_self, rules, 0)))
+		err(1, "cannot apply a Landlock ruleset");
 }
 
 /* Cases with a fresh ring that has both streams, and a pipe. */
