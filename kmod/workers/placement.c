@@ -64,6 +64,8 @@ static struct memsc_pool *start_pool(struct memsc_process *process, int cpu,
 	started = memsc_worker_spawn(pool, cpu);
 	if (started)
 		memsc_watchdog_start(pool);
+	else /* Others may have a reference, and so keep it where find_pool() looks. */
+		memsc_pool_unuse(pool);
 	memsc_pool_put(pool);
 	return started ? pool : NULL;
 }

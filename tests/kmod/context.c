@@ -176,6 +176,42 @@ TEST_F(context, a_real_time_owner_gets_ordinary_workers)
 	EXPECT_EQ(SCHED_OTHER, sched_getscheduler(worker));
 }
 
+static pid_t sleeper;
+
+/* As a real-time task on its worker's core, this thread is the first of the two to wake. */
+static void *sleep_in_a_read(void *fd)
+{
+	struct raw ring;
+	unsigned int slot;
+	char byte;
+
+	pin_to(1);
+	if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }))
+		abort();
+	raw_open(&ring, 0, 64);
+	__atomic_store_n(&sleeper, gettid(), __ATOMIC_SEQ_CST);
+	do {
+		slot = raw_post(&ring, with(MEMSC_ENTRY_TRANSPARENT,
+					    CALL(read, *(int *)fd, PTR(&byte), 1)));
+		raw_enter(&ring, MEMSC_ENTER_WAIT_SLOT | MEMSC_ENTER_AS_CALL, slot);
+	} while (raw_spin(&ring, slot) == MEMSC_CANCELED);
+	return (void *)raw_result(&ring, slot);
+}
+
+TEST_F(context, all_threads_can_be_restricted_while_one_sleeps_in_a_call)
+{
+	pthread_t thread;
+	void *result;
+
+	pin_to(0);
+	ASSERT_EQ(0, pthread_create(&thread, NULL, sleep_in_a_read, &self->pipe[0]));
+	AWAIT(count_blocked_workers("pipe_read") && task_state(LOAD(sleeper)) == 'S');
+	forbid_directories();
+	ASSERT_EQ(1, write(self->pipe[1], "x", 1));
+	ASSERT_EQ(0, pthread_join(thread, &result));
+	EXPECT_EQ(1, (long)result);
+}
+
 TEST_F(context, a_tracer_stops_forwarding_until_it_leaves)
 {
 	pid_t child = fork();
@@ -325,6 +361,27 @@ TEST_F(context, at_the_thread_limit_calls_bounce)
 	ASSERT_EQ(0, setuid(NOBODY));
 	EXPECT_EQ(BOUNCED(NO_WORKER), raw_call(RING, CALL(getpid)));
 	EXPECT_EQ(BOUNCED(NO_WORKER), raw_result(RING, raw_post_async(RING, CALL(getpid))));
+}
+
+static void *read_counters_for_ever(void *ring)
+{
+	pin_to(1);
+	for (;;)
+		raw_ioctl(ring, MEMSC_IOC_STAT, &(struct memsc_stat){ .pid = getpid() });
+	return NULL;
+}
+
+/* A reader of the counters keeps a pool for a moment, even one whose first worker did not start. */
+TEST_F(context, they_also_bounce_while_another_thread_reads_the_counters)
+{
+	pthread_t reader;
+
+	pin_to(0);
+	ASSERT_EQ(0, setuid(NOBODY));
+	ASSERT_EQ(0, pthread_create(&reader, NULL, read_counters_for_ever, RING));
+	ASSERT_EQ(0, setrlimit(RLIMIT_NPROC, &(struct rlimit){ 1, 1 }));
+	for (__u64 end = now_ns() + 2000000000; now_ns() < end;)
+		ASSERT_EQ(BOUNCED(NO_WORKER), raw_call(RING, CALL(getpid)));
 }
 
 TEST_HARNESS_MAIN
