@@ -129,6 +129,23 @@ TEST_F(rights, an_ordered_call_behind_a_blocked_one_is_refused)
 	EXPECT_EQ(-EACCES, memsc_retval(opening));
 }
 
+TEST_F(rights, transfers_behind_a_blocked_call_go_on_without_their_owner)
+{
+	struct channel news = make_pipe();
+	const struct memsc_step steps[] = {
+		{ SYS_read, 0, { self->pipe.in, (long)&self->byte, 1 }, NULL },
+		{ SYS_write, 0, { news.out, (long)"x", 1 }, NULL },
+	};
+	uint64_t bounced = bounces("seccomp") + bounces("context");
+	memsc_idx chain = memsc_add_chain(steps, 2, MEMSC_FOREVER);
+
+	while (variant->bounces && bounces("seccomp") + bounces("context") == bounced)
+		EXPECT_BLOCKED(chain);
+	put(self->pipe.out, "x");
+	EXPECT_TRUE(is_readable(news.in, -1));
+	EXPECT_EQ(1, memsc_retval(chain));
+}
+
 TEST(a_filter_on_read_or_write_is_not_got_around_by_its_twin)
 {
 	struct channel channels[] = { make_pipe(), make_sockets() };
@@ -190,7 +207,7 @@ TEST(a_transfer_behind_a_blocked_call_does_not_get_around_a_new_filter)
 	memsc_idx chain, ordered;
 
 	start_threads(false);
-	/* The library has now found that it can compare threads. */
+	/* The library has now found the thread's rights unchanged once. */
 	MUST(memsc_cancel(memsc_add_chain(steps, 2, MEMSC_FOREVER)));
 	filter_call(SYS_sendto, SECCOMP_RET_ERRNO | EDOM, SECCOMP_RET_ALLOW);
 	chain = memsc_add_chain(steps, 2, MEMSC_FOREVER);
@@ -215,7 +232,8 @@ TEST(a_transfer_behind_a_blocked_call_uses_the_posters_new_descriptor_table)
 	memsc_add(SYS_read, blocker.in, &byte, 1L);
 	writing = memsc_add(SYS_write, old.out, "x", 1L);
 	put(blocker.out, "x");
-	EXPECT_FALSE(is_readable(old.in, 50));
+	EXPECT_TRUE(is_readable(new.in, -1));
+	EXPECT_FALSE(is_readable(old.in, 0));
 	EXPECT_EQ(1, memsc_retval(writing));
 	EXPECT_EQ(1, bytes_in(new.in));
 }
@@ -232,8 +250,7 @@ TEST(an_accepted_socket_belongs_to_the_posters_new_user)
 	call = memsc_add_async(SYS_accept, listener, NULL, NULL);
 	MUST(connect(socket(AF_INET, SOCK_STREAM, 0), (struct sockaddr *)&address,
 		     sizeof(address)));
-	/* Gives the older thread its chance to be wrong. */
-	usleep(20000);
+	AWAIT(!is_readable(listener, 0));
 	MUST(fstat(memsc_retval(call), &status));
 	EXPECT_EQ(65534U, status.st_uid);
 }

@@ -63,7 +63,7 @@ struct memsc_fallback *memsc_fallback_create(const struct memsc_client *client,
 				 mode != MEMSC_FALLBACK_TRAP);
 	events = &server->events;
 	events->epoll = events->timerfd = events->wakeup = events->owner_epoll = -1;
-	server->eventfd = -1;
+	server->eventfd = server->monitor.rights.label_fd = -1;
 	pthread_mutex_init(&server->ring.lock, NULL);
 	pthread_cond_init(&server->thread_gone, NULL);
 	return server;
@@ -97,6 +97,7 @@ void memsc_fallback_destroy(struct memsc_fallback *server)
 	while (server->nr_helpers)
 		memsc_cond_wait(&server->thread_gone, &server->ring.lock);
 	memsc_events_close(&server->events);
+	memsc_rights_close(&server->monitor.rights);
 	unlock(server);
 
 	pthread_cond_destroy(&server->thread_gone);

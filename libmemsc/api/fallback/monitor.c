@@ -4,7 +4,6 @@
 #include <poll.h>
 
 #include "clock.h"
-#include "rights.h"
 #include "spin.h"
 #include "thread.h"
 
@@ -151,9 +150,10 @@ void memsc_monitor_spawn(struct memsc_fallback *server)
 	__atomic_store_n(&monitor->exists, true, __ATOMIC_RELAXED);
 	monitor->count++;
 	monitor->stale = false;
-	monitor->can_compare = monitor->can_compare < 0 ? -1 : 0;
 	monitor->started_at = server->serial;
 	monitor->memory_rights = memsc_memory_rights();
+	if (!monitor->polls)
+		memsc_rights_record(&monitor->rights);
 	memsc_server_wake_monitor(server);
 	while ((job = job_of(server->for_owner.first)))
 		job_move(job, &server->events.ready);

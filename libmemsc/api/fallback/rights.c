@@ -1,19 +1,15 @@
 // SPDX-License-Identifier: MIT
 #include "rights.h"
 
-#include <fcntl.h>
 #include <linux/kcmp.h>
-#include <pthread.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <time.h>
 #ifdef __x86_64__
 #include <cpuid.h>
 #endif
 
 #include "calls.h"
-
-#define TEXT_SIZE 4096
 
 #ifdef __x86_64__
 static bool has_keys;
@@ -40,7 +36,7 @@ unsigned long memsc_memory_rights(void)
 }
 #endif
 
-bool memsc_rights_show_in_proc(const struct memsc_entry *entry)
+bool memsc_needs_only_visible_rights(const struct memsc_entry *entry)
 {
 	switch (entry->nr) {
 	/* Landlock may judge the address of a send. */
@@ -67,43 +63,94 @@ bool memsc_rights_show_in_proc(const struct memsc_entry *entry)
 	}
 }
 
-/* Reads a file in a thread's directory, into a string that is empty if that fails. */
-static void read_proc(int tid, const char *name, char text[TEXT_SIZE])
+static bool is_filtered(void)
 {
-	long fd, size;
-
-	snprintf(text, TEXT_SIZE, "/proc/self/task/%d/%s", tid, name);
-	fd = memsc_trap(__NR_openat, AT_FDCWD, text, O_RDONLY | O_CLOEXEC);
-	size = fd < 0 ? 0 : memsc_trap(__NR_read, fd, text, TEXT_SIZE - 1);
-	text[size < 0 ? 0 : size] = '\0';
-	if (fd >= 0)
-		memsc_trap(__NR_close, fd);
+	return memsc_trap(__NR_prctl, PR_GET_SECCOMP);
 }
 
-bool memsc_same_rights(int tid)
+/* A thread that has this flag can add a filter unnoticed, and that may kill for any other call. */
+static bool has_no_new_privs(void)
 {
-	/* A thread's filters only grow, so an equal count of them means the same filters. */
-	static const char *const fields[] = { "\nUid:",	   "\nGid:",	"\nGroups:",
-					      "\nCapPrm:", "\nCapEff:", "\nSeccomp_filters:" };
-	int self = (int)memsc_trap(__NR_gettid);
-	char ours[TEXT_SIZE], theirs[TEXT_SIZE];
+	return memsc_trap(__NR_prctl, PR_GET_NO_NEW_PRIVS);
+}
 
-	/* This is how a program sandboxes itself, and such a filter may kill for any open. */
-	if (memsc_trap(__NR_prctl, PR_GET_SECCOMP) && memsc_trap(__NR_prctl, PR_GET_NO_NEW_PRIVS))
-		return false;
-	/* After unshare(), one number may name two files. Containers often refuse this call. */
-	if (memsc_trap(__NR_kcmp, self, tid, KCMP_FILES) > 0)
-		return false;
-	read_proc(self, "status", ours);
-	read_proc(tid, "status", theirs);
-	for (size_t i = 0; i < sizeof(fields) / sizeof(*fields); i++) {
-		const char *our = strstr(ours, fields[i]), *their = strstr(theirs, fields[i]);
+static bool can_switch(const struct memsc_ids *ids)
+{
+	return (ids->capabilities[0].permitted & (1U << CAP_SETUID | 1U << CAP_SETGID)) ||
+	       ids->users[0] != ids->users[1] || ids->users[0] != ids->users[2] ||
+	       ids->groups[0] != ids->groups[1] || ids->groups[0] != ids->groups[2];
+}
 
-		if (!our || !their || strncmp(our, their, strcspn(our + 1, "\n") + 2) != 0)
-			return false;
-	}
-	/* The label of SELinux, AppArmor or Smack. Without those, both reads fail. */
-	read_proc(self, "attr/current", ours);
-	read_proc(tid, "attr/current", theirs);
-	return strcmp(ours, theirs) == 0;
+static bool read_ids(struct memsc_ids *ids)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+
+	*ids = (struct memsc_ids){ 0 };
+	if (memsc_trap(__NR_capget, &header, ids->capabilities) ||
+	    memsc_trap(__NR_getresuid, &ids->users[0], &ids->users[1], &ids->users[2]) ||
+	    memsc_trap(__NR_getresgid, &ids->groups[0], &ids->groups[1], &ids->groups[2]))
+		return false;
+	/* The filters of a service that cannot switch may kill for these. -1 changes nothing. */
+	if (!can_switch(ids))
+		return true;
+	ids->users[3] = memsc_trap(__NR_setfsuid, -1);
+	ids->groups[3] = memsc_trap(__NR_setfsgid, -1);
+	ids->nr_other_groups = (int)memsc_trap(
+		__NR_getgroups, sizeof(ids->other_groups) / sizeof(__u32), ids->other_groups);
+	return ids->nr_other_groups >= 0;
+}
+
+/* False if it does not fit. Without a security module the read fails, and the label is empty. */
+static bool read_label(int fd, char label[MEMSC_LABEL_SIZE])
+{
+	long size = memsc_trap(__NR_pread64, fd, label, MEMSC_LABEL_SIZE - 1, 0);
+
+	label[size < 0 ? 0 : size] = '\0';
+	return size < MEMSC_LABEL_SIZE - 1;
+}
+
+void memsc_rights_record(struct memsc_rights *rights)
+{
+	const struct __user_cap_data_struct *capabilities = rights->ids.capabilities;
+
+	rights->known = false;
+	rights->filtered = is_filtered();
+	if ((rights->filtered && has_no_new_privs()) || !read_ids(&rights->ids) ||
+	    (rights->filtered && (capabilities[0].permitted & 1U << CAP_SYS_ADMIN)))
+		return;
+	rights->privileged =
+		capabilities[0].permitted || capabilities[1].permitted || can_switch(&rights->ids);
+	if (rights->label_fd < 0)
+		rights->label_fd = (int)memsc_open_to_read("/proc/thread-self/attr/current");
+	rights->known = rights->label_fd >= 0 && read_label(rights->label_fd, rights->label);
+}
+
+/* After unshare(), one number may name two files. Containers often refuse kcmp(). */
+static bool shares_descriptors(pthread_t thread)
+{
+	clockid_t own, other;
+
+	/* A thread's clock has the complement of its ID above three bits, and takes no trap to get. */
+	return !pthread_getcpuclockid(pthread_self(), &own) &&
+	       !pthread_getcpuclockid(thread, &other) &&
+	       memsc_trap(__NR_kcmp, ~own >> 3, ~other >> 3, KCMP_FILES) <= 0;
+}
+
+bool memsc_rights_kept(const struct memsc_rights *rights, pthread_t thread)
+{
+	char label[MEMSC_LABEL_SIZE] = "";
+	struct memsc_ids ids;
+
+	if (!rights->known || (rights->filtered ? has_no_new_privs() : is_filtered()))
+		return false;
+	if (rights->privileged && (!read_ids(&ids) || memcmp(&ids, &rights->ids, sizeof(ids)) != 0))
+		return false;
+	return shares_descriptors(thread) && read_label(rights->label_fd, label) &&
+	       strcmp(label, rights->label) == 0;
+}
+
+void memsc_rights_close(struct memsc_rights *rights)
+{
+	if (rights->label_fd >= 0)
+		memsc_trap(__NR_close, rights->label_fd);
 }

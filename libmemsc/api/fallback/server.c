@@ -4,7 +4,6 @@
 #include <errno.h>
 
 #include "clock.h"
-#include "rights.h"
 #include "thread.h"
 
 /* Between two tries at starting a helper, or at interrupting one. */
@@ -123,48 +122,34 @@ static void finish(struct memsc_fallback *server, struct fallback_job *job, enum
 /* Which of the owner's rights the monitor must share, to go on with a job. */
 enum rights_needed {
 	NEEDS_NONE,
-	NEEDS_VISIBLE, /* those that memsc_same_rights() compares */
+	NEEDS_VISIBLE, /* those that memsc_rights_kept() compares */
 	NEEDS_ALL,
 };
 
+/* Leaves out those that the monitor is known to have shared when the job was posted. */
 static enum rights_needed rights_needed(const struct memsc_fallback *server,
 					const struct fallback_job *job)
 {
 	const struct memsc_entry *entry = &server->ring.entries[job->at];
-	const struct call_attempt *call = &job->call;
+	bool authorised = job->call.authorised;
 
 	if (server->monitor.polls || job->serial <= server->monitor.started_at ||
-	    (call->authorised && !job_has_more_steps(job)))
+	    (authorised && !job_has_more_steps(job)))
 		return NEEDS_NONE;
-	/* A transfer that is under way must not stall if the rights turn out to differ. */
-	if (call->begun ? !call->authorised && !memsc_accepts(call->nr) :
-			  !memsc_rights_show_in_proc(entry))
+	if (!authorised && !memsc_needs_only_visible_rights(entry))
 		return NEEDS_ALL;
 	while (entry->flags & MEMSC_ENTRY_LINK) {
 		entry = &server->ring.entries[entry->next];
-		if (!memsc_rights_show_in_proc(entry))
+		if (!memsc_needs_only_visible_rights(entry))
 			return NEEDS_ALL;
 	}
-	return NEEDS_VISIBLE;
+	return job->serial <= server->monitor.compared_at ? NEEDS_NONE : NEEDS_VISIBLE;
 }
 
-static bool may_run(struct memsc_fallback *server, struct fallback_job *job, enum job_runner runner)
+static bool may_run(const struct memsc_fallback *server, const struct fallback_job *job,
+		    enum job_runner runner)
 {
-	struct fallback_monitor *monitor = &server->monitor;
-	enum rights_needed needs = runner == RUN_BY_OWNER ? NEEDS_NONE : rights_needed(server, job);
-
-	if (needs != NEEDS_VISIBLE)
-		return needs == NEEDS_NONE;
-	if (job->serial > monitor->compared_at && !monitor->stale) {
-		monitor->stale = !memsc_same_rights(server->ring.owner_tid);
-		if (!monitor->stale)
-			monitor->compared_at = server->serial;
-	}
-	if (job->serial > monitor->compared_at)
-		return false;
-	/* This holds for all of its steps, however they come to wait. */
-	job->serial = 0;
-	return true;
+	return runner == RUN_BY_OWNER || rights_needed(server, job) == NEEDS_NONE;
 }
 
 void memsc_server_leave_job(struct memsc_fallback *server, const struct fallback_job *job)
@@ -175,16 +160,12 @@ void memsc_server_leave_job(struct memsc_fallback *server, const struct fallback
 	monitor->wanted = true;
 	if (!monitor->exists || monitor->stale)
 		return;
-	/* A listener's queue keeps a connection just as well, until the owner takes it. */
-	if (memsc_accepts(job->call.nr) && !job_has_more_steps(job) &&
-	    memsc_memory_rights() == monitor->memory_rights)
-		return;
 	needs = rights_needed(server, job);
-	if (needs == NEEDS_VISIBLE && !monitor->can_compare)
-		monitor->can_compare = memsc_same_rights(server->ring.owner_tid) ? 1 : -1;
-	monitor->stale = needs == NEEDS_ALL ||
-			 (needs == NEEDS_VISIBLE && monitor->can_compare < 0) ||
-			 memsc_memory_rights() != monitor->memory_rights;
+	monitor->stale =
+		needs == NEEDS_ALL || memsc_memory_rights() != monitor->memory_rights ||
+		(needs == NEEDS_VISIBLE && !memsc_rights_kept(&monitor->rights, monitor->thread));
+	if (needs == NEEDS_VISIBLE && !monitor->stale)
+		monitor->compared_at = server->serial;
 }
 
 static bool start_helper(struct memsc_fallback *server, struct fallback_job *job);

@@ -8,8 +8,8 @@
  *
  * A call must have no right that its poster had given up. A new thread has its creator's rights, so
  * the monitor may make any call that was posted before it started. It may make a later one if the
- * rest of that depends on no right, or only on those that it can compare with the owner's. When the
- * owner leaves any other call behind, it replaces the monitor.
+ * rest of that depends on no right, or only on those that the owner finds unchanged as it leaves the
+ * call behind. For any other call the owner replaces the monitor then, since it may never come back.
  *
  * Each function here needs the ring's lock, which is dropped while a job runs.
  */
@@ -17,6 +17,7 @@
 #define MEMSC_FALLBACK_SERVER_H
 
 #include "events.h"
+#include "rights.h"
 
 struct fallback_monitor {
 	pthread_t thread; /* any other is to exit */
@@ -26,10 +27,10 @@ struct fallback_monitor {
 	bool works; /* a new one waits until its forerunner has stopped */
 	bool sleeps, sleeps_for_ever;
 	bool wanted, stale; /* the owner is to start one if there is none, or in any case */
-	signed char can_compare; /* whether memsc_same_rights() works: 1, -1, or 0 if unknown */
 	unsigned int count; /* with those that have been replaced, and have yet to exit */
 	unsigned long started_at, compared_at; /* the newest job's serial number at those times */
 	unsigned long memory_rights;
+	struct memsc_rights rights; /* the owner's, when it started the monitor */
 };
 
 struct memsc_fallback {
