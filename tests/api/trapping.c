@@ -168,7 +168,7 @@ TEST_F(trap, waiting_chains_start_no_threads_and_go_on_without_their_owner)
 	EXPECT_LT(next_tid() - before, 20);
 }
 
-/* Has reads wait in quick succession, after which the library puts off looking at the file's mode. */
+/* Has reads wait in quick succession. */
 static void make_busy(struct channel channel)
 {
 	char byte;
@@ -181,13 +181,13 @@ static void make_busy(struct channel channel)
 	}
 }
 
-TEST_F(trap, a_change_of_a_busy_files_mode_takes_effect)
+TEST_F(trap, a_change_of_a_busy_files_mode_takes_effect_at_once)
 {
 	struct channel first = make_sockets(), second = make_sockets();
 
 	make_busy(first);
 	MUST(fcntl(first.in, F_SETFL, O_NONBLOCK));
-	EXPECT_EQ(-EAGAIN, ASYNC(read, first.in, &self->byte, 1L));
+	EXPECT_EQ(-EAGAIN, cancelled(memsc_add_async(SYS_read, first.in, &self->byte, 1L)));
 	make_busy(second);
 	MUST(setsockopt(second.in, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ 0, 1000 },
 			sizeof(struct timeval)));

@@ -15,15 +15,8 @@
 
 #include "clock.h"
 
-/*
- * A read that parks this soon after the last one on its file puts memsc_can_park() off for as long,
- * and on a busy file has ended by then. If the file's mode has changed, the call is that much late.
- */
-#define BUSY_NS (10 * MEMSC_MILLISECOND)
-
 struct parked_file {
 	struct memsc_list jobs[2]; /* indexed by whether they write */
-	__u64 busy_until;
 };
 
 #define CHUNK_SIZE (FILES_PER_CHUNK * sizeof(struct parked_file))
@@ -177,31 +170,21 @@ bool memsc_events_park(struct fallback_events *events, struct fallback_job *job)
 	struct call_attempt *call = &job->call;
 	int fd = (int)call->args[0];
 	unsigned int mask = call->writes ? EPOLLOUT : EPOLLIN;
-	struct parked_file *file = fd < 0 ? NULL : find_file(events, fd);
-	__u64 now = memsc_now(), timer = job->stop ? MEMSC_NEVER : job->deadline;
+	struct parked_file *file;
 
-	if (file && now < file->busy_until && !call->writes && !file->jobs[false].first &&
-	    job_is_stoppable(job) && arm(events, file, fd, mask)) {
-		timer = timer < now + BUSY_NS ? timer : now + BUSY_NS;
-	} else if (!memsc_can_park(call)) {
+	if (!memsc_can_park(call))
 		return false;
-	} else {
-		file = make_file(events, fd);
-		call->blocks =
-			!file || (!arm(events, file, fd, mask) &&
-				  control(events->epoll, EPOLL_CTL_ADD, fd, mask | EPOLLONESHOT));
-		if (call->blocks)
-			return false;
-	}
-	if (!call->writes)
-		file->busy_until = now + BUSY_NS;
+	file = make_file(events, fd);
+	call->blocks = !file || (!arm(events, file, fd, mask) &&
+				 control(events->epoll, EPOLL_CTL_ADD, fd, mask | EPOLLONESHOT));
+	if (call->blocks)
+		return false;
 	if (may_read_signals(call))
 		events->has_signalfds |= !add_for_owner(events, fd, EPOLLIN | EPOLLET);
-	job->parked = true;
 	job->list = &file->jobs[call->writes];
 	/* One that has had its turn keeps its place. */
 	memsc_list_insert(job->list, &job->link, call->futile ? NULL : job->list->last);
-	memsc_events_set_timer(events, job, timer);
+	memsc_events_set_timer(events, job, job->stop ? MEMSC_NEVER : job->deadline);
 	return true;
 }
 
@@ -260,18 +243,8 @@ void memsc_events_poll(struct fallback_events *events, int epoll)
 
 struct fallback_job *memsc_events_overdue(struct fallback_events *events, __u64 now)
 {
-	while (events->timers && events->timers->deadline <= now) {
-		struct fallback_job *job =
-			memsc_container(events->timers, struct fallback_job, timer);
-
-		if (job->stop || job->deadline <= now)
-			return job;
-		/* The timer was for a check that memsc_events_park() has put off. */
-		memsc_events_set_timer(events, job, job->deadline);
-		if (job->parked && !memsc_can_park(&job->call))
-			while (job->parked)
-				wake_first(events, (int)job->call.args[0], EPOLLIN);
-	}
+	if (events->timers && events->timers->deadline <= now)
+		return memsc_container(events->timers, struct fallback_job, timer);
 	if (events->timers)
 		memsc_events_alarm_by(events, events->timers->deadline);
 	return NULL;

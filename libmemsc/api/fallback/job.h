@@ -42,7 +42,6 @@ struct fallback_job {
 	int helper_tid; /* while that is in a call which a stop ends */
 	unsigned char stop; /* enum job_stop; also read without the lock */
 	bool started; /* and has not ended */
-	bool parked;
 
 	/* The rest belongs to the thread that runs the job. */
 	bool ordered, failed, never_starts, ran_on_owner;
@@ -84,7 +83,6 @@ static inline void job_move(struct fallback_job *job, struct memsc_list *list)
 	if (list)
 		memsc_list_append(list, &job->link);
 	job->list = list;
-	job->parked = false;
 }
 
 #endif

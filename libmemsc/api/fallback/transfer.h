@@ -41,7 +41,7 @@ memsc_hidden enum attempt_outcome memsc_attempt_transfer(struct call_attempt *ca
 
 /*
  * After ATTEMPT_PARKS: whether only the file's readiness would end a trap's wait. If not, the next
- * attempt ends or blocks. It takes up to three traps, so a caller may put it off for a short while.
+ * attempt ends or blocks.
  */
 memsc_hidden bool memsc_can_park(struct call_attempt *call);
 
