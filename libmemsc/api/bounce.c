@@ -51,7 +51,7 @@ bool memsc_take_bounce(struct memsc_ring *ring, int slot)
 	if (!ring->fallback) {
 		ring->fallback = memsc_fallback_create(&ring->queue.client, MEMSC_FALLBACK_BOUNCES);
 		if (ring->fallback)
-			memsc_fallback_set_eventfd(ring->fallback, ring->eventfd);
+			memsc_fallback_set_eventfd(ring->fallback, ring->eventfd, ring->epoll);
 	}
 	if (ring->fallback)
 		memsc_fallback_adopt(ring->fallback, slot, ordered,

@@ -188,7 +188,7 @@ static int reap(struct memsc_ring *ring, struct memsc_completion *completions, u
 	memsc_await(ring, MEMSC_WAIT_ANY, timeout_ns);
 	if (ring->watched && !ring->ready.first) {
 		/* An event for a call that has been cancelled would keep the descriptor readable. */
-		if (!ring->pending && memsc_uses_fallback(ring))
+		if (ring->fallback && !(ring->pending && memsc_uses_fallback(ring)))
 			memsc_fallback_poll(ring->fallback);
 		rearm(ring);
 	}
@@ -219,10 +219,7 @@ int memsc_ring_fd(struct memsc_ring *ring)
 
 	if (error || ring->watched)
 		return error ?: ring->descriptor;
-	/* The program's event loop then does the waiting, and no thread has to. */
-	ring->descriptor = ring->backend == MEMSC_BACKEND_TRAP ?
-				   memsc_fallback_descriptor(ring->fallback) :
-				   ring->eventfd;
+	ring->descriptor = memsc_notify_descriptor(ring);
 	ring->watched = ring->descriptor >= 0;
 	if (ring->watched)
 		rearm(ring);

@@ -6,6 +6,7 @@
 #include "backend.h"
 #include "cancel.h"
 #include "exit.h"
+#include "notify.h"
 #include "orphans.h"
 #include "slots.h"
 
@@ -44,9 +45,9 @@ static void change_lists(struct memsc_ring *ring,
 static void release(struct memsc_ring *ring)
 {
 	memsc_backend_close(ring);
-	/* A child may have closed the number, and opened something else under it. */
-	if (ring->eventfd >= 0 && ring->queue.client.epoch == memsc_epoch())
-		memsc_trap(__NR_close, ring->eventfd);
+	/* A child may have closed the numbers, and opened something else under them. */
+	if (ring->queue.client.epoch == memsc_epoch())
+		memsc_notify_close(ring);
 	free(ring->calls);
 }
 
@@ -107,6 +108,7 @@ static int set_up(struct memsc_ring *ring, unsigned int calls, enum memsc_backen
 		.oldest = MEMSC_ORDERED,
 		.flags = flags,
 		.eventfd = -1,
+		.epoll = -1,
 	};
 	error = memsc_backend_open(ring, backend, MEMSC_DEFAULT_CALLS + MEMSC_SPARE_SLOTS);
 	if (!error) {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "notify.h"
 
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 
 #include "fallback/fallback.h"
@@ -21,9 +22,41 @@ int memsc_notify_open(struct memsc_ring *ring)
 		return error;
 	}
 	if (ring->fallback)
-		memsc_fallback_set_eventfd(ring->fallback, fd);
+		memsc_fallback_set_eventfd(ring->fallback, fd, -1);
 	ring->eventfd = fd;
 	return 0;
+}
+
+void memsc_notify_close(struct memsc_ring *ring)
+{
+	if (ring->epoll >= 0)
+		memsc_trap(__NR_close, ring->epoll);
+	if (ring->eventfd >= 0)
+		memsc_trap(__NR_close, ring->eventfd);
+}
+
+int memsc_notify_descriptor(struct memsc_ring *ring)
+{
+	struct epoll_event event = { .events = EPOLLIN };
+	int fd, error;
+
+	/* The program's event loop then does the waiting, and no thread has to. */
+	if (ring->backend == MEMSC_BACKEND_TRAP)
+		return memsc_fallback_descriptor(ring->fallback);
+	if (ring->backend == MEMSC_BACKEND_THREAD)
+		return ring->eventfd;
+	/* No other thread can watch a signalfd for the owner, and a read of one may yet bounce. */
+	fd = (int)memsc_trap(__NR_epoll_create1, EPOLL_CLOEXEC);
+	if (fd < 0)
+		return fd;
+	error = (int)memsc_trap(__NR_epoll_ctl, fd, EPOLL_CTL_ADD, ring->eventfd, &event);
+	if (error) {
+		memsc_trap(__NR_close, fd);
+		return error;
+	}
+	if (ring->fallback)
+		memsc_fallback_set_eventfd(ring->fallback, ring->eventfd, fd);
+	return ring->epoll = fd;
 }
 
 static void note_clearing(struct memsc_ring *ring)

@@ -10,6 +10,10 @@
 
 /* Makes the eventfd, if the ring has none. Returns 0 or -errno. */
 memsc_hidden int memsc_notify_open(struct memsc_ring *ring);
+memsc_hidden void memsc_notify_close(struct memsc_ring *ring);
+
+/* Makes the program's descriptor, for a ring that has the eventfd. Returns it, or -errno. */
+memsc_hidden int memsc_notify_descriptor(struct memsc_ring *ring);
 
 /*
  * Empties the eventfd and asks for a signal. The caller must then look for completions: the backend

@@ -75,7 +75,8 @@ struct memsc_ring {
 	unsigned int adopted;
 	unsigned int unpolled_waits; /* in a row, that ended without polling the fallback's files */
 	int eventfd;
-	int descriptor; /* the program's: the eventfd, or one of the fallback's that includes it */
+	int epoll; /* around the eventfd, so that a later fallback can add to it; or -1 */
+	int descriptor; /* the program's: one of those two, or the fallback's that includes the first */
 	bool watched; /* the program has asked for @descriptor */
 	bool armed; /* @notify has been set, and not yet seen cleared */
 	unsigned long signals_due; /* clearings of @notify not yet read from the eventfd */

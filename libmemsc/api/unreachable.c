@@ -108,7 +108,7 @@ static bool leave_module(struct memsc_ring *ring, int first_unordered)
 	ring->backend = MEMSC_BACKEND_TRAP;
 	ring->may_trap = true;
 	memsc_fallback_take_over(fallback, ring->oldest, first_unordered, ring->watched);
-	memsc_fallback_set_eventfd(fallback, ring->eventfd);
+	memsc_fallback_set_eventfd(fallback, ring->eventfd, ring->epoll);
 	memsc_fallback_enter(fallback);
 	return true;
 }

@@ -41,6 +41,37 @@ TEST(a_bounced_call_is_made_by_its_owner)
 	EXPECT_EQ(1UL, bounces("file"));
 }
 
+TEST(the_descriptor_wakes_for_a_signal_that_was_sent_to_the_owner)
+{
+	struct signalfd_siginfo info;
+	struct memsc_completion done;
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGUSR1);
+	sigprocmask(SIG_BLOCK, &set, NULL);
+	for (int early = 0; early < 2; early++) {
+		int file = MUST(signalfd(-1, &set, 0)), fd = early ? MUST(memsc_fd()) : -1;
+		memsc_idx call = memsc_add_async(SYS_read, file, &info, sizeof(info));
+
+		while (!bounces("file"))
+			EXPECT_BLOCKED(call);
+		fd = early ? fd : MUST(memsc_fd());
+		ASSERT_EQ(0, memsc_reap(&done, 1, 0));
+		raise(SIGUSR1);
+		ASSERT_TRUE(is_readable(fd, 5000));
+		ASSERT_EQ(1, memsc_reap(&done, 1, 0));
+		EXPECT_EQ((long)sizeof(info), done.result);
+
+		/* With no call to take it, a signal must not keep the descriptor readable. */
+		raise(SIGUSR1);
+		EXPECT_EQ(0, memsc_reap(&done, 1, 0));
+		EXPECT_FALSE(is_readable(fd, 0));
+		MUST(read(file, &info, sizeof(info)));
+		memsc_unregister();
+	}
+}
+
 TEST(a_bounced_read_of_a_terminal_blocks_neither_its_owner_nor_forwarded_calls)
 {
 	struct channel terminal = make_terminal(), pipe = make_pipe();

@@ -81,6 +81,13 @@ int memsc_events_open(struct fallback_events *events)
 	return result;
 }
 
+void memsc_events_show_program(struct fallback_events *events, int epoll)
+{
+	events->program_epoll = epoll;
+	if (epoll >= 0 && events->owner_epoll >= 0)
+		control(epoll, EPOLL_CTL_ADD, events->owner_epoll, EPOLLIN);
+}
+
 static int add_for_owner(struct fallback_events *events, int fd, unsigned int mask)
 {
 	int error = memsc_events_open(events);
@@ -91,6 +98,7 @@ static int add_for_owner(struct fallback_events *events, int fd, unsigned int ma
 			error = control(events->owner_epoll, EPOLL_CTL_ADD, events->epoll, EPOLLIN);
 		if (error)
 			close_file(&events->owner_epoll);
+		memsc_events_show_program(events, events->program_epoll);
 	}
 	return error ?: control(events->owner_epoll, EPOLL_CTL_ADD, fd, mask);
 }

@@ -25,6 +25,7 @@ struct fallback_events {
 	 * the thread that has the signal, and any other that polls a set discards the event.
 	 */
 	int owner_epoll;
+	int program_epoll; /* the ring's set around that, or -1 */
 	bool has_signalfds;
 	struct memsc_timer *timers;
 	__u64 alarm; /* what @timerfd is set to */
@@ -41,6 +42,8 @@ memsc_hidden int memsc_events_open(struct fallback_events *events);
 memsc_hidden void memsc_events_close(struct fallback_events *events);
 /* Adds @fd to the owner's set, which it makes if need be. Returns 0 or -errno. */
 memsc_hidden int memsc_events_show_owner(struct fallback_events *events, int fd);
+/* Adds the owner's set, now or when it is made, to @epoll, unless that is -1. */
+memsc_hidden void memsc_events_show_program(struct fallback_events *events, int epoll);
 
 /* After ATTEMPT_PARKS. False if the job must be attempted again. This may make others ready. */
 memsc_hidden bool memsc_events_park(struct fallback_events *events, struct fallback_job *job);

@@ -62,7 +62,8 @@ struct memsc_fallback *memsc_fallback_create(const struct memsc_client *client,
 	memsc_fallback_take_over(server, MEMSC_ORDERED, MEMSC_UNORDERED,
 				 mode != MEMSC_FALLBACK_TRAP);
 	events = &server->events;
-	events->epoll = events->timerfd = events->wakeup = events->owner_epoll = -1;
+	events->epoll = events->timerfd = events->wakeup = -1;
+	events->owner_epoll = events->program_epoll = -1;
 	server->eventfd = server->monitor.rights.label_fd = -1;
 	pthread_mutex_init(&server->ring.lock, NULL);
 	pthread_cond_init(&server->thread_gone, NULL);
@@ -244,10 +245,11 @@ int memsc_fallback_cancel(struct memsc_fallback *server, int slot)
 	return status;
 }
 
-void memsc_fallback_set_eventfd(struct memsc_fallback *server, int fd)
+void memsc_fallback_set_eventfd(struct memsc_fallback *server, int fd, int epoll)
 {
 	lock(server);
 	server->eventfd = fd;
+	memsc_events_show_program(&server->events, epoll);
 	unlock(server);
 }
 

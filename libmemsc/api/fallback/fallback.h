@@ -37,7 +37,8 @@ memsc_hidden void memsc_fallback_destroy(struct memsc_fallback *server);
 /* The counterparts of the module's ioctls. */
 memsc_hidden void memsc_fallback_enter(struct memsc_fallback *server);
 memsc_hidden int memsc_fallback_cancel(struct memsc_fallback *server, int slot);
-memsc_hidden void memsc_fallback_set_eventfd(struct memsc_fallback *server, int fd);
+/* @epoll is -1, or a set that the program watches. The files that only the owner can poll join it. */
+memsc_hidden void memsc_fallback_set_eventfd(struct memsc_fallback *server, int fd, int epoll);
 
 /* Goes on with the calls whose files have become ready, or whose deadlines have passed. */
 memsc_hidden void memsc_fallback_poll(struct memsc_fallback *server);
