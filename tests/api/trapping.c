@@ -2,6 +2,7 @@
 /* Calls that the trap backend attempts on their owner, and that must not block it. */
 #include <linux/net_tstamp.h>
 #include <sys/eventfd.h>
+#include <sys/ptrace.h>
 #include <sys/signalfd.h>
 #include <sys/time.h>
 #include <sys/un.h>
@@ -56,6 +57,29 @@ TEST_F(trap, a_write_that_fills_a_terminal_does_not_block_its_owner)
 	EXPECT_TRUE(is_readable(first.out, -1) && is_readable(second.out, -1));
 	EXPECT_GT(cancelled(ordered), 0);
 	EXPECT_GT(cancelled(unordered), 0);
+}
+
+TEST(a_slow_tracer_does_not_keep_the_owner_in_the_timers_handler)
+{
+	static char text[1 << 20];
+	pid_t child = MUST(fork());
+	int status, signals = 0;
+
+	if (!child) {
+		setenv("MEMSC_BACKEND", "trap", 1);
+		MUST(ptrace(PTRACE_TRACEME, 0, NULL, NULL));
+		_exit(cancelled(memsc_add(SYS_write, make_terminal().in, text, sizeof(text))) ==
+		      (long)sizeof(text));
+	}
+	for (; WIFSTOPPED(status = status_of(child)); signals++) {
+		long signal = signals < 100 ? WSTOPSIG(status) : SIGKILL;
+
+		usleep(2000);
+		MUST(ptrace(PTRACE_SYSCALL, child, NULL, signal == SIGTRAP ? 0 : signal));
+		signals -= signal == SIGTRAP;
+	}
+	EXPECT_GT(signals, 0);
+	EXPECT_EQ(0, status);
 }
 
 TEST_F(trap, the_owner_does_not_race_with_its_helper_for_data)

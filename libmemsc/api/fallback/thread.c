@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 #include <time.h>
 
+#include "clock.h"
 #include "probe.h"
 
 #define STACK_SIZE (256 * 1024)
@@ -16,9 +17,20 @@
 static int interrupt_signal;
 static pthread_once_t interrupt_once = PTHREAD_ONCE_INIT;
 
-static void on_interrupt(int signal)
+/*
+ * Doubles a timer's period. If a signal took longer than that to handle, as under a tracer, the next
+ * would always be pending, and the thread would never go on.
+ */
+static void on_interrupt(int signal __attribute__((unused)), siginfo_t *info,
+			 void *context __attribute__((unused)))
 {
-	(void)signal;
+	struct itimerspec setting = { 0 };
+
+	if (info->si_code != SI_TIMER || memsc_trap(__NR_timer_gettime, info->si_timerid, &setting))
+		return;
+	setting.it_value = memsc_timespec(2 * memsc_nanoseconds(&setting.it_interval));
+	setting.it_interval = setting.it_value;
+	memsc_trap(__NR_timer_settime, info->si_timerid, 0, &setting, NULL);
 }
 
 static bool has_handler(int signal)
@@ -40,7 +52,8 @@ static void choose_signal(void)
 /* Not once and for all: a daemon may reset every signal, and this one's default kills. */
 static void install_handler(void)
 {
-	const struct sigaction action = { .sa_handler = on_interrupt, .sa_flags = SA_ONSTACK };
+	const struct sigaction action = { .sa_sigaction = on_interrupt,
+					  .sa_flags = SA_SIGINFO | SA_ONSTACK };
 
 	pthread_once(&interrupt_once, choose_signal);
 	if (!has_handler(interrupt_signal))
