@@ -42,9 +42,11 @@ void memsc_close_orphans(const struct memsc_ring *ring, int slot)
 
 	memsc_for_each_step(step, ring, slot) {
 		const struct memsc_entry *entry = memsc_entry_at(ring, step);
-		/* Stepping over a bounced ordered call overwrites the result in its entry. */
-		long fd = call->steps == 1 ? call->result : has_run(entry) ? entry->result : -1;
+		long fd = has_run(entry) ? entry->result : -1;
 
+		/* Stepping over a bounced ordered call overwrites the result in its entry. */
+		if (!(call->flags & MEMSC_CALL_COMPOUND))
+			fd = call->result;
 		if (fd >= 0 && makes_descriptor(entry) && !ring->calls[step].out &&
 		    !closed_by_chain(ring, slot, index))
 			memsc_trap(__NR_close, fd);

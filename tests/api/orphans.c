@@ -64,6 +64,20 @@ TEST_F(api, a_threads_exit_closes_each_kind_of_descriptor_that_nobody_collected)
 	EXPECT_EQ(0, memsc_ring_destroy(ring));
 }
 
+TEST_F(api, a_chain_of_one_clean_up_step_loses_its_own_descriptor_and_no_other)
+{
+	int file = make_file("file", "");
+	const struct memsc_step step = { SYS_dup, MEMSC_STEP_CLEANUP, { file }, NULL };
+
+	MUST(dup2(self->pipe.in, 0));
+	MUST(memsc_add_chain(&step, 1, MEMSC_FOREVER));
+	memsc_wait_all();
+	EXPECT_EQ(1, copies_of(file));
+	memsc_unregister();
+	EXPECT_EQ(0, copies_of(file));
+	EXPECT_EQ(0, fcntl(0, F_GETFD));
+}
+
 static void *open_and_exit(void *delay)
 {
 	for (int i = 0; i < 10; i++) {
