@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "exit.h"
 
+#include <unistd.h>
+
 #include "clock.h"
 #include "fallback/fallback.h"
 #include "fallback/probe.h"
@@ -17,29 +19,34 @@
 #define racy __attribute__((no_sanitize("thread")))
 #define load(field) __atomic_load_n(&(field), __ATOMIC_ACQUIRE)
 
-/* How much longer to wait for a call that has been next in line for a moment. */
-static int64_t patience_with(const struct memsc_entry *entry)
+/* How much longer to wait for a call that has been next in line for a moment, and may be the @last. */
+static int64_t patience_with(const struct memsc_entry *entry, bool last)
 {
 	unsigned int traits = memsc_traits(entry->nr);
 	const long *args = (const long *)entry->args;
+	bool writes = traits & MEMSC_T_OUT;
+	int fd = (int)args[0];
 
 	if (traits & MEMSC_T_OPENS)
 		return memsc_has_peer(memsc_file_to_open(entry->nr, args)) ? GRACE_NS :
 									     MEMSC_FOREVER;
 	if ((traits & MEMSC_T_WAITS) || entry->nr == __NR_splice)
 		return GRACE_NS;
-	if (!(traits & (MEMSC_T_IN | MEMSC_T_OUT)) || !memsc_has_peer(memsc_file_of(args[0])))
+	if (!memsc_may_wait(traits, args) || !memsc_has_peer(memsc_file_of(fd)) ||
+	    memsc_file_never_waits(fd, writes))
 		return MEMSC_FOREVER;
-	/* Nobody is left to use what a read would bring. */
-	return (traits & MEMSC_T_IN) && memsc_file_would_wait(args[0], false) ? MOMENT_NS :
-										GRACE_NS;
+	/* Their reader may be a pager, which stdio too would wait for. */
+	if (writes)
+		return fd == STDOUT_FILENO || fd == STDERR_FILENO ? MEMSC_FOREVER : GRACE_NS;
+	/* Nobody is left to use what a read would bring, unless it is a later call. */
+	return last && !memsc_file_events(fd, false) ? MOMENT_NS : GRACE_NS;
 }
 
-/* The same for another thread's call, which may be the @last that matters. */
+/* The same for another thread's call. */
 static racy int64_t patience_with_other(const struct memsc_ring *ring,
 					const struct memsc_entry *entry, bool last)
 {
-	int64_t patience = patience_with(entry);
+	int64_t patience = patience_with(entry, last);
 
 	/* A thread that is idle in a poll or a sleep must not hold up every exit. */
 	if (patience != MEMSC_FOREVER)
@@ -89,6 +96,7 @@ static bool worth_waiting(const struct memsc_ring *ring, struct memsc_drain *dra
 {
 	struct memsc_entry next = { .state = MEMSC_FREE };
 	long ended = count_ended(ring, &next);
+	bool last = ended + 1 == drain->target;
 
 	if (ended >= drain->target)
 		return false;
@@ -99,9 +107,8 @@ static bool worth_waiting(const struct memsc_ring *ring, struct memsc_drain *dra
 		if (drain->extended)
 			return false;
 		drain->extended = true;
-		drain->deadline = memsc_deadline(
-			own ? patience_with(&next) :
-			      patience_with_other(ring, &next, ended + 1 == drain->target));
+		drain->deadline = memsc_deadline(own ? patience_with(&next, last) :
+						       patience_with_other(ring, &next, last));
 	}
 	return true;
 }

@@ -74,6 +74,48 @@ TEST_F(api, exit_waits_for_a_reader_that_is_behind)
 	EXPECT_EQ(0, status_of(child));
 }
 
+TEST_F(api, exit_waits_for_a_pager_on_standard_output)
+{
+	static char block[1 << 18];
+	pid_t child = fork_quietly();
+	long total = 0;
+
+	if (!child) {
+		MUST(dup2(self->pipe.out, STDOUT_FILENO));
+		MUST(memsc_add(SYS_write, STDOUT_FILENO, block, sizeof(block)));
+		exit(0);
+	}
+	close(self->pipe.out);
+	is_readable(self->pipe.in, -1);
+	/* Longer than any other peer is given. The pipe hangs up if the child exits. */
+	EXPECT_EQ(0, poll(&(struct pollfd){ .fd = self->pipe.in }, 1, 1500));
+	for (long got; (got = MUST(read(self->pipe.in, block, sizeof(block))));)
+		total += got;
+	EXPECT_EQ((long)sizeof(block), total);
+	EXPECT_EQ(0, status_of(child));
+}
+
+TEST_F(api, exit_waits_for_a_reply_that_a_later_call_needs)
+{
+	struct channel requests = make_pipe();
+	int file = make_file("file", "");
+	pid_t child = fork_quietly();
+
+	if (!child) {
+		MUST(memsc_add(SYS_write, requests.out, "?", 1L));
+		MUST(memsc_add(SYS_read, self->pipe.in, self->buffer, 5L));
+		MUST(memsc_add(SYS_write, file, self->buffer, 5L));
+		exit(0);
+	}
+	close(requests.out);
+	MUST(read(requests.in, self->buffer, 1));
+	EXPECT_FALSE(is_readable(requests.in, 50));
+	put(self->pipe.out, "reply");
+	EXPECT_EQ(0, status_of(child));
+	EXPECT_EQ(5, pread(file, self->buffer, 6, 0));
+	EXPECT_STREQ("reply", self->buffer);
+}
+
 TEST_F(api, exit_gives_up_on_a_peer_that_never_comes)
 {
 	static char block[1 << 20];

@@ -114,11 +114,6 @@ bool memsc_file_never_waits(long fd, bool writes)
 	       (flags & O_ACCMODE) == (writes ? O_RDONLY : O_WRONLY);
 }
 
-bool memsc_file_would_wait(long fd, bool writes)
-{
-	return !memsc_file_events(fd, writes) && !memsc_file_never_waits(fd, writes);
-}
-
 static void read_option(long fd, int name, void *value, socklen_t size)
 {
 	memsc_trap(__NR_getsockopt, fd, SOL_SOCKET, name, value, &size);

@@ -58,9 +58,6 @@ memsc_hidden int memsc_file_events(long fd, bool writes);
 /* Whether the file's mode makes a transfer fail instead of waiting. */
 memsc_hidden bool memsc_file_never_waits(long fd, bool writes);
 
-/* Whether a transfer on the descriptor would wait before it has moved anything. */
-memsc_hidden bool memsc_file_would_wait(long fd, bool writes);
-
 /* Zero if the socket has no such option. */
 memsc_hidden int memsc_socket_option(long fd, int name);
 memsc_hidden bool memsc_socket_has_timeout(long fd, bool writes);
