@@ -233,7 +233,7 @@ TEST(a_transfer_behind_a_blocked_call_uses_the_posters_new_descriptor_table)
 	writing = memsc_add(SYS_write, old.out, "x", 1L);
 	put(blocker.out, "x");
 	EXPECT_TRUE(is_readable(new.in, -1));
-	EXPECT_FALSE(is_readable(old.in, 0));
+	EXPECT_EQ(0, bytes_in(old.in));
 	EXPECT_EQ(1, memsc_retval(writing));
 	EXPECT_EQ(1, bytes_in(new.in));
 }
