@@ -273,8 +273,9 @@ bool memsc_can_park(struct call_attempt *call)
 	if (call->nonblocking)
 		return false;
 	/* A poll knows nothing of a terminal's or a socket's time limit. */
-	call->blocks = call->file == MEMSC_FILE_TERMINAL ||
-		       (call->file == MEMSC_FILE_SOCKET && memsc_socket_has_timeout(fd, call->writes));
+	call->blocks =
+		call->file == MEMSC_FILE_TERMINAL ||
+		(call->file == MEMSC_FILE_SOCKET && memsc_socket_has_timeout(fd, call->writes));
 	return call->can_park = !call->blocks;
 }
 
