@@ -84,8 +84,8 @@ enum memsc_file_kind memsc_file_learn(struct memsc_file_cache *cache, int fd)
 	return kind;
 }
 
-/* Takes no reference, as in memsc_file_kind(). */
-static bool is_open_and_blocking(int fd)
+/* Whether @fd is open, and in blocking mode. Takes no reference, as in memsc_file_kind(). */
+bool memsc_file_is_blocking(int fd)
 {
 	struct file *file;
 	bool blocking;
@@ -100,7 +100,7 @@ static bool is_open_and_blocking(int fd)
 /* The file, with a reference, if it is a polled one in blocking mode. Otherwise NULL. */
 struct file *memsc_file_get_polled(int fd)
 {
-	struct file *file = is_open_and_blocking(fd) ? fget(fd) : NULL;
+	struct file *file = memsc_file_is_blocking(fd) ? fget(fd) : NULL;
 
 	if (file && memsc_file_classify(file) != MEMSC_FILE_POLLED) {
 		fput(file);

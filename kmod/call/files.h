@@ -30,12 +30,18 @@ struct memsc_file_cache {
 enum memsc_file_kind memsc_file_learn(struct memsc_file_cache *cache, int fd);
 enum memsc_file_kind memsc_dentry_classify(const struct dentry *dentry, const struct inode *inode);
 struct file *memsc_file_get_polled(int fd);
+bool memsc_file_is_blocking(int fd);
 bool memsc_file_is_open_as(struct file *file, int fd);
 bool memsc_file_is_in_procfs(int fd);
 
 static inline enum memsc_file_kind memsc_file_classify(const struct file *file)
 {
-	return memsc_dentry_classify(file->f_path.dentry, file_inode(file));
+	const struct inode *inode = file_inode(file);
+
+	/* The FIFOs of rpc_pipefs have a driver of their own in place of a pipe. */
+	if (S_ISFIFO(inode->i_mode) && !READ_ONCE(inode->i_pipe))
+		return MEMSC_FILE_PER_THREAD;
+	return memsc_dentry_classify(file->f_path.dentry, inode);
 }
 
 static __always_inline bool memsc_file_is_known(const struct memsc_known_files *known,
