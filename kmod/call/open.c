@@ -24,8 +24,11 @@ struct target {
 /* A regular file that is no mount point, and whose look-up does not depend on its purpose. */
 static bool is_ordinary(const struct dentry *dentry)
 {
-	return d_is_reg(dentry) &&
-	       !(READ_ONCE(dentry->d_flags) & (DCACHE_MANAGED_DENTRY | ASKS_FILE_SYSTEM));
+	/* Pairs with __d_set_inode_and_type(): the file may only just have been created. */
+	unsigned int flags = smp_load_acquire(&dentry->d_flags);
+
+	return (flags & (DCACHE_ENTRY_TYPE | DCACHE_MANAGED_DENTRY | ASKS_FILE_SYSTEM)) ==
+	       DCACHE_REGULAR_TYPE;
 }
 
 /* With a reference. False if the descriptor is not open. */
