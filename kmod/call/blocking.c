@@ -66,6 +66,56 @@ static enum memsc_blocking_test read_pipe_test(const struct pipe_inode_info *pip
 	return length && READ_ONCE(pipe->writers) ? MEMSC_TEST_POLL_FIRST : MEMSC_TEST_TRY;
 }
 
+/* The bytes that a sendfile() would move, or 0 if there is no telling. */
+static size_t sendfile_length(const u64 *args)
+{
+	loff_t __user *offset = u64_to_user_ptr(args[2]);
+	struct file *input = fget(args[1]);
+	loff_t start, left = 0;
+
+	if (!input)
+		return 0;
+	start = READ_ONCE(input->f_pos);
+	if (!offset || !get_user(start, offset))
+		left = i_size_read(file_inode(input)) - start;
+	fput(input);
+	return left > 0 ? min_t(u64, left, args[3]) : 0;
+}
+
+/* A socket stops polling as writable long before a send has to wait. */
+static bool has_room(const struct sock *sk, size_t length)
+{
+	int used = max(READ_ONCE(sk->sk_wmem_queued), sk_wmem_alloc_get(sk));
+
+	return used + length <= READ_ONCE(sk->sk_sndbuf);
+}
+
+/* For a call that has no non-blocking form. @sink is the socket that it sends on, or NULL. */
+static enum memsc_blocking_test untried_test(const struct memsc_entry *call, struct socket *sink)
+{
+	const u64 *args = call->args;
+	size_t length = 1; /* or 0 if the call does not wait for its first file */
+
+	switch (call->nr) {
+	case __NR_splice:
+		length = args[4] && memsc_file_is_blocking(args[2]);
+		break;
+	case __NR_tee:
+		length = args[2] && memsc_file_is_blocking(args[1]);
+		break;
+	case __NR_sendfile:
+		length = sendfile_length(args);
+		break;
+	case __NR_sendmmsg:
+	case __NR_recvmmsg:
+		length = !!(u32)args[2];
+		break;
+	}
+	if (!length || (sink && has_room(sink->sk, length)))
+		return MEMSC_TEST_NONE;
+	return MEMSC_TEST_POLL_ONLY;
+}
+
 /* @file is from memsc_blocking_file(). */
 enum memsc_blocking_test memsc_blocking_test(struct file *file, const struct memsc_entry *call,
 					     unsigned int traits)
@@ -85,17 +135,18 @@ enum memsc_blocking_test memsc_blocking_test(struct file *file, const struct mem
 
 	switch (call->nr) {
 	case __NR_read:
+	case __NR_write:
 		if (!access_ok(u64_to_user_ptr(call->args[1]), call->args[2]))
 			return MEMSC_TEST_NONE;
+		if (!reads)
+			return MEMSC_TEST_TRY;
 		if (socket)
 			return receive_test(socket, call->args[2]);
 		return is_pipe ? read_pipe_test(file->private_data, call->args[2]) : MEMSC_TEST_TRY;
-	case __NR_write:
-		return MEMSC_TEST_TRY;
 	case __NR_preadv2:
 	case __NR_pwritev2:
 		if ((u32)call->args[5])
-			return MEMSC_TEST_POLL_ONLY;
+			return untried_test(call, reads ? NULL : socket);
 		fallthrough;
 	case __NR_readv:
 	case __NR_writev:
@@ -115,14 +166,14 @@ enum memsc_blocking_test memsc_blocking_test(struct file *file, const struct mem
 	case __NR_sendmsg:
 		/* These flags would apply to each piece, not to the whole. */
 		if (flags & (MSG_FASTOPEN | MSG_ZEROCOPY | MSG_OOB))
-			return MEMSC_TEST_POLL_ONLY;
+			return untried_test(call, socket);
 		return MEMSC_TEST_TRY;
 	case __NR_accept:
 	case __NR_accept4:
 	case __NR_connect:
 		return socket ? MEMSC_TEST_TRY : MEMSC_TEST_NONE;
 	default:
-		return MEMSC_TEST_POLL_ONLY;
+		return untried_test(call, reads ? NULL : socket);
 	}
 }
 

@@ -39,6 +39,21 @@ static long import_buffer(struct attempt *attempt, bool write, struct iov_iter *
 	return 0;
 }
 
+static unsigned int message_flags(const struct attempt *attempt, u32 flags)
+{
+	/* A trap that has sent some bytes returns their number, and raises no SIGPIPE. */
+	return flags | (attempt->block ? 0 : MSG_DONTWAIT) | (attempt->done ? MSG_NOSIGNAL : 0);
+}
+
+/* For a later piece of a write() to a socket, whose write_iter() takes no MSG_NOSIGNAL. */
+static long send_rest(struct attempt *attempt, struct iov_iter *iter)
+{
+	struct msghdr message = { .msg_iter = *iter };
+
+	return kernel_function(__sys_sendmsg_sock)(attempt->socket, &message,
+						   message_flags(attempt, 0));
+}
+
 /* As vfs_read() or vfs_write(), but with IOCB_NOWAIT: O_NONBLOCK belongs to the process. */
 static long transfer_iter(struct attempt *attempt, bool write, struct iov_iter *iter)
 {
@@ -57,7 +72,10 @@ static long transfer_iter(struct attempt *attempt, bool write, struct iov_iter *
 		fault_in_iov_iter_readable(iter, SZ_1M);
 	if (forbid)
 		memsc_forbid_sleep();
-	result = (write ? file->f_op->write_iter : file->f_op->read_iter)(&request, iter);
+	if (write && attempt->socket && attempt->done)
+		result = send_rest(attempt, iter);
+	else
+		result = (write ? file->f_op->write_iter : file->f_op->read_iter)(&request, iter);
 	if (forbid)
 		memsc_allow_sleep();
 	if (write && result > 0) {
@@ -122,12 +140,6 @@ static long transfer_vector(struct attempt *attempt, bool write)
 		result = transfer_iter(attempt, write, &iter);
 	kfree(vector);
 	return result;
-}
-
-static unsigned int message_flags(const struct attempt *attempt, u32 flags)
-{
-	/* A trap that has sent some bytes returns their number, and raises no SIGPIPE. */
-	return flags | (attempt->block ? 0 : MSG_DONTWAIT) | (attempt->done ? MSG_NOSIGNAL : 0);
 }
 
 static long import_address(struct sockaddr_storage *address, u64 user, int length)

@@ -31,7 +31,7 @@ static int file_changes(struct wait_queue_entry *wait, unsigned int mode, int fl
 static bool waits_alike(const struct memsc_watch *one, const struct memsc_watch *other)
 {
 	return one->file == other->file && one->events == other->events &&
-	       one->waiter->ring == other->waiter->ring &&
+	       one->for_io == other->for_io && one->waiter->ring == other->waiter->ring &&
 	       one->waiter->queue == other->waiter->queue;
 }
 
@@ -125,6 +125,7 @@ static void add_watch(struct memsc_poll_set *set, struct memsc_waiter *waiter, s
 	watch->waiter = waiter;
 	watch->file = file;
 	watch->events = events;
+	watch->for_io = set->for_io;
 	watch->found = 0;
 	watch->nr_entries = 0;
 }
@@ -191,14 +192,17 @@ static void start_timeout(struct memsc_poll_set *set, struct sock *sk)
 		      HRTIMER_MODE_ABS);
 }
 
-/* Returns whether a call on a socket, which has just polled as @ready or not, can go on. */
-static bool check_socket(struct memsc_poll_set *set, struct sock *sk, bool ready)
+/* Returns whether a call on a socket that has just been polled can go on. */
+static bool check_socket(struct memsc_poll_set *set, struct sock *sk)
 {
 	if (!set->has_timeout)
 		start_timeout(set, sk);
 	/* A full Unix socket whose peer has stopped reading is not ready, yet a send fails at once. */
-	if (!ready && (set->only.events & EPOLLOUT) && (READ_ONCE(sk->sk_shutdown) & SEND_SHUTDOWN))
-		set->only.found = EPOLLERR;
+	if (READ_ONCE(sk->sk_shutdown) & SEND_SHUTDOWN)
+		set->only.found |= set->only.events & EPOLLOUT;
+	/* A timestamp in the error queue polls as an error, yet ends no call. */
+	if (!READ_ONCE(sk->sk_err) && !skb_queue_empty_lockless(&sk->sk_error_queue))
+		set->only.found &= ~EPOLLERR;
 	return set->only.found;
 }
 
@@ -222,7 +226,7 @@ unsigned int memsc_poll_set_check(struct memsc_poll_set *set)
 		ready += !!watch->found;
 	}
 	if (socket)
-		ready = check_socket(set, socket->sk, ready);
+		ready = check_socket(set, socket->sk);
 	set->has_waited |= !ready;
 	return ready;
 }

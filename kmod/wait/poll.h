@@ -30,6 +30,7 @@ struct memsc_watch {
 	struct file *file; /* with a reference; NULL for a negative descriptor */
 	__poll_t events;
 	__poll_t found; /* by the last check */
+	bool for_io; /* as in its set; a poll() waits for other things, and so in another line */
 	unsigned int nr_entries;
 	struct memsc_watch_entry entries[MEMSC_WATCH_QUEUES];
 };

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Unordered calls that wait on a pipe or socket without a worker, and end as a trap would. */
+#include <linux/net_tstamp.h>
 #include <netinet/in.h>
+#include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -237,6 +239,16 @@ TEST_F(waiting, calls_that_fail_at_once_do_not_wait)
 	EXPECT_EQ(-EFAULT, RESULT(recvmsg, udp, 0));
 }
 
+TEST_F(waiting, a_write_of_a_negative_length_writes_nothing)
+{
+	static char data[1 << 16];
+	int unread = -1;
+
+	ASSERT_LT(0, fcntl(self->pipe[1], F_SETPIPE_SZ, 1 << 20));
+	EXPECT_EQ(-EFAULT, RESULT(write, self->pipe[1], PTR(data), -1L));
+	EXPECT_EQ(0, ioctl(self->pipe[0], FIONREAD, &unread) ?: unread);
+}
+
 TEST_F(waiting, accept_and_connect_meet)
 {
 	struct sockaddr_in address, peer = {};
@@ -308,9 +320,125 @@ static void fill(int socket)
 		;
 }
 
+/* The entry's result, or CANCELED() if it is still waiting after a long time. */
+static long result_unless_stuck(struct raw *ring, struct memsc_entry call)
+{
+	call.deadline = now_ns() + 5000000000;
+	return raw_result(ring, raw_post_async(ring, with(MEMSC_ENTRY_DEADLINE, call)));
+}
+
+#define AT_ONCE(...) result_unless_stuck(RING, CALL(__VA_ARGS__))
+
+TEST_F(waiting, a_send_that_fits_does_not_wait_for_its_socket_to_poll_as_writable)
+{
+	struct mmsghdr message = { .msg_hdr = { .msg_iov = &(struct iovec){ "x", 1 },
+						.msg_iovlen = 1 } };
+	int ends[2], file = open("/etc/passwd", O_RDONLY);
+
+	ASSERT_EQ(0, socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+	while (poll(&(struct pollfd){ .fd = ends[0], .events = POLLOUT }, 1, 0))
+		ASSERT_EQ(1, write(ends[0], "x", 1));
+	EXPECT_EQ(1, AT_ONCE(sendfile, ends[0], file, 0, 1));
+	lseek(file, -2, SEEK_END);
+	EXPECT_EQ(2, AT_ONCE(sendfile, ends[0], file, 0, 1 << 30));
+	EXPECT_EQ(1, AT_ONCE(sendmmsg, ends[0], PTR(&message), 1));
+}
+
+TEST_F(waiting, a_sendfile_to_a_full_socket_holds_no_worker)
+{
+	static char drained[1 << 20];
+	int ends[2], file = open("/etc/passwd", O_RDONLY);
+	unsigned int slot;
+
+	ASSERT_EQ(0, socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+	fill(ends[0]);
+	slot = raw_post_async(RING, CALL(sendfile, ends[0], file, 0, 1));
+	flush(RING);
+	EXPECT_EQ(MEMSC_POSTED, raw_state(RING, slot));
+	EXPECT_EQ(0, count_blocked_workers("sock_alloc_send"));
+	ASSERT_LT(0, read(ends[1], drained, sizeof(drained)));
+	EXPECT_EQ(1, raw_result(RING, slot));
+}
+
+TEST_F(waiting, a_call_that_moves_nothing_or_has_a_non_blocking_output_does_not_wait)
+{
+	int blocking[2], other[2], ends[2];
+
+	ASSERT_EQ(0, pipe(blocking) || pipe2(other, O_NONBLOCK));
+	ASSERT_EQ(0, socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+	fill(ends[0]);
+	EXPECT_EQ(-EAGAIN, AT_ONCE(splice, self->pipe[0], 0, other[1], 0, 1));
+	EXPECT_EQ(-EAGAIN, AT_ONCE(tee, self->pipe[0], other[1], 1));
+	EXPECT_EQ(-EBADF, AT_ONCE(splice, self->pipe[0], 0, 999, 0, 1));
+	EXPECT_EQ(0, AT_ONCE(splice, self->pipe[0], 0, blocking[1], 0, 0));
+	EXPECT_EQ(0, AT_ONCE(tee, self->pipe[0], blocking[1], 0));
+	EXPECT_EQ(0, AT_ONCE(sendfile, ends[0], open("/etc/passwd", O_RDONLY), 0, 0));
+	EXPECT_EQ(0, AT_ONCE(sendmmsg, ends[0], 0, 0));
+	EXPECT_EQ(0, AT_ONCE(recvmmsg, ends[0], 0, 0));
+}
+
+#ifdef SYS_poll
+/* The socket stays full, so the poll goes on waiting. */
+TEST_F(waiting, a_send_fails_when_its_peer_shuts_down_although_a_poll_came_first)
+{
+	struct pollfd writable = { .events = POLLOUT };
+	unsigned int slot;
+	int ends[2];
+
+	ASSERT_EQ(0, socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+	fill(writable.fd = ends[0]);
+	raw_post_async(RING, CALL(poll, PTR(&writable), 1, -1));
+	flush(RING);
+	slot = raw_post_async(RING, CALL(sendto, ends[0], PTR("x"), 1, MSG_NOSIGNAL));
+	flush(RING);
+	ASSERT_EQ(0, shutdown(ends[1], SHUT_RD));
+	EXPECT_EQ(-EPIPE, raw_result(RING, slot));
+}
+#endif
+
+static char lots[8 << 20];
+
+/* Returns a connected socket whose buffers cannot hold "lots". */
+static int connect_on_loopback(int *peer)
+{
+	struct sockaddr_in address;
+	int listener = listen_on_loopback(&address, 1), client = socket(AF_INET, SOCK_STREAM, 0);
+
+	if (connect(client, &address, sizeof(address)))
+		err(1, "cannot connect");
+	*peer = accept(listener, NULL, NULL);
+	return client;
+}
+
+TEST_F(waiting, a_write_that_has_sent_some_bytes_raises_no_sigpipe)
+{
+	int peer, client = connect_on_loopback(&peer);
+	unsigned int slot = raw_post_async(RING, CALL(write, client, PTR(lots), sizeof(lots)));
+
+	flush(RING);
+	ASSERT_EQ(0, shutdown(client, SHUT_WR));
+	EXPECT_LT(0, raw_result(RING, slot));
+}
+
+TEST_F(waiting, a_timestamp_in_the_error_queue_does_not_cut_a_write_short)
+{
+	const int stamps = SOF_TIMESTAMPING_TX_SCHED | SOF_TIMESTAMPING_OPT_TSONLY;
+	int peer, client = connect_on_loopback(&peer);
+	unsigned int slot;
+
+	ASSERT_EQ(0, setsockopt(client, SOL_SOCKET, SO_TIMESTAMPING, &stamps, sizeof(stamps)));
+	ASSERT_EQ(1, write(client, lots, 1));
+	ASSERT_EQ(1, poll(&(struct pollfd){ .fd = client }, 1, -1));
+	slot = raw_post_async(RING, CALL(write, client, PTR(lots), sizeof(lots) - 1));
+	flush(RING);
+	ASSERT_EQ(MEMSC_POSTED, raw_state(RING, slot));
+	EXPECT_EQ(0, count_blocked_workers("wait_woken"));
+	EXPECT_EQ((long)sizeof(lots), recv(peer, lots, sizeof(lots), MSG_WAITALL));
+	EXPECT_EQ((long)sizeof(lots) - 1, raw_result(RING, slot));
+}
+
 TEST(a_process_exits_although_its_call_holds_a_socket_that_lingers)
 {
-	static char lots[8 << 20];
 	struct sockaddr_in address;
 	int listener = listen_on_loopback(&address, 1);
 	pid_t child = fork();
