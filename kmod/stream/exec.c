@@ -82,6 +82,9 @@ static long shorten(struct memsc_entry *call, long done)
 	/* A signal ends these early only while they wait for their peer. */
 	case __NR_sendmmsg:
 		return done - (u32)args[2];
+	case __NR_recvfrom:
+		return -(done < args[2]);
+	case __NR_recvmsg:
 	case __NR_sendmsg:
 		if (copy_from_user(&header, u64_to_user_ptr(args[1]), sizeof(header)))
 			return -EFAULT;
@@ -92,16 +95,26 @@ static long shorten(struct memsc_entry *call, long done)
 	}
 }
 
+/* A read from a pipe or a socket is complete with whatever was there, unless it asks for all. */
+static bool takes_what_is_there(struct memsc_worker *worker, const struct memsc_entry *call)
+{
+	unsigned int traits = memsc_traits(call);
+
+	if (!(traits & MEMSC_T_IN) || call->nr == __NR_splice)
+		return false;
+	if (traits & (MEMSC_T_MSG2 | MEMSC_T_MSG3))
+		return (call->args[traits & MEMSC_T_MSG2 ? 2 : 3] & (MSG_WAITALL | MSG_DONTWAIT)) !=
+		       MSG_WAITALL;
+	return memsc_file_kind(&worker->caller.files, call->args[0]) == MEMSC_FILE_POLLED;
+}
+
 /* For a call that has given @result with a signal pending. Returns as shorten() does. */
 static long find_rest(struct memsc_worker *worker, struct memsc_entry *call, long result)
 {
 	/* A closed descriptor stays closed. */
 	if (result == -EINTR || memsc_call_restarts(result))
 		return call->nr != __NR_close;
-	/* A read from a pipe or a socket is complete with whatever was there. */
-	if (result <= 0 ||
-	    ((memsc_traits(call) & MEMSC_T_IN) && call->nr != __NR_splice &&
-	     memsc_file_kind(&worker->caller.files, call->args[0]) == MEMSC_FILE_POLLED))
+	if (result <= 0 || takes_what_is_there(worker, call))
 		return 0;
 	return shorten(call, result);
 }

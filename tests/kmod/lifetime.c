@@ -2,6 +2,7 @@
 /* Exit, exec, stop and kill at any moment, and loading and unloading the module. */
 #include <poll.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "raw.h"
@@ -197,6 +198,35 @@ TEST(exec_leaves_no_worker)
 	}
 	EXPECT_EQ(1 << 8, wait_status(child));
 	EXPECT_EQ(0, module_users());
+}
+
+TEST(an_exec_runs_no_call_behind_a_receive_that_has_only_part_of_what_it_waits_for)
+{
+	char bytes[2];
+	struct msghdr message = { .msg_iov = &(struct iovec){ bytes, 2 }, .msg_iovlen = 1 };
+	int file = memfd_create("copy", 0), ends[2];
+	struct raw ring;
+
+	ASSERT_EQ(0, socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+	const struct memsc_entry receives[] = {
+		CALL(recvfrom, ends[0], PTR(bytes), 2, MSG_WAITALL),
+		CALL(recvmsg, ends[0], PTR(&message), MSG_WAITALL),
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(receives); i++) {
+		pid_t child;
+
+		ASSERT_EQ(1, write(ends[1], "x", 1));
+		child = fork();
+		if (!child) {
+			raw_open(&ring, 0, 64);
+			raw_post(&ring, receives[i]);
+			raw_post(&ring, CALL(write, file, PTR(bytes), 2));
+			AWAIT(count_blocked_workers("unix_stream"));
+			execl("/bin/true", "true", NULL);
+		}
+		EXPECT_EQ(0, wait_status(child));
+		EXPECT_EQ(0, lseek(file, 0, SEEK_END));
+	}
 }
 
 static void *churn(void *unused)
