@@ -11,8 +11,8 @@ BUILD = Path(os.environ["MEMSC_BUILD"])
 INDIRECT = re.compile(r"__x86_indirect_thunk|\b(call|jmp)q? +\*")
 # These inline vfs_poll(), whose target the kernel has marked as one.
 POLLING = {"memsc_call_would_block", "memsc_poll_set_check"}
-# A file's read_iter and write_iter, likewise. The compiler copies the call into each branch.
-TRANSFERS = 5 * ["transfer_iter"]
+# A file's read_iter and write_iter, likewise.
+TRANSFERS = ["transfer_iter"]
 # The kernel's own macros make these, to call each probe of a tracepoint.
 TRACING = {"__traceiter_memsc_call", "__traceiter_memsc_bounce", "__traceiter_memsc_send"}
 # local_irq_disable() and local_irq_enable(), which the kernel patches as it loads the module.
