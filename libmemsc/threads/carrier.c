@@ -46,10 +46,17 @@ void memsc_carrier_add(struct carrier *carrier)
 	memsc_scheduler.nr_carriers++;
 }
 
+void memsc_carrier_add_spare(struct carrier *carrier)
+{
+	memsc_list_insert(&memsc_scheduler.spares, &carrier->spare_link, NULL);
+	carrier->is_spare = true;
+}
+
 int memsc_carrier_start(struct carrier *carrier, struct carrier *parent, int (*main)(void *))
 {
 	/* A broadcast reaches the parent either before the clone or after the child is listed. */
 	signals_t mask = change_mask(SIG_SETMASK, ~0UL);
+	bool spare = !carrier->fiber && carrier != memsc_scheduler.monitor;
 	int tid;
 
 	mutex_lock(&memsc_scheduler.carriers_lock);
@@ -58,6 +65,8 @@ int memsc_carrier_start(struct carrier *carrier, struct carrier *parent, int (*m
 			       &carrier->thread, NULL);
 	if (tid > 0)
 		memsc_carrier_add(carrier);
+	if (tid > 0 && spare)
+		memsc_carrier_add_spare(carrier);
 	mutex_unlock(&memsc_scheduler.carriers_lock);
 	change_mask(SIG_SETMASK, mask);
 	return tid;

@@ -19,6 +19,7 @@ struct carrier {
 	struct runqueue *rq; /* the monitor may have taken it since */
 	bool may_stall; /* in a fiber or a batch, from which it may not return soon */
 	bool stalled; /* it has lost its run queue in a fiber, and is still in that fiber */
+	unsigned int searches; /* run queues that it has looked at, so that each gets its turn */
 	int tid;
 
 	/* Guarded by the carriers' lock. */
@@ -32,11 +33,25 @@ memsc_hidden struct carrier *memsc_carrier_make(void);
 memsc_hidden void memsc_carrier_free(struct carrier *carrier);
 /* Lists a carrier that has a kernel thread. Under the carriers' lock, if there are others. */
 memsc_hidden void memsc_carrier_add(struct carrier *carrier);
-/* Clones the calling kernel thread, which is @parent's. Returns the new one's id, or -errno. */
+/* Lists a carrier as a spare, which waits for a run queue. Under the carriers' lock. */
+memsc_hidden void memsc_carrier_add_spare(struct carrier *carrier);
+/*
+ * Clones the calling kernel thread, which is @parent's. Returns the new one's id, or -errno. Any
+ * but the monitor starts as a spare, unless it has a fiber.
+ */
 memsc_hidden int memsc_carrier_start(struct carrier *carrier, struct carrier *parent,
 				     int (*main)(void *carrier));
 /* For the calling carrier, which has no run queue. */
 memsc_hidden _Noreturn void memsc_carrier_exit(struct carrier *carrier);
+
+/*
+ * The last spare is kept in reserve, until a limit on threads leaves no other carrier for a run
+ * queue. While it is there, a carrier can block without holding up the other fibers for good.
+ */
+static inline bool has_reserve_carrier(void)
+{
+	return memsc_likely(read_once(memsc_scheduler.spares.first));
+}
 
 #define carrier_at(pointer) memsc_container(pointer, struct carrier, link)
 

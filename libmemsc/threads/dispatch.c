@@ -168,6 +168,8 @@ static struct memsc_fiber *next_fiber(struct carrier *carrier)
 			surplus = rq->count >= RUNQUEUE_SURPLUS;
 			break;
 		}
+		if (memsc_unlikely(rq->must_give_way))
+			break;
 		refill(rq, carrier);
 		if (!rq->count && rq->owner == carrier)
 			idle(rq, carrier);
@@ -187,11 +189,20 @@ static struct memsc_fiber *next_fiber(struct carrier *carrier)
 
 static bool find_runqueue(struct carrier *carrier)
 {
-	for_each_runqueue(rq)
+	struct scheduler *scheduler = &memsc_scheduler;
+
+	for (unsigned int left = scheduler->nr_runqueues; left; left--) {
+		struct runqueue *rq =
+			&scheduler->runqueues[carrier->searches++ % scheduler->nr_runqueues];
+
 		if (read_once(rq->status) == RUNQUEUE_NEEDS_CARRIER &&
-		    !read_once(memsc_scheduler.closing) && memsc_runqueue_claim(rq, carrier))
+		    !read_once(scheduler->closing) && memsc_runqueue_claim(rq, carrier))
 			return true;
+	}
 	memsc_mask_block_all(carrier);
+	mutex_lock(&scheduler->carriers_lock);
+	memsc_carrier_add_spare(carrier);
+	mutex_unlock(&scheduler->carriers_lock);
 	return memsc_runqueue_await(carrier);
 }
 
@@ -256,6 +267,8 @@ int memsc_carrier_main(void *argument)
 
 	memsc_mask_block_all(carrier);
 	save_fp_environment(&carrier->scheduler);
+	if (!fiber && !memsc_runqueue_await(carrier))
+		memsc_carrier_exit(carrier);
 	while (fiber ? run(carrier, fiber) : carrier->rq || find_runqueue(carrier))
 		fiber = next_fiber(carrier);
 	memsc_runqueue_release(carrier);

@@ -2,7 +2,8 @@
 /*
  * What is known of each descriptor, so that a call that need not wait can trap instead of parking.
  * A wrong hint is slow but safe: the trap is the program's own call, and if it blocks, the monitor
- * gives the run queue to another carrier. So carriers share the hints without a lock.
+ * gives the run queue to another carrier. So carriers share the hints without a lock, and act on
+ * them only while has_reserve_carrier() holds.
  */
 #ifndef MEMSC_HINTS_H
 #define MEMSC_HINTS_H
@@ -34,7 +35,7 @@ memsc_hidden void memsc_hints_avoid_ring(long fd);
 /* Asks the kernel about the call's file, if that may pay, and then does as hints_take(). */
 memsc_hidden bool memsc_hints_refresh(const struct memsc_fiber *self,
 				      const struct memsc_syscall *call);
-/* For a read or write that the hints have not accounted for. */
+/* Forgets the bytes or the room that a call with these @traits may use up. */
 memsc_hidden void memsc_hints_invalidate(const struct memsc_fiber *self, long fd,
 					 unsigned int traits);
 

@@ -339,7 +339,8 @@ long memsc_intercept(const struct memsc_syscall *call)
 	long result;
 
 	if (!self || self->critical || (read_once(self->state) & ~FIBER_WOKEN) ||
-	    self->streak >= LONGEST_STREAK || may_hold_spin_lock(self) || !hints_take(self, call))
+	    self->streak >= LONGEST_STREAK || may_hold_spin_lock(self) || !has_reserve_carrier() ||
+	    !hints_take(self, call))
 		return intercept(self, call);
 	self->streak++;
 	result = trap(call, trap_outcome());

@@ -32,28 +32,49 @@ enum finding {
 
 static unsigned int start_status;
 
-static void assign_carrier(struct runqueue *rq, struct carrier *monitor)
+static bool start_spare(struct carrier *monitor)
 {
-	struct carrier *carrier;
+	struct carrier *carrier = memsc_carrier_make();
 
-	if (memsc_runqueue_give_to_spare(rq))
-		return;
-	carrier = memsc_carrier_make();
-	if (carrier && !memsc_runqueue_claim(rq, carrier)) {
-		memsc_carrier_free(carrier);
-		return;
+	if (!carrier)
+		return false;
+	if (memsc_carrier_start(carrier, monitor, memsc_carrier_main) > 0)
+		return true;
+	memsc_carrier_free(carrier);
+	return false;
+}
+
+static bool assign_carrier(struct runqueue *rq, struct carrier *monitor)
+{
+	while (!memsc_runqueue_give_to_spare(rq, false))
+		if (load(memsc_scheduler.closing) || !start_spare(monitor))
+			return memsc_runqueue_give_to_spare(rq, true);
+	return true;
+}
+
+/* False if some run queue is left without one. */
+static bool assign_carriers(struct carrier *monitor)
+{
+	for_each_runqueue(rq) {
+		if (load(rq->status) == RUNQUEUE_NEEDS_CARRIER && !assign_carrier(rq, monitor)) {
+			add_to(memsc_scheduler.failed_spawns, 1);
+			announce_change();
+			return false;
+		}
 	}
-	if (carrier && memsc_carrier_start(carrier, monitor, memsc_carrier_main) > 0)
-		return;
-	/* The run queue waits for the next tick, or for the first carrier that is free. */
-	add_to(memsc_scheduler.failed_spawns, 1);
-	announce_change();
-	if (carrier) {
-		/* Releasing the run queue would wake the monitor, which would try again at once. */
-		write_once(memsc_scheduler.monitor_woken, true);
-		memsc_runqueue_release(carrier);
-		exchange(memsc_scheduler.monitor_woken, false);
-		memsc_carrier_free(carrier);
+	return true;
+}
+
+/* Has each carrier move on to a run queue that has none, so that they take turns. */
+static void rotate_carriers(void)
+{
+	for_each_runqueue(rq) {
+		mutex_lock(&rq->lock);
+		rq->must_give_way = rq->owner;
+		if (rq->owner)
+			runqueue_unlock_with_work(rq);
+		else
+			mutex_unlock(&rq->lock);
 	}
 }
 
@@ -163,9 +184,10 @@ static void monitor_loop(struct carrier *monitor)
 
 	while (!load(memsc_scheduler.closing)) {
 		__u64 now = memsc_now();
+		bool ticks = now - last >= tick;
 		enum finding finding = BUSY;
 
-		if (now - last >= tick) {
+		if (ticks) {
 			finding = inspect_all(now - last);
 			last = now;
 			if (finding == STALLED)
@@ -173,9 +195,8 @@ static void monitor_loop(struct carrier *monitor)
 			else if (tick < LONGEST_TICK)
 				tick *= 2;
 		}
-		for_each_runqueue(rq)
-			if (load(rq->status) == RUNQUEUE_NEEDS_CARRIER)
-				assign_carrier(rq, monitor);
+		if (!assign_carriers(monitor) && ticks)
+			rotate_carriers();
 		if (finding == ALL_IDLE && tick == LONGEST_TICK && may_go_idle()) {
 			pause_until(now, MEMSC_NEVER);
 			last = memsc_now();
@@ -192,6 +213,7 @@ static int monitor_main(void *monitor)
 	memsc_mask_block_all(monitor);
 	for_each_runqueue(rq)
 		ready = ready && memsc_ring_open(rq);
+	ready = ready && start_spare(monitor);
 	exchange(start_status, ready ? READY : FAILED);
 	announce_change();
 	if (ready)
@@ -213,5 +235,11 @@ bool memsc_monitor_start(struct carrier *parent)
 		return false;
 	}
 	wait_for_change(load(start_status) != STARTING, MEMSC_NEVER);
-	return start_status == READY;
+	if (start_status == READY)
+		return true;
+	/* Under a limit on threads, the program's own may need the places that these hold. */
+	while (!memsc_trap(__NR_tgkill, memsc_scheduler.pid, memsc_scheduler.monitor_tid, 0))
+		back_off();
+	memsc_scheduling_retire_workers();
+	return false;
 }

@@ -9,7 +9,7 @@
 
 #include "carrier.h"
 
-/* Returns once the rings are ready. False if they cannot be had. */
+/* Returns once the rings and a first carrier are ready. False if they cannot be had. */
 memsc_hidden bool memsc_monitor_start(struct carrier *parent);
 
 /* Returns once each of the process's signals is pending, or has been given to a fiber. */

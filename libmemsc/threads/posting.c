@@ -17,7 +17,8 @@ bool memsc_ring_open(struct runqueue *rq)
 	if (!stack || !rq->callers || memsc_client_create(&rq->ring.client, flags, 1))
 		return false;
 	memsc_queue_init(&rq->ring, stack);
-	return true;
+	/* Rights to protection keys are in a register, which the fibers of a carrier would share. */
+	return !memsc_client_needs_keys(&rq->ring.client);
 }
 
 /* A slot is freed only here, so no bit of the completion map outlives its call. */

@@ -5,7 +5,7 @@
 
 #include "runqueue.h"
 
-/* For the monitor, which owns the rings. */
+/* For the monitor, which owns the rings. False if there is none that fibers can use. */
 memsc_hidden bool memsc_ring_open(struct runqueue *rq);
 
 /*

@@ -29,7 +29,7 @@ void memsc_runqueue_unlock_and_wake(struct runqueue *rq)
 	if (was == RUNQUEUE_ASLEEP)
 		write_once(rq->ring.client.control->wakes, rq->ring.client.control->wakes + 1);
 	mutex_unlock(&rq->lock);
-	if (was == RUNQUEUE_UNOWNED && !memsc_runqueue_give_to_spare(rq)) {
+	if (was == RUNQUEUE_UNOWNED && !memsc_runqueue_give_to_spare(rq, false)) {
 		monitor_wake();
 	} else if (was == RUNQUEUE_ASLEEP) {
 		memsc_client_enter(&rq->ring.client, MEMSC_ENTER_WAKE, 0, 0);
@@ -78,6 +78,7 @@ bool memsc_runqueue_claim(struct runqueue *rq, struct carrier *carrier)
 void memsc_runqueue_disown(struct runqueue *rq)
 {
 	write_once(rq->owner, NULL);
+	rq->must_give_way = false;
 	memsc_runqueue_set_status(rq, RUNQUEUE_UNOWNED);
 	if (rq->count || rq->timers || rq->in_flight)
 		memsc_runqueue_unlock_and_wake(rq);
@@ -123,12 +124,14 @@ static struct carrier *first_spare(void)
 	return memsc_container(memsc_scheduler.spares.first, struct carrier, spare_link);
 }
 
-bool memsc_runqueue_give_to_spare(struct runqueue *rq)
+bool memsc_runqueue_give_to_spare(struct runqueue *rq, bool use_reserve)
 {
 	struct carrier *spare;
 
 	mutex_lock(&memsc_scheduler.carriers_lock);
 	spare = first_spare();
+	if (spare && !spare->spare_link.next && !use_reserve)
+		spare = NULL;
 	if (spare && memsc_runqueue_claim(rq, spare))
 		remove_spare(spare);
 	mutex_unlock(&memsc_scheduler.carriers_lock);
@@ -152,26 +155,20 @@ bool memsc_runqueue_await(struct carrier *carrier)
 {
 	struct scheduler *scheduler = &memsc_scheduler;
 	__u64 deadline = memsc_deadline(SPARE_TIME);
-	bool stays;
+	bool expired = false, stays = true;
 
 	mutex_lock(&scheduler->carriers_lock);
-	stays = !read_once(scheduler->closing);
-	if (stays) {
-		memsc_list_insert(&scheduler->spares, &carrier->spare_link, NULL);
-		carrier->is_spare = true;
-	}
 	while (carrier->is_spare) {
-		bool expired;
-
+		if (read_once(scheduler->closing) || (expired && scheduler->spares.first->next)) {
+			remove_spare(carrier);
+			stays = false;
+			break;
+		}
 		mutex_unlock(&scheduler->carriers_lock);
 		expired = !sleep_on(&carrier->is_spare, true, deadline);
 		if (expired)
 			deadline = MEMSC_NEVER;
 		mutex_lock(&scheduler->carriers_lock);
-		if (expired && carrier->is_spare && scheduler->spares.first->next) {
-			remove_spare(carrier);
-			stays = false;
-		}
 	}
 	mutex_unlock(&scheduler->carriers_lock);
 	return stays;

@@ -29,6 +29,7 @@ struct runqueue {
 	unsigned int since_idle; /* fibers that have run since the owner last had none */
 	bool short_runs; /* its fibers have lately run only for moments */
 	bool eager; /* it may steal a fiber that is alone in its run queue */
+	bool must_give_way; /* its owner is to move to a run queue that can get no carrier */
 	struct memsc_timer *timers;
 
 	struct memsc_queue ring;
@@ -50,10 +51,10 @@ memsc_hidden struct runqueue *memsc_runqueue_lock_home(struct memsc_fiber *self)
 /* Gets an idle run queue, if there is one, to take fibers from the others. */
 memsc_hidden void memsc_runqueue_balance(bool eagerly);
 
-/* Waits as a spare, until the carrier is given a run queue. False if it should exit instead. */
+/* For a spare: waits until it is given a run queue. False if it should exit instead. */
 memsc_hidden bool memsc_runqueue_await(struct carrier *carrier);
-/* False if there is no spare. */
-memsc_hidden bool memsc_runqueue_give_to_spare(struct runqueue *rq);
+/* False if there is no spare. The last counts only with @use_reserve. */
+memsc_hidden bool memsc_runqueue_give_to_spare(struct runqueue *rq, bool use_reserve);
 /* Makes the spares notice that the scheduler is closing. */
 memsc_hidden void memsc_runqueue_dismiss_spares(void);
 

@@ -31,6 +31,9 @@ static unsigned int reason_to_trap(const struct memsc_fiber *self, const struct 
 	unsigned char traps = traits & MEMSC_T_FD0 ? read_once(hint->traps) : 0;
 	bool may_wait = memsc_may_wait(traits, call->args), batches = memsc_scheduler.batches;
 
+	/* Any trap could block, and this may be the last carrier that has not. */
+	if (may_wait && !has_reserve_carrier())
+		return 0;
 	if (may_hold_spin_lock(self) && (!may_wait || memsc_is_ready(call->args[0], traits)))
 		return MEMSC_TRAP_ALONE;
 	if (traps) {
@@ -68,6 +71,7 @@ long memsc_wait_transfer(struct memsc_fiber *self, struct wait *wait)
 		memsc_yield(self);
 		return RESTART_ALWAYS;
 	}
+	memsc_hints_invalidate(self, call->args[0], traits);
 	reason = reason_to_trap(self, call, traits);
 	/* A ring takes back a connection that is canceled, which a signal does not. */
 	if (!reason && call->nr == __NR_connect)
@@ -75,7 +79,6 @@ long memsc_wait_transfer(struct memsc_fiber *self, struct wait *wait)
 	if (reason)
 		return trap(self, wait, reason);
 
-	memsc_hints_invalidate(self, call->args[0], traits);
 	state = memsc_ring_call(self, call->nr, call->args, MEMSC_NEVER);
 	if (memsc_unlikely(state == MEMSC_BOUNCED)) {
 		if (self->call_result == MEMSC_BOUNCE_FILE && (traits & MEMSC_T_FD0) &&

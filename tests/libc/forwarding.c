@@ -338,18 +338,12 @@ TEST(an_unseen_filter_that_fails_msync_with_enomem_costs_no_memory)
 	EXPECT_GE(0, growth_behind(SYS_msync, ENOMEM));
 }
 
-static void forbid_threads(void)
-{
-	if (setrlimit(RLIMIT_NPROC, &(struct rlimit){ 0, 0 }))
-		abort();
-}
-
 TEST(a_server_that_drops_root_and_then_forbids_threads_still_forwards)
 {
 	make_calls(1);
-	ASSERT_EQ(0, setuid(65534));
+	ASSERT_EQ(0, setuid(NOBODY));
 	ASSERT_EQ(0, prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
-	forbid_threads();
+	limit_threads(0);
 	start_counting();
 	make_calls(1000);
 	EXPECT_EQ(1000, counted(MEMSC_FORWARDED));
@@ -357,9 +351,9 @@ TEST(a_server_that_drops_root_and_then_forbids_threads_still_forwards)
 
 TEST(a_thread_whose_worker_cannot_be_replaced_backs_off)
 {
-	ASSERT_EQ(0, setuid(65534));
+	ASSERT_EQ(0, setuid(NOBODY));
 	make_calls(1);
-	forbid_threads();
+	limit_threads(0);
 	ASSERT_EQ(0, prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
 	start_counting();
 	make_calls(3000);

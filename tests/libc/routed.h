@@ -11,10 +11,13 @@
 #include <kselftest_harness.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
 
 #include "stats.h"
+
+#define NOBODY 65534
 
 static const struct memsc_stats *stats;
 static __u64 counted_before[MEMSC_OUTCOMES];
@@ -100,6 +103,13 @@ static inline void keep_to_cpu(int cpu)
 	CPU_ZERO(&set);
 	CPU_SET(cpu, &set);
 	if (sched_setaffinity(0, sizeof(set), &set))
+		abort();
+}
+
+/* For a process that is not root. The limit covers all of its user's tasks. */
+static inline void limit_threads(rlim_t most)
+{
+	if (setrlimit(RLIMIT_NPROC, &(struct rlimit){ most, most }))
 		abort();
 }
 

@@ -12,6 +12,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/select.h>
+#include <sys/socket.h>
 #include <sys/time.h>
 #include <sys/uio.h>
 
@@ -95,6 +96,11 @@ static void *bounce_pages(void *count)
 	return own_id(NULL);
 }
 
+static long posted_calls(void)
+{
+	return counted(MEMSC_FORWARDED) + counted(MEMSC_TRAP_BATCHED);
+}
+
 TEST_F(threads, their_calls_go_through_the_ring)
 {
 	start_counting();
@@ -107,7 +113,7 @@ TEST_F(threads, reads_and_small_writes_that_need_not_wait_trap)
 {
 	start_counting();
 	EXPECT_GE(join(start(bounce_bytes, (void *)100)), FIRST_VIRTUAL_TID);
-	EXPECT_EQ(0, counted(MEMSC_FORWARDED) + counted(MEMSC_TRAP_BATCHED));
+	EXPECT_EQ(0, posted_calls());
 	EXPECT_EQ(200, counted(variant->batches ? MEMSC_BOUNCE_CROWDED : MEMSC_TRAP_ALONE));
 }
 
@@ -142,6 +148,87 @@ TEST_F(threads, no_read_counts_on_bytes_that_another_thread_may_take)
 	start_counting();
 	join(start(read_bytes, (void *)9));
 	EXPECT_EQ(9, counted(variant->batches ? MEMSC_TRAP_BATCHED : MEMSC_FORWARDED));
+}
+
+static void *read_in_three_ways(void *fd)
+{
+	char byte;
+
+	if (read((long)fd, &byte, 1) != 1 || recv((long)fd, &byte, 1, MSG_DONTWAIT) != 1)
+		abort();
+	start_counting();
+	sem_post(&started);
+	return (void *)read((long)fd, &byte, 1);
+}
+
+TEST_F(threads, no_read_counts_on_bytes_that_a_call_without_waiting_has_taken)
+{
+	pthread_t reader;
+
+	ASSERT_EQ(0, socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+	ASSERT_EQ(2, write(ends[1], "01", 2));
+	reader = start(read_in_three_ways, (void *)(long)ends[0]);
+	sem_wait(&started);
+	join(start(own_id, NULL));
+	ASSERT_EQ(1, write(ends[1], "x", 1));
+	EXPECT_EQ(1, join(reader));
+	EXPECT_EQ(1, posted_calls());
+}
+
+#define MISLED_READERS 8
+
+static int pipes[MISLED_READERS][2];
+
+/* The library does not see the second byte go, as if another process had read it. */
+static void *read_past_a_lost_byte(void *pipe_ends)
+{
+	int fd = *(int *)pipe_ends;
+	char byte;
+
+	if (read(fd, &byte, 1) != 1 || memsc_trap(SYS_read, fd, &byte, 1) != 1)
+		abort();
+	sem_post(&started);
+	return (void *)read(fd, &byte, 1);
+}
+
+static void *feed_readers(void *unused)
+{
+	for (int i = 0; i < MISLED_READERS; i++)
+		if (write(pipes[i][1], "x", 1) != 1)
+			abort();
+	return unused;
+}
+
+TEST_F(threads, reads_that_wait_after_all_leave_a_carrier_at_a_limit_on_threads)
+{
+	pthread_t readers[MISLED_READERS];
+
+	ASSERT_EQ(0, setuid(NOBODY));
+	ASSERT_GE(join(start(bounce_pages, (void *)1)), FIRST_VIRTUAL_TID);
+	limit_threads(0);
+	for (int i = 0; i < MISLED_READERS; i++) {
+		ASSERT_EQ(0, pipe(pipes[i]));
+		ASSERT_EQ(2, write(pipes[i][1], "01", 2));
+		readers[i] = start(read_past_a_lost_byte, pipes[i]);
+		sem_wait(&started);
+	}
+	join(start(feed_readers, NULL));
+	for (int i = 0; i < MISLED_READERS; i++)
+		EXPECT_EQ(1, join(readers[i]));
+}
+
+TEST_F(threads, with_room_for_only_one_more_they_are_ordinary)
+{
+	ASSERT_EQ(0, setuid(NOBODY));
+	limit_threads(2);
+	EXPECT_LT(join(start(bounce_bytes, (void *)1)), FIRST_VIRTUAL_TID);
+}
+
+/* Fibers on one carrier would share the register that holds the rights. */
+TEST_F(threads, with_a_protection_key_from_before_the_first_they_are_ordinary)
+{
+	ASSERT_LT(0, syscall(SYS_pkey_alloc, 0, 0));
+	EXPECT_LT(join(start(own_id, NULL)), FIRST_VIRTUAL_TID);
 }
 
 #define WRITERS (2 * FEW_KERNEL_THREADS)
@@ -274,8 +361,8 @@ TEST_F(threads, an_event_wakes_few_of_those_that_wait_on_one_epoll_set)
 	}
 	sem_wait(&go);
 	/* Each poll that has ended is one of these. */
-	EXPECT_LE(EVENTS / 2, counted(MEMSC_FORWARDED) + counted(MEMSC_TRAP_BATCHED));
-	EXPECT_GE(HERD + 4 * EVENTS, counted(MEMSC_FORWARDED) + counted(MEMSC_TRAP_BATCHED));
+	EXPECT_LE(EVENTS / 2, posted_calls());
+	EXPECT_GE(HERD + 4 * EVENTS, posted_calls());
 
 	flag = 1;
 	event.events = EPOLLIN;

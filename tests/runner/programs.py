@@ -26,7 +26,14 @@ PATTERNS = (
     "debug/test_*.py",
 )
 # These test what arm64 lacks: the rewriting of glibc, M:N threads, and the debug kernel.
-X86_ONLY = {"host", "debug", "libc/threads", "cli/test_threads", "cli/test_rewriting"}
+X86_ONLY = {
+    "host",
+    "debug",
+    "libc/runqueues",
+    "libc/threads",
+    "cli/test_threads",
+    "cli/test_rewriting",
+}
 X86_ONLY |= {"cli/test_bench", "cli/test_bench_redis", "cli/test_bench_servers", "cli/test_demo"}
 # What a suite's tests may use, beside their own binaries.
 SUITE_TARGETS = {
