@@ -47,7 +47,7 @@ int __clone(int (*function)(void *), void *stack, int flags, void *argument, ...
 		memsc_route_before_clone(this_thread(), flags);
 	__memsc_suspend();
 	result = __clone_unrouted(function, stack, flags, argument, parent_tid, tls, child_tid);
-	/* A child that runs beside its parent on the same state bars both. */
+	/* This child runs beside its parent with the same thread pointer, so both must trap. */
 	if (result > 0 && (flags & (CLONE_VM | CLONE_VFORK | CLONE_SETTLS)) == CLONE_VM)
 		this_thread()->suspended |= MEMSC_SHARED_FOR_GOOD;
 	__memsc_resume();

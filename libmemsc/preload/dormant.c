@@ -19,7 +19,7 @@
 /* An old glibc has it only in a program with threads. */
 #pragma weak pthread_testcancel
 
-/* A send that is deferred here would bypass the other library. */
+/* Whether another library interposes too. A send that is deferred here would bypass it. */
 static bool is_overridden(void)
 {
 	static bool known, overridden;

@@ -136,7 +136,7 @@ bool memsc_hook(struct memsc_thread *thread, long nr, const long args[6], long *
 	if (thread->suspended & ~MEMSC_SHARED_FOR_GOOD)
 		return false;
 
-	/* The first two are harmless if the caller is a child that shares the thread's state. */
+	/* Filters and namespaces need their hooks even in a child that shares the thread's state. */
 	if (memsc_installs_filter(nr, args)) {
 		*result = memsc_install_filter(thread, nr, args);
 	} else if (nr == __NR_unshare || nr == __NR_setns ||

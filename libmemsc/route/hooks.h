@@ -9,7 +9,7 @@
 memsc_hidden bool memsc_hook(struct memsc_thread *thread, long nr, const long args[6],
 			     long *result);
 
-/* The part of that which deferred sends need. It never makes the call. */
+/* The part of memsc_hook() that deferred sends need. It never makes the call. */
 memsc_hidden void memsc_hook_for_sends(const struct memsc_thread *thread, long nr,
 				       const long *args);
 

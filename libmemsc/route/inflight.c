@@ -82,8 +82,9 @@ static void wait_without_device(struct memsc_inflight *call)
 		if (memsc_gate_enter()) {
 			memsc_gate_sleep(NAP_NS);
 			memsc_gate_leave();
+		} else {
+			memsc_client_spin(ring, ring->entries);
 		}
-		memsc_pause();
 	}
 }
 
@@ -235,7 +236,7 @@ bool memsc_inflight_finish(struct memsc_inflight *call)
 
 	switch (call->state) {
 	case MEMSC_SIGNALLED:
-		/* The way back from any trap delivers the signal. */
+		/* The call has raised a signal, which the kernel delivers when a trap returns. */
 		if (memsc_gate_enter()) {
 			memsc_gate_leave();
 			memsc_trap(__NR_getpid);

@@ -102,7 +102,7 @@ memsc_hidden bool memsc_inflight_wait(struct memsc_inflight *call, bool cold);
 /* Ends the call as a signal would, and copies its outcome. */
 memsc_hidden void memsc_inflight_cancel(struct memsc_inflight *call, bool in_gate);
 
-/* After that: a call that has not run, but would block, is made to end as if it had been woken. */
+/* For a canceled call that has not run but would block: gives it the outcome of an interrupted one. */
 memsc_hidden void memsc_inflight_interrupt(struct memsc_inflight *call);
 
 /* Leaves the gate, if the thread has entered it to wait for the call. */

@@ -31,7 +31,7 @@ static void defer(struct memsc_fiber *self, const siginfo_t *info, ucontext_t *c
 {
 	signals_t bit = SIGNAL_BIT(info->si_signo);
 
-	/* Under SA_NODEFER it would come straight back. */
+	/* Under SA_NODEFER the signal is not blocked yet, and would be delivered again at once. */
 	change_mask(SIG_BLOCK, bit);
 	context->uc_sigmask.__bits[0] |= bit;
 	set_bits(self->deferred, bit);
@@ -49,7 +49,7 @@ static bool admit(int signal, void *given, void *context, const void *stub)
 	struct k_sigaction action = { 0 };
 	siginfo_t info = { .si_signo = signal, .si_code = SI_USER };
 
-	/* Its handler is the scheduler's own. */
+	/* The broadcast's handler is the scheduler's own, and is safe in a critical section. */
 	if (!self || signal == HOST_BROADCAST_SIGNAL)
 		return true;
 	if (!self->critical && !read_once(self->deferred)) {
@@ -59,7 +59,7 @@ static bool admit(int signal, void *given, void *context, const void *stub)
 		return true;
 	}
 	memsc_trap(__NR_rt_sigaction, signal, 0, &action, sizeof(signals_t));
-	/* Otherwise the kernel has filled in nothing. */
+	/* Without SA_SIGINFO, the kernel leaves the frame's siginfo unset. */
 	if (action.flags & SA_SIGINFO)
 		info = *(const siginfo_t *)given;
 	/* A fault cannot wait. */

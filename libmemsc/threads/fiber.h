@@ -21,7 +21,7 @@ enum {
 	FIBER_PINNED = 1 << 4, /* it keeps its carrier, on which signals may be pending for it */
 	FIBER_SIGNAL_PENDING = 1 << 5, /* signals are to be put on its list, or are there */
 	FIBER_ALERT = 1 << 6, /* a signal ends its wait */
-	FIBER_POLLING = 1 << 7, /* perhaps on a signalfd, so even a blocked signal ends its wait */
+	FIBER_POLLING = 1 << 7, /* it may be polling a signalfd, so blocked signals alert it too */
 };
 
 /* Memory that has been a fiber stays one, so that waking it late does no harm. */

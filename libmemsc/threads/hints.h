@@ -22,8 +22,8 @@ struct hint {
 	_Alignas(64) unsigned int readable; /* bytes that are waiting for @reader */
 	int reader; /* the id of the only fiber that has read, or 0, or NO_READER */
 	unsigned char room; /* units that can be written without waiting */
-	unsigned char misses,
-		reads_to_skip; /* a back-off, for a file that seldom has bytes waiting */
+	unsigned char misses; /* times in a row that FIONREAD has found no bytes */
+	unsigned char reads_to_skip; /* before FIONREAD is tried again */
 	unsigned char traps; /* calls to trap, because the ring does not take the file */
 };
 

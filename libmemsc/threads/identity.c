@@ -72,7 +72,10 @@ static long signal_thread(struct memsc_fiber *self, long pid, const long *rest, 
 				  has_info ? (const siginfo_t *)rest[2] : NULL);
 }
 
-/* A filter could refuse the scheduler's own calls, and a protection key is a register. */
+/*
+ * Ends the scheduler before a filter, which could refuse its calls, or a protection key, whose
+ * rights are in a register that the fibers of a carrier share.
+ */
 static long bind_all(struct memsc_fiber *self)
 {
 	return memsc_bind_all(self) ? TRAP_NOW : -ENOMEM;
@@ -263,7 +266,7 @@ long memsc_identity_prepare(struct memsc_fiber *self, long nr, struct translatio
 	case __NR_unshare:
 		before_namespace(self);
 		return TRAP_NOW;
-	/* It would not hear the wake-ups that stay in user space. */
+	/* This call waits in the kernel, which never sees the wake-ups of private futexes. */
 	case __NR_futex_waitv:
 		return -ENOSYS;
 	default:

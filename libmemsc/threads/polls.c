@@ -62,7 +62,10 @@ static bool begin_polling(struct memsc_fiber *self)
 {
 	if (self->mask_stale)
 		memsc_mask_refresh(self);
-	/* The ring would not see a signal on this carrier, and make an epoll set forget it. */
+	/*
+	 * A pinned fiber may have a signal pending on its carrier. Another kernel thread's poll would
+	 * find a signalfd empty, and take it off an epoll set's list of ready files.
+	 */
 	if ((set_bits(self->state, FIBER_POLLING) & FIBER_PINNED) && !memsc_unpin(self)) {
 		clear_bits(self->state, FIBER_POLLING);
 		return false;

@@ -33,7 +33,7 @@ void memsc_spin_lock_event(enum memsc_spin_lock_event event)
 		self->spin_locks++;
 		break;
 	case MEMSC_SPIN_LOCK_RELEASED:
-		/* Another thread may have taken the lock. */
+		/* The count may be zero, if the lock was taken by another thread than this. */
 		self->spin_locks -= self->spin_locks > 0;
 		if (self->streak > LONGEST_STREAK && !may_hold_spin_lock(self))
 			yield(self);

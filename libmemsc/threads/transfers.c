@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Which transparent calls a fiber posts, and what it makes of their ends. */
+/* Decides whether a fiber posts a transparent call or traps, and acts on the outcome. */
 #include <fcntl.h>
 
 #include "hints.h"
@@ -73,7 +73,7 @@ long memsc_wait_transfer(struct memsc_fiber *self, struct wait *wait)
 	}
 	memsc_hints_invalidate(self, call->args[0], traits);
 	reason = reason_to_trap(self, call, traits);
-	/* A ring takes back a connection that is canceled, which a signal does not. */
+	/* Canceling a posted connect() aborts the connection. After a signal it must go on. */
 	if (!reason && call->nr == __NR_connect)
 		reason = MEMSC_BOUNCE_WOULD_BLOCK;
 	if (reason)

@@ -32,28 +32,28 @@ static inline const char *task_file(long tasks, const char *tid, const char *nam
  * The context switches so far of all threads but the caller's, or -1 unless they are all asleep and
  * one of them waits for a shared ring.
  */
-static inline long switches_at_rest(pid_t pid)
+static inline long switches_if_asleep(pid_t pid)
 {
 	char text[2048], list[4096] __attribute__((aligned(8)));
 	long tasks, size, switches = 0;
-	bool resting = true, on_ring = false;
+	bool asleep = true, on_ring = false;
 
 	snprintf(text, sizeof(text), "/proc/%d/task", pid);
 	tasks = memsc_trap(__NR_openat, AT_FDCWD, text, O_RDONLY | O_CLOEXEC);
 	size = memsc_trap(__NR_getdents64, tasks, list, sizeof(list));
-	for (long at = 0; resting && at < size; at += ((struct dirent *)&list[at])->d_reclen) {
+	for (long at = 0; asleep && at < size; at += ((struct dirent *)&list[at])->d_reclen) {
 		const char *tid = ((struct dirent *)&list[at])->d_name, *field;
 
 		if (*tid == '.' || atol(tid) == memsc_trap(__NR_gettid))
 			continue;
 		field = strstr(task_file(tasks, tid, "status", text), "\nvoluntary_ctxt_switches:");
-		resting = field && strstr(text, "State:\tS");
+		asleep = field && strstr(text, "State:\tS");
 		switches += field ? atol(strchr(field, ':') + 1) : 0;
 		task_file(tasks, tid, "stack", text);
 		on_ring |= strstr(text, "memsc_enter") && !strstr(text, "memsc_transparent_sleep");
 	}
 	memsc_trap(__NR_close, tasks);
-	return resting && on_ring ? switches : -1;
+	return asleep && on_ring ? switches : -1;
 }
 
 static inline bool is_parked(pid_t pid)
@@ -63,8 +63,8 @@ static inline bool is_parked(pid_t pid)
 	long switches;
 
 	memsc_trap(__NR_nanosleep, &pause, 0);
-	switches = switches_at_rest(pid);
-	return switches >= 0 && switches == switches_at_rest(pid);
+	switches = switches_if_asleep(pid);
+	return switches >= 0 && switches == switches_if_asleep(pid);
 }
 
 #endif
