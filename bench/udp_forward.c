@@ -6,7 +6,7 @@
 #include "layout.h"
 #include "udp.h"
 
-enum server {
+enum forwarder {
 	TRAPS,
 	MMSG,
 	URING,
@@ -37,7 +37,7 @@ static void check(void)
 
 static void run(struct trial *trial, const struct variant *variant)
 {
-	enum server server = *(const enum server *)variant->data;
+	enum forwarder server = *(const enum forwarder *)variant->data;
 	struct udp_work work = { .in = udp_socket(-1), .queue = queue, .check = check };
 	long args[4] = { work.in, 0, 0, server == COPY };
 
@@ -63,11 +63,11 @@ static void prepare(void)
 
 /* clang-format off */
 #define VARIANTS(bytes) \
-	{ "traps-" #bytes, run, VARIANT_NATIVE, bytes, &(enum server){ TRAPS } }, \
-	{ "mmsg-" #bytes, run, 0, bytes, &(enum server){ MMSG } }, \
-	{ "io_uring-" #bytes, run, 0, bytes, &(enum server){ URING } }, \
-	{ "copy-" #bytes, run, 0, bytes, &(enum server){ COPY } }, \
-	{ "zero-copy-" #bytes, run, 0, bytes, &(enum server){ ZERO_COPY } }
+	{ "traps-" #bytes, run, VARIANT_NATIVE, bytes, &(enum forwarder){ TRAPS } }, \
+	{ "mmsg-" #bytes, run, 0, bytes, &(enum forwarder){ MMSG } }, \
+	{ "io_uring-" #bytes, run, 0, bytes, &(enum forwarder){ URING } }, \
+	{ "copy-" #bytes, run, 0, bytes, &(enum forwarder){ COPY } }, \
+	{ "zero-copy-" #bytes, run, 0, bytes, &(enum forwarder){ ZERO_COPY } }
 
 #define ROWS(bytes) \
 	{ "copy-" #bytes, "traps-" #bytes }, \

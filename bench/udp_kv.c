@@ -11,7 +11,7 @@
 #define KEYS 1000
 #define REPLY (KV_HEADER + 32)
 
-enum server {
+enum kv_server {
 	TRAPS,
 	MMSG,
 	URING,

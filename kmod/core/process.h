@@ -18,7 +18,7 @@ struct memsc_counts {
 	u64 enters;
 };
 
-struct memsc_stats {
+struct memsc_process_stats {
 	u64 since;
 	struct memsc_counts dead_rings; /* guarded by the process's lock */
 	atomic64_t dead_workers_ns;
@@ -46,7 +46,7 @@ struct memsc_process {
 	unsigned int nr_rings;
 	u32 last_id;
 
-	struct memsc_stats stats;
+	struct memsc_process_stats stats;
 	struct rcu_head rcu;
 };
 

@@ -49,7 +49,7 @@ struct memsc_pool {
 	struct memsc_board *board; /* shared with the process */
 	struct memsc_hot_set hot; /* belongs to @poller */
 
-	struct memsc_queue ready ____cacheline_aligned;
+	struct memsc_job_queue ready ____cacheline_aligned;
 
 	spinlock_t lock ____cacheline_aligned; /* guards this group; taken from interrupts */
 	struct list_head workers;

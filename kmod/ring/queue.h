@@ -7,20 +7,20 @@
 #include <linux/minmax.h>
 #include <linux/spinlock.h>
 
-struct memsc_queue {
+struct memsc_job_queue {
 	raw_spinlock_t lock; /* nests inside every other lock, even the scheduler's */
 	unsigned int count;
 	struct list_head jobs;
 };
 
-static inline void memsc_queue_init(struct memsc_queue *queue)
+static inline void memsc_queue_init(struct memsc_job_queue *queue)
 {
 	raw_spin_lock_init(&queue->lock);
 	queue->count = 0;
 	INIT_LIST_HEAD(&queue->jobs);
 }
 
-static inline bool memsc_queue_empty(const struct memsc_queue *queue)
+static inline bool memsc_queue_empty(const struct memsc_job_queue *queue)
 {
 	return !READ_ONCE(queue->count);
 }
@@ -29,7 +29,7 @@ static inline bool memsc_queue_empty(const struct memsc_queue *queue)
  * Appends the @count jobs on the list @jobs, and fills that list from the front of the queue: with
  * one in @parts of the queue's jobs, but at least one and at most @most.
  */
-static inline void memsc_queue_exchange(struct memsc_queue *queue, struct list_head *jobs,
+static inline void memsc_queue_exchange(struct memsc_job_queue *queue, struct list_head *jobs,
 					unsigned int count, unsigned int parts, unsigned int most)
 {
 	struct list_head *last = &queue->jobs;
@@ -49,7 +49,7 @@ static inline void memsc_queue_exchange(struct memsc_queue *queue, struct list_h
 }
 
 /* Moves the list @jobs to the front of the queue. False if it was empty. */
-static inline bool memsc_queue_put_back(struct memsc_queue *queue, struct list_head *jobs)
+static inline bool memsc_queue_put_back(struct memsc_job_queue *queue, struct list_head *jobs)
 {
 	unsigned int count = 0;
 	struct list_head *job;

@@ -71,7 +71,7 @@ struct memsc_ring {
 
 	wait_queue_head_t sleepers;
 
-	struct memsc_queue ready; /* of a batch ring; any other ring's jobs use a pool's */
+	struct memsc_job_queue ready; /* of a batch ring; any other ring's jobs use a pool's */
 
 	/* For an exec by the owner. They belong to @runner. */
 	bool cut; /* the exec came during the call at the ordered head, which gave @cut_result */

@@ -15,7 +15,7 @@
 #include "compat/compat.h"
 #include "hooks.h"
 
-struct request {
+struct lock_request {
 	struct file_lock lock;
 	bool inserted;
 };
@@ -24,7 +24,7 @@ static void lock_copied(struct file_lock *copy, struct file_lock *original)
 {
 	/* The kernel also copies a lock to split it, but that one is on a list. */
 	if (list_empty(&compat_lock_field(original, list)))
-		container_of(original, struct request, lock)->inserted = true;
+		container_of(original, struct lock_request, lock)->inserted = true;
 }
 
 static void lock_dropped(struct file_lock *lock)
@@ -96,7 +96,7 @@ static const struct lock_manager_operations manager_operations = {
 /* Takes or drops the lock. Returns 0 if it is new and unmerged with the program's, else -errno. */
 static int set_lock(struct file *file, fl_owner_t owner, unsigned char type)
 {
-	struct request request = {};
+	struct lock_request request = {};
 	struct file_lock *lock = &request.lock;
 	int error;
 

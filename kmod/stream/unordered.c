@@ -201,7 +201,7 @@ static bool copy_steps(struct memsc_job *job, const struct chain *chain)
 }
 
 /* Makes @job the one for @chain, or returns why that bounces. From here on a cancel finds the job. */
-static enum memsc_bounce start_job(struct memsc_ring *ring, struct memsc_queue *queue,
+static enum memsc_bounce start_job(struct memsc_ring *ring, struct memsc_job_queue *queue,
 				   const struct chain *chain, struct memsc_job *job)
 {
 	/* Only links that go round in a circle can start more jobs than there are slots. */
@@ -232,7 +232,7 @@ static enum memsc_bounce start_job(struct memsc_ring *ring, struct memsc_queue *
 	return 0;
 }
 
-static bool is_served_by(const struct memsc_ring *ring, const struct memsc_queue *queue)
+static bool is_served_by(const struct memsc_ring *ring, const struct memsc_job_queue *queue)
 {
 	if (ring->dead)
 		return false;
@@ -243,7 +243,7 @@ static bool is_served_by(const struct memsc_ring *ring, const struct memsc_queue
  * Takes some chains off the stream for whoever serves @queue, appends their jobs to the list @jobs,
  * and returns their number. Each is a user of the ring's pool, if the ring has one.
  */
-unsigned int memsc_unordered_take(struct memsc_ring *ring, struct memsc_queue *queue,
+unsigned int memsc_unordered_take(struct memsc_ring *ring, struct memsc_job_queue *queue,
 				  struct list_head *jobs)
 {
 	unsigned int count = 0, budget = TAKEN_AT_ONCE;

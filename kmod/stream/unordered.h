@@ -5,7 +5,7 @@
 
 #include "ring/ring.h"
 
-unsigned int memsc_unordered_take(struct memsc_ring *ring, struct memsc_queue *queue,
+unsigned int memsc_unordered_take(struct memsc_ring *ring, struct memsc_job_queue *queue,
 				  struct list_head *jobs);
 unsigned int memsc_unordered_complete(struct list_head *jobs);
 void memsc_unordered_count(struct memsc_ring *ring, unsigned int calls);

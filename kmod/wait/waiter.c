@@ -6,7 +6,7 @@
 /* From any context. The caller must keep the job from ending, as by a lock that its end takes. */
 void memsc_waiter_wake(struct memsc_waiter *waiter)
 {
-	struct memsc_queue *queue = waiter->queue;
+	struct memsc_job_queue *queue = waiter->queue;
 	struct memsc_ring *ring = waiter->ring;
 	unsigned long flags;
 	bool first = false;
