@@ -16,6 +16,7 @@
 #include <sys/time.h>
 #include <sys/uio.h>
 
+#include "../programs/diff_parked.h"
 #include "call_filter.h"
 #include "routed.h"
 
@@ -96,6 +97,12 @@ static void *bounce_pages(void *count)
 	return own_id(NULL);
 }
 
+static void await_parking(void)
+{
+	while (!is_parked(getpid()))
+		;
+}
+
 static long posted_calls(void)
 {
 	return counted(MEMSC_FORWARDED) + counted(MEMSC_TRAP_BATCHED);
@@ -134,8 +141,7 @@ TEST_F(threads, a_read_parks_once_the_bytes_that_were_waiting_are_gone)
 	ASSERT_EQ(10, write(ends[1], "0123456789", 10));
 	start_counting();
 	reader = start(read_bytes, (void *)11);
-	/* This one runs once the reader has parked. */
-	join(start(own_id, NULL));
+	await_parking();
 	ASSERT_EQ(1, write(ends[1], "x", 1));
 	join(reader);
 	EXPECT_EQ(1, counted(variant->batches ? MEMSC_TRAP_BATCHED : MEMSC_FORWARDED));
@@ -157,7 +163,6 @@ static void *read_in_three_ways(void *fd)
 	if (read((long)fd, &byte, 1) != 1 || recv((long)fd, &byte, 1, MSG_DONTWAIT) != 1)
 		abort();
 	start_counting();
-	sem_post(&started);
 	return (void *)read((long)fd, &byte, 1);
 }
 
@@ -168,8 +173,7 @@ TEST_F(threads, no_read_counts_on_bytes_that_a_call_without_waiting_has_taken)
 	ASSERT_EQ(0, socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
 	ASSERT_EQ(2, write(ends[1], "01", 2));
 	reader = start(read_in_three_ways, (void *)(long)ends[0]);
-	sem_wait(&started);
-	join(start(own_id, NULL));
+	await_parking();
 	ASSERT_EQ(1, write(ends[1], "x", 1));
 	EXPECT_EQ(1, join(reader));
 	EXPECT_EQ(1, posted_calls());

@@ -184,7 +184,8 @@ static inline const char *who_sleeps_in(pid_t pid, const char *function)
 	DIR *tasks;
 
 	snprintf(path, sizeof(path), "/proc/%d/task", pid);
-	tasks = opendir(path);
+	/* A thread that is seen to open this traps its next calls. */
+	tasks = fdopendir(memsc_trap(__NR_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC));
 	ASSURE(tasks);
 	while (!who && (task = readdir(tasks))) {
 		snprintf(path, sizeof(path), "/proc/%d/task/%s/stack", pid, task->d_name);
