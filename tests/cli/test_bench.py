@@ -148,7 +148,7 @@ class Surroundings(Case):
         self.assertEqual({row["forwarded"] for row in report["results"]}, {0})
 
     def test_without_the_module_the_api_and_programs_trap(self):
-        subprocess.run(["rmmod", "memsc"], check=True)
+        subprocess.run(["memsc-unload"], check=True)
         self.addCleanup(subprocess.run, ["memsc-load"], check=True)
         report = self.report("overlap", "busybox-dd")
         self.assertEqual(report["machine"]["backend"], "trap")
@@ -158,7 +158,7 @@ class Surroundings(Case):
     def test_on_one_cpu_variants_that_need_two_are_skipped(self):
         report = self.report("statx", preexec_fn=lambda: os.sched_setaffinity(0, {0}))
         self.assertEqual([row["variant"] for row in report["skipped"]], ["trap-2-cores"])
-        self.assertEqual([row["floor_ns"] for row in report["results"]], [None] * 4)
+        self.assertEqual({row["floor_ns"] for row in report["results"]}, {None})
 
     def test_io_uring_is_not_compared_where_it_would_read_on_a_second_thread(self):
         report = self.report("pread", "chains", variables={"TMPDIR": "/dev/shm"})

@@ -28,7 +28,7 @@ class Demo(unittest.TestCase):
         self.assertNotIn("target", result.stdout)
 
     def test_it_fails_without_the_module(self):
-        subprocess.run(["rmmod", "memsc"], check=True)
+        subprocess.run(["memsc-unload"], check=True)
         self.addCleanup(subprocess.run, ["memsc-load"], check=True)
         result = demo()
         self.assertEqual((result.returncode, result.stdout), (1, ""))

@@ -52,7 +52,7 @@ class System(Case):
         self.assertRegex(report, "policy .*confined to CPU 0 forward")
 
     def test_a_missing_module(self):
-        subprocess.run(["rmmod", "memsc"], check=True)
+        subprocess.run(["memsc-unload"], check=True)
         self.addCleanup(subprocess.run, ["memsc-load"], check=True)
         self.finds("module", "not installed", re.escape(f"linux-headers-{os.uname().release}"))
 

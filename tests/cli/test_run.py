@@ -319,7 +319,7 @@ class Methods(Case):
         self.assertIn("no permission", result.stderr)
 
     def test_without_the_module_programs_trap_unless_it_is_required(self):
-        subprocess.run(["rmmod", "memsc"], check=True)
+        subprocess.run(["memsc-unload"], check=True)
         self.addCleanup(subprocess.run, ["memsc-load"], check=True)
         self.assert_fails(run("--require", "echo"), 125, "not loaded")
         self.assert_fails(run("echo", variables={"MEMSC_REQUIRE": "yes"}), 125, "not loaded")
