@@ -436,7 +436,7 @@ class Statistics(Case):
         self.assert_served(counted("sh", "-c", script))
 
     def test_counts_are_closed_to_users_who_cannot_be_served_and_then_freed(self):
-        script = 'grep -E "^ *0 +$MEMSC_STATS_SHM " /proc/sysvipc/shm'
+        script = 'grep -E "^ *0 +${MEMSC_STATS_SHM%% *} " /proc/sysvipc/shm'
         user = {"command": self.copy_of_memsc(), "user": NOBODY, "group": NOBODY, "cwd": "/"}
         group = grp.getgrnam("memsc").gr_gid
         for options, access in ({}, f"660 0:{group}"), (user, f"600 {NOBODY}:{NOBODY}"):
