@@ -104,15 +104,26 @@ TEST_F(restricted, new_credentials_have_to_ask_again)
 	require_channel_lost(drop_root, 0, NULL);
 }
 
-static void *deny_for_all_threads(void *unused)
+static void *deny_for_all_threads(void *step)
 {
+	pthread_barrier_wait(step);
+	pthread_barrier_wait(step);
 	filter_one(SYS_sendto, DENY, SECCOMP_FILTER_FLAG_TSYNC);
-	return unused;
+	return NULL;
 }
 
 static void have_another_thread_filter(void)
 {
-	run_thread(deny_for_all_threads, NULL);
+	pthread_barrier_t step;
+	pthread_t thread;
+
+	pthread_barrier_init(&step, NULL, 2);
+	REQUIRE(!pthread_create(&thread, NULL, deny_for_all_threads, &step));
+	pthread_barrier_wait(&step);
+	/* On a slow kernel, an idle channel closes in less time than a thread takes to start. */
+	stream_queue(STREAM, SOME);
+	pthread_barrier_wait(&step);
+	pthread_join(thread, NULL);
 }
 
 TEST_F(restricted, a_filter_from_another_thread_takes_the_channel_away)
