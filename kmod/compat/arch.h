@@ -51,6 +51,18 @@ static inline unsigned long memsc_arch_first_argument(const struct pt_regs *regs
 	return regs->di;
 }
 
+/*
+ * Sets the number of the call that the thread appears to be in, and returns the old one. After a
+ * page fault it is -1, which has the bit by which in_compat_syscall() knows an x32 call.
+ */
+static inline long memsc_arch_swap_call(struct pt_regs *regs, long nr)
+{
+	long old = regs->orig_ax;
+
+	regs->orig_ax = nr;
+	return old;
+}
+
 /* Nonzero if @owner's access to memory follows rules that no entry can carry. */
 static inline unsigned int memsc_arch_bars(struct task_struct *owner)
 {
@@ -118,6 +130,11 @@ static inline long memsc_arch_call(struct pt_regs *regs, unsigned int nr, const 
 static inline unsigned long memsc_arch_first_argument(const struct pt_regs *regs)
 {
 	return regs->regs[0];
+}
+
+static inline long memsc_arch_swap_call(struct pt_regs *regs, long nr)
+{
+	return nr;
 }
 
 /* Permission overlays, and memory tags, for which each thread takes its own faults. */

@@ -90,10 +90,16 @@ static int answer_msync(struct file *backing, loff_t start, loff_t end, int only
 /* No filter has seen the fault, so they must plainly allow the ioctl. */
 static long grant(struct file *device, const struct memsc_trigger *trigger)
 {
+	long result, nr;
+
 	if (trigger->command != MEMSC_IOC_GRANT)
 		return -ENOTTY;
-	return judge(trigger) == MEMSC_ALLOWED ? make_request(device, trigger) :
-						 MEMSC_BOUNCE_SECCOMP;
+	if (judge(trigger) != MEMSC_ALLOWED)
+		return MEMSC_BOUNCE_SECCOMP;
+	nr = memsc_arch_swap_call(current_pt_regs(), __NR_ioctl);
+	result = make_request(device, trigger);
+	memsc_arch_swap_call(current_pt_regs(), nr);
+	return result;
 }
 
 /* Runs on the way back to user mode, with no lock held. Any other load finds no request. */
