@@ -17,6 +17,7 @@
 #define MEMSC_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <sys/syscall.h>
 
@@ -231,6 +232,53 @@ int memsc_ring_reap(struct memsc_ring *ring, struct memsc_completion *completion
 int memsc_ring_fd(struct memsc_ring *ring);
 int memsc_ring_get_backend(struct memsc_ring *ring);
 int memsc_ring_get_counters(struct memsc_ring *ring, struct memsc_counters *counters);
+
+/*
+ * The calling thread's own ring, for the functions that have only an explicit form. NULL if it cannot
+ * be made; memsc_register() says why.
+ */
+struct memsc_ring *memsc_thread_ring(void);
+
+/* As memsc_ring_cancel(), but does not wait for the call to be ready. */
+int memsc_ring_cancel_async(struct memsc_ring *ring, memsc_idx idx);
+
+/*
+ * As memsc_ring_prepare_async(), but the call starts when the ring's previous serial call on the same
+ * descriptor has ended, whatever its result. The descriptor is the call's first argument.
+ */
+memsc_idx memsc_ring_prepare_serial(struct memsc_ring *ring, int sysno, ...);
+
+/*
+ * Multishot calls give one result after another under the same handle, which is stale only after the
+ * last: an error, or a receive's 0. They are prepared, take two places in the ring, and wait even
+ * on a non-blocking socket.
+ */
+
+/* Each result is a new connection's descriptor. @flags are those of accept4(). */
+memsc_idx memsc_accept_multishot(struct memsc_ring *ring, int fd, int flags);
+
+/* Each result is a count of bytes, in a buffer of the pool. -ENOBUFS if the ring has no pool. */
+memsc_idx memsc_recv_multishot(struct memsc_ring *ring, int fd);
+
+#define MEMSC_MAX_BUFFERS 16384
+
+/* Gives the ring its pool: @count buffers of @size bytes, which lie at @memory. -EEXIST if it has one. */
+int memsc_ring_set_buffers(struct memsc_ring *ring, void *memory, size_t size, unsigned int count);
+
+/* The buffer of the result last collected from a multishot receive, or NULL. */
+void *memsc_ring_buffer(struct memsc_ring *ring, memsc_idx idx);
+
+/* Gives a collected buffer back to the pool. -EINVAL for any other address. */
+int memsc_ring_release_buffer(struct memsc_ring *ring, void *buffer);
+
+/*
+ * Posts a call that is ready once memsc_ring_wake() has been called since the last such call was.
+ * Its result is the number of those wake-ups. -EBUSY if one is pending.
+ */
+memsc_idx memsc_ring_expect_wake(struct memsc_ring *ring);
+
+/* Open to any thread, and to a signal handler. -EPIPE once the owner has exited. */
+int memsc_ring_wake(struct memsc_ring *ring);
 
 /*
  * Programs: functions of the application's that run in the kernel. memsc_prog.h is for writing one.
