@@ -56,7 +56,11 @@ struct row {
 	double min_forwarded; /* a share, up to 1 */
 	double min_cpu_ratio; /* baseline's CPU time for one operation over variant's */
 	double max_p99_ratio; /* variant's p99 over baseline's */
-	double min_speedup_on_two; /* replaces @min_speedup where two cores are dedicated */
+	/* Replaces @min_speedup where just so many cores are dedicated. */
+	struct {
+		int cores;
+		double min_speedup;
+	} with;
 };
 
 /* Values that every timed trial has. */

@@ -89,7 +89,7 @@ static const struct server setter = { REDIS, .populate = populate_for_set, .chec
 			  &symbol##_workload }, \
 		}, \
 		.rows = { \
-			{ "memsc", "native", 1.7, .min_speedup_on_two = 2.2 }, \
+			{ "memsc", "native", 1.7, .with = { 2, 2.2 } }, \
 			{ "memsc", "io-threads", 1.1 }, \
 			{ "memsc", "io-threads-rw", 1.1 }, \
 		}, \

@@ -204,8 +204,8 @@ static bool meets(json_t *entry, struct row row)
 
 static json_t *row_target(json_t *entry, struct row row)
 {
-	if (placement.dedicated_count == 2 && row.min_speedup_on_two)
-		row.min_speedup = row.min_speedup_on_two;
+	if (placement.dedicated_count == row.with.cores)
+		row.min_speedup = row.with.min_speedup;
 	if (!machine.simulated || !row.min_speedup)
 		return json_null();
 	return json_pack("{sf sf sf sf sb}", "min_speedup", row.min_speedup, "min_forwarded",
