@@ -27,5 +27,5 @@ $(BUILD)/vm/%/tcg_int3.ko: $(wildcard scripts/guest/tcg_int3/*)
 TIDY_CFLAGS += $(filter -std=% -D% -I%,$(CFLAGS_COMMON)) -I$(BUILD)/include
 
 .PHONY: tidy-flags
-tidy-flags: $(BUILD)/gen/memsc_calls.h $(BUILD)/include/memsc.h
+tidy-flags: $(BUILD)/gen/memsc_calls.h $(PUBLIC_HEADERS)
 	@echo $(TIDY_CFLAGS)

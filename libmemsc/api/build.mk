@@ -15,7 +15,9 @@ endif
 
 TIDY_CFLAGS += -Ilibmemsc/ring -Ilibmemsc/api
 
-PUBLIC_HEADERS := $(patsubst include/public/%,$(BUILD)/include/%,$(wildcard include/public/*.h))
+COPIED_HEADERS := $(patsubst include/public/%,$(BUILD)/include/%,$(wildcard include/public/*.h))
+TYPED_HEADER := $(BUILD)/include/memsc_typed.h
+PUBLIC_HEADERS := $(COPIED_HEADERS) $(TYPED_HEADER)
 
 ALL += $(PUBLIC_HEADERS) $(BUILD)/lib/libmemsc.a $(BUILD)/lib/libmemsc.so \
 	$(BUILD)/musl/lib/libmemsc.a
@@ -51,6 +53,10 @@ $(BUILD)/lib/libmemsc.so: $(BUILD)/lib/$(LIBMEMSC_SONAME)
 	$(call step,LN)
 	$(Q)ln -sf $(<F) $@
 
-$(PUBLIC_HEADERS): $(BUILD)/include/%: include/public/%
+$(COPIED_HEADERS): $(BUILD)/include/%: include/public/%
 	$(call step,COPY)
 	$(Q)cp $< $@
+
+$(TYPED_HEADER): include/internal/calls.tbl scripts/gen-calls
+	$(call step,GEN)
+	$(Q)scripts/gen-calls typed $< >$@

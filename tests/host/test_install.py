@@ -16,6 +16,23 @@ DOCUMENTS = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # The router counts a call whether or not there is a module to serve it.
 ROUTED = r"memsc: +[1-9]\d* (forwarded|trapped)"
 HELLO = '#include <stdio.h>\nint main(void) { puts("hello"); }\n'
+CMAKE_PROJECT = """
+cmake_minimum_required(VERSION 3.19)
+project(program C)
+foreach(version 99 0...<0.1)
+  find_package(memsc ${version} QUIET)
+  if(memsc_FOUND)
+    message(FATAL_ERROR "memsc ${memsc_VERSION} passed for ${version}")
+  endif()
+endforeach()
+find_package(memsc 0.1 REQUIRED)
+find_package(memsc REQUIRED)
+add_executable(program main.c)
+target_link_libraries(program PRIVATE memsc::memsc)
+"""
+TYPED_HELLO = """#include <memsc_typed.h>
+int main(void) { return memsc_retval(memsc_write(memsc_thread_ring(), 1, "typed", 5)) != 5; }
+"""
 
 
 def make(*arguments):
@@ -82,12 +99,26 @@ class Product(Installed):
         script = f"""
             for example in {PREFIX}/share/doc/memsc/examples/*.c; do
                 cc -D_GNU_SOURCE $example -o $(basename $example .c) \\
-                    $(pkg-config --cflags --libs memsc)
+                    $(pkg-config --cflags --libs memsc libuv)
             done
             ./copy main.c copied && cat copied && ldd ./copy"""
         output = self.shell(script, HELLO).stdout
         self.assertIn(HELLO, output)
         self.assertIn(f"libmemsc.so.1 => {PREFIX}/lib/libmemsc.so.1", output)
+
+    def test_a_program_builds_through_cmake_even_if_the_tree_has_moved(self):
+        moved = SCRATCH / "moved"
+        move = f"mkdir {moved} && mount --bind {PREFIX} {moved} && mount -t tmpfs none {PREFIX}"
+        for prefix, preparation in (PREFIX, ""), (moved, move):
+            script = f"""
+                {preparation}
+                echo {shlex.quote(CMAKE_PROJECT)} >CMakeLists.txt
+                cmake -B out -DCMAKE_PREFIX_PATH={prefix} >&2 && cmake --build out >&2
+                unset LD_LIBRARY_PATH
+                out/program && ldd out/program"""
+            with self.subTest(prefix):
+                output = self.shell(script, TYPED_HELLO).stdout
+                self.assertRegex(output, f"(?s)^typed.*libmemsc.so.1 => {prefix}/lib/")
 
     def test_a_program_builds_both_ways(self):
         script = f"""
@@ -129,7 +160,8 @@ class Manual(Installed):
                 self.shell(f"cc {flags} main.c $(pkg-config --cflags --libs memsc)", code)
 
     def test_every_function_and_command_has_a_page(self):
-        header = re.sub(r"(?s)/\*.*?\*/", "", (PREFIX / "include/memsc.h").read_text())
+        header = "".join((PREFIX / "include" / n).read_text() for n in ("memsc.h", "memsc_typed.h"))
+        header = re.sub(r"(?s)/\*.*?\*/", "", header)
         pages = [f"man3/{name}.3" for name in re.findall(r"\b(memsc_\w+)\(", header)]
         pages += [f"man1/{command.name}.1" for command in (PREFIX / "bin").iterdir()]
         missing = [page for page in pages if not (PREFIX / "share/man" / page).exists()]

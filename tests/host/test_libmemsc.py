@@ -10,6 +10,7 @@ from pathlib import Path
 
 BUILD = Path(os.environ["MEMSC_BUILD"])
 HEADER = BUILD / "include/memsc.h"
+TYPED_HEADER = BUILD / "include/memsc_typed.h"
 SHARED = BUILD / "lib/libmemsc.so"
 MUSL_GCC = BUILD / "bin/memsc-gcc"
 PROGRAM = r"""
@@ -74,6 +75,39 @@ class Symbols(unittest.TestCase):
     def test_the_manual_names_every_function(self):
         manual = Path("docs/api.md").read_text() + Path("docs/programs.md").read_text()
         self.assertEqual({n for n in declared() if not re.search(rf"\b{n}\b", manual)}, set())
+
+
+class TypedHelpers(unittest.TestCase):
+    def setUp(self):
+        self.names = set(re.findall(r"inline memsc_idx memsc_(\w+)", TYPED_HEADER.read_text()))
+        self.assertIn("read", self.names)
+
+    def test_each_is_compared_with_the_c_library(self):
+        test = Path("tests/api/typed_arguments.c").read_text()
+        tested = re.findall(r"(?:memsc_|(?:UNORDERED|SERIAL)\(\d, )(\w+)", test)
+        self.assertEqual(self.names - set(tested), set())
+
+    def test_none_has_a_name_that_another_header_or_the_archive_uses(self):
+        headers = [*Path("include/public").iterdir(), *Path("include/uapi").iterdir()]
+        text = re.sub(r"(?s)/\*.*?\*/", "", "".join(map(Path.read_text, headers)))
+        text += output("nm", "-g", "-j", BUILD / "lib/libmemsc.a")
+        self.assertEqual(self.names & set(re.findall(r"\bmemsc_(\w+)", text)), set())
+
+    def test_all_are_there_in_each_language_and_c_library(self):
+        uses = "".join(f"(void)memsc_{name};" for name in self.names)
+        source = f"#include <memsc_typed.h>\nint main(void) {{ {uses} return 0; }}\n"
+        warnings = ["-Wall", "-Wextra", "-Wshadow", "-Wconversion", "-pedantic", "-Werror"]
+        for compiler, *options in (
+            ("gcc", "-xc", "-std=c99"),
+            ("clang", "-xc", "-std=c99"),
+            (MUSL_GCC, "-xc", "-std=c99"),
+            (MUSL_GCC, "-xc", "-D_GNU_SOURCE"),
+            ("g++", "-xc++", "-std=c++11"),
+            ("clang++", "-xc++", "-std=c++20"),
+        ):
+            with self.subTest(compiler=compiler, options=options):
+                options += [*warnings, f"-I{HEADER.parent}", "-fsyntax-only", "-"]
+                output(compiler, *options, input=source)
 
 
 class Linking(unittest.TestCase):

@@ -80,6 +80,7 @@ class Packages(unittest.TestCase):
                 $(pkg-config --cflags --libs memsc)
             MEMSC_BACKEND=kmod ./copy reader.c copied && cmp reader.c copied"""
         system.check(script, "member")
+        system.check("ls /usr/include/memsc_typed.h /usr/lib/*/cmake/memsc/memsc-config.cmake")
 
     def test_3_a_packaged_program_runs_in_the_kernel_or_says_why_not(self):
         system.check("""
