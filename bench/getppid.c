@@ -29,7 +29,7 @@ static long batch;
 
 static void time_uring(struct trial *trial, struct io_uring *ring)
 {
-	uring_time_batches(trial, ring, batch, prepare_nop, 0);
+	uring_time_batches(trial, ring, 1, batch, prepare_nop, 0);
 }
 
 static void run_uring(struct trial *trial, const struct variant *variant)

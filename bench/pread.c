@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "batch.h"
+#include "team.h"
 #include "uring.h"
 
 #define PATH "file"
@@ -36,6 +37,19 @@ static void run_trap(struct trial *trial, const struct variant *variant)
 					     BLOCK);
 }
 
+static void trap_batch(long item)
+{
+	_Alignas(64) char own[MAX_BATCH][BLOCK];
+
+	for (long i = 0; i < MAX_BATCH; i++)
+		bench_expect("pread", pread(fd, own[i], BLOCK, i * BLOCK), BLOCK);
+}
+
+static void run_threads(struct trial *trial, const struct variant *variant)
+{
+	team_time_batches(trial, MAX_BATCH, trap_batch);
+}
+
 static long next_block;
 
 static memsc_idx post(long index)
@@ -54,7 +68,7 @@ static memsc_idx post_unordered(long index)
 {
 	long block = next_block++ & (MAX_BATCH - 1);
 
-	return memsc_add_async(SYS_pread64, fd, blocks[block], BLOCK, block * BLOCK);
+	return memsc_prepare_async(SYS_pread64, fd, blocks[block], BLOCK, block * BLOCK);
 }
 
 static void run_unordered(struct trial *trial, const struct variant *variant)
@@ -72,7 +86,7 @@ static void prepare_request(struct io_uring_sqe *request, long index)
 
 static long batch;
 
-static void time_uring(struct trial *trial, struct io_uring *ring)
+static void register_with(struct trial *trial, struct io_uring *ring)
 {
 	struct iovec buffer = { blocks, sizeof(blocks) };
 	int error = io_uring_register_files(ring, &fd, 1);
@@ -82,14 +96,31 @@ static void time_uring(struct trial *trial, struct io_uring *ring)
 	if (error)
 		trial_skip(trial, "io_uring cannot register a file and a buffer: %s",
 			   strerror(-error));
-	uring_time_batches(trial, ring, batch, prepare_request, BLOCK);
+}
+
+static void time_uring(struct trial *trial, struct io_uring *ring)
+{
+	register_with(trial, ring);
+	uring_time_batches(trial, ring, 1, batch, prepare_request, BLOCK);
 }
 
 static void run_uring(struct trial *trial, const struct variant *variant)
 {
 	uring_require_inline_reads(trial, PATH);
 	batch = variant->parameter;
-	uring_each_mode(trial, 2 * MAX_BATCH, time_uring);
+	(batch > 1 ? uring_each_file_mode : uring_each_mode)(trial, 2 * MAX_BATCH, time_uring);
+}
+
+static void run_urings(struct trial *trial, const struct variant *variant)
+{
+	struct io_uring *rings;
+	int count;
+
+	uring_require_inline_reads(trial, PATH);
+	count = uring_ring_per_core(trial, 2 * MAX_BATCH, &rings);
+	for (int i = 0; i < count; i++)
+		register_with(trial, &rings[i]);
+	uring_time_batches(trial, rings, count, MAX_BATCH, prepare_request, BLOCK);
 }
 
 BENCHMARK(pread_benchmark) = {
@@ -107,13 +138,17 @@ BENCHMARK(pread_benchmark) = {
 		{ "memsc-64", run_ring, VARIANT_RING, 64 },
 		{ "unordered-64", run_unordered, VARIANT_RING, 64 },
 		{ "io_uring-64", run_uring, VARIANT_URING, 64 },
+		{ "io_urings", run_urings, VARIANT_URINGS },
+		{ "threads", run_threads, VARIANT_TEAM },
 	},
 	.rows = {
 		{ "memsc-1", "trap" },
 		TRAP_ROWS("memsc-64"),
 		{ "memsc-1", "io_uring-1" },
 		{ "memsc-64", "io_uring-64" },
-		{ "unordered-64", "trap" },
-		{ "unordered-64", "io_uring-64" },
+		{ "unordered-64", "trap", .with = { 4, 2.5 } },
+		{ "unordered-64", "io_uring-64", .with = { 4, 2 } },
+		{ "unordered-64", "io_urings" },
+		{ "unordered-64", "threads" },
 	},
 };

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "batch.h"
+#include "team.h"
 #include "uring.h"
 
 #define PATH "file0"
@@ -28,6 +29,19 @@ static void run_trap(struct trial *trial, const struct variant *variant)
 				     0);
 }
 
+static void trap_batch(long item)
+{
+	struct statx result;
+
+	for (int i = 0; i < MAX_BATCH; i++)
+		bench_expect("statx", statx(AT_FDCWD, PATH, 0, STATX_BASIC_STATS, &result), 0);
+}
+
+static void run_threads(struct trial *trial, const struct variant *variant)
+{
+	team_time_batches(trial, MAX_BATCH, trap_batch);
+}
+
 static memsc_idx post(long index)
 {
 	return memsc_prepare(SYS_statx, AT_FDCWD, PATH, 0, STATX_BASIC_STATS, &results[index]);
@@ -40,7 +54,8 @@ static void run_ring(struct trial *trial, const struct variant *variant)
 
 static memsc_idx post_unordered(long index)
 {
-	return memsc_add_async(SYS_statx, AT_FDCWD, PATH, 0, STATX_BASIC_STATS, &results[index]);
+	return memsc_prepare_async(SYS_statx, AT_FDCWD, PATH, 0, STATX_BASIC_STATS,
+				   &results[index]);
 }
 
 static void run_unordered(struct trial *trial, const struct variant *variant)
@@ -57,13 +72,13 @@ static long batch;
 
 static void time_uring(struct trial *trial, struct io_uring *ring)
 {
-	uring_time_batches(trial, ring, batch, prepare_request, 0);
+	uring_time_batches(trial, ring, 1, batch, prepare_request, 0);
 }
 
 static void run_uring(struct trial *trial, const struct variant *variant)
 {
 	batch = variant->parameter;
-	uring_each_mode(trial, 2 * MAX_BATCH, time_uring);
+	(batch > 1 ? uring_each_file_mode : uring_each_mode)(trial, 2 * MAX_BATCH, time_uring);
 }
 
 BENCHMARK(statx_benchmark) = {
@@ -80,13 +95,15 @@ BENCHMARK(statx_benchmark) = {
 		{ "memsc-64", run_ring, VARIANT_RING, 64 },
 		{ "unordered-64", run_unordered, VARIANT_RING, 64 },
 		{ "io_uring-64", run_uring, VARIANT_URING, 64 },
+		{ "threads", run_threads, VARIANT_TEAM },
 	},
 	.rows = {
 		{ "memsc-1", "trap" },
 		TRAP_ROWS("memsc-64"),
 		{ "memsc-1", "io_uring-1", .min_speedup = 3 },
 		{ "memsc-64", "io_uring-64" },
-		{ "unordered-64", "trap" },
-		{ "unordered-64", "io_uring-64" },
+		{ "unordered-64", "trap", .with = { 4, 3.5 } },
+		{ "unordered-64", "io_uring-64", .with = { 4, 2 } },
+		{ "unordered-64", "threads" },
 	},
 };

@@ -1,20 +1,24 @@
 // SPDX-License-Identifier: MIT
 /*
- * Every variant lists directories with plain traps, since io_uring has no getdents. The two with
+ * Every variant lists directories with plain traps, since io_uring has no getdents. Those with
  * rings stat one directory's files while they list the next.
  */
 #include <dirent.h>
 #include <fcntl.h>
+#include <stdatomic.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "batch.h"
+#include "team.h"
 #include "uring.h"
 
 #define ROOT "tree"
 #define DIRECTORIES bench_span(500)
 #define FILES 100
 #define SIZE 1
+#define UNORDERED 1
 
 static struct listing {
 	int fd;
@@ -117,12 +121,48 @@ static void run_trap(struct trial *trial, const struct variant *variant)
 	time_walk(trial, &(struct method){ trap_start, trap_finish });
 }
 
+static struct {
+	int root;
+	struct dirent **directories;
+	atomic_long bytes;
+} walk;
+
+static int is_visible(const struct dirent *entry)
+{
+	return entry->d_name[0] != '.';
+}
+
+static void visit(long item)
+{
+	struct listing listing;
+
+	list(&listing, walk.root, walk.directories[item]->d_name);
+	trap_start(&listing);
+	walk.bytes += finish(&(struct method){ trap_start, trap_finish }, &listing);
+}
+
+/* Each thread takes whole directories. */
+static void run_threads(struct trial *trial, const struct variant *variant)
+{
+	int count;
+
+	team_start();
+	trial_start(trial);
+	walk.root = open(ROOT, O_RDONLY | O_DIRECTORY);
+	count = scandir(ROOT, &walk.directories, is_visible, NULL);
+	team_run(count, visit);
+	trial_stop(trial, DIRECTORIES * FILES);
+	bench_expect("the sum of the sizes", walk.bytes, DIRECTORIES * FILES * SIZE);
+}
+
+static memsc_idx (*prepare_call)(int sysno, ...);
+
 static void ring_start(struct listing *listing)
 {
 	for (int i = 0; i < listing->count; i++)
 		listing->calls[i] =
-			memsc_prepare(SYS_statx, listing->fd, listing->names[i],
-				      AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS, &listing->results[i]);
+			prepare_call(SYS_statx, listing->fd, listing->names[i], AT_SYMLINK_NOFOLLOW,
+				     STATX_BASIC_STATS, &listing->results[i]);
 	memsc_submit();
 }
 
@@ -135,6 +175,7 @@ static void ring_finish(struct listing *listing)
 
 static void run_ring(struct trial *trial, const struct variant *variant)
 {
+	prepare_call = variant->parameter == UNORDERED ? memsc_prepare_async : memsc_prepare;
 	bench_expect("memsc_reserve", memsc_reserve(2 * FILES), 0);
 	time_walk(trial, &(struct method){ ring_start, ring_finish });
 }
@@ -176,7 +217,7 @@ static void time_uring(struct trial *trial, struct io_uring *ring)
 
 static void run_uring(struct trial *trial, const struct variant *variant)
 {
-	uring_each_mode(trial, 256, time_uring);
+	uring_each_file_mode(trial, 256, time_uring);
 }
 
 BENCHMARK(tree_benchmark) = {
@@ -188,10 +229,15 @@ BENCHMARK(tree_benchmark) = {
 	.variants = {
 		TRAP_VARIANTS(run_trap),
 		{ "memsc", run_ring, VARIANT_RING },
+		{ "unordered", run_ring, VARIANT_RING, UNORDERED },
 		{ "io_uring", run_uring, VARIANT_URING },
+		{ "threads", run_threads, VARIANT_TEAM },
 	},
 	.rows = {
 		TRAP_ROWS("memsc"),
 		{ "memsc", "io_uring" },
+		{ "unordered", "trap", .with = { 4, 3 } },
+		{ "unordered", "io_uring", .with = { 4, 2 } },
+		{ "unordered", "threads" },
 	},
 };

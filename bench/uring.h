@@ -16,10 +16,23 @@ void uring_each_mode(struct trial *trial, unsigned int entries,
 		     void (*run)(struct trial *trial, struct io_uring *ring));
 
 /*
- * Times batches of requests, each made by @prepare from its place in the batch, and each expected
- * to give @wanted. With SQPOLL it tries both spinning for completions and sleeping for them.
+ * The same for calls on files, which helper threads can spread over several dedicated cores. There it
+ * also tries IOSQE_ASYNC, with and without a limit of one helper for each core. @run gives its requests
+ * uring_file_flags.
  */
-void uring_time_batches(struct trial *trial, struct io_uring *ring, long batch,
+void uring_each_file_mode(struct trial *trial, unsigned int entries,
+			  void (*run)(struct trial *trial, struct io_uring *ring));
+extern unsigned int uring_file_flags;
+
+/* Makes a ring with SQPOLL for each dedicated core, and pins the caller. Returns their number. */
+int uring_ring_per_core(struct trial *trial, unsigned int entries, struct io_uring **rings);
+
+/*
+ * Times batches of requests, each made by @prepare from its place in the batch, and each expected
+ * to give @wanted. They are divided among the @count rings. With SQPOLL it tries both spinning for
+ * completions and sleeping for them.
+ */
+void uring_time_batches(struct trial *trial, struct io_uring *rings, int count, long batch,
 			void (*prepare)(struct io_uring_sqe *request, long index), int wanted);
 
 /* Skips the trial if io_uring would hand each read of this cached file to a second thread. */
@@ -33,6 +46,7 @@ struct io_uring_buf_ring *uring_buffer_ring(struct io_uring *ring, unsigned int 
 
 /* Unpinned, because io_uring's helper threads would inherit the one CPU. */
 #define VARIANT_URING (VARIANT_NATIVE | VARIANT_UNPINNED)
+#define VARIANT_URINGS (VARIANT_URING | VARIANT_TWO_CPUS)
 
 static inline struct io_uring_sqe *uring_request(struct io_uring *ring)
 {

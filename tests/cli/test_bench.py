@@ -157,14 +157,15 @@ class Surroundings(Case):
 
     def test_on_one_cpu_variants_that_need_two_are_skipped(self):
         report = self.report("statx", preexec_fn=lambda: os.sched_setaffinity(0, {0}))
-        self.assertEqual([row["variant"] for row in report["skipped"]], ["trap-2-cores"])
+        self.assertEqual([row["variant"] for row in report["skipped"]], ["trap-2-cores", "threads"])
         self.assertEqual({row["floor_ns"] for row in report["results"]}, {None})
 
     def test_io_uring_is_not_compared_where_it_would_read_on_a_second_thread(self):
         report = self.report("pread", "chains", variables={"TMPDIR": "/dev/shm"})
         self.assertEqual(report["machine"]["disk_file_system"], "tmpfs")
-        self.assertEqual({row["baseline"] for row in report["results"]}, {"trap", "trap-2-cores"})
-        self.assertEqual(["TMPDIR" in row["reason"] for row in report["skipped"]], [True] * 3)
+        baselines = {row["baseline"] for row in report["results"]}
+        self.assertEqual(baselines, {"trap", "trap-2-cores", "threads"})
+        self.assertEqual(["TMPDIR" in row["reason"] for row in report["skipped"]], [True] * 5)
 
     def test_other_users_get_cpu_time_in_ticks(self):
         report = self.report("pending", user="nobody", group="memsc")

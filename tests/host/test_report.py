@@ -108,6 +108,13 @@ class Pages(unittest.TestCase):
             text = page.performance([servers], [])
             self.assertEqual(re.findall(r"\| its I/O threads \| (\S+)", text), ["1.25x"])
 
+    def test_scaling_has_a_column_for_each_number_of_cores(self):
+        saved = [results.Results(f"cores-{count}", run_named("two-cpus").data) for count in (1, 4)]
+        for each, speed in zip(saved, (0.75, 3.25), strict=True):
+            each.rows("results", "chains")[0]["speedup"] = speed
+        text = page.performance(saved, [])
+        self.assertIn("| open, read and close | traps | 0.75x |  | 3.25x |  |", text)
+
     def test_a_row_whose_clients_were_full_says_so(self):
         servers = changed(SERVERS)
         self.assertNotIn("clients full", page.performance([servers], []))

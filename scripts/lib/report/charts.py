@@ -8,7 +8,7 @@ from typing import Any
 import matplotlib  # type: ignore[import-not-found]
 from matplotlib.figure import Figure  # type: ignore[import-not-found]
 
-from . import headlines, servers
+from . import cores, headlines, servers
 from .results import Results, Row, verdict
 from .tables import figure as digits
 
@@ -118,6 +118,31 @@ def scaling(saved: list[Results]) -> Any:
     return figure
 
 
+def dedicated_cores(saved: list[Results]) -> Any:
+    works = [work for work in cores.WORKS if len(cores.sweep(saved, work, work.baselines[0])) > 1]
+    if not works:
+        return None
+    figure = Figure(figsize=(WIDTH, 3.4), layout="constrained")
+    (panels,) = figure.subplots(1, len(works), sharey=True, squeeze=False)
+    colours = {"memsc": BLUE, "io_uring": ORANGE, cores.BASELINES["io_urings"]: SKY}
+    legend = {}
+    for axes, work in zip(panels, works, strict=True):
+        plain, *peers = (cores.sweep(saved, work, baseline) for baseline in work.baselines)
+        ours = {count: row["speedup"] for count, row in plain.items()}
+        lines = {"memsc": ours} | {
+            cores.BASELINES[name]: {count: ours[count] / rows[count]["speedup"] for count in rows}
+            for name, rows in zip(work.baselines[1:], peers, strict=True)
+        }
+        for name, speeds in lines.items():
+            colour = colours.get(name, GREY)
+            (legend[name],) = axes.plot(list(speeds), list(speeds.values()), "o-", color=colour)
+        axes.set(title=work.words, xlabel="dedicated cores", xticks=cores.COUNTS)
+        axes.grid(axis="y", alpha=0.3)
+    panels[0].set(ylabel="speed over one thread that traps", ylim=0)
+    panels[0].legend(legend.values(), legend.keys(), fontsize=7, loc="upper left")
+    return figure
+
+
 def bars(axes: Any, values: dict[str, float], title: str) -> None:
     """Draws labelled bars, of which the first is the baseline's."""
     drawn = axes.bar(list(values), list(values.values()), color=[GREY, BLUE, SKY])
@@ -185,6 +210,7 @@ CHARTS: dict[Callable[[list[Results]], Any], str] = {
     overview: "Where memsc wins and loses",
     redis: "Redis: natively, under memsc, and with its own I/O threads on as many cores",
     redis_sizes: "Redis answers GET, with 1 dedicated core",
+    dedicated_cores: cores.TITLE,
     batches: "Time per call against batch size",
     scaling: "getppid in batches of 64, on 8 CPUs of which memsc dedicates 4",
     isolation: "Kernel entries and delays on an isolated core, through libmemsc",

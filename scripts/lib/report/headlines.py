@@ -3,7 +3,7 @@
 
 from dataclasses import dataclass
 
-from . import servers
+from . import cores, servers
 from .results import Results, Row
 
 SERVERS = "Unmodified servers"
@@ -41,12 +41,11 @@ COMPARISONS = {
     ),
 }
 BASELINES = {
-    "trap": "traps",
+    **cores.BASELINES,
     "trap-2-cores": "traps on 2 cores",
     "traps-1000": "traps",
     "epoll-2-cores": "epoll on 2 cores",
     "io_uring-1": "io_uring",
-    "io_uring-64": "io_uring",
     "io-threads": "its I/O threads",
     "io-threads-rw": "its I/O threads",
     "mmsg": "recvmmsg and sendmmsg",
@@ -103,6 +102,17 @@ def of_servers(saved: list[Results]) -> list[Headline]:
     return [Headline(x.results, x.row, work(x)) for x in servers.lines(saved, servers.BUSY)]
 
 
+def of_cores(saved: list[Results]) -> list[Headline]:
+    return [
+        Headline(results, row, f"{work.words}, {cores.USUAL} dedicated cores")
+        for results in saved
+        if results.name == cores.run_name(cores.USUAL)
+        for work in cores.WORKS
+        for baseline in work.baselines
+        for row in cores.sweep([results], work, baseline).values()
+    ]
+
+
 def find(saved: list[Results], run: str, kind: str, **fields: str) -> list[tuple[Results, Row]]:
     return [
         (results, row)
@@ -115,7 +125,7 @@ def find(saved: list[Results], run: str, kind: str, **fields: str) -> list[tuple
 
 def comparisons(saved: list[Results]) -> dict[str, list[Headline]]:
     """The headline comparisons, by group. Those that have not been measured are left out."""
-    groups = {SERVERS: of_servers(saved)}
+    groups = {SERVERS: of_servers(saved), cores.TITLE: of_cores(saved)}
     for title, lines in COMPARISONS.items():
         groups[title] = [
             Headline(results, row, work)

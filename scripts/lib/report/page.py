@@ -3,7 +3,7 @@
 
 from urllib.parse import quote
 
-from . import headlines, servers, tables
+from . import cores, headlines, servers, tables
 from .headlines import Headline
 from .results import ReportError, Results, verdict
 from .tables import text
@@ -110,10 +110,11 @@ def cost_table(lines: list[Headline]) -> str:
 
 
 def performance(saved: list[Results], charts: Charts) -> str:
+    sections = {headlines.SERVERS: servers.section, cores.TITLE: cores.section}
     parts = []
     for title, lines in headlines.comparisons(saved).items():
         parts += [f"## {title}", label(lines)]
-        parts += servers.section(saved) if title == headlines.SERVERS else [comparison_table(lines)]
+        parts += sections[title](saved) if title in sections else [comparison_table(lines)]
     if lines := headlines.costs(saved):
         parts += ["## Overheads and isolation", label(lines), cost_table(lines)]
     if charts:

@@ -9,7 +9,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import servers
+from . import cores, servers
 from .results import ReportError, Row
 
 ROOT = Path(__file__).resolve().parents[3]
@@ -26,10 +26,22 @@ class Run:
     title: str
     launcher: tuple[str, ...]
     benchmarks: tuple[str, ...] = ()
+    options: tuple[str, ...] = ()
 
 
 def guest(cpus: int, *options: str) -> tuple[str, ...]:
     return ("scripts/vm", "--lockstep", f"--smp={cpus}", f"--timeout={TIME_LIMIT}", *options, "--")
+
+
+def on_cores(count: int) -> Run:
+    """The caller and so many dedicated cores. One round is enough to show the scaling."""
+    return Run(
+        cores.run_name(count),
+        f"One calling thread, with {count} dedicated core{'s' if count > 1 else ''}",
+        (*guest(1 + count, f"--module-args=cpus=1-{count}"), "memsc-ext4"),
+        tuple(work.benchmark for work in cores.WORKS),
+        () if count == cores.USUAL else ("--pairs=1",),
+    )
 
 
 # The server, four clients, and the dedicated cores.
@@ -62,6 +74,7 @@ GUESTS = (
         (*guest(2), "memsc-ext4"),
         (*API, "udp-kv", "udp-forward", "traps", "idle", "memory", *THREADS),
     ),
+    *map(on_cores, cores.COUNTS),
     Run(
         "isolated",
         "An isolated core",
@@ -86,7 +99,7 @@ def plan(has_module: bool) -> list[Run]:
 
 
 def measure(run: Run, options: list[str]) -> Row:
-    command = [*run.launcher, "memsc", "bench", "--json", *options, *run.benchmarks]
+    command = [*run.launcher, "memsc", "bench", "--json", *run.options, *options, *run.benchmarks]
     programs = ROOT / os.environ.get("MEMSC_BUILD", "build") / "bin"
     print(f"report: {run.name}: {shlex.join(command)}", file=sys.stderr)
     result = subprocess.run(
