@@ -277,7 +277,7 @@ int memsc_ring_release_buffer(struct memsc_ring *ring, void *buffer);
  */
 memsc_idx memsc_ring_expect_wake(struct memsc_ring *ring);
 
-/* Open to any thread, and to a signal handler. -EPIPE once the owner has exited. */
+/* Open to any thread, and to a signal handler. */
 int memsc_ring_wake(struct memsc_ring *ring);
 
 /*

@@ -29,11 +29,16 @@
 #define MEMSC_FEATURE_MAKE_ROOM (1U << 12)
 #define MEMSC_FEATURE_TRIGGER (1U << 13) /* the trigger pages, and struct memsc_control's @id */
 #define MEMSC_FEATURE_SIGNALS (1U << 14) /* MEMSC_RING_SIGNALS */
+#define MEMSC_FEATURE_SHOTS (1U << 15) /* MEMSC_ENTRY_SHOT */
+#define MEMSC_FEATURE_AFTER (1U << 16) /* MEMSC_ENTRY_AFTER */
 
 #define MEMSC_MAX_SLOTS 65536
 #define MEMSC_MAX_CHAIN 16
 /* A poll of more descriptors than this holds a worker, or on a shared ring bounces. */
 #define MEMSC_MAX_POLLED 64
+/* The limits of MEMSC_ENTRY_SHOT. */
+#define MEMSC_POOL_BUFFERS 16384
+#define MEMSC_MAX_ACCEPTED 32
 
 /*
  * The life of an entry. The owner may write a POSTED entry's @cancel byte and
@@ -77,6 +82,7 @@ enum memsc_bounce {
 	MEMSC_BOUNCE_DISABLED, /* the operator has switched forwarding off */
 	MEMSC_BOUNCE_QUOTA, /* the process has RLIMIT_CPU, or for sends a CPU quota */
 	MEMSC_BOUNCE_NO_GAIN, /* only from MEMSC_IOC_GRANT: deferring has lately not paid */
+	MEMSC_BOUNCE_AFTER, /* see MEMSC_ENTRY_AFTER */
 	/* Later modules may use the values up to here. Trap on all of them. */
 	MEMSC_BOUNCE_LIMIT = 32,
 };
@@ -87,6 +93,7 @@ enum memsc_canceled {
 	MEMSC_CANCELED_INTERRUPTED, /* woken; a trap would give EINTR */
 	MEMSC_CANCELED_DEADLINE,
 	MEMSC_CANCELED_CHAIN, /* an earlier step failed */
+	MEMSC_CANCELED_NO_BUFFER, /* see MEMSC_ENTRY_SHOT */
 };
 
 /* Argument n is the index of an earlier step, whose result replaces it. */
@@ -106,6 +113,23 @@ enum memsc_canceled {
 #define MEMSC_ENTRY_KEYS(n) ((n) << 11)
 #define MEMSC_KEY_SETS 7
 #define MEMSC_ENTRY_KEYS_MASK MEMSC_ENTRY_KEYS(7U)
+/*
+ * One round of a multishot call, which waits even on a non-blocking socket. It is one of:
+ *
+ *   recvfrom(fd, pool, size, 0 or MSG_DONTWAIT, 0, count): when there is data, takes one of the first
+ *   count bits of struct memsc_control's @buffers, and receives into that buffer of the pool. With a
+ *   positive result its number replaces the last argument. Otherwise the bit is put back.
+ *
+ *   accept4(fd, 0, 0, flags, array, count): stores up to count new descriptors in the array of int,
+ *   and gives their number.
+ */
+#define MEMSC_ENTRY_SHOT (1U << 14)
+/*
+ * Starts when the unordered call in slot @after has ended, and bounces if that has, even if it is
+ * canceled. An owner that makes a bounced call keeps its state at BOUNCED, or from MEMSC_STATE_USER
+ * up, until it has ended. Neither this flag nor the last goes with any other but the keys.
+ */
+#define MEMSC_ENTRY_AFTER (1U << 15)
 
 #define MEMSC_ORDERED_FLAGS (MEMSC_ENTRY_TRANSPARENT | MEMSC_ENTRY_NOWAIT | MEMSC_ENTRY_KEYS_MASK)
 #define MEMSC_UNORDERED_FLAGS                                                               \
@@ -130,6 +154,7 @@ struct memsc_entry {
 	__u64 args[6];
 	union {
 		__u64 deadline; /* in: CLOCK_MONOTONIC, in nanoseconds */
+		__u64 after; /* in: see MEMSC_ENTRY_AFTER */
 		__s64 result; /* out */
 	};
 };
@@ -195,6 +220,9 @@ struct memsc_control {
 
 	/* Bit n: word n of the completion map may be nonzero. */
 	__u64 done_summary[MEMSC_DONE_WORDS / 64];
+
+	/* Bit n: buffer n is free for MEMSC_ENTRY_SHOT. Both sides change it atomically. */
+	__u64 buffers[MEMSC_POOL_BUFFERS / 64];
 };
 
 #define MEMSC_BOARDS 16

@@ -28,17 +28,29 @@ static bool asks_not_to_wait(const struct memsc_entry *call, unsigned int traits
 	}
 }
 
+static struct file *get_socket(int fd)
+{
+	struct file *file = fget(fd);
+
+	if (!file || sock_from_file(file))
+		return file;
+	fput(file);
+	return NULL;
+}
+
 /*
- * The polled file in blocking mode that the call may wait for, with a reference, or NULL. *@events
- * are those that end the wait.
+ * The polled file that the call may wait for, with a reference, or NULL. It is in blocking mode,
+ * unless the call is a shot. *@events are those that end the wait.
  */
 struct file *memsc_blocking_file(const struct memsc_entry *call, unsigned int traits,
 				 __poll_t *events)
 {
+	*events = (traits & MEMSC_T_IN ? EPOLLIN | EPOLLRDHUP : EPOLLOUT) | EPOLLERR | EPOLLHUP;
+	if (call->flags & MEMSC_ENTRY_SHOT)
+		return get_socket(call->args[0]);
 	if (call->nr != __NR_connect &&
 	    (!(traits & (MEMSC_T_IN | MEMSC_T_OUT)) || asks_not_to_wait(call, traits)))
 		return NULL;
-	*events = (traits & MEMSC_T_IN ? EPOLLIN | EPOLLRDHUP : EPOLLOUT) | EPOLLERR | EPOLLHUP;
 	return memsc_file_get_polled(call->args[0]);
 }
 
@@ -116,6 +128,17 @@ static enum memsc_blocking_test untried_test(const struct memsc_entry *call, str
 	return MEMSC_TEST_POLL_ONLY;
 }
 
+/* A shot is always tried in the end. Only a poll knows of SO_RCVLOWAT. */
+static enum memsc_blocking_test shot_test(struct socket *socket, const struct memsc_entry *call)
+{
+	enum memsc_blocking_test test;
+
+	if (call->nr == __NR_accept4 || (call->args[3] & MSG_DONTWAIT))
+		return MEMSC_TEST_READY;
+	test = receive_test(socket, 1);
+	return test == MEMSC_TEST_NONE ? MEMSC_TEST_POLL_FIRST : test;
+}
+
 /* @file is from memsc_blocking_file(). */
 enum memsc_blocking_test memsc_blocking_test(struct file *file, const struct memsc_entry *call,
 					     unsigned int traits)
@@ -125,6 +148,8 @@ enum memsc_blocking_test memsc_blocking_test(struct file *file, const struct mem
 	bool reads = traits & MEMSC_T_IN;
 	u32 flags = 0;
 
+	if (call->flags & MEMSC_ENTRY_SHOT)
+		return shot_test(socket, call);
 	if (!(file->f_mode & (reads ? FMODE_READ : FMODE_WRITE)))
 		return MEMSC_TEST_NONE;
 	if (traits & (MEMSC_T_MSG2 | MEMSC_T_MSG3)) {

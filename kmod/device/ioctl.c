@@ -32,7 +32,8 @@ static long get_info(struct memsc_info __user *argument)
 		.features = MEMSC_FEATURE_UNORDERED | MEMSC_FEATURE_CHAINS |
 			    MEMSC_FEATURE_DEADLINES | MEMSC_FEATURE_SHARED |
 			    MEMSC_FEATURE_ADAPTIVE | MEMSC_FEATURE_KEYS | MEMSC_FEATURE_MAKE_ROOM |
-			    MEMSC_FEATURE_STAT | MEMSC_FEATURE_TRIGGER | MEMSC_FEATURE_SIGNALS,
+			    MEMSC_FEATURE_STAT | MEMSC_FEATURE_TRIGGER | MEMSC_FEATURE_SIGNALS |
+			    MEMSC_FEATURE_SHOTS | MEMSC_FEATURE_AFTER,
 		.max_workers = READ_ONCE(memsc_max_workers),
 		.flags = memsc_cores_only_one() ? MEMSC_INFO_ONE_CPU : 0,
 		.programs_off = memsc_programs_off(),

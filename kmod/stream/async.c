@@ -114,6 +114,52 @@ static enum memsc_state wait_for_file(struct memsc_job *job, const struct memsc_
 	return give_up(job, call, state, result);
 }
 
+/* Returns the state in which the call ends, or MEMSC_FREE if it must wait. */
+static __always_inline enum memsc_state attempt(struct memsc_job *job,
+						const struct memsc_entry *call, bool checked,
+						bool block, long *result)
+{
+	*result = checked ? 0 : check_again(job->waiter.ring, call, block);
+	if (unlikely(*result))
+		return give_up(job, call, MEMSC_BOUNCED, result);
+	if (unlikely(block)) {
+		job->files.has_waited = true;
+		memsc_watch_leave(&job->files.only);
+	}
+	return memsc_io_try(&job->io, job->files.only.file, call, block, result) ? MEMSC_DONE :
+										   MEMSC_FREE;
+}
+
+/* The same for a shot that receives. The bitmap only says where in its own memory the process wants data. */
+static enum memsc_state attempt_with_buffer(struct memsc_job *job, const struct memsc_entry *shot,
+					    bool block, long *result)
+{
+	unsigned long *free = (unsigned long *)job->waiter.ring->control->buffers;
+	unsigned int count = array_index_nospec(shot->args[5], MEMSC_POOL_BUFFERS + 1), buffer;
+	struct memsc_entry call = *shot;
+	enum memsc_state state;
+
+	/* Fully ordered: pairs with the owner, which sets the bit after its last use of the buffer. */
+	for_each_set_bit(buffer, free, count)
+		if (test_and_clear_bit(buffer, free))
+			break;
+	*result = MEMSC_CANCELED_NO_BUFFER;
+	if (buffer >= count)
+		return MEMSC_CANCELED;
+	call.args[1] += buffer * call.args[2];
+	call.args[5] = 0;
+	state = attempt(job, &call, false, block, result);
+	if (state == MEMSC_DONE && *result > 0) {
+		WRITE_ONCE(job->steps[0].entry->args[5], buffer);
+		return state;
+	}
+	set_bit(buffer, free);
+	if (state != MEMSC_FREE || !(call.args[3] & MSG_DONTWAIT))
+		return state;
+	*result = -EAGAIN;
+	return MEMSC_DONE;
+}
+
 static enum memsc_state run_io(struct memsc_job *job, const struct memsc_entry *call, bool checked,
 			       long *result)
 {
@@ -140,15 +186,12 @@ static enum memsc_state run_io(struct memsc_job *job, const struct memsc_entry *
 			return state;
 		if (unlikely(test == MEMSC_TEST_POLL_ONLY))
 			return by_descriptor(file, call->args[0], result);
-		*result = checked && !poll ? 0 : check_again(job->waiter.ring, call, block);
-		if (unlikely(*result))
-			return give_up(job, call, MEMSC_BOUNCED, result);
-		if (unlikely(block)) {
-			job->files.has_waited = true;
-			memsc_watch_leave(&job->files.only);
-		}
-		if (likely(memsc_io_try(io, file, call, block, result)))
-			return MEMSC_DONE;
+		if ((call->flags & MEMSC_ENTRY_SHOT) && call->nr == __NR_recvfrom)
+			state = attempt_with_buffer(job, call, block, result);
+		else
+			state = attempt(job, call, checked && !poll, block, result);
+		if (likely(state != MEMSC_FREE))
+			return state;
 		futile = poll && io->done == done ? futile + 1 : 0;
 	}
 }

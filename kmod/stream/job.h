@@ -29,6 +29,8 @@ struct memsc_job {
 	u8 room; /* in @steps */
 	u8 count;
 	enum memsc_stop stop; /* set under the ring's lock */
+	struct memsc_job *follower; /* starts when this ends; guarded by the ring's lock */
+	bool follows; /* it is another's @follower, and so on no run queue; likewise */
 	struct task_struct *thread; /* that runs the job now; the rest belongs to it */
 
 	struct memsc_instance *program; /* that the current step has begun to run */

@@ -85,7 +85,8 @@ static enum memsc_state resume_step(struct memsc_worker *worker, struct memsc_jo
 /* Returns the state in which the step ends without being started, or MEMSC_FREE. */
 static enum memsc_state skip_step(struct memsc_job *job, struct memsc_entry *call, long *result)
 {
-	if (memsc_job_stopped(job)) {
+	/* The call after this one must not overtake one before it that has bounced. */
+	if (memsc_job_stopped(job) && job->bounce != MEMSC_BOUNCE_AFTER) {
 		*result = job->failed ? MEMSC_CANCELED_CHAIN : MEMSC_CANCELED_EARLY;
 		return MEMSC_CANCELED;
 	}
@@ -134,13 +135,14 @@ static enum memsc_state start_step(struct memsc_worker *worker, struct memsc_job
 	if (unlikely(lacks_spare) && !(traits & MEMSC_T_PATH))
 		reason = memsc_call_check(worker, ring, call, traits);
 	if (!reason &&
-	    (memsc_is_untimed_poll(call) ||
+	    (memsc_is_untimed_poll(call) || (call->flags & MEMSC_ENTRY_SHOT) ||
 	     ((traits & MEMSC_T_FD0) && worker->caller.first_file == MEMSC_FILE_POLLED))) {
 		reason = memsc_async_begin(job, call, traits);
 		if (!reason)
 			return run_async(worker, job, call, true, result);
 		/* Some files answer a poll according to who asks, which a shared ring cannot tell. */
-		if (!memsc_is_untimed_poll(call) || !(ring->flags & MEMSC_RING_SHARED))
+		if (memsc_is_untimed_poll(call) ? !(ring->flags & MEMSC_RING_SHARED) :
+						  !(call->flags & MEMSC_ENTRY_SHOT))
 			reason = 0;
 	}
 	if (!reason)

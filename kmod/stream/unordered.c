@@ -29,6 +29,16 @@ static struct hlist_head *bucket(struct memsc_ring *ring, unsigned int slot)
 	return &ring->jobs[slot % MEMSC_JOB_BUCKETS];
 }
 
+static struct memsc_job *find_job(struct memsc_ring *ring, unsigned int slot)
+{
+	struct memsc_job *job;
+
+	hlist_for_each_entry(job, bucket(ring, slot), ring_node)
+		if (job->slot == slot)
+			break;
+	return job;
+}
+
 static bool holds(const struct chain *chain, unsigned int slot)
 {
 	for (unsigned int i = 0; i < chain->count; i++)
@@ -97,6 +107,8 @@ static void bounce(struct memsc_ring *ring, const struct chain *chain, enum mems
 	smp_mb();
 	/* A canceled chain has been promised that it will not run, not even as a trap. */
 	canceled = READ_ONCE(chain->entries[0]->cancel);
+	/* The call after this one would take that for its turn, while the one before may still run. */
+	canceled &= !(READ_ONCE(chain->entries[0]->flags) & MEMSC_ENTRY_AFTER);
 	for (unsigned int i = chain->count; i--;) {
 		if (canceled) {
 			memsc_entry_finish(chain->entries[i], MEMSC_CANCELED, MEMSC_CANCELED_EARLY);
@@ -176,8 +188,24 @@ static noinline bool add_free_job(struct memsc_ring *ring, unsigned int steps)
 	return true;
 }
 
-static bool step_is_valid(const struct memsc_entry *call, unsigned int index)
+static bool shot_is_valid(const struct memsc_entry *call)
 {
+	const u64 *args = call->args;
+
+	if (call->nr == __NR_accept4)
+		return !args[1] && !args[2] && args[5] && args[5] <= MEMSC_MAX_ACCEPTED;
+	return call->nr == __NR_recvfrom && !(args[3] & ~MSG_DONTWAIT) && !args[4] &&
+	       args[5] <= MEMSC_POOL_BUFFERS;
+}
+
+static bool step_is_valid(const struct memsc_entry *call, unsigned int index, unsigned int count)
+{
+	unsigned int flags = call->flags & ~MEMSC_ENTRY_KEYS_MASK;
+
+	if (flags == MEMSC_ENTRY_SHOT)
+		return count == 1 && shot_is_valid(call);
+	if (flags == MEMSC_ENTRY_AFTER)
+		return count == 1 && call->after < MEMSC_MAX_SLOTS;
 	if ((call->flags & ~MEMSC_UNORDERED_FLAGS) ||
 	    (index && (call->flags & MEMSC_ENTRY_DEADLINE)))
 		return false;
@@ -194,10 +222,41 @@ static bool copy_steps(struct memsc_job *job, const struct chain *chain)
 
 		step->entry = chain->entries[i];
 		memsc_entry_copy(&step->call, step->entry);
-		if (unlikely(step->call.flags) && !step_is_valid(&step->call, i))
+		if (unlikely(step->call.flags) && !step_is_valid(&step->call, i, chain->count))
 			return false;
 	}
 	return true;
+}
+
+/* Puts @job behind the one in @slot, if that has not ended. Otherwise returns why @job bounces, or 0. */
+static enum memsc_bounce follow(struct memsc_ring *ring, struct memsc_job *job, unsigned int slot)
+{
+	struct memsc_entry *entry = memsc_ring_entry(ring, slot);
+	struct memsc_job *before = entry ? find_job(ring, slot) : NULL;
+	unsigned int state;
+
+	if (!entry || memsc_ring_is_batch(ring) || (before && before->follower))
+		return MEMSC_BOUNCE_INVALID;
+	if (before) {
+		before->follower = job;
+		job->follows = true;
+		return 0;
+	}
+	/* Pairs with the owner's store at the end of a bounced call, for that call's effects. */
+	state = smp_load_acquire(&entry->state);
+	return state == MEMSC_BOUNCED || state >= MEMSC_STATE_USER ? MEMSC_BOUNCE_AFTER : 0;
+}
+
+/* Until now the follower has looked as if it were woken, so that no stop has put it on its queue. */
+static void start_follower(struct memsc_job *job)
+{
+	struct memsc_job *follower = job->follower;
+
+	follower->follows = false;
+	if (job->bounce)
+		follower->bounce = MEMSC_BOUNCE_AFTER;
+	atomic_set(&follower->waiter.state, MEMSC_WAITER_ASLEEP);
+	memsc_waiter_wake(&follower->waiter);
 }
 
 /* Makes @job the one for @chain, or returns why that bounces. From here on a cancel finds the job. */
@@ -211,6 +270,14 @@ static enum memsc_bounce start_job(struct memsc_ring *ring, struct memsc_job_que
 		return MEMSC_BOUNCE_CALL;
 	if (unlikely(!copy_steps(job, chain)))
 		return MEMSC_BOUNCE_INVALID;
+	job->follower = NULL;
+	job->follows = false;
+	if (job->steps[0].call.flags & MEMSC_ENTRY_AFTER) {
+		enum memsc_bounce reason = follow(ring, job, job->steps[0].call.after);
+
+		if (reason)
+			return reason;
+	}
 	job->waiter.ring = ring;
 	job->waiter.queue = queue;
 	atomic_set(&job->waiter.state, MEMSC_WAITER_WOKEN);
@@ -240,19 +307,19 @@ static bool is_served_by(const struct memsc_ring *ring, const struct memsc_job_q
 }
 
 /*
- * Takes some chains off the stream for whoever serves @queue, appends their jobs to the list @jobs,
- * and returns their number. Each is a user of the ring's pool, if the ring has one.
+ * Takes some chains off the stream for whoever serves @queue, appends the jobs that can start to the
+ * list @jobs, and returns their number. Each job is a user of the ring's pool, if the ring has one.
  */
 unsigned int memsc_unordered_take(struct memsc_ring *ring, struct memsc_job_queue *queue,
 				  struct list_head *jobs)
 {
-	unsigned int count = 0, budget = TAKEN_AT_ONCE;
+	unsigned int count = 0, taken = 0, budget = TAKEN_AT_ONCE;
 	bool bounced = false, lacks_job = false;
 	struct memsc_job *job;
 	struct chain chain;
 
 	do {
-		unsigned int before = count;
+		unsigned int before = taken;
 
 		/* A worker does not queue up behind another, whose jobs it can share. It looks again. */
 		if (lacks_job || memsc_ring_is_batch(ring))
@@ -276,13 +343,17 @@ unsigned int memsc_unordered_take(struct memsc_ring *ring, struct memsc_job_queu
 				bounced = true;
 				continue;
 			}
-			list_move_tail(&job->waiter.node, jobs);
+			if (job->follows)
+				list_del(&job->waiter.node);
+			else
+				list_move_tail(&job->waiter.node, jobs);
 			ring->nr_free_jobs--;
-			count++;
+			count += !job->follows;
+			taken++;
 		}
-		if (count > before && ring->pool)
-			atomic_add(count - before, &ring->pool->users);
-		if (count && !before)
+		if (taken > before && ring->pool)
+			atomic_add(taken - before, &ring->pool->users);
+		if (taken && !before)
 			memsc_stats_batch(&ring->unordered);
 		spin_unlock_irq(&ring->lock);
 	} while (unlikely(lacks_job) && add_free_job(ring, chain.count));
@@ -331,6 +402,8 @@ static unsigned int complete_on(struct memsc_ring *ring, struct list_head *jobs)
 		count_served(ring, job->served);
 		for (struct memsc_job_step *step = job->steps + job->count; step-- > job->steps;)
 			memsc_entry_finish(step->entry, step->call.state, step->call.result);
+		if (job->follower)
+			start_follower(job);
 		count++;
 	}
 	mark_done(ring, word, bits);
@@ -357,22 +430,21 @@ unsigned int memsc_unordered_complete(struct list_head *jobs)
 	return count;
 }
 
-/* True if the slot's job is in flight, and will now end as soon as it can. */
+/* Makes the slot's job end as soon as it can. False if there is none, or it has yet to start and never will. */
 bool memsc_unordered_cancel(struct memsc_ring *ring, unsigned int slot)
 {
 	struct memsc_job *job;
+	bool running;
 
 	if (!ring->jobs || !memsc_ring_entry(ring, slot))
 		return false;
 	spin_lock_irq(&ring->lock);
-	hlist_for_each_entry(job, bucket(ring, slot), ring_node) {
-		if (job->slot == slot) {
-			memsc_job_stop(job, MEMSC_STOP_CANCEL);
-			break;
-		}
-	}
+	job = find_job(ring, slot);
+	if (job)
+		memsc_job_stop(job, MEMSC_STOP_CANCEL);
+	running = job && !job->follows;
 	spin_unlock_irq(&ring->lock);
-	return job;
+	return running;
 }
 
 static void abort_all(struct memsc_ring *ring, struct hlist_head *buckets, unsigned int count)

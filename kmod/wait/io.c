@@ -231,7 +231,8 @@ static long transfer_message(struct attempt *attempt, bool write)
 	return result;
 }
 
-static long accept_one(struct attempt *attempt, int flags)
+/* Also stores the descriptor at @report, unless that is NULL. */
+static long accept_one(struct attempt *attempt, int flags, int __user *report)
 {
 	struct file *accepted;
 	int fd;
@@ -241,6 +242,10 @@ static long accept_one(struct attempt *attempt, int flags)
 	fd = get_unused_fd_flags(flags);
 	if (fd < 0)
 		return fd;
+	if (report && put_user(fd, report)) {
+		put_unused_fd(fd);
+		return -EFAULT;
+	}
 	accepted = compat_accept(attempt->file, attempt->block ? 0 : O_NONBLOCK,
 				 u64_to_user_ptr(attempt->args[1]),
 				 u64_to_user_ptr(attempt->args[2]), flags);
@@ -250,6 +255,19 @@ static long accept_one(struct attempt *attempt, int flags)
 	}
 	fd_install(fd, accepted);
 	return fd;
+}
+
+/* For a shot. An error after the first connection is left for the next shot to meet. */
+static long accept_many(struct attempt *attempt)
+{
+	int __user *array = u64_to_user_ptr(attempt->args[4]);
+	long count = 0, result = array ? 0 : -EFAULT;
+
+	for (; result >= 0 && count < attempt->args[5]; attempt->block = false) {
+		result = accept_one(attempt, attempt->args[3], array + count);
+		count += result >= 0;
+	}
+	return count ?: result;
 }
 
 /* Connecting again is how the outcome of a connection in progress is collected. */
@@ -275,8 +293,10 @@ static long connect_to(struct attempt *attempt, struct memsc_io *io)
 	return -EAGAIN;
 }
 
-static long one_piece(struct attempt *attempt, unsigned int nr, struct memsc_io *io)
+static long one_piece(struct attempt *attempt, const struct memsc_entry *call, struct memsc_io *io)
 {
+	unsigned int nr = call->nr;
+
 	switch (nr) {
 	case __NR_read:
 	case __NR_write:
@@ -295,9 +315,11 @@ static long one_piece(struct attempt *attempt, unsigned int nr, struct memsc_io 
 	case __NR_recvmsg:
 		return transfer_message(attempt, nr == __NR_sendmsg);
 	case __NR_accept:
-		return accept_one(attempt, 0);
+		return accept_one(attempt, 0, NULL);
 	case __NR_accept4:
-		return accept_one(attempt, attempt->args[3]);
+		if (call->flags & MEMSC_ENTRY_SHOT)
+			return accept_many(attempt);
+		return accept_one(attempt, attempt->args[3], NULL);
 	default:
 		return connect_to(attempt, io);
 	}
@@ -317,7 +339,7 @@ bool memsc_io_try(struct memsc_io *io, struct file *file, const struct memsc_ent
 		.done = io->done,
 		.block = block,
 	};
-	long piece = one_piece(&attempt, call->nr, io);
+	long piece = one_piece(&attempt, call, io);
 
 	if (piece == -EINTR || memsc_call_restarts(piece) || (piece == -EAGAIN && !block))
 		return false;

@@ -54,8 +54,11 @@ bool memsc_take_bounce(struct memsc_ring *ring, int slot)
 			memsc_fallback_set_eventfd(ring->fallback, ring->eventfd, ring->epoll);
 	}
 	if (ring->fallback)
-		memsc_fallback_adopt(ring->fallback, slot, ordered,
-				     ordered ? MEMSC_NEVER : call->deadline);
+		memsc_fallback_adopt(
+			ring->fallback, slot, ordered,
+			ordered || (call->flags & (MEMSC_CALL_SERIAL | MEMSC_CALL_SHOT)) ?
+				MEMSC_NEVER :
+				call->deadline);
 	else
 		fail(ring, slot, -ENOMEM);
 	return true;

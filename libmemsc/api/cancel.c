@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "cancel.h"
 
+#include "multishot.h"
 #include "notify.h"
 #include "fallback/fallback.h"
 #include "slots.h"
 #include "wait.h"
+#include "wake.h"
 
 static int interrupt(struct memsc_ring *ring, int slot)
 {
@@ -13,19 +15,39 @@ static int interrupt(struct memsc_ring *ring, int slot)
 	int status = in_fallback ? memsc_fallback_cancel(ring->fallback, slot) :
 				   memsc_queue_cancel(&ring->queue, slot);
 
-	if (status == MEMSC_CANCEL_QUEUED) {
+	/* A serial call that has bounced would wait for its turn. */
+	if (status == MEMSC_CANCEL_QUEUED ||
+	    (memsc_serial_follows(&ring->calls[slot]) &&
+	     memsc_entry_state(memsc_entry_at(ring, slot)) == MEMSC_BOUNCED))
 		memsc_write_off(ring, slot, -ECANCELED);
-		memsc_notify_ready(ring);
-	}
 	return status < 0 ? status : 0;
 }
 
-int memsc_cancel_slot(struct memsc_ring *ring, int slot)
+/* Ends a call that has no entry with the backend. Returns the slot of the one that has, if any. */
+static int stop(struct memsc_ring *ring, int slot)
 {
-	if (!memsc_pending(&ring->calls[slot]))
-		return 0;
-	memsc_forbid(ring, slot);
-	return interrupt(ring, slot) ?: memsc_await(ring, slot, MEMSC_FOREVER);
+	if (slot == ring->wake_slot)
+		memsc_wake_end(ring, -ECANCELED);
+	else if (ring->calls[slot].flags & MEMSC_CALL_MULTISHOT)
+		slot = memsc_multishot_stop(ring, slot);
+	return memsc_pending(&ring->calls[slot]) ? slot : MEMSC_NO_SLOT;
+}
+
+int memsc_cancel_begin(struct memsc_ring *ring, int slot)
+{
+	int posted = stop(ring, slot), error = 0;
+
+	if (posted != MEMSC_NO_SLOT) {
+		memsc_forbid(ring, posted);
+		error = interrupt(ring, posted);
+	}
+	if (ring->calls[slot].flags & MEMSC_CALL_MULTISHOT) {
+		memsc_multishot_leave_file(ring, slot);
+		/* The shot may have been a retry, whose buffer another call can now have. */
+		memsc_multishot_feed(ring);
+	}
+	memsc_notify_ready(ring);
+	return error;
 }
 
 void memsc_cancel_all(struct memsc_ring *ring)
@@ -36,7 +58,7 @@ void memsc_cancel_all(struct memsc_ring *ring)
 		return;
 	memsc_forbid_ordered(ring);
 	memsc_for_each_slot(slot, ring) {
-		if (!memsc_pending(&ring->calls[slot]))
+		if (stop(ring, slot) != slot)
 			continue;
 		/* The frame that a step's result points into may be gone. */
 		memsc_for_each_step(step, ring, slot)

@@ -5,8 +5,8 @@
 
 #include "ring.h"
 
-/* Returns 0 when the call in @slot is ready, or -errno if the module is unreachable. */
-memsc_hidden int memsc_cancel_slot(struct memsc_ring *ring, int slot);
+/* Has the call in @slot end as soon as it can, and does not wait for that. Returns 0 or -errno. */
+memsc_hidden int memsc_cancel_begin(struct memsc_ring *ring, int slot);
 
 /* For a ring that is about to go. Unless the module is unreachable, no call outlasts this. */
 memsc_hidden void memsc_cancel_all(struct memsc_ring *ring);

@@ -3,6 +3,7 @@
 #include "cancel.h"
 #include "complete.h"
 #include "lifetime.h"
+#include "multishot.h"
 #include "notify.h"
 #include "fallback/fallback.h"
 #include "slots.h"
@@ -23,10 +24,13 @@ memsc_inline long collect(struct memsc_ring *ring, int slot)
 	struct memsc_call *call = &ring->calls[slot];
 
 	memsc_list_remove(&ring->ready, &call->link);
-	if (memsc_likely(!(call->flags & (MEMSC_CALL_POSTED | MEMSC_CALL_COMPOUND)))) {
+	if (memsc_likely(!(call->flags &
+			   (MEMSC_CALL_POSTED | MEMSC_CALL_COMPOUND | MEMSC_CALL_MULTISHOT)))) {
 		release(ring, slot);
 		return call->result;
 	}
+	if (call->flags & MEMSC_CALL_MULTISHOT)
+		return memsc_multishot_collect(ring, slot);
 	call->handle = 0;
 	ring->room += call->steps;
 	if (!(call->flags & MEMSC_CALL_POSTED))
@@ -155,7 +159,9 @@ static int cancel(struct memsc_ring *ring, memsc_idx idx)
 {
 	int slot = memsc_slot_of(ring, idx);
 
-	return slot == MEMSC_NO_SLOT ? memsc_handle_error(idx) : memsc_cancel_slot(ring, slot);
+	if (slot == MEMSC_NO_SLOT)
+		return memsc_handle_error(idx);
+	return memsc_cancel_begin(ring, slot) ?: await_handle(ring, idx, MEMSC_FOREVER);
 }
 
 int memsc_cancel(memsc_idx idx)
@@ -166,6 +172,15 @@ int memsc_cancel(memsc_idx idx)
 int memsc_ring_cancel(struct memsc_ring *ring, memsc_idx idx)
 {
 	return memsc_check(ring) ?: cancel(ring, idx);
+}
+
+int memsc_ring_cancel_async(struct memsc_ring *ring, memsc_idx idx)
+{
+	int error = memsc_check(ring), slot = error ? MEMSC_NO_SLOT : memsc_slot_of(ring, idx);
+
+	if (slot == MEMSC_NO_SLOT)
+		return error ?: memsc_handle_error(idx);
+	return memsc_cancel_begin(ring, slot);
 }
 
 /* Leaves the program's descriptor readable only if a call is ready. */

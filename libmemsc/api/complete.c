@@ -2,9 +2,12 @@
 #include "complete.h"
 
 #include "bounce.h"
+#include "multishot.h"
 #include "orphans.h"
 #include "fallback/fallback.h"
 #include "slots.h"
+#include "submit.h"
+#include "wake.h"
 
 memsc_inline long result_of(const struct memsc_entry *entry, unsigned int state)
 {
@@ -77,22 +80,42 @@ static long chain_result(const struct memsc_ring *ring, int slot)
 	return verdict;
 }
 
-/* For any unordered call but a single one that is simply done. False if it goes on in the fallback. */
-static __attribute__((noinline)) bool complete_slowly(struct memsc_ring *ring, int slot)
+/* For any unordered call that has ended or bounced. False if it goes on in the fallback. */
+static bool complete_any(struct memsc_ring *ring, int slot, unsigned int state)
 {
 	struct memsc_call *call = &ring->calls[slot];
+	const struct memsc_entry *entry = memsc_entry_at(ring, slot);
 
-	if (memsc_first_bounced(ring, slot) && memsc_take_bounce(ring, slot) &&
-	    in_flight(memsc_entry_state(memsc_entry_at(ring, slot))))
+	if ((state != MEMSC_DONE || call->steps > 1) && memsc_first_bounced(ring, slot) &&
+	    memsc_take_bounce(ring, slot) && in_flight(memsc_entry_state(entry)))
 		return false;
 	if (call->flags & MEMSC_CALL_ADOPTED)
 		end_adoption(ring, call);
+	ring->unordered--;
+	if (call->flags & MEMSC_CALL_SHOT) {
+		memsc_shot_ended(ring, slot, result_of(entry, memsc_entry_state(entry)));
+		return true;
+	}
 	if (!(call->flags & MEMSC_CALL_READY)) {
 		memsc_make_compound_ready(ring, slot, chain_result(ring, slot));
 		if (memsc_failed(call->result))
 			memsc_close_orphans(ring, slot);
 	}
+	memsc_take_back(ring, slot);
 	return true;
+}
+
+/* Serial calls are taken back in their order, and so one that has bounced is made in its turn. */
+static __attribute__((noinline)) void complete_slowly(struct memsc_ring *ring, int slot)
+{
+	while (slot != MEMSC_NO_SLOT && !memsc_serial_follows(&ring->calls[slot])) {
+		unsigned int state = memsc_entry_state(memsc_entry_at(ring, slot));
+		int after = memsc_serial_after(&ring->calls[slot]);
+
+		if (in_flight(state) || !complete_any(ring, slot, state))
+			return;
+		slot = after;
+	}
 }
 
 /*
@@ -104,17 +127,15 @@ void memsc_complete_unordered(void *context, unsigned int slot)
 	const unsigned int plain = MEMSC_CALL_POSTED | MEMSC_CALL_UNORDERED;
 	struct memsc_ring *ring = context;
 	const struct memsc_entry *entry = memsc_entry_at(ring, slot);
-	unsigned int flags = ring->calls[slot].flags, state;
+	unsigned int flags = ring->calls[slot].flags;
 
-	if ((flags & plain) != plain)
-		return;
-	state = memsc_entry_state(entry);
-	if (memsc_likely(flags == plain && state == MEMSC_DONE))
+	if (memsc_likely(flags == plain && memsc_entry_state(entry) == MEMSC_DONE)) {
+		ring->calls[slot].flags = MEMSC_CALL_UNORDERED;
 		memsc_make_ready(ring, (int)slot, entry->result);
-	else if (in_flight(state) || !complete_slowly(ring, (int)slot))
-		return;
-	ring->unordered--;
-	memsc_take_back(ring, (int)slot);
+		ring->unordered--;
+	} else if ((flags & plain) == plain) {
+		complete_slowly(ring, (int)slot);
+	}
 }
 
 bool memsc_complete(struct memsc_ring *ring)
@@ -124,7 +145,15 @@ bool memsc_complete(struct memsc_ring *ring)
 	if (ring->fallback)
 		memsc_fallback_catch_up(ring->fallback);
 	progress = complete_ordered(ring);
-	if (ring->unordered)
+	if (memsc_unlikely(ring->wake_slot != MEMSC_NO_SLOT))
+		progress |= memsc_wake_take(ring);
+	while (ring->unordered) {
 		progress |= memsc_queue_take_done(&ring->queue, memsc_complete_unordered, ring);
+		if (memsc_likely(!ring->reposted))
+			break;
+		/* The trap backend may end the shots at once, and would not say so to a sleep. */
+		ring->reposted = false;
+		memsc_submit_prepared(ring);
+	}
 	return progress;
 }

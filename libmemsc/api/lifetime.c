@@ -6,9 +6,11 @@
 #include "backend.h"
 #include "cancel.h"
 #include "exit.h"
+#include "multishot.h"
 #include "notify.h"
 #include "orphans.h"
 #include "slots.h"
+#include "wake.h"
 
 __thread struct memsc_ring *memsc_own_ring;
 
@@ -49,6 +51,8 @@ static void release(struct memsc_ring *ring)
 	if (ring->queue.client.epoch == memsc_epoch())
 		memsc_notify_close(ring);
 	free(ring->calls);
+	free(ring->lines);
+	free(ring->buffers);
 }
 
 /* For the owner. */
@@ -57,9 +61,15 @@ static void shut(struct memsc_ring *ring)
 	change_lists(ring, memsc_list_remove);
 	memsc_cancel_all(ring);
 	/* A chain that failed lost its orphans as it became ready. */
-	for (const struct memsc_link *link = ring->ready.first; link; link = link->next)
-		if (!memsc_failed(ring->calls[memsc_slot_of_link(ring, link)].result))
-			memsc_close_orphans(ring, memsc_slot_of_link(ring, link));
+	for (const struct memsc_link *link = ring->ready.first; link; link = link->next) {
+		int slot = memsc_slot_of_link(ring, link);
+
+		if (ring->calls[slot].flags & MEMSC_CALL_MULTISHOT)
+			memsc_multishot_discard(ring, slot);
+		else if (!memsc_failed(ring->calls[slot].result))
+			memsc_close_orphans(ring, slot);
+	}
+	memsc_wake_await_wakers(ring);
 	release(ring);
 }
 
@@ -107,6 +117,7 @@ static int set_up(struct memsc_ring *ring, unsigned int calls, enum memsc_backen
 		.newest = { MEMSC_ORDERED, MEMSC_UNORDERED },
 		.oldest = MEMSC_ORDERED,
 		.flags = flags,
+		.wake_slot = MEMSC_NO_SLOT,
 		.eventfd = -1,
 		.epoll = -1,
 	};
@@ -167,6 +178,8 @@ int memsc_ring_destroy(struct memsc_ring *ring)
 		shut(ring);
 	else if (owner)
 		return -EPERM;
+	if (ring == memsc_own_ring)
+		memsc_own_ring = NULL;
 	free(ring);
 	errno = saved_errno;
 	return 0;
@@ -206,10 +219,12 @@ int memsc_register(void)
 	return memsc_own() ? 0 : memsc_register_flags(0);
 }
 
+struct memsc_ring *memsc_thread_ring(void)
+{
+	return memsc_need_own() ? NULL : memsc_own_ring;
+}
+
 void memsc_unregister(void)
 {
-	struct memsc_ring *ring = memsc_own_ring;
-
-	memsc_own_ring = NULL;
-	memsc_ring_destroy(ring);
+	memsc_ring_destroy(memsc_own_ring);
 }

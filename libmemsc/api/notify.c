@@ -99,10 +99,16 @@ void memsc_notify_disarm(struct memsc_ring *ring)
 		ring->armed = false;
 }
 
-void memsc_notify_ready(struct memsc_ring *ring)
+void memsc_notify_signal(struct memsc_ring *ring)
 {
 	const __u64 one = 1;
 
-	if (ring->watched && ring->ready.first && swap_request(ring, false))
+	if (swap_request(ring, false))
 		memsc_trap(__NR_write, ring->eventfd, &one, sizeof(one));
+}
+
+void memsc_notify_ready(struct memsc_ring *ring)
+{
+	if (ring->watched && ring->ready.first)
+		memsc_notify_signal(ring);
 }

@@ -24,6 +24,9 @@ memsc_hidden void memsc_notify_arm(struct memsc_ring *ring);
 /* After a sleep. Spares the signal for calls that the owner is about to end itself. */
 memsc_hidden void memsc_notify_disarm(struct memsc_ring *ring);
 
+/* Signals the eventfd if the owner has asked for that, as a backend does. Any thread may call it. */
+memsc_hidden void memsc_notify_signal(struct memsc_ring *ring);
+
 /* Signals the program's descriptor for calls that became ready without the backend doing so. */
 memsc_hidden void memsc_notify_ready(struct memsc_ring *ring);
 

@@ -3,10 +3,12 @@
 #include "calls.h"
 #include "clock.h"
 #include "complete.h"
+#include "launch.h"
 #include "lifetime.h"
 #include "notify.h"
 #include "fallback/attempt.h"
 #include "prog/prog.h"
+#include "serial.h"
 #include "slots.h"
 #include "sparse.h"
 #include "submit.h"
@@ -17,29 +19,6 @@ _Static_assert((MEMSC_STEP_REF(5) | MEMSC_STEP_CLEANUP) ==
 		       (MEMSC_ENTRY_REF(5) + MEMSC_ENTRY_CLEANUP),
 	       "steps carry the ABI's flags");
 _Static_assert(MEMSC_MAX_STEPS == MEMSC_MAX_CHAIN, "the kernel runs whole chains");
-
-/* Serial numbers come in blocks, so that threads seldom touch the shared counter. */
-#define BLOCK_BITS (MEMSC_SLOT_BITS + 12)
-
-enum when {
-	LATER,
-	NOW
-}; /* to submit */
-
-/* Makes sure of room and free slots for a call of @steps. Returns 0 or -errno. */
-static int make_room(struct memsc_ring *ring, unsigned int steps)
-{
-	if (ring->room < steps)
-		return -EAGAIN;
-	if (memsc_queue_free_count(&ring->queue) < steps)
-		memsc_complete(ring);
-	if (memsc_queue_free_count(&ring->queue) >= steps)
-		return 0;
-	/* Cancelled calls that wait behind a blocked one have taken the spare slots. */
-	if (ring->queue.client.slots + MEMSC_SPARE_SLOTS > MEMSC_MAX_SLOTS)
-		return -EAGAIN;
-	return memsc_slots_grow(ring, ring->queue.client.slots + MEMSC_SPARE_SLOTS);
-}
 
 memsc_inline bool always_allowed(int sysno)
 {
@@ -52,71 +31,11 @@ memsc_inline bool allowed(int sysno, long command)
 	       ((memsc_traits(sysno) & MEMSC_T_ALLOWED) && memsc_command_allowed(sysno, command));
 }
 
-memsc_inline memsc_idx take_serial(struct memsc_ring *ring)
-{
-	static unsigned long blocks_used;
-	__u64 serial = ring->serial;
-
-	if (memsc_unlikely(!(serial & ((1L << BLOCK_BITS) - 1)))) {
-		unsigned long block = __atomic_fetch_add(&blocks_used, 1, __ATOMIC_RELAXED);
-
-		serial = ((block << BLOCK_BITS) & INT64_MAX) + (1 << MEMSC_SLOT_BITS);
-	}
-	ring->serial = (memsc_idx)(serial + (1 << MEMSC_SLOT_BITS));
-	return (memsc_idx)serial;
-}
-
-/* Gives the call in @slot its handle, and its place in the ring. */
-memsc_inline memsc_idx admit(struct memsc_ring *ring, int slot, unsigned int steps,
-			     unsigned int flags)
-{
-	memsc_idx handle = take_serial(ring) | slot;
-	struct memsc_call *call = &ring->calls[slot];
-
-	call->handle = handle;
-	call->user = 0;
-	call->flags = flags;
-	call->steps = steps;
-	ring->room -= steps;
-	ring->pending++;
-	return handle;
-}
-
-/* Posts the filled entry in @slot. The record is written while the backend is already at work. */
-memsc_inline memsc_idx launch(struct memsc_ring *ring, enum memsc_stream_id stream, int slot,
-			      unsigned int steps, unsigned int flags, __u64 deadline,
-			      enum when when)
-{
-	memsc_idx handle;
-
-	if (deadline != MEMSC_NEVER) {
-		memsc_entry_at(ring, slot)->flags |= MEMSC_ENTRY_DEADLINE;
-		memsc_entry_at(ring, slot)->deadline = deadline;
-	}
-	memsc_queue_post(&ring->queue, stream, slot);
-
-	flags |= MEMSC_CALL_POSTED | (stream == MEMSC_UNORDERED ? MEMSC_CALL_UNORDERED : 0);
-	handle = admit(ring, slot, steps, flags);
-	if (stream == MEMSC_UNORDERED) {
-		ring->calls[slot].deadline = deadline;
-		ring->calls[slot].previous = ring->newest[stream];
-		ring->unordered++;
-	} else {
-		/* Pairs with count_ended(), in another thread's exit(). */
-		__atomic_store_n(&ring->posted_ordered, ring->posted_ordered + 1, __ATOMIC_RELEASE);
-	}
-	ring->newest[stream] = slot;
-	if (when == NOW)
-		return memsc_submit_posted(ring, handle);
-	ring->unsubmitted = true;
-	return handle;
-}
-
 /* Gives a handle to a call that the owner has made. */
 memsc_inline memsc_idx admit_trapped(struct memsc_ring *ring, int sysno, long command, long result)
 {
 	int slot = (int)memsc_queue_take(&ring->queue);
-	memsc_idx handle = admit(ring, slot, 1, 0);
+	memsc_idx handle = memsc_admit(ring, slot, 1, 0);
 
 	ring->counters.trapped++;
 	/* For memsc_close_orphans(). */
@@ -128,16 +47,6 @@ memsc_inline memsc_idx admit_trapped(struct memsc_ring *ring, int sysno, long co
 	return handle;
 }
 
-memsc_inline unsigned int keys(struct memsc_ring *ring)
-{
-	return memsc_client_keys(&ring->queue.client, !ring->pending);
-}
-
-memsc_inline bool has_room(const struct memsc_ring *ring)
-{
-	return memsc_likely(ring->room) && memsc_queue_any_free(&ring->queue);
-}
-
 /* On the trap backend, a call that cannot wait for another party or call needs no stream. */
 memsc_inline bool needs_no_stream(const struct memsc_ring *ring, int sysno,
 				  enum memsc_stream_id stream)
@@ -147,23 +56,17 @@ memsc_inline bool needs_no_stream(const struct memsc_ring *ring, int sysno,
 	       (stream == MEMSC_UNORDERED || !memsc_any_ordered(ring));
 }
 
-/* Such a call would start before any that was only prepared, so that backend submits each. */
-memsc_inline enum when when_on(const struct memsc_ring *ring, enum when when)
-{
-	return ring->backend == MEMSC_BACKEND_TRAP ? NOW : when;
-}
-
 static __attribute__((noinline)) memsc_idx post_slowly(struct memsc_ring *ring, int sysno,
 						       long args[6], enum memsc_stream_id stream,
-						       enum when when, int64_t timeout_ns)
+						       enum memsc_when when, int64_t timeout_ns)
 {
 	long result = 0;
 	int slot;
 
 	if (!allowed(sysno, args[1]))
 		return -EOPNOTSUPP;
-	if (memsc_unlikely(!has_room(ring))) {
-		int error = make_room(ring, 1);
+	if (memsc_unlikely(!memsc_has_room(ring))) {
+		int error = memsc_make_room(ring, 1);
 
 		if (error)
 			return error;
@@ -173,14 +76,15 @@ static __attribute__((noinline)) memsc_idx post_slowly(struct memsc_ring *ring, 
 	if (ring->backend == MEMSC_BACKEND_KMOD && ring->may_trap && !ring->unsubmitted &&
 	    memsc_sparse_try(ring, stream, sysno, args, &result))
 		return admit_trapped(ring, sysno, args[1], result);
-	slot = (int)memsc_queue_fill(&ring->queue, stream, sysno, args, keys(ring));
+	slot = (int)memsc_queue_fill(&ring->queue, stream, sysno, args, memsc_keys(ring));
 	ring->calls[slot].result = result;
-	return launch(ring, stream, slot, 1, result ? MEMSC_CALL_BEGUN : 0,
-		      memsc_deadline(timeout_ns), when_on(ring, when));
+	return memsc_launch(ring, stream, slot, 1, result ? MEMSC_CALL_BEGUN : 0,
+			    memsc_deadline(timeout_ns), memsc_when_on(ring, when));
 }
 
 static __attribute__((noinline)) memsc_idx post_first(int sysno, long args[6],
-						      enum memsc_stream_id stream, enum when when)
+						      enum memsc_stream_id stream,
+						      enum memsc_when when)
 {
 	return memsc_register() ?:
 		       post_slowly(memsc_own_ring, sysno, args, stream, when, MEMSC_FOREVER);
@@ -188,15 +92,16 @@ static __attribute__((noinline)) memsc_idx post_first(int sysno, long args[6],
 
 /* @ring is NULL for the thread's own, if that has yet to be made. */
 memsc_inline memsc_idx post(struct memsc_ring *ring, int sysno, const long args[6],
-			    enum memsc_stream_id stream, enum when when)
+			    enum memsc_stream_id stream, enum memsc_when when)
 {
 	long copy[6];
 
-	if (memsc_likely(ring && always_allowed(sysno) && has_room(ring))) {
+	if (memsc_likely(ring && always_allowed(sysno) && memsc_has_room(ring))) {
 		if (memsc_likely(!ring->may_trap && !memsc_client_needs_keys(&ring->queue.client)))
-			return launch(ring, stream,
-				      (int)memsc_queue_fill(&ring->queue, stream, sysno, args, 0),
-				      1, 0, MEMSC_NEVER, when);
+			return memsc_launch(
+				ring, stream,
+				(int)memsc_queue_fill(&ring->queue, stream, sysno, args, 0), 1, 0,
+				MEMSC_NEVER, when);
 		if (needs_no_stream(ring, sysno, stream))
 			return admit_trapped(ring, sysno, args[1], memsc_make_call(sysno, args));
 	}
@@ -232,22 +137,60 @@ memsc_inline memsc_idx post(struct memsc_ring *ring, int sysno, const long args[
 		return memsc_check(ring) ?: post(ring, sysno, SIX_ARGUMENTS, stream, when); \
 	}
 
-DEFINE_POST(memsc_add, memsc_ring_add, MEMSC_ORDERED, NOW)
-DEFINE_POST(memsc_add_async, memsc_ring_add_async, MEMSC_UNORDERED, NOW)
-DEFINE_POST(memsc_prepare, memsc_ring_prepare, MEMSC_ORDERED, LATER)
-DEFINE_POST(memsc_prepare_async, memsc_ring_prepare_async, MEMSC_UNORDERED, LATER)
+DEFINE_POST(memsc_add, memsc_ring_add, MEMSC_ORDERED, MEMSC_NOW)
+DEFINE_POST(memsc_add_async, memsc_ring_add_async, MEMSC_UNORDERED, MEMSC_NOW)
+DEFINE_POST(memsc_prepare, memsc_ring_prepare, MEMSC_ORDERED, MEMSC_LATER)
+DEFINE_POST(memsc_prepare_async, memsc_ring_prepare_async, MEMSC_UNORDERED, MEMSC_LATER)
+
+static __attribute__((noinline)) memsc_idx post_serial(struct memsc_ring *ring, int sysno,
+						       long args[6])
+{
+	int error = !allowed(sysno, args[1])		 ? -EOPNOTSUPP :
+		    !(memsc_traits(sysno) & MEMSC_T_FD0) ? -EINVAL :
+		    memsc_has_room(ring)		 ? 0 :
+							   memsc_make_room(ring, 1);
+	int before, slot;
+	memsc_idx handle;
+	long result = 0;
+
+	if (!error && !ring->lines)
+		error = memsc_serial_init(ring);
+	if (error)
+		return error;
+	before = memsc_serial_last(ring, (int)args[0]);
+	if (before == MEMSC_NO_SLOT && ring->backend == MEMSC_BACKEND_KMOD &&
+	    memsc_sparse_try_serial(ring, sysno, args, &result))
+		return admit_trapped(ring, sysno, args[1], result);
+	slot = (int)memsc_queue_fill(&ring->queue, MEMSC_UNORDERED, sysno, args,
+				     memsc_keys(ring) |
+					     (before == MEMSC_NO_SLOT ? 0 : MEMSC_ENTRY_AFTER));
+	memsc_entry_at(ring, slot)->after = (__u16)before;
+	ring->calls[slot].result = result;
+	handle = memsc_launch(ring, MEMSC_UNORDERED, slot, 1,
+			      MEMSC_CALL_SERIAL | (result ? MEMSC_CALL_BEGUN : 0), MEMSC_NEVER,
+			      MEMSC_LATER);
+	memsc_serial_add(ring, slot, before);
+	return memsc_when_on(ring, MEMSC_LATER) == MEMSC_NOW ? memsc_submit_posted(ring, handle) :
+							       handle;
+}
+
+DEFINE_VARIADIC(memsc_ring_prepare_serial, struct memsc_ring *ring, int sysno)
+{
+	return memsc_check(ring) ?: post_serial(ring, sysno, SIX_ARGUMENTS);
+}
 
 DEFINE_VARIADIC(memsc_add_timed, int64_t timeout_ns, int sysno)
 {
 	return memsc_need_own() ?:
-		       post_slowly(memsc_own_ring, sysno, SIX_ARGUMENTS, MEMSC_UNORDERED, NOW,
+		       post_slowly(memsc_own_ring, sysno, SIX_ARGUMENTS, MEMSC_UNORDERED, MEMSC_NOW,
 				   timeout_ns);
 }
 
 DEFINE_VARIADIC(memsc_ring_add_timed, struct memsc_ring *ring, int64_t timeout_ns, int sysno)
 {
 	return memsc_check(ring) ?:
-		       post_slowly(ring, sysno, SIX_ARGUMENTS, MEMSC_UNORDERED, NOW, timeout_ns);
+				   post_slowly(ring, sysno, SIX_ARGUMENTS, MEMSC_UNORDERED, MEMSC_NOW,
+					       timeout_ns);
 }
 
 void memsc_submit(void)
@@ -279,7 +222,7 @@ memsc_inline int check_step(const struct memsc_step *step, unsigned int index)
 }
 
 static memsc_idx post_chain(struct memsc_ring *ring, const struct memsc_step *steps,
-			    unsigned int count, int64_t timeout_ns, enum when when)
+			    unsigned int count, int64_t timeout_ns, enum memsc_when when)
 {
 	int error = steps && count && count <= MEMSC_MAX_STEPS ? 0 : -EINVAL;
 	int first = (int)ring->queue.tail[MEMSC_UNORDERED];
@@ -287,14 +230,14 @@ static memsc_idx post_chain(struct memsc_ring *ring, const struct memsc_step *st
 	for (unsigned int i = 0; !error && i < count; i++)
 		error = check_step(&steps[i], i);
 	if (!error)
-		error = make_room(ring, count);
+		error = memsc_make_room(ring, count);
 	if (error)
 		return error;
 
 	for (unsigned int i = 0; i < count; i++) {
 		unsigned int flags = steps[i].flags | (i + 1 < count ? MEMSC_ENTRY_LINK : 0);
 		unsigned int slot = memsc_queue_fill(&ring->queue, MEMSC_UNORDERED, steps[i].sysno,
-						     steps[i].args, flags | keys(ring));
+						     steps[i].args, flags | memsc_keys(ring));
 
 		ring->calls[slot].out = steps[i].result;
 		/* Only the first entry leads here, and its post releases these stores. */
@@ -302,46 +245,49 @@ static memsc_idx post_chain(struct memsc_ring *ring, const struct memsc_step *st
 			__atomic_store_n(&memsc_entry_at(ring, slot)->state, MEMSC_POSTED,
 					 __ATOMIC_RELAXED);
 	}
-	return launch(ring, MEMSC_UNORDERED, first, count, MEMSC_CALL_COMPOUND,
-		      memsc_deadline(timeout_ns), when_on(ring, when));
+	return memsc_launch(ring, MEMSC_UNORDERED, first, count, MEMSC_CALL_COMPOUND,
+			    memsc_deadline(timeout_ns), memsc_when_on(ring, when));
 }
 
 memsc_idx memsc_add_chain(const struct memsc_step *steps, unsigned int count, int64_t timeout_ns)
 {
-	return memsc_need_own() ?: post_chain(memsc_own_ring, steps, count, timeout_ns, NOW);
+	return memsc_need_own() ?: post_chain(memsc_own_ring, steps, count, timeout_ns, MEMSC_NOW);
 }
 
 memsc_idx memsc_ring_add_chain(struct memsc_ring *ring, const struct memsc_step *steps,
 			       unsigned int count, int64_t timeout_ns)
 {
-	return memsc_check(ring) ?: post_chain(ring, steps, count, timeout_ns, NOW);
+	return memsc_check(ring) ?: post_chain(ring, steps, count, timeout_ns, MEMSC_NOW);
 }
 
 memsc_idx memsc_prepare_chain(const struct memsc_step *steps, unsigned int count,
 			      int64_t timeout_ns)
 {
-	return memsc_need_own() ?: post_chain(memsc_own_ring, steps, count, timeout_ns, LATER);
+	return memsc_need_own() ?:
+				  post_chain(memsc_own_ring, steps, count, timeout_ns, MEMSC_LATER);
 }
 
 memsc_idx memsc_ring_prepare_chain(struct memsc_ring *ring, const struct memsc_step *steps,
 				   unsigned int count, int64_t timeout_ns)
 {
-	return memsc_check(ring) ?: post_chain(ring, steps, count, timeout_ns, LATER);
+	return memsc_check(ring) ?: post_chain(ring, steps, count, timeout_ns, MEMSC_LATER);
 }
 
 /* A program that is not in the kernel has no descriptor, and so bounces to the fallback. */
 memsc_idx memsc_ring_add_prog(struct memsc_ring *ring, struct memsc_prog *prog, const long *args,
 			      unsigned int count, int64_t timeout_ns)
 {
-	int error = memsc_check(ring) ?: make_room(ring, 1) ?: memsc_prog_begin(prog, args, count);
+	int error = memsc_check(ring)		     ?:
+			    memsc_make_room(ring, 1) ?:
+						       memsc_prog_begin(prog, args, count);
 	unsigned int slot;
 
 	if (error)
 		return error;
 	slot = memsc_queue_fill(&ring->queue, MEMSC_UNORDERED, MEMSC_NR_RUN,
-				(long[6]){ prog->fd, (long)prog }, keys(ring));
-	return launch(ring, MEMSC_UNORDERED, (int)slot, 1, MEMSC_CALL_COMPOUND,
-		      memsc_deadline(timeout_ns), NOW);
+				(long[6]){ prog->fd, (long)prog }, memsc_keys(ring));
+	return memsc_launch(ring, MEMSC_UNORDERED, (int)slot, 1, MEMSC_CALL_COMPOUND,
+			    memsc_deadline(timeout_ns), MEMSC_NOW);
 }
 
 memsc_idx memsc_add_prog(struct memsc_prog *prog, const long *args, unsigned int count,

@@ -32,6 +32,7 @@ const char *memsc_bounce_reason(unsigned int reason)
 		[MEMSC_BOUNCE_CROWDED] = "crowded",
 		[MEMSC_BOUNCE_NO_WORKER] = "no-worker",
 		[MEMSC_BOUNCE_DISABLED] = "disabled",
+		[MEMSC_BOUNCE_AFTER] = "after",
 	};
 
 	return reason < MEMSC_BOUNCE_REASONS ? names[reason] : NULL;

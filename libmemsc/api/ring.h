@@ -29,6 +29,25 @@ enum memsc_call_flag {
 	MEMSC_CALL_COMPOUND = 1 << 3, /* a chain, or a program's run */
 	MEMSC_CALL_ADOPTED = 1 << 4, /* it bounced, and the fallback has it */
 	MEMSC_CALL_BEGUN = 1 << 5, /* the owner has moved @result bytes; the entry has the rest */
+	MEMSC_CALL_SERIAL = 1 << 6, /* see serial.h */
+	/* The rest are explained in multishot.h. */
+	MEMSC_CALL_MULTISHOT = 1 << 7,
+	MEMSC_CALL_SHOT = 1 << 8,
+	MEMSC_CALL_STOPPED = 1 << 9,
+	MEMSC_CALL_STARVED = 1 << 10,
+	MEMSC_CALL_RETRY = 1 << 11,
+};
+
+/* A serial call's neighbours. Slot 0 can be anyone's, so each of these is a slot plus 1, or 0. */
+struct memsc_serial_links {
+	__u64 before : 17, after : 17; /* on its descriptor */
+	__u64 hashed : 17; /* the next in its bucket, if it is its descriptor's last */
+};
+
+struct memsc_multishot {
+	__u16 partner; /* a multishot call's shot, and the other way round */
+	__u16 buffer, collected; /* of the result that is ready, and of the one before */
+	bool has_collected;
 };
 
 /* For a chain's later steps, only @out counts, and @handle and @flags are zero. */
@@ -37,7 +56,11 @@ struct memsc_call {
 	uint64_t user;
 	long result;
 	long *out; /* a step's result pointer */
-	__u64 deadline; /* a bounce overwrites the entry's copy */
+	union {
+		__u64 deadline; /* a bounce overwrites the entry's copy */
+		struct memsc_serial_links serial;
+		struct memsc_multishot multishot;
+	};
 	struct memsc_link link; /* in the ring's @ready; a pending call's is free for other use */
 	int previous; /* the slot of the unordered call before it */
 	unsigned short flags, steps;
@@ -64,6 +87,15 @@ struct memsc_ring {
 	int newest[MEMSC_STREAMS];
 	unsigned int unordered; /* such calls that the backend has */
 	struct memsc_list ready;
+
+	unsigned int *lines; /* the last serial call on each descriptor, hashed; or NULL */
+	unsigned int serial_calls; /* that the backend has */
+	unsigned int spare_sends; /* that the owner has time for, since it has lately had to wait */
+	struct memsc_buffers *buffers; /* the pool, or NULL */
+	bool reposted; /* taking back a shot has prepared the next */
+	int wake_slot; /* of the pending call that expects a wake-up, or MEMSC_NO_SLOT */
+	unsigned int wakers; /* other threads write this and the next: see wake.c */
+	unsigned long wakes;
 
 	unsigned int capacity;
 	unsigned int flags; /* MEMSC_SPIN */

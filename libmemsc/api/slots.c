@@ -4,13 +4,23 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "buffers.h"
 #include "prog/prog.h"
+
+/* Makes a list of the ring's calls one of the same slots in @calls. */
+static void move_list(const struct memsc_ring *ring, struct memsc_list *list,
+		      struct memsc_call *calls)
+{
+	struct memsc_link *link = list->first;
+
+	for (*list = (struct memsc_list){ 0 }; link; link = link->next)
+		memsc_list_append(list, &calls[memsc_slot_of_link(ring, link)].link);
+}
 
 int memsc_slots_grow(struct memsc_ring *ring, unsigned int slots)
 {
 	unsigned int old = ring->calls ? ring->queue.client.slots : 0;
 	int saved_errno = errno, error = memsc_queue_grow(&ring->queue, slots);
-	struct memsc_list ready = { 0 };
 	struct memsc_call *calls;
 
 	slots = ring->queue.client.slots;
@@ -25,11 +35,11 @@ int memsc_slots_grow(struct memsc_ring *ring, unsigned int slots)
 	memset(calls + old, 0, (slots - old) * sizeof(*calls));
 	if (old)
 		memcpy(calls, ring->calls, old * sizeof(*calls));
-	for (struct memsc_link *link = ring->ready.first; link; link = link->next)
-		memsc_list_append(&ready, &calls[memsc_slot_of_link(ring, link)].link);
+	move_list(ring, &ring->ready, calls);
+	if (ring->buffers)
+		move_list(ring, &ring->buffers->starved, calls);
 	free(ring->calls);
 	ring->calls = calls;
-	ring->ready = ready;
 	return 0;
 }
 
@@ -53,6 +63,19 @@ void memsc_make_compound_ready(struct memsc_ring *ring, int slot, long result)
 
 void memsc_write_off(struct memsc_ring *ring, int slot, long result)
 {
+	struct memsc_call *call = &ring->calls[slot];
+
+	/* The shot is freed when the backend gives it back, and its multishot call ends now. */
+	if (call->flags & MEMSC_CALL_SHOT) {
+		if (call->flags & MEMSC_CALL_RETRY)
+			ring->buffers->retries--;
+		call->flags =
+			(call->flags & ~(MEMSC_CALL_SHOT | MEMSC_CALL_RETRY)) | MEMSC_CALL_READY;
+		slot = call->multishot.partner;
+		ring->calls[slot].multishot.partner = slot;
+		memsc_make_ready(ring, slot, result);
+		return;
+	}
 	memsc_for_each_step(step, ring, slot)
 		if (ring->calls[step].out)
 			*ring->calls[step].out = step == slot ? result : -ECANCELED;

@@ -3,7 +3,7 @@
 #ifndef MEMSC_API_SLOTS_H
 #define MEMSC_API_SLOTS_H
 
-#include "ring.h"
+#include "serial.h"
 
 /* Beyond the calls: a tail for each stream, and slots that cancelled calls still occupy. */
 #define MEMSC_SPARE_SLOTS (MEMSC_MAX_SLOTS - MEMSC_MAX_CALLS)
@@ -47,7 +47,9 @@ memsc_hidden void memsc_make_compound_ready(struct memsc_ring *ring, int slot, l
 /* For a call whose entry the backend has given back. */
 memsc_inline void memsc_take_back(struct memsc_ring *ring, int slot)
 {
-	ring->calls[slot].flags &= ~MEMSC_CALL_POSTED;
+	if (memsc_unlikely(ring->calls[slot].flags & MEMSC_CALL_SERIAL))
+		memsc_serial_remove(ring, slot);
+	ring->calls[slot].flags &= ~(MEMSC_CALL_POSTED | MEMSC_CALL_SERIAL);
 	if (memsc_unlikely(!ring->calls[slot].handle))
 		memsc_slots_free(ring, slot);
 }

@@ -11,6 +11,7 @@
 #include "device.h"
 #include "fallback/probe.h"
 #include "room.h"
+#include "submit.h"
 
 /* Lone calls in a row after which the owner takes over. */
 #define LONE_CALLS 8
@@ -18,6 +19,8 @@
 #define REVIEW_CALLS 64
 /* Copying more than this takes about as long as waking a worker. */
 #define MOST_BYTES 16384
+/* With this many serial calls in flight, the workers are behind. */
+#define BACKLOG 16
 
 static bool is_lone(const struct memsc_ring *ring, __u64 now)
 {
@@ -154,30 +157,50 @@ static bool overtakes(struct memsc_ring *ring, enum memsc_stream_id stream)
 	return memsc_any_ordered(ring);
 }
 
+/* Returns as memsc_sparse_try() does. */
+static bool make_in_owner(int sysno, long args[6], long *result)
+{
+	long done = attempt(sysno, args);
+
+	if (done == -EAGAIN)
+		return false;
+	*result = done;
+	if (done <= 0 || done >= args[2] || !(memsc_traits(sysno) & MEMSC_T_FD0))
+		return true;
+	args[1] += done;
+	args[2] -= done;
+	if (sysno == __NR_pread64)
+		args[3] += done;
+	return false;
+}
+
 bool memsc_sparse_try(struct memsc_ring *ring, enum memsc_stream_id stream, int sysno, long args[6],
 		      long *result)
 {
 	__u64 now = memsc_now();
-	long done;
 
 	*result = 0;
 	if (!is_lone(ring, now) || !memsc_client_asleep(&ring->queue.client)) {
 		count(ring, false, now);
 		return false;
 	}
-	if (ring->lone_calls % REVIEW_CALLS == 0 || overtakes(ring, stream))
+	if (ring->lone_calls % REVIEW_CALLS == 0 || overtakes(ring, stream) ||
+	    !make_in_owner(sysno, args, result))
 		return false;
-	done = attempt(sysno, args);
-	if (done == -EAGAIN)
-		return false;
-	*result = done;
-	if (done > 0 && done < args[2] && (memsc_traits(sysno) & MEMSC_T_FD0)) {
-		args[1] += done;
-		args[2] -= done;
-		if (sysno == __NR_pread64)
-			args[3] += done;
-		return false;
-	}
 	count(ring, true, memsc_now());
 	return true;
+}
+
+bool memsc_sparse_try_serial(struct memsc_ring *ring, int sysno, long args[6], long *result)
+{
+	if (ring->may_trap && !ring->unsubmitted)
+		return memsc_sparse_try(ring, MEMSC_UNORDERED, sysno, args, result);
+	*result = 0;
+	if (ring->serial_calls < BACKLOG || !ring->spare_sends || ring->backend_named ||
+	    (ring->flags & MEMSC_SPIN))
+		return false;
+	ring->spare_sends--;
+	/* The workers must have their calls before the owner turns to this one. */
+	memsc_submit_prepared(ring);
+	return make_in_owner(sysno, args, result);
 }

@@ -5,6 +5,7 @@
 #include "notify.h"
 #include "fallback/fallback.h"
 #include "slots.h"
+#include "wake.h"
 
 /* Lists the pending ordered calls in @withdrawn, if it can make sure that they never run. */
 static void withdraw_ordered(struct memsc_ring *ring, struct memsc_list *withdrawn)
@@ -65,6 +66,10 @@ static void copy_stream(const struct memsc_ring *ring, struct memsc_entry *entri
 		entries[slot].state = MEMSC_POSTED;
 		entries[slot].cancel = !!(ring->calls[slot].flags & MEMSC_CALL_READY);
 		entries[slot].deadline = ring->calls[slot].deadline;
+		if (memsc_serial_follows(&ring->calls[slot]))
+			entries[slot].after = ring->calls[slot].serial.before - 1;
+		else
+			entries[slot].flags &= ~MEMSC_ENTRY_AFTER;
 	}
 }
 
@@ -98,6 +103,9 @@ static bool leave_module(struct memsc_ring *ring, int first_unordered)
 		}
 	}
 	ring->counters = memsc_backend_counters(ring);
+	memsc_wake_await_wakers(ring);
+	__builtin_memcpy(client.control->buffers, old->control->buffers,
+			 sizeof(old->control->buffers));
 	client.control->notify = __atomic_exchange_n(&old->control->notify, 0, __ATOMIC_RELAXED);
 
 	pthread_mutex_lock(&memsc_all_rings()->lock);

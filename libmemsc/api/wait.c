@@ -15,6 +15,8 @@
 #define PAUSES_IN_BATCH 16
 /* Calls that end as they are posted must not starve those that wait for a file. */
 #define MOST_UNPOLLED_WAITS 64
+/* What an owner that has had to wait may then send itself, in place of waiting again. */
+#define SPARE_SENDS 32
 
 memsc_inline bool reached(struct memsc_ring *ring, int goal)
 {
@@ -48,7 +50,7 @@ memsc_inline int spin_target(const struct memsc_ring *ring, int goal)
 	int newest = ring->newest[MEMSC_UNORDERED];
 
 	if (goal >= 0)
-		return goal;
+		return ring->calls[goal].flags & MEMSC_CALL_POSTED ? goal : MEMSC_NO_SLOT;
 	if (goal == MEMSC_WAIT_ALL && !memsc_any_ordered(ring) &&
 	    (ring->calls[newest].flags & MEMSC_CALL_POSTED))
 		return newest;
@@ -100,13 +102,15 @@ memsc_inline bool may_spin(const struct memsc_ring *ring, unsigned int paused)
 
 /*
  * These two sleep until the ordered entry in @slot or any unordered one ends or bounces, or less.
- * False if the owner has no means to be woken. The eventfd hears from the module and the fallback alike.
+ * False if the owner has no means to be woken. The eventfd hears from the module, the fallback and
+ * other threads alike.
  */
-static bool sleep_with_fallback(struct memsc_ring *ring, __u64 deadline)
+static bool sleep_on_eventfd(struct memsc_ring *ring, __u64 deadline)
 {
-	struct pollfd events[] = { { .events = POLLIN }, { .events = POLLIN } };
+	struct pollfd events[] = { { .events = POLLIN }, { .fd = -1, .events = POLLIN } };
 	bool can_wake = !memsc_notify_open(ring) &&
-			memsc_fallback_prepare_sleep(ring->fallback, &events[1].fd);
+			(!memsc_uses_fallback(ring) ||
+			 memsc_fallback_prepare_sleep(ring->fallback, &events[1].fd));
 	struct timespec left;
 
 	if (can_wake) {
@@ -121,9 +125,10 @@ static bool sleep_with_fallback(struct memsc_ring *ring, __u64 deadline)
 
 static bool sleep_in_module(struct memsc_ring *ring, int slot, __u64 deadline)
 {
-	unsigned int flags = (slot != MEMSC_NO_SLOT ? MEMSC_ENTER_WAIT_SLOT : 0) |
-			     (ring->unordered ? MEMSC_ENTER_WAIT_DONE : 0) |
-			     (deadline != MEMSC_NEVER ? MEMSC_ENTER_DEADLINE : 0);
+	unsigned int flags =
+		(slot != MEMSC_NO_SLOT ? MEMSC_ENTER_WAIT_SLOT : 0) |
+		(ring->unordered || slot == MEMSC_NO_SLOT ? MEMSC_ENTER_WAIT_DONE : 0) |
+		(deadline != MEMSC_NEVER ? MEMSC_ENTER_DEADLINE : 0);
 	int error = memsc_client_enter(&ring->queue.client, flags, slot != MEMSC_NO_SLOT ? slot : 0,
 				       deadline != MEMSC_NEVER ? deadline : 0);
 
@@ -133,12 +138,14 @@ static bool sleep_in_module(struct memsc_ring *ring, int slot, __u64 deadline)
 static void sleep_for(struct memsc_ring *ring, int goal, __u64 deadline)
 {
 	static const struct timespec nap = { .tv_nsec = MEMSC_MILLISECOND };
+	bool wakeable = ring->wake_slot != MEMSC_NO_SLOT;
 
 	ring->counters.sleeps++;
-	if (ring->backend == MEMSC_BACKEND_TRAP && memsc_fallback_wait(ring->fallback, deadline))
+	if (ring->backend == MEMSC_BACKEND_TRAP && !wakeable &&
+	    memsc_fallback_wait(ring->fallback, deadline))
 		return;
-	if (!(memsc_uses_fallback(ring) ?
-		      sleep_with_fallback(ring, deadline) :
+	if (!(memsc_uses_fallback(ring) || wakeable ?
+		      sleep_on_eventfd(ring, deadline) :
 		      sleep_in_module(ring, ordered_target(ring, goal), deadline)))
 		memsc_trap(__NR_nanosleep, &nap, NULL);
 	if (memsc_uses_fallback(ring))
@@ -166,6 +173,7 @@ int memsc_await(struct memsc_ring *ring, int goal, int64_t timeout_ns)
 	if (!timeout_ns)
 		return -ETIMEDOUT;
 	deadline = memsc_deadline(timeout_ns);
+	ring->spare_sends = SPARE_SENDS;
 	do {
 		if (may_spin(ring, paused)) {
 			if (!eager && goal == MEMSC_WAIT_ANY && ring->unordered &&

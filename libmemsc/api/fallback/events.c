@@ -17,6 +17,7 @@
 
 struct parked_file {
 	struct memsc_list jobs[2]; /* indexed by whether they write */
+	bool standing; /* the set reports it for as long as it is readable */
 };
 
 #define CHUNK_SIZE (FILES_PER_CHUNK * sizeof(struct parked_file))
@@ -157,6 +158,7 @@ static bool arm(struct fallback_events *events, struct parked_file *file, int fd
 			    (file->jobs[true].first ? EPOLLOUT : 0);
 	struct fallback_job *job;
 
+	file->standing = false;
 	if (!control(events->epoll, EPOLL_CTL_MOD, fd, mask | EPOLLONESHOT))
 		return true;
 	while ((job = job_of(file->jobs[false].first ?: file->jobs[true].first))) {
@@ -164,6 +166,29 @@ static bool arm(struct fallback_events *events, struct parked_file *file, int fd
 		job_move(job, &events->ready);
 	}
 	return false;
+}
+
+void memsc_events_leave_file(struct fallback_events *events, int fd)
+{
+	struct parked_file *file = fd < 0 ? NULL : find_file(events, fd);
+
+	if (file && file->standing)
+		arm(events, file, fd, 0);
+}
+
+/* Has the set watch a file for a job that is to park on it. Returns 0 or -errno. */
+static int watch(struct fallback_events *events, struct parked_file *file,
+		 const struct call_attempt *call)
+{
+	unsigned int mask = call->writes ? EPOLLOUT : EPOLLIN;
+	int fd = (int)call->args[0], error = 0;
+
+	if (!arm(events, file, fd, mask))
+		error = control(events->epoll, EPOLL_CTL_ADD, fd, mask | EPOLLONESHOT);
+	/* The descriptor of a multishot call stays open, so its next shots need no such trap. */
+	if (!error && call->shot && !file->jobs[false].first && !file->jobs[true].first)
+		file->standing = !control(events->epoll, EPOLL_CTL_MOD, fd, EPOLLIN);
+	return error;
 }
 
 /* A signalfd refuses a smaller buffer, and no call tells it from an eventfd or an inotify file. */
@@ -177,16 +202,19 @@ bool memsc_events_park(struct fallback_events *events, struct fallback_job *job)
 {
 	struct call_attempt *call = &job->call;
 	int fd = (int)call->args[0];
-	unsigned int mask = call->writes ? EPOLLOUT : EPOLLIN;
 	struct parked_file *file;
 
 	if (!memsc_can_park(call))
 		return false;
 	file = make_file(events, fd);
-	call->blocks = !file || (!arm(events, file, fd, mask) &&
-				 control(events->epoll, EPOLL_CTL_ADD, fd, mask | EPOLLONESHOT));
-	if (call->blocks)
-		return false;
+	if (!call->shot || !file || !file->standing || file->jobs[false].first) {
+		/* A shot parks untried only on a file that the one before it has tried. */
+		if (call->shot && !call->waited)
+			return false;
+		call->blocks = !file || watch(events, file, call);
+		if (call->blocks)
+			return false;
+	}
 	if (may_read_signals(call))
 		events->has_signalfds |= !add_for_owner(events, fd, EPOLLIN | EPOLLET);
 	job->list = &file->jobs[call->writes];
@@ -203,6 +231,14 @@ static bool wake_first(struct fallback_events *events, int fd, unsigned int mask
 	struct fallback_job *woken[2];
 	bool same_file;
 
+	if (file && file->standing) {
+		woken[false] = job_of(file->jobs[false].first);
+		if (woken[false])
+			job_move(woken[false], &events->ready);
+		else
+			arm(events, file, fd, 0);
+		return woken[false];
+	}
 	/* Arming a file that has hung up brings another event, even if it asks for none. */
 	if (!file || (!file->jobs[false].first && !file->jobs[true].first))
 		return false;

@@ -47,6 +47,8 @@ memsc_hidden void memsc_events_show_program(struct fallback_events *events, int 
 
 /* After ATTEMPT_PARKS. False if the job must be attempted again. This may make others ready. */
 memsc_hidden bool memsc_events_park(struct fallback_events *events, struct fallback_job *job);
+/* Stops watching a file for shots. */
+memsc_hidden void memsc_events_leave_file(struct fallback_events *events, int fd);
 /* Makes a job ready for each file that is. An event may be stale: the job attempts its call again. */
 memsc_hidden void memsc_events_poll(struct fallback_events *events, int epoll);
 /* The two halves of that. The first needs no lock, and may wait for an event. */

@@ -54,6 +54,7 @@ struct memsc_fallback *memsc_fallback_create(const struct memsc_client *client,
 	if (!server)
 		return NULL;
 	server->ring.entries = client->entries;
+	server->ring.buffers = client->control->buffers;
 	server->ring.owner_tid = (int)memsc_trap(__NR_gettid);
 	server->ring.bounces = mode == MEMSC_FALLBACK_BOUNCES;
 	server->control = client->control;
@@ -214,7 +215,7 @@ bool memsc_fallback_prepare_sleep(struct memsc_fallback *server, int *fd)
 	*fd = events->has_signalfds ? events->owner_epoll : events->epoll;
 	if (monitor_does_all(server))
 		*fd = -1;
-	can_wake = events->epoll >= 0;
+	can_wake = events->epoll >= 0 || !server->nr_jobs;
 	unlock(server);
 	return can_wake;
 }
@@ -243,6 +244,13 @@ int memsc_fallback_cancel(struct memsc_fallback *server, int slot)
 	}
 	run_and_unlock(server);
 	return status;
+}
+
+void memsc_fallback_leave_file(struct memsc_fallback *server, int fd)
+{
+	lock(server);
+	memsc_events_leave_file(&server->events, fd);
+	unlock(server);
 }
 
 void memsc_fallback_set_eventfd(struct memsc_fallback *server, int fd, int epoll)

@@ -40,6 +40,9 @@ memsc_hidden int memsc_fallback_cancel(struct memsc_fallback *server, int slot);
 /* @epoll is -1, or a set that the program watches. The files that only the owner can poll join it. */
 memsc_hidden void memsc_fallback_set_eventfd(struct memsc_fallback *server, int fd, int epoll);
 
+/* For a multishot call that ends, before the program may close its descriptor. */
+memsc_hidden void memsc_fallback_leave_file(struct memsc_fallback *server, int fd);
+
 /* Goes on with the calls whose files have become ready, or whose deadlines have passed. */
 memsc_hidden void memsc_fallback_poll(struct memsc_fallback *server);
 /* Goes on with the calls that other threads have left to the owner. Cheap if there are none. */

@@ -5,6 +5,7 @@
 
 #include "clock.h"
 #include "prog/prog.h"
+#include "shot.h"
 #include "thread.h"
 
 static unsigned int state_of(const struct fallback_job *job, unsigned int slot)
@@ -51,7 +52,9 @@ static bool load_call(struct fallback_job *job, const struct memsc_entry *entry)
 	unsigned char file = call->file;
 	long fd = call->args[0];
 
-	*call = (struct call_attempt){ .nr = entry->nr, .exact = job->ring->bounces };
+	*call = (struct call_attempt){ .nr = entry->nr,
+				       .exact = job->ring->bounces,
+				       .shot = entry->flags & MEMSC_ENTRY_SHOT };
 	__builtin_memcpy(call->args, entry->args, sizeof(call->args));
 	for (unsigned int refs = entry->flags & MEMSC_ENTRY_REFS; refs; refs &= refs - 1) {
 		long *argument = &call->args[__builtin_ctz(refs)];
@@ -120,6 +123,8 @@ static enum attempt_outcome attempt(struct fallback_job *job, enum job_runner ru
 {
 	struct call_attempt *call = &job->call;
 
+	if (call->shot)
+		return memsc_attempt_shot(call, &job->ring->entries[job->slot], job->ring->buffers);
 	/* A program's run may last for ever. */
 	if (call->blocks || call->nr == MEMSC_NR_RUN)
 		return ATTEMPT_BLOCKS;
@@ -177,6 +182,8 @@ static enum attempt_outcome run_step(struct fallback_job *job, enum job_runner r
 		return give_up(job);
 
 	outcome = attempt(job, runner);
+	if (outcome == ATTEMPT_STARVES)
+		return end_step(job, MEMSC_CANCELED, MEMSC_CANCELED_NO_BUFFER);
 	call->begun = true;
 	call->blocks = outcome == ATTEMPT_BLOCKS;
 	if (call->blocks ? runner != RUN_BY_HELPER : outcome == ATTEMPT_PARKS)

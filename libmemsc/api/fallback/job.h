@@ -25,6 +25,7 @@ enum job_stop {
 /* What the jobs of one ring share. */
 struct job_ring {
 	struct memsc_entry *entries;
+	__u64 *buffers; /* the bitmap in struct memsc_control */
 	pthread_mutex_t lock;
 	int owner_tid;
 	bool bounces; /* the module serves the ring, and the jobs are the calls that it hands back */
@@ -41,7 +42,8 @@ struct fallback_job {
 	unsigned long serial; /* in the order of posting */
 	int helper_tid; /* while that is in a call which a stop ends */
 	unsigned char stop; /* enum job_stop; also read without the lock */
-	bool started; /* and has not ended */
+	struct fallback_job *follower; /* is made ready when this ends */
+	bool taken, started; /* and has not ended */
 
 	/* The rest belongs to the thread that runs the job. */
 	bool ordered, failed, never_starts, ran_on_owner;

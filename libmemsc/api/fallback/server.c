@@ -61,6 +61,7 @@ struct fallback_job *memsc_server_begin_job(struct memsc_fallback *server, int s
 		.ring = &server->ring,
 		.deadline = deadline,
 		.serial = ++server->serial,
+		.taken = true,
 		.ordered = ordered,
 		.slot = slot,
 		.at = slot,
@@ -71,16 +72,32 @@ struct fallback_job *memsc_server_begin_job(struct memsc_fallback *server, int s
 	return job;
 }
 
+/* The slot of a call that has ended may by now hold an ordered one, which is taken first. */
+static void follow(struct fallback_job *job, struct fallback_job *before)
+{
+	if (!before->taken || before->ordered)
+		return;
+	before->follower = job;
+	job_move(job, NULL);
+}
+
 /* Makes a job of the call or chain at the stream's head, if there is one. */
-static bool take(struct memsc_fallback *server, enum memsc_stream_id stream)
+static bool take(struct memsc_fallback *server, enum memsc_stream_id stream, enum job_runner runner)
 {
 	unsigned int slot = server->head[stream];
 	const struct memsc_entry *entry = &server->ring.entries[slot];
+	struct fallback_job *job;
 
 	if (!is_posted(server, stream))
 		return false;
-	memsc_server_begin_job(server, (int)slot, stream == MEMSC_ORDERED,
-			       entry->flags & MEMSC_ENTRY_DEADLINE ? entry->deadline : MEMSC_NEVER);
+	job = memsc_server_begin_job(server, (int)slot, stream == MEMSC_ORDERED,
+				     entry->flags & MEMSC_ENTRY_DEADLINE ? entry->deadline :
+									   MEMSC_NEVER);
+	if (entry->flags & MEMSC_ENTRY_AFTER)
+		follow(job, &server->jobs[entry->after]);
+	/* It is left behind with the job that it follows. */
+	if (!job->list && runner == RUN_BY_OWNER)
+		memsc_server_leave_job(server, job);
 	while (entry->flags & MEMSC_ENTRY_LINK)
 		entry = &server->ring.entries[entry->next];
 	__atomic_store_n(&server->head[stream], entry->next, __ATOMIC_RELAXED);
@@ -98,7 +115,9 @@ static void finish(struct memsc_fallback *server, struct fallback_job *job, enum
 		counter = &server->control->served[job->ordered ? MEMSC_ORDERED : MEMSC_UNORDERED];
 	__atomic_store_n(counter, *counter + job->ran, __ATOMIC_RELAXED);
 	memsc_events_set_timer(&server->events, job, MEMSC_NEVER);
-	job->started = false;
+	job->taken = job->started = false;
+	if (job->follower)
+		job_move(job->follower, &server->events.ready);
 	/* The monitor has to begin counting its idle time. */
 	if (!--server->nr_jobs && server->monitor.sleeps_for_ever)
 		memsc_server_wake_monitor(server);
@@ -226,7 +245,7 @@ static void *helper_main(void *argument)
 	memsc_thread_begin("memsc-helper");
 	pthread_mutex_lock(&server->ring.lock);
 	run(server, job, RUN_BY_HELPER);
-	/* The ordered calls behind the job are newer than this thread. */
+	/* The calls behind the job are newer than this thread. */
 	if (server->events.ready.first) {
 		call_owner(server);
 		memsc_server_wake_monitor(server);
@@ -253,8 +272,8 @@ bool memsc_server_run_next(struct memsc_fallback *server, enum job_runner runner
 
 	if (!job && !server->events.ready.first && !server->ring.bounces &&
 	    (owner || server->monitor.polls)) {
-		took = take(server, MEMSC_ORDERED);
-		took |= take(server, MEMSC_UNORDERED);
+		took = take(server, MEMSC_ORDERED, runner);
+		took |= take(server, MEMSC_UNORDERED, runner);
 	}
 	job = job ?: job_of(server->events.ready.first);
 	if (!job)

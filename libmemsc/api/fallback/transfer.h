@@ -12,6 +12,7 @@ enum attempt_outcome {
 	ATTEMPT_ENDED,
 	ATTEMPT_PARKS, /* attempt it again when the file in its first argument is ready */
 	ATTEMPT_BLOCKS, /* only memsc_attempt_blocking() can go on with it */
+	ATTEMPT_STARVES, /* it is a shot, and no buffer is free */
 };
 
 /* A call, and what the attempts at it have done and learnt. All but the first group start as 0. */
@@ -19,6 +20,7 @@ struct call_attempt {
 	long nr, args[6];
 	unsigned char file; /* enum memsc_file, if known, of the first argument */
 	bool exact; /* a tracer or a filter is to see the call itself move the bytes */
+	bool shot; /* see MEMSC_ENTRY_SHOT */
 
 	long result; /* once it has ended */
 	long done; /* bytes; for sendmmsg, messages */

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/* Attempts at an entry with MEMSC_ENTRY_SHOT. None blocks. */
+#ifndef MEMSC_FALLBACK_SHOT_H
+#define MEMSC_FALLBACK_SHOT_H
+
+#include "memsc_abi.h"
+#include "transfer.h"
+
+/* @free_buffers is the bitmap in struct memsc_control. */
+memsc_hidden enum attempt_outcome memsc_attempt_shot(struct call_attempt *call,
+						     struct memsc_entry *entry,
+						     __u64 *free_buffers);
+
+#endif
