@@ -13,7 +13,7 @@ ALL += $(EXAMPLES) $(PROG_EXAMPLES) $(BPF_EXAMPLES)
 
 $(EXAMPLES): $(BUILD)/%: %.c $(PUBLIC_HEADERS) $(BUILD)/lib/libmemsc.so
 	$(call step,CC)
-	$(Q)$(EXAMPLE_CC) -Wl,-rpath,'$$ORIGIN/../lib'
+	$(Q)$(EXAMPLE_CC) $(if $(filter uv_%,$(@F)),-luv) -Wl,-rpath,'$$ORIGIN/../lib'
 
 $(PROG_EXAMPLES): $(BUILD)/%: %.c %.prog.c $(wildcard examples/prog/*.h) $(PUBLIC_HEADERS) \
 		$(BUILD)/lib/libmemsc.so

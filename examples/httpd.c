@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 /*
- * Serves the files below a directory over HTTP, on the loopback address, from one thread that
- * makes no trap while it is busy. It answers one GET on each connection. Port 0 picks a free one.
+ * Serves the files below a directory over HTTP, on the loopback address, from one thread. It answers
+ * one GET on each connection, and drops one that is idle for too long. Port 0 picks a free one.
+ *
+ * One multishot call accepts all connections, and one for each receives into the ring's pool of
+ * buffers. So a connection has no buffer until it sends something.
  */
 #include <arpa/inet.h>
 #include <ctype.h>
@@ -9,89 +12,109 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
-#include <memsc.h>
+#include <memsc_typed.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
+#include <sys/queue.h>
 #include <sys/stat.h>
 
 #define CLIENTS 256
-#define TIMEOUT_NS (30 * 1000000000L)
-#define CHUNK (64 * 1024L)
+#define BUFFERS 32
+#define MAX_REQUEST 4096
+#define CHUNK (64 * 1024)
 
-/* Each client has one call or chain in flight, and @next takes its result. */
-static struct client {
+/* A handle is 0 while its call is not in flight. */
+struct client {
+	LIST_ENTRY(client) link;
+	memsc_idx receive;
+	memsc_idx step; /* of the response; @next takes its result */
 	void (*next)(struct client *client, long result);
-	long socket, file;
+	int socket, file, idle_seconds;
 	struct stat status;
 	off_t sent;
 	size_t length;
-	char text[4096]; /* the request, then the response's head */
-} clients[CLIENTS];
+	char *text; /* the request, then the response's head */
+};
 
-static int root, listener;
+static LIST_HEAD(, client) clients;
+static int client_count, root, listener, idle_limit = 30;
+static struct memsc_ring *ring;
+static memsc_idx accepting, ticking;
+static bool accept_failed;
+
+static memsc_idx posted(memsc_idx call, struct client *client)
+{
+	if (memsc_ring_set_user(ring, call, (uintptr_t)client) < 0)
+		errx(1, "cannot post a call: %s", strerror((int)-call));
+	return call;
+}
 
 static void then(struct client *client, void (*next)(struct client *, long), memsc_idx call)
 {
-	if (memsc_set_user(call, client - clients) < 0)
-		errx(1, "cannot post a call: %s", strerror((int)-call));
+	client->step = posted(call, client);
 	client->next = next;
+	client->idle_seconds = 0;
 }
 
-static void accepted(struct client *client, long result);
-
-static void accept_client(struct client *client, long unused)
+static void forget(struct client *client)
 {
-	(void)unused;
-	client->file = -1;
-	client->sent = client->status.st_size = 0;
-	client->length = 0;
-	then(client, accepted, memsc_add_async(SYS_accept4, listener, NULL, NULL, SOCK_CLOEXEC));
+	posted(memsc_close(ring, client->socket), NULL);
+	if (client->file >= 0)
+		posted(memsc_close(ring, client->file), NULL);
+	LIST_REMOVE(client, link);
+	client_count--;
+	free(client->text);
+	free(client);
 }
 
-static void hang_up(struct client *client)
+static void finished(struct client *client, long result)
 {
-	const struct memsc_step steps[] = {
-		{ SYS_close, 0, { client->socket }, NULL },
-		{ SYS_close, MEMSC_STEP_CLEANUP, { client->file }, NULL },
-	};
-
-	then(client, accept_client,
-	     memsc_add_chain(steps, client->file < 0 ? 1 : 2, MEMSC_FOREVER));
+	(void)client;
+	(void)result;
 }
 
 static void send_body(struct client *client, long result)
 {
-	long left = client->status.st_size - client->sent;
+	off_t left = client->status.st_size - client->sent;
 
-	if (result <= 0 || !left)
-		hang_up(client);
+	if (result <= 0 || !left) /* This also ends the receive. */
+		then(client, finished, memsc_shutdown(ring, client->socket, SHUT_RDWR));
 	else
 		then(client, send_body,
-		     memsc_add_timed(TIMEOUT_NS, SYS_sendfile, client->socket, client->file,
-				     &client->sent, left < CHUNK ? left : CHUNK));
+		     memsc_sendfile(ring, client->socket, client->file, &client->sent,
+				    left < CHUNK ? left : CHUNK));
 }
 
 static void send_head(struct client *client, const char *status, off_t size)
 {
-	long length = snprintf(client->text, sizeof(client->text),
-			       "HTTP/1.1 %s\r\nContent-Length: %lld\r\nConnection: close\r\n\r\n",
-			       status, (long long)size);
+	int length = snprintf(client->text, MAX_REQUEST,
+			      "HTTP/1.1 %s\r\nContent-Length: %lld\r\nConnection: close\r\n\r\n",
+			      status, (long long)size);
 
 	client->status.st_size = size;
 	then(client, send_body,
-	     memsc_add_timed(TIMEOUT_NS, SYS_sendto, client->socket, client->text, length,
-			     size ? MSG_MORE : 0, NULL, 0));
+	     memsc_send(ring, client->socket, client->text, length, size ? MSG_MORE : 0));
+}
+
+static void examined(struct client *client, long result)
+{
+	if (result == -EMFILE || result == -ENFILE)
+		send_head(client, "503 Service Unavailable", 0);
+	else if (result < 0 || !S_ISREG(client->status.st_mode))
+		send_head(client, "404 Not Found", 0);
+	else
+		send_head(client, "200 OK", client->status.st_size);
 }
 
 static void opened(struct client *client, long result)
 {
-	if (result < 0 || !S_ISREG(client->status.st_mode))
-		send_head(client, "404 Not Found", 0);
+	client->file = (int)result;
+	if (result < 0)
+		examined(client, result);
 	else
-		send_head(client, "200 OK", client->status.st_size);
+		then(client, examined, memsc_fstat(ring, client->file, &client->status));
 }
 
 /* Decodes a request's target in place. False if it is malformed. */
@@ -120,97 +143,156 @@ static void open_file(struct client *client)
 	static const struct open_how how = { .flags = O_RDONLY | O_NONBLOCK | O_CLOEXEC,
 					     .resolve = RESOLVE_BENEATH };
 	char *path = client->text + strlen("GET /");
-	struct memsc_step steps[] = {
-		{ SYS_openat2, 0, { root, (long)path, (long)&how, sizeof(how) }, &client->file },
-		{ SYS_fstat, MEMSC_STEP_REF(0), { 0, (long)&client->status }, NULL },
-	};
 
-	if (strncmp(client->text, "GET /", strlen("GET /")) != 0) {
+	if (strncmp(client->text, "GET /", strlen("GET /")) != 0)
 		send_head(client, "501 Not Implemented", 0);
-	} else if (!decode(path)) {
+	else if (!decode(path))
 		send_head(client, "400 Bad Request", 0);
-	} else {
-		if (!*path)
-			steps[0].args[1] = (long)"index.html";
-		then(client, opened, memsc_add_chain(steps, 2, MEMSC_FOREVER));
-	}
+	else
+		then(client, opened,
+		     memsc_openat2(ring, root, *path ? path : "index.html", &how, sizeof(how)));
 }
 
-static void received(struct client *client, long result);
-
-static void receive(struct client *client)
+static void extend_request(struct client *client, const char *bytes, size_t size)
 {
-	then(client, received,
-	     memsc_add_timed(TIMEOUT_NS, SYS_read, client->socket, client->text + client->length,
-			     sizeof(client->text) - 1 - client->length));
+	size_t room = MAX_REQUEST - 1 - client->length;
+
+	if (!client->text)
+		client->text = calloc(1, MAX_REQUEST);
+	if (!client->text)
+		err(1, "cannot keep a request");
+	memcpy(client->text + client->length, bytes, size < room ? size : room);
+	client->length += size;
+	client->idle_seconds = 0;
+	if (strstr(client->text, "\r\n\r\n") || strstr(client->text, "\n\n"))
+		open_file(client);
+	else if (size >= room)
+		send_head(client, "431 Request Header Fields Too Large", 0);
 }
 
 static void received(struct client *client, long result)
 {
+	char *buffer;
+
 	if (result <= 0) {
-		hang_up(client);
+		client->receive = 0;
 		return;
 	}
-	client->length += result;
-	client->text[client->length] = 0;
-	if (strstr(client->text, "\r\n\r\n") || strstr(client->text, "\n\n"))
-		open_file(client);
-	else if (client->length == sizeof(client->text) - 1)
-		send_head(client, "431 Request Header Fields Too Large", 0);
-	else
-		receive(client);
+	buffer = memsc_ring_buffer(ring, client->receive);
+	if (!client->next) /* The response has not begun. */
+		extend_request(client, buffer, result);
+	memsc_ring_release_buffer(ring, buffer);
 }
 
-static void accepted(struct client *client, long result)
+static void accepted(long result)
 {
-	static const struct timespec pause = { .tv_nsec = 100000000 };
+	struct client *client;
 
-	client->socket = result;
-	if (result >= 0)
-		receive(client);
-	else /* Most likely there are no descriptors left: try again in 100 ms. */
-		then(client, accept_client, memsc_add_async(SYS_nanosleep, &pause, NULL));
+	if (result < 0) {
+		/* Unless it was cancelled, most likely no descriptor is left: wait for a tick. */
+		accept_failed = result != -ECANCELED;
+		accepting = 0;
+		return;
+	}
+	client = calloc(1, sizeof(*client));
+	if (!client)
+		err(1, "cannot keep a client");
+	client->socket = (int)result;
+	client->file = -1;
+	client->receive = posted(memsc_recv_multishot(ring, client->socket), client);
+	LIST_INSERT_HEAD(&clients, client, link);
+	if (++client_count >= CLIENTS)
+		memsc_ring_cancel_async(ring, accepting);
 }
 
-static void start_listening(const char *port)
+static void tick(void)
 {
-	struct sockaddr_in address = { AF_INET, 0, { htonl(INADDR_LOOPBACK) }, { 0 } };
-	socklen_t size = sizeof(address);
+	static const struct timespec second = { .tv_sec = 1 };
+
+	for (struct client *client = LIST_FIRST(&clients); client; client = LIST_NEXT(client, link))
+		if (++client->idle_seconds > idle_limit)
+			memsc_ring_cancel_async(ring,
+						client->step ? client->step : client->receive);
+	accept_failed = false;
+	ticking = posted(memsc_nanosleep(ring, &second, NULL), NULL);
+}
+
+static void dispatch(const struct memsc_completion *done)
+{
+	struct client *client = (struct client *)(uintptr_t)done->user;
+
+	if (done->idx == accepting) {
+		accepted(done->result);
+	} else if (done->idx == ticking) {
+		tick();
+	} else if (client) {
+		if (done->idx == client->receive) {
+			received(client, done->result);
+		} else {
+			client->step = 0;
+			client->next(client, done->result);
+		}
+		if (!client->receive && !client->step)
+			forget(client);
+	}
+}
+
+static int number(const char *text, const char *name, int max)
+{
 	char *end;
-	long number = strtol(port, &end, 10);
+	long value = strtol(text, &end, 10);
 
-	if (end == port || *end || number < 0 || number > 65535)
-		errx(2, "the port must be a number from 0 to 65535, not '%s'", port);
-	address.sin_port = htons(number);
+	if (end == text || *end || value < 0 || value > max)
+		errx(2, "%s must be a number from 0 to %d, not '%s'", name, max, text);
+	return (int)value;
+}
+
+static void start_listening(int port)
+{
+	struct sockaddr_in address = { AF_INET, htons(port), { htonl(INADDR_LOOPBACK) }, { 0 } };
+	socklen_t size = sizeof(address);
+
 	listener = socket(AF_INET, SOCK_STREAM, 0);
 	if (listener < 0 ||
 	    setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) ||
 	    bind(listener, (struct sockaddr *)&address, size) || listen(listener, SOMAXCONN) ||
 	    getsockname(listener, (struct sockaddr *)&address, &size))
-		err(1, "cannot listen on port %s", port);
+		err(1, "cannot listen on port %d", port);
 	printf("http://127.0.0.1:%d/\n", ntohs(address.sin_port));
 	fflush(stdout);
 }
 
 int main(int argc, char **argv)
 {
+	static char pool[BUFFERS][MAX_REQUEST];
 	struct memsc_completion done[64];
-	int count, error = memsc_reserve(2 * CLIENTS);
+	int count, error;
 
-	if (argc != 3)
-		errx(2, "usage: httpd DIRECTORY PORT");
+	if (argc != 3 && argc != 4)
+		errx(2, "usage: httpd DIRECTORY PORT [IDLE-SECONDS]");
+	if (argc == 4)
+		idle_limit = number(argv[3], "the idle time", 86400);
+	/* A client takes three places, or two for its closes once it has gone. */
+	error = memsc_ring_create(&ring, 6 * CLIENTS, MEMSC_BACKEND_AUTO);
+	if (!error)
+		error = memsc_ring_set_buffers(ring, pool, sizeof(*pool), BUFFERS);
 	if (error)
 		errx(1, "cannot make a ring: %s", strerror(-error));
 	root = open(argv[1], O_PATH | O_DIRECTORY);
 	if (root < 0)
 		err(1, "%s", argv[1]);
 	signal(SIGPIPE, SIG_IGN);
-	start_listening(argv[2]);
+	start_listening(number(argv[2], "the port", 65535));
 
-	for (int i = 0; i < CLIENTS; i++)
-		accept_client(&clients[i], 0);
-	while ((count = memsc_reap(done, 64, MEMSC_FOREVER)) > 0)
+	tick();
+	do {
+		if (!accepting && !accept_failed && client_count < CLIENTS)
+			accepting =
+				posted(memsc_accept_multishot(ring, listener, SOCK_CLOEXEC), NULL);
+		/* This also submits what has been prepared. */
+		count = memsc_ring_reap(ring, done, 64, MEMSC_FOREVER);
 		for (int i = 0; i < count; i++)
-			clients[done[i].user].next(&clients[done[i].user], done[i].result);
+			dispatch(&done[i]);
+	} while (count > 0);
 	return 1;
 }

@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: MIT
 """The programs in examples/, on each backend."""
 
+import contextlib
 import os
 import random
 import re
 import socket
 import subprocess
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
@@ -56,13 +58,30 @@ class Examples:
         self.assert_fails(self.run_example("copy", "from", "from"), "the same file")
         self.assert_fails(self.run_example("copy", "from", "/dev/full"), "/dev/full: No space")
 
-    def start_server(self):
-        command = [EXAMPLES / "httpd", "site", "0"]
+    def test_uv_cat_copies_while_its_timer_runs(self):
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        cat = self.enterContext(subprocess.Popen([EXAMPLES / "uv_cat"], **pipes, **self.options))
+        self.addCleanup(cat.kill)
+        self.assertEqual(cat.stderr.readline(), b"0 bytes\n")
+        os.write(cat.stdin.fileno(), b"hello")
+        self.assertEqual(os.read(cat.stdout.fileno(), 99), b"hello")
+        self.assertIn(b"5 bytes\n", cat.stderr)
+        data = random.Random(2).randbytes(1_000_000)
+        self.assertEqual(cat.communicate(data)[0], data)
+        self.assertEqual(cat.returncode, 0)
+        with open(__file__) as source, open("/dev/full", "w") as full:
+            self.assert_fails(self.run_example("uv_cat", stdin=source, stdout=full), "No space")
+
+    def start_server(self, *arguments):
+        (self.directory / "site").mkdir()
+        (self.directory / "site/index.html").write_text("home")
+        command = [EXAMPLES / "httpd", "site", "0", *arguments]
         server = self.enterContext(
             subprocess.Popen(command, stdout=subprocess.PIPE, **self.options)
         )
         self.addCleanup(server.kill)
         self.port = int(re.search(rb":(\d+)/", server.stdout.readline())[1])
+        return server
 
     def request(self, text):
         client = self.enterContext(socket.create_connection(("127.0.0.1", self.port)))
@@ -80,12 +99,10 @@ class Examples:
 
     def test_httpd_serves_its_directory_and_nothing_else(self):
         large = random.Random(1).randbytes(1_000_000)
-        (self.directory / "site").mkdir()
-        (self.directory / "site/index.html").write_text("home")
+        self.start_server()
         (self.directory / "site/large file").write_bytes(large)
         (self.directory / "outside").write_text("private")
         (self.directory / "site/link").symlink_to("../outside")
-        self.start_server()
 
         slow = self.request("GET /index")
         downloads = [self.request("GET /large%20file?v=1 HTTP/1.1\r\n\r\n") for _ in range(3)]
@@ -95,10 +112,37 @@ class Examples:
             self.assertEqual(self.get(target), (404, b""))
         self.assertEqual(self.get("/%0")[0], 400)
         self.assertEqual(self.response(self.request("PUT / HTTP/1.1\r\n\r\n"))[0], 501)
+        self.assertEqual(self.response(self.request("GET /" + "x" * 4090))[0], 431)
         for client in downloads:
             self.assertEqual(self.response(client), (200, large))
         slow.sendall(b".html HTTP/1.1\r\n\r\n")
+        slow.shutdown(socket.SHUT_WR)
         self.assertEqual(self.response(slow), (200, b"home"))
+
+    def test_httpd_serves_more_clients_than_it_has_places_or_buffers(self):
+        self.start_server("600")
+        clients = [self.request("GET /index") for _ in range(400)]
+        for client in clients:
+            client.sendall(b".html HTTP/1.1\r\n\r\n")
+        for client in clients:
+            self.assertEqual(self.response(client), (200, b"home"))
+
+    def test_httpd_drops_clients_that_neither_send_nor_receive(self):
+        server = self.start_server("1")
+        with open(self.directory / "site/huge", "w") as huge:
+            huge.truncate(1 << 30)
+
+        def open_files():
+            with contextlib.suppress(FileNotFoundError):
+                return "".join(map(os.readlink, Path(f"/proc/{server.pid}/fd").iterdir()))
+            return open_files()
+
+        stalled = self.request("GET /huge HTTP/1.1\r\n\r\n")
+        self.assertEqual(stalled.recv(12, socket.MSG_WAITALL), b"HTTP/1.1 200")
+        for client in self.request(""), self.request("GET /index"):
+            self.assertEqual(client.recv(1), b"")
+        while "site/huge" in open_files():
+            time.sleep(0.1)
 
 
 class Kmod(Examples, unittest.TestCase):
