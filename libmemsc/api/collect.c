@@ -213,6 +213,10 @@ static int reap(struct memsc_ring *ring, struct memsc_completion *completions, u
 		completions[count].idx = ring->calls[slot].handle;
 		completions[count].user = ring->calls[slot].user;
 		completions[count].result = collect(ring, slot);
+		/* Its -ECANCELED would end the handle before the caller has asked for the buffer. */
+		if (memsc_unlikely(ring->calls[slot].flags & MEMSC_CALL_STOPPED) &&
+		    ring->calls[slot].multishot.has_collected)
+			return (int)count + 1;
 	}
 	return (int)count;
 }

@@ -182,6 +182,23 @@ TEST_F(api, a_cancel_loses_no_data_and_gives_a_last_result)
 	}
 }
 
+TEST_F(api, data_that_is_reaped_after_a_cancel_has_its_buffer)
+{
+	struct channel peers = make_sockets();
+	struct memsc_completion done[4];
+	memsc_idx idx;
+
+	give_buffers(1);
+	idx = memsc_recv_multishot(RING, peers.in);
+	put(peers.out, "data");
+	ASSERT_EQ(0, memsc_wait_for(idx, MEMSC_FOREVER));
+	ASSERT_EQ(0, memsc_ring_cancel_async(RING, idx));
+	ASSERT_LT(0, memsc_reap(done, 4, MEMSC_FOREVER));
+	EXPECT_EQ(4, done[0].result);
+	EXPECT_EQ((void *)pool, memsc_ring_buffer(RING, idx));
+	EXPECT_EQ(-ECANCELED, memsc_retval(idx));
+}
+
 TEST_F(api, a_starved_receive_can_be_canceled)
 {
 	struct channel peers = make_sockets();
