@@ -5,6 +5,7 @@ import contextlib
 import os
 import random
 import re
+import resource
 import socket
 import subprocess
 import tempfile
@@ -126,6 +127,19 @@ class Examples:
             client.sendall(b".html HTTP/1.1\r\n\r\n")
         for client in clients:
             self.assertEqual(self.response(client), (200, b"home"))
+
+    def test_httpd_accepts_again_after_running_out_of_descriptors(self):
+        server = self.start_server("600")
+        self.assertEqual(self.get("/"), (200, b"home"))
+        resource.prlimit(server.pid, resource.RLIMIT_NOFILE, (40, 40))
+        clients = [self.request("") for _ in range(50)]
+        while not Path(f"/proc/{server.pid}/fd/39").exists():
+            time.sleep(0.1)
+        for client in clients:
+            client.shutdown(socket.SHUT_WR)
+        for client in clients:
+            self.assertEqual(client.recv(1), b"")
+        self.assertEqual(self.get("/"), (200, b"home"))
 
     def test_httpd_drops_clients_that_neither_send_nor_receive(self):
         server = self.start_server("1")
