@@ -63,10 +63,11 @@ struct row {
 	} with;
 };
 
-/* Values that every timed trial has. */
+/* In place of a value's index. Every timed trial has the first two. */
 enum {
 	GAUGE_TIME = -1, /* for one operation, in nanoseconds */
 	GAUGE_LOAD = -2, /* of the whole machine, in percent of a core */
+	GAUGE_NAMED = -3, /* a figure for each value of trial_named_value() */
 };
 
 /* A figure that is no ratio: the median of what @variant gives to trial_value(). */
@@ -78,7 +79,7 @@ struct gauge {
 	const char *baseline; /* optional: a variant whose value is subtracted in each round */
 };
 
-#define BENCH_MAX_VALUES 4
+#define BENCH_MAX_VALUES 128
 
 /* Each list ends at its first unnamed element. */
 #define BENCH_MAX_LIST 20
@@ -141,6 +142,9 @@ void trial_program_cpu(struct trial *trial, int64_t nanoseconds);
 void trial_server_load(struct trial *trial, double server_cores, double client_load);
 
 void trial_value_at(struct trial *trial, int index, double value);
+
+/* After any timing. @name is a constant, and the same for an @index in every variant. */
+void trial_named_value(struct trial *trial, int index, const char *name, double value);
 
 static inline void trial_value(struct trial *trial, double value)
 {

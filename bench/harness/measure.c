@@ -279,11 +279,25 @@ static void add_gauge(struct run *run, struct gauge gauge)
 			values[i] -= sample_value(&baseline->samples[i], gauge.index);
 	}
 	entry = add_entry(run, "measurements", gauge.variant);
+	set(entry, "name",
+	    json_pack("s?", gauge.index < 0 ? NULL : series->samples[0].names[gauge.index]));
 	set(entry, "baseline", baseline ? json_string(gauge.baseline) : json_null());
 	add_spread(entry, "value", values, run->rounds);
 	set(entry, "unit", json_string(gauge.unit));
 	set(entry, "forwarded", share < 0 ? json_null() : json_real(share));
 	set(entry, "target", gauge_target(entry, gauge));
+}
+
+static void add_gauges(struct run *run, struct gauge gauge)
+{
+	const char *const *names = find_series(run, gauge.variant)->samples[0].names;
+
+	if (gauge.index != GAUGE_NAMED)
+		add_gauge(run, gauge);
+	else
+		for (gauge.index = 0; gauge.index < BENCH_MAX_VALUES && names[gauge.index];
+		     gauge.index++)
+			add_gauge(run, gauge);
 }
 
 json_t *measure_empty_lists(void)
@@ -309,7 +323,7 @@ json_t *measure(const struct benchmark *benchmark, int rounds)
 	for (int i = 0; i < BENCH_MAX_LIST && benchmark->rows[i].variant; i++)
 		add_row(&run, benchmark->rows[i]);
 	for (int i = 0; i < BENCH_MAX_LIST && benchmark->gauges[i].variant; i++)
-		add_gauge(&run, benchmark->gauges[i]);
+		add_gauges(&run, benchmark->gauges[i]);
 	for (int i = 0; i < run.count; i++) {
 		const char *reason = skip_reason(&run.series[i]);
 

@@ -11,6 +11,8 @@
 /* Several times the round trip between the farthest cores of a large machine. */
 #define MAX_PLAUSIBLE_FLOOR_NS 3000
 #define MAX_CLIENT_LOAD 0.95
+#define NAME_WIDTH 44
+#define VALUE_WIDTH 12
 
 enum {
 	VARIANT,
@@ -191,6 +193,34 @@ static void print_measurement(json_t *entry)
 	       number(entry, "max"), share);
 }
 
+/* A line for each name, and a column for each variant. The values are times. */
+static void print_named(const struct benchmark *benchmark, json_t *measurements)
+{
+	json_t *lines = allocated(json_object()), *entry, *line;
+	const char *name;
+	size_t i;
+
+	json_array_foreach(measurements, i, entry) {
+		if (!json_object_get(lines, text(entry, "name")))
+			json_object_set_new(lines, text(entry, "name"), json_array());
+		json_array_append(json_object_get(lines, text(entry, "name")), entry);
+	}
+	printf("  %*s", NAME_WIDTH, "");
+	for (const struct gauge *gauge = benchmark->gauges; gauge->variant; gauge++)
+		printf("%*s", VALUE_WIDTH, gauge->variant);
+	json_object_foreach(lines, name, line) {
+		printf("\n  %-*s", NAME_WIDTH, name);
+		json_array_foreach(line, i, entry) {
+			char cell[CELL_SIZE] = "";
+
+			append_time(cell, number(entry, "value"));
+			printf("%*s", VALUE_WIDTH, cell);
+		}
+	}
+	putchar('\n');
+	json_decref(lines);
+}
+
 static void print_heading(const struct benchmark *benchmark, json_t *row)
 {
 	char floor[CELL_SIZE] = "";
@@ -259,8 +289,11 @@ void table_add(const struct benchmark *benchmark, json_t *lists)
 		print_result(entry);
 	if (is_service)
 		print_services(benchmark, results);
-	json_array_foreach(measurements, i, entry)
-		print_measurement(entry);
+	if (has(json_array_get(measurements, 0), "name"))
+		print_named(benchmark, measurements);
+	else
+		json_array_foreach(measurements, i, entry)
+			print_measurement(entry);
 	json_array_foreach(skipped, i, entry)
 		printf("  %s: skipped: %s\n", text(entry, "variant"), text(entry, "reason"));
 	fflush(stdout);

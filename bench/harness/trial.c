@@ -137,6 +137,12 @@ void trial_value_at(struct trial *trial, int index, double value)
 	trial->best->values[index] = value;
 }
 
+void trial_named_value(struct trial *trial, int index, const char *name, double value)
+{
+	trial->best->names[index] = name;
+	trial_value_at(trial, index, value);
+}
+
 int trial_round(const struct trial *trial)
 {
 	return trial->round;

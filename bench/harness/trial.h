@@ -15,6 +15,7 @@ struct sample {
 	double p99_ns; /* 0 if unknown */
 	double server_cores, client_load; /* 0 if it is no server */
 	double values[BENCH_MAX_VALUES];
+	const char *names[BENCH_MAX_VALUES]; /* of the values, or null */
 	char skipped[160]; /* the reason, or empty */
 };
 

@@ -3,6 +3,7 @@
 
 import json
 import os
+import re
 import signal
 import statistics
 import subprocess
@@ -87,6 +88,14 @@ class Reports(Case):
                 self.assertGreater(row["forwarded"], 0.95, row)
         entries = [row["value"] for row in rows if row.get("unit", "").startswith("kernel entries")]
         self.assertGreaterEqual(entries[0], 1000, "each trap is an entry")
+
+    def test_every_public_function_is_timed_with_and_without_the_module(self):
+        header = Path("include/public/memsc.h").read_text()
+        public = set(re.findall(r"(?m)^[a-z].*?\b(memsc_\w+)\(", header))
+        rows = self.report("functions")["measurements"]
+        for variant in "memsc-1", "memsc-60000", "trap-1", "trap-60000":
+            timed = {row["name"].partition(",")[0] for row in rows if row["variant"] == variant}
+            self.assertEqual(timed, public, variant)
 
     def test_speedup_is_the_median_of_the_pairs(self):
         (row,) = self.report("--pairs", "4", " Pending", "pending")["results"]

@@ -70,6 +70,7 @@ def full(results: Results) -> str:
         tables.comparisons(results),
         tables.services(results),
         tables.measurements(results),
+        tables.named_times(results),
         tables.skipped(results),
     )
 

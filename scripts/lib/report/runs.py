@@ -74,6 +74,7 @@ GUESTS = (
         (*guest(2), "memsc-ext4"),
         (*API, "udp-kv", "udp-forward", "traps", "idle", "memory", *THREADS),
     ),
+    Run("functions", "Each function of libmemsc", guest(2), ("functions",)),
     *map(on_cores, cores.COUNTS),
     Run(
         "isolated",

@@ -113,6 +113,21 @@ def measurements(results: Results) -> str:
                 forwarded(row),
             ]
             for row in results.rows("measurements")
+            if not row.get("name")
+        ),
+    )
+
+
+def named_times(results: Results) -> str:
+    """A line for each name, and a column for each variant."""
+    rows = [row for row in results.rows("measurements") if row.get("name")]
+    times = {(row["name"], row["variant"]): row["value"] for row in rows}
+    variants = dict.fromkeys(row["variant"] for row in rows)
+    return table(
+        "|".join(["function", *(f"{text(variant)}:" for variant in variants)]),
+        (
+            [text(name), *(duration(times.get((name, variant))) for variant in variants)]
+            for name in dict.fromkeys(row["name"] for row in rows)
         ),
     )
 
