@@ -4,6 +4,7 @@
 #define MEMSC_QUEUE_H
 
 #include <linux/list.h>
+#include <linux/math.h>
 #include <linux/minmax.h>
 #include <linux/spinlock.h>
 
@@ -27,7 +28,7 @@ static inline bool memsc_queue_empty(const struct memsc_job_queue *queue)
 
 /*
  * Appends the @count jobs on the list @jobs, and fills that list from the front of the queue: with
- * one in @parts of the queue's jobs, but at least one and at most @most.
+ * one in @parts of the queue's jobs, rounded up, but at most @most.
  */
 static inline void memsc_queue_exchange(struct memsc_job_queue *queue, struct list_head *jobs,
 					unsigned int count, unsigned int parts, unsigned int most)
@@ -40,7 +41,7 @@ static inline void memsc_queue_exchange(struct memsc_job_queue *queue, struct li
 	raw_spin_lock_irq(&queue->lock);
 	list_splice_tail_init(jobs, &queue->jobs);
 	count += queue->count;
-	share = min(count, clamp(count / parts, 1U, most));
+	share = min(DIV_ROUND_UP(count, parts), most);
 	for (unsigned int i = 0; i < share; i++)
 		last = last->next;
 	list_cut_position(jobs, &queue->jobs, last);

@@ -161,8 +161,8 @@ static bool run_job(struct memsc_worker *worker, struct memsc_job *job)
 	struct memsc_ring *ring = job->waiter.ring;
 
 	memsc_job_enter(job);
-	while (job->at < job->count) {
-		struct memsc_entry *call = &job->steps[job->at].call;
+	for (struct memsc_job_step *step = &job->steps[job->at]; job->at < job->count; step++) {
+		struct memsc_entry *call = &step->call;
 		enum memsc_state state;
 		long result;
 

@@ -8,6 +8,9 @@
 
 #include "pool/worker.h"
 
+/* How often a worker calls memsc_jobs_run() in a row, for one ring or for the run queue. */
+#define MEMSC_JOB_TURNS 4
+
 bool memsc_jobs_run(struct memsc_worker *worker, struct memsc_ring *ring);
 
 #endif

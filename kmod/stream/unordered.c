@@ -12,7 +12,7 @@
 /* The most completed jobs that a ring keeps for reuse. */
 #define FREE_JOBS 256
 
-/* The entries at the head of the stream: one, or the steps of a chain. */
+/* The entries at the head of the stream, when they cannot simply be started: one, or a chain's steps. */
 struct chain {
 	unsigned int count;
 	bool valid;
@@ -47,8 +47,8 @@ static bool holds(const struct chain *chain, unsigned int slot)
 	return false;
 }
 
-/* Follows the links, which copy_steps() does not use again. False if nothing is posted. */
-static __always_inline bool find_chain(struct memsc_ring *ring, struct chain *chain)
+/* Follows the links. False if nothing is posted. */
+static bool find_chain(struct memsc_ring *ring, struct chain *chain)
 {
 	struct memsc_entry *entry = ring->unordered.head;
 
@@ -80,10 +80,10 @@ static __always_inline bool find_chain(struct memsc_ring *ring, struct chain *ch
 	return true;
 }
 
-static void move_past(struct memsc_ring *ring, const struct chain *chain)
+static void move_to(struct memsc_ring *ring, unsigned int slot, struct memsc_entry *entry)
 {
-	ring->unordered_slot = chain->slots[chain->count];
-	WRITE_ONCE(ring->unordered.head, chain->entries[chain->count]);
+	ring->unordered_slot = slot;
+	WRITE_ONCE(ring->unordered.head, entry);
 	WRITE_ONCE(ring->control->taken, ++ring->taken);
 }
 
@@ -102,7 +102,7 @@ static void bounce(struct memsc_ring *ring, const struct chain *chain, enum mems
 {
 	bool canceled;
 
-	move_past(ring, chain);
+	move_to(ring, chain->slots[chain->count], chain->entries[chain->count]);
 	/* Pairs with an owner that sets the cancel byte and then reads @taken. */
 	smp_mb();
 	/* A canceled chain has been promised that it will not run, not even as a trap. */
@@ -176,7 +176,7 @@ static noinline bool add_free_job(struct memsc_ring *ring, unsigned int steps)
 		bounce_head(ring, MEMSC_BOUNCE_NO_WORKER);
 		return false;
 	}
-	job->room = (size - sizeof(*job)) / sizeof(*job->steps);
+	job->room = min_t(size_t, (size - sizeof(*job)) / sizeof(*job->steps), MEMSC_MAX_CHAIN);
 	/* A job that has ended leaves these so. */
 	job->thread = NULL;
 	job->program = NULL;
@@ -198,14 +198,14 @@ static bool shot_is_valid(const struct memsc_entry *call)
 	       args[5] <= MEMSC_POOL_BUFFERS;
 }
 
-static bool step_is_valid(const struct memsc_entry *call, unsigned int index, unsigned int count)
+static bool step_is_valid(const struct memsc_entry *call, unsigned int index)
 {
 	unsigned int flags = call->flags & ~MEMSC_ENTRY_KEYS_MASK;
 
 	if (flags == MEMSC_ENTRY_SHOT)
-		return count == 1 && shot_is_valid(call);
+		return !index && shot_is_valid(call);
 	if (flags == MEMSC_ENTRY_AFTER)
-		return count == 1 && call->after < MEMSC_MAX_SLOTS;
+		return !index && call->after < MEMSC_MAX_SLOTS;
 	if ((call->flags & ~MEMSC_UNORDERED_FLAGS) ||
 	    (index && (call->flags & MEMSC_ENTRY_DEADLINE)))
 		return false;
@@ -215,17 +215,31 @@ static bool step_is_valid(const struct memsc_entry *call, unsigned int index, un
 	return true;
 }
 
-static bool copy_steps(struct memsc_job *job, const struct chain *chain)
+/*
+ * Copies the posted entry at the head of the stream into @job, with the rest of its chain. Returns the
+ * entry after them, or NULL if they are malformed or do not fit.
+ */
+static struct memsc_entry *copy_steps(struct memsc_ring *ring, struct memsc_job *job)
 {
-	for (unsigned int i = 0; i < chain->count; i++) {
-		struct memsc_job_step *step = &job->steps[i];
+	struct memsc_entry *entry = ring->unordered.head;
+	struct memsc_job_step *step = job->steps;
 
-		step->entry = chain->entries[i];
-		memsc_entry_copy(&step->call, step->entry);
-		if (unlikely(step->call.flags) && !step_is_valid(&step->call, i, chain->count))
-			return false;
+	for (job->count = 1;; job->count++, step++) {
+		step->entry = entry;
+		memsc_entry_copy(&step->call, entry);
+		entry = memsc_ring_entry(ring, step->call.next);
+		for (const struct memsc_job_step *seen = job->steps; seen <= step; seen++)
+			if (unlikely(seen->entry == entry))
+				return NULL;
+		if (likely(!step->call.flags))
+			return entry;
+		if (!step_is_valid(&step->call, job->count - 1))
+			return NULL;
+		if (!(step->call.flags & MEMSC_ENTRY_LINK))
+			return entry;
+		if (!entry || !memsc_entry_posted(entry) || job->count == job->room)
+			return NULL;
 	}
-	return true;
 }
 
 /* Puts @job behind the one in @slot, if that has not ended. Otherwise returns why @job bounces, or 0. */
@@ -259,17 +273,17 @@ static void start_follower(struct memsc_job *job)
 	memsc_waiter_wake(&follower->waiter);
 }
 
-/* Makes @job the one for @chain, or returns why that bounces. From here on a cancel finds the job. */
+/* Makes @job the one for the head of the stream, or returns why not. From here on a cancel finds it. */
 static enum memsc_bounce start_job(struct memsc_ring *ring, struct memsc_job_queue *queue,
-				   const struct chain *chain, struct memsc_job *job)
+				   struct memsc_job *job)
 {
+	struct memsc_entry *next = copy_steps(ring, job);
+
 	/* Only links that go round in a circle can start more jobs than there are slots. */
-	if (unlikely(!chain->valid || ring->nr_jobs >= READ_ONCE(ring->slots)))
+	if (unlikely(!next || ring->nr_jobs >= READ_ONCE(ring->slots)))
 		return MEMSC_BOUNCE_INVALID;
-	if (chain->count > 1 && memsc_ring_is_batch(ring))
+	if (job->count > 1 && memsc_ring_is_batch(ring))
 		return MEMSC_BOUNCE_CALL;
-	if (unlikely(!copy_steps(job, chain)))
-		return MEMSC_BOUNCE_INVALID;
 	job->follower = NULL;
 	job->follows = false;
 	if (job->steps[0].call.flags & MEMSC_ENTRY_AFTER) {
@@ -281,8 +295,7 @@ static enum memsc_bounce start_job(struct memsc_ring *ring, struct memsc_job_que
 	job->waiter.ring = ring;
 	job->waiter.queue = queue;
 	atomic_set(&job->waiter.state, MEMSC_WAITER_WOKEN);
-	job->slot = chain->slots[0];
-	job->count = chain->count;
+	job->slot = ring->unordered_slot;
 	job->stop = MEMSC_STOP_NONE;
 	job->bounce = 0;
 	job->at = 0;
@@ -293,9 +306,26 @@ static enum memsc_bounce start_job(struct memsc_ring *ring, struct memsc_job_que
 	job->has_deadline = false;
 	hlist_add_head(&job->ring_node, bucket(ring, job->slot));
 	WRITE_ONCE(ring->nr_jobs, ring->nr_jobs + 1);
-	move_past(ring, chain);
+	move_to(ring, job->steps[job->count - 1].call.next, next);
 	if (unlikely(job->steps[0].call.flags & MEMSC_ENTRY_DEADLINE))
 		memsc_job_start_deadline(job);
+	return 0;
+}
+
+/*
+ * For a head that @job, which may be NULL, has not started. Returns the number of its steps if it needs
+ * a larger job. Otherwise it bounces.
+ */
+static noinline unsigned int refuse(struct memsc_ring *ring, struct memsc_job *job,
+				    enum memsc_bounce reason)
+{
+	struct chain chain;
+
+	if (!find_chain(ring, &chain))
+		return 0;
+	if (!job || chain.count > job->room)
+		return chain.count;
+	bounce(ring, &chain, reason);
 	return 0;
 }
 
@@ -314,49 +344,53 @@ unsigned int memsc_unordered_take(struct memsc_ring *ring, struct memsc_job_queu
 				  struct list_head *jobs)
 {
 	unsigned int count = 0, taken = 0, budget = TAKEN_AT_ONCE;
-	bool bounced = false, lacks_job = false;
-	struct memsc_job *job;
-	struct chain chain;
+	unsigned int lacked = 0; /* steps, for which there is no job */
+	bool bounced = false;
 
 	do {
+		struct list_head *node;
 		unsigned int before = taken;
+		LIST_HEAD(started);
 
 		/* A worker does not queue up behind another, whose jobs it can share. It looks again. */
-		if (lacks_job || memsc_ring_is_batch(ring))
+		if (lacked || memsc_ring_is_batch(ring))
 			spin_lock_irq(&ring->lock);
 		else if (!spin_trylock_irq(&ring->lock))
 			break;
-		lacks_job = false;
+		lacked = 0;
 		budget = is_served_by(ring, queue) ? budget : 0;
-		for (; budget && find_chain(ring, &chain); budget--) {
-			enum memsc_bounce reason;
+		/* The jobs before @node have been started. */
+		for (node = ring->free_jobs.next; budget && memsc_unordered_waits(ring); budget--) {
+			struct memsc_job *job = list_entry(node, struct memsc_job, waiter.node);
+			bool any = node != &ring->free_jobs;
+			enum memsc_bounce reason =
+				any ? start_job(ring, queue, job) : MEMSC_BOUNCE_NO_WORKER;
 
-			job = memsc_job_first(&ring->free_jobs);
-			lacks_job = !job || job->room < chain.count;
-			if (unlikely(lacks_job)) {
-				kfree(take_free_job(ring));
-				break;
-			}
-			reason = start_job(ring, queue, &chain, job);
 			if (unlikely(reason)) {
-				bounce(ring, &chain, reason);
+				lacked = refuse(ring, any ? job : NULL, reason);
+				if (lacked)
+					break;
 				bounced = true;
 				continue;
 			}
+			node = node->next;
 			if (job->follows)
 				list_del(&job->waiter.node);
 			else
-				list_move_tail(&job->waiter.node, jobs);
-			ring->nr_free_jobs--;
-			count += !job->follows;
+				count++;
 			taken++;
 		}
+		list_cut_before(&started, &ring->free_jobs, node);
+		list_splice_tail(&started, jobs);
+		ring->nr_free_jobs -= taken - before;
+		if (unlikely(lacked))
+			kfree(take_free_job(ring));
 		if (taken > before && ring->pool)
 			atomic_add(taken - before, &ring->pool->users);
 		if (taken && !before)
 			memsc_stats_batch(&ring->unordered);
 		spin_unlock_irq(&ring->lock);
-	} while (unlikely(lacks_job) && add_free_job(ring, chain.count));
+	} while (unlikely(lacked) && add_free_job(ring, lacked));
 	if (unlikely(bounced))
 		memsc_notify(ring);
 	return count;

@@ -14,8 +14,6 @@
 #define TICK_ROUNDS 128
 /* The next call of a steady stream comes within this many rounds. A pause would only delay it. */
 #define EAGER_ROUNDS 1024
-/* How often memsc_jobs_run() is called in one round: for each ring, and for the run queue. */
-#define JOB_TURNS 4
 /* Between two looks at the CPUs that the hot rings' owners may use. */
 #define FOLLOW_NS NSEC_PER_MSEC
 
@@ -101,7 +99,8 @@ static __always_inline bool must_stop(struct memsc_worker *worker)
 
 static noinline void serve_unordered(struct memsc_worker *worker, struct memsc_ring *ring)
 {
-	for (int i = 0; i < JOB_TURNS && !must_stop(worker) && memsc_unordered_waits(ring); i++)
+	for (int i = 0; i < MEMSC_JOB_TURNS && !must_stop(worker) && memsc_unordered_waits(ring);
+	     i++)
 		memsc_jobs_run(worker, ring);
 }
 
@@ -131,7 +130,8 @@ static __always_inline unsigned int serve_ring(struct memsc_worker *worker, stru
 static noinline void serve_ready(struct memsc_worker *worker)
 {
 	memsc_worker_begin_calls(worker, NULL);
-	for (int i = 0; i < JOB_TURNS && memsc_jobs_run(worker, NULL) && !must_stop(worker); i++)
+	for (int i = 0; i < MEMSC_JOB_TURNS && memsc_jobs_run(worker, NULL) && !must_stop(worker);
+	     i++)
 		;
 	memsc_worker_end_calls(worker);
 }

@@ -33,21 +33,23 @@ static void become_spare(struct memsc_worker *worker)
 	memsc_cores_pin(current, cpumask_of(pool->cpu));
 }
 
-/* Runs one batch of jobs, or else polls for more and then goes on the idle list. */
+/* Runs some jobs, or else polls for more and then goes on the idle list. */
 void memsc_runner_step(struct memsc_worker *worker)
 {
 	struct memsc_pool *pool = worker->pool;
 	u64 now, until, due;
-	bool ran;
+	int turns = 0;
 
 	if (unlikely(is_recalled(pool))) {
 		become_spare(worker);
 		return;
 	}
 	memsc_worker_begin_calls(worker, NULL);
-	ran = memsc_jobs_run(worker, worker->followed);
+	while (memsc_jobs_run(worker, worker->followed) && ++turns < MEMSC_JOB_TURNS &&
+	       !memsc_worker_has_pending_work() && !is_recalled(pool))
+		;
 	memsc_worker_end_calls(worker);
-	if (ran)
+	if (turns)
 		return;
 	now = local_clock();
 	due = now + POLLER_FIRST_NS;
@@ -65,6 +67,8 @@ void memsc_runner_step(struct memsc_worker *worker)
 		memsc_cores_quiesce();
 		cpu_relax();
 	}
+	if (!memsc_queue_empty(&pool->ready))
+		return;
 
 	spin_lock_irq(&pool->lock);
 	if (memsc_queue_empty(&pool->ready))
