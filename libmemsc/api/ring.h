@@ -98,6 +98,7 @@ struct memsc_ring {
 	unsigned long wakes;
 
 	unsigned int capacity;
+	unsigned int records; /* that @calls has room for */
 	unsigned int flags; /* MEMSC_SPIN */
 	enum memsc_backend backend;
 	bool backend_named; /* by the program or its user, and so it gets every call */

@@ -17,22 +17,16 @@ static void move_list(const struct memsc_ring *ring, struct memsc_list *list,
 		memsc_list_append(list, &calls[memsc_slot_of_link(ring, link)].link);
 }
 
-int memsc_slots_grow(struct memsc_ring *ring, unsigned int slots)
+/* At least doubles their room, so that a ring that grows in small steps seldom copies its @old records. */
+static bool move_records(struct memsc_ring *ring, unsigned int old, unsigned int slots)
 {
-	unsigned int old = ring->calls ? ring->queue.client.slots : 0;
-	int saved_errno = errno, error = memsc_queue_grow(&ring->queue, slots);
-	struct memsc_call *calls;
+	unsigned int room = slots > 2 * old ? slots : 2 * old;
+	int saved_errno = errno;
+	struct memsc_call *calls = aligned_alloc(sizeof(*calls), room * sizeof(*calls));
 
-	slots = ring->queue.client.slots;
-	if (error || slots == old)
-		return error;
-	calls = aligned_alloc(sizeof(*calls), slots * sizeof(*calls));
 	errno = saved_errno;
-	if (!calls) {
-		memsc_queue_ungrow(&ring->queue, old ?: slots);
-		return -ENOMEM;
-	}
-	memset(calls + old, 0, (slots - old) * sizeof(*calls));
+	if (!calls)
+		return false;
 	if (old)
 		memcpy(calls, ring->calls, old * sizeof(*calls));
 	move_list(ring, &ring->ready, calls);
@@ -40,6 +34,23 @@ int memsc_slots_grow(struct memsc_ring *ring, unsigned int slots)
 		move_list(ring, &ring->buffers->starved, calls);
 	free(ring->calls);
 	ring->calls = calls;
+	ring->records = room;
+	return true;
+}
+
+int memsc_slots_grow(struct memsc_ring *ring, unsigned int slots)
+{
+	unsigned int old = ring->calls ? ring->queue.client.slots : 0;
+	int error = memsc_queue_grow(&ring->queue, slots);
+
+	slots = ring->queue.client.slots;
+	if (error)
+		return error;
+	if (slots > ring->records && !move_records(ring, old, slots)) {
+		memsc_queue_ungrow(&ring->queue, old ?: slots);
+		return -ENOMEM;
+	}
+	memset(ring->calls + old, 0, (slots - old) * sizeof(*ring->calls));
 	return 0;
 }
 

@@ -141,17 +141,21 @@ memsc_inline bool memsc_queue_all_taken(const struct memsc_queue *queue)
 	return __atomic_load_n(&queue->client.control->taken, __ATOMIC_RELAXED) == queue->posted;
 }
 
-/* How many words of the completion map's summary the ring's slots reach. */
-memsc_inline unsigned int memsc_queue_summary_words(const struct memsc_queue *queue)
+/* The end of the words of the completion map's summary that the ring's slots reach. */
+memsc_inline __u64 *memsc_queue_summary_end(const struct memsc_queue *queue)
 {
-	return (__atomic_load_n(&queue->client.slots, __ATOMIC_RELAXED) - 1) / (64 * 64) + 1;
+	unsigned int slots = __atomic_load_n(&queue->client.slots, __ATOMIC_RELAXED);
+
+	return queue->client.control->done_summary + (slots - 1) / (64 * 64) + 1;
 }
 
 /* Whether the completion map may name a slot. It needs no lock. */
 memsc_inline bool memsc_queue_any_done(const struct memsc_queue *queue)
 {
-	for (unsigned int i = memsc_queue_summary_words(queue); i--;)
-		if (__atomic_load_n(&queue->client.control->done_summary[i], __ATOMIC_RELAXED))
+	const __u64 *word = queue->client.control->done_summary;
+
+	for (const __u64 *end = memsc_queue_summary_end(queue); word < end; word++)
+		if (__atomic_load_n(word, __ATOMIC_RELAXED))
 			return true;
 	return false;
 }
@@ -168,16 +172,16 @@ memsc_inline bool memsc_queue_take_done(struct memsc_queue *queue,
 					void (*complete)(void *context, unsigned int slot),
 					void *context)
 {
-	__u64 *summary = queue->client.control->done_summary;
+	__u64 *first = queue->client.control->done_summary, *end = memsc_queue_summary_end(queue);
 	bool any = false;
 
-	for (unsigned int i = 0; i < memsc_queue_summary_words(queue); i++) {
-		if (!__atomic_load_n(&summary[i], __ATOMIC_SEQ_CST))
+	for (__u64 *summary = first; summary < end; summary++) {
+		if (!__atomic_load_n(summary, __ATOMIC_SEQ_CST))
 			continue;
 		any = true;
-		for (__u64 words = __atomic_exchange_n(&summary[i], 0, __ATOMIC_SEQ_CST); words;
+		for (__u64 words = __atomic_exchange_n(summary, 0, __ATOMIC_SEQ_CST); words;
 		     words &= words - 1) {
-			unsigned int word = i * 64 + __builtin_ctzll(words);
+			unsigned int word = (summary - first) * 64 + __builtin_ctzll(words);
 			__u64 *done = &queue->client.done[word];
 
 			for (__u64 bits = __atomic_exchange_n(done, 0, __ATOMIC_SEQ_CST); bits;

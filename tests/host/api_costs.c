@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * For test_api_costs.py, in the lock-step guest, whose clock counts instructions. Prints what a
- * completion, a ring's end and a process's end cost for each read, beside so many on one pipe.
+ * completion, more room, a ring's end and a process's end cost for each read, beside so many on
+ * one pipe.
  */
 #include <sys/mman.h>
 
@@ -36,6 +37,16 @@ static int64_t completion(int pending)
 	return (now() - start) / COMPLETIONS;
 }
 
+/* As a server does that makes room for each new connection. */
+static int64_t growing(int pending)
+{
+	int64_t start = now();
+
+	for (int i = 1; i <= pending; i++)
+		MUST(memsc_reserve(pending + i));
+	return (now() - start) / pending;
+}
+
 static int64_t unregistering(int pending)
 {
 	int64_t start = now();
@@ -65,6 +76,7 @@ int main(int, char **argv)
 
 	channel = make_pipe();
 	printf("%ld", completion(pending));
+	printf(" %ld", growing(pending));
 	printf(" %ld", unregistering(pending));
 	printf(" %ld\n", exiting(pending));
 	return 0;

@@ -5,7 +5,7 @@ from command import BUILD
 from vm_case import Case
 
 BACKENDS = ("kmod", "trap", "thread")
-COSTS = ("a completion", "unregistering", "exiting")
+COSTS = ("a completion", "growing", "unregistering", "exiting")
 
 
 class Costs(Case):
