@@ -69,12 +69,12 @@ static long succeeded(const char *name, long result)
 #define MUST(call) succeeded(#call, call)
 
 /* Gives the function's result. */
-#define TIME_ANY(detail, function, ...)                                               \
-	({                                                                            \
-		typeof(function(__VA_ARGS__)) result;                                 \
-                                                                                      \
+#define TIME_ANY(detail, function, ...)                                              \
+	({                                                                           \
+		typeof(function(__VA_ARGS__)) result;                                \
+                                                                                     \
 		TIME_STATEMENT(#function detail, 1, result = function(__VA_ARGS__)); \
-		result;                                                               \
+		result;                                                              \
 	})
 #define TIME_CASE(detail, function, ...) \
 	succeeded(#function, TIME_ANY(detail, function, __VA_ARGS__))
@@ -118,7 +118,7 @@ static void post_reads(struct memsc_ring *ring)
 {
 	for (long i = 0; i < others; i++)
 		calls[i] = MUST(memsc_ring_add_timed(ring, i % 2 ? HOUR : MEMSC_FOREVER, SYS_read,
-					  pipes[i % PIPES][0], &byte, 1L));
+						     pipes[i % PIPES][0], &byte, 1L));
 	settle(ring);
 }
 
@@ -349,7 +349,8 @@ static void time_lines(void)
 	TIME(memsc_register_flags, 0);
 	MUST(memsc_reserve(others + EXTRA_CALLS));
 	for (long i = 0; i < others; i++)
-		MUST(memsc_ring_prepare_serial(memsc_thread_ring(), SYS_read, pipes[0][0], &byte, 1L));
+		MUST(memsc_ring_prepare_serial(memsc_thread_ring(), SYS_read, pipes[0][0], &byte,
+					       1L));
 	repeat(time_serial_cancel);
 	TIME_EACH(", serial", memsc_unregister);
 }
