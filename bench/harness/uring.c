@@ -74,12 +74,13 @@ void uring_each_file_mode(struct trial *trial, unsigned int entries,
 			  void (*run)(struct trial *trial, struct io_uring *ring))
 {
 	uring_each_mode(trial, entries, run);
-	if (placement.dedicated_count < 2)
-		return;
-	uring_file_flags = IOSQE_ASYNC;
-	uring_each_mode(trial, entries, run);
-	max_helpers = placement.dedicated_count;
-	uring_each_mode(trial, entries, run);
+	for (int limited = 0; placement.dedicated_count > 1 && limited < 2; limited++) {
+		uring_file_flags = IOSQE_ASYNC;
+		max_helpers = limited ? placement.dedicated_count : 0;
+		/* The last mode may have pinned the caller. */
+		bench_use_all_cpus();
+		uring_each_mode(trial, entries, run);
+	}
 }
 
 int uring_ring_per_core(struct trial *trial, unsigned int entries, struct io_uring **rings)
