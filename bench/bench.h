@@ -97,6 +97,7 @@ struct benchmark {
 	 * Trials inherit the variables and descriptors that it sets up. It must not use <memsc.h>.
 	 */
 	void (*prepare)(void);
+	void (*clean_up)(void); /* optional; runs after the last trial */
 	struct variant variants[BENCH_MAX_LIST];
 	struct row rows[BENCH_MAX_LIST];
 	struct gauge gauges[BENCH_MAX_LIST];

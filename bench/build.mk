@@ -13,13 +13,13 @@ BENCH_PROGRAMS := $(patsubst bench/programs/%.c,$(BUILD)/libexec/memsc-bench-%, 
 BENCH_THREADED := $(patsubst bench/programs/threaded/%.c,$(BUILD)/bench/%, \
 	$(wildcard bench/programs/threaded/*.c))
 # Tables leave out what does not apply, and variants share one signature.
-BENCH_CFLAGS := $(CFLAGS_COMMON) -Ibench $(TOOLS_INCLUDES) -pthread \
+BENCH_CFLAGS := $(CFLAGS_COMMON) -Ibench -I$(BUILD)/include $(TOOLS_INCLUDES) -pthread \
 	-Wno-missing-field-initializers -Wno-unused-parameter
 
 ALL += $(BUILD)/libexec/memsc-bench $(BENCH_PROGRAMS)
 TIDY_CFLAGS += -Ibench
 
-$(BENCH_OBJECTS): $(BUILD)/obj/%.o: %.c | $(CALLS_HEADER)
+$(BENCH_OBJECTS): $(BUILD)/obj/%.o: %.c | $(CALLS_HEADER) $(BUILD)/include/memsc_typed.h
 	$(call step,CC)
 	$(Q)$(CC) $(BENCH_CFLAGS) -c -o $@ $<
 

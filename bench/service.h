@@ -6,6 +6,8 @@
 #ifndef MEMSC_BENCH_SERVICE_H
 #define MEMSC_BENCH_SERVICE_H
 
+#include <sys/resource.h>
+
 #include "bench.h"
 #include "counts.h"
 #include "scoreboard.h"
@@ -30,7 +32,12 @@ enum service_place {
 	SERVICE_ON_ONE_CPU,
 };
 
-#define SERVICE_MAX_CLIENTS 4
+#define SERVICE_MAX_CLIENTS 8
+/* Beyond those of the connections. */
+#define SERVICE_SPARE_DESCRIPTORS 100
+
+/* Raises the limit on open files. False if that is refused. */
+bool service_allow_descriptors(rlim_t count);
 
 struct service {
 	/* These are the benchmark's to set. */

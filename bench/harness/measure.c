@@ -319,6 +319,8 @@ json_t *measure(const struct benchmark *benchmark, int rounds)
 	/* Round -1 fills the caches, and counts programs' calls. */
 	for (int round = machine.quick ? 0 : -1; round < rounds; round++)
 		run_round(&run, round);
+	if (benchmark->clean_up)
+		benchmark->clean_up();
 
 	for (int i = 0; i < BENCH_MAX_LIST && benchmark->rows[i].variant; i++)
 		add_row(&run, benchmark->rows[i]);

@@ -13,20 +13,18 @@
 
 /* In simulated time that is 30 ms, which memsc needs to see that a server is the bottleneck. */
 #define WARM_UP_NS bench_span(600000000)
-#define SPARE_DESCRIPTORS 100
 #define QUICK_OPERATIONS 200
 
-static void allow_descriptors(struct trial *trial, rlim_t count)
+bool service_allow_descriptors(rlim_t count)
 {
 	struct rlimit limit;
 
 	if (getrlimit(RLIMIT_NOFILE, &limit) || limit.rlim_cur >= count)
-		return;
+		return true;
 	limit.rlim_cur = count;
 	if (limit.rlim_max < count)
 		limit.rlim_max = count;
-	if (setrlimit(RLIMIT_NOFILE, &limit))
-		trial_skip(trial, "it needs %lu open files; see ulimit -Hn", count);
+	return !setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 static struct scoreboard *make_scoreboard(void)
@@ -116,7 +114,9 @@ void service_launch(struct service *service, struct trial *trial, char *path, bo
 		words[count++] = "--";
 	}
 	words[count++] = path;
-	allow_descriptors(trial, service->descriptors + SPARE_DESCRIPTORS);
+	if (!service_allow_descriptors(service->descriptors + SERVICE_SPARE_DESCRIPTORS))
+		trial_skip(trial, "it needs %ld open files; see ulimit -Hn",
+			   service->descriptors + SERVICE_SPARE_DESCRIPTORS);
 	service->trial = trial;
 	service->board = make_scoreboard();
 	service->counted = under_memsc && trial_counts(trial);
