@@ -198,7 +198,8 @@ struct memsc_control {
 	__s32 core; /* the workers' dedicated core, or -1; changes when @board can */
 	__u32 gap_us; /* calls further apart get no polling; 0 unless the ring adapts */
 	__u32 id; /* the ring's; 0 in a process that CRIU has restored, where it is dead */
-	__u32 reserved0[2];
+	__u32 cores; /* on which the workers may run unordered calls; changes when @board can */
+	__u32 reserved0;
 	__u32 needs_keys; /* once nonzero, stays so: entries must have MEMSC_ENTRY_KEYS() */
 	/* Written by the owner, and rarely: values of x86's PKRU register. */
 	__u32 keys[MEMSC_KEY_SETS];

@@ -135,6 +135,7 @@ static void move_and_unlock(struct memsc_ring *ring, struct memsc_pool *pool, un
 		WRITE_ONCE(control->board, pool ? pool->index : 0);
 		WRITE_ONCE(control->bit, bit);
 		WRITE_ONCE(control->core, pool ? pool->cpu : MEMSC_NO_CORE);
+		WRITE_ONCE(control->cores, pool ? max(pool->nr_cores, 1U) : 1);
 		WRITE_ONCE(ring->must_move, false);
 		count_full_polling(ring, -1);
 		WRITE_ONCE(ring->pool, pool);

@@ -188,6 +188,7 @@ struct memsc_ring *memsc_ring_create(unsigned int flags, unsigned int slots, siz
 	ring->control->needs_keys = memsc_arch_keys_in_use() || memsc_arch_has_key_rights();
 	ring->control->needs = MEMSC_NEED_ENTER;
 	ring->control->core = MEMSC_NO_CORE;
+	ring->control->cores = 1;
 	ring->ordered.head = memsc_ring_entry(ring, MEMSC_ORDERED);
 	if (flags & MEMSC_RING_SHARED) {
 		ring->ordered.head = &never_posted;

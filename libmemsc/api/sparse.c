@@ -10,6 +10,7 @@
 #include "complete.h"
 #include "device.h"
 #include "fallback/probe.h"
+#include "notify.h"
 #include "room.h"
 #include "submit.h"
 
@@ -19,8 +20,8 @@
 #define REVIEW_CALLS 64
 /* Copying more than this takes about as long as waking a worker. */
 #define MOST_BYTES 16384
-/* With this many serial calls in flight, the workers are behind. */
-#define BACKLOG 16
+/* With this many serial calls in flight for each core, none runs dry while the owner makes one. */
+#define BACKLOG 4
 
 static bool is_lone(const struct memsc_ring *ring, __u64 now)
 {
@@ -53,10 +54,10 @@ static bool filters_allow(long nr)
 	return !memsc_device_ioctl(MEMSC_IOC_ASK, &question) && question.verdict == MEMSC_ALLOWED;
 }
 
-/* 0 if it is no socket. */
-static int socket_option(long fd, int name)
+/* 0 if it is no socket, or the filters forbid asking about one. */
+static int socket_domain(long fd)
 {
-	return filters_allow(__NR_getsockopt) ? memsc_socket_option(fd, name) : 0;
+	return filters_allow(__NR_getsockopt) ? memsc_socket_option(fd, SO_DOMAIN) : 0;
 }
 
 /*
@@ -69,7 +70,7 @@ static bool sends_whole(long fd, int domain, long size)
 
 	if (domain != AF_UNIX && domain != AF_INET && domain != AF_INET6)
 		return false;
-	type = socket_option(fd, SO_TYPE);
+	type = memsc_socket_option(fd, SO_TYPE);
 	return type == SOCK_DGRAM || (type == SOCK_STREAM && memsc_socket_takes(fd, size));
 }
 
@@ -119,7 +120,7 @@ static long attempt(long nr, const long args[6])
 	case __NR_write:
 		if (!small)
 			return -EAGAIN;
-		domain = socket_option(args[0], SO_DOMAIN);
+		domain = socket_domain(args[0]);
 		if (!domain && is_pipe_or_device(args[0]))
 			return transfer(nr, __NR_pwritev2, args);
 		return sends_whole(args[0], domain, args[2]) ? transfer(nr, __NR_sendto, args) :
@@ -130,7 +131,7 @@ static long attempt(long nr, const long args[6])
 		return transfer(nr, __NR_preadv2, args);
 	case __NR_sendto:
 		if (!small || ((int)args[3] & ~(MSG_DONTWAIT | MSG_NOSIGNAL | MSG_MORE)) ||
-		    !sends_whole(args[0], socket_option(args[0], SO_DOMAIN), args[2]) ||
+		    !sends_whole(args[0], socket_domain(args[0]), args[2]) ||
 		    !filters_allow(nr))
 			return -EAGAIN;
 		return memsc_trap(nr, args[0], args[1], args[2], args[3] | MSG_DONTWAIT, args[4],
@@ -191,16 +192,26 @@ bool memsc_sparse_try(struct memsc_ring *ring, enum memsc_stream_id stream, int 
 	return true;
 }
 
+static bool workers_are_behind(const struct memsc_ring *ring)
+{
+	return ring->serial_calls >=
+	       BACKLOG * __atomic_load_n(&ring->queue.client.control->cores, __ATOMIC_RELAXED);
+}
+
 bool memsc_sparse_try_serial(struct memsc_ring *ring, int sysno, long args[6], long *result)
 {
 	if (ring->may_trap && !ring->unsubmitted)
 		return memsc_sparse_try(ring, MEMSC_UNORDERED, sysno, args, result);
 	*result = 0;
-	if (ring->serial_calls < BACKLOG || !ring->spare_sends || ring->backend_named ||
+	if (!workers_are_behind(ring) || !ring->spare_sends || ring->backend_named ||
 	    (ring->flags & MEMSC_SPIN))
 		return false;
-	ring->spare_sends--;
-	/* The workers must have their calls before the owner turns to this one. */
+	/* The workers must not run out of calls while the owner is busy with a row of these. */
 	memsc_submit_prepared(ring);
+	memsc_complete(ring);
+	memsc_notify_ready(ring);
+	if (!workers_are_behind(ring))
+		return false;
+	ring->spare_sends--;
 	return make_in_owner(sysno, args, result);
 }

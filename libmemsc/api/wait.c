@@ -15,8 +15,9 @@
 #define PAUSES_IN_BATCH 16
 /* Calls that end as they are posted must not starve those that wait for a file. */
 #define MOST_UNPOLLED_WAITS 64
-/* What an owner that has had to wait may then send itself, in place of waiting again. */
-#define SPARE_SENDS 32
+/* What an owner may later send itself, for each time that it has had to wait, and at most. */
+#define SPARE_SENDS 8
+#define MOST_SPARE_SENDS 256
 
 memsc_inline bool reached(struct memsc_ring *ring, int goal)
 {
@@ -173,7 +174,8 @@ int memsc_await(struct memsc_ring *ring, int goal, int64_t timeout_ns)
 	if (!timeout_ns)
 		return -ETIMEDOUT;
 	deadline = memsc_deadline(timeout_ns);
-	ring->spare_sends = SPARE_SENDS;
+	if (ring->spare_sends + SPARE_SENDS <= MOST_SPARE_SENDS)
+		ring->spare_sends += SPARE_SENDS;
 	do {
 		if (may_spin(ring, paused)) {
 			if (!eager && goal == MEMSC_WAIT_ANY && ring->unordered &&
