@@ -21,6 +21,7 @@ static const char *const outcome_texts[MEMSC_OUTCOMES] = {
 	[MEMSC_BOUNCE_DISABLED] = "the module has been switched off",
 	[MEMSC_BOUNCE_QUOTA] = "the process has a CPU quota or limit",
 	[MEMSC_BOUNCE_NO_GAIN] = "deferring its sends had not paid",
+	[MEMSC_BOUNCE_AFTER] = "the serial call before it had trapped",
 	[MEMSC_TRAP_NOT_TRANSPARENT] = "the call is never forwarded",
 	[MEMSC_TRAP_UNCONFINED] = "the thread is not confined to isolated CPUs",
 	[MEMSC_TRAP_ALONE] = "no other thread could have run meanwhile",

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -142,6 +143,25 @@ void calls_make_brief(struct memsc_entry *call)
 	call->cancel = one_in(64);
 }
 
+void calls_make_shot(struct memsc_entry *call)
+{
+	if (one_in(3))
+		*call = (struct memsc_entry){
+			.nr = SYS_accept4,
+			.args = { world_pick(LISTENER_FD), 0, 0, 0, world_pick(BUFFER),
+				  below(MEMSC_MAX_ACCEPTED + 2) },
+		};
+	else
+		*call = (struct memsc_entry){
+			.nr = SYS_recvfrom,
+			.args = { world_pick(SOCKET_FD), world_pick(BUFFER), below(200),
+				  one_in(4) ? MSG_DONTWAIT : 0, 0, below(130) },
+		};
+	if (one_in(16))
+		call->args[below(6)] = world_edge();
+	call->flags = MEMSC_ENTRY_SHOT;
+}
+
 /* Fills in a chain, but for its links. */
 void calls_make(struct memsc_entry *steps, unsigned int count, bool ordered)
 {
@@ -178,7 +198,9 @@ static void judge_result(const struct memsc_entry *sent, long result, bool order
 	if (sent->nr == MEMSC_NR_RUN && !ordered)
 		return;
 	REQUIRE(traits_of(sent->nr) & needed, "call %u ran, which is not allowed", sent->nr);
-	REQUIRE(!(sent->flags & ~(ordered ? MEMSC_ORDERED_FLAGS : MEMSC_UNORDERED_FLAGS)),
+	REQUIRE(!(sent->flags & ~(ordered ? MEMSC_ORDERED_FLAGS : MEMSC_UNORDERED_FLAGS)) ||
+			(!ordered &&
+			 (sent->flags == MEMSC_ENTRY_SHOT || sent->flags == MEMSC_ENTRY_AFTER)),
 		"call %u ran with flags %#x", sent->nr, sent->flags);
 	REQUIRE(!sent->cancel, "call %u ran, which was posted canceled", sent->nr);
 	REQUIRE(result >= -4095 && (result > -FIRST_RESTART || result < -LAST_RESTART),
@@ -189,8 +211,14 @@ static void judge_result(const struct memsc_entry *sent, long result, bool order
 void calls_judge(const struct memsc_entry *sent, const struct memsc_entry *ended, bool ordered)
 {
 	long result = ended->result;
+	bool has_buffer = (sent->flags & MEMSC_ENTRY_SHOT) && sent->nr == SYS_recvfrom &&
+			  (ended->state == MEMSC_DONE || ended->state == MEMSC_SIGNALLED) &&
+			  result > 0;
 
-	REQUIRE(ended->nr == sent->nr && !memcmp(ended->args, sent->args, sizeof(sent->args)),
+	REQUIRE(!has_buffer || ended->args[5] < sent->args[5], "a shot took buffer %llu",
+		ended->args[5]);
+	REQUIRE(ended->nr == sent->nr &&
+			!memcmp(ended->args, sent->args, (6 - has_buffer) * sizeof(*sent->args)),
 		"the entry of call %u has been overwritten", sent->nr);
 	switch (ended->state) {
 	case MEMSC_DONE:
@@ -202,7 +230,7 @@ void calls_judge(const struct memsc_entry *sent, const struct memsc_entry *ended
 			result);
 		break;
 	case MEMSC_CANCELED:
-		REQUIRE(result >= 0 && result <= MEMSC_CANCELED_CHAIN, "a cancel of kind %ld",
+		REQUIRE(result >= 0 && result <= MEMSC_CANCELED_NO_BUFFER, "a cancel of kind %ld",
 			result);
 		break;
 	default:

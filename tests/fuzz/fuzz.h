@@ -117,6 +117,7 @@ uint64_t world_edge(void);
 void calls_make(struct memsc_entry *steps, unsigned int count, bool ordered);
 void calls_make_quick(struct memsc_entry *call);
 void calls_make_brief(struct memsc_entry *call);
+void calls_make_shot(struct memsc_entry *call);
 void calls_make_forbidden(struct memsc_entry *call);
 bool calls_may_wait(const struct memsc_entry *call);
 void calls_judge(const struct memsc_entry *sent, const struct memsc_entry *ended, bool ordered);
@@ -131,6 +132,7 @@ struct ring {
 	unsigned int slots; /* that are used */
 	unsigned int tail[MEMSC_STREAMS];
 	unsigned int pending;
+	unsigned int newest; /* the slot of the last unordered call */
 	unsigned int stalls; /* looks in a row at which nothing had ended */
 	struct slot {
 		struct memsc_entry sent;

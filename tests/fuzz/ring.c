@@ -122,6 +122,8 @@ static void post_chain(struct ring *ring, enum memsc_stream_id stream, struct me
 		};
 		ring->entries[slots[i]] = steps[i];
 	}
+	if (stream == MEMSC_UNORDERED)
+		ring->newest = slots[0];
 	ring->pending += count;
 	while (count--)
 		STORE(ring->entries[slots[count]].state, MEMSC_POSTED);
@@ -132,6 +134,19 @@ static enum memsc_stream_id any_stream(const struct ring *ring)
 	enum memsc_stream_id stream = one_in(3) ? MEMSC_ORDERED : MEMSC_UNORDERED;
 
 	return has_stream(ring, stream) ? stream : !stream;
+}
+
+/* Turns a lone unordered call into a shot, or into the follower of another. */
+static void vary(struct ring *ring, struct memsc_entry *call)
+{
+	if (one_in(4)) {
+		calls_make_shot(call);
+		__atomic_fetch_or(&ring->control->buffers[below(3)], 1ULL << below(64),
+				  __ATOMIC_SEQ_CST);
+	} else {
+		call->flags = MEMSC_ENTRY_AFTER;
+		call->after = one_in(16) ? below(2 * ring->slots) : ring->newest;
+	}
 }
 
 void ring_post(struct ring *ring)
@@ -156,6 +171,8 @@ void ring_post(struct ring *ring)
 			steps[count - 1].flags &= MEMSC_ENTRY_DEADLINE;
 			steps[count - 1].args[0] = program_prepare();
 		}
+		if (stream == MEMSC_UNORDERED && count == 1 && one_in(4))
+			vary(ring, steps);
 		post_chain(ring, stream, steps, count);
 	}
 	ring_announce(ring);
