@@ -12,6 +12,7 @@ COUNTS = (1, 2, 4, 8)
 USUAL = 4
 BASELINES = {
     "trap": "traps",
+    "epoll": "one epoll loop",
     "io_uring": "io_uring",
     "io_uring-64": "io_uring",
     "io_urings": "an io_uring for each core",
@@ -28,7 +29,7 @@ class Work:
     baselines: tuple[str, ...]
 
 
-WORKS = (
+FILE_CALLS = (
     Work("statx", "unordered-64", "statx, 64 at a time", ("trap", "io_uring-64", "threads")),
     Work(
         "pread",
@@ -39,10 +40,17 @@ WORKS = (
     Work("tree", "unordered", "list and stat a tree", ("trap", "io_uring", "threads")),
     Work("chains", "memsc", "open, read and close", ("trap", "io_uring", "io_urings", "threads")),
 )
+# These need further CPUs, for their clients, and so have guests of their own.
+ECHOES = (
+    Work("echo", "memsc", "TCP echo, 256 connections", ("epoll", "io_uring", "threads")),
+    Work("echo-10000", "memsc", "TCP echo, 10,000 connections", ("epoll", "io_uring", "threads")),
+)
+WORKS = FILE_CALLS + ECHOES
 
 
-def run_name(count: int) -> str:
-    return f"cores-{count}"
+def run_names(count: int) -> tuple[str, str]:
+    """Of the runs for FILE_CALLS and for ECHOES."""
+    return f"cores-{count}", f"echo-{count}"
 
 
 def sweep(saved: list[Results], work: Work, baseline: str) -> dict[int, Row]:
@@ -51,7 +59,7 @@ def sweep(saved: list[Results], work: Work, baseline: str) -> dict[int, Row]:
         count: row
         for count in COUNTS
         for results in saved
-        if results.name == run_name(count)
+        if results.name in run_names(count)
         for row in results.rows("results", work.benchmark)
         if (row["variant"], row["baseline"]) == (work.variant, baseline)
     }

@@ -31,7 +31,7 @@ COMPARISONS = {
         ("two-cpus", "getppid", "memsc-64", "getppid, 64 at a time", "trap", "trap-2-cores"),
         ("two-cpus", "tree", "memsc", "list and stat a tree", "trap-2-cores", "io_uring"),
         ("two-cpus", "chains", "memsc", "open, read and close", "trap", "io_uring"),
-        ("programs", "echo", "memsc", "TCP echo", "epoll-2-cores", "io_uring"),
+        ("echo-1", "echo", "memsc", "TCP echo", "epoll", "io_uring", "threads"),
         ("two-cpus", "udp-kv", "program", "UDP key-value server, in eBPF", "mmsg", "io_uring"),
         ("two-cpus", "udp-forward", "zero-copy-1000", "UDP forwarder, in eBPF", "traps-1000"),
     ),
@@ -39,12 +39,19 @@ COMPARISONS = {
         ("host", "overlap", "memsc", "reads beside computing", "trap", "trap-2-cores"),
         ("host", "pread", "memsc-64", "pread, 64 at a time", "trap"),
     ),
+    "libmemsc without the module": (
+        ("no-module", "echo", "memsc", "TCP echo", "epoll"),
+        ("no-module", "chains", "memsc", "open, read and close", "trap"),
+        ("no-module", "tree", "memsc", "list and stat a tree", "trap"),
+        ("no-module-1", "echo", "memsc", "TCP echo, on one CPU", "epoll"),
+        ("no-module-1", "chains", "memsc", "open, read and close, on one CPU", "trap"),
+        ("no-module-1", "tree", "memsc", "list and stat a tree, on one CPU", "trap"),
+    ),
 }
 BASELINES = {
     **cores.BASELINES,
     "trap-2-cores": "traps on 2 cores",
     "traps-1000": "traps",
-    "epoll-2-cores": "epoll on 2 cores",
     "io_uring-1": "io_uring",
     "io-threads": "its I/O threads",
     "io-threads-rw": "its I/O threads",
@@ -106,7 +113,7 @@ def of_cores(saved: list[Results]) -> list[Headline]:
     return [
         Headline(results, row, f"{work.words}, {cores.USUAL} dedicated cores")
         for results in saved
-        if results.name == cores.run_name(cores.USUAL)
+        if results.name in cores.run_names(cores.USUAL)
         for work in cores.WORKS
         for baseline in work.baselines
         for row in cores.sweep([results], work, baseline).values()

@@ -36,11 +36,23 @@ def guest(cpus: int, *options: str) -> tuple[str, ...]:
 def on_cores(count: int) -> Run:
     """The caller and so many dedicated cores. One round is enough to show the scaling."""
     return Run(
-        cores.run_name(count),
+        cores.run_names(count)[0],
         f"One calling thread, with {count} dedicated core{'s' if count > 1 else ''}",
         (*guest(1 + count, f"--module-args=cpus=1-{count}"), "memsc-ext4"),
-        tuple(work.benchmark for work in cores.WORKS),
+        tuple(work.benchmark for work in cores.FILE_CALLS),
         () if count == cores.USUAL else ("--pairs=1",),
+    )
+
+
+def echo_on_cores(count: int) -> Run:
+    """The caller, enough clients to keep the server busy, and so many dedicated cores."""
+    first = 1 + min(count + 2, 8)
+    return Run(
+        cores.run_names(count)[1],
+        f"TCP echo, with {count} dedicated core{'s' if count > 1 else ''}",
+        guest(first + count, f"--module-args=cpus={first}-{first + count - 1}"),
+        ("echo", "echo-10000") if count in (1, cores.USUAL) else ("echo",),
+        ("--pairs=1",),
     )
 
 
@@ -63,9 +75,9 @@ GUESTS = (
     ),
     Run(
         "programs",
-        "Unmodified programs, and TCP echo",
+        "Unmodified programs",
         guest(4),
-        (*PROGRAMS, "busybox-dd", "crowded", "trap-cost", "start", "sparse", "echo"),
+        (*PROGRAMS, "busybox-dd", "crowded", "trap-cost", "start", "sparse"),
     ),
     Run("one-cpu", "One CPU", guest(1), PROGRAMS),
     Run(
@@ -76,6 +88,7 @@ GUESTS = (
     ),
     Run("functions", "Each function of libmemsc", guest(2), ("functions",)),
     *map(on_cores, cores.COUNTS),
+    *map(echo_on_cores, cores.COUNTS),
     Run(
         "isolated",
         "An isolated core",
@@ -92,11 +105,16 @@ def plan(has_module: bool) -> list[Run]:
     """All the runs. A host without the module runs only libmemsc's benchmarks."""
     host = ("timeout", str(TIME_LIMIT))
     trapping = (*host, "env", "MEMSC_BACKEND=trap")
-    default = Run("no-module", "libmemsc without the module", trapping, ("tree", "chains", "echo"))
+    works, title = ("tree", "chains", "echo"), "libmemsc without the module"
+    one_cpu = ("taskset", "--cpu-list", str(min(os.sched_getaffinity(0))))
+    defaults = [
+        Run("no-module", title, trapping, works),
+        Run("no-module-1", f"{title}, on one CPU", (*one_cpu, *trapping), works),
+    ]
     if has_module:
-        return [*GUESTS, Run("host", "The host", host), default]
+        return [*GUESTS, Run("host", "The host", host), *defaults]
     threaded = (*host, "env", "MEMSC_BACKEND=thread")
-    return [*GUESTS, Run("host", "The thread backend", threaded, (*API, "echo")), default]
+    return [*GUESTS, Run("host", "The thread backend", threaded, (*API, "echo")), *defaults]
 
 
 def measure(run: Run, options: list[str]) -> Row:
