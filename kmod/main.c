@@ -14,7 +14,7 @@
 #include "device/trigger.h"
 #include "memsc_version.h"
 #include "pool/worker.h"
-#include "ring/ring.h"
+#include "ring/registry.h"
 #include "sends/hooks.h"
 #include "sends/sender.h"
 #include "stream/programs.h"
@@ -31,6 +31,7 @@ static int __init memsc_init(void)
 	memsc_headroom_init();
 	memsc_cores_init();
 	memsc_programs_init();
+	memsc_registry_init();
 	error = memsc_rings_init();
 	if (error)
 		return error;

@@ -190,8 +190,8 @@ int memsc_get_counters(struct memsc_counters *counters);
 
 /*
  * Explicit rings, which share no calls, order or room with any other. A ring serves only the
- * thread that made it: other threads, and forked children, get -EPERM. Each function does what its
- * namesake above does.
+ * thread that made or acquired it: other threads, and forked children, get -EPERM. Each function
+ * does what its namesake above does.
  */
 
 struct memsc_ring;
@@ -206,8 +206,23 @@ int memsc_ring_create(struct memsc_ring **ring, unsigned int calls, enum memsc_b
 int memsc_ring_create_flags(struct memsc_ring **ring, unsigned int calls,
 			    enum memsc_backend backend, unsigned int flags);
 
-/* Also open to a forked child, and to any thread once the owner has exited. NULL is ignored. */
+/*
+ * Also open to a forked child, and to any thread once the owner has released the ring or exited.
+ * NULL is ignored.
+ */
 int memsc_ring_destroy(struct memsc_ring *ring);
+
+/*
+ * Submits, and gives the ring up for any thread to acquire. Its calls go on with the calling thread's
+ * rights, even if that exits. -EINVAL for the thread's own ring.
+ */
+int memsc_ring_release(struct memsc_ring *ring);
+
+/*
+ * Makes the calling thread the owner, as if it had posted the ring's calls. Handles stay valid.
+ * -EBUSY if the ring has an owner, -EPIPE if that has exited without releasing it.
+ */
+int memsc_ring_acquire(struct memsc_ring *ring);
 
 int memsc_ring_reserve(struct memsc_ring *ring, unsigned int calls);
 memsc_idx memsc_ring_add(struct memsc_ring *ring, int sysno, ...);

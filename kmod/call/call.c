@@ -78,38 +78,21 @@ void memsc_call_resume_work(void)
 		set_thread_flag(TIF_NOTIFY_RESUME);
 }
 
-/*
- * Takes the signals that calls have raised off the current thread, which blocks them, and sends
- * them to @owner unless that is NULL. True if there were any.
- */
-bool memsc_call_pass_signals(struct task_struct *owner)
+/* Takes the signals that calls have raised off the current thread, which blocks them. Returns their mask. */
+unsigned long memsc_call_take_signals(void)
 {
 	struct sighand_struct *sighand = unrcu_pointer(current->sighand);
-	bool passed = false;
+	unsigned long taken = 0;
+	sigset_t others;
+	int signal;
 
-	for (;;) {
-		sigset_t others;
-		int signal = 0;
-
-		siginitsetinv(&others, MEMSC_CALL_SIGNALS);
-		spin_lock_irq(&sighand->siglock);
-		/* Without the test, this could take one that was sent to the whole process. */
-		if (current->pending.signal.sig[0] & MEMSC_CALL_SIGNALS)
-			signal = compat_dequeue_signal(&others);
-		spin_unlock_irq(&sighand->siglock);
-		if (!signal)
-			return passed;
-		if (owner)
-			send_sig(signal, owner, 0);
-		passed = true;
-	}
-}
-
-/* The slow half of memsc_call_exit(). True if the call has raised a signal. */
-bool memsc_call_exit_work(struct task_struct *owner)
-{
-	memsc_call_resume_work();
-	return memsc_call_has_signals() && memsc_call_pass_signals(owner);
+	siginitsetinv(&others, MEMSC_CALL_SIGNALS);
+	spin_lock_irq(&sighand->siglock);
+	/* Without the test, this could take one that was sent to the whole process. */
+	while (memsc_call_has_signals() && (signal = compat_dequeue_signal(&others)))
+		taken |= sigmask(signal);
+	spin_unlock_irq(&sighand->siglock);
+	return taken;
 }
 
 /*

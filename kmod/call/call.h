@@ -27,8 +27,7 @@ bool memsc_call_command_allowed(const struct memsc_entry *call);
 enum memsc_bounce memsc_call_open(struct memsc_caller *caller, const struct memsc_entry *call);
 bool memsc_call_undo_open(int fd);
 void memsc_call_resume_work(void);
-bool memsc_call_pass_signals(struct task_struct *owner);
-bool memsc_call_exit_work(struct task_struct *owner);
+unsigned long memsc_call_take_signals(void);
 enum memsc_state memsc_call_interrupted(const struct memsc_entry *call, long *result);
 
 static __always_inline unsigned int memsc_traits(const struct memsc_entry *call)
@@ -107,23 +106,6 @@ static __always_inline bool memsc_call_has_exit_work(void)
 {
 	return (read_thread_flags() & (_TIF_NOTIFY_RESUME | _TIF_SIGPENDING)) |
 	       (unsigned long)READ_ONCE(current->task_works) | memsc_call_has_signals();
-}
-
-/* A signal for @owner, such as the call's own SIGIO, may reach it after the result does. */
-static __always_inline enum memsc_state memsc_call_state(struct task_struct *owner)
-{
-	return unlikely(task_sigpending(owner)) ? MEMSC_SIGNALLED : MEMSC_DONE;
-}
-
-/*
- * Does what must be done before the owner sees a result: a closed file is released, and a signal
- * is pending. Returns the entry's state.
- */
-static __always_inline enum memsc_state memsc_call_exit(struct task_struct *owner)
-{
-	if (unlikely(memsc_call_has_exit_work()) && memsc_call_exit_work(owner))
-		return MEMSC_SIGNALLED;
-	return memsc_call_state(owner);
 }
 
 #endif

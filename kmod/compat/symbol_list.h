@@ -11,6 +11,7 @@ FUNCTION(__set_task_comm, __set_task_comm, true);
 FUNCTION(wake_up_state, wake_up_state, true);
 FUNCTION(get_signal, get_signal, true);
 FUNCTION(do_exit, do_exit, true);
+FUNCTION(put_task_struct_rcu_user, put_task_struct_rcu_user, true);
 FUNCTION(task_work_run, task_work_run, true);
 FUNCTION(idle_cpu, idle_cpu, true);
 FUNCTION(rcu_momentary_dyntick_idle, void(void), true, rcu_momentary_eqs);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Tracepoints. A worker fires them, so each names the thread that posted the call, as the initial
+ * Tracepoints. A worker fires them, so each names the ring's owner, as the initial
  * pid namespace numbers it.
  */
 #undef TRACE_SYSTEM
@@ -44,13 +44,13 @@ TRACE_DEFINE_ENUM(MEMSC_BOUNCE_DISABLED);
 	{ MEMSC_BOUNCE_DISABLED, "disabled" })
 
 TRACE_EVENT(memsc_call,
-	TP_PROTO(const struct task_struct *owner, const struct memsc_entry *call, long result),
-	TP_ARGS(owner, call, result),
+	TP_PROTO(pid_t tid, const struct memsc_entry *call, long result),
+	TP_ARGS(tid, call, result),
 	TP_STRUCT__entry(__field(pid_t, tid)
 			 __field(unsigned int, nr)
 			 __array(u64, args, 6)
 			 __field(long, result)),
-	TP_fast_assign(__entry->tid = owner->pid;
+	TP_fast_assign(__entry->tid = tid;
 		       __entry->nr = call->nr;
 		       memcpy(__entry->args, call->args, sizeof(__entry->args));
 		       __entry->result = result;),
@@ -60,12 +60,12 @@ TRACE_EVENT(memsc_call,
 );
 
 TRACE_EVENT(memsc_bounce,
-	TP_PROTO(const struct task_struct *owner, unsigned int nr, unsigned int reason),
-	TP_ARGS(owner, nr, reason),
+	TP_PROTO(pid_t tid, unsigned int nr, unsigned int reason),
+	TP_ARGS(tid, nr, reason),
 	TP_STRUCT__entry(__field(pid_t, tid)
 			 __field(unsigned int, nr)
 			 __field(unsigned int, reason)),
-	TP_fast_assign(__entry->tid = owner->pid;
+	TP_fast_assign(__entry->tid = tid;
 		       __entry->nr = nr;
 		       __entry->reason = reason;),
 	TP_printk("tid=%d nr=%u reason=%s", __entry->tid, __entry->nr,

@@ -29,7 +29,7 @@ static long get_info(struct memsc_info __user *argument)
 {
 	struct memsc_info info = {
 		.abi_version = MEMSC_ABI_VERSION,
-		.features = MEMSC_FEATURE_UNORDERED | MEMSC_FEATURE_CHAINS |
+		.features = MEMSC_FEATURE_HANDOVER | MEMSC_FEATURE_UNORDERED | MEMSC_FEATURE_CHAINS |
 			    MEMSC_FEATURE_DEADLINES | MEMSC_FEATURE_SHARED |
 			    MEMSC_FEATURE_ADAPTIVE | MEMSC_FEATURE_KEYS | MEMSC_FEATURE_MAKE_ROOM |
 			    MEMSC_FEATURE_STAT | MEMSC_FEATURE_TRIGGER | MEMSC_FEATURE_SIGNALS |
@@ -89,6 +89,18 @@ static long create(struct file *device, struct memsc_create __user *argument)
 	return error;
 }
 
+static int hand_over(struct memsc_ring *ring, bool release)
+{
+	int error = memsc_ring_hand_over(ring, release);
+
+	if (error)
+		return error;
+	memsc_follow_owner(ring);
+	if (!release)
+		memsc_notify_signals(ring, 0);
+	return 0;
+}
+
 /* Every request on a ring starts with the ring's id. */
 union ring_request {
 	struct memsc_enter enter;
@@ -97,15 +109,16 @@ union ring_request {
 
 static long act_on_ring(unsigned int command, const void __user *argument)
 {
+	bool hands_over = command == MEMSC_IOC_RELEASE || command == MEMSC_IOC_ACQUIRE;
 	union ring_request request;
 	struct memsc_ring *ring;
 	long result;
 
 	if (copy_from_user(&request, argument, min_t(size_t, _IOC_SIZE(command), sizeof(request))))
 		return -EFAULT;
-	if (command != MEMSC_IOC_ENTER && request.other.reserved)
+	if ((command != MEMSC_IOC_ENTER && request.other.reserved) || (hands_over && request.other.value))
 		return -EINVAL;
-	ring = memsc_ring_find(request.other.id);
+	ring = memsc_ring_find(request.other.id, hands_over);
 	if (!ring)
 		return -ENOENT;
 	if (command == MEMSC_IOC_ENTER)
@@ -114,8 +127,10 @@ static long act_on_ring(unsigned int command, const void __user *argument)
 		result = memsc_cancel(ring, request.other.value);
 	else if (command == MEMSC_IOC_GROW)
 		result = memsc_ring_grow(ring, request.other.value);
-	else
+	else if (command == MEMSC_IOC_EVENTFD)
 		result = memsc_notify_set_eventfd(ring, request.other.value);
+	else
+		result = hand_over(ring, command == MEMSC_IOC_RELEASE);
 	memsc_ring_put(ring);
 	return result;
 }
@@ -135,6 +150,8 @@ long memsc_device_ioctl(struct file *device, unsigned int command, unsigned long
 	case MEMSC_IOC_CANCEL:
 	case MEMSC_IOC_GROW:
 	case MEMSC_IOC_EVENTFD:
+	case MEMSC_IOC_RELEASE:
+	case MEMSC_IOC_ACQUIRE:
 		return act_on_ring(command, argument);
 	case MEMSC_IOC_RETIRE:
 		return memsc_retire();

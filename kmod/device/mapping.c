@@ -80,12 +80,12 @@ static const struct file_operations backing_operations = {
 /* Succeeds only from within memsc_mapping_create(): at any other time a ring has been mapped. */
 int memsc_mapping_mmap(struct file *device, struct vm_area_struct *vma)
 {
-	struct memsc_ring *ring = memsc_ring_find(vma->vm_pgoff);
+	struct memsc_ring *ring = memsc_ring_find(vma->vm_pgoff, false);
 	int error = -EINVAL;
 
 	if (!ring)
 		return error;
-	if (ring->owner == current && !ring->mapped) {
+	if (memsc_ring_is_own(ring) && !ring->mapped) {
 		ring->mapped = true;
 		/* Unordered calls outlast their workers, so a checkpoint would lose them. */
 		error = ring->done ? 0 :

@@ -110,7 +110,7 @@ static void make_interrupted(struct memsc_entry *entry, unsigned int slot)
 	}
 	state = memsc_call_interrupted(&call, &result);
 	if (state == MEMSC_DONE)
-		trace_memsc_call(current, &call, result);
+		trace_memsc_call(current->pid, &call, result);
 	memsc_entry_finish(entry, state, result);
 }
 

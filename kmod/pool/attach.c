@@ -80,19 +80,19 @@ static void count_full_polling(struct memsc_ring *ring, int change)
 }
 
 /*
- * Takes note of the CPUs that the owner may use now, or of the ring's death. An owner that is
- * pinned to its workers' core gets others when it next enters, if there is another core.
+ * Takes note of the CPUs that the owner may use now, or of the ring's release or death. An owner that
+ * is pinned to its workers' core gets others when it next enters, if there is another core.
  */
 void memsc_follow_owner(struct memsc_ring *ring)
 {
-	bool full_polling =
-		!(ring->flags & MEMSC_RING_ADAPTIVE) || memsc_task_is_isolated(ring->owner);
-	bool spins = ring->flags & MEMSC_RING_WATCHED;
-	int cpu = memsc_cores_pinned_to(ring->owner);
+	bool spins = ring->flags & MEMSC_RING_WATCHED, full_polling;
+	struct task_struct *owner;
+	int cpu;
 
 	spin_lock_irq(&ring->lock);
-	if (ring->dead)
-		cpu = MEMSC_NO_CORE;
+	owner = memsc_ring_owner(ring);
+	full_polling = !(ring->flags & MEMSC_RING_ADAPTIVE) || memsc_task_is_isolated(owner);
+	cpu = ring->dead || ring->released ? MEMSC_NO_CORE : memsc_cores_pinned_to(owner);
 	if (ring->owner_cpu != cpu) {
 		memsc_cores_count_owner(ring->owner_cpu, spins, -1);
 		memsc_cores_count_owner(cpu, spins, 1);
@@ -200,7 +200,7 @@ bool memsc_detach_idle(struct memsc_ring *ring, struct memsc_pool *pool, bool in
 		set_must_move(ring, true);
 		/* Pairs with memsc_entry_post(): this sees the entry, or its poster sees the need. */
 		smp_mb();
-		unused = (!ring->polled || ring->owner == current) && !has_calls(ring);
+		unused = (!ring->polled || memsc_ring_is_own(ring)) && !has_calls(ring);
 		if (!unused)
 			set_must_move(ring, had_to_move || insist);
 	}

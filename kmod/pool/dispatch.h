@@ -9,6 +9,7 @@
 
 enum memsc_bounce memsc_call_check_context(struct memsc_worker *worker, struct memsc_ring *ring,
 					   const struct memsc_entry *call);
+bool memsc_call_exit_work(struct memsc_ring *ring);
 
 /* Call after copying a group of one ring's entries, and after any work for another ring. */
 static inline void memsc_call_begin_group(struct memsc_worker *worker)
@@ -63,7 +64,13 @@ static __always_inline enum memsc_bounce memsc_call_check_rights(struct memsc_wo
 								 const struct memsc_entry *call,
 								 unsigned int traits)
 {
-	if (unlikely(!memsc_context_is_plain(ring->owner))) {
+	bool plain;
+
+	/* Here and below, the kind of RCU that takes no function call. */
+	rcu_read_lock_sched();
+	plain = memsc_context_is_plain(rcu_dereference_sched(ring->owner));
+	rcu_read_unlock_sched();
+	if (unlikely(!plain)) {
 		enum memsc_bounce reason = memsc_call_check_context(worker, ring, call);
 
 		if (reason)
@@ -125,12 +132,26 @@ static inline long memsc_call_continue(struct memsc_worker *worker, const struct
 	return memsc_arch_call(&worker->caller.regs, __NR_restart_syscall, call->args);
 }
 
-/* As memsc_call_exit(), for a job's call. True if that has raised a signal, or its owner has one pending. */
-static inline bool memsc_call_exit_on(struct memsc_ring *ring)
+/* A signal for the owner, such as the call's own SIGIO, may reach it after the result does. */
+static __always_inline enum memsc_state memsc_call_state(struct memsc_ring *ring)
 {
-	if (!(ring->flags & MEMSC_RING_SHARED))
-		return memsc_call_exit(ring->owner) == MEMSC_SIGNALLED;
-	return memsc_call_exit_work(NULL);
+	bool pending;
+
+	rcu_read_lock_sched();
+	pending = task_sigpending(rcu_dereference_sched(ring->owner));
+	rcu_read_unlock_sched();
+	return unlikely(pending) ? MEMSC_SIGNALLED : MEMSC_DONE;
+}
+
+/*
+ * Does what must be done before the owner sees a result: a closed file is released, and a signal
+ * is pending. Returns the entry's state.
+ */
+static __always_inline enum memsc_state memsc_call_exit(struct memsc_ring *ring)
+{
+	if (unlikely(memsc_call_has_exit_work()) && memsc_call_exit_work(ring))
+		return MEMSC_SIGNALLED;
+	return ring->flags & MEMSC_RING_SHARED ? MEMSC_DONE : memsc_call_state(ring);
 }
 
 #endif

@@ -12,17 +12,12 @@
 #include "pool/dispatch.h"
 #include "ring/stats.h"
 
-static struct task_struct *owner_of(const struct memsc_pass *pass)
-{
-	return pass->ring ? pass->ring->owner : current;
-}
-
 static int refuse(struct memsc_pass *pass, const struct memsc_entry *call, enum memsc_bounce reason)
 {
 	if (pass->ring)
 		memsc_stats_bounce(pass->ring, call->nr, reason);
 	else
-		trace_memsc_bounce(current, call->nr, reason);
+		trace_memsc_bounce(current->pid, call->nr, reason);
 
 	switch (reason) {
 	case MEMSC_BOUNCE_CALL:
@@ -60,9 +55,9 @@ int memsc_calls_permit(struct memsc_pass *pass, const struct memsc_entry *call)
 long memsc_calls_finish(struct memsc_pass *pass, const struct memsc_entry *call, long result)
 {
 	pass->calls++;
-	trace_memsc_call(owner_of(pass), call, result);
+	trace_memsc_call(pass->ring ? pass->ring->tid : current->pid, call, result);
 	if (pass->worker)
-		memsc_call_exit_on(pass->ring);
+		memsc_call_exit(pass->ring);
 	else if (unlikely(task_work_pending(current)))
 		memsc_call_resume_work();
 	return result;

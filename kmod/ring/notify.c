@@ -82,8 +82,11 @@ void memsc_notify_attend(struct memsc_ring *ring, unsigned int attention)
 	if (attention & MEMSC_ATTEND_EVENTFD)
 		signal_eventfd(ring);
 	if ((attention & MEMSC_ATTEND_SLEEPER) &&
-	    wait_is_over(ring, READ_ONCE(ring->wait_flags), READ_ONCE(ring->wait_slot)))
-		wake_up_process(ring->owner);
+	    wait_is_over(ring, READ_ONCE(ring->wait_flags), READ_ONCE(ring->wait_slot))) {
+		rcu_read_lock();
+		wake_up_process(rcu_dereference(ring->owner));
+		rcu_read_unlock();
+	}
 	/* The barrier in memsc_notify() pairs with the sleeper's prepare_to_wait(). */
 	if ((attention & MEMSC_ATTEND_SHARED) && waitqueue_active(&ring->sleepers))
 		wake_up(&ring->sleepers);
@@ -127,6 +130,16 @@ int memsc_notify_sleep(struct memsc_ring *ring, unsigned int flags, unsigned int
 	if (alone)
 		atomic_andnot(MEMSC_ATTEND_SLEEPER, &ring->attention);
 	return error;
+}
+
+/* Sends the owner @signals, a sigmask(), and any that were kept. A released ring keeps them. */
+void memsc_notify_signals(struct memsc_ring *ring, unsigned long signals)
+{
+	spin_lock_irq(&ring->lock);
+	for (ring->signals |= signals; ring->signals && !ring->released;
+	     ring->signals &= ring->signals - 1)
+		send_sig(__ffs(ring->signals) + 1, memsc_ring_owner(ring), 0);
+	spin_unlock_irq(&ring->lock);
 }
 
 int memsc_notify_set_eventfd(struct memsc_ring *ring, int fd)

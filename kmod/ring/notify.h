@@ -18,6 +18,7 @@ void memsc_notify_ask(struct memsc_ring *ring, unsigned int bit);
 void memsc_notify_attend(struct memsc_ring *ring, unsigned int attention);
 int memsc_notify_sleep(struct memsc_ring *ring, unsigned int flags, unsigned int slot,
 		       unsigned int state, ktime_t *deadline);
+void memsc_notify_signals(struct memsc_ring *ring, unsigned long signals);
 int memsc_notify_set_eventfd(struct memsc_ring *ring, int fd);
 
 /*

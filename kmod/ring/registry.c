@@ -2,22 +2,40 @@
 #include "registry.h"
 
 #include <linux/hashtable.h>
+#include <linux/rculist_nulls.h>
 
 #include "stats.h"
 
-/* The live rings, by owner and by id_key(). Readers use RCU. */
-static DEFINE_HASHTABLE(owned, 12);
-static DEFINE_HASHTABLE(by_id, 12);
+#define TABLE_BITS 12
+
+/*
+ * The live rings by id_key(), and those that are not released by owner. Readers use RCU. A ring that
+ * changes hands can take a reader to another chain of @owned, whose end then gives that away.
+ */
+static struct hlist_nulls_head owned[1 << TABLE_BITS];
+static DEFINE_HASHTABLE(by_id, TABLE_BITS);
 static DEFINE_SPINLOCK(registry_lock);
 
-static unsigned int count_owned(void)
+void __init memsc_registry_init(void)
 {
+	for (unsigned long chain = 0; chain < ARRAY_SIZE(owned); chain++)
+		INIT_HLIST_NULLS_HEAD(&owned[chain], chain);
+}
+
+static unsigned int own_chain(void)
+{
+	return hash_ptr(current, TABLE_BITS);
+}
+
+static bool may_own_another(void)
+{
+	struct hlist_nulls_node *node;
 	struct memsc_ring *ring;
 	unsigned int count = 0;
 
-	hash_for_each_possible(owned, ring, owner_node, (unsigned long)current)
-		count += ring->owner == current;
-	return count;
+	hlist_nulls_for_each_entry(ring, node, &owned[own_chain()], owner_node)
+		count += memsc_ring_is_own(ring);
+	return count < MEMSC_THREAD_RINGS;
 }
 
 static unsigned long id_key(u32 id)
@@ -35,14 +53,13 @@ int memsc_ring_register(struct memsc_ring *ring)
 		return error;
 	spin_lock(&registry_lock);
 	spin_lock(&process->lock);
-	if (process->nr_rings < MEMSC_PROCESS_RINGS && process->last_id < U32_MAX &&
-	    count_owned() < MEMSC_THREAD_RINGS) {
+	if (process->nr_rings < MEMSC_PROCESS_RINGS && process->last_id < U32_MAX && may_own_another()) {
 		memsc_ring_get(ring);
 		ring->id = ++process->last_id;
 		ring->control->id = ring->id;
 		process->nr_rings++;
 		list_add(&ring->process_node, &process->rings);
-		hash_add_rcu(owned, &ring->owner_node, (unsigned long)current);
+		hlist_nulls_add_head_rcu(&ring->owner_node, &owned[own_chain()]);
 		hash_add_rcu(by_id, &ring->id_node, id_key(ring->id));
 	} else {
 		error = -ENOSPC;
@@ -60,9 +77,9 @@ bool memsc_ring_unregister(struct memsc_ring *ring)
 	bool listed;
 
 	spin_lock(&registry_lock);
-	listed = !hlist_unhashed(&ring->owner_node);
+	listed = hash_hashed(&ring->id_node);
 	if (listed) {
-		hash_del_rcu(&ring->owner_node);
+		hlist_nulls_del_init_rcu(&ring->owner_node);
 		hash_del_rcu(&ring->id_node);
 		spin_lock(&ring->process->lock);
 		list_del(&ring->process_node);
@@ -76,50 +93,96 @@ bool memsc_ring_unregister(struct memsc_ring *ring)
 	return listed;
 }
 
+static int change_hands(struct memsc_ring *ring, bool release)
+{
+	if (!hash_hashed(&ring->id_node))
+		return -ENOENT;
+	if (!ring->released && !(release && memsc_ring_is_own(ring)))
+		return -EBUSY;
+	if (!release && !may_own_another())
+		return -ENOSPC;
+	spin_lock_irq(&ring->lock);
+	memsc_ring_set_owner(ring);
+	/* Pairs with memsc_ring_is_own(). */
+	smp_store_release(&ring->released, release);
+	spin_unlock_irq(&ring->lock);
+	if (release)
+		hlist_nulls_del_init_rcu(&ring->owner_node);
+	else
+		hlist_nulls_add_head_rcu(&ring->owner_node, &owned[own_chain()]);
+	return 0;
+}
+
+/*
+ * Acquires a released ring of the calling process. With @release, the ring may also be the calling
+ * thread's, and is left released, with that thread's rights. Returns 0 or -errno.
+ */
+int memsc_ring_hand_over(struct memsc_ring *ring, bool release)
+{
+	int error;
+
+	if ((ring->flags & (MEMSC_RING_UNORDERED | MEMSC_RING_SHARED)) != MEMSC_RING_UNORDERED)
+		return -EINVAL;
+	spin_lock(&registry_lock);
+	error = change_hands(ring, release);
+	spin_unlock(&registry_lock);
+	return error;
+}
+
 /* The calling thread's newest live ring with @flags, even from before an exec, or NULL. Under RCU. */
 struct memsc_ring *memsc_ring_any_owned(unsigned int flags)
 {
+	struct hlist_nulls_node *node;
 	struct memsc_ring *ring;
 
-	hash_for_each_possible_rcu(owned, ring, owner_node, (unsigned long)current)
-		if (ring->owner == current && (ring->flags & flags) == flags &&
-		    !hlist_unhashed_lockless(&ring->owner_node))
-			break;
-	return ring;
+	do {
+		hlist_nulls_for_each_entry_rcu(ring, node, &owned[own_chain()], owner_node)
+			if (memsc_ring_is_own(ring) && (ring->flags & flags) == flags &&
+			    !hlist_nulls_unhashed_lockless(&ring->owner_node))
+				return ring;
+	} while (get_nulls_value(node) != own_chain());
+	return NULL;
 }
 
 /* The calling thread's live ring with the lowest id above @after, with a reference, or NULL. */
 struct memsc_ring *memsc_ring_next_owned(u32 after)
 {
 	struct memsc_ring *ring, *next;
+	struct hlist_nulls_node *node;
 
 	rcu_read_lock();
 	do {
 		next = NULL;
-		hash_for_each_possible_rcu(owned, ring, owner_node, (unsigned long)current)
-			if (ring->owner == current && ring->process->mm == current->mm &&
+		hlist_nulls_for_each_entry_rcu(ring, node, &owned[own_chain()], owner_node)
+			if (memsc_ring_is_own(ring) && ring->process->mm == current->mm &&
 			    ring->id > after && (!next || ring->id < next->id))
 				next = ring;
-	} while (next && !refcount_inc_not_zero(&next->refs));
+	} while (get_nulls_value(node) != own_chain() ||
+		 (next && !refcount_inc_not_zero(&next->refs)));
 	rcu_read_unlock();
 	return next;
 }
 
-static bool may_name(const struct memsc_ring *ring)
+static bool may_name(const struct memsc_ring *ring, bool any_owner)
 {
 	return ring->process->mm == current->mm &&
-	       (ring->flags & MEMSC_RING_SHARED ? ring->process->signal == current->signal :
-						  ring->owner == current);
+	       (any_owner || (ring->flags & MEMSC_RING_SHARED) ?
+			ring->process->signal == current->signal :
+			memsc_ring_is_own(ring));
 }
 
-/* The live ring with that id, with a reference, if the calling thread may name it. Or NULL. */
-struct memsc_ring *memsc_ring_find(u32 id)
+/*
+ * The process's live ring with that id, with a reference, or NULL. Without @any_owner, it must be
+ * shared or the calling thread's.
+ */
+struct memsc_ring *memsc_ring_find(u32 id, bool any_owner)
 {
 	struct memsc_ring *ring;
 
 	rcu_read_lock();
 	hash_for_each_possible_rcu(by_id, ring, id_node, id_key(id))
-		if (ring->id == id && may_name(ring) && refcount_inc_not_zero(&ring->refs))
+		if (ring->id == id && may_name(ring, any_owner) &&
+		    refcount_inc_not_zero(&ring->refs))
 			break;
 	rcu_read_unlock();
 	return ring;

@@ -7,9 +7,11 @@
 
 #define MEMSC_THREAD_RINGS 256
 
+void memsc_registry_init(void);
 int memsc_ring_register(struct memsc_ring *ring);
 bool memsc_ring_unregister(struct memsc_ring *ring);
-struct memsc_ring *memsc_ring_find(u32 id);
+int memsc_ring_hand_over(struct memsc_ring *ring, bool release);
+struct memsc_ring *memsc_ring_find(u32 id, bool any_owner);
 struct memsc_ring *memsc_ring_next_owned(u32 after);
 struct memsc_ring *memsc_ring_any_owned(unsigned int flags);
 

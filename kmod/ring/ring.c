@@ -7,6 +7,7 @@
 #include <linux/slab.h>
 
 #include "compat/arch.h"
+#include "compat/symbols.h"
 #include "core/cores.h"
 #include "core/process.h"
 
@@ -30,6 +31,20 @@ void memsc_rings_exit(void)
 	destroy_workqueue(memsc_workqueue);
 }
 
+/*
+ * Makes the calling thread the owner. This kind of reference keeps even a thread that has exited
+ * for a grace period after it is dropped, so workers need no more than RCU to look at an owner.
+ */
+void memsc_ring_set_owner(struct memsc_ring *ring)
+{
+	struct task_struct *old = rcu_replace_pointer(ring->owner, current, true);
+
+	refcount_inc(&current->rcu_users);
+	WRITE_ONCE(ring->tid, current->pid);
+	if (old)
+		kernel_function(put_task_struct_rcu_user)(old);
+}
+
 static void free_ring(struct memsc_ring *ring)
 {
 	for (unsigned int page = 0; page < ring->slots / MEMSC_PAGE_SLOTS; page++)
@@ -46,7 +61,7 @@ static void free_ring(struct memsc_ring *ring)
 	if (ring->process)
 		memsc_process_put(ring->process);
 	memsc_quota_refund(&ring->memory);
-	put_task_struct(ring->owner);
+	kernel_function(put_task_struct_rcu_user)(memsc_ring_owner(ring));
 	kfree(ring);
 }
 
@@ -168,7 +183,7 @@ struct memsc_ring *memsc_ring_create(unsigned int flags, unsigned int slots, siz
 	ring->flags = flags;
 	ring->job_size = job_size;
 	ring->max_slots = unordered ? MEMSC_MAX_SLOTS : slots;
-	ring->owner = get_task_struct(current);
+	memsc_ring_set_owner(ring);
 	ring->owner_cpu = MEMSC_NO_CORE;
 	spin_lock_init(&ring->lock);
 	mutex_init(&ring->growing);

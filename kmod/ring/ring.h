@@ -3,6 +3,7 @@
 #ifndef MEMSC_RING_H
 #define MEMSC_RING_H
 
+#include <linux/list_nulls.h>
 #include <linux/mutex.h>
 #include <linux/nospec.h>
 #include <linux/refcount.h>
@@ -44,7 +45,8 @@ struct memsc_ring {
 	struct task_struct *runner; /* who has claimed the ordered stream, if anyone */
 	atomic_t attention; /* MEMSC_ATTEND_* */
 	unsigned int slots; /* grows; @pages is valid this far */
-	struct task_struct *owner;
+	/* Calls have its rights, even while @released. Changes under @lock and the registry's. */
+	struct task_struct __rcu *owner;
 	struct memsc_control *control;
 	struct memsc_entry **pages;
 	struct memsc_entry *first_pages[MEMSC_FIRST_SLOTS / MEMSC_PAGE_SLOTS];
@@ -58,6 +60,8 @@ struct memsc_ring {
 	bool full_polling; /* it wants all of poll_us and scan_us; counted in @pool */
 	int owner_cpu; /* to which the owner is pinned, and where it is counted; or MEMSC_NO_CORE */
 	bool dead;
+	bool released; /* for another thread to acquire */
+	unsigned long signals; /* that calls have raised while it was @released */
 	struct memsc_stream unordered;
 	unsigned int unordered_slot; /* of @unordered.head */
 	unsigned long taken; /* counts the moves of @unordered.head */
@@ -92,11 +96,12 @@ struct memsc_ring {
 	size_t job_size; /* reserved for each slot, with the unordered stream */
 	struct mutex growing;
 	u32 id;
+	pid_t tid; /* of @owner, for tracepoints */
 	struct memsc_charge memory; /* guarded by @growing */
 	struct memsc_charge quota; /* against user_rings, while it lives */
 	struct memsc_process *process;
 	struct list_head process_node;
-	struct hlist_node owner_node;
+	struct hlist_nulls_node owner_node; /* unhashed while @released */
 	struct hlist_node id_node;
 	refcount_t refs; /* being alive, the mapping, pollers, jobs */
 	struct rcu_work release;
@@ -111,10 +116,23 @@ void memsc_rings_exit(void);
 struct memsc_ring *memsc_ring_create(unsigned int flags, unsigned int slots, size_t job_size);
 int memsc_ring_grow(struct memsc_ring *ring, unsigned int slots);
 void memsc_ring_put(struct memsc_ring *ring);
+void memsc_ring_set_owner(struct memsc_ring *ring);
 
 static inline void memsc_ring_get(struct memsc_ring *ring)
 {
 	refcount_inc(&ring->refs);
+}
+
+static inline bool memsc_ring_is_own(const struct memsc_ring *ring)
+{
+	/* Pairs with change_hands(): a former owner sees the flag, or else its successor. */
+	return !smp_load_acquire(&ring->released) && rcu_access_pointer(ring->owner) == current;
+}
+
+/* Where that cannot change: under @lock, for a thread that may name the ring, or if it is never released. */
+static inline struct task_struct *memsc_ring_owner(const struct memsc_ring *ring)
+{
+	return rcu_dereference_protected(ring->owner, true);
 }
 
 /* NULL if there is no such slot. */

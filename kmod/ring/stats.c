@@ -19,5 +19,5 @@ void memsc_stats_add_ring(struct memsc_counts *counts, const struct memsc_ring *
 void memsc_stats_bounce(struct memsc_ring *ring, unsigned int nr, enum memsc_bounce reason)
 {
 	atomic64_inc(&ring->process->stats.bounces[reason]);
-	trace_memsc_bounce(ring->owner, nr, reason);
+	trace_memsc_bounce(READ_ONCE(ring->tid), nr, reason);
 }

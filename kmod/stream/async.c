@@ -68,7 +68,9 @@ static enum memsc_state give_up(struct memsc_job *job, const struct memsc_entry 
 	long outcome = job->io.done;
 
 	if (job->io.connecting && state != MEMSC_DONE) {
-		memsc_context_adopt(job->waiter.ring->owner);
+		rcu_read_lock();
+		memsc_context_adopt(rcu_dereference(job->waiter.ring->owner));
+		rcu_read_unlock();
 		if (memsc_io_disconnect(&job->io, job->files.only.file, call, &outcome))
 			return state;
 	} else if (!outcome) {

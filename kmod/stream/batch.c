@@ -78,7 +78,7 @@ static void run_jobs(struct list_head *jobs, struct saved_mask *saved)
 			block_signals(saved);
 		memsc_job_enter(job);
 		state = run_call(job, call, traits, &result);
-		if (collects && memsc_call_has_signals() && memsc_call_pass_signals(NULL) &&
+		if (collects && memsc_call_has_signals() && memsc_call_take_signals() &&
 		    state == MEMSC_DONE)
 			state = MEMSC_SIGNALLED;
 		if (state == MEMSC_POSTED)

@@ -150,7 +150,7 @@ static bool finish_call(struct memsc_worker *worker, struct memsc_ring *ring,
 		complete = !find_rest(worker, &rest, *result);
 	}
 	/* This also ends the interrupt. */
-	memsc_call_exit(ring->owner);
+	memsc_call_exit(ring);
 	return complete;
 }
 
@@ -168,7 +168,7 @@ static void finish_ring(struct memsc_worker *worker, struct memsc_ring *ring)
 		    (!call.cancel && !finish_call(worker, ring, &call, &result)))
 			break;
 		if (!call.cancel)
-			trace_memsc_call(ring->owner, &call, result);
+			trace_memsc_call(ring->tid, &call, result);
 		ring->cut = false;
 		memsc_ordered_advance(ring, next, call.cancel ? MEMSC_CANCELED : MEMSC_DONE,
 				      result);

@@ -100,7 +100,7 @@ static inline void memsc_job_end_step(struct memsc_job *job, struct memsc_entry 
 				      enum memsc_state state, long result)
 {
 	if (likely(state == MEMSC_DONE || state == MEMSC_SIGNALLED)) {
-		trace_memsc_call(job->waiter.ring->owner, call, result);
+		trace_memsc_call(job->waiter.ring->tid, call, result);
 		job->served++;
 		job->failed |= IS_ERR_VALUE((unsigned long)result);
 	} else if (state == MEMSC_BOUNCED) {

@@ -16,7 +16,7 @@
 static __always_inline void end_call(struct memsc_ring *ring, const struct memsc_copied_entry *copy,
 				     enum memsc_state state, long result)
 {
-	trace_memsc_call(ring->owner, &copy->call, result);
+	trace_memsc_call(ring->tid, &copy->call, result);
 	WRITE_ONCE(ring->control->served[MEMSC_ORDERED], ++ring->ordered.served);
 	memsc_ordered_advance(ring, copy->next, state, result);
 }
@@ -39,7 +39,7 @@ static noinline bool end_slowly(struct memsc_worker *worker, struct memsc_ring *
 
 	/* The signal is an exec's, which may have cut the call short. exec.c takes over. */
 	if (task_sigpending(current) && memsc_owner_execs(ring)) {
-		memsc_call_exit(ring->owner);
+		memsc_call_exit(ring);
 		ring->cut_result = result;
 		ring->cut = true;
 		return false;
@@ -54,13 +54,13 @@ static noinline bool end_slowly(struct memsc_worker *worker, struct memsc_ring *
 	if (memsc_worker_is_dying())
 		WRITE_ONCE(ring->finished, true);
 	if (canceled(ring) && memsc_call_interrupted(call, &result) == MEMSC_CANCELED) {
-		memsc_call_exit(ring->owner);
+		memsc_call_exit(ring);
 		memsc_ordered_advance(ring, copy->next, MEMSC_CANCELED, result);
 		return true;
 	}
 	if (memsc_call_restarts(result))
 		return false;
-	end_call(ring, copy, memsc_call_exit(ring->owner), result);
+	end_call(ring, copy, memsc_call_exit(ring), result);
 	return true;
 }
 
@@ -82,6 +82,16 @@ static noinline void dismiss_head(struct memsc_ring *ring, enum memsc_bounce rea
 		bounce(ring, MEMSC_BOUNCE_INVALID);
 	else
 		memsc_ordered_advance(ring, next, MEMSC_CANCELED, MEMSC_CANCELED_EARLY);
+}
+
+static bool owner_is_in_execve(struct memsc_ring *ring)
+{
+	bool in_execve;
+
+	rcu_read_lock();
+	in_execve = rcu_dereference(ring->owner)->in_execve;
+	rcu_read_unlock();
+	return in_execve;
 }
 
 /* Runs the entry at the head, from its @copy. False if the stream has not moved on. */
@@ -108,14 +118,14 @@ static __always_inline bool run_head(struct memsc_worker *worker, struct memsc_r
 		 * No spare can be made during an exec, and the owner would never take the bounce.
 		 * If @in_execve is stale, the call bounces, or is tried once more.
 		 */
-		if (reason != MEMSC_BOUNCE_NO_WORKER || !ring->owner->in_execve)
+		if (reason != MEMSC_BOUNCE_NO_WORKER || !owner_is_in_execve(ring))
 			bounce(ring, reason);
 		return false;
 	}
 	if (unlikely(memsc_call_has_exit_work()) ||
 	    (unlikely(result < 0) && (result == -EINTR || memsc_call_restarts(result))))
 		return end_slowly(worker, ring, copy, result);
-	end_call(ring, copy, memsc_call_state(ring->owner), result);
+	end_call(ring, copy, memsc_call_state(ring), result);
 	return true;
 }
 

@@ -42,7 +42,7 @@ static __always_inline void memsc_ordered_advance(struct memsc_ring *ring, struc
 /* For a worker. True from the moment at which the owner's exec kills the other threads. */
 static inline bool memsc_owner_execs(const struct memsc_ring *ring)
 {
-	return ring->owner == READ_ONCE(current->signal->group_exec_task);
+	return rcu_access_pointer(ring->owner) == READ_ONCE(current->signal->group_exec_task);
 }
 
 #endif

@@ -172,7 +172,7 @@ static bool run_job(struct memsc_worker *worker, struct memsc_job *job)
 			state = start_step(worker, job, call, &result);
 		if (state == MEMSC_POSTED)
 			return false;
-		if (memsc_call_exit_on(ring) && state == MEMSC_DONE)
+		if (memsc_call_exit(ring) == MEMSC_SIGNALLED && state == MEMSC_DONE)
 			state = MEMSC_SIGNALLED;
 		memsc_job_end_step(job, call, state, result);
 	}

@@ -101,7 +101,7 @@ static bool advise_owner(struct memsc_ring *ring, struct memsc_pool *pool)
 static enum memsc_bounce attach(struct memsc_ring *ring, bool if_spare, struct cpumask *cpus)
 {
 	u64 generation = memsc_cores_generation();
-	int bit, cpu = memsc_cores_choose(ring->owner, cpus);
+	int bit, cpu = memsc_cores_choose(memsc_ring_owner(ring), cpus);
 	struct memsc_pool *pool = find_pool(ring, cpu);
 	enum memsc_bounce reason = memsc_ring_near_limit(ring, FIRST_WORKERS);
 
@@ -177,7 +177,7 @@ enum memsc_bounce memsc_place_ring(struct memsc_ring *ring, bool if_spare)
 		return if_spare && !spare ? MEMSC_BOUNCE_CROWDED : 0;
 	}
 	/* New workers inherit the context of the thread that starts them. */
-	if (ring->owner != current && !memsc_context_matches(ring->owner))
+	if (!memsc_ring_is_own(ring) && !memsc_context_matches(memsc_ring_owner(ring)))
 		return MEMSC_BOUNCE_CONTEXT;
 	return memsc_context_barred(current) ?: attach_in_turn(ring, if_spare);
 }

@@ -16,13 +16,20 @@ enum memsc_bounce memsc_ring_near_limit(struct memsc_ring *ring, unsigned int ne
 {
 	if (ring->flags & MEMSC_RING_UNORDERED)
 		return 0;
-	return memsc_headroom_lacking(ring->owner, new_workers);
+	return memsc_headroom_lacking(memsc_ring_owner(ring), new_workers);
 }
 
 /* Whether the ring could not start workers again: too slow on an isolated CPU, or forbidden. */
 static bool keeps_idle_workers(struct memsc_ring *ring)
 {
-	return memsc_task_is_isolated(ring->owner) || memsc_headroom_forbids_threads(ring->owner);
+	struct task_struct *owner;
+	bool keeps;
+
+	rcu_read_lock();
+	owner = rcu_dereference(ring->owner);
+	keeps = memsc_task_is_isolated(owner) || memsc_headroom_forbids_threads(owner);
+	rcu_read_unlock();
+	return keeps;
 }
 
 /* The ring with the lowest bit from *@bit on, with a reference, or NULL. */
@@ -98,7 +105,7 @@ static unsigned int workers_that_may_stay(void)
 	list_for_each_entry(ring, &process->rings, process_node) {
 		live_jobs |= has_jobs_on_workers(ring);
 		live_calls |= READ_ONCE(ring->runner) &&
-			      (ring->owner != current ||
+			      (!memsc_ring_is_own(ring) ||
 			       memsc_entry_posted(READ_ONCE(ring->ordered.head)));
 	}
 	for (int index = 0; index < MEMSC_BOARDS; index++) {

@@ -6,10 +6,13 @@
 #include "backend.h"
 #include "cancel.h"
 #include "exit.h"
+#include "fallback/fallback.h"
+#include "keeper.h"
 #include "multishot.h"
 #include "notify.h"
 #include "orphans.h"
 #include "slots.h"
+#include "submit.h"
 #include "wake.h"
 
 __thread struct memsc_ring *memsc_own_ring;
@@ -17,6 +20,7 @@ __thread struct memsc_ring *memsc_own_ring;
 static __thread __attribute__((tls_model("initial-exec"))) struct {
 	struct memsc_list list;
 	unsigned long epoch;
+	bool has_released; /* a ring with calls */
 } owned;
 
 /* Only there to run on_thread_exit(). */
@@ -44,7 +48,7 @@ static void change_lists(struct memsc_ring *ring,
 }
 
 /* Frees all but the structure itself. */
-static void release(struct memsc_ring *ring)
+static void free_parts(struct memsc_ring *ring)
 {
 	memsc_backend_close(ring);
 	/* A child may have closed the numbers, and opened something else under them. */
@@ -70,7 +74,7 @@ static void shut(struct memsc_ring *ring)
 			memsc_close_orphans(ring, slot);
 	}
 	memsc_wake_await_wakers(ring);
-	release(ring);
+	free_parts(ring);
 }
 
 static void finish_own(void)
@@ -100,6 +104,8 @@ static void on_thread_exit(void *unused __attribute__((unused)))
 		/* Pairs with memsc_ring_destroy(), which may free the ring from now on. */
 		__atomic_store_n(&ring->owner, NULL, __ATOMIC_RELEASE);
 	}
+	if (owned.has_released && memsc_epoch())
+		memsc_keeper_start();
 }
 
 static void make_key(void)
@@ -128,7 +134,7 @@ static int set_up(struct memsc_ring *ring, unsigned int calls, enum memsc_backen
 				-pthread_setspecific(exit_key, ring);
 	}
 	if (error)
-		release(ring);
+		free_parts(ring);
 	else
 		change_lists(ring, memsc_list_append);
 	return error;
@@ -163,21 +169,93 @@ int memsc_ring_create(struct memsc_ring **ring, unsigned int calls, enum memsc_b
 	return memsc_ring_create_flags(ring, calls, backend, 0);
 }
 
+/* Returns 0 or -errno. */
+static int tell_module(struct memsc_ring *ring, unsigned int command)
+{
+	int error = ring->backend == MEMSC_BACKEND_KMOD ?
+			    memsc_client_request(&ring->queue.client, command, 0) :
+			    0;
+
+	return error == -ENOTTY ? -EOPNOTSUPP : error;
+}
+
+int memsc_ring_release(struct memsc_ring *ring)
+{
+	int error = memsc_check(ring) ?: ring == memsc_own_ring ? -EINVAL : 0;
+
+	if (error)
+		return error;
+	memsc_submit_prepared(ring);
+	error = tell_module(ring, MEMSC_IOC_RELEASE);
+	if (error)
+		return error;
+	if (ring->fallback)
+		memsc_fallback_release(ring->fallback);
+	memsc_list_remove(thread_rings(), &ring->in_thread);
+	owned.has_released |= ring->pending != 0;
+	pthread_mutex_lock(&memsc_all_rings()->lock);
+	ring->releaser = ring->pending ? __builtin_thread_pointer() : NULL;
+	__atomic_store_n(&ring->owner, ring, __ATOMIC_RELAXED);
+	pthread_mutex_unlock(&memsc_all_rings()->lock);
+	return 0;
+}
+
+/* Under the lock, the releaser cannot exit until the module has been told of its successor. */
+static int become_owner(struct memsc_ring *ring)
+{
+	struct memsc_all_rings *all = memsc_all_rings();
+	void *owner;
+	int error;
+
+	pthread_mutex_lock(&all->lock);
+	owner = __atomic_load_n(&ring->owner, __ATOMIC_RELAXED);
+	error = owner == ring ? tell_module(ring, MEMSC_IOC_ACQUIRE) : owner ? -EBUSY : -EPIPE;
+	if (!error) {
+		if (ring->kept)
+			pthread_cond_broadcast(&all->changed_hands);
+		ring->kept = false;
+		ring->releaser = NULL;
+		__atomic_store_n(&ring->owner, __builtin_thread_pointer(), __ATOMIC_RELAXED);
+	}
+	pthread_mutex_unlock(&all->lock);
+	return error;
+}
+
+int memsc_ring_acquire(struct memsc_ring *ring)
+{
+	int saved_errno = errno, error;
+
+	if (!ring)
+		return -EINVAL;
+	if (ring->queue.client.epoch != memsc_epoch())
+		return -EPERM;
+	error = -pthread_setspecific(exit_key, ring) ?: become_owner(ring);
+	if (!error) {
+		memsc_list_append(thread_rings(), &ring->in_thread);
+		if (ring->fallback)
+			memsc_fallback_acquire(ring->fallback);
+	}
+	errno = saved_errno;
+	return error;
+}
+
 int memsc_ring_destroy(struct memsc_ring *ring)
 {
-	int saved_errno = errno;
+	int saved_errno = errno, error = 0;
 	void *owner;
 
 	if (!ring)
 		return 0;
 	owner = __atomic_load_n(&ring->owner, __ATOMIC_ACQUIRE);
 	/* In a forked child there is nothing to wait for. */
-	if (owner && ring->queue.client.epoch != memsc_epoch())
-		release(ring);
-	else if (owner == __builtin_thread_pointer())
+	if (owner && ring->queue.client.epoch != memsc_epoch()) {
+		free_parts(ring);
+	} else if (owner) {
+		error = owner == ring ? memsc_ring_acquire(ring) : memsc_check(ring);
+		if (error)
+			return error == -EBUSY ? -EPERM : error;
 		shut(ring);
-	else if (owner)
-		return -EPERM;
+	}
 	if (ring == memsc_own_ring)
 		memsc_own_ring = NULL;
 	free(ring);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Making and ending rings, and what a thread's end, exit() and a fork do to them. */
+/* Making, handing over and ending rings, and what a thread's end, exit() and a fork do to them. */
 #ifndef MEMSC_API_LIFETIME_H
 #define MEMSC_API_LIFETIME_H
 

@@ -75,7 +75,7 @@ struct memsc_drain {
 
 struct memsc_ring {
 	struct memsc_queue queue;
-	void *owner; /* its thread pointer; NULL once it has exited */
+	void *owner; /* its thread pointer; NULL once it has exited; the ring itself while released */
 	struct memsc_call *calls;
 	memsc_idx serial; /* of the next handle */
 	unsigned int room; /* calls that may still be posted */
@@ -115,6 +115,9 @@ struct memsc_ring {
 	unsigned long signals_due; /* clearings of @notify not yet read from the eventfd */
 	struct memsc_counters counters;
 	struct memsc_link in_thread, in_process;
+	/* The lock of all rings guards these two. */
+	void *releaser; /* while it is released with calls, the thread whose rights they have */
+	bool kept; /* that is a keeper */
 	struct memsc_drain drain; /* for another thread that is in exit() */
 	__u16 free_slots[]; /* for @queue */
 };
@@ -123,6 +126,7 @@ struct memsc_ring {
 struct memsc_all_rings {
 	pthread_mutex_t lock; /* while it is held, no listed ring's entries are unmapped */
 	struct memsc_list list;
+	pthread_cond_t changed_hands; /* a keeper has taken over, or is relieved of a ring */
 };
 
 #define memsc_all_rings() ((struct memsc_all_rings *)memsc_epoch_storage())

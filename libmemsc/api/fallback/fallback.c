@@ -153,6 +153,30 @@ static void run_and_unlock(struct memsc_fallback *server)
 	unlock(server);
 }
 
+void memsc_fallback_release(struct memsc_fallback *server)
+{
+	lock(server);
+	server->ring.owner_tid = 0;
+	unlock(server);
+}
+
+/* The monitor may go on with the calls that it has. For any other it has another thread's rights. */
+void memsc_fallback_acquire(struct memsc_fallback *server)
+{
+	unsigned long signals;
+
+	lock(server);
+	server->ring.owner_tid = (int)memsc_trap(__NR_gettid);
+	signals = server->ring.signals;
+	server->ring.signals = 0;
+	memsc_rights_close(&server->monitor.rights);
+	if (monitor_does_all(server))
+		memsc_monitor_spawn(server);
+	unlock(server);
+	for (; signals; signals &= signals - 1)
+		memsc_thread_signal(server->ring.owner_tid, __builtin_ctzl(signals));
+}
+
 void memsc_fallback_enter(struct memsc_fallback *server)
 {
 	lock(server);

@@ -35,6 +35,8 @@ memsc_hidden void memsc_fallback_take_over(struct memsc_fallback *server, int or
 memsc_hidden void memsc_fallback_destroy(struct memsc_fallback *server);
 
 /* The counterparts of the module's ioctls. */
+memsc_hidden void memsc_fallback_release(struct memsc_fallback *server);
+memsc_hidden void memsc_fallback_acquire(struct memsc_fallback *server);
 memsc_hidden void memsc_fallback_enter(struct memsc_fallback *server);
 memsc_hidden int memsc_fallback_cancel(struct memsc_fallback *server, int slot);
 /* @epoll is -1, or a set that the program watches. The files that only the owner can poll join it. */

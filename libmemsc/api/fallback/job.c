@@ -86,6 +86,22 @@ static bool may_have_raised(const struct call_attempt *call)
 	       nr == __NR_vmsplice || nr == __NR_copy_file_range;
 }
 
+/* Gives the owner a signal that the calling thread's call has raised. True if there was one. */
+static bool pass_signal_on(struct job_ring *ring)
+{
+	int signal = memsc_take_raised_signal();
+
+	if (!signal)
+		return false;
+	pthread_mutex_lock(&ring->lock);
+	if (ring->owner_tid)
+		memsc_thread_signal(ring->owner_tid, signal);
+	else
+		ring->signals |= 1UL << signal;
+	pthread_mutex_unlock(&ring->lock);
+	return true;
+}
+
 /* From here on a stop interrupts the helper, or with a @tid of 0 no longer does. */
 static void set_helper(struct fallback_job *job, int tid)
 {
@@ -192,8 +208,7 @@ static enum attempt_outcome run_step(struct fallback_job *job, enum job_runner r
 		return give_up(job);
 	job->ran_on_owner |= runner == RUN_BY_OWNER;
 	job->ran++;
-	signalled = runner != RUN_BY_OWNER && may_have_raised(call) &&
-		    memsc_pass_signals_on(job->ring->owner_tid);
+	signalled = runner != RUN_BY_OWNER && may_have_raised(call) && pass_signal_on(job->ring);
 	return end_step(job, signalled ? MEMSC_SIGNALLED : MEMSC_DONE, call->result);
 }
 

@@ -27,7 +27,8 @@ struct job_ring {
 	struct memsc_entry *entries;
 	__u64 *buffers; /* the bitmap in struct memsc_control */
 	pthread_mutex_t lock;
-	int owner_tid;
+	int owner_tid; /* 0 while the ring is released */
+	unsigned long signals; /* bit n: a call has raised signal n meanwhile */
 	bool bounces; /* the module serves the ring, and the jobs are the calls that it hands back */
 };
 

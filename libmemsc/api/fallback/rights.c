@@ -153,4 +153,6 @@ void memsc_rights_close(struct memsc_rights *rights)
 {
 	if (rights->label_fd >= 0)
 		memsc_trap(__NR_close, rights->label_fd);
+	rights->label_fd = -1;
+	rights->known = false;
 }

@@ -43,6 +43,7 @@ memsc_hidden void memsc_rights_record(struct memsc_rights *rights);
  */
 memsc_hidden bool memsc_rights_kept(const struct memsc_rights *rights, pthread_t thread);
 
+/* No thread has @rights after this, until they are recorded again. */
 memsc_hidden void memsc_rights_close(struct memsc_rights *rights);
 
 #endif

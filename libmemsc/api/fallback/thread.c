@@ -60,10 +60,15 @@ static void install_handler(void)
 		sigaction(interrupt_signal, &action, NULL);
 }
 
+void memsc_thread_signal(int tid, int signal)
+{
+	memsc_trap(__NR_tgkill, memsc_trap(__NR_getpid), tid, signal);
+}
+
 void memsc_thread_interrupt(int tid)
 {
 	install_handler();
-	memsc_trap(__NR_tgkill, memsc_trap(__NR_getpid), tid, interrupt_signal);
+	memsc_thread_signal(tid, interrupt_signal);
 }
 
 bool memsc_call_briefly(long nr, const long args[6], long *result)
@@ -134,13 +139,13 @@ void memsc_thread_begin(const char *name)
 	memsc_trap(__NR_prctl, PR_SET_NAME, name);
 }
 
-bool memsc_pass_signals_on(int tid)
+int memsc_take_raised_signal(void)
 {
 	const unsigned long raised = 1UL << (SIGPIPE - 1) | 1UL << (SIGXFSZ - 1);
 	const struct timespec at_once = { 0 };
 	long signal = memsc_trap(__NR_rt_sigtimedwait, &raised, NULL, &at_once, sizeof(raised));
 
-	return signal > 0 && !memsc_trap(__NR_tgkill, memsc_trap(__NR_getpid), tid, signal);
+	return signal > 0 ? (int)signal : 0;
 }
 
 int memsc_current_cpu(void)

@@ -13,6 +13,8 @@ memsc_hidden bool memsc_thread_start(pthread_t *thread, void *(*main)(void *), v
 /* A helper's first act. */
 memsc_hidden void memsc_thread_begin(const char *name);
 
+memsc_hidden void memsc_thread_signal(int tid, int signal);
+
 /* Makes a helper's call fail with EINTR if it is blocked now. */
 memsc_hidden void memsc_thread_interrupt(int tid);
 
@@ -22,8 +24,8 @@ memsc_hidden void memsc_thread_interrupt(int tid);
  */
 memsc_hidden bool memsc_call_briefly(long nr, const long args[6], long *result);
 
-/* Sends a SIGPIPE or SIGXFSZ that the calling helper has raised to @tid. True if there was one. */
-memsc_hidden bool memsc_pass_signals_on(int tid);
+/* Takes a SIGPIPE or SIGXFSZ that the calling helper has raised. Returns it, or 0. */
+memsc_hidden int memsc_take_raised_signal(void);
 
 memsc_hidden int memsc_current_cpu(void);
 
