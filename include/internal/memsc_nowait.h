@@ -2,11 +2,12 @@
 /*
  * Makes a call non-blocking, for eBPF programs, which must never wait for another party. Most calls
  * have an argument for that, which the module and libmemsc both set here. Needs the constants of
- * <fcntl.h>, <sys/file.h>, <sys/ipc.h> and <sys/socket.h>.
+ * <fcntl.h>, <sys/file.h>, <sys/ipc.h>, <sys/socket.h> and <sys/wait.h>.
  */
 #ifndef MEMSC_NOWAIT_H
 #define MEMSC_NOWAIT_H
 
+#include <linux/futex.h>
 #include <linux/types.h>
 
 #include "memsc_traits.h"
@@ -17,6 +18,12 @@ enum memsc_nowait {
 	MEMSC_NOWAIT_BY_MODE, /* safe only if its pipes and sockets are non-blocking */
 	MEMSC_NOWAIT_NEVER, /* waiting is what the call is for */
 };
+
+static inline int memsc_futex_waits(int command)
+{
+	command &= FUTEX_CMD_MASK;
+	return command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET;
+}
 
 static inline enum memsc_nowait memsc_forbid_wait(long nr, unsigned int traits, __u64 args[6])
 {
@@ -62,6 +69,12 @@ static inline enum memsc_nowait memsc_forbid_wait(long nr, unsigned int traits, 
 	case __NR_splice:
 	case __NR_sendfile:
 		return MEMSC_NOWAIT_BY_MODE;
+	case __NR_futex:
+		return memsc_futex_waits(args[1]) ? MEMSC_NOWAIT_NEVER : MEMSC_NOWAIT_SAFE;
+	case __NR_wait4:
+	case __NR_waitid:
+		args[memsc_command_index(nr)] |= WNOHANG;
+		return MEMSC_NOWAIT_SAFE;
 	case __NR_msgsnd:
 		args[3] |= IPC_NOWAIT;
 		return MEMSC_NOWAIT_SAFE;

@@ -28,4 +28,10 @@ enum memsc_trait {
 /* Every listed call's number is below this. */
 #define MEMSC_NR_CALLS 512
 
+/* For a call with MEMSC_T_COMMAND: which argument is its command, or its options. */
+static inline int memsc_command_index(long nr)
+{
+	return nr == __NR_waitid ? 3 : nr == __NR_wait4 ? 2 : 1;
+}
+
 #endif

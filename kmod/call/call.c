@@ -4,8 +4,10 @@
 #include <linux/fdtable.h>
 #include <linux/fiemap.h>
 #include <linux/file.h>
+#include <linux/futex.h>
 #include <linux/sockios.h>
 #include <asm/ioctls.h>
+#include <uapi/linux/wait.h>
 
 #include "compat/compat.h"
 #include "seccomp.h"
@@ -32,9 +34,9 @@ enum memsc_bounce memsc_call_check_batched(const struct memsc_entry *call)
 
 bool memsc_call_command_allowed(const struct memsc_entry *call)
 {
-	unsigned int command = call->args[1];
+	unsigned int command = call->args[memsc_command_index(call->nr)];
 
-	return call->nr == __NR_fcntl ? MEMSC_FCNTL_ALLOWED(command) : MEMSC_IOCTL_ALLOWED(command);
+	return MEMSC_COMMAND_ALLOWED(call->nr, command);
 }
 
 /* Closes a new descriptor if it is in procfs, where links can lead to a worker's own directory. */

@@ -5,6 +5,7 @@
 #include <linux/ipc.h>
 #include <linux/net.h>
 #include <linux/splice.h>
+#include <uapi/linux/wait.h>
 
 #include "core/trace.h"
 #include "memory.h"

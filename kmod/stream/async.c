@@ -33,6 +33,10 @@ enum memsc_bounce memsc_async_begin(struct memsc_job *job, const struct memsc_en
 
 	if (memsc_is_untimed_poll(call))
 		return begin_poll(job, call);
+	if (memsc_is_child_wait(call)) {
+		memsc_poll_set_open_for_children(&job->files, &job->waiter);
+		return 0;
+	}
 	file = memsc_blocking_file(call, traits, &events);
 	if (!file)
 		return MEMSC_BOUNCE_FILE;
@@ -198,6 +202,30 @@ static enum memsc_state run_io(struct memsc_job *job, const struct memsc_entry *
 	}
 }
 
+/* Each attempt is the call itself, which gives up where it would sleep. */
+static noinline enum memsc_state run_child_wait(struct memsc_job *job,
+						const struct memsc_entry *call, bool checked,
+						long *result)
+{
+	for (;; checked = false) {
+		enum memsc_state state = checked ? MEMSC_DONE : memsc_job_wait(job, result);
+
+		if (state != MEMSC_DONE)
+			return state;
+		/* Pairs with child_changes(): the attempt sees a change, or the flag is set again. */
+		smp_store_mb(job->files.is_over, false);
+		*result = checked ? 0 : check_again(job->waiter.ring, call, false);
+		if (*result)
+			return MEMSC_BOUNCED;
+		memsc_forbid_sleep();
+		*result = memsc_arch_call(&memsc_worker_of(current)->caller.regs, call->nr,
+					  call->args);
+		memsc_allow_sleep();
+		if (!memsc_call_restarts(*result))
+			return MEMSC_DONE;
+	}
+}
+
 /*
  * Runs a step whose poll set is open. @checked says that the call has only just been checked.
  * Returns the state in which the step ends. Or MEMSC_POSTED: the job is asleep, and no longer the
@@ -206,9 +234,14 @@ static enum memsc_state run_io(struct memsc_job *job, const struct memsc_entry *
 enum memsc_state memsc_async_run(struct memsc_job *job, const struct memsc_entry *call,
 				 bool checked, long *result)
 {
-	enum memsc_state state = job->files.for_io ? run_io(job, call, checked, result) :
-						     run_poll(job, call, result);
+	enum memsc_state state;
 
+	if (job->files.for_io)
+		state = run_io(job, call, checked, result);
+	else if (memsc_is_child_wait(call))
+		state = run_child_wait(job, call, checked, result);
+	else
+		state = run_poll(job, call, result);
 	if (state != MEMSC_POSTED)
 		memsc_poll_set_close(&job->files);
 	return state;

@@ -19,4 +19,9 @@ static inline bool memsc_is_untimed_poll(const struct memsc_entry *call)
 #endif
 }
 
+static inline bool memsc_is_child_wait(const struct memsc_entry *call)
+{
+	return call->nr == __NR_wait4 || call->nr == __NR_waitid;
+}
+
 #endif

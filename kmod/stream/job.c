@@ -58,7 +58,7 @@ enum memsc_state memsc_job_wait(struct memsc_job *job, long *result)
 
 	while (!memsc_job_stopped(job)) {
 		*result = memsc_poll_set_check(files);
-		if (*result || READ_ONCE(files->timed_out))
+		if (*result || READ_ONCE(files->is_over))
 			return MEMSC_DONE;
 		*result = MEMSC_BOUNCE_FILE;
 		if (files->too_many_queues)

@@ -2,6 +2,7 @@
 #include "poll.h"
 
 #include <linux/file.h>
+#include <linux/sched/signal.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
 
@@ -114,7 +115,7 @@ static void init_set(struct memsc_poll_set *set, bool for_io)
 	set->has_waited = false;
 	set->too_many_queues = false;
 	set->has_timeout = false;
-	set->timed_out = false;
+	set->is_over = false;
 }
 
 static void add_watch(struct memsc_poll_set *set, struct memsc_waiter *waiter, struct file *file,
@@ -168,11 +169,35 @@ enum memsc_bounce memsc_poll_set_open(struct memsc_poll_set *set, struct memsc_w
 	return 0;
 }
 
+static int child_changes(struct wait_queue_entry *wait, unsigned int mode, int flags, void *child)
+{
+	struct memsc_poll_set *set = wait->private;
+
+	WRITE_ONCE(set->is_over, true);
+	memsc_waiter_wake(set->only.waiter);
+	return 1;
+}
+
+/* Opens a set with no file, on the queue of wait4(). There is no line: each job may want another child. */
+void memsc_poll_set_open_for_children(struct memsc_poll_set *set, struct memsc_waiter *waiter)
+{
+	struct memsc_watch_entry *entry = set->only.entries;
+
+	init_set(set, false);
+	add_watch(set, waiter, NULL, 0);
+	set->only.nr_entries = 1;
+	entry->queue = &current->signal->wait_chldexit;
+	init_waitqueue_func_entry(&entry->wait, child_changes);
+	entry->wait.private = set;
+	INIT_LIST_HEAD(&entry->line);
+	add_wait_queue(entry->queue, &entry->wait);
+}
+
 static enum hrtimer_restart timeout_passes(struct hrtimer *timer)
 {
 	struct memsc_poll_set *set = container_of(timer, struct memsc_poll_set, timeout);
 
-	WRITE_ONCE(set->timed_out, true);
+	WRITE_ONCE(set->is_over, true);
 	memsc_waiter_wake(set->only.waiter);
 	return HRTIMER_NORESTART;
 }

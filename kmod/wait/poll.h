@@ -42,7 +42,7 @@ struct memsc_poll_set {
 	bool has_waited; /* a check has found no file ready */
 	bool too_many_queues; /* so a wake-up could be missed */
 	bool has_timeout;
-	bool timed_out;
+	bool is_over; /* the wait, with no file ready: the timeout has passed, or a child has changed */
 	struct memsc_charge memory; /* for more than the reserved watches */
 	struct memsc_watch only; /* most sets need no allocation */
 	struct hrtimer timeout;
@@ -52,6 +52,7 @@ void memsc_poll_set_open_for_io(struct memsc_poll_set *set, struct memsc_waiter 
 				struct file *file, __poll_t events);
 enum memsc_bounce memsc_poll_set_open(struct memsc_poll_set *set, struct memsc_waiter *waiter,
 				      const struct pollfd *files, unsigned int count);
+void memsc_poll_set_open_for_children(struct memsc_poll_set *set, struct memsc_waiter *waiter);
 unsigned int memsc_poll_set_check(struct memsc_poll_set *set);
 void memsc_watch_leave(struct memsc_watch *watch);
 void memsc_poll_set_close(struct memsc_poll_set *set);

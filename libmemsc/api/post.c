@@ -25,10 +25,10 @@ memsc_inline bool always_allowed(int sysno)
 	return (memsc_traits(sysno) & (MEMSC_T_ALLOWED | MEMSC_T_COMMAND)) == MEMSC_T_ALLOWED;
 }
 
-memsc_inline bool allowed(int sysno, long command)
+memsc_inline bool allowed(int sysno, const long args[6])
 {
 	return memsc_likely(always_allowed(sysno)) ||
-	       ((memsc_traits(sysno) & MEMSC_T_ALLOWED) && memsc_command_allowed(sysno, command));
+	       ((memsc_traits(sysno) & MEMSC_T_ALLOWED) && memsc_command_allowed(sysno, args));
 }
 
 /* Gives a handle to a call that the owner has made. */
@@ -63,7 +63,7 @@ static __attribute__((noinline)) memsc_idx post_slowly(struct memsc_ring *ring, 
 	long result = 0;
 	int slot;
 
-	if (!allowed(sysno, args[1]))
+	if (!allowed(sysno, args))
 		return -EOPNOTSUPP;
 	if (memsc_unlikely(!memsc_has_room(ring))) {
 		int error = memsc_make_room(ring, 1);
@@ -145,7 +145,7 @@ DEFINE_POST(memsc_prepare_async, memsc_ring_prepare_async, MEMSC_UNORDERED, MEMS
 static __attribute__((noinline)) memsc_idx post_serial(struct memsc_ring *ring, int sysno,
 						       long args[6])
 {
-	int error = !allowed(sysno, args[1])		 ? -EOPNOTSUPP :
+	int error = !allowed(sysno, args)		 ? -EOPNOTSUPP :
 		    !(memsc_traits(sysno) & MEMSC_T_FD0) ? -EINVAL :
 		    memsc_has_room(ring)		 ? 0 :
 							   memsc_make_room(ring, 1);
@@ -216,9 +216,9 @@ memsc_inline int check_step(const struct memsc_step *step, unsigned int index)
 		if ((unsigned long)step->args[__builtin_ctz(refs)] >= index)
 			return -EINVAL;
 	/* A command that is only known later cannot be checked against the table. */
-	if ((memsc_traits(step->sysno) & MEMSC_T_COMMAND) && (step->flags & MEMSC_STEP_REF(1)))
+	if ((memsc_traits(step->sysno) & MEMSC_T_COMMAND) && (step->flags & MEMSC_STEP_REF(memsc_command_index(step->sysno))))
 		return -EOPNOTSUPP;
-	return allowed(step->sysno, step->args[1]) ? 0 : -EOPNOTSUPP;
+	return allowed(step->sysno, step->args) ? 0 : -EOPNOTSUPP;
 }
 
 static memsc_idx post_chain(struct memsc_ring *ring, const struct memsc_step *steps,

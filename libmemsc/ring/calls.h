@@ -37,7 +37,7 @@ static inline bool memsc_sets_limit(long nr, const long args[6], int resource)
 				      nr == __NR_prlimit64 && args[2] && (int)args[1] == resource;
 }
 
-/* For a call with MEMSC_T_COMMAND, whose second argument is @command. */
-memsc_hidden bool memsc_command_allowed(long nr, unsigned int command);
+/* For a call with MEMSC_T_COMMAND. */
+memsc_hidden bool memsc_command_allowed(long nr, const long args[6]);
 
 #endif

@@ -207,8 +207,10 @@ static noinline bool route_hooked(struct memsc_thread *thread, long nr, const lo
 {
 	unsigned int traits = memsc_traits(nr);
 
+	if (!(traits & (MEMSC_T_TRANSPARENT | MEMSC_T_HOOK)))
+		return route_not_transparent(thread);
 	if (!(traits & MEMSC_T_TRANSPARENT) ||
-	    ((traits & MEMSC_T_COMMAND) && !memsc_command_allowed(nr, args[1]))) {
+	    ((traits & MEMSC_T_COMMAND) && !memsc_command_allowed(nr, args))) {
 		memsc_count(thread, MEMSC_TRAP_NOT_TRANSPARENT);
 		if (memsc_sets_limit(nr, args, RLIMIT_NPROC))
 			renew_worker(thread);

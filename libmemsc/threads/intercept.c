@@ -275,7 +275,7 @@ static __attribute__((noinline)) long call_as_thread(const struct memsc_syscall 
 static bool is_transparent(const struct memsc_syscall *call, unsigned int traits)
 {
 	return (traits & MEMSC_T_TRANSPARENT) &&
-	       (!(traits & MEMSC_T_COMMAND) || memsc_command_allowed(call->nr, call->args[1]));
+	       (!(traits & MEMSC_T_COMMAND) || memsc_command_allowed(call->nr, call->args));
 }
 
 static long after_any(const struct memsc_syscall *call, unsigned int traits, long result)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The ordered stream: results, order, bounces, interrupts and signals. */
+#include <linux/futex.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <sys/file.h>
@@ -91,13 +92,18 @@ TEST_F(ordered, a_bounce_halts_the_stream_until_it_is_stepped_over)
 TEST_F(ordered, calls_outside_the_table_bounce)
 {
 	const int numbers[] = { SYS_clone, SYS_execve, SYS_exit_group, SYS_rt_sigreturn,
-				SYS_futex, SYS_setuid, SYS_prctl,      511,
+				SYS_tgkill, SYS_setuid, SYS_prctl,      511,
 				512,	   0xffff };
 
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
 		EXPECT_EQ(BOUNCED(CALL), raw_call(RING, (struct memsc_entry){ .nr = numbers[i] }));
 	EXPECT_EQ(BOUNCED(CALL), raw_call(RING, CALL(ioctl, RING->fd, MEMSC_IOC_RETIRE)));
 	EXPECT_EQ(BOUNCED(CALL), raw_call(RING, CALL(fcntl, self->pipe[0], F_SETOWN, 1)));
+	EXPECT_EQ(BOUNCED(CALL), raw_call(RING, CALL(futex, PTR(numbers), FUTEX_LOCK_PI)));
+	EXPECT_EQ(BOUNCED(CALL), raw_call(RING, CALL(futex, PTR(numbers), FUTEX_REQUEUE)));
+	EXPECT_EQ(BOUNCED(CALL), raw_call(RING, CALL(wait4, -1, 0, __WNOTHREAD)));
+	EXPECT_EQ(BOUNCED(CALL), raw_call(RING, CALL(waitid, P_ALL, 0, 0, WEXITED | __WNOTHREAD)));
+	EXPECT_EQ(BOUNCED(CALL), raw_call(RING, with(MEMSC_ENTRY_TRANSPARENT, CALL(wait4, -1))));
 	EXPECT_EQ(BOUNCED(CALL), raw_call(RING, with(MEMSC_ENTRY_TRANSPARENT, CALL(umask))));
 	EXPECT_LE(0, raw_call(RING, CALL(umask)));
 }

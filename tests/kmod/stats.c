@@ -148,7 +148,7 @@ static void *make_traced_calls(void *device)
 	raw_call(&ring, CALL(fsync, 0x100, 2, 3, 4, 5, 6));
 	raw_spin(&ring, raw_post_async(&ring, CALL(close, 0x100)));
 	raw_call(&ring, CALL(gettid));
-	raw_spin(&ring, raw_post_async(&ring, CALL(futex)));
+	raw_spin(&ring, raw_post_async(&ring, CALL(tgkill)));
 	return (void *)(long)gettid();
 }
 
@@ -164,7 +164,7 @@ TEST_F(stats, tracepoints_name_the_thread_that_posted)
 	EXPECT_TRUE(
 		traced("memsc_call: tid=%d nr=%d args=100,0,0,0,0,0 result=-9", tid, SYS_close));
 	EXPECT_TRUE(traced("memsc_bounce: tid=%d nr=%d reason=call", tid, SYS_gettid));
-	EXPECT_TRUE(traced("memsc_bounce: tid=%d nr=%d reason=call", tid, SYS_futex));
+	EXPECT_TRUE(traced("memsc_bounce: tid=%d nr=%d reason=call", tid, SYS_tgkill));
 }
 
 TEST_F(stats, perf_sees_a_forwarded_call_with_the_posting_threads_id)

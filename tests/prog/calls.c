@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* A program's system calls, which never wait for another party. */
+#include <linux/futex.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -44,6 +45,9 @@ TEST_F(prog, only_calls_in_the_table_are_made)
 		SYS(bpf),
 		SYS(ioctl, self->pipe.in, TIOCSTI),
 		SYS(nanosleep, AT(milliseconds(100000))),
+		SYS(futex, AT(DATA), FUTEX_WAIT),
+		SYS(futex, AT(DATA), FUTEX_LOCK_PI),
+		SYS(wait4, -1, 0, __WNOTHREAD),
 		OP(CALL, -1),
 		OP(CALL, 65536 + SYS_getpid),
 		OP(CALL, 0xff00),
@@ -69,6 +73,19 @@ TEST_F(prog, a_read_that_would_wait_gives_eagain)
 	put(sockets.out, "ab");
 	EXPECT_EQ(2, RUN(SYS(recvfrom, sockets.in, AT(DATA), 9, MSG_WAITALL)));
 	EXPECT_EQ(0, fcntl(self->pipe.in, F_GETFL) & O_NONBLOCK);
+}
+
+TEST_F(prog, a_wait_for_a_child_does_not_wait_and_a_futex_can_be_woken)
+{
+	pid_t child = fork();
+
+	if (!child)
+		_exit(read(self->pipe.in, &child, 1));
+	EXPECT_EQ(0, RUN(SYS(wait4, child)));
+	EXPECT_EQ(0, RUN(SYS(waitid, P_PID, child, 0, WEXITED)));
+	EXPECT_EQ(0, RUN(SYS(futex, AT(&child), FUTEX_WAKE, 1)));
+	put(self->pipe.out, "x");
+	AWAIT(RUN(SYS(wait4, child)) == child);
 }
 
 TEST_F(prog, a_write_moves_what_fits)

@@ -7,6 +7,7 @@
 #include <sys/file.h>
 #include <sys/ipc.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 #include "memsc_nowait.h"
 #include "thread.h"
@@ -75,7 +76,34 @@ void memsc_attempt_abandon(const struct call_attempt *call)
 	memsc_socket_option(call->args[0], SO_ERROR);
 }
 
-/* Locks, polls and message queues have an argument that forbids waiting. */
+/* Tries a wait with a deadline that has passed. A relative timeout of 0 would sleep for the timer's slack. */
+static enum attempt_outcome attempt_futex_wait(struct call_attempt *call)
+{
+	static const struct timespec long_ago;
+	const long *args = call->args;
+	long command = FUTEX_WAIT_BITSET | (args[1] & FUTEX_PRIVATE_FLAG), result;
+	long bits = (args[1] & FUTEX_CMD_MASK) == FUTEX_WAIT ? FUTEX_BITSET_MATCH_ANY : args[5];
+	int zero = 0;
+
+	/* A trap judges the call's own timeout first. */
+	result = args[3] ? memsc_trap(__NR_futex, &zero, args[1], 1, args[3], 0, bits) : -EAGAIN;
+	if (result == -EAGAIN)
+		result = memsc_trap(__NR_futex, args[0], command, args[2], &long_ago, 0, bits);
+	return result == -ETIMEDOUT || result == -EINTR ? ATTEMPT_BLOCKS : attempt_end(call, result);
+}
+
+/* With WNOHANG, only its siginfo tells whether there was a child to report. */
+static enum attempt_outcome attempt_waitid(struct call_attempt *call)
+{
+	const long *args = call->args;
+	siginfo_t own = { 0 }, *info = args[2] ? (siginfo_t *)args[2] : &own;
+	long result = memsc_trap(__NR_waitid, args[0], args[1], info, args[3] | WNOHANG, args[4]);
+
+	return result || info->si_pid || (args[3] & WNOHANG) ? attempt_end(call, result) :
+							       ATTEMPT_BLOCKS;
+}
+
+/* Locks, polls, message queues and wait4() have an argument that forbids waiting. */
 static enum attempt_outcome attempt_by_argument(struct call_attempt *call)
 {
 	long nr = call->nr, result;
@@ -110,6 +138,10 @@ enum attempt_outcome memsc_attempt(struct call_attempt *call, bool ordered)
 		return attempt_open(call);
 	if (call->nr == __NR_connect)
 		return attempt_connect(call);
+	if (call->nr == __NR_futex && memsc_futex_waits((int)call->args[1]))
+		return attempt_futex_wait(call);
+	if (call->nr == __NR_waitid)
+		return attempt_waitid(call);
 	if (traits & MEMSC_T_WAITS)
 		return attempt_by_argument(call);
 	if (call->nr == __NR_close ? close_lingers(call) : !memsc_never_waits(call->nr, ordered))

@@ -7,6 +7,7 @@
 #include <sys/ipc.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
+#include <sys/wait.h>
 
 #include "calls.h"
 #include "memsc_nowait.h"
@@ -53,7 +54,7 @@ long memsc_pass_call(long nr, struct memsc_pass_args *given)
 	outlook = memsc_forbid_wait(nr, traits, changed);
 	memcpy(args, changed, sizeof(args));
 	if (!(traits & MEMSC_T_ALLOWED) || outlook == MEMSC_NOWAIT_NEVER ||
-	    ((traits & MEMSC_T_COMMAND) && !memsc_command_allowed(nr, args[1])))
+	    ((traits & MEMSC_T_COMMAND) && !memsc_command_allowed(nr, args)))
 		return -EOPNOTSUPP;
 	if (memsc_pass_spend(pass))
 		return pass->error;
