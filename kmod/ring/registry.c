@@ -2,7 +2,6 @@
 #include "registry.h"
 
 #include <linux/hashtable.h>
-#include <linux/rculist_nulls.h>
 
 #include "stats.h"
 

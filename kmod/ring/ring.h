@@ -3,9 +3,9 @@
 #ifndef MEMSC_RING_H
 #define MEMSC_RING_H
 
-#include <linux/list_nulls.h>
 #include <linux/mutex.h>
 #include <linux/nospec.h>
+#include <linux/rculist_nulls.h>
 #include <linux/refcount.h>
 #include <linux/sched.h>
 #include <linux/wait.h>

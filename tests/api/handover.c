@@ -46,17 +46,17 @@ static void release_blocked(memsc_idx idx)
 	MUST(memsc_ring_release(ring));
 }
 
-static void *acquire(void *unused)
+static void *acquire(void *)
 {
 	return (void *)(long)memsc_ring_acquire(ring);
 }
 
-static void *destroy(void *unused)
+static void *destroy(void *)
 {
 	return (void *)(long)memsc_ring_destroy(ring);
 }
 
-static void *leave_read(void *unused)
+static void *leave_read(void *)
 {
 	create();
 	release_blocked(memsc_ring_add_async(ring, SYS_read, line.in, &byte, 1L));
@@ -140,7 +140,7 @@ TEST_F(api, the_acquirers_exit_ends_the_ring)
 	EXPECT_EQ(1, bytes_in(line.in));
 }
 
-static void *leave_ready_call(void *unused)
+static void *leave_ready_call(void *)
 {
 	call = memsc_ring_add(create(), SYS_getpid);
 	MUST(memsc_ring_wait_for(ring, call, MEMSC_FOREVER));
@@ -247,12 +247,12 @@ TEST_F(api, any_thread_may_destroy_a_released_ring)
 
 static __thread volatile sig_atomic_t signals;
 
-static void count_signal(int signal)
+static void count_signal(int)
 {
 	signals++;
 }
 
-static void *leave_write_to_closed_pipe(void *unused)
+static void *leave_write_to_closed_pipe(void *)
 {
 	struct channel closed = make_pipe();
 
@@ -279,7 +279,7 @@ TEST_F(api, a_signal_that_a_released_call_raises_goes_to_the_acquirer)
 
 #define TURNS 200
 
-static void *take_turns(void *unused)
+static void *take_turns(void *)
 {
 	for (int turn = 0; turn < TURNS; turn++) {
 		while (memsc_ring_acquire(ring) == -EBUSY)

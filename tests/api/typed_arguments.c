@@ -3,6 +3,7 @@
  * Each typed helper against the C library's function, given the same arguments. Neither call is
  * made: the helper's is recorded in place of being prepared, and a seccomp filter catches the other.
  */
+#include <linux/futex.h>
 #include <sys/epoll.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -202,6 +203,11 @@ TEST_F(helpers, of_events_and_waits_match_the_c_library)
 #endif
 	UNORDERED(4, epoll_ctl, N(0), N(1), N(2), P(3));
 	LIKE(false, 2, memsc_nanosleep(RING, P(0), P(1)), syscall(SYS_nanosleep, P(0), P(1)));
+	UNORDERED(4, wait4, N(0), P(1), N(2), P(3));
+	LIKE(false, 4, memsc_futex_wait(RING, P(0), N(1)),
+	     syscall(SYS_futex, P(0), (long)FUTEX_WAIT_PRIVATE, N(1), 0L));
+	LIKE(false, 3, memsc_futex_wake(RING, P(0), N(1)),
+	     syscall(SYS_futex, P(0), (long)FUTEX_WAKE_PRIVATE, N(1)));
 	UNORDERED(4, clock_nanosleep, N(0), N(1), P(2), P(3));
 }
 

@@ -51,8 +51,9 @@ static void send_unknown(void)
 	uint32_t words[256] = { recent_ring(), below(2) };
 	unsigned long command =
 		_IOC(below(4), MEMSC_IOC_MAGIC, below(32), ONE_OF(0, 16, 24, 64, below(1024)));
+	bool hands_over = command == MEMSC_IOC_RELEASE || command == MEMSC_IOC_ACQUIRE;
 
-	if (command != MEMSC_IOC_CREATE)
+	if (command != MEMSC_IOC_CREATE && (tally->wild || !hands_over))
 		device_ioctl(command, words);
 }
 
@@ -76,7 +77,12 @@ void abuse_device(void)
 	struct memsc_request request = { recent_ring(), below(80) + rarely(), rarely() };
 	struct memsc_info info;
 
-	switch (below(18)) {
+	switch (below(19)) {
+	case 18:
+		/* A tame round's owner must find its ring as it left it. */
+		request.value = !tally->wild || one_in(8);
+		device_ioctl(ONE_OF(MEMSC_IOC_RELEASE, MEMSC_IOC_ACQUIRE), &request);
+		break;
 	case 14 ... 15:
 		make_room();
 		break;

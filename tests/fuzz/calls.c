@@ -59,6 +59,8 @@ static const struct shape {
 	{ SYS_tee, 1, 0, { PIPE_FD, PIPE_FD, LENGTH, SMALL } },
 	{ SYS_sendfile, 1, 0, { POLLED_FD, FILE_FD, ZERO, LENGTH } },
 	{ SYS_flock, 1, 0, { FILE_FD, SMALL } },
+	{ SYS_futex, 2, 0, { FUTEX, FUTEX_COMMAND, ZERO, NAP, ZERO, SMALL } },
+	{ SYS_waitid, 2, 0, { ZERO, ZERO, BUFFER, WAIT_OPTIONS } },
 	{ SYS_nanosleep, 1, 0, { NAP } },
 #ifdef SYS_poll
 	{ SYS_poll, 4, 0, { POLL_SET, SMALL, POLL_TIMEOUT } },

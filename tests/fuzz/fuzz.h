@@ -100,6 +100,9 @@ enum kind {
 	PATH,
 	OPEN_FLAGS,
 	COMMAND,
+	FUTEX,
+	FUTEX_COMMAND,
+	WAIT_OPTIONS,
 	NAP,
 	POLL_SET,
 	POLL_TIMEOUT,
@@ -148,6 +151,7 @@ void ring_collect(struct ring *ring);
 void ring_wait(struct ring *ring);
 void ring_cancel_all(struct ring *ring);
 void ring_request(struct ring *ring);
+void ring_hand_over(struct ring *ring);
 void ring_drain(struct ring *ring);
 
 /* device.c */

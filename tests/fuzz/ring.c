@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* An owner that keeps to the protocol, in every way that it allows. */
 #include <errno.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -284,6 +285,50 @@ void ring_request(struct ring *ring)
 	default:
 		request(ring, MEMSC_IOC_CANCEL, any_slot(ring));
 	}
+}
+
+struct visit {
+	struct ring *ring;
+	uint64_t seed;
+};
+
+static void change_hands(struct ring *ring, unsigned long command)
+{
+	long error = request(ring, command, 0);
+
+	REQUIRE(!error, "a ring cannot change hands: %s", strerror(-error));
+}
+
+/* A thread that gives a released ring its rights, perhaps after using it, and exits. */
+static void *visit_ring(void *argument)
+{
+	const struct visit *visit = argument;
+	struct ring *ring = visit->ring;
+
+	seed_thread(visit->seed);
+	if (!one_in(4)) {
+		change_hands(ring, MEMSC_IOC_ACQUIRE);
+		ring_post(ring);
+		ring_request(ring);
+		ring_collect(ring);
+	}
+	change_hands(ring, MEMSC_IOC_RELEASE);
+	usleep(below(500));
+	return NULL;
+}
+
+void ring_hand_over(struct ring *ring)
+{
+	struct visit visit = { ring, random_bits() };
+	pthread_t thread;
+
+	if (!has_stream(ring, MEMSC_ORDERED) || !has_stream(ring, MEMSC_UNORDERED))
+		return;
+	change_hands(ring, MEMSC_IOC_RELEASE);
+	if (!pthread_create(&thread, NULL, visit_ring, &visit))
+		pthread_join(thread, NULL);
+	usleep(below(500));
+	change_hands(ring, MEMSC_IOC_ACQUIRE);
 }
 
 /* Never returns if an entry is lost. The supervisor then reports the round as hung. */

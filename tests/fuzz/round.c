@@ -179,6 +179,9 @@ static void do_something_rare(struct ring *ring)
 		/* Long enough for the workers and the scanner to fall asleep. */
 		usleep(below(10000));
 		break;
+	case 23 ... 26:
+		ring_hand_over(ring);
+		break;
 	default:
 		abuse_device();
 	}

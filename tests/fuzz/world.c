@@ -2,6 +2,7 @@
 /* The descriptors and the memory that calls are aimed at, and arguments that name them. */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <limits.h>
 #include <netinet/in.h>
 #include <poll.h>
@@ -14,6 +15,7 @@
 #include <sys/timerfd.h>
 #include <sys/un.h>
 #include <time.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "fuzz.h"
@@ -58,6 +60,7 @@ struct arena {
 	struct msghdr messages[PARTS];
 	char control[PARTS][CMSG_SPACE(sizeof(int))] __attribute__((aligned(8)));
 	socklen_t lengths[PARTS];
+	uint32_t futex;
 	struct timespec naps[PARTS];
 	struct pollfd polled[PARTS];
 	char long_path[600];
@@ -305,6 +308,13 @@ uint64_t world_pick(enum kind kind)
 		return ONE_OF(O_RDONLY, O_WRONLY, O_RDWR | O_CREAT, O_PATH, O_NONBLOCK);
 	case COMMAND:
 		return ONE_OF(F_GETFL, F_GETFD, F_GETPIPE_SZ, F_SETOWN, FIONREAD, TIOCSTI);
+	case FUTEX:
+		return (uintptr_t)&ARENA->futex;
+	case FUTEX_COMMAND:
+		return ONE_OF(FUTEX_WAIT, FUTEX_WAKE, FUTEX_WAIT_BITSET, FUTEX_WAKE_BITSET,
+			      FUTEX_LOCK_PI);
+	case WAIT_OPTIONS:
+		return WNOWAIT | ONE_OF(WEXITED, WSTOPPED, WEXITED | WNOHANG, __WNOTHREAD);
 	case NAP:
 		return (uintptr_t)&ANY_OF(ARENA->naps);
 	case POLL_SET:
