@@ -29,8 +29,8 @@ static long get_info(struct memsc_info __user *argument)
 {
 	struct memsc_info info = {
 		.abi_version = MEMSC_ABI_VERSION,
-		.features = MEMSC_FEATURE_HANDOVER | MEMSC_FEATURE_UNORDERED | MEMSC_FEATURE_CHAINS |
-			    MEMSC_FEATURE_DEADLINES | MEMSC_FEATURE_SHARED |
+		.features = MEMSC_FEATURE_HANDOVER | MEMSC_FEATURE_UNORDERED |
+			    MEMSC_FEATURE_CHAINS | MEMSC_FEATURE_DEADLINES | MEMSC_FEATURE_SHARED |
 			    MEMSC_FEATURE_ADAPTIVE | MEMSC_FEATURE_KEYS | MEMSC_FEATURE_MAKE_ROOM |
 			    MEMSC_FEATURE_STAT | MEMSC_FEATURE_TRIGGER | MEMSC_FEATURE_SIGNALS |
 			    MEMSC_FEATURE_SHOTS | MEMSC_FEATURE_AFTER,
@@ -116,7 +116,8 @@ static long act_on_ring(unsigned int command, const void __user *argument)
 
 	if (copy_from_user(&request, argument, min_t(size_t, _IOC_SIZE(command), sizeof(request))))
 		return -EFAULT;
-	if ((command != MEMSC_IOC_ENTER && request.other.reserved) || (hands_over && request.other.value))
+	if ((command != MEMSC_IOC_ENTER && request.other.reserved) ||
+	    (hands_over && request.other.value))
 		return -EINVAL;
 	ring = memsc_ring_find(request.other.id, hands_over);
 	if (!ring)

@@ -32,8 +32,8 @@ static bool may_own_another(void)
 	struct memsc_ring *ring;
 	unsigned int count = 0;
 
-	hlist_nulls_for_each_entry(ring, node, &owned[own_chain()], owner_node)
-		count += memsc_ring_is_own(ring);
+	hlist_nulls_for_each_entry(ring, node, &owned[own_chain()], owner_node) count +=
+		memsc_ring_is_own(ring);
 	return count < MEMSC_THREAD_RINGS;
 }
 
@@ -52,7 +52,8 @@ int memsc_ring_register(struct memsc_ring *ring)
 		return error;
 	spin_lock(&registry_lock);
 	spin_lock(&process->lock);
-	if (process->nr_rings < MEMSC_PROCESS_RINGS && process->last_id < U32_MAX && may_own_another()) {
+	if (process->nr_rings < MEMSC_PROCESS_RINGS && process->last_id < U32_MAX &&
+	    may_own_another()) {
 		memsc_ring_get(ring);
 		ring->id = ++process->last_id;
 		ring->control->id = ring->id;
@@ -135,10 +136,11 @@ struct memsc_ring *memsc_ring_any_owned(unsigned int flags)
 	struct memsc_ring *ring;
 
 	do {
-		hlist_nulls_for_each_entry_rcu(ring, node, &owned[own_chain()], owner_node)
-			if (memsc_ring_is_own(ring) && (ring->flags & flags) == flags &&
-			    !hlist_nulls_unhashed_lockless(&ring->owner_node))
-				return ring;
+		hlist_nulls_for_each_entry_rcu(
+			ring, node, &owned[own_chain()],
+			owner_node) if (memsc_ring_is_own(ring) && (ring->flags & flags) == flags &&
+					!hlist_nulls_unhashed_lockless(
+						&ring->owner_node)) return ring;
 	} while (get_nulls_value(node) != own_chain());
 	return NULL;
 }
@@ -152,10 +154,11 @@ struct memsc_ring *memsc_ring_next_owned(u32 after)
 	rcu_read_lock();
 	do {
 		next = NULL;
-		hlist_nulls_for_each_entry_rcu(ring, node, &owned[own_chain()], owner_node)
-			if (memsc_ring_is_own(ring) && ring->process->mm == current->mm &&
-			    ring->id > after && (!next || ring->id < next->id))
-				next = ring;
+		hlist_nulls_for_each_entry_rcu(
+			ring, node, &owned[own_chain()],
+			owner_node) if (memsc_ring_is_own(ring) &&
+					ring->process->mm == current->mm && ring->id > after &&
+					(!next || ring->id < next->id)) next = ring;
 	} while (get_nulls_value(node) != own_chain() ||
 		 (next && !refcount_inc_not_zero(&next->refs)));
 	rcu_read_unlock();

@@ -135,7 +135,8 @@ static enum memsc_state start_step(struct memsc_worker *worker, struct memsc_job
 	if (unlikely(lacks_spare) && !(traits & MEMSC_T_PATH))
 		reason = memsc_call_check(worker, ring, call, traits);
 	if (!reason &&
-	    (memsc_is_untimed_poll(call) || memsc_is_child_wait(call) || (call->flags & MEMSC_ENTRY_SHOT) ||
+	    (memsc_is_untimed_poll(call) || memsc_is_child_wait(call) ||
+	     (call->flags & MEMSC_ENTRY_SHOT) ||
 	     ((traits & MEMSC_T_FD0) && worker->caller.first_file == MEMSC_FILE_POLLED))) {
 		reason = memsc_async_begin(job, call, traits);
 		if (!reason)

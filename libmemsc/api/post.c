@@ -216,7 +216,8 @@ memsc_inline int check_step(const struct memsc_step *step, unsigned int index)
 		if ((unsigned long)step->args[__builtin_ctz(refs)] >= index)
 			return -EINVAL;
 	/* A command that is only known later cannot be checked against the table. */
-	if ((memsc_traits(step->sysno) & MEMSC_T_COMMAND) && (step->flags & MEMSC_STEP_REF(memsc_command_index(step->sysno))))
+	if ((memsc_traits(step->sysno) & MEMSC_T_COMMAND) &&
+	    (step->flags & MEMSC_STEP_REF(memsc_command_index(step->sysno))))
 		return -EOPNOTSUPP;
 	return allowed(step->sysno, step->args) ? 0 : -EOPNOTSUPP;
 }

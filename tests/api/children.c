@@ -86,8 +86,8 @@ TEST_F(api, a_wait_reports_stops_and_a_tracees_too)
 
 	child = MUST(fork());
 	if (!child)
-		_exit(read(self->pipe.in, self->buffer, 1) != 1 || ptrace(PTRACE_TRACEME, 0, 0, 0) ||
-		      kill(getpid(), SIGUSR1));
+		_exit(read(self->pipe.in, self->buffer, 1) != 1 ||
+		      ptrace(PTRACE_TRACEME, 0, 0, 0) || kill(getpid(), SIGUSR1));
 	waiting = memsc_add_async(SYS_wait4, child, &status, 0, NULL);
 	EXPECT_BLOCKED(waiting);
 	put(self->pipe.out, "x");

@@ -87,8 +87,8 @@ TEST_F(api, a_cancel_loses_no_wake_up)
 
 TEST_F(api, other_commands_are_refused)
 {
-	const int commands[] = { FUTEX_LOCK_PI,	      FUTEX_UNLOCK_PI_PRIVATE, FUTEX_REQUEUE,
-				 FUTEX_CMP_REQUEUE,   FUTEX_WAKE_OP_PRIVATE,   FUTEX_TRYLOCK_PI,
+	const int commands[] = { FUTEX_LOCK_PI,	       FUTEX_UNLOCK_PI_PRIVATE, FUTEX_REQUEUE,
+				 FUTEX_CMP_REQUEUE,    FUTEX_WAKE_OP_PRIVATE,	FUTEX_TRYLOCK_PI,
 				 FUTEX_WAIT_REQUEUE_PI };
 
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)

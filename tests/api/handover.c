@@ -227,6 +227,31 @@ TEST_F(api, the_former_owners_exit_leaves_an_acquired_ring_alone)
 	check_and_destroy(_metadata, variant);
 }
 
+static void *leave_receive_and_wake(void *socket)
+{
+	MUST(memsc_ring_set_buffers(create(), large, 16, 4));
+	MUST(memsc_ring_expect_wake(ring));
+	release_blocked(memsc_recv_multishot(ring, (long)socket));
+	return NULL;
+}
+
+TEST_F(api, a_multishot_call_and_a_wake_up_reach_the_acquirer)
+{
+	struct channel sockets = make_sockets();
+	struct memsc_completion done;
+
+	in_thread(leave_receive_and_wake, (void *)(long)sockets.in);
+	EXPECT_EQ(0, memsc_ring_wake(ring));
+	put(sockets.out, "ab");
+	ASSERT_EQ(0, memsc_ring_acquire(ring));
+	EXPECT_EQ(2, memsc_ring_retval(ring, call));
+	ASSERT_EQ(1, memsc_ring_reap(ring, &done, 1, MEMSC_FOREVER));
+	EXPECT_EQ(1, done.result);
+	put(sockets.out, "cde");
+	EXPECT_EQ(3, memsc_ring_retval(ring, call));
+	check_and_destroy(_metadata, variant);
+}
+
 TEST_F(api, the_acquirer_can_cancel)
 {
 	in_thread(leave_read, NULL);

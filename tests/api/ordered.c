@@ -138,9 +138,9 @@ TEST_F(api, a_handle_is_never_given_twice)
 
 TEST_F(api, calls_that_no_other_thread_can_make_are_refused)
 {
-	const int never[] = { SYS_exit_group,	  SYS_clone, SYS_execve,
+	const int never[] = { SYS_exit_group,	  SYS_clone,  SYS_execve,
 			      SYS_gettid,	  SYS_tgkill, SYS_setuid,
-			      SYS_rt_sigprocmask, -1,	     500,
+			      SYS_rt_sigprocmask, -1,	      500,
 			      65536 + SYS_getpid };
 
 	for (size_t i = 0; i < ARRAY_SIZE(never); i++) {

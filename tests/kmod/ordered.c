@@ -91,9 +91,9 @@ TEST_F(ordered, a_bounce_halts_the_stream_until_it_is_stepped_over)
 
 TEST_F(ordered, calls_outside_the_table_bounce)
 {
-	const int numbers[] = { SYS_clone, SYS_execve, SYS_exit_group, SYS_rt_sigreturn,
-				SYS_tgkill, SYS_setuid, SYS_prctl,      511,
-				512,	   0xffff };
+	const int numbers[] = { SYS_clone,  SYS_execve, SYS_exit_group, SYS_rt_sigreturn,
+				SYS_tgkill, SYS_setuid, SYS_prctl,	511,
+				512,	    0xffff };
 
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
 		EXPECT_EQ(BOUNCED(CALL), raw_call(RING, (struct memsc_entry){ .nr = numbers[i] }));

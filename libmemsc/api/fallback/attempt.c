@@ -89,7 +89,8 @@ static enum attempt_outcome attempt_futex_wait(struct call_attempt *call)
 	result = args[3] ? memsc_trap(__NR_futex, &zero, args[1], 1, args[3], 0, bits) : -EAGAIN;
 	if (result == -EAGAIN)
 		result = memsc_trap(__NR_futex, args[0], command, args[2], &long_ago, 0, bits);
-	return result == -ETIMEDOUT || result == -EINTR ? ATTEMPT_BLOCKS : attempt_end(call, result);
+	return result == -ETIMEDOUT || result == -EINTR ? ATTEMPT_BLOCKS :
+							  attempt_end(call, result);
 }
 
 /* With WNOHANG, only its siginfo tells whether there was a child to report. */
