@@ -12,7 +12,6 @@ static struct memsc_ring *ring;
 static struct channel line, news;
 static memsc_idx call;
 static char byte, large[LARGE];
-static const struct timespec for_ever = { .tv_sec = 1000 };
 
 static void *create(void)
 {
@@ -60,21 +59,6 @@ static void *leave_read(void *)
 {
 	create();
 	release_blocked(memsc_ring_add_async(ring, SYS_read, line.in, &byte, 1L));
-	return NULL;
-}
-
-/* The chain opens "secret" when @line has a byte, and then writes to @news. */
-static void *leave_chain(void *fsuid)
-{
-	create();
-	const struct memsc_step steps[] = {
-		{ SYS_read, 0, { line.in, (long)&byte, 1 }, NULL },
-		{ SYS_openat, 0, { AT_FDCWD, (long)"secret", O_RDONLY }, NULL },
-		{ SYS_write, MEMSC_STEP_CLEANUP, { news.out, (long)"x", 1 }, NULL },
-	};
-
-	setfsuid((long)fsuid);
-	release_blocked(memsc_ring_add_chain(ring, steps, 3, MEMSC_FOREVER));
 	return NULL;
 }
 
@@ -334,6 +318,23 @@ TEST_F(api, threads_that_come_and_go_compete_for_a_ring)
 
 /* These need root, or the sanitizers would keep the process alive with threads of their own. */
 #ifndef WITHOUT_MODULE
+static const struct timespec for_ever = { .tv_sec = 1000 };
+
+/* The chain opens "secret" when @line has a byte, and then writes to @news. */
+static void *leave_chain(void *fsuid)
+{
+	create();
+	const struct memsc_step steps[] = {
+		{ SYS_read, 0, { line.in, (long)&byte, 1 }, NULL },
+		{ SYS_openat, 0, { AT_FDCWD, (long)"secret", O_RDONLY }, NULL },
+		{ SYS_write, MEMSC_STEP_CLEANUP, { news.out, (long)"x", 1 }, NULL },
+	};
+
+	setfsuid((long)fsuid);
+	release_blocked(memsc_ring_add_chain(ring, steps, 3, MEMSC_FOREVER));
+	return NULL;
+}
+
 TEST_F(api, a_released_call_has_its_releasers_rights)
 {
 	close(make_file("secret", ""));
