@@ -32,8 +32,8 @@ static bool may_own_another(void)
 	struct memsc_ring *ring;
 	unsigned int count = 0;
 
-	hlist_nulls_for_each_entry(ring, node, &owned[own_chain()], owner_node) count +=
-		memsc_ring_is_own(ring);
+	hlist_nulls_for_each_entry(ring, node, &owned[own_chain()], owner_node)
+		count += memsc_ring_is_own(ring);
 	return count < MEMSC_THREAD_RINGS;
 }
 
@@ -136,11 +136,10 @@ struct memsc_ring *memsc_ring_any_owned(unsigned int flags)
 	struct memsc_ring *ring;
 
 	do {
-		hlist_nulls_for_each_entry_rcu(
-			ring, node, &owned[own_chain()],
-			owner_node) if (memsc_ring_is_own(ring) && (ring->flags & flags) == flags &&
-					!hlist_nulls_unhashed_lockless(
-						&ring->owner_node)) return ring;
+		hlist_nulls_for_each_entry_rcu(ring, node, &owned[own_chain()], owner_node)
+			if (memsc_ring_is_own(ring) && (ring->flags & flags) == flags &&
+			    !hlist_nulls_unhashed_lockless(&ring->owner_node))
+				return ring;
 	} while (get_nulls_value(node) != own_chain());
 	return NULL;
 }
@@ -154,11 +153,10 @@ struct memsc_ring *memsc_ring_next_owned(u32 after)
 	rcu_read_lock();
 	do {
 		next = NULL;
-		hlist_nulls_for_each_entry_rcu(
-			ring, node, &owned[own_chain()],
-			owner_node) if (memsc_ring_is_own(ring) &&
-					ring->process->mm == current->mm && ring->id > after &&
-					(!next || ring->id < next->id)) next = ring;
+		hlist_nulls_for_each_entry_rcu(ring, node, &owned[own_chain()], owner_node)
+			if (memsc_ring_is_own(ring) && ring->process->mm == current->mm &&
+			    ring->id > after && (!next || ring->id < next->id))
+				next = ring;
 	} while (get_nulls_value(node) != own_chain() ||
 		 (next && !refcount_inc_not_zero(&next->refs)));
 	rcu_read_unlock();
