@@ -5,6 +5,7 @@
 
 #include <linux/mutex.h>
 #include <linux/nospec.h>
+#include <linux/rculist.h>
 #include <linux/rculist_nulls.h>
 #include <linux/refcount.h>
 #include <linux/sched.h>
