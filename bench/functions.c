@@ -369,6 +369,10 @@ static void time_explicit_rings(void)
 	TIME_CASE(", empty", memsc_ring_destroy, ring);
 	TIME(memsc_ring_create_flags, &ring, others + 1, MEMSC_BACKEND_AUTO, 0);
 	post_reads(ring);
+	for (long i = bench_size(REPEATS); i; i--) {
+		TIME(memsc_ring_release, ring);
+		TIME(memsc_ring_acquire, ring);
+	}
 	TIME(memsc_ring_fd, ring);
 	TIME_STATEMENT("memsc_ring_reserve, 64 more", GROWTHS, grow(ring));
 	TIME_EACH("", memsc_ring_destroy, ring);
