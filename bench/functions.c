@@ -43,7 +43,7 @@ static void note(const char *name, int64_t elapsed, long shares)
 {
 	struct figure *figure = figures;
 
-	while (figure->name && strcmp(figure->name, name))
+	while (figure->name && strcmp(figure->name, name) != 0)
 		if (++figure == figures + BENCH_MAX_VALUES)
 			die("too many figures");
 	figure->name = name;

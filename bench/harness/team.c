@@ -11,8 +11,8 @@ static struct {
 	void (*work)(long item);
 	long items;
 	atomic_long runs; /* that have been started */
+	atomic_int busy; /* threads, apart from the caller */
 	_Alignas(64) atomic_long next_item;
-	_Alignas(64) atomic_int busy; /* threads, apart from the caller */
 } team;
 
 static void take_items(void)
