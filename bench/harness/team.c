@@ -12,7 +12,7 @@ static struct {
 	long items;
 	atomic_long runs; /* that have been started */
 	atomic_int busy; /* threads, apart from the caller */
-	_Alignas(64) atomic_long next_item;
+	atomic_long next_item;
 } team;
 
 static void take_items(void)
