@@ -72,6 +72,24 @@ TEST_F(api, sends_and_a_close_keep_their_order_and_a_receive_holds_up_none)
 	EXPECT_EQ(0, memsc_retval(last));
 }
 
+TEST_F(api, a_futex_and_a_child_can_be_awaited)
+{
+	static uint32_t word = 7;
+	memsc_idx waiting = memsc_futex_wait(RING, &word, 7);
+	siginfo_t info;
+	pid_t child;
+
+	EXPECT_EQ(-EAGAIN, TYPED(futex_wait, &word, 8));
+	AWAIT(MUST(TYPED(futex_wake, &word, 1)));
+	EXPECT_EQ(0, memsc_retval(waiting));
+
+	child = MUST(fork());
+	if (!child)
+		_exit(5);
+	EXPECT_EQ(0, TYPED(waitid, P_PID, child, &info, WEXITED));
+	EXPECT_EQ(5, info.si_status);
+}
+
 TEST_F(api, a_helper_without_a_ring_gives_an_error)
 {
 	EXPECT_EQ(-EINVAL, memsc_read(NULL, self->pipe.in, self->buffer, 1));

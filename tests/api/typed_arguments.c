@@ -203,6 +203,7 @@ TEST_F(helpers, of_events_and_waits_match_the_c_library)
 #endif
 	UNORDERED(4, epoll_ctl, N(0), N(1), N(2), P(3));
 	LIKE(false, 2, memsc_nanosleep(RING, P(0), P(1)), syscall(SYS_nanosleep, P(0), P(1)));
+	UNORDERED(5, waitid, N(0), N(1), P(2), N(3));
 	UNORDERED(4, wait4, N(0), P(1), N(2), P(3));
 	LIKE(false, 4, memsc_futex_wait(RING, P(0), N(1)),
 	     syscall(SYS_futex, P(0), (long)FUTEX_WAIT_PRIVATE, N(1), 0L));

@@ -94,7 +94,8 @@ class TypedHelpers(unittest.TestCase):
         self.assertEqual(self.names & set(re.findall(r"\bmemsc_(\w+)", text)), set())
 
     def test_all_are_there_in_each_language_and_c_library(self):
-        uses = "".join(f"(void)memsc_{name};" for name in self.names)
+        uses = "".join(f"(void)memsc_{name};" for name in self.names - {"waitid"})
+        uses += "\n#ifdef _GNU_SOURCE\n(void)memsc_waitid;\n#endif\n"
         source = f"#include <memsc_typed.h>\nint main(void) {{ {uses} return 0; }}\n"
         warnings = ["-Wall", "-Wextra", "-Wshadow", "-Wconversion", "-pedantic", "-Werror"]
         for compiler, *options in (
