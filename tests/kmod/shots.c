@@ -58,7 +58,7 @@ TEST_F(shots, malformed_entries_bounce)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
-		EXPECT_EQ(BOUNCED(INVALID), run(RING, bad[i])) TH_LOG("entry %zu", i);
+		EXPECT_EQ(BOUNCED(INVALID), run(RING, bad[i]));
 	EXPECT_EQ(BOUNCED(FILE), run(RING, shot(self->pipe[0], 0, 1)));
 	EXPECT_EQ(BOUNCED(INVALID), raw_call(RING, after(0, CALL(getpid))));
 }

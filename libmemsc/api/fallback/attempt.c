@@ -32,6 +32,7 @@ static enum attempt_outcome attempt_open(struct call_attempt *call)
 	result = memsc_make_call(nr, changed);
 	if (result >= 0)
 		memsc_trap(__NR_fcntl, result, F_SETFL, args[flags]);
+	call->opened_regular = result >= 0;
 	return result == -EAGAIN ? ATTEMPT_BLOCKS : attempt_end(call, result);
 }
 

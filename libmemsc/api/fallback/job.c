@@ -42,15 +42,15 @@ static enum job_stop stop_of(const struct fallback_job *job)
 
 /*
  * Makes @entry the job's call, with results in place of references. False if one is to a step that
- * failed. A descriptor that the previous step has used needs no second look at its kind.
+ * failed. A descriptor that the previous step has used or opened needs no second look at its kind.
  */
 static bool load_call(struct fallback_job *job, const struct memsc_entry *entry)
 {
 	const struct memsc_entry *entries = job->ring->entries;
 	struct call_attempt *call = &job->call;
 	bool knows_file = call->nr != __NR_close && !job->failed;
-	unsigned char file = call->file;
-	long fd = call->args[0];
+	unsigned char file = call->opened_regular ? MEMSC_FILE_REGULAR : call->file;
+	long fd = call->opened_regular ? call->result : call->args[0];
 
 	*call = (struct call_attempt){ .nr = entry->nr,
 				       .exact = job->ring->bounces,
