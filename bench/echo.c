@@ -99,7 +99,8 @@ static void run_ring(struct trial *trial, const struct variant *variant)
 
 				bench_expect("a receive", call->result, ECHO_MESSAGE);
 				post(ring,
-				     memsc_send(ring, (int)(call->user / 2), buffer, ECHO_MESSAGE, 0),
+				     memsc_send(ring, (int)(call->user / 2), buffer, ECHO_MESSAGE,
+						0),
 				     (uintptr_t)buffer);
 			} else {
 				echo_sent(&count, call->result);

@@ -7,6 +7,7 @@
 #include "lifetime.h"
 #include "notify.h"
 #include "fallback/attempt.h"
+#include "fallback/fallback.h"
 #include "prog/prog.h"
 #include "serial.h"
 #include "slots.h"
@@ -56,6 +57,16 @@ memsc_inline bool needs_no_stream(const struct memsc_ring *ring, int sysno,
 	       (stream == MEMSC_UNORDERED || !memsc_any_ordered(ring));
 }
 
+/* Likewise a transfer, if it turns out not to wait. */
+static bool transfers_at_once(struct memsc_ring *ring, int sysno, const long args[6],
+			      enum memsc_stream_id stream, long *result)
+{
+	return ring->backend == MEMSC_BACKEND_TRAP &&
+	       (memsc_traits(sysno) & (MEMSC_T_IN | MEMSC_T_OUT)) &&
+	       (stream == MEMSC_UNORDERED || !memsc_any_ordered(ring)) &&
+	       memsc_fallback_try(ring->fallback, ring->queue.tail[stream], sysno, args, result);
+}
+
 static __attribute__((noinline)) memsc_idx post_slowly(struct memsc_ring *ring, int sysno,
 						       long args[6], enum memsc_stream_id stream,
 						       enum memsc_when when, int64_t timeout_ns)
@@ -73,6 +84,8 @@ static __attribute__((noinline)) memsc_idx post_slowly(struct memsc_ring *ring, 
 	}
 	if (needs_no_stream(ring, sysno, stream))
 		return admit_trapped(ring, sysno, args[1], memsc_make_call(sysno, args));
+	if (transfers_at_once(ring, sysno, args, stream, &result))
+		return admit_trapped(ring, sysno, args[1], result);
 	if (ring->backend == MEMSC_BACKEND_KMOD && ring->may_trap && !ring->unsubmitted &&
 	    memsc_sparse_try(ring, stream, sysno, args, &result))
 		return admit_trapped(ring, sysno, args[1], result);
@@ -158,8 +171,10 @@ static __attribute__((noinline)) memsc_idx post_serial(struct memsc_ring *ring, 
 	if (error)
 		return error;
 	before = memsc_serial_last(ring, (int)args[0]);
-	if (before == MEMSC_NO_SLOT && ring->backend == MEMSC_BACKEND_KMOD &&
-	    memsc_sparse_try_serial(ring, sysno, args, &result))
+	if (before == MEMSC_NO_SLOT &&
+	    (ring->backend == MEMSC_BACKEND_KMOD ?
+		     memsc_sparse_try_serial(ring, sysno, args, &result) :
+		     transfers_at_once(ring, sysno, args, MEMSC_UNORDERED, &result)))
 		return admit_trapped(ring, sysno, args[1], result);
 	slot = (int)memsc_queue_fill(&ring->queue, MEMSC_UNORDERED, sysno, args,
 				     memsc_keys(ring) |

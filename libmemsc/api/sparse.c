@@ -131,8 +131,7 @@ static long attempt(long nr, const long args[6])
 		return transfer(nr, __NR_preadv2, args);
 	case __NR_sendto:
 		if (!small || ((int)args[3] & ~(MSG_DONTWAIT | MSG_NOSIGNAL | MSG_MORE)) ||
-		    !sends_whole(args[0], socket_domain(args[0]), args[2]) ||
-		    !filters_allow(nr))
+		    !sends_whole(args[0], socket_domain(args[0]), args[2]) || !filters_allow(nr))
 			return -EAGAIN;
 		return memsc_trap(nr, args[0], args[1], args[2], args[3] | MSG_DONTWAIT, args[4],
 				  args[5]);

@@ -177,6 +177,26 @@ void memsc_fallback_acquire(struct memsc_fallback *server)
 		memsc_thread_signal(server->ring.owner_tid, __builtin_ctzl(signals));
 }
 
+bool memsc_fallback_try(struct memsc_fallback *server, unsigned int slot, long nr,
+			const long args[6], long *result)
+{
+	struct call_attempt call = { .nr = nr };
+	enum attempt_outcome outcome;
+
+	__builtin_memcpy(call.args, args, sizeof(call.args));
+	outcome = memsc_attempt_transfer(&call);
+	if (outcome == ATTEMPT_ENDED) {
+		*result = call.result;
+		return true;
+	}
+	call.begun = true;
+	call.parks = outcome == ATTEMPT_PARKS;
+	call.blocks = outcome == ATTEMPT_BLOCKS;
+	server->tried = call;
+	server->tried_slot = slot;
+	return false;
+}
+
 void memsc_fallback_enter(struct memsc_fallback *server)
 {
 	lock(server);

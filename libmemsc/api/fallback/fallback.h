@@ -34,6 +34,13 @@ memsc_hidden void memsc_fallback_take_over(struct memsc_fallback *server, int or
 /* Every call must have ended or been written off. */
 memsc_hidden void memsc_fallback_destroy(struct memsc_fallback *server);
 
+/*
+ * For MEMSC_FALLBACK_TRAP: attempts a transfer that may start now, without making a job of it. False
+ * if it has to wait. It must then be posted in @slot and submitted, and goes on where it stopped.
+ */
+memsc_hidden bool memsc_fallback_try(struct memsc_fallback *server, unsigned int slot, long nr,
+				     const long args[6], long *result);
+
 /* The counterparts of the module's ioctls. */
 memsc_hidden void memsc_fallback_release(struct memsc_fallback *server);
 memsc_hidden void memsc_fallback_acquire(struct memsc_fallback *server);

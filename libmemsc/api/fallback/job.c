@@ -139,6 +139,10 @@ static enum attempt_outcome attempt(struct fallback_job *job, enum job_runner ru
 {
 	struct call_attempt *call = &job->call;
 
+	if (call->parks) {
+		call->parks = false;
+		return ATTEMPT_PARKS;
+	}
 	if (call->shot)
 		return memsc_attempt_shot(call, &job->ring->entries[job->slot], job->ring->buffers);
 	/* A program's run may last for ever. */

@@ -93,6 +93,10 @@ static bool take(struct memsc_fallback *server, enum memsc_stream_id stream, enu
 	job = memsc_server_begin_job(server, (int)slot, stream == MEMSC_ORDERED,
 				     entry->flags & MEMSC_ENTRY_DEADLINE ? entry->deadline :
 									   MEMSC_NEVER);
+	if (server->tried.begun && server->tried_slot == slot) {
+		job->call = server->tried;
+		server->tried.begun = false;
+	}
 	if (entry->flags & MEMSC_ENTRY_AFTER)
 		follow(job, &server->jobs[entry->after]);
 	/* It is left behind with the job that it follows. */

@@ -44,6 +44,10 @@ struct memsc_fallback {
 	int owner_cpu;
 	unsigned long owner_turns; /* how often it has polled, or gone on with a parked job */
 
+	/* What memsc_fallback_try() has left for the job in a slot, if it has @begun. */
+	struct call_attempt tried;
+	unsigned int tried_slot;
+
 	unsigned int head[MEMSC_STREAMS];
 	unsigned long serial; /* of the newest job */
 	unsigned int nr_jobs, nr_helpers;

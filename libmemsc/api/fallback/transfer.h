@@ -26,6 +26,7 @@ struct call_attempt {
 	long done; /* bytes; for sendmmsg, messages */
 	unsigned char futile; /* attempts in a row, after the first, that found nothing to do */
 	bool begun, waited, connecting, blocks;
+	bool parks; /* the last attempt's outcome, which its job has yet to act on */
 	bool opened_regular; /* @result is the descriptor of a regular file */
 	bool writes; /* which readiness it waits for */
 	bool whole; /* a short count does not end it */
