@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The public functions on a ring's pool of buffers. */
-#include "buffers.h"
-
 #include <limits.h>
 #include <stdlib.h>
 

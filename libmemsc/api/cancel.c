@@ -4,6 +4,7 @@
 #include "multishot.h"
 #include "notify.h"
 #include "fallback/fallback.h"
+#include "shots.h"
 #include "slots.h"
 #include "wait.h"
 #include "wake.h"
@@ -42,7 +43,7 @@ int memsc_cancel_begin(struct memsc_ring *ring, int slot)
 		error = interrupt(ring, posted);
 	}
 	if (ring->calls[slot].flags & MEMSC_CALL_MULTISHOT) {
-		memsc_multishot_leave_file(ring, slot);
+		memsc_shots_leave_file(ring, slot);
 		/* The shot may have been a retry, whose buffer another call can now have. */
 		memsc_multishot_feed(ring);
 	}

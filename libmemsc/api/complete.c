@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "complete.h"
 
+#include "backend.h"
 #include "bounce.h"
-#include "multishot.h"
 #include "orphans.h"
 #include "fallback/fallback.h"
+#include "shots.h"
 #include "slots.h"
-#include "submit.h"
 #include "wake.h"
 
 memsc_inline long result_of(const struct memsc_entry *entry, unsigned int state)
@@ -153,7 +153,9 @@ bool memsc_complete(struct memsc_ring *ring)
 			break;
 		/* The trap backend may end the shots at once, and would not say so to a sleep. */
 		ring->reposted = false;
-		memsc_submit_prepared(ring);
+		/* If this fails, the next submit deals with it. */
+		if (memsc_queue_submit(&ring->queue))
+			memsc_backend_doorbell(ring);
 	}
 	return progress;
 }

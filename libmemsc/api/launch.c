@@ -2,7 +2,6 @@
 #include "launch.h"
 
 #include "complete.h"
-#include "slots.h"
 
 unsigned long memsc_blocks_used;
 

@@ -4,6 +4,7 @@
 #define MEMSC_API_LAUNCH_H
 
 #include "clock.h"
+#include "slots.h"
 #include "submit.h"
 
 /* Serial numbers come in blocks, so that threads seldom touch the shared counter. */
@@ -49,14 +50,6 @@ memsc_inline memsc_idx memsc_admit(struct memsc_ring *ring, int slot, unsigned i
 	return handle;
 }
 
-/* Records a call or a shot that has been posted on the unordered stream. */
-memsc_inline void memsc_note_unordered(struct memsc_ring *ring, int slot)
-{
-	ring->calls[slot].previous = ring->newest[MEMSC_UNORDERED];
-	ring->newest[MEMSC_UNORDERED] = slot;
-	ring->unordered++;
-}
-
 /* Posts the filled entry in @slot. The record is written while the backend is already at work. */
 memsc_inline memsc_idx memsc_launch(struct memsc_ring *ring, enum memsc_stream_id stream, int slot,
 				    unsigned int steps, unsigned int flags, __u64 deadline,
@@ -84,11 +77,6 @@ memsc_inline memsc_idx memsc_launch(struct memsc_ring *ring, enum memsc_stream_i
 		return memsc_submit_posted(ring, handle);
 	ring->unsubmitted = true;
 	return handle;
-}
-
-memsc_inline unsigned int memsc_keys(struct memsc_ring *ring)
-{
-	return memsc_client_keys(&ring->queue.client, !ring->pending);
 }
 
 memsc_inline bool memsc_has_room(const struct memsc_ring *ring)

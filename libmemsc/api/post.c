@@ -3,6 +3,7 @@
 #include "calls.h"
 #include "clock.h"
 #include "complete.h"
+#include "idle.h"
 #include "launch.h"
 #include "lifetime.h"
 #include "notify.h"
@@ -13,6 +14,7 @@
 #include "slots.h"
 #include "sparse.h"
 #include "submit.h"
+#include "wake.h"
 
 #define STEP_FLAGS (MEMSC_ENTRY_REFS | MEMSC_ENTRY_CLEANUP)
 
@@ -67,6 +69,11 @@ static bool transfers_at_once(struct memsc_ring *ring, int sysno, const long arg
 	       memsc_fallback_try(ring->fallback, ring->queue.tail[stream], sysno, args, result);
 }
 
+memsc_inline bool is_sparse(const struct memsc_ring *ring)
+{
+	return ring->backend == MEMSC_BACKEND_KMOD && ring->may_trap && !ring->unsubmitted;
+}
+
 static __attribute__((noinline)) memsc_idx post_slowly(struct memsc_ring *ring, int sysno,
 						       long args[6], enum memsc_stream_id stream,
 						       enum memsc_when when, int64_t timeout_ns)
@@ -86,8 +93,7 @@ static __attribute__((noinline)) memsc_idx post_slowly(struct memsc_ring *ring, 
 		return admit_trapped(ring, sysno, args[1], memsc_make_call(sysno, args));
 	if (transfers_at_once(ring, sysno, args, stream, &result))
 		return admit_trapped(ring, sysno, args[1], result);
-	if (ring->backend == MEMSC_BACKEND_KMOD && ring->may_trap && !ring->unsubmitted &&
-	    memsc_sparse_try(ring, stream, sysno, args, &result))
+	if (is_sparse(ring) && memsc_sparse_try(ring, stream, sysno, args, &result))
 		return admit_trapped(ring, sysno, args[1], result);
 	slot = (int)memsc_queue_fill(&ring->queue, stream, sysno, args, memsc_keys(ring));
 	ring->calls[slot].result = result;
@@ -172,9 +178,9 @@ static __attribute__((noinline)) memsc_idx post_serial(struct memsc_ring *ring, 
 		return error;
 	before = memsc_serial_last(ring, (int)args[0]);
 	if (before == MEMSC_NO_SLOT &&
-	    (ring->backend == MEMSC_BACKEND_KMOD ?
-		     memsc_sparse_try_serial(ring, sysno, args, &result) :
-		     transfers_at_once(ring, sysno, args, MEMSC_UNORDERED, &result)))
+	    (transfers_at_once(ring, sysno, args, MEMSC_UNORDERED, &result) ||
+	     (is_sparse(ring) ? memsc_sparse_try(ring, MEMSC_UNORDERED, sysno, args, &result) :
+				memsc_idle_try(ring, sysno, args, &result))))
 		return admit_trapped(ring, sysno, args[1], result);
 	slot = (int)memsc_queue_fill(&ring->queue, MEMSC_UNORDERED, sysno, args,
 				     memsc_keys(ring) |
@@ -311,6 +317,20 @@ memsc_idx memsc_add_prog(struct memsc_prog *prog, const long *args, unsigned int
 {
 	return memsc_need_own() ?:
 				  memsc_ring_add_prog(memsc_own_ring, prog, args, count, timeout_ns);
+}
+
+memsc_idx memsc_ring_expect_wake(struct memsc_ring *ring)
+{
+	int error = memsc_check(ring) ?: ring->wake_slot != MEMSC_NO_SLOT ? -EBUSY : 0;
+	memsc_idx handle;
+
+	if (!error)
+		error = memsc_notify_open(ring) ?: memsc_make_room(ring, 1);
+	if (error)
+		return error;
+	handle = memsc_admit(ring, (int)memsc_queue_take(&ring->queue), 1, MEMSC_CALL_UNORDERED);
+	memsc_wake_expect(ring, (int)(handle & MEMSC_SLOT_MASK));
+	return handle;
 }
 
 memsc_inline memsc_idx set_user(struct memsc_ring *ring, memsc_idx idx, uint64_t user)

@@ -30,7 +30,7 @@ enum memsc_call_flag {
 	MEMSC_CALL_ADOPTED = 1 << 4, /* it bounced, and the fallback has it */
 	MEMSC_CALL_BEGUN = 1 << 5, /* the owner has moved @result bytes; the entry has the rest */
 	MEMSC_CALL_SERIAL = 1 << 6, /* see serial.h */
-	/* The rest are explained in multishot.h. */
+	/* The rest are explained in shots.h. */
 	MEMSC_CALL_MULTISHOT = 1 << 7,
 	MEMSC_CALL_SHOT = 1 << 8,
 	MEMSC_CALL_STOPPED = 1 << 9,
@@ -65,6 +65,19 @@ struct memsc_call {
 	int previous; /* the slot of the unordered call before it */
 	unsigned short flags, steps;
 } __attribute__((aligned(64)));
+
+/*
+ * A ring's pool of buffers. A buffer is free, and then has its bit in struct memsc_control. Or a
+ * backend is receiving into it. Or it is out: with a ready call, or lent to the program.
+ */
+struct memsc_buffers {
+	char *memory;
+	size_t size;
+	unsigned int count, out;
+	unsigned int retries; /* shots in flight with MEMSC_CALL_RETRY */
+	struct memsc_list starved; /* calls with MEMSC_CALL_STARVED */
+	__u64 lent[MEMSC_POOL_BUFFERS / 64];
+};
 
 /* How far an exit has got with a ring's ordered calls. */
 struct memsc_drain {

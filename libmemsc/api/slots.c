@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "buffers.h"
 #include "prog/prog.h"
 
 /* Makes a list of the ring's calls one of the same slots in @calls. */

@@ -29,6 +29,20 @@ memsc_inline void memsc_forbid(struct memsc_ring *ring, int slot)
 	__atomic_store_n(&memsc_entry_at(ring, slot)->cancel, 1, __ATOMIC_SEQ_CST);
 }
 
+/* The flags that give a new entry the thread's rights to protection keys. */
+memsc_inline unsigned int memsc_keys(struct memsc_ring *ring)
+{
+	return memsc_client_keys(&ring->queue.client, !ring->pending);
+}
+
+/* Records a call or a shot that has been posted on the unordered stream. */
+memsc_inline void memsc_note_unordered(struct memsc_ring *ring, int slot)
+{
+	ring->calls[slot].previous = ring->newest[MEMSC_UNORDERED];
+	ring->newest[MEMSC_UNORDERED] = slot;
+	ring->unordered++;
+}
+
 memsc_inline void memsc_make_ready(struct memsc_ring *ring, int slot, long result)
 {
 	struct memsc_call *call = &ring->calls[slot];

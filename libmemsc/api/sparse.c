@@ -10,9 +10,7 @@
 #include "complete.h"
 #include "device.h"
 #include "fallback/probe.h"
-#include "notify.h"
 #include "room.h"
-#include "submit.h"
 
 /* Lone calls in a row after which the owner takes over. */
 #define LONE_CALLS 8
@@ -20,8 +18,6 @@
 #define REVIEW_CALLS 64
 /* Copying more than this takes about as long as waking a worker. */
 #define MOST_BYTES 16384
-/* With this many serial calls in flight for each core, none runs dry while the owner makes one. */
-#define BACKLOG 4
 
 static bool is_lone(const struct memsc_ring *ring, __u64 now)
 {
@@ -157,8 +153,7 @@ static bool overtakes(struct memsc_ring *ring, enum memsc_stream_id stream)
 	return memsc_any_ordered(ring);
 }
 
-/* Returns as memsc_sparse_try() does. */
-static bool make_in_owner(int sysno, long args[6], long *result)
+bool memsc_make_in_owner(int sysno, long args[6], long *result)
 {
 	long done = attempt(sysno, args);
 
@@ -185,32 +180,8 @@ bool memsc_sparse_try(struct memsc_ring *ring, enum memsc_stream_id stream, int 
 		return false;
 	}
 	if (ring->lone_calls % REVIEW_CALLS == 0 || overtakes(ring, stream) ||
-	    !make_in_owner(sysno, args, result))
+	    !memsc_make_in_owner(sysno, args, result))
 		return false;
 	count(ring, true, memsc_now());
 	return true;
-}
-
-static bool workers_are_behind(const struct memsc_ring *ring)
-{
-	return ring->serial_calls >=
-	       BACKLOG * __atomic_load_n(&ring->queue.client.control->cores, __ATOMIC_RELAXED);
-}
-
-bool memsc_sparse_try_serial(struct memsc_ring *ring, int sysno, long args[6], long *result)
-{
-	if (ring->may_trap && !ring->unsubmitted)
-		return memsc_sparse_try(ring, MEMSC_UNORDERED, sysno, args, result);
-	*result = 0;
-	if (!workers_are_behind(ring) || !ring->spare_sends || ring->backend_named ||
-	    (ring->flags & MEMSC_SPIN))
-		return false;
-	/* The workers must not run out of calls while the owner is busy with a row of these. */
-	memsc_submit_prepared(ring);
-	memsc_complete(ring);
-	memsc_notify_ready(ring);
-	if (!workers_are_behind(ring))
-		return false;
-	ring->spare_sends--;
-	return make_in_owner(sysno, args, result);
 }

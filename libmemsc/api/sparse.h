@@ -18,11 +18,7 @@ memsc_hidden void memsc_sparse_note_doorbell(struct memsc_ring *ring);
 memsc_hidden bool memsc_sparse_try(struct memsc_ring *ring, enum memsc_stream_id stream, int sysno,
 				   long args[6], long *result);
 
-/*
- * The same for a serial call that follows no other. The owner also makes that if the workers are
- * behind, and it would otherwise be waiting for them.
- */
-memsc_hidden bool memsc_sparse_try_serial(struct memsc_ring *ring, int sysno, long args[6],
-					  long *result);
+/* The same for any call, lone or not. It leaves @result alone if it has done nothing. */
+memsc_hidden bool memsc_make_in_owner(int sysno, long args[6], long *result);
 
 #endif

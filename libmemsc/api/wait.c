@@ -5,6 +5,7 @@
 
 #include "clock.h"
 #include "complete.h"
+#include "idle.h"
 #include "notify.h"
 #include "fallback/fallback.h"
 #include "submit.h"
@@ -15,9 +16,6 @@
 #define PAUSES_IN_BATCH 16
 /* Calls that end as they are posted must not starve those that wait for a file. */
 #define MOST_UNPOLLED_WAITS 64
-/* What an owner may later send itself, for each time that it has had to wait, and at most. */
-#define SPARE_SENDS 8
-#define MOST_SPARE_SENDS 256
 
 memsc_inline bool reached(struct memsc_ring *ring, int goal)
 {
@@ -174,8 +172,7 @@ int memsc_await(struct memsc_ring *ring, int goal, int64_t timeout_ns)
 	if (!timeout_ns)
 		return -ETIMEDOUT;
 	deadline = memsc_deadline(timeout_ns);
-	if (ring->spare_sends + SPARE_SENDS <= MOST_SPARE_SENDS)
-		ring->spare_sends += SPARE_SENDS;
+	memsc_idle_note_wait(ring);
 	do {
 		if (may_spin(ring, paused)) {
 			if (!eager && goal == MEMSC_WAIT_ANY && ring->unordered &&

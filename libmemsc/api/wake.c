@@ -7,7 +7,6 @@
 
 #include <linux/futex.h>
 
-#include "launch.h"
 #include "notify.h"
 #include "slots.h"
 
@@ -54,21 +53,11 @@ bool memsc_wake_take(struct memsc_ring *ring)
 	return true;
 }
 
-memsc_idx memsc_ring_expect_wake(struct memsc_ring *ring)
+void memsc_wake_expect(struct memsc_ring *ring, int slot)
 {
-	int error = memsc_check(ring) ?: ring->wake_slot != MEMSC_NO_SLOT ? -EBUSY : 0, slot;
-	memsc_idx handle;
-
-	if (!error)
-		error = memsc_notify_open(ring) ?: memsc_make_room(ring, 1);
-	if (error)
-		return error;
-	slot = (int)memsc_queue_take(&ring->queue);
 	/* For memsc_close_orphans(): the result is no descriptor. */
 	memsc_entry_at(ring, slot)->nr = __NR_getpid;
-	handle = memsc_admit(ring, slot, 1, MEMSC_CALL_UNORDERED);
 	__atomic_store_n(&ring->wake_slot, slot, __ATOMIC_SEQ_CST);
 	if (memsc_wake_take(ring))
 		memsc_notify_ready(ring);
-	return handle;
 }

@@ -5,6 +5,9 @@
 
 #include "ring.h"
 
+/* Makes the pending call in @slot such a call. The ring must have its eventfd. */
+memsc_hidden void memsc_wake_expect(struct memsc_ring *ring, int slot);
+
 /* For a ring that has such a call. The first makes it ready if it has been woken, and says so. */
 memsc_hidden bool memsc_wake_take(struct memsc_ring *ring);
 memsc_hidden void memsc_wake_end(struct memsc_ring *ring, long result);

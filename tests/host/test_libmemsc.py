@@ -59,7 +59,8 @@ class Symbols(unittest.TestCase):
         names = declared() | set(re.findall(r"(?m)^MEMSC_KFUNC .*?(memsc_\w+)\(", for_programs))
         # Only the kernel's build of a program begins a pass itself.
         names.remove("memsc_pass_begin")
-        later = {name for name in names if re.search("_(flags|prepare|submit)", name)}
+        added = "flags|prepare|submit|multishot|.*buffer|wake|cancel_async|thread|acquire|release"
+        later = {name for name in names if re.search(f"_({added})", name)}
         self.assertEqual(exported, {f"{name}@@MEMSC_1.{int(name in later)}" for name in names})
 
     def test_the_archive_keeps_to_its_prefix(self):

@@ -36,7 +36,7 @@ TEST_F(stats, calls_bounces_and_batches_are_counted_exactly)
 
 	EXPECT_EQ(BOUNCED(CALL), raw_call(RING, CALL(gettid)));
 	EXPECT_EQ(BOUNCED(INVALID),
-		  raw_result(RING, raw_post_async(RING, with(1 << 15, CALL(getpid)))));
+		  raw_result(RING, raw_post_async(RING, with(MEMSC_ENTRY_NOWAIT, CALL(getpid)))));
 	raw_post_chain(RING, steps, 3, slots);
 	EXPECT_EQ(getpid(), raw_result(RING, slots[0]));
 	ASSERT_EQ(0, ask(RING, getpid(), 0, &stat));
