@@ -187,6 +187,7 @@ TEST_F(api, a_cancel_that_does_not_wait_ends_any_call)
 	EXPECT_EQ(-ESTALE, memsc_ring_cancel_async(RING, calls[0]));
 }
 
+#ifndef WITHOUT_MODULE
 TEST(an_idle_owner_sends_for_itself_while_the_workers_are_behind)
 {
 	struct channel peers[17];
@@ -209,5 +210,6 @@ TEST(an_idle_owner_sends_for_itself_while_the_workers_are_behind)
 	/* It would have to wait for room, so a worker gets it. */
 	EXPECT_BLOCKED(SEND(MUST(dup(peers[0].out)), "c", 1));
 }
+#endif
 
 TEST_HARNESS_MAIN

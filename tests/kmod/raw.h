@@ -305,14 +305,31 @@ static inline char task_state(pid_t tid)
 	return name_end ? name_end[2] : 0;
 }
 
-/* That of the guest's dedicated core. */
-static inline pid_t scanner(void)
+static inline pid_t kernel_thread(const char *name)
 {
 	pid_t pid = 2;
 
-	while (strcmp(first_line("/proc/%d/comm", pid), "memsc-scan/1"))
+	while (strcmp(first_line("/proc/%d/comm", pid), name))
 		pid++;
 	return pid;
+}
+
+/* That of the guest's dedicated core. */
+static inline pid_t scanner(void)
+{
+	return kernel_thread("memsc-scan/1");
+}
+
+/*
+ * Whether ordinary tasks get a share of a core beside a real-time one. Linux 6.1 runs no soft
+ * interrupt on a core whose ksoftirqd waits for it, so that would stop its packets, timers and RCU.
+ */
+static inline void throttle_real_time(bool throttled)
+{
+	write_file("/proc/sys/kernel/sched_rt_runtime_us", throttled ? "950000" : "-1");
+	if (sched_setscheduler(kernel_thread("ksoftirqd/1"), throttled ? SCHED_OTHER : SCHED_FIFO,
+			       &(struct sched_param){ throttled ? 0 : 99 }))
+		err(1, "cannot set ksoftirqd's priority");
 }
 
 static inline unsigned long long ns_on_cpu(pid_t tid)

@@ -4,7 +4,6 @@
 #include "sends.h"
 
 #define SECOND_CPU "/sys/devices/system/cpu/cpu1/online"
-#define REAL_TIME_SHARE "/proc/sys/kernel/sched_rt_runtime_us"
 
 FIXTURE(controls){};
 FIXTURE_SETUP(controls)
@@ -23,7 +22,7 @@ static void allow_all(void)
 FIXTURE_TEARDOWN_PARENT(controls)
 {
 	write_file(SECOND_CPU, "1");
-	write_file(REAL_TIME_SHARE, "950000");
+	throttle_real_time(true);
 	dedicate_usual_cores();
 	set_parameter(user_memory_kb, 1000000);
 	allow_all();
@@ -127,7 +126,7 @@ TEST_F(controls, a_real_time_task_on_the_core_holds_no_byte_back)
 	const int rounds = 8;
 	pthread_t thread;
 
-	write_file(REAL_TIME_SHARE, "-1");
+	throttle_real_time(false);
 	begin_trial(IPV4, 0);
 	for (long round = 1; round <= rounds; round++) {
 		AWAIT(sender_transmits(STREAM));

@@ -6,7 +6,6 @@
 #include "guest.h"
 #include "raw.h"
 
-#define REAL_TIME_SHARE "/proc/sys/kernel/sched_rt_runtime_us"
 #define FAIR_SHARE "/sys/kernel/debug/sched/fair_server/cpu1/runtime"
 
 FIXTURE(starvation)
@@ -21,7 +20,7 @@ FIXTURE_SETUP(starvation)
 {
 	/* The file server's replies may need the core too. */
 	ASSERT_EQ(0, mlockall(MCL_CURRENT));
-	write_file(REAL_TIME_SHARE, "-1");
+	throttle_real_time(false);
 	self->fair_ns = atol(first_line(FAIR_SHARE));
 	if (self->fair_ns)
 		write_file(FAIR_SHARE, "0");
@@ -36,7 +35,7 @@ FIXTURE_TEARDOWN_PARENT(starvation)
 {
 	if (self->hog)
 		kill(self->hog, SIGKILL);
-	write_file(REAL_TIME_SHARE, "950000");
+	throttle_real_time(true);
 	if (self->fair_ns)
 		write_text(FAIR_SHARE, "%ld", self->fair_ns);
 	reset_parameters();
