@@ -269,6 +269,9 @@ static void start_follower(struct memsc_job *job)
 	follower->follows = false;
 	if (job->bounce)
 		follower->bounce = MEMSC_BOUNCE_AFTER;
+	/* memsc_unordered_abort() may have cut @job short, and not have come to the follower yet. */
+	if (job->waiter.ring->dead)
+		WRITE_ONCE(follower->stop, MEMSC_STOP_ABORT);
 	atomic_set(&follower->waiter.state, MEMSC_WAITER_ASLEEP);
 	memsc_waiter_wake(&follower->waiter);
 }

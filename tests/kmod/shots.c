@@ -93,16 +93,25 @@ TEST_F(shots, followers_bounce_until_the_owner_has_ended_a_bounced_call)
 	EXPECT_EQ(getpid(), run(RING, after(first, CALL(getpid))));
 }
 
+/* The module stops calls in the order of their slots, so the first follower gets the last one. */
 TEST_F(shots, a_ring_that_dies_frees_its_followers_and_runs_none)
 {
-	unsigned int slot = raw_post_async(RING, CALL(read, self->pipe[0], PTR(pool), 1));
+	const unsigned int slots = 8192;
+	unsigned int slot;
+	struct raw ring;
 
-	for (int i = 0; i < 100; i++)
-		slot = raw_post_async(RING, after(slot, CALL(close, self->pipe[1])));
-	AWAIT(LOAD(RING->control->taken) == 101);
-	raw_unmap(RING);
+	pin_to(0);
+	raw_open(&ring, MEMSC_RING_UNORDERED, slots);
+	ring.fresh = slots - 2;
+	slot = raw_post_async(&ring, CALL(read, self->pipe[0], PTR(pool), 1));
+	ring.fresh = slot;
+	for (unsigned int i = 1; i < slots - 2; i++)
+		slot = raw_post_async(&ring, after(slot, CALL(write, self->pipe[1], PTR("x"), 1)));
+	AWAIT(LOAD(ring.control->taken) == slots - 2);
+	raw_unmap(&ring);
 	AWAIT(!count_workers());
-	EXPECT_EQ(0, close(self->pipe[1]));
+	close(self->pipe[1]);
+	EXPECT_EQ(0, read(self->pipe[0], pool, 1));
 }
 
 TEST_HARNESS_MAIN
