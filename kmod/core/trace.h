@@ -28,6 +28,8 @@ TRACE_DEFINE_ENUM(MEMSC_BOUNCE_WOULD_BLOCK);
 TRACE_DEFINE_ENUM(MEMSC_BOUNCE_CROWDED);
 TRACE_DEFINE_ENUM(MEMSC_BOUNCE_NO_WORKER);
 TRACE_DEFINE_ENUM(MEMSC_BOUNCE_DISABLED);
+TRACE_DEFINE_ENUM(MEMSC_BOUNCE_QUOTA);
+TRACE_DEFINE_ENUM(MEMSC_BOUNCE_AFTER);
 
 #define memsc_trace_reason(reason) __print_symbolic(reason, \
 	{ MEMSC_BOUNCE_INVALID, "invalid" }, \
@@ -41,7 +43,9 @@ TRACE_DEFINE_ENUM(MEMSC_BOUNCE_DISABLED);
 	{ MEMSC_BOUNCE_WOULD_BLOCK, "would-block" }, \
 	{ MEMSC_BOUNCE_CROWDED, "crowded" }, \
 	{ MEMSC_BOUNCE_NO_WORKER, "no-worker" }, \
-	{ MEMSC_BOUNCE_DISABLED, "disabled" })
+	{ MEMSC_BOUNCE_DISABLED, "disabled" }, \
+	{ MEMSC_BOUNCE_QUOTA, "quota" }, \
+	{ MEMSC_BOUNCE_AFTER, "after" })
 
 TRACE_EVENT(memsc_call,
 	TP_PROTO(pid_t tid, const struct memsc_entry *call, long result),
