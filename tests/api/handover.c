@@ -376,6 +376,25 @@ TEST_F(api, a_new_call_has_the_acquirers_rights)
 	check_and_destroy(_metadata, variant);
 }
 
+static void *leave_polling_monitor(void *)
+{
+	create();
+	MUST(memsc_ring_retval(ring, memsc_ring_add(ring, SYS_getpid)));
+	MUST(memsc_ring_release(ring));
+	return NULL;
+}
+
+TEST(an_acquirer_that_can_start_no_thread_does_not_get_the_releasers_rights)
+{
+	setenv("MEMSC_BACKEND", "thread", 1);
+	in_thread(leave_polling_monitor, NULL);
+	MUST(setrlimit(RLIMIT_NPROC, &(struct rlimit){ 0, 0 }));
+	/* Unlike the C library's function, this changes one thread. */
+	MUST(syscall(SYS_setresuid, NOBODY, NOBODY, NOBODY));
+	ASSERT_EQ(0, memsc_ring_acquire(ring));
+	EXPECT_EQ(NOBODY, memsc_ring_retval(ring, memsc_ring_add(ring, SYS_getuid)));
+}
+
 static void *outlive_main_thread(void *main_thread)
 {
 	pthread_join((pthread_t)main_thread, NULL);

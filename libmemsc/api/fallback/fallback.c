@@ -170,9 +170,16 @@ void memsc_fallback_acquire(struct memsc_fallback *server)
 	signals = server->ring.signals;
 	server->ring.signals = 0;
 	memsc_rights_close(&server->monitor.rights);
-	if (monitor_does_all(server))
+	if (monitor_does_all(server)) {
+		/* The old one goes even if the system refuses a new one. The owner must then ring. */
+		__atomic_store_n(&server->monitor.exists, false, __ATOMIC_RELAXED);
+		__atomic_store_n(&server->control->needs, MEMSC_NEED_ENTER, __ATOMIC_RELAXED);
+		memsc_server_wake_monitor(server);
 		memsc_monitor_spawn(server);
-	unlock(server);
+		run_and_unlock(server);
+	} else {
+		unlock(server);
+	}
 	for (; signals; signals &= signals - 1)
 		memsc_thread_signal(server->ring.owner_tid, __builtin_ctzl(signals));
 }
