@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Multishot accepts and receives, and the pool of buffers. */
+#include <linux/net_tstamp.h>
+
 #include "conformance.h"
 
 #define SIZE 16
@@ -259,6 +261,51 @@ TEST_F(api, errors_end_a_multishot_call)
 	EXPECT_EQ(-ECONNRESET, memsc_retval(memsc_recv_multishot(RING, client)));
 	/* The module hands back what is no socket. */
 	memsc_unregister();
+}
+
+TEST_F(api, a_shutdown_ends_the_call_although_no_attempt_says_so)
+{
+	const struct sockaddr any = { .sa_family = AF_UNIX };
+	int listener = MUST(socket(AF_UNIX, SOCK_STREAM, 0)), datagrams[2];
+	memsc_idx accepting, receiving;
+
+	MUST(bind(listener, &any, sizeof(any.sa_family)));
+	MUST(listen(listener, 1));
+	MUST(socketpair(AF_UNIX, SOCK_DGRAM, 0, datagrams));
+	give_buffers(1);
+	accepting = memsc_accept_multishot(RING, listener, 0);
+	receiving = memsc_recv_multishot(RING, datagrams[0]);
+	EXPECT_BLOCKED(receiving);
+	put(datagrams[1], "last");
+	MUST(shutdown(listener, SHUT_RD));
+	MUST(shutdown(datagrams[0], SHUT_RD));
+	memsc_ring_release_buffer(RING, receive(receiving, "last"));
+	ASSERT_EQ(0, memsc_wait_all_for(5000 * MS));
+	EXPECT_EQ(0, memsc_retval(receiving));
+	EXPECT_EQ(-EINVAL, memsc_retval(accepting));
+}
+
+TEST_F(api, a_timestamp_in_the_error_queue_does_not_keep_a_receive_busy)
+{
+	const int stamps = SOF_TIMESTAMPING_TX_SCHED | SOF_TIMESTAMPING_OPT_TSONLY;
+	struct sockaddr_in address;
+	int listener = make_listener(&address, 1), client = connect_to(&address);
+	int peer = MUST(accept(listener, NULL, NULL));
+	clock_t start;
+	memsc_idx idx;
+
+	give_buffers(1);
+	MUST(setsockopt(client, SOL_SOCKET, SO_TIMESTAMPING, &stamps, sizeof(stamps)));
+	put(client, "x");
+	idx = memsc_recv_multishot(RING, client);
+	EXPECT_BLOCKED(idx);
+	start = clock();
+	EXPECT_EQ(-ETIMEDOUT, memsc_wait_for(idx, 500 * MS));
+	EXPECT_GT(CLOCKS_PER_SEC / 20, clock() - start);
+	/* The rest brings no event of its own. */
+	put(peer, "0123456789abcdefrest");
+	memsc_ring_release_buffer(RING, receive(idx, "0123456789abcdef"));
+	receive(idx, "rest");
 }
 
 TEST_F(api, a_pool_refuses_bad_sizes_and_addresses)

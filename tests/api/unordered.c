@@ -187,6 +187,52 @@ TEST_F(api, a_write_that_fits_does_not_wait_for_the_socket_to_poll_as_writable)
 	EXPECT_LE(count_servers(), 8);
 }
 
+TEST_F(api, a_transfer_of_a_negative_length_moves_nothing)
+{
+	static char data[1 << 20];
+	struct channel sockets = make_sockets();
+
+	EXPECT_EQ(-EFAULT, ASYNC(write, self->pipe.out, data, -1L));
+	ASSERT_EQ(-EFAULT,
+		  memsc_retval(memsc_add_timed(5000 * MS, SYS_write, sockets.out, data, -1L)));
+	put(sockets.out, "x");
+	EXPECT_EQ(-EFAULT, ASYNC(read, sockets.in, data, -1L));
+	EXPECT_EQ(1, bytes_in(sockets.in));
+}
+
+TEST_F(api, a_send_to_a_full_socket_fails_when_its_peer_stops_reading)
+{
+	struct channel sockets = make_sockets();
+	memsc_idx idx;
+
+	while (send(sockets.out, self->buffer, sizeof(self->buffer), MSG_DONTWAIT) > 0)
+		;
+	idx = memsc_add_async(SYS_sendto, sockets.out, "x", 1L, MSG_NOSIGNAL, NULL, 0L);
+	EXPECT_BLOCKED(idx);
+	MUST(shutdown(sockets.in, SHUT_RD));
+	ASSERT_EQ(0, memsc_wait_for(idx, 5000 * MS));
+	EXPECT_EQ(-EPIPE, memsc_retval(idx));
+}
+
+TEST_F(api, a_write_that_has_sent_some_bytes_raises_no_sigpipe)
+{
+	static char lots[8 << 20];
+	const struct iovec vector = { lots, sizeof(lots) };
+
+	for (int vectored = 0; vectored < 2; vectored++) {
+		struct channel sockets = make_sockets();
+		memsc_idx idx = vectored ?
+					memsc_add_async(SYS_writev, sockets.out, &vector, 1L) :
+					memsc_add_async(SYS_write, sockets.out, lots, sizeof(lots));
+
+		do {
+			EXPECT_BLOCKED(idx);
+		} while (!bytes_in(sockets.in));
+		MUST(shutdown(sockets.out, SHUT_RDWR));
+		EXPECT_LT(0, memsc_retval(idx));
+	}
+}
+
 TEST_F(api, a_socket_timeout_applies)
 {
 	const struct timeval timeout = { 0, 20000 };

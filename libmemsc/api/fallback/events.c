@@ -18,7 +18,11 @@
 struct parked_file {
 	struct memsc_list jobs[2]; /* indexed by whether they write */
 	bool standing; /* the set reports it for as long as it is readable */
+	bool by_edges; /* or instead each time that something arrives */
 };
+
+/* A send to a full Unix socket fails once that is shut down, but no poll tells of that. */
+#define RECHECK_NS (MEMSC_SECOND / 2)
 
 #define CHUNK_SIZE (FILES_PER_CHUNK * sizeof(struct parked_file))
 
@@ -186,8 +190,11 @@ static int watch(struct fallback_events *events, struct parked_file *file,
 	if (!arm(events, file, fd, mask))
 		error = control(events->epoll, EPOLL_CTL_ADD, fd, mask | EPOLLONESHOT);
 	/* The descriptor of a multishot call stays open, so its next shots need no such trap. */
-	if (!error && call->shot && !file->jobs[false].first && !file->jobs[true].first)
-		file->standing = !control(events->epoll, EPOLL_CTL_MOD, fd, EPOLLIN);
+	if (!error && call->shot && !file->jobs[false].first && !file->jobs[true].first) {
+		file->by_edges = call->by_edges;
+		file->standing = !control(events->epoll, EPOLL_CTL_MOD, fd,
+					  EPOLLIN | (call->by_edges ? EPOLLET : 0));
+	}
 	return error;
 }
 
@@ -196,6 +203,21 @@ static bool may_read_signals(const struct call_attempt *call)
 {
 	return call->file == MEMSC_FILE_EVENTS && !call->writes &&
 	       (call->nr != __NR_read || (size_t)call->args[2] >= sizeof(struct signalfd_siginfo));
+}
+
+/* For a job that has been parked. */
+static void renew_timer(struct fallback_events *events, struct fallback_job *job)
+{
+	const struct call_attempt *call = &job->call;
+	__u64 when = job->stop ? MEMSC_NEVER : job->deadline;
+
+	/* Of the sends that wait, those on IP sockets are authorised. */
+	if (call->file == MEMSC_FILE_SOCKET && call->writes && !call->authorised && !job->stop) {
+		__u64 recheck = memsc_now() + RECHECK_NS;
+
+		when = recheck < when ? recheck : when;
+	}
+	memsc_events_set_timer(events, job, when);
 }
 
 bool memsc_events_park(struct fallback_events *events, struct fallback_job *job)
@@ -207,7 +229,8 @@ bool memsc_events_park(struct fallback_events *events, struct fallback_job *job)
 	if (!memsc_can_park(call))
 		return false;
 	file = make_file(events, fd);
-	if (!call->shot || !file || !file->standing || file->jobs[false].first) {
+	if (!call->shot || !file || !file->standing || file->jobs[false].first ||
+	    file->by_edges != call->by_edges) {
 		/* A shot parks untried only on a file that the one before it has tried. */
 		if (call->shot && !call->waited)
 			return false;
@@ -220,7 +243,7 @@ bool memsc_events_park(struct fallback_events *events, struct fallback_job *job)
 	job->list = &file->jobs[call->writes];
 	/* One that has had its turn keeps its place. */
 	memsc_list_insert(job->list, &job->link, call->futile ? NULL : job->list->last);
-	memsc_events_set_timer(events, job, job->stop ? MEMSC_NEVER : job->deadline);
+	renew_timer(events, job);
 	return true;
 }
 
@@ -285,10 +308,32 @@ void memsc_events_poll(struct fallback_events *events, int epoll)
 	memsc_events_deliver(events, &batch);
 }
 
+/* Gives the first send on the job's socket another attempt, if the job is still parked there. */
+static void recheck(struct fallback_events *events, struct fallback_job *job)
+{
+	struct parked_file *file = job->list ? find_file(events, (int)job->call.args[0]) : NULL;
+
+	if (!file || job->list != &file->jobs[true]) {
+		memsc_events_set_timer(events, job, job->deadline);
+		return;
+	}
+	renew_timer(events, job);
+	if (job == job_of(job->list->first)) {
+		job->call.futile = 0;
+		wake_first(events, (int)job->call.args[0], EPOLLOUT);
+	}
+}
+
 struct fallback_job *memsc_events_overdue(struct fallback_events *events, __u64 now)
 {
-	if (events->timers && events->timers->deadline <= now)
-		return memsc_container(events->timers, struct fallback_job, timer);
+	while (events->timers && events->timers->deadline <= now) {
+		struct fallback_job *job =
+			memsc_container(events->timers, struct fallback_job, timer);
+
+		if (job->stop || job->deadline <= now)
+			return job;
+		recheck(events, job);
+	}
 	if (events->timers)
 		memsc_events_alarm_by(events, events->timers->deadline);
 	return NULL;

@@ -61,7 +61,10 @@ memsc_hidden void memsc_events_alarm_by(struct fallback_events *events, __u64 wh
 /* Replaces the job's timer. With MEMSC_NEVER it has none. */
 memsc_hidden void memsc_events_set_timer(struct fallback_events *events, struct fallback_job *job,
 					 __u64 when);
-/* A job that is past its deadline at @now, or has been stopped and whose timer has expired. */
+/*
+ * A job that is past its deadline at @now, or has been stopped and whose timer has expired. This may
+ * make others ready.
+ */
 memsc_hidden struct fallback_job *memsc_events_overdue(struct fallback_events *events, __u64 now);
 
 #endif

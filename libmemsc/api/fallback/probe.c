@@ -97,7 +97,7 @@ enum memsc_file memsc_file_to_open(long nr, const long args[6])
 
 int memsc_file_events(long fd, bool writes)
 {
-	struct pollfd event = { .fd = (int)fd, .events = writes ? POLLOUT : POLLIN };
+	struct pollfd event = { .fd = (int)fd, .events = writes ? POLLOUT : POLLIN | POLLRDHUP };
 	long result = event.fd < 0 ? -EBADF : memsc_poll_now(&event);
 
 	/* Even a poll that does not wait fails if it finds no event and a signal is pending. */

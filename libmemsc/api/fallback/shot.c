@@ -2,6 +2,7 @@
 #include "shot.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 /* Returns the buffer's number, or -1. */
@@ -56,10 +57,18 @@ static enum attempt_outcome accept_many(struct call_attempt *call)
 	return ATTEMPT_PARKS;
 }
 
+static enum attempt_outcome take_some(struct call_attempt *call, struct memsc_entry *entry,
+				      __u64 *free_buffers)
+{
+	return call->nr == __NR_recvfrom ? receive(call, entry, free_buffers) : accept_many(call);
+}
+
 enum attempt_outcome memsc_attempt_shot(struct call_attempt *call, struct memsc_entry *entry,
 					__u64 *free_buffers)
 {
 	bool receives = call->nr == __NR_recvfrom;
+	enum attempt_outcome outcome;
+	int events;
 
 	/* It has been tried, and there is no means to wait for its file. */
 	if (call->blocks)
@@ -70,5 +79,15 @@ enum attempt_outcome memsc_attempt_shot(struct call_attempt *call, struct memsc_
 	if (receives && !call->begun && !call->exact && !(call->args[3] & MSG_DONTWAIT))
 		return ATTEMPT_PARKS;
 	call->waited = true;
-	return receives ? receive(call, entry, free_buffers) : accept_many(call);
+	outcome = take_some(call, entry, free_buffers);
+	if (outcome != ATTEMPT_PARKS)
+		return outcome;
+	events = memsc_file_events(call->args[0], false);
+	/* A notice in the error queue polls as an error until the program reads it. */
+	call->by_edges = events & POLLERR;
+	if (!(events & POLLRDHUP))
+		return ATTEMPT_PARKS;
+	/* A datagram socket or a Unix listener tells of its shutdown only in place of a wait. */
+	outcome = take_some(call, entry, free_buffers);
+	return outcome == ATTEMPT_PARKS ? attempt_end(call, receives ? 0 : -EINVAL) : outcome;
 }

@@ -148,6 +148,16 @@ int memsc_take_raised_signal(void)
 	return signal > 0 ? (int)signal : 0;
 }
 
+bool memsc_block_sigpipe(bool block)
+{
+	const unsigned long sigpipe = 1UL << (SIGPIPE - 1);
+	unsigned long old = 0;
+
+	memsc_trap(__NR_rt_sigprocmask, block ? SIG_BLOCK : SIG_UNBLOCK, &sigpipe, &old,
+		   sizeof(old));
+	return old & sigpipe;
+}
+
 int memsc_current_cpu(void)
 {
 	int saved_errno = errno, cpu = sched_getcpu();

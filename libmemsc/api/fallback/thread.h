@@ -24,8 +24,11 @@ memsc_hidden void memsc_thread_interrupt(int tid);
  */
 memsc_hidden bool memsc_call_briefly(long nr, const long args[6], long *result);
 
-/* Takes a SIGPIPE or SIGXFSZ that the calling helper has raised. Returns it, or 0. */
+/* Takes a SIGPIPE or SIGXFSZ that the calling thread has raised, and blocks. Returns it, or 0. */
 memsc_hidden int memsc_take_raised_signal(void);
+
+/* Blocks SIGPIPE for the calling thread, or unblocks it. Returns whether it was blocked. */
+memsc_hidden bool memsc_block_sigpipe(bool block);
 
 memsc_hidden int memsc_current_cpu(void);
 

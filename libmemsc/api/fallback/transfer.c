@@ -174,6 +174,25 @@ static long make_piece(const struct call_attempt *call, long args[6])
 	return NOT_READY;
 }
 
+/* Whether the next piece is a later one of a write to a socket, and so must raise no SIGPIPE. */
+static bool resumes_write(const struct call_attempt *call)
+{
+	return call->done && call->writes && call->file == MEMSC_FILE_SOCKET &&
+	       (is_plain(call->nr) || is_vectored(call->nr));
+}
+
+static long make_piece_quietly(const struct call_attempt *call, long args[6])
+{
+	bool was_blocked = memsc_block_sigpipe(true);
+	long result = make_piece(call, args);
+
+	if (result == -EPIPE)
+		memsc_take_raised_signal();
+	if (!was_blocked)
+		memsc_block_sigpipe(false);
+	return result;
+}
+
 static int message_flags(const struct call_attempt *call)
 {
 	return flags_index(call->nr) ? (int)call->args[flags_index(call->nr)] : 0;
@@ -240,6 +259,8 @@ static bool may_wait(struct call_attempt *call)
 	else if (!call->file)
 		call->file = memsc_file_of(args[0]);
 	if (!memsc_has_peer(call->file) || (message_flags(call) & MSG_DONTWAIT))
+		return false;
+	if (is_plain(nr) && args[2] < 0)
 		return false;
 	if (nr == __NR_accept4)
 		return !((int)args[3] & ~(SOCK_CLOEXEC | SOCK_NONBLOCK));
@@ -311,7 +332,10 @@ static enum attempt_outcome make_pieces(struct call_attempt *call)
 		if (call->done && call->file == MEMSC_FILE_SOCKET &&
 		    (~memsc_file_events(call->args[0], call->writes) & (POLLERR | POLLHUP)) == 0)
 			break;
-		moved = make_piece(call, piece.args);
+		/* Only the substitute for write() has MSG_NOSIGNAL. */
+		moved = resumes_write(call) && (call->exact || !is_plain(call->nr)) ?
+				make_piece_quietly(call, piece.args) :
+				make_piece(call, piece.args);
 		if (moved == NOT_READY)
 			return not_ready(call);
 		if (moved == NO_MEANS || (!call->whole && stops_below_mark(call, moved)))
@@ -333,6 +357,9 @@ enum attempt_outcome memsc_attempt_transfer(struct call_attempt *call)
 	}
 	if (call->nonblocking || (!call->begun && !may_wait(call)))
 		return attempt_end(call, call->done ?: memsc_make_call(call->nr, call->args));
+	/* A substitute would shorten a range that the call itself may refuse. */
+	if (is_plain(call->nr) && call->args[2] > MOST_BYTES)
+		return ATTEMPT_BLOCKS;
 	if (!call->begun && call->file == MEMSC_FILE_SOCKET && !socket_call_divides(call))
 		return ATTEMPT_BLOCKS;
 	call->whole |=
@@ -351,6 +378,8 @@ long memsc_attempt_blocking(struct call_attempt *call)
 		return -EINPROGRESS;
 	if (moved == -EINTR)
 		return moved;
+	if (moved == -EPIPE && resumes_write(call))
+		memsc_take_raised_signal();
 	if (!goes_on(call, moved) || !cut(&piece, call))
 		return call->result;
 	/* Short of a timeout, it was a signal that cut the piece short, or an error that will last. */

@@ -28,6 +28,7 @@ struct call_attempt {
 	bool begun, waited, connecting, blocks;
 	bool parks; /* the last attempt's outcome, which its job has yet to act on */
 	bool opened_regular; /* @result is the descriptor of a regular file */
+	bool by_edges; /* it is a shot, whose socket polls as ready with nothing to give */
 	bool writes; /* which readiness it waits for */
 	bool whole; /* a short count does not end it */
 	bool can_park, nonblocking; /* what memsc_can_park() has found */
