@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "cancel.h"
 
+#include "complete.h"
 #include "multishot.h"
 #include "notify.h"
 #include "fallback/fallback.h"
@@ -16,11 +17,10 @@ static int interrupt(struct memsc_ring *ring, int slot)
 	int status = in_fallback ? memsc_fallback_cancel(ring->fallback, slot) :
 				   memsc_queue_cancel(&ring->queue, slot);
 
-	/* A serial call that has bounced would wait for its turn. */
-	if (status == MEMSC_CANCEL_QUEUED ||
-	    (memsc_serial_follows(&ring->calls[slot]) &&
-	     memsc_entry_state(memsc_entry_at(ring, slot)) == MEMSC_BOUNCED))
+	if (status == MEMSC_CANCEL_QUEUED)
 		memsc_write_off(ring, slot, -ECANCELED);
+	else if (memsc_serial_follows(&ring->calls[slot]))
+		memsc_complete_unordered(ring, slot);
 	return status < 0 ? status : 0;
 }
 

@@ -108,6 +108,12 @@ static bool complete_any(struct memsc_ring *ring, int slot, unsigned int state)
 /* Serial calls are taken back in their order, and so one that has bounced is made in its turn. */
 static __attribute__((noinline)) void complete_slowly(struct memsc_ring *ring, int slot)
 {
+	const struct memsc_entry *entry = memsc_entry_at(ring, slot);
+
+	/* One that has been canceled need not wait for that. */
+	if (memsc_serial_follows(&ring->calls[slot]) && memsc_pending(&ring->calls[slot]) &&
+	    memsc_entry_state(entry) == MEMSC_BOUNCED && entry->cancel)
+		memsc_write_off(ring, slot, -ECANCELED);
 	while (slot != MEMSC_NO_SLOT && !memsc_serial_follows(&ring->calls[slot])) {
 		unsigned int state = memsc_entry_state(memsc_entry_at(ring, slot));
 		int after = memsc_serial_after(&ring->calls[slot]);

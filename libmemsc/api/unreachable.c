@@ -4,6 +4,7 @@
 #include "backend.h"
 #include "notify.h"
 #include "fallback/fallback.h"
+#include "shots.h"
 #include "slots.h"
 #include "wake.h"
 
@@ -46,6 +47,8 @@ static void fail(struct memsc_ring *ring, struct memsc_list *withdrawn, int erro
 {
 	for (struct memsc_link *link; (link = memsc_list_pop(withdrawn));)
 		memsc_write_off(ring, memsc_slot_of_link(ring, link), error);
+	/* One of them may have been the retry for a free buffer. */
+	memsc_retry_starved(ring);
 	memsc_notify_ready(ring);
 }
 

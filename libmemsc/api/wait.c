@@ -174,7 +174,13 @@ int memsc_await(struct memsc_ring *ring, int goal, int64_t timeout_ns)
 	deadline = memsc_deadline(timeout_ns);
 	memsc_idle_note_wait(ring);
 	do {
-		if (may_spin(ring, paused)) {
+		/*
+		 * A shot has been posted again. Its doorbell may have failed, or have ended an
+		 * ordered call of which no sleep would hear.
+		 */
+		if (memsc_unlikely(ring->unsubmitted)) {
+			memsc_submit_prepared(ring);
+		} else if (may_spin(ring, paused)) {
 			if (!eager && goal == MEMSC_WAIT_ANY && ring->unordered &&
 			    !(ring->flags & MEMSC_SPIN))
 				give_way(ring);

@@ -50,6 +50,8 @@ bool memsc_wake_take(struct memsc_ring *ring)
 	if (!__atomic_load_n(&ring->wakes, __ATOMIC_SEQ_CST))
 		return false;
 	memsc_wake_end(ring, (long)__atomic_exchange_n(&ring->wakes, 0, __ATOMIC_SEQ_CST));
+	/* The waker may be about to find that no call expects it, and then signals nothing. */
+	memsc_notify_ready(ring);
 	return true;
 }
 
@@ -58,6 +60,5 @@ void memsc_wake_expect(struct memsc_ring *ring, int slot)
 	/* For memsc_close_orphans(): the result is no descriptor. */
 	memsc_entry_at(ring, slot)->nr = __NR_getpid;
 	__atomic_store_n(&ring->wake_slot, slot, __ATOMIC_SEQ_CST);
-	if (memsc_wake_take(ring))
-		memsc_notify_ready(ring);
+	memsc_wake_take(ring);
 }
