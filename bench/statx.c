@@ -100,7 +100,7 @@ BENCHMARK(statx_benchmark) = {
 	.rows = {
 		{ "memsc-1", "trap" },
 		TRAP_ROWS("memsc-64"),
-		{ "memsc-1", "io_uring-1", .min_speedup = 3 },
+		{ "memsc-1", "io_uring-1", .with = { 1, 3 } },
 		{ "memsc-64", "io_uring-64" },
 		{ "unordered-64", "trap", .with = { 4, 3.5 } },
 		{ "unordered-64", "io_uring-64", .with = { 4, 2 } },
