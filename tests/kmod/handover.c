@@ -167,12 +167,16 @@ static void *acquire_under_filter(void *ring)
 {
 	struct sock_filter code[] =
 		CALL_FILTER_CODE(SYS_getppid, SECCOMP_RET_ERRNO | EPERM, SECCOMP_RET_ALLOW);
+	long result;
 
 	if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, code }) ||
 	    acquire(ring))
 		return NULL;
-	return (void *)(long)(raw_call(ring, CALL(getppid)) == BOUNCED(CONTEXT) &&
-			      raw_call(ring, CALL(getppid)) == BOUNCED(SECCOMP) &&
+	/* The old worker still polls, and may see a call before the doorbell has moved the ring. */
+	do
+		result = raw_call(ring, CALL(getppid));
+	while (result == BOUNCED(CONTEXT));
+	return (void *)(long)(result == BOUNCED(SECCOMP) &&
 			      raw_call(ring, CALL(getpid)) == getpid());
 }
 
