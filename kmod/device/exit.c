@@ -25,9 +25,10 @@ static bool is_behind(struct task_struct *task)
 /* A worker gets its mark only just before it starts. Until then its creator stands for it. */
 static bool is_unstarted_io_thread(struct task_struct *task)
 {
+	if (!(READ_ONCE(task->flags) & PF_IO_WORKER))
+		return false;
 	/* The acquire keeps the caller's look at the mark behind this one. */
-	return (READ_ONCE(task->flags) & PF_IO_WORKER) &&
-	       smp_load_acquire(&task->__state) == TASK_NEW;
+	return smp_load_acquire(&task->__state) == TASK_NEW;
 }
 
 /* Kills the workers if no other thread is left, and returns whether there were any. Under RCU. */

@@ -39,6 +39,7 @@ memsc_idx memsc_accept_multishot(struct memsc_ring *ring, int fd, int flags)
 			       (long[6]){ fd, 0, 0, flags, (long)accepted, MEMSC_MAX_ACCEPTED });
 	if (handle < 0)
 		free(accepted);
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the call's entry holds it, as a number. */
 	errno = saved_errno;
 	return handle;
 }
