@@ -5,7 +5,7 @@
 #include "stream/unordered.h"
 
 /* Returns an enum memsc_cancel_status, or -errno. */
-int memsc_cancel(struct memsc_ring *ring, unsigned int slot)
+int memsc_cancel(struct memsc_kring *ring, unsigned int slot)
 {
 	struct memsc_entry *entry = memsc_ring_entry(ring, slot);
 	bool running;

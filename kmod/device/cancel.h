@@ -5,6 +5,6 @@
 
 #include "ring/ring.h"
 
-int memsc_cancel(struct memsc_ring *ring, unsigned int slot);
+int memsc_cancel(struct memsc_kring *ring, unsigned int slot);
 
 #endif

@@ -15,7 +15,7 @@
 #define OWN_FLAGS (WAIT_FLAGS | MEMSC_ENTER_DEADLINE | MEMSC_ENTER_IF_SPARE | MEMSC_ENTER_AS_CALL)
 #define SHARED_FLAGS (MEMSC_ENTER_WAIT_DONE | MEMSC_ENTER_DEADLINE)
 
-static bool is_valid(struct memsc_ring *ring, const struct memsc_enter *enter)
+static bool is_valid(struct memsc_kring *ring, const struct memsc_enter *enter)
 {
 	unsigned int flags = enter->flags;
 
@@ -29,7 +29,7 @@ static bool is_valid(struct memsc_ring *ring, const struct memsc_enter *enter)
 }
 
 /* A ring without workers has no calls in flight, but a former poller may still be looking at it. */
-static void bounce_everything(struct memsc_ring *ring, enum memsc_bounce reason)
+static void bounce_everything(struct memsc_kring *ring, enum memsc_bounce reason)
 {
 	while (!memsc_ordered_dismiss(ring, reason) && !fatal_signal_pending(current) &&
 	       !memsc_notify_sleep(ring, MEMSC_WAIT_RELEASE, 0, MEMSC_TASK_AWAITS_WORKER, NULL))
@@ -38,7 +38,7 @@ static void bounce_everything(struct memsc_ring *ring, enum memsc_bounce reason)
 }
 
 /* Has workers look at what is posted, or bounces that. False if a signal must be handled first. */
-static bool wake_workers(struct memsc_ring *ring, bool if_spare)
+static bool wake_workers(struct memsc_kring *ring, bool if_spare)
 {
 	enum memsc_bounce reason;
 
@@ -59,7 +59,7 @@ static bool wake_workers(struct memsc_ring *ring, bool if_spare)
 	return true;
 }
 
-static int sleep(struct memsc_ring *ring, const struct memsc_enter *enter)
+static int sleep(struct memsc_kring *ring, const struct memsc_enter *enter)
 {
 	ktime_t limit = min_t(u64, enter->deadline, KTIME_MAX);
 	ktime_t *deadline = enter->flags & MEMSC_ENTER_DEADLINE ? &limit : NULL;
@@ -79,7 +79,7 @@ static int sleep(struct memsc_ring *ring, const struct memsc_enter *enter)
 	return memsc_notify_sleep(ring, flags, slot, TASK_INTERRUPTIBLE, deadline);
 }
 
-int memsc_enter(struct memsc_ring *ring, const struct memsc_enter *enter)
+int memsc_enter(struct memsc_kring *ring, const struct memsc_enter *enter)
 {
 	int error = 0;
 

@@ -5,6 +5,6 @@
 
 #include "ring/ring.h"
 
-int memsc_enter(struct memsc_ring *ring, const struct memsc_enter *enter);
+int memsc_enter(struct memsc_kring *ring, const struct memsc_enter *enter);
 
 #endif

@@ -17,7 +17,7 @@ static void signal_delivered(void *unused, int signal, struct kernel_siginfo *in
 			     struct k_sigaction *action)
 {
 	struct memsc_entry *entry;
-	struct memsc_ring *ring;
+	struct memsc_kring *ring;
 
 	if (action->sa.sa_handler == SIG_DFL || action->sa.sa_handler == SIG_IGN)
 		return;

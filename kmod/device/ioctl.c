@@ -62,7 +62,7 @@ static bool flags_are_valid(unsigned int flags)
 static long create(struct file *device, struct memsc_create __user *argument)
 {
 	struct memsc_create create;
-	struct memsc_ring *ring;
+	struct memsc_kring *ring;
 	int error;
 
 	if (copy_from_user(&create, argument, sizeof(create)))
@@ -89,7 +89,7 @@ static long create(struct file *device, struct memsc_create __user *argument)
 	return error;
 }
 
-static int hand_over(struct memsc_ring *ring, bool release)
+static int hand_over(struct memsc_kring *ring, bool release)
 {
 	int error = memsc_ring_hand_over(ring, release);
 
@@ -111,7 +111,7 @@ static long act_on_ring(unsigned int command, const void __user *argument)
 {
 	bool hands_over = command == MEMSC_IOC_RELEASE || command == MEMSC_IOC_ACQUIRE;
 	union ring_request request;
-	struct memsc_ring *ring;
+	struct memsc_kring *ring;
 	long result;
 
 	if (copy_from_user(&request, argument, min_t(size_t, _IOC_SIZE(command), sizeof(request))))

@@ -18,12 +18,12 @@ enum {
 };
 
 /* The mapping has room for the most slots, so that growing moves nothing. */
-static size_t mapping_size(const struct memsc_ring *ring)
+static size_t mapping_size(const struct memsc_kring *ring)
 {
 	return ENTRIES_PAGE * PAGE_SIZE + ring->max_slots * sizeof(struct memsc_entry);
 }
 
-static void *page_at(struct memsc_ring *ring, pgoff_t page)
+static void *page_at(struct memsc_kring *ring, pgoff_t page)
 {
 	if (page == CONTROL_PAGE)
 		return ring->control;
@@ -48,7 +48,7 @@ static vm_fault_t fault(struct vm_fault *fault)
 /* mremap() opens a second area, and closes it again when it is refused. */
 static void open_area(struct vm_area_struct *vma)
 {
-	struct memsc_ring *ring = vma->vm_private_data;
+	struct memsc_kring *ring = vma->vm_private_data;
 
 	memsc_ring_get(ring);
 	atomic_inc(&ring->mappings);
@@ -56,7 +56,7 @@ static void open_area(struct vm_area_struct *vma)
 
 static void close_area(struct vm_area_struct *vma)
 {
-	struct memsc_ring *ring = vma->vm_private_data;
+	struct memsc_kring *ring = vma->vm_private_data;
 
 	if (atomic_dec_and_test(&ring->mappings))
 		memsc_ring_kill(ring);
@@ -80,7 +80,7 @@ static const struct file_operations backing_operations = {
 /* Succeeds only from within memsc_mapping_create(): at any other time a ring has been mapped. */
 int memsc_mapping_mmap(struct file *device, struct vm_area_struct *vma)
 {
-	struct memsc_ring *ring = memsc_ring_find(vma->vm_pgoff, false);
+	struct memsc_kring *ring = memsc_ring_find(vma->vm_pgoff, false);
 	int error = -EINVAL;
 
 	if (!ring)
@@ -104,7 +104,7 @@ int memsc_mapping_mmap(struct file *device, struct vm_area_struct *vma)
 	return error;
 }
 
-int memsc_mapping_create(struct file *device, struct memsc_ring *ring, struct memsc_create *layout)
+int memsc_mapping_create(struct file *device, struct memsc_kring *ring, struct memsc_create *layout)
 {
 	unsigned long address = vm_mmap(device, 0, mapping_size(ring), PROT_READ | PROT_WRITE,
 					MAP_SHARED, (unsigned long)ring->id << PAGE_SHIFT);

@@ -7,7 +7,8 @@
 
 #include "ring/ring.h"
 
-int memsc_mapping_create(struct file *device, struct memsc_ring *ring, struct memsc_create *layout);
+int memsc_mapping_create(struct file *device, struct memsc_kring *ring,
+			 struct memsc_create *layout);
 int memsc_mapping_mmap(struct file *device, struct vm_area_struct *vma);
 
 #endif

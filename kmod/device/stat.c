@@ -9,7 +9,7 @@
 static void count_rings(struct memsc_process *process, struct memsc_stat *stat)
 {
 	struct memsc_counts counts;
-	struct memsc_ring *ring;
+	struct memsc_kring *ring;
 
 	spin_lock(&process->lock);
 	counts = process->stats.dead_rings;

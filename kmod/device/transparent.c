@@ -12,7 +12,7 @@
 /* No sooner than the next tick, so that the clock need not be set for it. */
 #define FIRST_LOOK_NS (10 * NSEC_PER_MSEC)
 
-static bool call_is_asleep(struct memsc_ring *ring)
+static bool call_is_asleep(struct memsc_kring *ring)
 {
 	struct task_struct *runner;
 	bool asleep;
@@ -29,7 +29,7 @@ static bool call_is_asleep(struct memsc_ring *ring)
  * in that state may count on one signal to end its call. Any earlier, the call may yet bounce, and a
  * signal that came just before the trap would be lost.
  */
-static int sleep_with_call(struct memsc_ring *ring, unsigned int flags, unsigned int slot,
+static int sleep_with_call(struct memsc_kring *ring, unsigned int flags, unsigned int slot,
 			   ktime_t *deadline)
 {
 	for (u64 wait = FIRST_LOOK_NS; !call_is_asleep(ring); wait *= 2) {
@@ -53,7 +53,7 @@ static int sleep_with_call(struct memsc_ring *ring, unsigned int flags, unsigned
  * other thread. So this thread runs its own meanwhile. New task work does not end a killable sleep,
  * hence the time limit.
  */
-static int cancel_and_wait(struct memsc_ring *ring, struct memsc_entry *entry, unsigned int slot)
+static int cancel_and_wait(struct memsc_kring *ring, struct memsc_entry *entry, unsigned int slot)
 {
 	while (entry == READ_ONCE(ring->ordered.head) &&
 	       memsc_cancel(ring, slot) == MEMSC_CANCEL_RUNNING) {
@@ -118,7 +118,7 @@ static void make_interrupted(struct memsc_entry *entry, unsigned int slot)
  * As memsc_notify_sleep(), but after a signal the call has ended. Like a trap, this then gives
  * ERESTARTSYS if SA_RESTART decides about the call, so that it serves any handler.
  */
-int memsc_transparent_sleep(struct memsc_ring *ring, unsigned int flags, unsigned int slot,
+int memsc_transparent_sleep(struct memsc_kring *ring, unsigned int flags, unsigned int slot,
 			    ktime_t *deadline)
 {
 	struct memsc_entry *entry = memsc_ring_entry(ring, slot);

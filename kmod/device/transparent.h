@@ -5,7 +5,7 @@
 
 #include "ring/ring.h"
 
-int memsc_transparent_sleep(struct memsc_ring *ring, unsigned int flags, unsigned int slot,
+int memsc_transparent_sleep(struct memsc_kring *ring, unsigned int flags, unsigned int slot,
 			    ktime_t *deadline);
 
 #endif

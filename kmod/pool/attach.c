@@ -3,7 +3,7 @@
 
 #include "core/cores.h"
 
-static void publish_needs(struct memsc_ring *ring)
+static void publish_needs(struct memsc_kring *ring)
 {
 	u32 needs = ring->polled ? 0 : MEMSC_NEED_ANNOUNCE;
 
@@ -16,14 +16,14 @@ static void publish_needs(struct memsc_ring *ring)
 	WRITE_ONCE(ring->control->needs, needs);
 }
 
-static void set_must_move(struct memsc_ring *ring, bool must_move)
+static void set_must_move(struct memsc_kring *ring, bool must_move)
 {
 	WRITE_ONCE(ring->must_move, must_move);
 	publish_needs(ring);
 }
 
 /* Records whether @pool's poller polls the ring. False if the ring has left the pool. */
-bool memsc_set_polled(struct memsc_ring *ring, struct memsc_pool *pool, bool polled)
+bool memsc_set_polled(struct memsc_kring *ring, struct memsc_pool *pool, bool polled)
 {
 	bool ours;
 
@@ -38,7 +38,7 @@ bool memsc_set_polled(struct memsc_ring *ring, struct memsc_pool *pool, bool pol
 }
 
 /* Leaves the ring to its pool, after a thread other than its poller has released the ordered stream. */
-void memsc_hand_back(struct memsc_ring *ring)
+void memsc_hand_back(struct memsc_kring *ring)
 {
 	spin_lock_irq(&ring->lock);
 	publish_needs(ring);
@@ -47,7 +47,7 @@ void memsc_hand_back(struct memsc_ring *ring)
 }
 
 /* Makes sure that a worker will look at whatever the ring has waiting. */
-void memsc_kick(struct memsc_ring *ring)
+void memsc_kick(struct memsc_kring *ring)
 {
 	if (!memsc_ring_has_work(ring))
 		return;
@@ -63,7 +63,7 @@ void memsc_kick(struct memsc_ring *ring)
  * Makes the owner enter for its next call, and find another pool. Until then @pool goes on serving
  * the ring, so that nothing already posted is stranded.
  */
-void memsc_ring_ask_to_move(struct memsc_ring *ring, struct memsc_pool *pool)
+void memsc_ring_ask_to_move(struct memsc_kring *ring, struct memsc_pool *pool)
 {
 	spin_lock_irq(&ring->lock);
 	if (ring->pool == pool)
@@ -71,7 +71,7 @@ void memsc_ring_ask_to_move(struct memsc_ring *ring, struct memsc_pool *pool)
 	spin_unlock_irq(&ring->lock);
 }
 
-static void count_full_polling(struct memsc_ring *ring, int change)
+static void count_full_polling(struct memsc_kring *ring, int change)
 {
 	lockdep_assert_held(&ring->lock);
 
@@ -83,7 +83,7 @@ static void count_full_polling(struct memsc_ring *ring, int change)
  * Takes note of the CPUs that the owner may use now, or of the ring's release or death. An owner that
  * is pinned to its workers' core gets others when it next enters, if there is another core.
  */
-void memsc_follow_owner(struct memsc_ring *ring)
+void memsc_follow_owner(struct memsc_kring *ring)
 {
 	bool spins = ring->flags & MEMSC_RING_WATCHED, full_polling;
 	struct task_struct *owner;
@@ -109,7 +109,7 @@ void memsc_follow_owner(struct memsc_ring *ring)
 }
 
 /* The ring's pool, with a reference, or NULL if it has none that still suits it. */
-struct memsc_pool *memsc_ring_get_pool(struct memsc_ring *ring)
+struct memsc_pool *memsc_ring_get_pool(struct memsc_kring *ring)
 {
 	struct memsc_pool *pool;
 
@@ -124,7 +124,7 @@ struct memsc_pool *memsc_ring_get_pool(struct memsc_ring *ring)
 }
 
 /* Takes the ring from its pool, if it has one, and gives it to @pool, which may be NULL. */
-static void move_and_unlock(struct memsc_ring *ring, struct memsc_pool *pool, unsigned int bit)
+static void move_and_unlock(struct memsc_kring *ring, struct memsc_pool *pool, unsigned int bit)
 	__releases(&ring->lock)
 {
 	struct memsc_control *control = ring->control;
@@ -155,19 +155,19 @@ static void move_and_unlock(struct memsc_ring *ring, struct memsc_pool *pool, un
 		wake_up_all(&ring->sleepers);
 }
 
-void memsc_attach_to(struct memsc_ring *ring, struct memsc_pool *pool, unsigned int bit)
+void memsc_attach_to(struct memsc_kring *ring, struct memsc_pool *pool, unsigned int bit)
 {
 	spin_lock_irq(&ring->lock);
 	move_and_unlock(ring, pool, bit);
 }
 
-void memsc_detach(struct memsc_ring *ring)
+void memsc_detach(struct memsc_kring *ring)
 {
 	memsc_attach_to(ring, NULL, 0);
 }
 
 /* Whether an ordered call is posted or running. The order of the loads catches one that starts meanwhile. */
-static bool ordered_in_flight(struct memsc_ring *ring)
+static bool ordered_in_flight(struct memsc_kring *ring)
 {
 	struct memsc_entry *head = READ_ONCE(ring->ordered.head);
 
@@ -177,7 +177,7 @@ static bool ordered_in_flight(struct memsc_ring *ring)
 	return smp_load_acquire(&ring->runner) || READ_ONCE(ring->ordered.head) != head;
 }
 
-static bool has_calls(struct memsc_ring *ring)
+static bool has_calls(struct memsc_kring *ring)
 {
 	lockdep_assert_held(&ring->lock);
 
@@ -189,7 +189,7 @@ static bool has_calls(struct memsc_ring *ring)
  * the next call is made to enter. Only the owner may take a ring that is polled: for anyone else, the
  * poller could start an ordered call that is posted meanwhile.
  */
-bool memsc_detach_idle(struct memsc_ring *ring, struct memsc_pool *pool, bool insist)
+bool memsc_detach_idle(struct memsc_kring *ring, struct memsc_pool *pool, bool insist)
 {
 	bool unused = false;
 

@@ -4,7 +4,7 @@
 #include "call/seccomp.h"
 #include "ring/notify.h"
 
-static enum memsc_bounce check_owner(struct memsc_worker *worker, struct memsc_ring *ring,
+static enum memsc_bounce check_owner(struct memsc_worker *worker, struct memsc_kring *ring,
 				     struct task_struct *owner, const struct memsc_entry *call)
 {
 	enum memsc_bounce reason = memsc_context_barred(owner);
@@ -28,7 +28,7 @@ static enum memsc_bounce check_owner(struct memsc_worker *worker, struct memsc_r
 }
 
 /* The slow half of memsc_call_check_rights(). The whole check is of one owner. */
-enum memsc_bounce memsc_call_check_context(struct memsc_worker *worker, struct memsc_ring *ring,
+enum memsc_bounce memsc_call_check_context(struct memsc_worker *worker, struct memsc_kring *ring,
 					   const struct memsc_entry *call)
 {
 	enum memsc_bounce reason;
@@ -40,7 +40,7 @@ enum memsc_bounce memsc_call_check_context(struct memsc_worker *worker, struct m
 }
 
 /* The slow half of memsc_call_exit(). True if the call has raised a signal. */
-bool memsc_call_exit_work(struct memsc_ring *ring)
+bool memsc_call_exit_work(struct memsc_kring *ring)
 {
 	memsc_call_resume_work();
 	if (!memsc_call_has_signals())

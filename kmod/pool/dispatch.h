@@ -7,9 +7,9 @@
 #include "call/call.h"
 #include "spawn.h"
 
-enum memsc_bounce memsc_call_check_context(struct memsc_worker *worker, struct memsc_ring *ring,
+enum memsc_bounce memsc_call_check_context(struct memsc_worker *worker, struct memsc_kring *ring,
 					   const struct memsc_entry *call);
-bool memsc_call_exit_work(struct memsc_ring *ring);
+bool memsc_call_exit_work(struct memsc_kring *ring);
 
 /* Call after copying a group of one ring's entries, and after any work for another ring. */
 static inline void memsc_call_begin_group(struct memsc_worker *worker)
@@ -22,7 +22,7 @@ static inline void memsc_call_begin_group(struct memsc_worker *worker)
  * alone. No other core can read a thread's rights, so each entry names its own. That grants nothing:
  * a thread may give itself any rights, without the kernel.
  */
-static __always_inline void memsc_keys_load(struct memsc_worker *worker, struct memsc_ring *ring,
+static __always_inline void memsc_keys_load(struct memsc_worker *worker, struct memsc_kring *ring,
 					    const struct memsc_entry *call)
 {
 	unsigned int named;
@@ -40,7 +40,8 @@ static __always_inline void memsc_keys_load(struct memsc_worker *worker, struct 
 }
 
 /* Whether the call that the worker is running must bounce for naming no rights. */
-static __always_inline bool memsc_keys_missing(struct memsc_worker *worker, struct memsc_ring *ring)
+static __always_inline bool memsc_keys_missing(struct memsc_worker *worker,
+					       struct memsc_kring *ring)
 {
 	if (likely(!memsc_arch_keys_in_use()) || worker->named_keys)
 		return false;
@@ -60,7 +61,7 @@ static __always_inline enum memsc_bounce memsc_call_check_table(const struct mem
 
 /* Returns why the owner may not have this call run now. If 0, the worker has its credentials. */
 static __always_inline enum memsc_bounce memsc_call_check_rights(struct memsc_worker *worker,
-								 struct memsc_ring *ring,
+								 struct memsc_kring *ring,
 								 const struct memsc_entry *call,
 								 unsigned int traits)
 {
@@ -83,7 +84,7 @@ static __always_inline enum memsc_bounce memsc_call_check_rights(struct memsc_wo
 
 /* As memsc_call_check_rights(), and whether the arguments mean to a worker what they do to the owner. */
 static __always_inline enum memsc_bounce memsc_call_check(struct memsc_worker *worker,
-							  struct memsc_ring *ring,
+							  struct memsc_kring *ring,
 							  const struct memsc_entry *call,
 							  unsigned int traits)
 {
@@ -100,7 +101,7 @@ static __always_inline enum memsc_bounce memsc_call_check(struct memsc_worker *w
  * a seccomp filter or with protection keys, where it depends on the entry.
  */
 static __always_inline enum memsc_bounce memsc_call_admit(struct memsc_worker *worker,
-							  struct memsc_ring *ring,
+							  struct memsc_kring *ring,
 							  const struct memsc_entry *call,
 							  unsigned int traits, bool alone)
 {
@@ -133,7 +134,7 @@ static inline long memsc_call_continue(struct memsc_worker *worker, const struct
 }
 
 /* A signal for the owner, such as the call's own SIGIO, may reach it after the result does. */
-static __always_inline enum memsc_state memsc_call_state(struct memsc_ring *ring)
+static __always_inline enum memsc_state memsc_call_state(struct memsc_kring *ring)
 {
 	bool pending;
 
@@ -147,7 +148,7 @@ static __always_inline enum memsc_state memsc_call_state(struct memsc_ring *ring
  * Does what must be done before the owner sees a result: a closed file is released, and a signal
  * is pending. Returns the entry's state.
  */
-static __always_inline enum memsc_state memsc_call_exit(struct memsc_ring *ring)
+static __always_inline enum memsc_state memsc_call_exit(struct memsc_kring *ring)
 {
 	if (unlikely(memsc_call_has_exit_work()) && memsc_call_exit_work(ring))
 		return MEMSC_SIGNALLED;

@@ -140,7 +140,7 @@ void memsc_pool_unuse_many(struct memsc_pool *pool, unsigned int users)
 	spin_unlock_irqrestore(&pool->lock, flags);
 }
 
-static void count_ring(struct memsc_pool *pool, struct memsc_ring *ring, int change)
+static void count_ring(struct memsc_pool *pool, struct memsc_kring *ring, int change)
 {
 	spin_lock_irq(&pool->lock);
 	WRITE_ONCE(pool->nr_rings, pool->nr_rings + change);
@@ -153,7 +153,7 @@ static void count_ring(struct memsc_pool *pool, struct memsc_ring *ring, int cha
 }
 
 /* For a user of the pool. Returns the ring's bit on the board, or -errno. */
-int memsc_pool_add_ring(struct memsc_pool *pool, struct memsc_ring *ring)
+int memsc_pool_add_ring(struct memsc_pool *pool, struct memsc_kring *ring)
 {
 	u32 bit;
 	int error = xa_alloc(&pool->rings, &bit, ring, XA_LIMIT(0, MEMSC_BOARD_RINGS - 1),
@@ -167,7 +167,7 @@ int memsc_pool_add_ring(struct memsc_pool *pool, struct memsc_ring *ring)
 	return bit;
 }
 
-void memsc_pool_remove_ring(struct memsc_pool *pool, struct memsc_ring *ring, unsigned int bit)
+void memsc_pool_remove_ring(struct memsc_pool *pool, struct memsc_kring *ring, unsigned int bit)
 {
 	xa_erase(&pool->rings, bit);
 	count_ring(pool, ring, -1);

@@ -19,7 +19,7 @@
 #define MEMSC_WATCHDOG_JIFFIES (HZ / 10)
 
 struct memsc_hot_ring {
-	struct memsc_ring *ring; /* with a reference */
+	struct memsc_kring *ring; /* with a reference */
 	u64 active_at; /* 0 if since the clock was last read */
 };
 
@@ -91,8 +91,8 @@ struct memsc_pool *memsc_pool_create(struct memsc_process *process, int cpu,
 struct memsc_pool *memsc_pool_get_at(struct memsc_process *process, unsigned int index);
 void memsc_pool_put(struct memsc_pool *pool);
 void memsc_pool_unuse_many(struct memsc_pool *pool, unsigned int users);
-int memsc_pool_add_ring(struct memsc_pool *pool, struct memsc_ring *ring);
-void memsc_pool_remove_ring(struct memsc_pool *pool, struct memsc_ring *ring, unsigned int bit);
+int memsc_pool_add_ring(struct memsc_pool *pool, struct memsc_kring *ring);
+void memsc_pool_remove_ring(struct memsc_pool *pool, struct memsc_kring *ring, unsigned int bit);
 struct task_struct *memsc_pool_get_worker(struct memsc_pool *pool);
 bool memsc_pool_is_running(struct memsc_pool *pool);
 

@@ -35,12 +35,12 @@ struct memsc_worker {
 	bool in_calls; /* blocking now means giving up being the poller, or being recalled */
 	unsigned int named_keys; /* the MEMSC_ENTRY_KEYS() of the last call */
 	unsigned long checked_at; /* in jiffies, or 0; see memsc_call_admit() */
-	struct memsc_ring *serving; /* from the hot set, while @in_calls */
+	struct memsc_kring *serving; /* from the hot set, while @in_calls */
 	struct memsc_caller caller;
 	struct memsc_copied_entry group[MEMSC_GROUP]; /* the stack would be zeroed */
 	struct list_head jobs; /* taken from the run queue, and yet to run */
 	struct list_head ended; /* jobs that are yet to be completed */
-	struct memsc_ring *followed; /* whose stream a runner watches; with a reference */
+	struct memsc_kring *followed; /* whose stream a runner watches; with a reference */
 
 	struct task_struct *task;
 	int cpu;
@@ -82,7 +82,7 @@ static inline struct memsc_worker *memsc_worker_of(struct task_struct *task)
 }
 
 /* @ring may be NULL. */
-static inline void memsc_worker_follow(struct memsc_worker *worker, struct memsc_ring *ring)
+static inline void memsc_worker_follow(struct memsc_worker *worker, struct memsc_kring *ring)
 {
 	if (worker->followed == ring)
 		return;
@@ -110,7 +110,7 @@ static inline bool memsc_worker_has_pending_work(void)
  * These two enclose calls. A poller that blocks between them stops being the poller. It then has a
  * reference of its own to @ring, which may be NULL, and must leave the hot set alone.
  */
-static inline void memsc_worker_begin_calls(struct memsc_worker *worker, struct memsc_ring *ring)
+static inline void memsc_worker_begin_calls(struct memsc_worker *worker, struct memsc_kring *ring)
 {
 	worker->serving = ring;
 	barrier();

@@ -13,7 +13,8 @@
 #include "pool/dispatch.h"
 #include "ring/stats.h"
 
-static int refuse(struct memsc_pass *pass, const struct memsc_entry *call, enum memsc_bounce reason)
+static int refuse(struct memsc_kpass *pass, const struct memsc_entry *call,
+		  enum memsc_bounce reason)
 {
 	if (pass->ring)
 		memsc_stats_bounce(pass->ring, call->nr, reason);
@@ -32,7 +33,7 @@ static int refuse(struct memsc_pass *pass, const struct memsc_entry *call, enum 
 	}
 }
 
-static int check_rights(struct memsc_pass *pass, const struct memsc_entry *call,
+static int check_rights(struct memsc_kpass *pass, const struct memsc_entry *call,
 			unsigned int traits)
 {
 	enum memsc_bounce reason;
@@ -47,13 +48,13 @@ static int check_rights(struct memsc_pass *pass, const struct memsc_entry *call,
 }
 
 /* For work that stands for @call, on a file that the caller checks. Returns 0 or -errno. */
-int memsc_calls_permit(struct memsc_pass *pass, const struct memsc_entry *call)
+int memsc_calls_permit(struct memsc_kpass *pass, const struct memsc_entry *call)
 {
 	return check_rights(pass, call, memsc_traits(call));
 }
 
 /* Counts a call that has been made, and does what its return to user mode would. */
-long memsc_calls_finish(struct memsc_pass *pass, const struct memsc_entry *call, long result)
+long memsc_calls_finish(struct memsc_kpass *pass, const struct memsc_entry *call, long result)
 {
 	pass->calls++;
 	trace_memsc_call(pass->ring ? pass->ring->tid : current->pid, call, result);
@@ -125,7 +126,7 @@ static long without_wait(const struct memsc_entry *call)
 	}
 }
 
-long memsc_calls_make(struct memsc_pass *pass, long nr, const s64 args[6])
+long memsc_calls_make(struct memsc_kpass *pass, long nr, const s64 args[6])
 {
 	struct memsc_caller *caller =
 		pass->worker ? &pass->worker->caller : &pass->instance->caller;
@@ -166,7 +167,7 @@ long memsc_calls_make(struct memsc_pass *pass, long nr, const s64 args[6])
 	return result;
 }
 
-long memsc_calls_copy(struct memsc_pass *pass, void __user *to, const void __user *from, long size)
+long memsc_calls_copy(struct memsc_kpass *pass, void __user *to, const void __user *from, long size)
 {
 	u8 *spare = pass->instance->spare;
 

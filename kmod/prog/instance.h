@@ -19,11 +19,11 @@ struct memsc_packets {
 	unsigned int bytes; /* the sum of @sizes */
 };
 
-struct memsc_pass {
+struct memsc_kpass {
 	const void *mark; /* first; see memsc_pass_current() */
 	struct memsc_instance *instance;
 	struct memsc_worker *worker; /* these two are NULL unless the run was posted */
-	struct memsc_ring *ring;
+	struct memsc_kring *ring;
 	int error; /* nonzero once the pass has been stopped */
 	unsigned int calls;
 	u64 runtime_limit;
@@ -43,7 +43,7 @@ struct memsc_instance {
 	unsigned long busy; /* bit 0: a run is under way, and owns the rest */
 
 	bool started; /* the run has made a pass */
-	struct memsc_pass pass;
+	struct memsc_kpass pass;
 	struct memsc_caller caller; /* for a thread that is no worker */
 	u8 *spare; /* MEMSC_PROG_MAX_VIEW bytes, for copies and in place of a bad view */
 };

@@ -15,20 +15,20 @@
 /* The value of @work, which may sleep and use `pass`, unless the pass has been stopped. */
 #define OUTSIDE(work)                                                    \
 	({                                                               \
-		struct memsc_pass *pass = memsc_pass_step_out();         \
+		struct memsc_kpass *pass = memsc_pass_step_out();        \
 		IS_ERR(pass) ? PTR_ERR(pass) : memsc_pass_step_in(work); \
 	})
 
 /* The same for work that does not sleep. */
-#define INSIDE(work)                                            \
-	({                                                      \
-		struct memsc_pass *pass = memsc_pass_current(); \
-		!pass ? -EPERM : pass->error ?: (work);         \
+#define INSIDE(work)                                             \
+	({                                                       \
+		struct memsc_kpass *pass = memsc_pass_current(); \
+		!pass ? -EPERM : pass->error ?: (work);          \
 	})
 
 static void *find_near(long address, long size)
 {
-	struct memsc_pass *pass = memsc_pass_current();
+	struct memsc_kpass *pass = memsc_pass_current();
 
 	return pass && !pass->error ? memsc_in_area(pass, (void __user *)address, size) : NULL;
 }
@@ -37,7 +37,7 @@ __bpf_kfunc_start_defs();
 
 __bpf_kfunc u8 *memsc_pass_begin(const int rdwr_buf_size, u32 version, u32 calls, u32 cpu_ms)
 {
-	struct memsc_pass *pass = memsc_pass_current();
+	struct memsc_kpass *pass = memsc_pass_current();
 	struct memsc_open_program *terms = pass ? &pass->instance->terms : NULL;
 
 	if (!pass)
@@ -53,7 +53,7 @@ __bpf_kfunc u8 *memsc_pass_begin(const int rdwr_buf_size, u32 version, u32 calls
 
 __bpf_kfunc u8 *memsc_pass_view(u64 start, u64 room, u64 offset, const int rdwr_buf_size)
 {
-	struct memsc_pass *pass = memsc_pass_current();
+	struct memsc_kpass *pass = memsc_pass_current();
 	u64 size = (unsigned int)rdwr_buf_size, whole;
 
 	if (!pass || !pass->instance->area || !size || size > MEMSC_PROG_MAX_VIEW)
@@ -70,7 +70,7 @@ __bpf_kfunc u8 *memsc_pass_view(u64 start, u64 room, u64 offset, const int rdwr_
 
 __bpf_kfunc long memsc_pass_loop(long expired)
 {
-	struct memsc_pass *pass = memsc_pass_current();
+	struct memsc_kpass *pass = memsc_pass_current();
 
 	if (pass && expired)
 		memsc_pass_stop(pass, -ETIMEDOUT);
@@ -95,7 +95,7 @@ __bpf_kfunc long memsc_pass_copy(long to, long from, long size)
 __bpf_kfunc long memsc_pass_restart(long fd, long events)
 {
 	static const struct memsc_entry as_poll = { .nr = __NR_ppoll };
-	struct memsc_pass *pass = memsc_pass_current();
+	struct memsc_kpass *pass = memsc_pass_current();
 
 	if (!pass)
 		return -EPERM;

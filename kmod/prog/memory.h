@@ -10,7 +10,7 @@
 #include "pass.h"
 
 /* NULL unless the bytes are in the area. A process that lies about where that is fools only itself. */
-static inline void *memsc_in_area(struct memsc_pass *pass, const void __user *address, size_t size)
+static inline void *memsc_in_area(struct memsc_kpass *pass, const void __user *address, size_t size)
 {
 	struct memsc_area_head *area = pass->instance->area;
 	size_t whole = pass->instance->terms.size;
@@ -23,7 +23,7 @@ static inline void *memsc_in_area(struct memsc_pass *pass, const void __user *ad
 }
 
 /* Both return 0 or -EFAULT, and may sleep unless the address is in the area. */
-static inline int memsc_copy_in(struct memsc_pass *pass, void *to, const void __user *from,
+static inline int memsc_copy_in(struct memsc_kpass *pass, void *to, const void __user *from,
 				size_t size)
 {
 	const void *near = memsc_in_area(pass, from, size);
@@ -34,7 +34,7 @@ static inline int memsc_copy_in(struct memsc_pass *pass, void *to, const void __
 	return 0;
 }
 
-static inline int memsc_copy_out(struct memsc_pass *pass, void __user *to, const void *from,
+static inline int memsc_copy_out(struct memsc_kpass *pass, void __user *to, const void *from,
 				 size_t size)
 {
 	void *near = memsc_in_area(pass, to, size);

@@ -15,7 +15,7 @@ static_assert(MEMSC_PROG_MAX_PACKETS == BITS_PER_LONG);
 #define CHARGE_STEP SZ_64K
 
 /* Where the pass holds that packet, or NULL. */
-static struct sk_buff **find(struct memsc_pass *pass, unsigned long packet)
+static struct sk_buff **find(struct memsc_kpass *pass, unsigned long packet)
 {
 	struct sk_buff **skb;
 
@@ -25,7 +25,7 @@ static struct sk_buff **find(struct memsc_pass *pass, unsigned long packet)
 	return *skb ? skb : NULL;
 }
 
-static struct sk_buff *find_range(struct memsc_pass *pass, long packet, unsigned long offset,
+static struct sk_buff *find_range(struct memsc_kpass *pass, long packet, unsigned long offset,
 				  unsigned long size)
 {
 	struct sk_buff **skb = find(pass, packet);
@@ -46,13 +46,13 @@ static void drop(struct memsc_packets *packets, struct sk_buff **skb)
 	packets->bytes -= packets->sizes[packet];
 }
 
-static int check_room(struct memsc_pass *pass)
+static int check_room(struct memsc_kpass *pass)
 {
 	return ~pass->packets.held ? 0 : memsc_pass_stop(pass, -ENOMEM);
 }
 
 /* A write may copy the fragments, so those count twice. Returns 0 or -ENOMEM. */
-static int charge(struct memsc_pass *pass, unsigned int packet)
+static int charge(struct memsc_kpass *pass, unsigned int packet)
 {
 	struct memsc_packets *packets = &pass->packets;
 	const struct sk_buff *skb = packets->skbs[packet];
@@ -66,7 +66,7 @@ static int charge(struct memsc_pass *pass, unsigned int packet)
 	return 0;
 }
 
-static long hold(struct memsc_pass *pass, struct sk_buff *skb)
+static long hold(struct memsc_kpass *pass, struct sk_buff *skb)
 {
 	unsigned int packet = ffz(pass->packets.held);
 
@@ -76,7 +76,7 @@ static long hold(struct memsc_pass *pass, struct sk_buff *skb)
 	return charge(pass, packet) ?: (long)packet;
 }
 
-long memsc_packet_allocate(struct memsc_pass *pass, long size)
+long memsc_packet_allocate(struct memsc_kpass *pass, long size)
 {
 	struct sk_buff *skb;
 
@@ -88,7 +88,7 @@ long memsc_packet_allocate(struct memsc_pass *pass, long size)
 	return skb ? hold(pass, skb) : -ENOBUFS;
 }
 
-long memsc_packet_receive(struct memsc_pass *pass, int fd, void __user *peer)
+long memsc_packet_receive(struct memsc_kpass *pass, int fd, void __user *peer)
 {
 	const struct memsc_entry call = {
 		.nr = __NR_recvfrom,
@@ -106,14 +106,14 @@ long memsc_packet_receive(struct memsc_pass *pass, int fd, void __user *peer)
 	return hold(pass, skb);
 }
 
-long memsc_packet_size(struct memsc_pass *pass, long packet)
+long memsc_packet_size(struct memsc_kpass *pass, long packet)
 {
 	struct sk_buff **skb = find(pass, packet);
 
 	return skb ? (long)(*skb)->len : -EBADF;
 }
 
-long memsc_packet_read(struct memsc_pass *pass, long packet, long offset, void *near,
+long memsc_packet_read(struct memsc_kpass *pass, long packet, long offset, void *near,
 		       void __user *far, long size)
 {
 	struct sk_buff *skb = find_range(pass, packet, offset, size);
@@ -129,7 +129,7 @@ long memsc_packet_read(struct memsc_pass *pass, long packet, long offset, void *
 }
 
 /* Only the linear part is ever written: a fragment may be a page of the sender's, or of a file. */
-long memsc_packet_write(struct memsc_pass *pass, long packet, long offset, const void *near,
+long memsc_packet_write(struct memsc_kpass *pass, long packet, long offset, const void *near,
 			const void __user *far, long size)
 {
 	struct sk_buff *skb = find_range(pass, packet, offset, size);
@@ -145,7 +145,7 @@ long memsc_packet_write(struct memsc_pass *pass, long packet, long offset, const
 	return 0;
 }
 
-long memsc_packet_resize(struct memsc_pass *pass, long packet, long size)
+long memsc_packet_resize(struct memsc_kpass *pass, long packet, long size)
 {
 	struct sk_buff **held = find(pass, packet), *skb;
 	long more;
@@ -167,7 +167,7 @@ long memsc_packet_resize(struct memsc_pass *pass, long packet, long size)
 	return charge(pass, held - pass->packets.skbs);
 }
 
-long memsc_packet_trim(struct memsc_pass *pass, long packet, long offset, long size)
+long memsc_packet_trim(struct memsc_kpass *pass, long packet, long offset, long size)
 {
 	struct sk_buff *skb = find_range(pass, packet, offset, size);
 
@@ -180,7 +180,7 @@ long memsc_packet_trim(struct memsc_pass *pass, long packet, long offset, long s
 	return 0;
 }
 
-long memsc_packet_send(struct memsc_pass *pass, int fd, long packet, void __user *peer,
+long memsc_packet_send(struct memsc_kpass *pass, int fd, long packet, void __user *peer,
 		       long peer_size)
 {
 	struct sk_buff **skb = find(pass, packet);
@@ -203,7 +203,7 @@ long memsc_packet_send(struct memsc_pass *pass, int fd, long packet, void __user
 	return result;
 }
 
-long memsc_packet_free(struct memsc_pass *pass, long packet)
+long memsc_packet_free(struct memsc_kpass *pass, long packet)
 {
 	struct sk_buff **skb = find(pass, packet);
 

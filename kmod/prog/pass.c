@@ -24,15 +24,15 @@ static void leave_section(void)
  * context have at least a word, and none starts with the address of @mark. Every kfunc is sleepable,
  * so none is called from an interrupt.
  */
-struct memsc_pass *memsc_pass_current(void)
+struct memsc_kpass *memsc_pass_current(void)
 {
-	struct memsc_pass *pass = (struct memsc_pass *)current->bpf_ctx;
+	struct memsc_kpass *pass = (struct memsc_kpass *)current->bpf_ctx;
 
 	return pass && pass->mark == &mark ? pass : NULL;
 }
 
 /* Between two calls of this, the verifier's limit on instructions bounds a program's work. */
-bool memsc_pass_goes_on(struct memsc_pass *pass)
+bool memsc_pass_goes_on(struct memsc_kpass *pass)
 {
 	if (fatal_signal_pending(current) || (pass->ring && READ_ONCE(pass->ring->dead)))
 		memsc_pass_stop(pass, -EINTR);
@@ -54,9 +54,9 @@ bool memsc_pass_goes_on(struct memsc_pass *pass)
  *
  * Returns the pass, and then memsc_pass_step_in() must follow, or an error for the program.
  */
-struct memsc_pass *memsc_pass_step_out(void)
+struct memsc_kpass *memsc_pass_step_out(void)
 {
-	struct memsc_pass *pass = memsc_pass_current();
+	struct memsc_kpass *pass = memsc_pass_current();
 
 	if (!pass)
 		return ERR_PTR(-EPERM);
@@ -74,7 +74,7 @@ long memsc_pass_step_in(long result)
 
 void memsc_pass_call_program(struct memsc_instance *instance)
 {
-	struct memsc_pass *pass = &instance->pass;
+	struct memsc_kpass *pass = &instance->pass;
 	struct bpf_run_ctx *outer;
 	u64 unused = 0;
 

@@ -10,12 +10,12 @@
 #include "instance.h"
 
 void memsc_pass_call_program(struct memsc_instance *instance);
-struct memsc_pass *memsc_pass_current(void);
-bool memsc_pass_goes_on(struct memsc_pass *pass);
-struct memsc_pass *memsc_pass_step_out(void);
+struct memsc_kpass *memsc_pass_current(void);
+bool memsc_pass_goes_on(struct memsc_kpass *pass);
+struct memsc_kpass *memsc_pass_step_out(void);
 long memsc_pass_step_in(long result);
 
-static inline int memsc_pass_stop(struct memsc_pass *pass, int error)
+static inline int memsc_pass_stop(struct memsc_kpass *pass, int error)
 {
 	pass->error = pass->error ?: error;
 	return pass->error;

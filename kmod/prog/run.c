@@ -17,7 +17,7 @@ void memsc_pass_ask_terms(struct memsc_instance *instance)
 }
 
 /* Why no pass may begin now, or 0. A filter judges it as the ioctl that would do the same. */
-enum memsc_bounce memsc_pass_check(struct memsc_worker *worker, struct memsc_ring *ring, int fd)
+enum memsc_bounce memsc_pass_check(struct memsc_worker *worker, struct memsc_kring *ring, int fd)
 {
 	const struct memsc_entry as_ioctl = { .nr = __NR_ioctl, .args = { fd, MEMSC_IOC_RUN } };
 	enum memsc_bounce reason;
@@ -32,9 +32,9 @@ enum memsc_bounce memsc_pass_check(struct memsc_worker *worker, struct memsc_rin
 
 /* Returns 0, or the error with which the pass was stopped. */
 int memsc_pass_make(struct memsc_instance *instance, struct memsc_worker *worker,
-		    struct memsc_ring *ring)
+		    struct memsc_kring *ring)
 {
-	struct memsc_pass *pass = &instance->pass;
+	struct memsc_kpass *pass = &instance->pass;
 
 	pass->worker = worker;
 	pass->ring = ring;
@@ -65,7 +65,7 @@ static bool is_ready(const struct pollfd *asked, poll_table *table)
 	return ready;
 }
 
-static bool any_is_ready(const struct memsc_pass *pass, poll_table *table)
+static bool any_is_ready(const struct memsc_kpass *pass, poll_table *table)
 {
 	for (unsigned int i = 0; i < pass->nr_waits; i++)
 		if (is_ready(&pass->waits[i], table))
@@ -74,7 +74,7 @@ static bool any_is_ready(const struct memsc_pass *pass, poll_table *table)
 }
 
 /* Until one of the files is ready, or a signal comes. Returns 0 or -errno. */
-static noinline int await_files(const struct memsc_pass *pass)
+static noinline int await_files(const struct memsc_kpass *pass)
 {
 	struct poll_wqueues queues;
 
@@ -95,7 +95,7 @@ static noinline int await_files(const struct memsc_pass *pass)
 /* What MEMSC_IOC_RUN returns. A stop or a tracer restarts the ioctl, which makes the next pass. */
 long memsc_run_here(struct memsc_instance *instance)
 {
-	struct memsc_pass *pass = &instance->pass;
+	struct memsc_kpass *pass = &instance->pass;
 
 	for (;;) {
 		long result = memsc_pass_check(NULL, NULL, -1);

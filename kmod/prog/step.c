@@ -12,7 +12,7 @@ static_assert(MEMSC_PROG_MAX_WAITS <= MEMSC_RESERVED_WATCHES);
 /* Has the job wait for its next pass. Returns MEMSC_POSTED, unless it cannot wait here. */
 static enum memsc_state wait_for_next_pass(struct memsc_job *job, long *result)
 {
-	const struct memsc_pass *pass = &job->program->pass;
+	const struct memsc_kpass *pass = &job->program->pass;
 
 	if (pass->nr_waits) {
 		*result =

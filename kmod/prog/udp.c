@@ -106,7 +106,7 @@ static int find_sender(struct sock *sk, const struct sk_buff *skb, union peer *p
 	return sizeof(peer->v6);
 }
 
-static struct sk_buff *receive(struct memsc_pass *pass, struct socket *socket,
+static struct sk_buff *receive(struct memsc_kpass *pass, struct socket *socket,
 			       void __user *user_peer)
 {
 	struct msghdr message = { .msg_flags = MSG_DONTWAIT };
@@ -127,7 +127,7 @@ static struct sk_buff *receive(struct memsc_pass *pass, struct socket *socket,
 }
 
 /* The buffer holds only the payload. @peer may be NULL. */
-struct sk_buff *memsc_udp_receive(struct memsc_pass *pass, int fd, void __user *peer)
+struct sk_buff *memsc_udp_receive(struct memsc_kpass *pass, int fd, void __user *peer)
 {
 	struct socket *socket = get_socket(fd);
 	struct sk_buff *skb;
@@ -306,7 +306,7 @@ static long send(struct socket *socket, struct sk_buff **held, struct msghdr *me
 }
 
 /* Returns the size, or -errno. Clears *@skb if the buffer itself has gone. */
-long memsc_udp_send(struct memsc_pass *pass, int fd, struct sk_buff **skb,
+long memsc_udp_send(struct memsc_kpass *pass, int fd, struct sk_buff **skb,
 		    const void __user *user_peer, long peer_size)
 {
 	struct msghdr message = { .msg_flags = MSG_DONTWAIT | MSG_NOSIGNAL };

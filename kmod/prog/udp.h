@@ -5,11 +5,11 @@
 
 #include <linux/skbuff.h>
 
-struct memsc_pass;
+struct memsc_kpass;
 
 struct sk_buff *memsc_udp_allocate(unsigned int size);
-struct sk_buff *memsc_udp_receive(struct memsc_pass *pass, int fd, void __user *peer);
-long memsc_udp_send(struct memsc_pass *pass, int fd, struct sk_buff **skb, const void __user *peer,
+struct sk_buff *memsc_udp_receive(struct memsc_kpass *pass, int fd, void __user *peer);
+long memsc_udp_send(struct memsc_kpass *pass, int fd, struct sk_buff **skb, const void __user *peer,
 		    long peer_size);
 
 #endif

@@ -3,7 +3,7 @@
 
 #include "compat/compat.h"
 
-static bool any_done(struct memsc_ring *ring)
+static bool any_done(struct memsc_kring *ring)
 {
 	const struct memsc_control *control = ring->control;
 	u64 summary = 0;
@@ -14,7 +14,7 @@ static bool any_done(struct memsc_ring *ring)
 }
 
 /* Workers test this too, so that an owner waiting for a batch is woken only once. */
-static bool wait_is_over(struct memsc_ring *ring, unsigned int flags, unsigned int slot)
+static bool wait_is_over(struct memsc_kring *ring, unsigned int flags, unsigned int slot)
 {
 	struct memsc_entry *head = READ_ONCE(ring->ordered.head);
 
@@ -38,7 +38,7 @@ static void full_barrier(void *unused)
  * Sets an attention bit. After this the caller sees every entry that ended before its worker could
  * see the bit. A thread that is not on a CPU, or changes CPUs, passes a barrier in the scheduler.
  */
-void memsc_notify_ask(struct memsc_ring *ring, unsigned int bit)
+void memsc_notify_ask(struct memsc_kring *ring, unsigned int bit)
 {
 	struct task_struct *runner;
 	int cpu = -1;
@@ -57,7 +57,7 @@ void memsc_notify_ask(struct memsc_ring *ring, unsigned int bit)
 	smp_mb();
 }
 
-static void signal_eventfd(struct memsc_ring *ring)
+static void signal_eventfd(struct memsc_kring *ring)
 {
 	/* The owner stores @notify and then loads the states, with no trap in between. */
 	smp_mb();
@@ -69,7 +69,7 @@ static void signal_eventfd(struct memsc_ring *ring)
 	spin_unlock_irq(&ring->lock);
 }
 
-void memsc_notify_attend(struct memsc_ring *ring, unsigned int attention)
+void memsc_notify_attend(struct memsc_kring *ring, unsigned int attention)
 {
 	/*
 	 * Let an interrupt land now, so that it cannot hit the next call. One that is decided later
@@ -97,7 +97,7 @@ void memsc_notify_attend(struct memsc_ring *ring, unsigned int attention)
  * exists unless the ring is shared. Returns 0, -EINTR, -ETIMEDOUT, -ENOENT if the ring dies, or
  * -EAGAIN if a batch ring has calls for the caller to make.
  */
-int memsc_notify_sleep(struct memsc_ring *ring, unsigned int flags, unsigned int slot,
+int memsc_notify_sleep(struct memsc_kring *ring, unsigned int flags, unsigned int slot,
 		       unsigned int state, ktime_t *deadline)
 {
 	bool alone = !(ring->flags & MEMSC_RING_SHARED);
@@ -133,7 +133,7 @@ int memsc_notify_sleep(struct memsc_ring *ring, unsigned int flags, unsigned int
 }
 
 /* Sends the owner @signals, a sigmask(), and any that were kept. A released ring keeps them. */
-void memsc_notify_signals(struct memsc_ring *ring, unsigned long signals)
+void memsc_notify_signals(struct memsc_kring *ring, unsigned long signals)
 {
 	spin_lock_irq(&ring->lock);
 	for (ring->signals |= signals; ring->signals && !ring->released;
@@ -142,7 +142,7 @@ void memsc_notify_signals(struct memsc_ring *ring, unsigned long signals)
 	spin_unlock_irq(&ring->lock);
 }
 
-int memsc_notify_set_eventfd(struct memsc_ring *ring, int fd)
+int memsc_notify_set_eventfd(struct memsc_kring *ring, int fd)
 {
 	struct eventfd_ctx *eventfd = fd == -1 ? NULL : eventfd_ctx_fdget(fd);
 

@@ -14,18 +14,18 @@
 /* The state of a thread that waits for a worker. The worker counts in the load average instead. */
 #define MEMSC_TASK_AWAITS_WORKER (TASK_KILLABLE | TASK_NOLOAD)
 
-void memsc_notify_ask(struct memsc_ring *ring, unsigned int bit);
-void memsc_notify_attend(struct memsc_ring *ring, unsigned int attention);
-int memsc_notify_sleep(struct memsc_ring *ring, unsigned int flags, unsigned int slot,
+void memsc_notify_ask(struct memsc_kring *ring, unsigned int bit);
+void memsc_notify_attend(struct memsc_kring *ring, unsigned int attention);
+int memsc_notify_sleep(struct memsc_kring *ring, unsigned int flags, unsigned int slot,
 		       unsigned int state, ktime_t *deadline);
-void memsc_notify_signals(struct memsc_ring *ring, unsigned long signals);
-int memsc_notify_set_eventfd(struct memsc_ring *ring, int fd);
+void memsc_notify_signals(struct memsc_kring *ring, unsigned long signals);
+int memsc_notify_set_eventfd(struct memsc_kring *ring, int fd);
 
 /*
  * For a worker that holds the ordered stream and goes straight on to the next entry. A barrier
  * here would wait for the last one's cache line, so memsc_notify_ask() supplies it when needed.
  */
-static inline void memsc_notify_in_batch(struct memsc_ring *ring)
+static inline void memsc_notify_in_batch(struct memsc_kring *ring)
 {
 	unsigned int attention;
 
@@ -36,7 +36,7 @@ static inline void memsc_notify_in_batch(struct memsc_ring *ring)
 }
 
 /* Follows every other change to an entry's state, and every release of the ordered stream. */
-static inline void memsc_notify(struct memsc_ring *ring)
+static inline void memsc_notify(struct memsc_kring *ring)
 {
 	/*
 	 * The other side sets its bit, and then after a barrier looks at the entries. So either it

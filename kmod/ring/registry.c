@@ -29,7 +29,7 @@ static unsigned int own_chain(void)
 static bool may_own_another(void)
 {
 	struct hlist_nulls_node *node;
-	struct memsc_ring *ring;
+	struct memsc_kring *ring;
 	unsigned int count = 0;
 
 	hlist_nulls_for_each_entry(ring, node, &owned[own_chain()], owner_node)
@@ -43,7 +43,7 @@ static unsigned long id_key(u32 id)
 }
 
 /* Gives the calling thread's new ring its id. The registry then holds a reference. */
-int memsc_ring_register(struct memsc_ring *ring)
+int memsc_ring_register(struct memsc_kring *ring)
 {
 	struct memsc_process *process = ring->process;
 	int error = memsc_quota_raise(&ring->quota, MEMSC_QUOTA_RINGS, 1);
@@ -72,7 +72,7 @@ int memsc_ring_register(struct memsc_ring *ring)
 }
 
 /* True for the one caller that has taken the ring off the lists, and gets the registry's reference. */
-bool memsc_ring_unregister(struct memsc_ring *ring)
+bool memsc_ring_unregister(struct memsc_kring *ring)
 {
 	bool listed;
 
@@ -93,7 +93,7 @@ bool memsc_ring_unregister(struct memsc_ring *ring)
 	return listed;
 }
 
-static int change_hands(struct memsc_ring *ring, bool release)
+static int change_hands(struct memsc_kring *ring, bool release)
 {
 	if (!hash_hashed(&ring->id_node))
 		return -ENOENT;
@@ -117,7 +117,7 @@ static int change_hands(struct memsc_ring *ring, bool release)
  * Acquires a released ring of the calling process. With @release, the ring may also be the calling
  * thread's, and is left released, with that thread's rights. Returns 0 or -errno.
  */
-int memsc_ring_hand_over(struct memsc_ring *ring, bool release)
+int memsc_ring_hand_over(struct memsc_kring *ring, bool release)
 {
 	int error;
 
@@ -130,10 +130,10 @@ int memsc_ring_hand_over(struct memsc_ring *ring, bool release)
 }
 
 /* The calling thread's newest live ring with @flags, even from before an exec, or NULL. Under RCU. */
-struct memsc_ring *memsc_ring_any_owned(unsigned int flags)
+struct memsc_kring *memsc_ring_any_owned(unsigned int flags)
 {
 	struct hlist_nulls_node *node;
-	struct memsc_ring *ring;
+	struct memsc_kring *ring;
 
 	do {
 		hlist_nulls_for_each_entry_rcu(ring, node, &owned[own_chain()], owner_node)
@@ -145,9 +145,9 @@ struct memsc_ring *memsc_ring_any_owned(unsigned int flags)
 }
 
 /* The calling thread's live ring with the lowest id above @after, with a reference, or NULL. */
-struct memsc_ring *memsc_ring_next_owned(u32 after)
+struct memsc_kring *memsc_ring_next_owned(u32 after)
 {
-	struct memsc_ring *ring, *next;
+	struct memsc_kring *ring, *next;
 	struct hlist_nulls_node *node;
 
 	rcu_read_lock();
@@ -163,7 +163,7 @@ struct memsc_ring *memsc_ring_next_owned(u32 after)
 	return next;
 }
 
-static bool may_name(const struct memsc_ring *ring, bool any_owner)
+static bool may_name(const struct memsc_kring *ring, bool any_owner)
 {
 	return ring->process->mm == current->mm &&
 	       (any_owner || (ring->flags & MEMSC_RING_SHARED) ?
@@ -175,9 +175,9 @@ static bool may_name(const struct memsc_ring *ring, bool any_owner)
  * The process's live ring with that id, with a reference, or NULL. Without @any_owner, it must be
  * shared or the calling thread's.
  */
-struct memsc_ring *memsc_ring_find(u32 id, bool any_owner)
+struct memsc_kring *memsc_ring_find(u32 id, bool any_owner)
 {
-	struct memsc_ring *ring;
+	struct memsc_kring *ring;
 
 	rcu_read_lock();
 	hash_for_each_possible_rcu(by_id, ring, id_node, id_key(id))

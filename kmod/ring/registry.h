@@ -8,11 +8,11 @@
 #define MEMSC_THREAD_RINGS 256
 
 void memsc_registry_init(void);
-int memsc_ring_register(struct memsc_ring *ring);
-bool memsc_ring_unregister(struct memsc_ring *ring);
-int memsc_ring_hand_over(struct memsc_ring *ring, bool release);
-struct memsc_ring *memsc_ring_find(u32 id, bool any_owner);
-struct memsc_ring *memsc_ring_next_owned(u32 after);
-struct memsc_ring *memsc_ring_any_owned(unsigned int flags);
+int memsc_ring_register(struct memsc_kring *ring);
+bool memsc_ring_unregister(struct memsc_kring *ring);
+int memsc_ring_hand_over(struct memsc_kring *ring, bool release);
+struct memsc_kring *memsc_ring_find(u32 id, bool any_owner);
+struct memsc_kring *memsc_ring_next_owned(u32 after);
+struct memsc_kring *memsc_ring_any_owned(unsigned int flags);
 
 #endif

@@ -35,7 +35,7 @@ void memsc_rings_exit(void)
  * Makes the calling thread the owner. This kind of reference keeps even a thread that has exited
  * for a grace period after it is dropped, so workers need no more than RCU to look at an owner.
  */
-void memsc_ring_set_owner(struct memsc_ring *ring)
+void memsc_ring_set_owner(struct memsc_kring *ring)
 {
 	struct task_struct *old = rcu_replace_pointer(ring->owner, current, true);
 
@@ -45,7 +45,7 @@ void memsc_ring_set_owner(struct memsc_ring *ring)
 		kernel_function(put_task_struct_rcu_user)(old);
 }
 
-static void free_ring(struct memsc_ring *ring)
+static void free_ring(struct memsc_kring *ring)
 {
 	for (unsigned int page = 0; page < ring->slots / MEMSC_PAGE_SLOTS; page++)
 		free_page((unsigned long)ring->pages[page]);
@@ -67,18 +67,18 @@ static void free_ring(struct memsc_ring *ring)
 
 static void release(struct work_struct *work)
 {
-	free_ring(container_of(to_rcu_work(work), struct memsc_ring, release));
+	free_ring(container_of(to_rcu_work(work), struct memsc_kring, release));
 }
 
 /* From any context. */
-void memsc_ring_put(struct memsc_ring *ring)
+void memsc_ring_put(struct memsc_kring *ring)
 {
 	if (refcount_dec_and_test(&ring->refs))
 		queue_rcu_work(memsc_workqueue, &ring->release);
 }
 
 /* The most that the ring can pin with that many slots, which includes a longest chain in each. */
-static int reserve_memory(struct memsc_ring *ring, unsigned int slots)
+static int reserve_memory(struct memsc_kring *ring, unsigned int slots)
 {
 	size_t slot = sizeof(struct memsc_entry);
 	size_t bytes = sizeof(*ring) + 2 * PAGE_SIZE +
@@ -95,7 +95,7 @@ static int reserve_memory(struct memsc_ring *ring, unsigned int slots)
 }
 
 /* Few rings outgrow their first table. That stays valid for whoever is still reading it. */
-static int widen_table(struct memsc_ring *ring, unsigned int slots)
+static int widen_table(struct memsc_kring *ring, unsigned int slots)
 {
 	struct memsc_entry **pages;
 
@@ -111,7 +111,7 @@ static int widen_table(struct memsc_ring *ring, unsigned int slots)
 	return 0;
 }
 
-static int add_buckets(struct memsc_ring *ring, unsigned int slots)
+static int add_buckets(struct memsc_kring *ring, unsigned int slots)
 {
 	if (slots <= MEMSC_FIRST_SLOTS || !(ring->flags & MEMSC_RING_UNORDERED) || ring->more_jobs)
 		return 0;
@@ -120,7 +120,7 @@ static int add_buckets(struct memsc_ring *ring, unsigned int slots)
 	return ring->more_jobs ? 0 : -ENOMEM;
 }
 
-static int add_slots(struct memsc_ring *ring, unsigned int slots)
+static int add_slots(struct memsc_kring *ring, unsigned int slots)
 {
 	int error = reserve_memory(ring, slots) ?: widen_table(ring, slots);
 
@@ -141,7 +141,7 @@ static int add_slots(struct memsc_ring *ring, unsigned int slots)
 }
 
 /* Returns the number of slots, or -errno. */
-int memsc_ring_grow(struct memsc_ring *ring, unsigned int slots)
+int memsc_ring_grow(struct memsc_kring *ring, unsigned int slots)
 {
 	int result;
 
@@ -154,7 +154,7 @@ int memsc_ring_grow(struct memsc_ring *ring, unsigned int slots)
 	return result;
 }
 
-static bool allocate_parts(struct memsc_ring *ring, unsigned int slots)
+static bool allocate_parts(struct memsc_kring *ring, unsigned int slots)
 {
 	const gfp_t gfp = GFP_KERNEL_ACCOUNT;
 
@@ -171,9 +171,9 @@ static bool allocate_parts(struct memsc_ring *ring, unsigned int slots)
 }
 
 /* Makes a ring for the calling thread, and returns it with a reference. It is not yet registered. */
-struct memsc_ring *memsc_ring_create(unsigned int flags, unsigned int slots, size_t job_size)
+struct memsc_kring *memsc_ring_create(unsigned int flags, unsigned int slots, size_t job_size)
 {
-	struct memsc_ring *ring = kzalloc(sizeof(*ring), GFP_KERNEL_ACCOUNT);
+	struct memsc_kring *ring = kzalloc(sizeof(*ring), GFP_KERNEL_ACCOUNT);
 	bool unordered = flags & MEMSC_RING_UNORDERED;
 	int error = -ENOMEM;
 

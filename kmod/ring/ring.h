@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A ring: its state, and the pages that it shares with the process. */
+/* The kernel's side of a ring: its state, and the pages that it shares with the process. */
 #ifndef MEMSC_RING_H
 #define MEMSC_RING_H
 
@@ -40,7 +40,7 @@ struct memsc_stream {
  * Everything behind @control, @done and @pages is shared with the process, which may change it at
  * any moment. Locks nest in the order ring, scanner, pool, process.
  */
-struct memsc_ring {
+struct memsc_kring {
 	struct memsc_stream ordered; /* belongs to @runner */
 	struct memsc_entry *next_head; /* ahead of @ordered.head while an entry ends */
 	struct task_struct *runner; /* who has claimed the ordered stream, if anyone */
@@ -114,30 +114,30 @@ extern struct workqueue_struct *memsc_workqueue;
 int memsc_rings_init(void);
 void memsc_rings_exit(void);
 
-struct memsc_ring *memsc_ring_create(unsigned int flags, unsigned int slots, size_t job_size);
-int memsc_ring_grow(struct memsc_ring *ring, unsigned int slots);
-void memsc_ring_put(struct memsc_ring *ring);
-void memsc_ring_set_owner(struct memsc_ring *ring);
+struct memsc_kring *memsc_ring_create(unsigned int flags, unsigned int slots, size_t job_size);
+int memsc_ring_grow(struct memsc_kring *ring, unsigned int slots);
+void memsc_ring_put(struct memsc_kring *ring);
+void memsc_ring_set_owner(struct memsc_kring *ring);
 
-static inline void memsc_ring_get(struct memsc_ring *ring)
+static inline void memsc_ring_get(struct memsc_kring *ring)
 {
 	refcount_inc(&ring->refs);
 }
 
-static inline bool memsc_ring_is_own(const struct memsc_ring *ring)
+static inline bool memsc_ring_is_own(const struct memsc_kring *ring)
 {
 	/* Pairs with change_hands(): a former owner sees the flag, or else its successor. */
 	return !smp_load_acquire(&ring->released) && rcu_access_pointer(ring->owner) == current;
 }
 
 /* Where that cannot change: under @lock, for a thread that may name the ring, or if it is never released. */
-static inline struct task_struct *memsc_ring_owner(const struct memsc_ring *ring)
+static inline struct task_struct *memsc_ring_owner(const struct memsc_kring *ring)
 {
 	return rcu_dereference_protected(ring->owner, true);
 }
 
 /* NULL if there is no such slot. */
-static inline struct memsc_entry *memsc_ring_entry(struct memsc_ring *ring, unsigned int slot)
+static inline struct memsc_entry *memsc_ring_entry(struct memsc_kring *ring, unsigned int slot)
 {
 	/* Pairs with the release in add_slots(). */
 	unsigned int slots = smp_load_acquire(&ring->slots);
@@ -181,30 +181,30 @@ static inline void memsc_entry_finish(struct memsc_entry *entry, enum memsc_stat
 	smp_store_release(&entry->state, state);
 }
 
-static inline bool memsc_ordered_waits(struct memsc_ring *ring)
+static inline bool memsc_ordered_waits(struct memsc_kring *ring)
 {
 	/* Pairs with memsc_ordered_release(), so that the head is not one already finished. */
 	return !smp_load_acquire(&ring->runner) &&
 	       memsc_entry_posted(READ_ONCE(ring->ordered.head));
 }
 
-static inline bool memsc_unordered_waits(struct memsc_ring *ring)
+static inline bool memsc_unordered_waits(struct memsc_kring *ring)
 {
 	return memsc_entry_posted(READ_ONCE(ring->unordered.head));
 }
 
 /* Whether a worker is needed. An ordered entry needs none while a thread holds its stream. */
-static inline bool memsc_ring_has_work(struct memsc_ring *ring)
+static inline bool memsc_ring_has_work(struct memsc_kring *ring)
 {
 	return memsc_ordered_waits(ring) || memsc_unordered_waits(ring);
 }
 
-static inline bool memsc_ring_is_batch(const struct memsc_ring *ring)
+static inline bool memsc_ring_is_batch(const struct memsc_kring *ring)
 {
 	return ring->flags & MEMSC_RING_BATCH;
 }
 
-static inline bool memsc_batch_has_work(struct memsc_ring *ring)
+static inline bool memsc_batch_has_work(struct memsc_kring *ring)
 {
 	return memsc_ring_is_batch(ring) &&
 	       (!memsc_queue_empty(&ring->ready) || memsc_unordered_waits(ring));

@@ -4,7 +4,7 @@
 #define CREATE_TRACE_POINTS
 #include "core/trace.h"
 
-void memsc_stats_add_ring(struct memsc_counts *counts, const struct memsc_ring *ring)
+void memsc_stats_add_ring(struct memsc_counts *counts, const struct memsc_kring *ring)
 {
 	u64 calls = READ_ONCE(ring->ordered.served) + READ_ONCE(ring->unordered.served);
 
@@ -16,7 +16,7 @@ void memsc_stats_add_ring(struct memsc_counts *counts, const struct memsc_ring *
 }
 
 /* Comes before the entry's state is published, so that an owner never sees an uncounted bounce. */
-void memsc_stats_bounce(struct memsc_ring *ring, unsigned int nr, enum memsc_bounce reason)
+void memsc_stats_bounce(struct memsc_kring *ring, unsigned int nr, enum memsc_bounce reason)
 {
 	atomic64_inc(&ring->process->stats.bounces[reason]);
 	trace_memsc_bounce(READ_ONCE(ring->tid), nr, reason);

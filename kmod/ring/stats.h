@@ -6,8 +6,8 @@
 #include "core/process.h"
 #include "ring.h"
 
-void memsc_stats_add_ring(struct memsc_counts *counts, const struct memsc_ring *ring);
-void memsc_stats_bounce(struct memsc_ring *ring, unsigned int nr, enum memsc_bounce reason);
+void memsc_stats_add_ring(struct memsc_counts *counts, const struct memsc_kring *ring);
+void memsc_stats_bounce(struct memsc_kring *ring, unsigned int nr, enum memsc_bounce reason);
 
 /* Two threads serve one stream at once too seldom for a lost count to matter. */
 static inline void memsc_stats_batch(struct memsc_stream *stream)

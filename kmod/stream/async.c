@@ -85,7 +85,7 @@ static enum memsc_state give_up(struct memsc_job *job, const struct memsc_entry 
 }
 
 /* Each attempt reads the call's structures afresh, and so is checked as a new call. */
-static enum memsc_bounce check_again(struct memsc_ring *ring, const struct memsc_entry *call,
+static enum memsc_bounce check_again(struct memsc_kring *ring, const struct memsc_entry *call,
 				     bool block)
 {
 	struct memsc_worker *worker;

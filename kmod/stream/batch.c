@@ -94,7 +94,7 @@ static void run_jobs(struct list_head *jobs, struct saved_mask *saved)
  * Ends the jobs of a dead ring, without sleeping. Those that a thread is running are left to that
  * thread, which comes here afterwards.
  */
-void memsc_batch_drain(struct memsc_ring *ring)
+void memsc_batch_drain(struct memsc_kring *ring)
 {
 	struct memsc_job *job;
 	LIST_HEAD(jobs);
@@ -111,7 +111,7 @@ void memsc_batch_drain(struct memsc_ring *ring)
 }
 
 /* Does what can be done without waiting, but stops for a signal, and for a ring that never empties. */
-void memsc_batch_run(struct memsc_ring *ring)
+void memsc_batch_run(struct memsc_kring *ring)
 {
 	unsigned int rounds = 2 * READ_ONCE(ring->slots) / JOBS_AT_ONCE;
 	struct saved_mask saved = {};

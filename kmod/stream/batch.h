@@ -8,7 +8,7 @@
 
 #include "ring/ring.h"
 
-void memsc_batch_run(struct memsc_ring *ring);
-void memsc_batch_drain(struct memsc_ring *ring);
+void memsc_batch_run(struct memsc_kring *ring);
+void memsc_batch_drain(struct memsc_kring *ring);
 
 #endif

@@ -120,7 +120,7 @@ static long find_rest(struct memsc_worker *worker, struct memsc_entry *call, lon
 }
 
 /* Makes a call, or the rest of one, on a worker that has been killed. False unless it is complete. */
-static bool finish_call(struct memsc_worker *worker, struct memsc_ring *ring,
+static bool finish_call(struct memsc_worker *worker, struct memsc_kring *ring,
 			struct memsc_entry *call, long *result)
 {
 	unsigned int traits = memsc_traits(call);
@@ -154,7 +154,7 @@ static bool finish_call(struct memsc_worker *worker, struct memsc_ring *ring,
 	return complete;
 }
 
-static void finish_ring(struct memsc_worker *worker, struct memsc_ring *ring)
+static void finish_ring(struct memsc_worker *worker, struct memsc_kring *ring)
 {
 	for (unsigned int i = 0; i < ring->slots && memsc_entry_posted(ring->ordered.head) &&
 				 !READ_ONCE(ring->finished) && !READ_ONCE(ring->dead);
@@ -178,9 +178,9 @@ static void finish_ring(struct memsc_worker *worker, struct memsc_ring *ring)
 }
 
 /* With a reference, or NULL. */
-static struct memsc_ring *next_unfinished(struct memsc_process *process)
+static struct memsc_kring *next_unfinished(struct memsc_process *process)
 {
-	struct memsc_ring *ring, *found = NULL;
+	struct memsc_kring *ring, *found = NULL;
 
 	spin_lock(&process->lock);
 	list_for_each_entry(ring, &process->rings, process_node)
@@ -193,7 +193,7 @@ static struct memsc_ring *next_unfinished(struct memsc_process *process)
 }
 
 /* Another pool's workers may not fit the owner, and would bounce its calls. */
-static bool may_finish(struct memsc_worker *worker, struct memsc_ring *ring)
+static bool may_finish(struct memsc_worker *worker, struct memsc_kring *ring)
 {
 	struct memsc_pool *pool = READ_ONCE(ring->pool);
 
@@ -206,7 +206,7 @@ static bool may_finish(struct memsc_worker *worker, struct memsc_ring *ring)
  */
 void memsc_exec_finish_rings(struct memsc_worker *worker)
 {
-	struct memsc_ring *ring;
+	struct memsc_kring *ring;
 
 	while ((ring = next_unfinished(worker->pool->process))) {
 		memsc_notify_ask(ring, MEMSC_ATTEND_SHARED);

@@ -13,15 +13,16 @@
 #define CLAIM_ROUNDS 16
 #define HEAD_POLLS 16
 
-static __always_inline void end_call(struct memsc_ring *ring, const struct memsc_copied_entry *copy,
-				     enum memsc_state state, long result)
+static __always_inline void end_call(struct memsc_kring *ring,
+				     const struct memsc_copied_entry *copy, enum memsc_state state,
+				     long result)
 {
 	trace_memsc_call(ring->tid, &copy->call, result);
 	WRITE_ONCE(ring->control->served[MEMSC_ORDERED], ++ring->ordered.served);
 	memsc_ordered_advance(ring, copy->next, state, result);
 }
 
-static bool canceled(struct memsc_ring *ring)
+static bool canceled(struct memsc_kring *ring)
 {
 	return READ_ONCE(ring->ordered.head->cancel) || READ_ONCE(ring->dead) ||
 	       memsc_worker_is_dying();
@@ -32,7 +33,7 @@ static bool canceled(struct memsc_ring *ring)
  * posted, to start afresh: the worker has to stop or freeze, and must not hold the stream meanwhile,
  * or the owner could not do the same.
  */
-static noinline bool end_slowly(struct memsc_worker *worker, struct memsc_ring *ring,
+static noinline bool end_slowly(struct memsc_worker *worker, struct memsc_kring *ring,
 				const struct memsc_copied_entry *copy, long result)
 {
 	const struct memsc_entry *call = &copy->call;
@@ -64,14 +65,14 @@ static noinline bool end_slowly(struct memsc_worker *worker, struct memsc_ring *
 	return true;
 }
 
-static void bounce(struct memsc_ring *ring, enum memsc_bounce reason)
+static void bounce(struct memsc_kring *ring, enum memsc_bounce reason)
 {
 	memsc_stats_bounce(ring, READ_ONCE(ring->ordered.head->nr), reason);
 	memsc_entry_finish(ring->ordered.head, MEMSC_BOUNCED, reason);
 }
 
 /* Ends the posted head without running it. Unless it is canceled, it bounces for @reason. */
-static noinline void dismiss_head(struct memsc_ring *ring, enum memsc_bounce reason)
+static noinline void dismiss_head(struct memsc_kring *ring, enum memsc_bounce reason)
 {
 	struct memsc_entry *head = ring->ordered.head;
 	struct memsc_entry *next = memsc_ring_entry(ring, READ_ONCE(head->next));
@@ -84,7 +85,7 @@ static noinline void dismiss_head(struct memsc_ring *ring, enum memsc_bounce rea
 		memsc_ordered_advance(ring, next, MEMSC_CANCELED, MEMSC_CANCELED_EARLY);
 }
 
-static bool owner_is_in_execve(struct memsc_ring *ring)
+static bool owner_is_in_execve(struct memsc_kring *ring)
 {
 	bool in_execve;
 
@@ -95,7 +96,7 @@ static bool owner_is_in_execve(struct memsc_ring *ring)
 }
 
 /* Runs the entry at the head, from its @copy. False if the stream has not moved on. */
-static __always_inline bool run_head(struct memsc_worker *worker, struct memsc_ring *ring,
+static __always_inline bool run_head(struct memsc_worker *worker, struct memsc_kring *ring,
 				     const struct memsc_copied_entry *copy, bool alone)
 {
 	const struct memsc_entry *call = &copy->call;
@@ -147,7 +148,7 @@ static __always_inline void look_ahead(const struct memsc_entry *entry,
 }
 
 /* False if the posted @entry is malformed. */
-static __always_inline bool copy_entry(struct memsc_ring *ring, struct memsc_copied_entry *copy,
+static __always_inline bool copy_entry(struct memsc_kring *ring, struct memsc_copied_entry *copy,
 				       const struct memsc_entry *entry)
 {
 	memsc_entry_copy_up_to(&copy->call, entry, offsetof(struct memsc_entry, deadline));
@@ -156,7 +157,7 @@ static __always_inline bool copy_entry(struct memsc_ring *ring, struct memsc_cop
 }
 
 /* Adds the posted entries behind the head to a group that has the head. Returns the group's end. */
-static struct memsc_copied_entry *extend_group(struct memsc_ring *ring,
+static struct memsc_copied_entry *extend_group(struct memsc_kring *ring,
 					       struct memsc_copied_entry *group)
 {
 	struct memsc_entry *entry = ring->ordered.head;
@@ -179,7 +180,7 @@ static struct memsc_copied_entry *extend_group(struct memsc_ring *ring,
 }
 
 /* Runs the posted head and, unless @alone, a group behind it. False if the worker has to stop. */
-static __always_inline bool run_group(struct memsc_worker *worker, struct memsc_ring *ring,
+static __always_inline bool run_group(struct memsc_worker *worker, struct memsc_kring *ring,
 				      bool alone)
 {
 	struct memsc_copied_entry *copy = worker->group, *end = copy + 1;
@@ -201,7 +202,7 @@ static __always_inline bool run_group(struct memsc_worker *worker, struct memsc_
 }
 
 /* Runs the groups behind a first entry. This is apart so that a lone call pays nothing for them. */
-static noinline bool run_batch(struct memsc_worker *worker, struct memsc_ring *ring)
+static noinline bool run_batch(struct memsc_worker *worker, struct memsc_kring *ring)
 {
 	for (int groups = 0; groups < BUDGET && memsc_entry_posted(ring->ordered.head); groups++)
 		if (!run_group(worker, ring, false))
@@ -210,7 +211,7 @@ static noinline bool run_batch(struct memsc_worker *worker, struct memsc_ring *r
 }
 
 /* Waits briefly for the next call. False if none comes, or the worker may have anything else to do. */
-static __always_inline bool await_call(struct memsc_worker *worker, struct memsc_ring *ring)
+static __always_inline bool await_call(struct memsc_worker *worker, struct memsc_kring *ring)
 {
 	const struct memsc_entry *head = ring->ordered.head;
 	struct memsc_pool *pool = worker->pool;
@@ -235,7 +236,7 @@ static __always_inline bool await_call(struct memsc_worker *worker, struct memsc
  *
  * The first entry of a visit runs alone: a look at the next slot would cost a lone call a cache miss.
  */
-unsigned int memsc_ordered_serve(struct memsc_worker *worker, struct memsc_ring *ring,
+unsigned int memsc_ordered_serve(struct memsc_worker *worker, struct memsc_kring *ring,
 				 unsigned int limit)
 {
 	unsigned int visits = 1;
@@ -260,7 +261,7 @@ release:
  * For the owner. Ends the canceled entries at the head, and bounces the one after them if @reason
  * is not 0. False if a worker holds the stream.
  */
-bool memsc_ordered_dismiss(struct memsc_ring *ring, enum memsc_bounce reason)
+bool memsc_ordered_dismiss(struct memsc_kring *ring, enum memsc_bounce reason)
 {
 	if (!memsc_ordered_claim(ring))
 		return false;
@@ -277,7 +278,7 @@ bool memsc_ordered_dismiss(struct memsc_ring *ring, enum memsc_bounce reason)
  * For the owner. It may have collected the head's entry and posted a later call in that slot before
  * the worker has moved the head on. Until then, that call would be taken for the running one.
  */
-void memsc_ordered_await_head(struct memsc_ring *ring)
+void memsc_ordered_await_head(struct memsc_kring *ring)
 {
 	if (READ_ONCE(ring->next_head) != READ_ONCE(ring->ordered.head))
 		memsc_notify_sleep(ring, MEMSC_WAIT_ADVANCE, 0, MEMSC_TASK_AWAITS_WORKER, NULL);
@@ -290,7 +291,7 @@ void memsc_ordered_await_head(struct memsc_ring *ring)
  * The worker looks at the attention bits before its next call. Either this sees that it has moved
  * on, or it sees the bit and waits for the lock. So no other call is interrupted by mistake.
  */
-bool memsc_ordered_interrupt(struct memsc_ring *ring, struct memsc_entry *entry)
+bool memsc_ordered_interrupt(struct memsc_kring *ring, struct memsc_entry *entry)
 {
 	struct task_struct *runner;
 	bool running;
@@ -310,7 +311,7 @@ bool memsc_ordered_interrupt(struct memsc_ring *ring, struct memsc_entry *entry)
 }
 
 /* For a ring that is dead and has no pool: interrupts whatever call has started. */
-void memsc_ordered_abort(struct memsc_ring *ring)
+void memsc_ordered_abort(struct memsc_kring *ring)
 {
 	struct task_struct *runner;
 

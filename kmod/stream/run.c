@@ -25,7 +25,7 @@ static bool resolve(struct memsc_job *job, struct memsc_entry *call)
 	return true;
 }
 
-static enum memsc_bounce run_again(struct memsc_worker *worker, struct memsc_ring *ring,
+static enum memsc_bounce run_again(struct memsc_worker *worker, struct memsc_kring *ring,
 				   const struct memsc_entry *call, long *result)
 {
 	unsigned int traits = memsc_traits(call);
@@ -105,7 +105,7 @@ static enum memsc_state skip_step(struct memsc_job *job, struct memsc_entry *cal
 static enum memsc_state start_step(struct memsc_worker *worker, struct memsc_job *job,
 				   struct memsc_entry *call, long *result)
 {
-	struct memsc_ring *ring = job->waiter.ring;
+	struct memsc_kring *ring = job->waiter.ring;
 	bool cleaning = call->flags & MEMSC_ENTRY_CLEANUP;
 	enum memsc_bounce reason;
 	enum memsc_state state;
@@ -159,7 +159,7 @@ static enum memsc_state start_step(struct memsc_worker *worker, struct memsc_job
 /* True if the job has ended. Otherwise it has gone to sleep, and is no longer the caller's. */
 static bool run_job(struct memsc_worker *worker, struct memsc_job *job)
 {
-	struct memsc_ring *ring = job->waiter.ring;
+	struct memsc_kring *ring = job->waiter.ring;
 
 	memsc_job_enter(job);
 	for (struct memsc_job_step *step = &job->steps[job->at]; job->at < job->count; step++) {
@@ -199,7 +199,7 @@ static void share_backlog(struct memsc_worker *worker)
  * Takes the worker's share of the ready jobs, after adding some from @ring unless that is NULL. Shares
  * shrink with the backlog, so that the cores finish together and the owner gets results as they do.
  */
-static void take_jobs(struct memsc_worker *worker, struct memsc_ring *ring)
+static void take_jobs(struct memsc_worker *worker, struct memsc_kring *ring)
 {
 	struct memsc_pool *pool = worker->pool;
 	unsigned int count = 0;
@@ -222,7 +222,7 @@ static void take_jobs(struct memsc_worker *worker, struct memsc_ring *ring)
 }
 
 /* Runs and completes a few jobs, new ones from @ring among them unless that is NULL. False if none. */
-bool memsc_jobs_run(struct memsc_worker *worker, struct memsc_ring *ring)
+bool memsc_jobs_run(struct memsc_worker *worker, struct memsc_kring *ring)
 {
 	struct memsc_pool *pool = worker->pool;
 	struct memsc_job *job;

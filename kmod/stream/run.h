@@ -11,6 +11,6 @@
 /* How often a worker calls memsc_jobs_run() in a row, for one ring or for the run queue. */
 #define MEMSC_JOB_TURNS 4
 
-bool memsc_jobs_run(struct memsc_worker *worker, struct memsc_ring *ring);
+bool memsc_jobs_run(struct memsc_worker *worker, struct memsc_kring *ring);
 
 #endif

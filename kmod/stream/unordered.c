@@ -22,14 +22,14 @@ struct chain {
 };
 
 /* For a slot that memsc_ring_entry() has found. */
-static struct hlist_head *bucket(struct memsc_ring *ring, unsigned int slot)
+static struct hlist_head *bucket(struct memsc_kring *ring, unsigned int slot)
 {
 	if (slot >= MEMSC_FIRST_SLOTS)
 		return &ring->more_jobs[slot % MEMSC_MORE_JOB_BUCKETS];
 	return &ring->jobs[slot % MEMSC_JOB_BUCKETS];
 }
 
-static struct memsc_job *find_job(struct memsc_ring *ring, unsigned int slot)
+static struct memsc_job *find_job(struct memsc_kring *ring, unsigned int slot)
 {
 	struct memsc_job *job;
 
@@ -48,7 +48,7 @@ static bool holds(const struct chain *chain, unsigned int slot)
 }
 
 /* Follows the links. False if nothing is posted. */
-static bool find_chain(struct memsc_ring *ring, struct chain *chain)
+static bool find_chain(struct memsc_kring *ring, struct chain *chain)
 {
 	struct memsc_entry *entry = ring->unordered.head;
 
@@ -80,7 +80,7 @@ static bool find_chain(struct memsc_ring *ring, struct chain *chain)
 	return true;
 }
 
-static void move_to(struct memsc_ring *ring, unsigned int slot, struct memsc_entry *entry)
+static void move_to(struct memsc_kring *ring, unsigned int slot, struct memsc_entry *entry)
 {
 	ring->unordered_slot = slot;
 	WRITE_ONCE(ring->unordered.head, entry);
@@ -88,7 +88,7 @@ static void move_to(struct memsc_ring *ring, unsigned int slot, struct memsc_ent
 }
 
 /* The owner takes the summary, then the word, then reads the states. Each barrier keeps that order. */
-static void mark_done(struct memsc_ring *ring, unsigned int word, unsigned long bits)
+static void mark_done(struct memsc_kring *ring, unsigned int word, unsigned long bits)
 {
 	/* After the states. */
 	smp_mb__before_atomic();
@@ -98,7 +98,7 @@ static void mark_done(struct memsc_ring *ring, unsigned int word, unsigned long 
 	set_bit(word, (unsigned long *)ring->control->done_summary);
 }
 
-static void bounce(struct memsc_ring *ring, const struct chain *chain, enum memsc_bounce reason)
+static void bounce(struct memsc_kring *ring, const struct chain *chain, enum memsc_bounce reason)
 {
 	bool canceled;
 
@@ -121,7 +121,7 @@ static void bounce(struct memsc_ring *ring, const struct chain *chain, enum mems
 }
 
 /* False if nothing is posted. */
-static noinline bool bounce_head(struct memsc_ring *ring, enum memsc_bounce reason)
+static noinline bool bounce_head(struct memsc_kring *ring, enum memsc_bounce reason)
 {
 	struct chain chain;
 	bool found;
@@ -137,13 +137,13 @@ static noinline bool bounce_head(struct memsc_ring *ring, enum memsc_bounce reas
 }
 
 /* Bounces what is posted on a ring that has no workers. */
-void memsc_unordered_dismiss(struct memsc_ring *ring, enum memsc_bounce reason)
+void memsc_unordered_dismiss(struct memsc_kring *ring, enum memsc_bounce reason)
 {
 	for (unsigned int i = 0; i < ring->slots && bounce_head(ring, reason); i++)
 		cond_resched();
 }
 
-static struct memsc_job *take_free_job(struct memsc_ring *ring)
+static struct memsc_job *take_free_job(struct memsc_kring *ring)
 {
 	struct memsc_job *job = memsc_job_first(&ring->free_jobs);
 
@@ -155,7 +155,7 @@ static struct memsc_job *take_free_job(struct memsc_ring *ring)
 }
 
 /* Keeps a list of @count jobs for reuse, or frees them. */
-static void recycle(struct memsc_ring *ring, struct list_head *jobs, unsigned int count)
+static void recycle(struct memsc_kring *ring, struct list_head *jobs, unsigned int count)
 {
 	lockdep_assert_held(&ring->lock);
 
@@ -166,7 +166,7 @@ static void recycle(struct memsc_ring *ring, struct list_head *jobs, unsigned in
 }
 
 /* Allocates a job of that many steps for the head of the stream, or else bounces the head. */
-static noinline bool add_free_job(struct memsc_ring *ring, unsigned int steps)
+static noinline bool add_free_job(struct memsc_kring *ring, unsigned int steps)
 {
 	size_t size = memsc_job_size(steps);
 	struct memsc_job *job = kmalloc(size, GFP_KERNEL_ACCOUNT);
@@ -219,7 +219,7 @@ static bool step_is_valid(const struct memsc_entry *call, unsigned int index)
  * Copies the posted entry at the head of the stream into @job, with the rest of its chain. Returns the
  * entry after them, or NULL if they are malformed or do not fit.
  */
-static struct memsc_entry *copy_steps(struct memsc_ring *ring, struct memsc_job *job)
+static struct memsc_entry *copy_steps(struct memsc_kring *ring, struct memsc_job *job)
 {
 	struct memsc_entry *entry = ring->unordered.head;
 	struct memsc_job_step *step = job->steps;
@@ -243,7 +243,7 @@ static struct memsc_entry *copy_steps(struct memsc_ring *ring, struct memsc_job 
 }
 
 /* Puts @job behind the one in @slot, if that has not ended. Otherwise returns why @job bounces, or 0. */
-static enum memsc_bounce follow(struct memsc_ring *ring, struct memsc_job *job, unsigned int slot)
+static enum memsc_bounce follow(struct memsc_kring *ring, struct memsc_job *job, unsigned int slot)
 {
 	struct memsc_entry *entry = memsc_ring_entry(ring, slot);
 	struct memsc_job *before = entry ? find_job(ring, slot) : NULL;
@@ -277,7 +277,7 @@ static void start_follower(struct memsc_job *job)
 }
 
 /* Makes @job the one for the head of the stream, or returns why not. From here on a cancel finds it. */
-static enum memsc_bounce start_job(struct memsc_ring *ring, struct memsc_job_queue *queue,
+static enum memsc_bounce start_job(struct memsc_kring *ring, struct memsc_job_queue *queue,
 				   struct memsc_job *job)
 {
 	struct memsc_entry *next = copy_steps(ring, job);
@@ -319,7 +319,7 @@ static enum memsc_bounce start_job(struct memsc_ring *ring, struct memsc_job_que
  * For a head that @job, which may be NULL, has not started. Returns the number of its steps if it needs
  * a larger job. Otherwise it bounces.
  */
-static noinline unsigned int refuse(struct memsc_ring *ring, struct memsc_job *job,
+static noinline unsigned int refuse(struct memsc_kring *ring, struct memsc_job *job,
 				    enum memsc_bounce reason)
 {
 	struct chain chain;
@@ -332,7 +332,7 @@ static noinline unsigned int refuse(struct memsc_ring *ring, struct memsc_job *j
 	return 0;
 }
 
-static bool is_served_by(const struct memsc_ring *ring, const struct memsc_job_queue *queue)
+static bool is_served_by(const struct memsc_kring *ring, const struct memsc_job_queue *queue)
 {
 	if (ring->dead)
 		return false;
@@ -343,7 +343,7 @@ static bool is_served_by(const struct memsc_ring *ring, const struct memsc_job_q
  * Takes some chains off the stream for whoever serves @queue, appends the jobs that can start to the
  * list @jobs, and returns their number. Each job is a user of the ring's pool, if the ring has one.
  */
-unsigned int memsc_unordered_take(struct memsc_ring *ring, struct memsc_job_queue *queue,
+unsigned int memsc_unordered_take(struct memsc_kring *ring, struct memsc_job_queue *queue,
 				  struct list_head *jobs)
 {
 	unsigned int count = 0, taken = 0, budget = TAKEN_AT_ONCE;
@@ -399,7 +399,7 @@ unsigned int memsc_unordered_take(struct memsc_ring *ring, struct memsc_job_queu
 	return count;
 }
 
-static void count_served(struct memsc_ring *ring, unsigned int calls)
+static void count_served(struct memsc_kring *ring, unsigned int calls)
 {
 	lockdep_assert_held(&ring->lock);
 
@@ -408,7 +408,7 @@ static void count_served(struct memsc_ring *ring, unsigned int calls)
 }
 
 /* For the calls of a job that may never end. */
-void memsc_unordered_count(struct memsc_ring *ring, unsigned int calls)
+void memsc_unordered_count(struct memsc_kring *ring, unsigned int calls)
 {
 	spin_lock_irq(&ring->lock);
 	count_served(ring, calls);
@@ -416,7 +416,7 @@ void memsc_unordered_count(struct memsc_ring *ring, unsigned int calls)
 }
 
 /* Completes the jobs at the front of the list that belong to @ring, and returns their number. */
-static unsigned int complete_on(struct memsc_ring *ring, struct list_head *jobs)
+static unsigned int complete_on(struct memsc_kring *ring, struct list_head *jobs)
 {
 	unsigned int count = 0, word = 0;
 	unsigned long bits = 0;
@@ -468,7 +468,7 @@ unsigned int memsc_unordered_complete(struct list_head *jobs)
 }
 
 /* Makes the slot's job end as soon as it can. False if there is none, or it has yet to start and never will. */
-bool memsc_unordered_cancel(struct memsc_ring *ring, unsigned int slot)
+bool memsc_unordered_cancel(struct memsc_kring *ring, unsigned int slot)
 {
 	struct memsc_job *job;
 	bool running;
@@ -484,7 +484,7 @@ bool memsc_unordered_cancel(struct memsc_ring *ring, unsigned int slot)
 	return running;
 }
 
-static void abort_all(struct memsc_ring *ring, struct hlist_head *buckets, unsigned int count)
+static void abort_all(struct memsc_kring *ring, struct hlist_head *buckets, unsigned int count)
 {
 	for (unsigned int i = 0; buckets && i < count; i++) {
 		struct memsc_job *job;
@@ -499,7 +499,7 @@ static void abort_all(struct memsc_ring *ring, struct hlist_head *buckets, unsig
 }
 
 /* For a ring that has just died. Its jobs have relied on its life, and now get one reference. */
-void memsc_unordered_abort(struct memsc_ring *ring)
+void memsc_unordered_abort(struct memsc_kring *ring)
 {
 	spin_lock_irq(&ring->lock);
 	ring->held_by_jobs = ring->nr_jobs;

@@ -7,7 +7,7 @@
 void memsc_waiter_wake(struct memsc_waiter *waiter)
 {
 	struct memsc_job_queue *queue = waiter->queue;
-	struct memsc_ring *ring = waiter->ring;
+	struct memsc_kring *ring = waiter->ring;
 	unsigned long flags;
 	bool first = false;
 

@@ -13,7 +13,7 @@ enum {
 
 struct memsc_waiter {
 	struct list_head node; /* on @queue, or on a list of the thread that has the job */
-	struct memsc_ring *ring;
+	struct memsc_kring *ring;
 	struct memsc_job_queue *queue; /* a batch ring's, or that of the pool that took the job */
 	atomic_t state;
 };

@@ -27,7 +27,7 @@ static bool fits(struct memsc_pool *pool)
 }
 
 /* An open pool, other than the ring's own, that has room and fits the caller. It is left in use. */
-static struct memsc_pool *find_pool(struct memsc_ring *ring, int cpu)
+static struct memsc_pool *find_pool(struct memsc_kring *ring, int cpu)
 {
 	struct memsc_process *process = ring->process;
 
@@ -83,7 +83,7 @@ static bool core_to_spare(struct memsc_pool *pool, int cpu, const struct cpumask
 }
 
 /* Updates @spins and @gap_us in the control page, for the caller's CPU. Returns core_to_spare(). */
-static bool advise_owner(struct memsc_ring *ring, struct memsc_pool *pool)
+static bool advise_owner(struct memsc_kring *ring, struct memsc_pool *pool)
 {
 	bool spare = core_to_spare(pool, pool->cpu, pool->cpus);
 	bool shares = pool->cpu == MEMSC_NO_CORE ? !spare : pool->cpu == raw_smp_processor_id();
@@ -98,7 +98,7 @@ static bool advise_owner(struct memsc_ring *ring, struct memsc_pool *pool)
 	return spare;
 }
 
-static enum memsc_bounce attach(struct memsc_ring *ring, bool if_spare, struct cpumask *cpus)
+static enum memsc_bounce attach(struct memsc_kring *ring, bool if_spare, struct cpumask *cpus)
 {
 	u64 generation = memsc_cores_generation();
 	int bit, cpu = memsc_cores_choose(memsc_ring_owner(ring), cpus);
@@ -140,7 +140,7 @@ out:
 }
 
 /* One thread of a process at a time, so that they share a new pool. */
-static enum memsc_bounce attach_in_turn(struct memsc_ring *ring, bool if_spare)
+static enum memsc_bounce attach_in_turn(struct memsc_kring *ring, bool if_spare)
 {
 	enum memsc_bounce reason = MEMSC_BOUNCE_NO_WORKER;
 	struct memsc_pool *pool;
@@ -164,7 +164,7 @@ static enum memsc_bounce attach_in_turn(struct memsc_ring *ring, bool if_spare)
  * Finds or starts workers that fit the owner, unless the ring has them. Returns 0, or why it has
  * not. With @if_spare, only workers that can run beside the caller will do.
  */
-enum memsc_bounce memsc_place_ring(struct memsc_ring *ring, bool if_spare)
+enum memsc_bounce memsc_place_ring(struct memsc_kring *ring, bool if_spare)
 {
 	struct memsc_pool *pool;
 

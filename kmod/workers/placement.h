@@ -5,6 +5,6 @@
 
 #include "ring/ring.h"
 
-enum memsc_bounce memsc_place_ring(struct memsc_ring *ring, bool if_spare);
+enum memsc_bounce memsc_place_ring(struct memsc_kring *ring, bool if_spare);
 
 #endif

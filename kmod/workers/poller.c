@@ -21,7 +21,7 @@
 static void memsc_ring_cool(struct memsc_pool *pool, unsigned int index)
 {
 	struct memsc_hot_set *hot = &pool->hot;
-	struct memsc_ring *ring = hot->rings[index].ring;
+	struct memsc_kring *ring = hot->rings[index].ring;
 
 	hot->rings[index] = hot->rings[--hot->count];
 	if (memsc_set_polled(ring, pool, false)) {
@@ -41,7 +41,7 @@ static void cool_all(struct memsc_pool *pool)
 		memsc_ring_cool(pool, pool->hot.count - 1);
 }
 
-static bool is_hot(const struct memsc_hot_set *hot, const struct memsc_ring *ring)
+static bool is_hot(const struct memsc_hot_set *hot, const struct memsc_kring *ring)
 {
 	for (unsigned int i = 0; i < hot->count; i++)
 		if (hot->rings[i].ring == ring)
@@ -52,7 +52,7 @@ static bool is_hot(const struct memsc_hot_set *hot, const struct memsc_ring *rin
 static void warm(struct memsc_pool *pool, unsigned int bit)
 {
 	struct memsc_hot_set *hot = &pool->hot;
-	struct memsc_ring *ring;
+	struct memsc_kring *ring;
 
 	rcu_read_lock();
 	ring = xa_load(&pool->rings, bit);
@@ -97,7 +97,7 @@ static __always_inline bool must_stop(struct memsc_worker *worker)
 	return unlikely(!memsc_worker_is_poller(worker) || memsc_worker_has_pending_work());
 }
 
-static noinline void serve_unordered(struct memsc_worker *worker, struct memsc_ring *ring)
+static noinline void serve_unordered(struct memsc_worker *worker, struct memsc_kring *ring)
 {
 	for (int i = 0; i < MEMSC_JOB_TURNS && !must_stop(worker) && memsc_unordered_waits(ring);
 	     i++)
@@ -105,8 +105,8 @@ static noinline void serve_unordered(struct memsc_worker *worker, struct memsc_r
 }
 
 /* Returns the number of visits, from 1 to @limit. */
-static __always_inline unsigned int serve_ring(struct memsc_worker *worker, struct memsc_ring *ring,
-					       unsigned int limit)
+static __always_inline unsigned int serve_ring(struct memsc_worker *worker,
+					       struct memsc_kring *ring, unsigned int limit)
 {
 	unsigned int visits = 1;
 

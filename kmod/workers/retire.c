@@ -12,7 +12,7 @@
  * Returns why a limit of the process keeps workers from the ring, or 0. Only a ring without the
  * unordered stream yields to limits: it replaces the traps of a program that knows of no workers.
  */
-enum memsc_bounce memsc_ring_near_limit(struct memsc_ring *ring, unsigned int new_workers)
+enum memsc_bounce memsc_ring_near_limit(struct memsc_kring *ring, unsigned int new_workers)
 {
 	if (ring->flags & MEMSC_RING_UNORDERED)
 		return 0;
@@ -20,7 +20,7 @@ enum memsc_bounce memsc_ring_near_limit(struct memsc_ring *ring, unsigned int ne
 }
 
 /* Whether the ring could not start workers again: too slow on an isolated CPU, or forbidden. */
-static bool keeps_idle_workers(struct memsc_ring *ring)
+static bool keeps_idle_workers(struct memsc_kring *ring)
 {
 	struct task_struct *owner;
 	bool keeps;
@@ -33,9 +33,9 @@ static bool keeps_idle_workers(struct memsc_ring *ring)
 }
 
 /* The ring with the lowest bit from *@bit on, with a reference, or NULL. */
-static struct memsc_ring *next_ring(struct memsc_pool *pool, unsigned long *bit)
+static struct memsc_kring *next_ring(struct memsc_pool *pool, unsigned long *bit)
 {
-	struct memsc_ring *ring;
+	struct memsc_kring *ring;
 
 	rcu_read_lock();
 	while ((ring = xa_find(&pool->rings, bit, ULONG_MAX, XA_PRESENT)) &&
@@ -51,7 +51,7 @@ static struct memsc_ring *next_ring(struct memsc_pool *pool, unsigned long *bit)
  */
 bool memsc_retire_unneeded(struct memsc_pool *pool, bool idle)
 {
-	struct memsc_ring *ring;
+	struct memsc_kring *ring;
 	bool any = false;
 
 	for (unsigned long bit = 0; (ring = next_ring(pool, &bit)); bit++) {
@@ -65,13 +65,13 @@ bool memsc_retire_unneeded(struct memsc_pool *pool, bool idle)
 	return any;
 }
 
-static bool has_jobs_on_workers(struct memsc_ring *ring)
+static bool has_jobs_on_workers(struct memsc_kring *ring)
 {
 	return !memsc_ring_is_batch(ring) && READ_ONCE(ring->nr_jobs);
 }
 
 /* Takes the caller's ring from its pool. False if it has calls in flight. */
-static bool retire_ring(struct memsc_ring *ring)
+static bool retire_ring(struct memsc_kring *ring)
 {
 	struct memsc_pool *pool;
 
@@ -96,7 +96,7 @@ static unsigned int workers_that_may_stay(void)
 {
 	struct memsc_process *process = memsc_process_find();
 	bool live_jobs = false, live_calls = false;
-	struct memsc_ring *ring;
+	struct memsc_kring *ring;
 	unsigned int count = 0;
 
 	if (!process)
@@ -141,7 +141,7 @@ static int wait_for_exits(void)
 
 int memsc_retire(void)
 {
-	struct memsc_ring *ring;
+	struct memsc_kring *ring;
 	int error = 0;
 	u32 id = 0;
 

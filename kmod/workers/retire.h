@@ -5,7 +5,7 @@
 
 #include "pool/pool.h"
 
-enum memsc_bounce memsc_ring_near_limit(struct memsc_ring *ring, unsigned int new_workers);
+enum memsc_bounce memsc_ring_near_limit(struct memsc_kring *ring, unsigned int new_workers);
 bool memsc_retire_unneeded(struct memsc_pool *pool, bool idle);
 int memsc_retire(void);
 int memsc_make_room(void);

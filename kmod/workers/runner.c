@@ -57,7 +57,7 @@ void memsc_runner_step(struct memsc_worker *worker)
 		memsc_window_for_runner(&pool->hot.window, !atomic_read(&pool->nr_full_polling));
 	while (memsc_queue_empty(&pool->ready) && now < until && single_task_running() &&
 	       !memsc_worker_has_pending_work() && !is_recalled(pool)) {
-		struct memsc_ring *ring = worker->followed;
+		struct memsc_kring *ring = worker->followed;
 
 		now = local_clock();
 		if (!ring || READ_ONCE(ring->pool) != pool || !memsc_unordered_waits(ring))

@@ -12,7 +12,7 @@
  * Nothing on the ring starts after this, and what has started is interrupted. Does not sleep. The
  * caller holds a reference or the RCU read lock.
  */
-void memsc_ring_kill(struct memsc_ring *ring)
+void memsc_ring_kill(struct memsc_kring *ring)
 {
 	if (!memsc_ring_unregister(ring))
 		return;
@@ -33,7 +33,7 @@ void memsc_ring_kill(struct memsc_ring *ring)
 /* For an exiting thread. */
 void memsc_rings_kill_owned(void)
 {
-	struct memsc_ring *ring;
+	struct memsc_kring *ring;
 
 	rcu_read_lock();
 	while ((ring = memsc_ring_any_owned(0)))
@@ -44,10 +44,10 @@ void memsc_rings_kill_owned(void)
 void memsc_rings_kill_all(struct memsc_process *process)
 {
 	for (;;) {
-		struct memsc_ring *ring;
+		struct memsc_kring *ring;
 
 		spin_lock(&process->lock);
-		ring = list_first_entry_or_null(&process->rings, struct memsc_ring, process_node);
+		ring = list_first_entry_or_null(&process->rings, struct memsc_kring, process_node);
 		if (ring)
 			memsc_ring_get(ring);
 		spin_unlock(&process->lock);

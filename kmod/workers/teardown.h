@@ -5,7 +5,7 @@
 
 #include "ring/ring.h"
 
-void memsc_ring_kill(struct memsc_ring *ring);
+void memsc_ring_kill(struct memsc_kring *ring);
 void memsc_rings_kill_owned(void);
 void memsc_rings_kill_all(struct memsc_process *process);
 
