@@ -5,9 +5,9 @@
 #include "core/trace.h"
 #include "pool/dispatch.h"
 #include "ring/stats.h"
+#include "stream/complete.h"
 #include "stream/job.h"
 #include "stream/programs.h"
-#include "stream/unordered.h"
 
 EXPORT_SYMBOL_GPL(__memsc_cores_quiesce);
 EXPORT_SYMBOL_GPL(memsc_audit_rules);
@@ -20,6 +20,7 @@ EXPORT_SYMBOL_GPL(memsc_call_open);
 EXPORT_SYMBOL_GPL(memsc_call_resume_work);
 EXPORT_SYMBOL_GPL(memsc_call_traits);
 EXPORT_SYMBOL_GPL(memsc_call_would_block);
+EXPORT_SYMBOL_GPL(memsc_complete_count);
 EXPORT_SYMBOL_GPL(memsc_context_barred);
 EXPORT_SYMBOL_GPL(memsc_enabled);
 EXPORT_SYMBOL_GPL(memsc_file_get_polled);
@@ -39,7 +40,6 @@ EXPORT_SYMBOL_GPL(memsc_quota_raise);
 EXPORT_SYMBOL_GPL(memsc_quota_refund);
 EXPORT_SYMBOL_GPL(memsc_seccomp_allows);
 EXPORT_SYMBOL_GPL(memsc_stats_bounce);
-EXPORT_SYMBOL_GPL(memsc_unordered_count);
 EXPORT_SYMBOL_GPL(memsc_worker_add_spare);
 EXPORT_SYMBOL_GPL(memsc_worker_do_pending_work);
 EXPORT_PER_CPU_SYMBOL_GPL(memsc_quiescent_at);

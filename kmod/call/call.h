@@ -45,15 +45,19 @@ static __always_inline enum memsc_bounce memsc_call_check_arguments(struct memsc
 	struct memsc_file_cache *cache = &caller->files;
 	const u64 *args = call->args;
 
-	if (traits & MEMSC_T_FD0)
+	/* AT_FDCWD needs no look at the table of descriptors. */
+	if ((traits & MEMSC_T_FD0) && (int)args[0] >= 0)
 		first = memsc_file_kind(cache, args[0]);
-	if (unlikely(traits & MEMSC_T_COMMAND) && !memsc_call_command_allowed(call))
-		return MEMSC_BOUNCE_CALL;
-	if (first == MEMSC_FILE_PER_THREAD ||
-	    (unlikely(traits & MEMSC_T_FD1) &&
-	     memsc_file_kind(cache, args[1]) == MEMSC_FILE_PER_THREAD) ||
-	    (unlikely(traits & MEMSC_T_FD2) &&
-	     memsc_file_kind(cache, args[2]) == MEMSC_FILE_PER_THREAD))
+	if (unlikely(traits & (MEMSC_T_COMMAND | MEMSC_T_FD1 | MEMSC_T_FD2))) {
+		if ((traits & MEMSC_T_COMMAND) && !memsc_call_command_allowed(call))
+			return MEMSC_BOUNCE_CALL;
+		if (((traits & MEMSC_T_FD1) &&
+		     memsc_file_kind(cache, args[1]) == MEMSC_FILE_PER_THREAD) ||
+		    ((traits & MEMSC_T_FD2) &&
+		     memsc_file_kind(cache, args[2]) == MEMSC_FILE_PER_THREAD))
+			return MEMSC_BOUNCE_FILE;
+	}
+	if (first == MEMSC_FILE_PER_THREAD)
 		return MEMSC_BOUNCE_FILE;
 	if ((traits & MEMSC_T_PATH) &&
 	    (memsc_path_is_per_thread(cache, u64_to_user_ptr(args[!(traits & MEMSC_T_PATH0)])) ||

@@ -20,11 +20,13 @@ bool memsc_path_leads_to_worker(struct memsc_file_cache *cache, const struct mem
 bool memsc_path_look_back(struct memsc_file_cache *cache, const struct memsc_entry *call,
 			  unsigned int traits);
 
-/* Not has_zero(), which need not be inlined: no call may be made while user memory is open. */
-static __always_inline bool memsc_word_has(unsigned long word, u8 byte)
+/*
+ * Whether a byte of @word is below @limit, which is at most 128. Not has_zero(), which need not be
+ * inlined: no call may be made while user memory is open.
+ */
+static __always_inline bool memsc_word_has_below(unsigned long word, u8 limit)
 {
-	word ^= REPEAT_BYTE(byte);
-	return (word - REPEAT_BYTE(0x01)) & ~word & REPEAT_BYTE(0x80);
+	return (word - REPEAT_BYTE(limit)) & ~word & REPEAT_BYTE(0x80);
 }
 
 /*
@@ -45,9 +47,12 @@ static __always_inline bool memsc_path_is_per_thread(struct memsc_file_cache *ca
 	for (int i = 0; i < MEMSC_PATH_WINDOW / sizeof(word); i++, before = 0) {
 		unsafe_get_user(word, &words[i], end);
 		word = le64_to_cpu((__force __le64)word) | before;
-		if (memsc_word_has(word, '-'))
+		/* Letters, digits, the dot and the slash all come after the hyphen. */
+		if (!memsc_word_has_below(word, '-' + 1))
+			continue;
+		if (memsc_word_has_below(word ^ REPEAT_BYTE('-'), 1))
 			break;
-		if (memsc_word_has(word, '\0')) {
+		if (memsc_word_has_below(word, 1)) {
 			user_read_access_end();
 			return false;
 		}

@@ -2,7 +2,7 @@
 #include "cancel.h"
 
 #include "stream/ordered.h"
-#include "stream/unordered.h"
+#include "stream/table.h"
 
 /* Returns an enum memsc_cancel_status, or -errno. */
 int memsc_cancel(struct memsc_kring *ring, unsigned int slot)
@@ -18,7 +18,7 @@ int memsc_cancel(struct memsc_kring *ring, unsigned int slot)
 	memsc_ordered_await_head(ring);
 	/* Both streams read this after making the entry visible to the two calls below. */
 	WRITE_ONCE(entry->cancel, 1);
-	running = memsc_unordered_cancel(ring, slot) || memsc_ordered_interrupt(ring, entry);
+	running = memsc_table_cancel(ring, slot) || memsc_ordered_interrupt(ring, entry);
 	if (!running)
 		memsc_ordered_dismiss(ring, 0);
 

@@ -136,12 +136,12 @@ static inline long memsc_call_continue(struct memsc_worker *worker, const struct
 /* A signal for the owner, such as the call's own SIGIO, may reach it after the result does. */
 static __always_inline enum memsc_state memsc_call_state(struct memsc_kring *ring)
 {
-	bool pending;
+	unsigned long flags;
 
 	rcu_read_lock_sched();
-	pending = task_sigpending(rcu_dereference_sched(ring->owner));
+	flags = read_task_thread_flags(rcu_dereference_sched(ring->owner));
 	rcu_read_unlock_sched();
-	return unlikely(pending) ? MEMSC_SIGNALLED : MEMSC_DONE;
+	return unlikely(flags & _TIF_SIGPENDING) ? MEMSC_SIGNALLED : MEMSC_DONE;
 }
 
 /*

@@ -4,8 +4,8 @@
 #include "core/cores.h"
 #include "file.h"
 #include "run.h"
+#include "stream/complete.h"
 #include "stream/job.h"
-#include "stream/unordered.h"
 
 static_assert(MEMSC_PROG_MAX_WAITS <= MEMSC_RESERVED_WATCHES);
 
@@ -51,7 +51,7 @@ static enum memsc_state go_on(struct memsc_worker *worker, struct memsc_job *job
 		return MEMSC_BOUNCED;
 
 	*result = memsc_pass_make(instance, worker, job->waiter.ring);
-	memsc_unordered_count(job->waiter.ring, instance->pass.calls);
+	memsc_complete_count(job->waiter.ring, instance->pass.calls);
 	if (!*result && instance->pass.restarts)
 		return wait_for_next_pass(job, result);
 	if (!*result)

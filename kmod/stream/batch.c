@@ -2,6 +2,7 @@
 #include "batch.h"
 
 #include "async.h"
+#include "complete.h"
 #include "unordered.h"
 
 /* Jobs that are taken off the run queue, and completed, at a time. */
@@ -87,7 +88,7 @@ static void run_jobs(struct list_head *jobs, struct saved_mask *saved)
 		memsc_job_leave(job);
 		list_add_tail(&job->waiter.node, &ended);
 	}
-	memsc_unordered_complete(&ended);
+	memsc_complete_jobs(&ended);
 }
 
 /*
@@ -101,7 +102,7 @@ void memsc_batch_drain(struct memsc_kring *ring)
 
 	while (!memsc_queue_empty(&ring->ready)) {
 		memsc_queue_exchange(&ring->ready, &jobs, 0, 1, JOBS_AT_ONCE);
-		/* memsc_unordered_abort() may not have come to these yet. */
+		/* memsc_table_abort() may not have come to these yet. */
 		spin_lock_irq(&ring->lock);
 		list_for_each_entry(job, &jobs, waiter.node)
 			WRITE_ONCE(job->stop, MEMSC_STOP_ABORT);

@@ -28,20 +28,28 @@ struct memsc_job {
 	u16 slot; /* of the first step */
 	u8 room; /* in @steps */
 	u8 count;
-	enum memsc_stop stop; /* set under the ring's lock */
-	struct memsc_job *follower; /* starts when this ends; guarded by the ring's lock */
-	bool follows; /* it is another's @follower, and so on no run queue; likewise */
-	struct task_struct *thread; /* that runs the job now; the rest belongs to it */
+	struct task_struct *thread; /* that runs the job now */
 
+	/* These are cleared when the job starts. */
+	/* clang-format off */
+	struct_group(progress,
+		/* Changed under the ring's lock. */
+		struct memsc_job *follower; /* starts when this ends */
+		enum memsc_stop stop;
+		bool follows; /* it is another's @follower, and so on no run queue */
+
+		/* From here on all belongs to @thread. */
+		u8 at; /* the first step that has not ended */
+		u8 served; /* steps that have run */
+		bool started;
+		enum memsc_bounce bounce; /* of an earlier step */
+		bool canceled_early; /* before it started, so not even a clean-up step runs */
+		bool cleaning; /* the current step is a clean-up */
+		bool failed; /* an earlier step did */
+		bool has_deadline;
+	);
+	/* clang-format on */
 	struct memsc_instance *program; /* that the current step has begun to run */
-	enum memsc_bounce bounce; /* of an earlier step */
-	u8 at; /* the first step that has not ended */
-	u8 served; /* steps that have run */
-	bool started;
-	bool canceled_early; /* before it started, so not even a clean-up step runs */
-	bool cleaning; /* the current step is a clean-up */
-	bool failed; /* an earlier step did */
-	bool has_deadline;
 	struct memsc_poll_set files; /* that the current step waits for */
 	struct memsc_io io;
 	struct hrtimer deadline;

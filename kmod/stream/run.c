@@ -2,6 +2,7 @@
 #include "run.h"
 
 #include "async.h"
+#include "complete.h"
 #include "pool/dispatch.h"
 #include "programs.h"
 #include "unordered.h"
@@ -101,43 +102,36 @@ static enum memsc_state skip_step(struct memsc_job *job, struct memsc_entry *cal
 	return MEMSC_FREE;
 }
 
-/* Returns the state in which the step ends, or MEMSC_POSTED if the job is no longer the caller's. */
-static enum memsc_state start_step(struct memsc_worker *worker, struct memsc_job *job,
-				   struct memsc_entry *call, long *result)
+/* For a call that has just been checked. */
+static __always_inline bool can_wait_without_thread(const struct memsc_worker *worker,
+						    const struct memsc_entry *call,
+						    unsigned int traits)
 {
-	struct memsc_kring *ring = job->waiter.ring;
-	bool cleaning = call->flags & MEMSC_ENTRY_CLEANUP;
-	enum memsc_bounce reason;
-	enum memsc_state state;
-	unsigned int traits;
+	if (unlikely(traits & MEMSC_T_WAITS) &&
+	    (memsc_is_untimed_poll(call) || memsc_is_child_wait(call)))
+		return true;
+	return (call->flags & MEMSC_ENTRY_SHOT) ||
+	       ((traits & MEMSC_T_FD0) && worker->caller.first_file == MEMSC_FILE_POLLED);
+}
+
+/*
+ * Checks a call and tries it. The job waits only if the call would block on a file or for a child.
+ * Returns the state in which the step ends, or MEMSC_POSTED if the job is no longer the caller's.
+ */
+static __always_inline enum memsc_state try_call(struct memsc_worker *worker,
+						 struct memsc_kring *ring, struct memsc_job *job,
+						 const struct memsc_entry *call, long *result)
+{
+	/* Not before the caller's pending work: the operator may change the table while that sleeps. */
+	unsigned int traits = memsc_traits(call);
+	enum memsc_bounce reason = memsc_call_admit(worker, ring, call, traits, false);
 	bool lacks_spare;
 
-	if (job->cleaning != cleaning) {
-		/* Pairs with memsc_job_stop(), whose interrupt must not hit a clean-up step. */
-		smp_store_mb(job->cleaning, cleaning);
-		if (READ_ONCE(job->stop))
-			memsc_job_await_stop(job);
-	}
-	/* A stop sets its flag before it interrupts, so clearing the interrupt loses nothing. */
-	if (unlikely(memsc_worker_has_pending_work()))
-		memsc_worker_do_pending_work(worker);
-	state = skip_step(job, call, result);
-	if (unlikely(state != MEMSC_FREE))
-		return state;
-	if (unlikely(call->nr == MEMSC_NR_RUN))
-		return resume_step(worker, job, call, result);
-
-	/* Not before the pending work: the operator may change the table while that sleeps. */
-	traits = memsc_traits(call);
-	reason = memsc_call_admit(worker, ring, call, traits, false);
 	/* A call that waits without a thread needs no spare. Reading a path may wait for a page fault. */
 	lacks_spare = reason == MEMSC_BOUNCE_NO_WORKER;
 	if (unlikely(lacks_spare) && !(traits & MEMSC_T_PATH))
 		reason = memsc_call_check(worker, ring, call, traits);
-	if (!reason &&
-	    (memsc_is_untimed_poll(call) || memsc_is_child_wait(call) ||
-	     (call->flags & MEMSC_ENTRY_SHOT) ||
-	     ((traits & MEMSC_T_FD0) && worker->caller.first_file == MEMSC_FILE_POLLED))) {
+	if (!reason && can_wait_without_thread(worker, call, traits)) {
 		reason = memsc_async_begin(job, call, traits);
 		if (!reason)
 			return run_async(worker, job, call, true, result);
@@ -156,14 +150,48 @@ static enum memsc_state start_step(struct memsc_worker *worker, struct memsc_job
 	return unlikely(*result < 0) ? restart(worker, job, call, result) : MEMSC_DONE;
 }
 
-/* True if the job has ended. Otherwise it has gone to sleep, and is no longer the caller's. */
-static bool run_job(struct memsc_worker *worker, struct memsc_job *job)
+/* Returns as try_call() does. */
+static enum memsc_state start_step(struct memsc_worker *worker, struct memsc_job *job,
+				   struct memsc_entry *call, long *result)
 {
-	struct memsc_kring *ring = job->waiter.ring;
+	bool cleaning = call->flags & MEMSC_ENTRY_CLEANUP;
+	enum memsc_state state;
 
-	memsc_job_enter(job);
-	for (struct memsc_job_step *step = &job->steps[job->at]; job->at < job->count; step++) {
-		struct memsc_entry *call = &step->call;
+	if (job->cleaning != cleaning) {
+		/* Pairs with memsc_job_stop(), whose interrupt must not hit a clean-up step. */
+		smp_store_mb(job->cleaning, cleaning);
+		if (READ_ONCE(job->stop))
+			memsc_job_await_stop(job);
+	}
+	/* A stop sets its flag before it interrupts, so clearing the interrupt loses nothing. */
+	if (unlikely(memsc_worker_has_pending_work()))
+		memsc_worker_do_pending_work(worker);
+	state = skip_step(job, call, result);
+	if (unlikely(state != MEMSC_FREE))
+		return state;
+	if (unlikely(call->nr == MEMSC_NR_RUN))
+		return resume_step(worker, job, call, result);
+	return try_call(worker, job->waiter.ring, job, call, result);
+}
+
+/* False for MEMSC_POSTED: the job has gone to sleep, and is no longer the caller's. */
+static __always_inline bool end_step(struct memsc_kring *ring, struct memsc_job *job,
+				     struct memsc_entry *call, enum memsc_state state, long result)
+{
+	if (unlikely(state == MEMSC_POSTED))
+		return false;
+	if (memsc_call_exit(ring) == MEMSC_SIGNALLED && state == MEMSC_DONE)
+		state = MEMSC_SIGNALLED;
+	memsc_job_end_step(job, call, state, result);
+	return true;
+}
+
+/* Runs the steps that have not ended. Returns as end_step() does. */
+static noinline bool run_steps(struct memsc_worker *worker, struct memsc_kring *ring,
+			       struct memsc_job *job)
+{
+	while (job->at < job->count) {
+		struct memsc_entry *call = &job->steps[job->at].call;
 		enum memsc_state state;
 		long result;
 
@@ -171,11 +199,28 @@ static bool run_job(struct memsc_worker *worker, struct memsc_job *job)
 			state = resume_step(worker, job, call, &result);
 		else
 			state = start_step(worker, job, call, &result);
-		if (state == MEMSC_POSTED)
+		if (!end_step(ring, job, call, state, result))
 			return false;
-		if (memsc_call_exit(ring) == MEMSC_SIGNALLED && state == MEMSC_DONE)
-			state = MEMSC_SIGNALLED;
-		memsc_job_end_step(job, call, state, result);
+	}
+	return true;
+}
+
+/* True if the job has ended. A new call without flags needs none of the rules for steps. */
+static __always_inline bool run_job(struct memsc_worker *worker, struct memsc_kring *ring,
+				    struct memsc_job *job)
+{
+	struct memsc_entry *call = &job->steps[0].call;
+	bool plain = !job->started && !call->flags && call->nr < MEMSC_NR_CALLS;
+
+	memsc_job_enter(job);
+	if (likely(plain && !memsc_worker_has_pending_work() && !memsc_job_stopped(job))) {
+		long result;
+		enum memsc_state state = try_call(worker, ring, job, call, &result);
+
+		if (!end_step(ring, job, call, state, result))
+			return false;
+	} else if (!run_steps(worker, ring, job)) {
+		return false;
 	}
 	memsc_job_leave(job);
 	return true;
@@ -225,31 +270,33 @@ static void take_jobs(struct memsc_worker *worker, struct memsc_kring *ring)
 bool memsc_jobs_run(struct memsc_worker *worker, struct memsc_kring *ring)
 {
 	struct memsc_pool *pool = worker->pool;
-	struct memsc_job *job;
 	LIST_HEAD(ended);
 
 	take_jobs(worker, ring);
 	ring = NULL;
-	while ((job = memsc_job_first(&worker->jobs))) {
+	while (!list_empty(&worker->jobs)) {
+		struct memsc_job *job =
+			list_first_entry(&worker->jobs, struct memsc_job, waiter.node);
+
 		/* Pending work may give the core away, and results must not wait for that. */
 		if (ring && unlikely(memsc_worker_has_pending_work())) {
 			memsc_queue_put_back(&pool->ready, &worker->jobs);
 			memsc_pool_wake_for_jobs(pool);
 			break;
 		}
-		list_del(&job->waiter.node);
+		__list_del(&worker->jobs, job->waiter.node.next);
 		if (job->waiter.ring != ring) {
 			ring = job->waiter.ring;
 			memsc_call_begin_group(worker);
 			if (memsc_worker_is_runner(worker))
 				memsc_worker_follow(worker, ring);
 		}
-		if (run_job(worker, job))
+		if (run_job(worker, ring, job))
 			list_add_tail(&job->waiter.node, &worker->ended);
 	}
 	if (!list_empty(&worker->ended)) {
 		list_splice_init(&worker->ended, &ended);
-		memsc_pool_unuse_many(pool, memsc_unordered_complete(&ended));
+		memsc_pool_unuse_many(pool, memsc_complete_jobs(&ended));
 	}
 	return ring;
 }

@@ -1,139 +1,90 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "unordered.h"
 
-#include <linux/slab.h>
-
-#include "job.h"
+#include "chain.h"
+#include "complete.h"
 #include "pool/pool.h"
 #include "ring/notify.h"
+#include "table.h"
 
 /* Chains that are taken at a time, with interrupts off. */
 #define TAKEN_AT_ONCE 16
-/* The most completed jobs that a ring keeps for reuse. */
-#define FREE_JOBS 256
 
-/* The entries at the head of the stream, when they cannot simply be started: one, or a chain's steps. */
-struct chain {
-	unsigned int count;
-	bool valid;
-	/* The last is where the stream goes on. */
-	u16 slots[MEMSC_MAX_CHAIN + 1];
-	struct memsc_entry *entries[MEMSC_MAX_CHAIN + 1];
+/* A place in the stream. Other cores poll the ring's own, so that moves only once for a batch. */
+struct position {
+	struct memsc_entry *head;
+	unsigned int slot;
+	unsigned long taken;
 };
 
-/* For a slot that memsc_ring_entry() has found. */
-static struct hlist_head *bucket(struct memsc_kring *ring, unsigned int slot)
+static struct position position_of(const struct memsc_kring *ring)
 {
-	if (slot >= MEMSC_FIRST_SLOTS)
-		return &ring->more_jobs[slot % MEMSC_MORE_JOB_BUCKETS];
-	return &ring->jobs[slot % MEMSC_JOB_BUCKETS];
+	return (struct position){ ring->unordered.head, ring->unordered_slot, ring->taken };
 }
 
-static struct memsc_job *find_job(struct memsc_kring *ring, unsigned int slot)
+static void move_to(struct memsc_kring *ring, struct position at)
 {
-	struct memsc_job *job;
-
-	hlist_for_each_entry(job, bucket(ring, slot), ring_node)
-		if (job->slot == slot)
-			break;
-	return job;
+	WRITE_ONCE(ring->unordered.head, at.head);
+	ring->unordered_slot = at.slot;
+	ring->taken = at.taken;
+	WRITE_ONCE(ring->control->taken, at.taken);
 }
 
-static bool holds(const struct chain *chain, unsigned int slot)
+static struct position behind(struct position at, struct memsc_chain chain,
+			      const struct memsc_job_step *steps)
 {
-	for (unsigned int i = 0; i < chain->count; i++)
-		if (chain->slots[i] == slot)
-			return true;
-	return false;
+	return (struct position){ chain.next, steps[chain.count - 1].call.next, at.taken + 1 };
 }
 
-/* Follows the links. False if nothing is posted. */
-static bool find_chain(struct memsc_kring *ring, struct chain *chain)
+/* Ends the @chain at the head of the stream without running it. */
+static noinline void bounce(struct memsc_kring *ring, struct memsc_chain chain,
+			    const struct memsc_job_step *steps, enum memsc_bounce reason)
 {
-	struct memsc_entry *entry = ring->unordered.head;
-
-	chain->count = 0;
-	chain->slots[0] = ring->unordered_slot;
-	chain->entries[0] = entry;
-	while (chain->count < MEMSC_MAX_CHAIN && memsc_entry_posted(entry)) {
-		bool linked = READ_ONCE(entry->flags) & MEMSC_ENTRY_LINK;
-		unsigned int next = READ_ONCE(entry->next);
-
-		chain->count++;
-		entry = memsc_ring_entry(ring, next);
-		if (!entry || holds(chain, next))
-			break;
-		chain->slots[chain->count] = next;
-		chain->entries[chain->count] = entry;
-		if (!linked) {
-			chain->valid = true;
-			return true;
-		}
-	}
-	if (!chain->count)
-		return false;
-	/* There is no telling where a broken chain ends, so the stream stays at its start. */
-	chain->valid = false;
-	chain->count = 1;
-	chain->slots[1] = chain->slots[0];
-	chain->entries[1] = chain->entries[0];
-	return true;
-}
-
-static void move_to(struct memsc_kring *ring, unsigned int slot, struct memsc_entry *entry)
-{
-	ring->unordered_slot = slot;
-	WRITE_ONCE(ring->unordered.head, entry);
-	WRITE_ONCE(ring->control->taken, ++ring->taken);
-}
-
-/* The owner takes the summary, then the word, then reads the states. Each barrier keeps that order. */
-static void mark_done(struct memsc_kring *ring, unsigned int word, unsigned long bits)
-{
-	/* After the states. */
-	smp_mb__before_atomic();
-	atomic_long_or(bits, (atomic_long_t *)&ring->done[word]);
-	/* After the word. */
-	smp_mb__after_atomic();
-	set_bit(word, (unsigned long *)ring->control->done_summary);
-}
-
-static void bounce(struct memsc_kring *ring, const struct chain *chain, enum memsc_bounce reason)
-{
+	struct position at = position_of(ring);
+	unsigned int slot = at.slot;
 	bool canceled;
 
-	move_to(ring, chain->slots[chain->count], chain->entries[chain->count]);
+	/* There is no telling where a broken chain ends, so the stream stays at its start. */
+	if (chain.kind == MEMSC_CHAIN_BROKEN) {
+		reason = MEMSC_BOUNCE_INVALID;
+		chain.count = 1;
+		at.taken++;
+	} else {
+		at = behind(at, chain, steps);
+	}
+	move_to(ring, at);
 	/* Pairs with an owner that sets the cancel byte and then reads @taken. */
 	smp_mb();
 	/* A canceled chain has been promised that it will not run, not even as a trap. */
-	canceled = READ_ONCE(chain->entries[0]->cancel);
+	canceled = READ_ONCE(steps->entry->cancel);
 	/* The call after this one would take that for its turn, while the one before may still run. */
-	canceled &= !(READ_ONCE(chain->entries[0]->flags) & MEMSC_ENTRY_AFTER);
-	for (unsigned int i = chain->count; i--;) {
+	canceled &= !(steps->call.flags & MEMSC_ENTRY_AFTER);
+	for (unsigned int i = chain.count; i--;) {
 		if (canceled) {
-			memsc_entry_finish(chain->entries[i], MEMSC_CANCELED, MEMSC_CANCELED_EARLY);
+			memsc_entry_finish(steps[i].entry, MEMSC_CANCELED, MEMSC_CANCELED_EARLY);
 		} else {
-			memsc_stats_bounce(ring, READ_ONCE(chain->entries[i]->nr), reason);
-			memsc_entry_finish(chain->entries[i], MEMSC_BOUNCED, reason);
+			memsc_stats_bounce(ring, steps[i].call.nr, reason);
+			memsc_entry_finish(steps[i].entry, MEMSC_BOUNCED, reason);
 		}
 	}
-	mark_done(ring, BIT_WORD(chain->slots[0]), BIT_MASK(chain->slots[0]));
+	memsc_complete_mark(ring, BIT_WORD(slot), BIT_MASK(slot));
 }
 
-/* False if nothing is posted. */
+/* Bounces the head of the stream with no job to copy it into. False if nothing is posted. */
 static noinline bool bounce_head(struct memsc_kring *ring, enum memsc_bounce reason)
 {
-	struct chain chain;
-	bool found;
+	struct memsc_job_step steps[MEMSC_MAX_CHAIN];
+	bool posted;
 
 	spin_lock_irq(&ring->lock);
-	found = find_chain(ring, &chain);
-	if (found)
-		bounce(ring, &chain, chain.valid ? reason : MEMSC_BOUNCE_INVALID);
+	posted = memsc_unordered_waits(ring);
+	if (posted)
+		bounce(ring, memsc_chain_copy(ring, ring->unordered.head, steps, ARRAY_SIZE(steps)),
+		       steps, reason);
 	spin_unlock_irq(&ring->lock);
-	if (found)
+	if (posted)
 		memsc_notify(ring);
-	return found;
+	return posted;
 }
 
 /* Bounces what is posted on a ring that has no workers. */
@@ -143,110 +94,12 @@ void memsc_unordered_dismiss(struct memsc_kring *ring, enum memsc_bounce reason)
 		cond_resched();
 }
 
-static struct memsc_job *take_free_job(struct memsc_kring *ring)
-{
-	struct memsc_job *job = memsc_job_first(&ring->free_jobs);
-
-	if (job) {
-		list_del(&job->waiter.node);
-		ring->nr_free_jobs--;
-	}
-	return job;
-}
-
-/* Keeps a list of @count jobs for reuse, or frees them. */
-static void recycle(struct memsc_kring *ring, struct list_head *jobs, unsigned int count)
-{
-	lockdep_assert_held(&ring->lock);
-
-	list_splice(jobs, &ring->free_jobs);
-	ring->nr_free_jobs += count;
-	while (unlikely(ring->nr_free_jobs > (ring->dead ? 0 : FREE_JOBS)))
-		kfree(take_free_job(ring));
-}
-
-/* Allocates a job of that many steps for the head of the stream, or else bounces the head. */
-static noinline bool add_free_job(struct memsc_kring *ring, unsigned int steps)
-{
-	size_t size = memsc_job_size(steps);
-	struct memsc_job *job = kmalloc(size, GFP_KERNEL_ACCOUNT);
-	LIST_HEAD(jobs);
-
-	if (!job) {
-		bounce_head(ring, MEMSC_BOUNCE_NO_WORKER);
-		return false;
-	}
-	job->room = min_t(size_t, (size - sizeof(*job)) / sizeof(*job->steps), MEMSC_MAX_CHAIN);
-	/* A job that has ended leaves these so. */
-	job->thread = NULL;
-	job->program = NULL;
-	job->files.watches = NULL;
-	list_add(&job->waiter.node, &jobs);
-	spin_lock_irq(&ring->lock);
-	recycle(ring, &jobs, 1);
-	spin_unlock_irq(&ring->lock);
-	return true;
-}
-
-static bool shot_is_valid(const struct memsc_entry *call)
-{
-	const u64 *args = call->args;
-
-	if (call->nr == __NR_accept4)
-		return !args[1] && !args[2] && args[5] && args[5] <= MEMSC_MAX_ACCEPTED;
-	return call->nr == __NR_recvfrom && !(args[3] & ~MSG_DONTWAIT) && !args[4] &&
-	       args[5] <= MEMSC_POOL_BUFFERS;
-}
-
-static bool step_is_valid(const struct memsc_entry *call, unsigned int index)
-{
-	unsigned int flags = call->flags & ~MEMSC_ENTRY_KEYS_MASK;
-
-	if (flags == MEMSC_ENTRY_SHOT)
-		return !index && shot_is_valid(call);
-	if (flags == MEMSC_ENTRY_AFTER)
-		return !index && call->after < MEMSC_MAX_SLOTS;
-	if ((call->flags & ~MEMSC_UNORDERED_FLAGS) ||
-	    (index && (call->flags & MEMSC_ENTRY_DEADLINE)))
-		return false;
-	for (int arg = 0; (call->flags & MEMSC_ENTRY_REFS) >> arg; arg++)
-		if ((call->flags & MEMSC_ENTRY_REF(arg)) && call->args[arg] >= index)
-			return false;
-	return true;
-}
-
-/*
- * Copies the posted entry at the head of the stream into @job, with the rest of its chain. Returns the
- * entry after them, or NULL if they are malformed or do not fit.
- */
-static struct memsc_entry *copy_steps(struct memsc_kring *ring, struct memsc_job *job)
-{
-	struct memsc_entry *entry = ring->unordered.head;
-	struct memsc_job_step *step = job->steps;
-
-	for (job->count = 1;; job->count++, step++) {
-		step->entry = entry;
-		memsc_entry_copy(&step->call, entry);
-		entry = memsc_ring_entry(ring, step->call.next);
-		for (const struct memsc_job_step *seen = job->steps; seen <= step; seen++)
-			if (unlikely(seen->entry == entry))
-				return NULL;
-		if (likely(!step->call.flags))
-			return entry;
-		if (!step_is_valid(&step->call, job->count - 1))
-			return NULL;
-		if (!(step->call.flags & MEMSC_ENTRY_LINK))
-			return entry;
-		if (!entry || !memsc_entry_posted(entry) || job->count == job->room)
-			return NULL;
-	}
-}
-
 /* Puts @job behind the one in @slot, if that has not ended. Otherwise returns why @job bounces, or 0. */
-static enum memsc_bounce follow(struct memsc_kring *ring, struct memsc_job *job, unsigned int slot)
+static noinline enum memsc_bounce follow(struct memsc_kring *ring, struct memsc_job *job,
+					 unsigned int slot)
 {
 	struct memsc_entry *entry = memsc_ring_entry(ring, slot);
-	struct memsc_job *before = entry ? find_job(ring, slot) : NULL;
+	struct memsc_job *before = entry ? memsc_table_find(ring, slot) : NULL;
 	unsigned int state;
 
 	if (!entry || memsc_ring_is_batch(ring) || (before && before->follower))
@@ -261,75 +114,106 @@ static enum memsc_bounce follow(struct memsc_kring *ring, struct memsc_job *job,
 	return state == MEMSC_BOUNCED || state >= MEMSC_STATE_USER ? MEMSC_BOUNCE_AFTER : 0;
 }
 
-/* Until now the follower has looked as if it were woken, so that no stop has put it on its queue. */
-static void start_follower(struct memsc_job *job)
+/* The part of start_job() for a job with flags. Returns why it bounces, or 0. */
+static enum memsc_bounce apply_flags(struct memsc_kring *ring, struct memsc_job *job)
 {
-	struct memsc_job *follower = job->follower;
+	const struct memsc_entry *first = &job->steps[0].call;
 
-	follower->follows = false;
-	if (job->bounce)
-		follower->bounce = MEMSC_BOUNCE_AFTER;
-	/* memsc_unordered_abort() may have cut @job short, and not have come to the follower yet. */
-	if (job->waiter.ring->dead)
-		WRITE_ONCE(follower->stop, MEMSC_STOP_ABORT);
-	atomic_set(&follower->waiter.state, MEMSC_WAITER_ASLEEP);
-	memsc_waiter_wake(&follower->waiter);
-}
-
-/* Makes @job the one for the head of the stream, or returns why not. From here on a cancel finds it. */
-static enum memsc_bounce start_job(struct memsc_kring *ring, struct memsc_job_queue *queue,
-				   struct memsc_job *job)
-{
-	struct memsc_entry *next = copy_steps(ring, job);
-
-	/* Only links that go round in a circle can start more jobs than there are slots. */
-	if (unlikely(!next || ring->nr_jobs >= READ_ONCE(ring->slots)))
-		return MEMSC_BOUNCE_INVALID;
 	if (job->count > 1 && memsc_ring_is_batch(ring))
 		return MEMSC_BOUNCE_CALL;
-	job->follower = NULL;
-	job->follows = false;
-	if (job->steps[0].call.flags & MEMSC_ENTRY_AFTER) {
-		enum memsc_bounce reason = follow(ring, job, job->steps[0].call.after);
-
-		if (reason)
-			return reason;
-	}
-	job->waiter.ring = ring;
-	job->waiter.queue = queue;
-	atomic_set(&job->waiter.state, MEMSC_WAITER_WOKEN);
-	job->slot = ring->unordered_slot;
-	job->stop = MEMSC_STOP_NONE;
-	job->bounce = 0;
-	job->at = 0;
-	job->served = 0;
-	job->started = false;
-	job->cleaning = false;
-	job->failed = false;
-	job->has_deadline = false;
-	hlist_add_head(&job->ring_node, bucket(ring, job->slot));
-	WRITE_ONCE(ring->nr_jobs, ring->nr_jobs + 1);
-	move_to(ring, job->steps[job->count - 1].call.next, next);
-	if (unlikely(job->steps[0].call.flags & MEMSC_ENTRY_DEADLINE))
+	if (first->flags & MEMSC_ENTRY_AFTER)
+		return follow(ring, job, first->after);
+	/* The timer waits for the ring's lock, and so for the rest of the job. */
+	if (first->flags & MEMSC_ENTRY_DEADLINE)
 		memsc_job_start_deadline(job);
 	return 0;
 }
 
-/*
- * For a head that @job, which may be NULL, has not started. Returns the number of its steps if it needs
- * a larger job. Otherwise it bounces.
- */
-static noinline unsigned int refuse(struct memsc_kring *ring, struct memsc_job *job,
-				    enum memsc_bounce reason)
+/* Starts @job, which holds @count steps from @slot, or returns why not. From here on a cancel finds it. */
+static __always_inline enum memsc_bounce start_job(struct memsc_kring *ring,
+						   struct memsc_job_queue *queue,
+						   struct memsc_job *job, unsigned int slot,
+						   unsigned int count)
 {
-	struct chain chain;
+	memset(&job->progress, 0, sizeof(job->progress));
+	job->waiter.queue = queue;
+	atomic_set(&job->waiter.state, MEMSC_WAITER_WOKEN);
+	job->slot = slot;
+	job->count = count;
+	if (unlikely(job->steps[0].call.flags)) {
+		enum memsc_bounce reason = apply_flags(ring, job);
 
-	if (!find_chain(ring, &chain))
-		return 0;
-	if (!job || chain.count > job->room)
-		return chain.count;
-	bounce(ring, &chain, reason);
+		if (reason)
+			return reason;
+	}
+	hlist_add_head(&job->ring_node, memsc_table_bucket(ring, slot));
 	return 0;
+}
+
+/* What one memsc_unordered_take() has done so far. */
+struct batch {
+	unsigned int ready; /* jobs that follow no other */
+	unsigned int budget; /* chains that it may still take */
+	bool started; /* any job */
+	bool bounced;
+};
+
+/*
+ * Copies chains into the ring's free jobs, starts them, and appends those that are ready to @jobs.
+ * Returns 0, or the number of steps for which the next chain needs a new job.
+ */
+static unsigned int take_chains(struct memsc_kring *ring, struct memsc_job_queue *queue,
+				struct list_head *jobs, struct batch *batch)
+{
+	struct list_head *node = ring->free_jobs.next; /* the jobs before it have been started */
+	struct position at = position_of(ring);
+	unsigned int count = 0, lacked = 0;
+	LIST_HEAD(started);
+
+	for (; batch->budget && memsc_entry_posted(at.head); batch->budget--) {
+		struct memsc_job *job = list_entry(node, struct memsc_job, waiter.node);
+		enum memsc_bounce reason = MEMSC_BOUNCE_INVALID;
+		struct memsc_chain chain;
+
+		if (unlikely(node == &ring->free_jobs)) {
+			lacked = READ_ONCE(at.head->flags) & MEMSC_ENTRY_LINK ? 2 : 1;
+			break;
+		}
+		chain = memsc_chain_copy(ring, at.head, job->steps, job->room);
+		if (unlikely(chain.kind == MEMSC_CHAIN_NO_ROOM)) {
+			lacked = chain.count + 1;
+			break;
+		}
+		/* Only links that go round in a circle can start more jobs than there are slots. */
+		if (likely(chain.kind == MEMSC_CHAIN_VALID &&
+			   ring->nr_jobs + count < READ_ONCE(ring->slots)))
+			reason = start_job(ring, queue, job, at.slot, chain.count);
+		if (unlikely(reason)) {
+			move_to(ring, at);
+			bounce(ring, chain, job->steps, reason);
+			at = position_of(ring);
+			batch->bounced = true;
+			continue;
+		}
+		at = behind(at, chain, job->steps);
+		node = node->next;
+		count++;
+		if (unlikely(job->follows))
+			list_del(&job->waiter.node);
+		else
+			batch->ready++;
+	}
+	if (!count)
+		return lacked;
+	batch->started = true;
+	move_to(ring, at);
+	list_cut_before(&started, &ring->free_jobs, node);
+	list_splice_tail(&started, jobs);
+	ring->nr_free_jobs -= count;
+	WRITE_ONCE(ring->nr_jobs, ring->nr_jobs + count);
+	if (ring->pool)
+		atomic_add(count, &ring->pool->users);
+	return lacked;
 }
 
 static bool is_served_by(const struct memsc_kring *ring, const struct memsc_job_queue *queue)
@@ -346,168 +230,31 @@ static bool is_served_by(const struct memsc_kring *ring, const struct memsc_job_
 unsigned int memsc_unordered_take(struct memsc_kring *ring, struct memsc_job_queue *queue,
 				  struct list_head *jobs)
 {
-	unsigned int count = 0, taken = 0, budget = TAKEN_AT_ONCE;
-	unsigned int lacked = 0; /* steps, for which there is no job */
-	bool bounced = false;
+	struct batch batch = { .budget = TAKEN_AT_ONCE };
 
-	do {
-		struct list_head *node;
-		unsigned int before = taken;
-		LIST_HEAD(started);
-
-		/* A worker does not queue up behind another, whose jobs it can share. It looks again. */
-		if (lacked || memsc_ring_is_batch(ring))
-			spin_lock_irq(&ring->lock);
-		else if (!spin_trylock_irq(&ring->lock))
-			break;
-		lacked = 0;
-		budget = is_served_by(ring, queue) ? budget : 0;
-		/* The jobs before @node have been started. */
-		for (node = ring->free_jobs.next; budget && memsc_unordered_waits(ring); budget--) {
-			struct memsc_job *job = list_entry(node, struct memsc_job, waiter.node);
-			bool any = node != &ring->free_jobs;
-			enum memsc_bounce reason =
-				any ? start_job(ring, queue, job) : MEMSC_BOUNCE_NO_WORKER;
-
-			if (unlikely(reason)) {
-				lacked = refuse(ring, any ? job : NULL, reason);
-				if (lacked)
-					break;
-				bounced = true;
-				continue;
-			}
-			node = node->next;
-			if (job->follows)
-				list_del(&job->waiter.node);
-			else
-				count++;
-			taken++;
-		}
-		list_cut_before(&started, &ring->free_jobs, node);
-		list_splice_tail(&started, jobs);
-		ring->nr_free_jobs -= taken - before;
-		if (unlikely(lacked))
-			kfree(take_free_job(ring));
-		if (taken > before && ring->pool)
-			atomic_add(taken - before, &ring->pool->users);
-		if (taken && !before)
-			memsc_stats_batch(&ring->unordered);
-		spin_unlock_irq(&ring->lock);
-	} while (unlikely(lacked) && add_free_job(ring, lacked));
-	if (unlikely(bounced))
-		memsc_notify(ring);
-	return count;
-}
-
-static void count_served(struct memsc_kring *ring, unsigned int calls)
-{
-	lockdep_assert_held(&ring->lock);
-
-	ring->unordered.served += calls;
-	WRITE_ONCE(ring->control->served[MEMSC_UNORDERED], ring->unordered.served);
-}
-
-/* For the calls of a job that may never end. */
-void memsc_unordered_count(struct memsc_kring *ring, unsigned int calls)
-{
-	spin_lock_irq(&ring->lock);
-	count_served(ring, calls);
-	spin_unlock_irq(&ring->lock);
-}
-
-/* Completes the jobs at the front of the list that belong to @ring, and returns their number. */
-static unsigned int complete_on(struct memsc_kring *ring, struct list_head *jobs)
-{
-	unsigned int count = 0, word = 0;
-	unsigned long bits = 0;
-	struct memsc_job *job;
-	LIST_HEAD(done);
-	bool last;
-
-	spin_lock_irq(&ring->lock);
-	list_for_each_entry(job, jobs, waiter.node) {
-		if (job->waiter.ring != ring)
-			break;
-		if (bits && BIT_WORD(job->slot) != word) {
-			mark_done(ring, word, bits);
-			bits = 0;
-		}
-		word = BIT_WORD(job->slot);
-		bits |= BIT_MASK(job->slot);
-		hlist_del(&job->ring_node);
-		WRITE_ONCE(ring->nr_jobs, ring->nr_jobs - 1);
-		count_served(ring, job->served);
-		for (struct memsc_job_step *step = job->steps + job->count; step-- > job->steps;)
-			memsc_entry_finish(step->entry, step->call.state, step->call.result);
-		if (job->follower)
-			start_follower(job);
-		count++;
-	}
-	mark_done(ring, word, bits);
-	list_cut_before(&done, jobs, &job->waiter.node);
-	recycle(ring, &done, count);
-	last = ring->held_by_jobs && !ring->nr_jobs;
-	spin_unlock_irq(&ring->lock);
-	memsc_notify(ring);
-	if (unlikely(last))
-		memsc_ring_put(ring);
-	return count;
-}
-
-/* Publishes the results of a list of jobs that have ended, and frees them. Returns their number. */
-unsigned int memsc_unordered_complete(struct list_head *jobs)
-{
-	unsigned int count = 0;
-
-	/* A ring may lose its last reference with its jobs, but is freed only after a grace period. */
-	rcu_read_lock();
-	while (!list_empty(jobs))
-		count += complete_on(memsc_job_first(jobs)->waiter.ring, jobs);
-	rcu_read_unlock();
-	return count;
-}
-
-/* Makes the slot's job end as soon as it can. False if there is none, or it has yet to start and never will. */
-bool memsc_unordered_cancel(struct memsc_kring *ring, unsigned int slot)
-{
-	struct memsc_job *job;
-	bool running;
-
-	if (!ring->jobs || !memsc_ring_entry(ring, slot))
-		return false;
-	spin_lock_irq(&ring->lock);
-	job = find_job(ring, slot);
-	if (job)
-		memsc_job_stop(job, MEMSC_STOP_CANCEL);
-	running = job && !job->follows;
-	spin_unlock_irq(&ring->lock);
-	return running;
-}
-
-static void abort_all(struct memsc_kring *ring, struct hlist_head *buckets, unsigned int count)
-{
-	for (unsigned int i = 0; buckets && i < count; i++) {
-		struct memsc_job *job;
-
-		if (hlist_empty(&buckets[i]))
-			continue;
+	/* A worker does not queue up behind another, whose jobs it can share. It looks again. */
+	if (memsc_ring_is_batch(ring))
 		spin_lock_irq(&ring->lock);
-		hlist_for_each_entry(job, &buckets[i], ring_node)
-			memsc_job_stop(job, MEMSC_STOP_ABORT);
-		spin_unlock_irq(&ring->lock);
-	}
-}
+	else if (!spin_trylock_irq(&ring->lock))
+		return 0;
+	while (is_served_by(ring, queue)) {
+		unsigned int lacked = take_chains(ring, queue, jobs, &batch);
 
-/* For a ring that has just died. Its jobs have relied on its life, and now get one reference. */
-void memsc_unordered_abort(struct memsc_kring *ring)
-{
-	spin_lock_irq(&ring->lock);
-	ring->held_by_jobs = ring->nr_jobs;
-	if (ring->held_by_jobs)
-		memsc_ring_get(ring);
-	while (ring->nr_free_jobs)
-		kfree(take_free_job(ring));
+		if (likely(!lacked))
+			break;
+		/* Any job that is free has proved too small. */
+		memsc_table_shrink(ring);
+		spin_unlock_irq(&ring->lock);
+		if (!memsc_table_grow(ring, lacked)) {
+			bounce_head(ring, MEMSC_BOUNCE_NO_WORKER);
+			batch.budget = 0;
+		}
+		spin_lock_irq(&ring->lock);
+	}
+	if (batch.started)
+		memsc_stats_batch(&ring->unordered);
 	spin_unlock_irq(&ring->lock);
-	abort_all(ring, ring->jobs, MEMSC_JOB_BUCKETS);
-	abort_all(ring, READ_ONCE(ring->more_jobs), MEMSC_MORE_JOB_BUCKETS);
+	if (unlikely(batch.bounced))
+		memsc_notify(ring);
+	return batch.ready;
 }

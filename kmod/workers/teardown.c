@@ -6,7 +6,7 @@
 #include "ring/registry.h"
 #include "stream/batch.h"
 #include "stream/ordered.h"
-#include "stream/unordered.h"
+#include "stream/table.h"
 
 /*
  * Nothing on the ring starts after this, and what has started is interrupted. Does not sleep. The
@@ -23,7 +23,7 @@ void memsc_ring_kill(struct memsc_kring *ring)
 	memsc_follow_owner(ring);
 	memsc_detach(ring);
 	memsc_ordered_abort(ring);
-	memsc_unordered_abort(ring);
+	memsc_table_abort(ring);
 	if (memsc_ring_is_batch(ring))
 		memsc_batch_drain(ring);
 	wake_up_all(&ring->sleepers);

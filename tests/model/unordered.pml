@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The unordered stream: jobs, the run queue, waiting, cancellation, the completion map and the
- * eventfd. See kmod/stream/{unordered,run,job}.c, kmod/wait/waiter.c and kmod/ring/notify.c. A slow
+ * eventfd. See kmod/stream/, kmod/wait/waiter.c and kmod/ring/notify.c. A slow
  * call holds its worker; an endless one waits without. Sets of jobs have a bit for each slot.
  */
 #define wait_is_over done_summary
@@ -24,7 +24,7 @@ bool taken_back[SLOTS];
 /* memsc_unordered_waits() */
 inline look_for_work() { at = head; atomic { work = state[at] == POSTED; at = 0 } }
 
-/* memsc_unordered_complete() and memsc_notify() */
+/* memsc_complete_jobs() and memsc_notify() */
 inline complete()
 {
 	lock(ring_lock);
