@@ -22,6 +22,7 @@
 #define MEMSC_FEATURE_ADAPTIVE (1U << 4) /* MEMSC_RING_ADAPTIVE */
 #define MEMSC_FEATURE_KEYS (1U << 5) /* MEMSC_ENTRY_KEYS() */
 #define MEMSC_FEATURE_HANDOVER (1U << 6) /* MEMSC_IOC_RELEASE and MEMSC_IOC_ACQUIRE */
+#define MEMSC_FEATURE_COMPARE (1U << 7) /* MEMSC_IOC_COMPARE */
 /* Calls that the owner's seccomp filters plainly allow are served. */
 #define MEMSC_FEATURE_SECCOMP (1U << 8)
 #define MEMSC_FEATURE_STAT (1U << 9)
@@ -425,12 +426,17 @@ struct memsc_open_program {
 #define MEMSC_IOC_MAKE_ROOM _IO(MEMSC_IOC_MAGIC, 7)
 /*
  * For the caller's ring, or one that is released already. It must have the unordered stream and not be
- * shared; @value is 0. The ring then outlives the caller, and takes only this request and the next. Its
+ * shared; @value is 0. The ring then outlives the caller, and takes only this request and the next two. Its
  * calls go on with the caller's rights, and bounce once that has exited. Their signals are kept.
  */
 #define MEMSC_IOC_RELEASE _IOW(MEMSC_IOC_MAGIC, 8, struct memsc_request)
 /* Makes the calling thread the owner of a ring of its process; @value is 0. EBUSY unless it is released. */
 #define MEMSC_IOC_ACQUIRE _IOW(MEMSC_IOC_MAGIC, 9, struct memsc_request)
+/*
+ * For any ring of the process; @value is 0. Returns 1 if the calling thread has the rights that the
+ * ring's calls have, so that it may make those that bounce in the owner's place. Otherwise 0.
+ */
+#define MEMSC_IOC_COMPARE _IOW(MEMSC_IOC_MAGIC, 10, struct memsc_request)
 /* ESRCH unless the process has a ring or an outbox, and the caller may read its /proc/PID/io. */
 #define MEMSC_IOC_STAT _IOWR(MEMSC_IOC_MAGIC, 16, struct memsc_stat)
 #define MEMSC_IOC_ASK _IOWR(MEMSC_IOC_MAGIC, 17, struct memsc_question)

@@ -11,6 +11,7 @@ DEFINE_STATIC_CALL_NULL(memsc_kallsyms_lookup_name, kallsyms_lookup_name);
 static const int no_audit_rules;
 const int *memsc_audit_rules __ro_after_init = &no_audit_rules;
 rwlock_t *memsc_tasklist_lock __ro_after_init;
+const struct lsm_blob_sizes *memsc_blob_sizes __ro_after_init;
 long (*const *memsc_call_table)(const struct pt_regs *regs) __ro_after_init;
 
 static int __init find_kallsyms(void)
@@ -62,6 +63,8 @@ int __init memsc_symbols_init(void)
 	memsc_tasklist_lock = find("tasklist_lock", &error);
 	if (IS_ENABLED(CONFIG_ARM64))
 		memsc_call_table = find("sys_call_table", &error);
+	if (IS_ENABLED(CONFIG_SECURITY))
+		memsc_blob_sizes = find("blob_sizes", &error);
 	if (IS_ENABLED(CONFIG_AUDITSYSCALL))
 		memsc_audit_rules = find("audit_n_rules", &error);
 	return error;

@@ -12,6 +12,7 @@
 #include <linux/cgroup.h>
 #include <linux/cpuset.h>
 #include <linux/fs.h>
+#include <linux/lsm_hooks.h>
 #include <linux/memcontrol.h>
 #include <linux/mempolicy.h>
 #include <linux/proc_fs.h>
@@ -38,6 +39,7 @@
 /* The number of audit rules for system calls. */
 extern const int *memsc_audit_rules;
 extern rwlock_t *memsc_tasklist_lock;
+extern const struct lsm_blob_sizes *memsc_blob_sizes;
 
 /* On arm64, the handlers of the system calls. */
 extern long (*const *memsc_call_table)(const struct pt_regs *regs);

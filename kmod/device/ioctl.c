@@ -5,6 +5,7 @@
 #include <linux/mm.h>
 #include <linux/uaccess.h>
 
+#include "call/rights.h"
 #include "call/seccomp.h"
 #include "cancel.h"
 #include "core/cores.h"
@@ -33,7 +34,7 @@ static long get_info(struct memsc_info __user *argument)
 			    MEMSC_FEATURE_CHAINS | MEMSC_FEATURE_DEADLINES | MEMSC_FEATURE_SHARED |
 			    MEMSC_FEATURE_ADAPTIVE | MEMSC_FEATURE_KEYS | MEMSC_FEATURE_MAKE_ROOM |
 			    MEMSC_FEATURE_STAT | MEMSC_FEATURE_TRIGGER | MEMSC_FEATURE_SIGNALS |
-			    MEMSC_FEATURE_SHOTS | MEMSC_FEATURE_AFTER,
+			    MEMSC_FEATURE_SHOTS | MEMSC_FEATURE_AFTER | MEMSC_FEATURE_COMPARE,
 		.max_workers = READ_ONCE(memsc_max_workers),
 		.flags = memsc_cores_only_one() ? MEMSC_INFO_ONE_CPU : 0,
 		.programs_off = memsc_programs_off(),
@@ -101,6 +102,16 @@ static int hand_over(struct memsc_kring *ring, bool release)
 	return 0;
 }
 
+static bool has_owners_rights(struct memsc_kring *ring)
+{
+	bool same;
+
+	rcu_read_lock();
+	same = memsc_rights_match(rcu_dereference(ring->owner));
+	rcu_read_unlock();
+	return same;
+}
+
 /* Every request on a ring starts with the ring's id. */
 union ring_request {
 	struct memsc_enter enter;
@@ -109,7 +120,8 @@ union ring_request {
 
 static long act_on_ring(unsigned int command, const void __user *argument)
 {
-	bool hands_over = command == MEMSC_IOC_RELEASE || command == MEMSC_IOC_ACQUIRE;
+	bool any_thread = command == MEMSC_IOC_RELEASE || command == MEMSC_IOC_ACQUIRE ||
+			  command == MEMSC_IOC_COMPARE;
 	union ring_request request;
 	struct memsc_kring *ring;
 	long result;
@@ -117,9 +129,9 @@ static long act_on_ring(unsigned int command, const void __user *argument)
 	if (copy_from_user(&request, argument, min_t(size_t, _IOC_SIZE(command), sizeof(request))))
 		return -EFAULT;
 	if ((command != MEMSC_IOC_ENTER && request.other.reserved) ||
-	    (hands_over && request.other.value))
+	    (any_thread && request.other.value))
 		return -EINVAL;
-	ring = memsc_ring_find(request.other.id, hands_over);
+	ring = memsc_ring_find(request.other.id, any_thread);
 	if (!ring)
 		return -ENOENT;
 	if (command == MEMSC_IOC_ENTER)
@@ -130,6 +142,8 @@ static long act_on_ring(unsigned int command, const void __user *argument)
 		result = memsc_ring_grow(ring, request.other.value);
 	else if (command == MEMSC_IOC_EVENTFD)
 		result = memsc_notify_set_eventfd(ring, request.other.value);
+	else if (command == MEMSC_IOC_COMPARE)
+		result = has_owners_rights(ring);
 	else
 		result = hand_over(ring, command == MEMSC_IOC_RELEASE);
 	memsc_ring_put(ring);
@@ -153,6 +167,7 @@ long memsc_device_ioctl(struct file *device, unsigned int command, unsigned long
 	case MEMSC_IOC_EVENTFD:
 	case MEMSC_IOC_RELEASE:
 	case MEMSC_IOC_ACQUIRE:
+	case MEMSC_IOC_COMPARE:
 		return act_on_ring(command, argument);
 	case MEMSC_IOC_RETIRE:
 		return memsc_retire();

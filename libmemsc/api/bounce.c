@@ -5,14 +5,18 @@
 #include "clock.h"
 #include "fallback/fallback.h"
 #include "slots.h"
+#include "stall.h"
 #include "unreachable.h"
 
 void memsc_step_over(struct memsc_ring *ring, int slot)
 {
 	int error;
 
+	memsc_stall_lock(ring);
 	memsc_forbid(ring, slot);
 	memsc_queue_post(&ring->queue, MEMSC_ORDERED, slot);
+	ring->stall.adopted = false;
+	memsc_stall_unlock(ring);
 	/* With no call behind it, the next post will wake a worker soon enough. */
 	if (slot == ring->newest[MEMSC_ORDERED] || !memsc_queue_submit(&ring->queue))
 		return;
@@ -39,12 +43,18 @@ bool memsc_take_bounce(struct memsc_ring *ring, int slot)
 {
 	struct memsc_call *call = &ring->calls[slot];
 	bool ordered = !(call->flags & MEMSC_CALL_UNORDERED);
-	unsigned long reason = memsc_first_bounced(ring, slot)->result;
+	unsigned long reason;
 
+	if (ordered) {
+		memsc_stall_lock(ring);
+		ring->stall.adopted = true;
+		memsc_stall_unlock(ring);
+	}
 	if (call->flags & MEMSC_CALL_READY) {
 		fail(ring, slot, -ECANCELED);
 		return false;
 	}
+	reason = memsc_first_bounced(ring, slot)->result;
 	ring->counters.bounced[reason < MEMSC_BOUNCE_REASONS ? reason : 0]++;
 	call->flags |= MEMSC_CALL_ADOPTED;
 	ring->adopted++;

@@ -7,6 +7,7 @@
 #include "fallback/fallback.h"
 #include "shots.h"
 #include "slots.h"
+#include "stall.h"
 #include "wait.h"
 #include "wake.h"
 
@@ -14,9 +15,14 @@ static int interrupt(struct memsc_ring *ring, int slot)
 {
 	bool in_fallback = ring->backend != MEMSC_BACKEND_KMOD ||
 			   (ring->calls[slot].flags & MEMSC_CALL_ADOPTED);
-	int status = in_fallback ? memsc_fallback_cancel(ring->fallback, slot) :
-				   memsc_queue_cancel(&ring->queue, slot);
+	int status;
 
+	if (!in_fallback && !(ring->calls[slot].flags & MEMSC_CALL_UNORDERED))
+		memsc_stall_settle(ring);
+	if (!memsc_pending(&ring->calls[slot]))
+		return 0;
+	status = in_fallback ? memsc_fallback_cancel(ring->fallback, slot) :
+			       memsc_queue_cancel(&ring->queue, slot);
 	if (status == MEMSC_CANCEL_QUEUED)
 		memsc_write_off(ring, slot, -ECANCELED);
 	else if (memsc_serial_follows(&ring->calls[slot]))

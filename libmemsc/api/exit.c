@@ -1,19 +1,24 @@
 // SPDX-License-Identifier: MIT
 #include "exit.h"
 
+#include <limits.h>
 #include <unistd.h>
 
 #include "clock.h"
 #include "fallback/fallback.h"
 #include "fallback/probe.h"
+#include "stall.h"
+#include "submit.h"
 #include "wait.h"
 
 /* After this, a call has had its chance to end at once. */
 #define MOMENT_NS MEMSC_MILLISECOND
 /* For a call that depends on another party, such as a write to a pipe whose reader is behind. */
 #define GRACE_NS MEMSC_SECOND
-/* For any call of another thread's: its backend may be waiting for that thread. */
-#define OTHERS_NS (10 * MEMSC_SECOND)
+/* Of that grace, in a row, for a call whose backend may be waiting for its owner. */
+#define MOST_EXTENSIONS 10
+/* A target that every count has reached. */
+#define GIVEN_UP LONG_MIN
 
 /* For fields that the ring's owner may be writing, with plain stores. */
 #define racy __attribute__((no_sanitize("thread")))
@@ -42,49 +47,56 @@ static int64_t patience_with(const struct memsc_entry *entry, bool last)
 	return last && !memsc_file_events(fd, false) ? MOMENT_NS : GRACE_NS;
 }
 
-/* The same for another thread's call. */
-static racy int64_t patience_with_other(const struct memsc_ring *ring,
-					const struct memsc_entry *entry, bool last)
+/* The same for a call that this thread only watches. One that is idle in a poll must not hold up every exit. */
+static int64_t patience_with_watched(const struct memsc_entry *entry, bool last)
 {
 	int64_t patience = patience_with(entry, last);
 
-	/* A thread that is idle in a poll or a sleep must not hold up every exit. */
-	if (patience != MEMSC_FOREVER)
-		return last && !(memsc_traits(entry->nr) & MEMSC_T_OUT) ? MOMENT_NS : patience;
-	/* Only the owner can go on with these. */
-	if (entry->state == MEMSC_BOUNCED || load(ring->adopted) || load(ring->unsubmitted))
-		return GRACE_NS;
-	return OTHERS_NS;
+	return patience != MEMSC_FOREVER && last && !(memsc_traits(entry->nr) & MEMSC_T_OUT) ?
+		       MOMENT_NS :
+		       patience;
 }
 
-/*
- * How many of the ring's ordered calls have ended, ever; @next gets a copy of the one after those.
- * If the owner posts or collects meanwhile, the count is only a lower bound, and @next is left alone.
- */
-static racy long count_ended(const struct memsc_ring *ring, struct memsc_entry *next)
+/* How far a ring's ordered stream has got. */
+struct progress {
+	long ended; /* calls, ever */
+	int slot; /* of the call after those, or MEMSC_NO_SLOT */
+	struct memsc_entry next; /* a copy of its entry */
+	bool stalled; /* see stall.h; certain only under the stall's lock */
+};
+
+/* If the owner posts or collects meanwhile, this gives no slot, and only a lower bound of the count. */
+static racy struct progress progress_of(const struct memsc_ring *ring)
 {
 	long posted = load(ring->posted_ordered), slots = load(ring->queue.client.slots), left = 0;
+	struct progress progress = { .slot = MEMSC_NO_SLOT };
 	int oldest = load(ring->oldest), slot = oldest;
-	struct memsc_entry first = { 0 };
 
 	for (long n = slots; n && slot != (int)load(ring->queue.tail[MEMSC_ORDERED]); n--) {
 		const struct memsc_entry *entry = memsc_entry_at(ring, slot);
 		unsigned int state = load(entry->state);
 
+		progress.stalled |= !left && state == MEMSC_BOUNCED;
 		if (left) {
 			left++;
 		} else if (!load(entry->cancel) &&
 			   (state == MEMSC_POSTED || state == MEMSC_BOUNCED ||
 			    state == MEMSC_ADOPTED)) {
-			first = *entry;
+			progress.slot = slot;
+			progress.next = *entry;
 			left = 1;
 		}
 		slot = load(entry->next);
 	}
+	if (load(ring->stall.adopted)) {
+		unsigned int state = load(memsc_entry_at(ring, oldest)->state);
+
+		progress.stalled = state != MEMSC_BOUNCED && state != MEMSC_ADOPTED;
+	}
 	if (oldest != load(ring->oldest) || posted != load(ring->posted_ordered))
-		return posted - slots;
-	*next = first;
-	return posted - left;
+		return (struct progress){ .ended = posted - slots, .slot = MEMSC_NO_SLOT };
+	progress.ended = posted - left;
+	return progress;
 }
 
 static racy struct memsc_drain begin(const struct memsc_ring *ring)
@@ -92,39 +104,115 @@ static racy struct memsc_drain begin(const struct memsc_ring *ring)
 	return (struct memsc_drain){ .target = load(ring->posted_ordered), .ended = -1 };
 }
 
-static bool worth_waiting(const struct memsc_ring *ring, struct memsc_drain *drain, bool own)
+/* Whether the backend is sure to get on with the next call while its owner stays away. */
+static racy bool needs_no_owner(const struct memsc_ring *ring)
 {
-	struct memsc_entry next = { .state = MEMSC_FREE };
-	long ended = count_ended(ring, &next);
-	bool last = ended + 1 == drain->target;
+	if (load(ring->backend) != MEMSC_BACKEND_KMOD || load(ring->stall.adopted))
+		return load(ring->fallback) && memsc_fallback_needs_no_owner(ring->fallback);
+	return !(load(ring->queue.client.control->needs) & MEMSC_NEED_ENTER);
+}
 
-	if (ended >= drain->target)
+/* How much longer to wait for a call that has been next in line until the deadline; or 0. */
+static racy int64_t more_time(const struct memsc_ring *ring, struct memsc_drain *drain,
+			      const struct progress *progress, bool watched)
+{
+	bool last = progress->ended + 1 == drain->target;
+	int64_t patience = watched ? patience_with_watched(&progress->next, last) :
+				     patience_with(&progress->next, last);
+
+	if (!watched || patience != MEMSC_FOREVER)
+		return drain->extensions++ ? 0 : patience;
+	/* Only the owner can go on with these. */
+	if (progress->stalled || load(ring->unsubmitted))
+		return drain->extensions++ ? 0 : GRACE_NS;
+	if (needs_no_owner(ring))
+		drain->extensions = 0;
+	else if (drain->extensions++ == MOST_EXTENSIONS)
+		return 0;
+	return GRACE_NS;
+}
+
+static bool worth_waiting(const struct memsc_ring *ring, struct memsc_drain *drain, bool watched)
+{
+	struct progress progress = progress_of(ring);
+	int64_t more = MOMENT_NS;
+
+	if (progress.ended >= drain->target)
 		return false;
-	if (ended != drain->ended || next.state == MEMSC_FREE) {
-		*drain = (struct memsc_drain){ drain->target, ended, memsc_deadline(MOMENT_NS),
-					       false };
-	} else if (memsc_now() >= drain->deadline) {
-		if (drain->extended)
-			return false;
-		drain->extended = true;
-		drain->deadline = memsc_deadline(own ? patience_with(&next, last) :
-						       patience_with_other(ring, &next, last));
-	}
-	return true;
+	if (progress.ended != drain->ended || progress.slot == MEMSC_NO_SLOT)
+		*drain = (struct memsc_drain){ .target = drain->target, .ended = progress.ended };
+	else if (memsc_now() < drain->deadline)
+		return true;
+	else
+		more = more_time(ring, drain, &progress, watched);
+	if (more)
+		drain->deadline = memsc_deadline(more);
+	else
+		drain->target = GIVEN_UP;
+	return more;
+}
+
+/* True in a signal handler that has interrupted the owner while it holds a lock of the ring. */
+static bool is_entered(const struct memsc_ring *ring)
+{
+	return ring->stall.entered || (ring->fallback && memsc_fallback_entered(ring->fallback));
 }
 
 void memsc_finish_ordered(struct memsc_ring *ring)
 {
 	struct memsc_drain drain = begin(ring);
 
-	if (ring->fallback && memsc_fallback_entered(ring->fallback))
+	if (is_entered(ring))
 		return;
-	while (worth_waiting(ring, &drain, true))
+	while (worth_waiting(ring, &drain, false))
 		memsc_await(ring, MEMSC_WAIT_ALL, MOMENT_NS);
 }
 
+/* Makes the calls from @progress on. False if one of them has to be given up. */
+static racy bool make_stalled(struct memsc_ring *ring, const struct progress *progress)
+{
+	struct memsc_entry *entry = memsc_entry_at(ring, progress->slot);
+
+	for (long left = ring->drain.target - progress->ended; left > 0; left--) {
+		if (!load(entry->cancel) &&
+		    !memsc_stall_make(ring, entry, patience_with_watched(entry, left == 1)))
+			return false;
+		entry = memsc_entry_at(ring, entry->next);
+		if (load(entry->state) != MEMSC_POSTED)
+			break;
+	}
+	return true;
+}
+
+static void end_stall(struct memsc_ring *ring)
+{
+	struct progress progress;
+
+	if (pthread_mutex_trylock(&ring->stall.lock))
+		return;
+	progress = progress_of(ring);
+	if (progress.stalled && progress.slot != MEMSC_NO_SLOT &&
+	    progress.ended < ring->drain.target && memsc_has_owners_rights(ring) &&
+	    !make_stalled(ring, &progress))
+		ring->drain.target = GIVEN_UP;
+	pthread_mutex_unlock(&ring->stall.lock);
+}
+
+/* As much of a wait as the owner can do without touching the records of its calls. */
+static void attend(struct memsc_ring *ring)
+{
+	if (is_entered(ring))
+		return;
+	memsc_submit_prepared(ring);
+	if (memsc_uses_fallback(ring) && ring->fallback && memsc_any_ordered(ring))
+		memsc_fallback_poll(ring->fallback);
+	ring->stall.entered = true;
+	end_stall(ring);
+	ring->stall.entered = false;
+}
+
 /* Nothing can wake a thread for another's ring, so this looks at them all in turn, and sleeps. */
-void memsc_finish_other_threads(void)
+static void watch_rings(bool own_too)
 {
 	static const struct timespec moment = { .tv_nsec = MOMENT_NS };
 	struct timespec limit = memsc_timespec(memsc_read_clock(CLOCK_REALTIME) + GRACE_NS);
@@ -138,13 +226,32 @@ void memsc_finish_other_threads(void)
 		for (struct memsc_link *link = all->list.first; link; link = link->next) {
 			struct memsc_ring *ring =
 				memsc_container(link, struct memsc_ring, in_process);
+			bool own = !memsc_check(ring);
 
+			if (own && !own_too)
+				continue;
 			if (first)
 				ring->drain = begin(ring);
-			waits |= memsc_check(ring) && worth_waiting(ring, &ring->drain, false);
+			if (own)
+				attend(ring);
+			else
+				end_stall(ring);
+			waits |= worth_waiting(ring, &ring->drain, true);
 		}
 		if (waits)
 			memsc_trap(__NR_nanosleep, &moment, NULL);
 	}
 	pthread_mutex_unlock(&all->lock);
+}
+
+void memsc_finish_other_threads(void)
+{
+	watch_rings(false);
+}
+
+racy void memsc_finish_before_exec(void)
+{
+	if (memsc_epoch() && load(memsc_all_rings()->list.first) &&
+	    load(memsc_all_rings()->pid) == memsc_trap(__NR_getpid))
+		watch_rings(true);
 }

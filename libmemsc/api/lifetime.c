@@ -43,6 +43,8 @@ static void change_lists(struct memsc_ring *ring,
 {
 	change(thread_rings(), &ring->in_thread);
 	pthread_mutex_lock(&memsc_all_rings()->lock);
+	if (!memsc_all_rings()->pid)
+		memsc_all_rings()->pid = memsc_trap(__NR_getpid);
 	change(&memsc_all_rings()->list, &ring->in_process);
 	pthread_mutex_unlock(&memsc_all_rings()->lock);
 }
@@ -126,6 +128,7 @@ static int set_up(struct memsc_ring *ring, unsigned int calls, enum memsc_backen
 		.wake_slot = MEMSC_NO_SLOT,
 		.eventfd = -1,
 		.epoll = -1,
+		.stall.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	error = memsc_backend_open(ring, backend, MEMSC_DEFAULT_CALLS + MEMSC_SPARE_SLOTS);
 	if (!error) {

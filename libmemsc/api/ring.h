@@ -83,7 +83,15 @@ struct memsc_buffers {
 struct memsc_drain {
 	long target, ended; /* counts of calls */
 	__u64 deadline; /* for the next of them */
-	bool extended; /* @deadline has been set from what kind of call that is */
+	unsigned int extensions; /* of @deadline */
+};
+
+/* See stall.h. */
+struct memsc_stall {
+	pthread_mutex_t lock;
+	bool entered; /* the owner's own: a signal handler must not wait for the lock */
+	bool adopted; /* the owner has taken on the oldest ordered call, and not yet stepped over it */
+	bool has_results; /* in entries, of calls that were made in the owner's place */
 };
 
 struct memsc_ring {
@@ -131,7 +139,8 @@ struct memsc_ring {
 	/* The lock of all rings guards these two. */
 	void *releaser; /* while it is released with calls, the thread whose rights they have */
 	bool kept; /* that is a keeper */
-	struct memsc_drain drain; /* for another thread that is in exit() */
+	struct memsc_drain drain; /* for a thread that is in exit() or an exec */
+	struct memsc_stall stall;
 	__u16 free_slots[]; /* for @queue */
 };
 
@@ -139,6 +148,7 @@ struct memsc_ring {
 struct memsc_all_rings {
 	pthread_mutex_t lock; /* while it is held, no listed ring's entries are unmapped */
 	struct memsc_list list;
+	long pid; /* tells the process from a vfork() child, which shares all this */
 	pthread_cond_t changed_hands; /* a keeper has taken over, or is relieved of a ring */
 };
 

@@ -6,6 +6,7 @@
 #include "fallback/fallback.h"
 #include "shots.h"
 #include "slots.h"
+#include "stall.h"
 #include "wake.h"
 
 /* Lists the pending ordered calls in @withdrawn, if it can make sure that they never run. */
@@ -16,6 +17,7 @@ static void withdraw_ordered(struct memsc_ring *ring, struct memsc_list *withdra
 	if (!memsc_client_unseen(client) || (ring->calls[ring->oldest].flags & MEMSC_CALL_ADOPTED))
 		return;
 	memsc_forbid_ordered(ring);
+	memsc_stall_settle(ring);
 	if (!memsc_client_unseen(client))
 		return;
 	memsc_for_each_ordered(slot, ring)

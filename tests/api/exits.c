@@ -1,22 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What becomes of ordered calls when their thread or their process ends. */
-#include <sys/mman.h>
-#include <sys/uio.h>
-
 #include "conformance.h"
-
-#define WRITES 30
-
-/* The sleep keeps every write pending for longer than an exit takes. */
-static void *post_writes(void *fd)
-{
-	static const struct timespec pause = { 0, 20 * MS };
-
-	MUST(memsc_add(SYS_nanosleep, &pause, NULL));
-	for (int i = 0; i < WRITES; i++)
-		MUST(memsc_add(SYS_write, fd, "0123456789", 10L));
-	return NULL;
-}
+#include "posters.h"
 
 TEST_F(api, a_threads_end_finishes_its_ordered_writes)
 {
@@ -28,11 +13,6 @@ TEST_F(api, a_threads_end_finishes_its_ordered_writes)
 
 #ifndef __SANITIZE_THREAD__
 /* ThreadSanitizer does not let the child of a threaded process start threads. */
-static pid_t fork_quietly(void)
-{
-	fflush(NULL);
-	return MUST(fork());
-}
 
 static long late_file;
 
@@ -137,50 +117,30 @@ TEST_F(api, exit_gives_up_on_a_peer_that_never_comes)
 	EXPECT_EQ(2, lseek(file, 0, SEEK_END));
 }
 
-/* What a thread posts before another one exits, and what it does then. */
-struct poster {
-	void *(*post)(void *fd);
-	void (*then)(void);
-	long fd;
-	struct channel posted;
-};
-
-static void *run_poster(void *argument)
-{
-	const struct poster *poster = argument;
-
-	poster->post((void *)poster->fd);
-	put(poster->posted.out, "x");
-	for (;;)
-		poster->then();
-	return NULL;
-}
-
 /* Returns how long the process lived. */
 static int64_t exit_beside(struct poster poster, void (*leave)(int status))
 {
 	int64_t start = now();
 	pid_t child = fork_quietly();
-	pthread_t thread;
 
 	if (!child) {
-		poster.posted = make_pipe();
-		MUST(-pthread_create(&thread, NULL, run_poster, &poster));
-		is_readable(poster.posted.in, -1);
+		start_poster(&poster);
 		leave(0);
 	}
 	MUST(-status_of(child));
 	return now() - start;
 }
 
-static void stay_away(void)
-{
-	pause();
-}
-
 static void wait_for_all(void)
 {
 	memsc_wait_all();
+	pause();
+}
+
+/* Where the first call bounces, this takes it on, and leaves the others stalled behind it. */
+static void look_briefly(void)
+{
+	memsc_wait_all_for(10 * MS);
 	pause();
 }
 
@@ -195,10 +155,9 @@ static void keep_posting(void)
 
 TEST_F(api, exit_finishes_the_ordered_writes_of_other_threads)
 {
-	void (*const behaviours[])(void) = { wait_for_all, keep_posting, stay_away };
+	void (*const behaviours[])(void) = { wait_for_all, keep_posting, stay_away, look_briefly };
 
-	/* A bounced call needs its owner. */
-	for (size_t i = 0; i < ARRAY_SIZE(behaviours) - variant->bounces; i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(behaviours); i++) {
 		long file = make_file("file", "");
 
 		exit_beside((struct poster){ post_writes, behaviours[i], file, { 0 } }, exit);
@@ -224,6 +183,97 @@ TEST_F(api, exit_gives_up_on_another_threads_endless_call)
 	EXPECT_EQ(0, lseek(file, 0, SEEK_END));
 }
 
+static void *post_large_write(void *fd)
+{
+	static char block[1 << 18];
+
+	MUST(memsc_add(SYS_write, fd, block, sizeof(block)));
+	return post_writes(fd);
+}
+
+TEST_F(api, exit_waits_for_a_pager_on_another_threads_output)
+{
+	struct poster poster = { post_large_write, stay_away, STDOUT_FILENO, { 0 } };
+	static char block[1 << 16];
+	pid_t child = fork_quietly();
+	long total = 0;
+
+	if (!child) {
+		MUST(dup2(self->pipe.out, STDOUT_FILENO));
+		start_poster(&poster);
+		exit(0);
+	}
+	close(self->pipe.out);
+	is_readable(self->pipe.in, -1);
+	EXPECT_EQ(0, poll(&(struct pollfd){ .fd = self->pipe.in }, 1, 1100));
+	for (long got; (got = MUST(read(self->pipe.in, block, sizeof(block))));)
+		total += got;
+	EXPECT_EQ((1 << 18) + 10 * WRITES, total);
+	EXPECT_EQ(0, status_of(child));
+}
+
+#ifndef WITHOUT_MODULE
+/* This gives each thread a copy of its credentials. */
+static void change_user_and_exit(int status)
+{
+	MUST(setuid(1000));
+	exit(status);
+}
+
+TEST(exit_makes_the_bounced_writes_of_a_thread_with_equal_rights)
+{
+	void (*const ways[])(int) = { exit, change_user_and_exit };
+
+	setenv("MEMSC_BACKEND", "kmod", 1);
+	for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {
+		struct channel terminal = make_terminal();
+
+		exit_beside((struct poster){ post_writes, stay_away, terminal.in, { 0 } }, ways[i]);
+		EXPECT_EQ(10 * WRITES, typed_on(terminal));
+	}
+}
+
+static void *post_behind_filter(void *fd)
+{
+	filter_call(SYS_writev, SECCOMP_RET_ERRNO | EPERM, SECCOMP_RET_ALLOW);
+	return post_writes(fd);
+}
+
+static void *post_behind_landlock(void *fd)
+{
+	MUST(memsc_register());
+	enter_landlock();
+	return post_writes(fd);
+}
+
+static void *post_as_other_user(void *fd)
+{
+	MUST(memsc_register());
+	MUST(syscall(SYS_setresuid, -1, 1000, -1));
+	return post_writes(fd);
+}
+
+TEST(exit_makes_no_call_for_a_thread_with_other_rights)
+{
+	void *(*const posts[])(void *) = { post_behind_filter, post_behind_landlock,
+					   post_as_other_user };
+	struct channel terminal = make_terminal();
+	pid_t children[ARRAY_SIZE(posts)];
+
+	setenv("MEMSC_BACKEND", "kmod", 1);
+	for (size_t i = 0; i < ARRAY_SIZE(posts); i++) {
+		children[i] = fork_quietly();
+		if (!children[i]) {
+			start_poster(&(struct poster){ posts[i], stay_away, terminal.in, { 0 } });
+			exit(0);
+		}
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(posts); i++)
+		EXPECT_EQ(0, status_of(children[i]));
+	EXPECT_EQ(0, typed_on(terminal));
+}
+#endif
+
 /* After exit() the sleep would have ended, and the write too. */
 TEST_F(api, underscore_exit_finishes_nothing)
 {
@@ -238,178 +288,6 @@ TEST_F(api, underscore_exit_finishes_nothing)
 	}
 	EXPECT_EQ(0, status_of(child));
 	EXPECT_EQ(0, lseek(file, 0, SEEK_END));
-}
-#endif
-
-#ifndef WITHOUT_MODULE
-/* Large enough for the exec to come in the middle of one. */
-#define LARGE (1 << 18)
-
-static void write_and_exec(int fd, const char *data, long size)
-{
-	for (long i = 0; i < WRITES; i++)
-		MUST(i % 2 ? memsc_add(SYS_write, fd, data + i * size, size) :
-			     memsc_add(SYS_pwrite64, fd, data + i * size, size, i * size));
-	execl("/bin/true", "true", NULL);
-}
-
-TEST(an_exec_finishes_ordered_writes)
-{
-	static char data[WRITES * LARGE], copy[WRITES * LARGE + 1];
-
-	for (size_t i = 0; i < sizeof(data); i += 251)
-		data[i] = (char)(i / 251);
-	for (int run = 0; run < 8; run++) {
-		int file = MUST(open("/tmp", O_TMPFILE | O_RDWR | O_APPEND | O_CLOEXEC, 0600));
-		long size = run & 1 ? LARGE : 10;
-		pid_t child = fork_quietly();
-
-		if (!child) {
-			setenv("MEMSC_BACKEND", run < 6 ? "kmod" : "trap", 1);
-			write_and_exec(file, data, size);
-		}
-		EXPECT_EQ(0, status_of(child));
-		ASSERT_EQ(WRITES * size, pread(file, copy, sizeof(copy), 0));
-		ASSERT_EQ(0, memcmp(data, copy, WRITES * size));
-		close(file);
-	}
-}
-
-#define HUGE (16L << 20)
-
-/*
- * Fills @to, which @copy maps. Odd kinds read zeros into it, since a signal does not end a read of
- * tmpfs. The others write @from, which @data maps.
- */
-static memsc_idx post_transfer(int kind, int from, int to, char *data, char *copy)
-{
-	static struct iovec vector[3];
-	char *base = kind % 2 ? copy : data;
-	int zeros = MUST(open("/dev/zero", O_RDONLY));
-
-	vector[0] = (struct iovec){ base, 1000 };
-	vector[1] = (struct iovec){ base + 1000, HUGE - 2000 };
-	vector[2] = (struct iovec){ base + HUGE - 1000, 1000 };
-	switch (kind) {
-	case 0:
-		return memsc_add(SYS_writev, to, vector, 3L);
-	case 1:
-		return memsc_add(SYS_readv, zeros, vector, 3L);
-	case 2:
-		return memsc_add(SYS_pwritev2, to, vector, 3L, 0L, 0L, 0L);
-	case 3:
-		return memsc_add(SYS_read, zeros, copy, HUGE);
-	case 4:
-		return memsc_add(SYS_sendfile, to, from, NULL, HUGE);
-	case 5:
-		return memsc_add(SYS_pread64, zeros, copy, HUGE, 0L);
-	default:
-		return memsc_add(SYS_copy_file_range, from, NULL, to, NULL, HUGE, 0L);
-	}
-}
-
-TEST(an_exec_finishes_the_transfer_that_it_cuts_short)
-{
-	static char zeros[HUGE];
-	int from = MUST(open("/tmp", O_TMPFILE | O_RDWR, 0600));
-	char *data = mmap(NULL, HUGE, PROT_READ | PROT_WRITE, MAP_SHARED, from, 0);
-
-	MUST(ftruncate(from, HUGE));
-	for (long i = 0; i < HUGE; i += 251)
-		data[i] = (char)(i / 251 % 255 + 1);
-	for (int kind = 0; kind < 7; kind++) {
-		int to = MUST(open("/tmp", O_TMPFILE | O_RDWR, 0600));
-		char *copy = mmap(NULL, HUGE, PROT_READ | PROT_WRITE, MAP_SHARED, to, 0);
-		const char *expected = kind % 2 ? zeros : data;
-		pid_t child;
-
-		MUST(kind % 2 ? pwrite(to, data, HUGE, 0) : ftruncate(to, HUGE));
-		MUST(lseek(from, 0, SEEK_SET));
-		child = fork_quietly();
-		if (!child) {
-			setenv("MEMSC_BACKEND", "kmod", 1);
-			MUST(post_transfer(kind, from, to, data, copy));
-			MUST(memsc_add(SYS_pwrite64, to, "!", 1L, HUGE));
-			while (__atomic_load_n(copy, __ATOMIC_RELAXED) != *expected)
-				sched_yield();
-			execl("/bin/true", "true", NULL);
-		}
-		EXPECT_EQ(0, status_of(child));
-		EXPECT_EQ(0, memcmp(expected, copy, HUGE)) TH_LOG("transfer %d", kind);
-		EXPECT_EQ(HUGE + 1, lseek(to, 0, SEEK_END)) TH_LOG("transfer %d", kind);
-		munmap(copy, HUGE);
-		close(to);
-	}
-}
-
-/* A working directory of its own gives the thread workers of its own. */
-static void *keep_other_workers(void *started)
-{
-	static char byte;
-
-	MUST(unshare(CLONE_FS));
-	MUST(memsc_add_async(SYS_read, make_pipe().in, &byte, 1L));
-	MUST(CALL(getppid));
-	put((long)started, "x");
-	pause();
-	return NULL;
-}
-
-TEST(an_exec_finishes_calls_beside_another_threads_workers)
-{
-	static char data[LARGE];
-
-	for (int run = 0; run < 8; run++) {
-		int file = make_file("/tmp/memsc-draft", "");
-		pid_t child = fork_quietly();
-
-		if (!child) {
-			struct channel started = make_pipe();
-			pthread_t thread;
-
-			setenv("MEMSC_BACKEND", "kmod", 1);
-			pthread_create(&thread, NULL, keep_other_workers,
-				       (void *)(long)started.out);
-			is_readable(started.in, -1);
-			MUST(ASYNC(getppid));
-			for (int i = 0; i < WRITES; i++)
-				MUST(memsc_add(SYS_write, file, data, sizeof(data)));
-			MUST(memsc_add(SYS_renameat, AT_FDCWD, "/tmp/memsc-draft", AT_FDCWD,
-				       "/tmp/memsc-final"));
-			execl("/bin/true", "true", NULL);
-		}
-		EXPECT_EQ(0, status_of(child));
-		ASSERT_EQ(WRITES * LARGE, lseek(file, 0, SEEK_END));
-		ASSERT_EQ(0, unlink("/tmp/memsc-final"));
-		close(file);
-	}
-}
-
-TEST(an_exec_waits_for_no_peer_and_no_sleep)
-{
-	static const struct timespec hour = { 3600, 0 };
-	static char block[1 << 20];
-	int file = MUST(open("/tmp", O_TMPFILE | O_RDWR, 0600));
-	struct channel empty = make_pipe(), full = make_pipe();
-	const long waits[][4] = { { SYS_read, empty.in, (long)block, 1 },
-				  { SYS_write, full.out, (long)block, sizeof(block) },
-				  { SYS_nanosleep, (long)&hour } };
-
-	for (size_t i = 0; i < 2 * ARRAY_SIZE(waits); i++) {
-		const long *wait = waits[i / 2];
-		pid_t child = fork_quietly();
-
-		if (!child) {
-			setenv("MEMSC_BACKEND", "kmod", 1);
-			MUST(memsc_add(SYS_write, file, "a", 1L));
-			memsc_wait_for(memsc_add(wait[0], wait[1], wait[2], wait[3]),
-				       i % 2 * 10 * MS);
-			MUST(memsc_add(SYS_write, file, "never", 5L));
-			execl("/bin/true", "true", NULL);
-		}
-		EXPECT_EQ(0, status_of(child));
-	}
-	EXPECT_EQ(2 * (long)ARRAY_SIZE(waits), lseek(file, 0, SEEK_END));
 }
 #endif
 

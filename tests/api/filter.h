@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* Seccomp filters for the calling thread. */
+/* Seccomp filters and Landlock, for the calling thread. */
 #ifndef FILTER_H
 #define FILTER_H
 
+#include <linux/landlock.h>
 #include <sys/prctl.h>
 
 #include "call_filter.h"
@@ -25,6 +26,14 @@ static inline void bounce_everything(void)
 	put(fd, "kill_process kill_thread");
 	close(fd);
 	filter_call(SYS_ioctl, SECCOMP_RET_LOG, SECCOMP_RET_LOG);
+}
+
+static inline void enter_landlock(void)
+{
+	const __u64 handled = LANDLOCK_ACCESS_FS_READ_FILE;
+
+	MUST(syscall(SYS_landlock_restrict_self,
+		     MUST(syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0)), 0));
 }
 
 #endif

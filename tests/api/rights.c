@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Where the library makes a call, on whichever thread, it has no right that its poster had given up. */
 #include <linux/capability.h>
-#include <linux/landlock.h>
 #include <sys/fsuid.h>
 
 #include "filter.h"
@@ -20,14 +19,6 @@ static void drop_capabilities(void)
 	struct __user_cap_data_struct none[2] = { 0 };
 
 	MUST(syscall(SYS_capset, &header, none));
-}
-
-static void enter_landlock(void)
-{
-	const __u64 handled = LANDLOCK_ACCESS_FS_READ_FILE;
-
-	MUST(syscall(SYS_landlock_restrict_self,
-		     MUST(syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0)), 0));
 }
 
 static void add_filter(void)

@@ -82,6 +82,8 @@ void abuse_device(void)
 		/* A tame round's owner must find its ring as it left it. */
 		request.value = !tally->wild || one_in(8);
 		device_ioctl(ONE_OF(MEMSC_IOC_RELEASE, MEMSC_IOC_ACQUIRE), &request);
+		request.value = one_in(8);
+		device_ioctl(MEMSC_IOC_COMPARE, &request);
 		break;
 	case 14 ... 15:
 		make_room();

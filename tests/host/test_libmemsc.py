@@ -34,6 +34,7 @@ int main(void)
 	return memsc_get_counters(&counters) || counters.served != 1;
 }
 """
+EXEC_FUNCTIONS = set("execl execle execlp execv execve execveat execvp execvpe fexecve".split())
 
 
 def output(*command, **options):
@@ -61,12 +62,14 @@ class Symbols(unittest.TestCase):
         names.remove("memsc_pass_begin")
         added = "flags|prepare|submit|multishot|.*buffer|wake|cancel_async|thread|acquire|release"
         later = {name for name in names if re.search(f"_({added})", name)}
-        self.assertEqual(exported, {f"{name}@@MEMSC_1.{int(name in later)}" for name in names})
+        versioned = {f"{name}@@MEMSC_1.{int(name in later)}" for name in names}
+        self.assertEqual(exported, versioned | EXEC_FUNCTIONS)
 
     def test_the_archive_keeps_to_its_prefix(self):
         names = output("nm", "-g", "--defined-only", "-j", BUILD / "lib/libmemsc.a").split()
         self.assertIn("memsc_add", names)
-        self.assertEqual([n for n in names if not n.startswith("memsc_") and ":" not in n], [])
+        others = {n for n in names if not n.startswith("memsc_") and ":" not in n}
+        self.assertEqual(others, EXEC_FUNCTIONS)
 
     def test_it_leaves_shadow_stacks_on(self):
         self.assertIn("x86 feature: SHSTK", output("readelf", "-n", SHARED))

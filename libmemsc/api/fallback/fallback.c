@@ -330,6 +330,19 @@ bool memsc_fallback_entered(const struct memsc_fallback *server)
 	return server->entered;
 }
 
+bool memsc_fallback_needs_no_owner(struct memsc_fallback *server)
+{
+	bool served;
+
+	/* The owner may be in a signal handler that has interrupted it with the lock. */
+	if (pthread_mutex_trylock(&server->ring.lock))
+		return false;
+	served = (server->monitor.exists || server->nr_helpers) && !server->for_owner.first &&
+		 !server->starved.first;
+	pthread_mutex_unlock(&server->ring.lock);
+	return served;
+}
+
 __u64 memsc_fallback_trapped(const struct memsc_fallback *server)
 {
 	return __atomic_load_n(&server->trapped, __ATOMIC_RELAXED);

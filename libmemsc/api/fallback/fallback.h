@@ -79,6 +79,9 @@ memsc_hidden void memsc_fallback_adopt(struct memsc_fallback *server, int slot, 
 /* True in a signal handler that has interrupted one of these functions. */
 memsc_hidden bool memsc_fallback_entered(const struct memsc_fallback *server);
 
+/* For any thread: whether a helper or the monitor will get on with the calls while the owner stays away. */
+memsc_hidden bool memsc_fallback_needs_no_owner(struct memsc_fallback *server);
+
 /* The calls that have run in the fallback and do not count as served. */
 memsc_hidden __u64 memsc_fallback_trapped(const struct memsc_fallback *server);
 

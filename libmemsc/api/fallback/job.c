@@ -126,9 +126,7 @@ static bool wait_in_call(struct fallback_job *job)
 			call->nr == MEMSC_NR_RUN ?
 				memsc_prog_go_on((struct memsc_prog *)call->args[1], &job->stop) :
 				memsc_attempt_blocking(call);
-		/* An interrupted close has closed its descriptor all the same. */
-		ended = call->result != -EINTR || call->nr == __NR_close ||
-			call->nr == MEMSC_NR_RUN;
+		ended = memsc_attempt_is_over(call) || call->nr == MEMSC_NR_RUN;
 	}
 	if (stoppable)
 		set_helper(job, 0);

@@ -71,33 +71,49 @@ void memsc_thread_interrupt(int tid)
 	memsc_thread_signal(tid, interrupt_signal);
 }
 
-bool memsc_call_briefly(long nr, const long args[6], long *result)
+bool memsc_alarm_start(struct memsc_alarm *alarm, __u64 delay)
 {
 	/* The first signal may come before the call. */
-	static const struct itimerspec often = { { 0, MOMENT_NS }, { 0, MOMENT_NS } };
+	const struct itimerspec setting = { { 0, MOMENT_NS }, memsc_timespec(delay) };
 	/* The kernel's struct sigevent, whose thread ID the C libraries do not all name. */
 	struct {
 		long value;
 		int signal, notify, tid, padding[11];
 	} event = { .notify = SIGEV_THREAD_ID, .tid = (int)memsc_trap(__NR_gettid) };
 	unsigned long interrupt, blocked = 0;
-	int timer = 0;
-	bool timed;
 
 	install_handler();
 	event.signal = interrupt_signal;
 	interrupt = 1UL << (interrupt_signal - 1);
-	if (memsc_trap(__NR_timer_create, CLOCK_MONOTONIC, &event, &timer))
+	*alarm = (struct memsc_alarm){ 0 };
+	if (memsc_trap(__NR_timer_create, CLOCK_MONOTONIC, &event, &alarm->timer))
 		return false;
 	memsc_trap(__NR_rt_sigprocmask, SIG_UNBLOCK, &interrupt, &blocked, sizeof(interrupt));
-	timed = !memsc_trap(__NR_timer_settime, timer, 0, &often, NULL);
-	if (timed)
-		*result = memsc_make_call(nr, args);
+	alarm->unblocked = blocked & interrupt;
+	if (!memsc_trap(__NR_timer_settime, alarm->timer, 0, &setting, NULL))
+		return true;
+	memsc_alarm_stop(alarm);
+	return false;
+}
+
+void memsc_alarm_stop(const struct memsc_alarm *alarm)
+{
 	/* The way back from this trap delivers the last signal. */
-	memsc_trap(__NR_timer_delete, timer);
-	if (blocked & interrupt)
-		memsc_trap(__NR_rt_sigprocmask, SIG_BLOCK, &interrupt, NULL, sizeof(interrupt));
-	return timed;
+	memsc_trap(__NR_timer_delete, alarm->timer);
+	if (alarm->unblocked)
+		memsc_trap(__NR_rt_sigprocmask, SIG_BLOCK, &alarm->unblocked, NULL,
+			   sizeof(alarm->unblocked));
+}
+
+bool memsc_call_briefly(long nr, const long args[6], long *result)
+{
+	struct memsc_alarm alarm;
+
+	if (!memsc_alarm_start(&alarm, MOMENT_NS))
+		return false;
+	*result = memsc_make_call(nr, args);
+	memsc_alarm_stop(&alarm);
+	return true;
 }
 
 bool memsc_thread_start(pthread_t *thread, void *(*main)(void *), void *argument)

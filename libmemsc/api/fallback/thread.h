@@ -3,6 +3,7 @@
 #ifndef MEMSC_THREAD_H
 #define MEMSC_THREAD_H
 
+#include <linux/types.h>
 #include <pthread.h>
 
 #include "arch.h"
@@ -17,6 +18,15 @@ memsc_hidden void memsc_thread_signal(int tid, int signal);
 
 /* Makes a helper's call fail with EINTR if it is blocked now. */
 memsc_hidden void memsc_thread_interrupt(int tid);
+
+struct memsc_alarm {
+	int timer;
+	unsigned long unblocked; /* the signals that it has unblocked */
+};
+
+/* Interrupts the calling thread's calls from @delay on, again and again. False if there is no timer. */
+memsc_hidden bool memsc_alarm_start(struct memsc_alarm *alarm, __u64 delay);
+memsc_hidden void memsc_alarm_stop(const struct memsc_alarm *alarm);
 
 /*
  * Makes a call on any thread, and interrupts it if it waits for more than a moment. False if there

@@ -6,6 +6,8 @@
 #ifndef MEMSC_TRANSFER_H
 #define MEMSC_TRANSFER_H
 
+#include <errno.h>
+
 #include "probe.h"
 
 enum attempt_outcome {
@@ -52,6 +54,12 @@ memsc_hidden bool memsc_can_park(struct call_attempt *call);
 
 /* Makes the rest of any call. -EINTR if a signal has ended the wait; it can then be repeated. */
 memsc_hidden long memsc_attempt_blocking(struct call_attempt *call);
+
+/* Whether that has given the call's final @result. An interrupted close has closed its descriptor. */
+static inline bool memsc_attempt_is_over(const struct call_attempt *call)
+{
+	return call->result != -EINTR || call->nr == __NR_close;
+}
 
 /* Makes a transfer as if its file were in non-blocking mode. */
 memsc_hidden long memsc_transfer_once(long nr, const long args[6]);

@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The C library's exec functions, which here first finish the ordered calls. The module does that by
+ * itself at an exec, but only the process can make the calls that bounce.
+ *
+ * Each function is replaced, since the C library's own do not call execve() by that name, and a
+ * static program has no second definition to pass a call on to. They stay safe in a signal handler
+ * and after vfork(). A program's own definitions win over these weak ones.
+ */
+#include <fcntl.h>
+#include <limits.h>
+#include <paths.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "exit.h"
+
+#define replacement __attribute__((weak, visibility("default")))
+
+#ifdef __GLIBC__
+#define DEFAULT_PATH "/bin:/usr/bin"
+#else
+#define DEFAULT_PATH "/usr/local/bin:/bin:/usr/bin"
+#endif
+
+/* Only newer versions of glibc declare this. */
+int execveat(int directory, const char *path, char *const argv[], char *const envp[], int flags);
+
+static int fail(int error)
+{
+	errno = error;
+	return -1;
+}
+
+replacement int execve(const char *path, char *const argv[], char *const envp[])
+{
+	memsc_finish_before_exec();
+	return (int)syscall(__NR_execve, path, argv, envp);
+}
+
+replacement int execveat(int directory, const char *path, char *const argv[], char *const envp[],
+			 int flags)
+{
+	memsc_finish_before_exec();
+	return (int)syscall(__NR_execveat, directory, path, argv, envp, flags);
+}
+
+replacement int fexecve(int fd, char *const argv[], char *const envp[])
+{
+	return fd < 0 ? fail(EINVAL) : execveat(fd, "", argv, envp, AT_EMPTY_PATH);
+}
+
+replacement int execv(const char *path, char *const argv[])
+{
+	return execve(path, argv, environ);
+}
+
+/* Gives a file that the kernel cannot run to the shell, as POSIX asks. Returns only with errno set. */
+static void run_file(const char *path, char *const argv[], char *const envp[])
+{
+	size_t count = 1;
+
+	syscall(__NR_execve, path, argv, envp);
+	if (errno != ENOEXEC)
+		return;
+	while (argv[0] && argv[count])
+		count++;
+
+	const char *words[count + 2];
+
+	words[0] = _PATH_BSHELL;
+	words[1] = path;
+	memcpy(words + 2, argv + 1, (count - 1) * sizeof(*words));
+	words[count + 1] = NULL;
+	syscall(__NR_execve, _PATH_BSHELL, words, envp);
+}
+
+static int search(const char *name, char *const argv[], char *const envp[])
+{
+	const char *directory = getenv("PATH") ?: DEFAULT_PATH, *end;
+	size_t size = strlen(name) + 1;
+	bool denied = false;
+
+	if (size > NAME_MAX + 1)
+		return fail(ENAMETOOLONG);
+	errno = ENOENT;
+	do {
+		size_t length = (end = strchrnul(directory, ':')) - directory;
+
+		if (length < PATH_MAX) {
+			char path[length + 1 + size], *tail = mempcpy(path, directory, length);
+
+			/* An empty entry stands for the working directory. */
+			*tail = '/';
+			memcpy(tail + !!length, name, size);
+			run_file(path, argv, envp);
+		}
+		if (errno == EACCES)
+			denied = true;
+		else if (errno != ENOENT && errno != ENOTDIR && errno != ESTALE &&
+			 errno != ENODEV && errno != ETIMEDOUT)
+			return -1;
+		directory = end + 1;
+	} while (*end);
+	return fail(denied ? EACCES : errno);
+}
+
+replacement int execvpe(const char *name, char *const argv[], char *const envp[])
+{
+	memsc_finish_before_exec();
+	if (*name && !strchr(name, '/'))
+		return search(name, argv, envp);
+	run_file(name, argv, envp);
+	return -1;
+}
+
+replacement int execvp(const char *name, char *const argv[])
+{
+	return execvpe(name, argv, environ);
+}
+
+/* Calls @exec with @first and the @rest of a list as a vector. The environment may follow the list. */
+static int exec_list(int (*exec)(const char *, char *const[], char *const[]), const char *path,
+		     const char *first, va_list rest, bool has_environment)
+{
+	size_t count = 1;
+	va_list copy;
+
+	va_copy(copy, rest);
+	while (va_arg(copy, char *))
+		count++;
+	va_end(copy);
+
+	char *argv[count + 1];
+
+	argv[0] = (char *)first;
+	for (size_t i = 1; i <= count; i++)
+		argv[i] = va_arg(rest, char *);
+	return exec(path, argv, has_environment ? va_arg(rest, char **) : environ);
+}
+
+#define DEFINE_LIST_FORM(name, exec, has_environment)                         \
+	replacement int name(const char *path, const char *first, ...)        \
+	{                                                                     \
+		va_list rest;                                                 \
+		int result;                                                   \
+                                                                              \
+		va_start(rest, first);                                        \
+		result = exec_list(exec, path, first, rest, has_environment); \
+		va_end(rest);                                                 \
+		return result;                                                \
+	}
+
+DEFINE_LIST_FORM(execl, execve, false)
+DEFINE_LIST_FORM(execle, execve, true)
+DEFINE_LIST_FORM(execlp, execvpe, false)

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * On the module, the ordered stream stalls at a call that has bounced, until the owner steps over it.
+ * A thread that exits or execs cannot wait for that, so it makes the stalled calls in the owner's place.
+ *
+ * It holds the stall's lock meanwhile, and writes only to the calls' entries: each gets its result, a
+ * mark, and its cancel byte. The owner may still be running, or the exec may fail. So the owner takes the
+ * lock, and with it those results, before it makes a bounced call, steps over one, or writes a call off.
+ */
+#ifndef MEMSC_API_STALL_H
+#define MEMSC_API_STALL_H
+
+#include "ring.h"
+
+/* For the owner. Makes the calls ready that have been made in its place. */
+memsc_hidden void memsc_stall_lock(struct memsc_ring *ring);
+
+memsc_inline void memsc_stall_unlock(struct memsc_ring *ring)
+{
+	pthread_mutex_unlock(&ring->stall.lock);
+	ring->stall.entered = false;
+}
+
+/* For an owner that has forbidden ordered calls. Those that are pending after this are never made in its place. */
+memsc_inline void memsc_stall_settle(struct memsc_ring *ring)
+{
+	memsc_stall_lock(ring);
+	memsc_stall_unlock(ring);
+}
+
+/*
+ * Makes the next call of a stalled stream, with the lock held. False if the calling thread has other
+ * rights than the poster's, or the call has not ended within @patience.
+ */
+memsc_hidden bool memsc_stall_make(struct memsc_ring *ring, struct memsc_entry *entry,
+				   int64_t patience);
+
+/* Whether the calling thread has the rights of the ring's owner. */
+memsc_hidden bool memsc_has_owners_rights(const struct memsc_ring *ring);
+
+#endif
