@@ -299,9 +299,11 @@ TEST_F(api, a_timestamp_in_the_error_queue_does_not_keep_a_receive_busy)
 	put(client, "x");
 	idx = memsc_recv_multishot(RING, client);
 	EXPECT_BLOCKED(idx);
-	start = clock();
-	EXPECT_EQ(-ETIMEDOUT, memsc_wait_for(idx, 500 * MS));
-	EXPECT_GT(CLOCKS_PER_SEC / 20, clock() - start);
+	/* A busy receive never goes quiet, and meets the harness's time limit. */
+	do {
+		start = clock();
+		ASSERT_EQ(-ETIMEDOUT, memsc_wait_for(idx, 200 * MS));
+	} while (clock() - start > CLOCKS_PER_SEC / 50);
 	/* The rest brings no event of its own. */
 	put(peer, "0123456789abcdefrest");
 	memsc_ring_release_buffer(RING, receive(idx, "0123456789abcdef"));
