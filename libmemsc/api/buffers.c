@@ -3,16 +3,10 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "fallback/shot.h"
 #include "multishot.h"
 
 _Static_assert(MEMSC_MAX_BUFFERS == MEMSC_POOL_BUFFERS, "each buffer has a bit");
-
-static void make_free(struct memsc_ring *ring, size_t buffer)
-{
-	/* Pairs with the backend that takes the bit, and then writes to the buffer. */
-	__atomic_fetch_or(&ring->queue.client.control->buffers[buffer / 64], 1ULL << (buffer % 64),
-			  __ATOMIC_RELEASE);
-}
 
 int memsc_ring_set_buffers(struct memsc_ring *ring, void *memory, size_t size, unsigned int count)
 {
@@ -28,7 +22,7 @@ int memsc_ring_set_buffers(struct memsc_ring *ring, void *memory, size_t size, u
 		return -ENOMEM;
 	*ring->buffers = (struct memsc_buffers){ .memory = memory, .size = size, .count = count };
 	while (count)
-		make_free(ring, --count);
+		memsc_free_buffer(ring->queue.client.control->buffers, --count);
 	return 0;
 }
 
@@ -57,7 +51,7 @@ int memsc_ring_release_buffer(struct memsc_ring *ring, void *buffer)
 		return -EINVAL;
 	pool->lent[index / 64] &= ~(1ULL << (index % 64));
 	pool->out--;
-	make_free(ring, index);
+	memsc_free_buffer(ring->queue.client.control->buffers, index);
 	if (pool->starved.first)
 		memsc_multishot_feed(ring);
 	return 0;

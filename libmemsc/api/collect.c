@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* The public functions that wait for calls, cancel them and collect their results. */
 #include "cancel.h"
-#include "complete.h"
 #include "lifetime.h"
 #include "multishot.h"
 #include "notify.h"
 #include "fallback/fallback.h"
 #include "slots.h"
+#include "submit.h"
 #include "wait.h"
 
 /* For a single call that the backend has given back. */
@@ -187,7 +187,7 @@ int memsc_ring_cancel_async(struct memsc_ring *ring, memsc_idx idx)
 static void rearm(struct memsc_ring *ring)
 {
 	memsc_notify_arm(ring);
-	memsc_complete(ring);
+	memsc_catch_up(ring);
 	memsc_notify_ready(ring);
 }
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "complete.h"
 
-#include "backend.h"
 #include "bounce.h"
 #include "orphans.h"
 #include "fallback/fallback.h"
@@ -153,15 +152,7 @@ bool memsc_complete(struct memsc_ring *ring)
 	progress = complete_ordered(ring);
 	if (memsc_unlikely(ring->wake_slot != MEMSC_NO_SLOT))
 		progress |= memsc_wake_take(ring);
-	while (ring->unordered) {
+	if (ring->unordered)
 		progress |= memsc_queue_take_done(&ring->queue, memsc_complete_unordered, ring);
-		if (memsc_likely(!ring->reposted))
-			break;
-		/* The trap backend may end the shots at once, and would not say so to a sleep. */
-		ring->reposted = false;
-		/* If this fails, the next submit deals with it. */
-		if (memsc_queue_submit(&ring->queue))
-			memsc_backend_doorbell(ring);
-	}
 	return progress;
 }

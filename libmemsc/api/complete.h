@@ -5,7 +5,7 @@
 
 #include "ring.h"
 
-/* Returns whether the backend had done anything since the last time. */
+/* Returns whether the backend had done anything since the last time. This may prepare shots. */
 memsc_hidden bool memsc_complete(struct memsc_ring *ring);
 
 /* For one @slot, if it holds an unordered call that has ended. @context is the ring. */

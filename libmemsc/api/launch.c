@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "launch.h"
 
-#include "complete.h"
-
 unsigned long memsc_blocks_used;
 
 int memsc_make_room(struct memsc_ring *ring, unsigned int steps)
@@ -10,7 +8,7 @@ int memsc_make_room(struct memsc_ring *ring, unsigned int steps)
 	if (ring->room < steps)
 		return -EAGAIN;
 	if (memsc_queue_free_count(&ring->queue) < steps)
-		memsc_complete(ring);
+		memsc_catch_up(ring);
 	if (memsc_queue_free_count(&ring->queue) >= steps)
 		return 0;
 	/* Cancelled calls that wait behind a blocked one have taken the spare slots. */

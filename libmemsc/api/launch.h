@@ -90,4 +90,11 @@ memsc_inline enum memsc_when memsc_when_on(const struct memsc_ring *ring, enum m
 	return ring->backend == MEMSC_BACKEND_TRAP ? MEMSC_NOW : when;
 }
 
+/* For a call that has been posted with MEMSC_LATER, once its record is complete. Returns @handle. */
+memsc_inline memsc_idx memsc_end_prepare(struct memsc_ring *ring, memsc_idx handle)
+{
+	return memsc_when_on(ring, MEMSC_LATER) == MEMSC_NOW ? memsc_submit_posted(ring, handle) :
+							       handle;
+}
+
 #endif

@@ -24,8 +24,7 @@ static memsc_idx start(struct memsc_ring *ring, int sysno, const long args[6])
 		(struct memsc_multishot){ .partner = memsc_queue_take(&ring->queue) };
 	memsc_shoot(ring, slot, false);
 	handle = memsc_admit(ring, slot, PLACES, MEMSC_CALL_MULTISHOT | MEMSC_CALL_UNORDERED);
-	return memsc_when_on(ring, MEMSC_LATER) == MEMSC_NOW ? memsc_submit_posted(ring, handle) :
-							       handle;
+	return memsc_end_prepare(ring, handle);
 }
 
 memsc_idx memsc_accept_multishot(struct memsc_ring *ring, int fd, int flags)

@@ -191,8 +191,7 @@ static __attribute__((noinline)) memsc_idx post_serial(struct memsc_ring *ring, 
 			      MEMSC_CALL_SERIAL | (result ? MEMSC_CALL_BEGUN : 0), MEMSC_NEVER,
 			      MEMSC_LATER);
 	memsc_serial_add(ring, slot, before);
-	return memsc_when_on(ring, MEMSC_LATER) == MEMSC_NOW ? memsc_submit_posted(ring, handle) :
-							       handle;
+	return memsc_end_prepare(ring, handle);
 }
 
 DEFINE_VARIADIC(memsc_ring_prepare_serial, struct memsc_ring *ring, int sysno)

@@ -113,7 +113,6 @@ struct memsc_ring {
 	unsigned int serial_calls; /* that the backend has */
 	unsigned int spare_sends; /* that the owner has time for, since it has lately had to wait */
 	struct memsc_buffers *buffers; /* the pool, or NULL */
-	bool reposted; /* taking back a shot has prepared the next */
 	int wake_slot; /* of the pending call that expects a wake-up, or MEMSC_NO_SLOT */
 	unsigned int wakers; /* other threads write this and the next: see wake.c */
 	unsigned long wakes;

@@ -94,7 +94,6 @@ void memsc_shot_ended(struct memsc_ring *ring, int shot_slot, long result)
 		memsc_list_insert(&pool->starved, &call->link, retried ? NULL : pool->starved.last);
 	} else {
 		memsc_shoot(ring, slot, false);
-		ring->reposted = true;
 	}
-	ring->reposted |= memsc_retry_starved(ring);
+	memsc_retry_starved(ring);
 }

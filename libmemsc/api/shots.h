@@ -24,7 +24,7 @@ memsc_inline struct memsc_accepted *memsc_accepted_by(const struct memsc_ring *r
 	return (struct memsc_accepted *)memsc_entry_at(ring, slot)->args[4];
 }
 
-/* For the shot in @slot, whose entry the backend has given back. This may set the ring's @reposted. */
+/* For the shot in @slot, whose entry the backend has given back. This may prepare further ones. */
 memsc_hidden void memsc_shot_ended(struct memsc_ring *ring, int slot, long result);
 
 /* Prepares a retry for as many starved calls as may now find a buffer. False if for none. */

@@ -7,7 +7,7 @@
 
 #include "calls.h"
 #include "clock.h"
-#include "complete.h"
+#include "submit.h"
 #include "device.h"
 #include "fallback/probe.h"
 #include "room.h"
@@ -149,7 +149,7 @@ static bool overtakes(struct memsc_ring *ring, enum memsc_stream_id stream)
 	if (stream == MEMSC_UNORDERED)
 		return !memsc_queue_all_taken(&ring->queue);
 	/* One that has ended must also be reaped first. */
-	memsc_complete(ring);
+	memsc_catch_up(ring);
 	return memsc_any_ordered(ring);
 }
 

@@ -2,7 +2,6 @@
 #include "submit.h"
 
 #include "backend.h"
-#include "complete.h"
 #include "sparse.h"
 #include "unreachable.h"
 

@@ -3,7 +3,7 @@
 #ifndef MEMSC_API_SUBMIT_H
 #define MEMSC_API_SUBMIT_H
 
-#include "ring.h"
+#include "complete.h"
 
 /* The slow half of memsc_submit_posted(). Returns @handle. */
 memsc_hidden memsc_idx memsc_submit_to_cold(struct memsc_ring *ring, memsc_idx handle);
@@ -19,6 +19,21 @@ memsc_inline void memsc_submit_prepared(struct memsc_ring *ring)
 {
 	if (ring->unsubmitted)
 		memsc_submit_posted(ring, 0);
+}
+
+/*
+ * Submits and completes, until that prepares no further shot. The trap backend may end a shot at
+ * once, and would not say so to a sleep. Returns whether the backend had done anything.
+ */
+memsc_inline bool memsc_catch_up(struct memsc_ring *ring)
+{
+	bool progress = false;
+
+	do {
+		memsc_submit_prepared(ring);
+		progress |= memsc_complete(ring);
+	} while (memsc_unlikely(ring->unsubmitted));
+	return progress;
 }
 
 #endif

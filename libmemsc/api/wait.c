@@ -115,7 +115,7 @@ static bool sleep_on_eventfd(struct memsc_ring *ring, __u64 deadline)
 	if (can_wake) {
 		events[0].fd = ring->eventfd;
 		memsc_notify_arm(ring);
-		if (!memsc_complete(ring))
+		if (!memsc_catch_up(ring))
 			memsc_trap(__NR_ppoll, events, 2, memsc_time_left(deadline, &left), NULL);
 		memsc_notify_disarm(ring);
 	}
@@ -157,15 +157,14 @@ int memsc_await(struct memsc_ring *ring, int goal, int64_t timeout_ns)
 	bool eager = true, slept = false;
 	__u64 deadline;
 
-	memsc_submit_prepared(ring);
-	memsc_complete(ring);
+	memsc_catch_up(ring);
 	/* The trap backend does not spin, and its sleep is also a poll. */
 	if (memsc_uses_fallback(ring) && ring->pending &&
 	    (reached(ring, goal) ? ++ring->unpolled_waits == MOST_UNPOLLED_WAITS :
 				   !timeout_ns || ring->backend != MEMSC_BACKEND_TRAP)) {
 		ring->unpolled_waits = 0;
 		memsc_fallback_poll(ring->fallback);
-		memsc_complete(ring);
+		memsc_catch_up(ring);
 	}
 	if (reached(ring, goal))
 		return 0;
@@ -174,13 +173,7 @@ int memsc_await(struct memsc_ring *ring, int goal, int64_t timeout_ns)
 	deadline = memsc_deadline(timeout_ns);
 	memsc_idle_note_wait(ring);
 	do {
-		/*
-		 * A shot has been posted again. Its doorbell may have failed, or have ended an
-		 * ordered call of which no sleep would hear.
-		 */
-		if (memsc_unlikely(ring->unsubmitted)) {
-			memsc_submit_prepared(ring);
-		} else if (may_spin(ring, paused)) {
+		if (may_spin(ring, paused)) {
 			if (!eager && goal == MEMSC_WAIT_ANY && ring->unordered &&
 			    !(ring->flags & MEMSC_SPIN))
 				give_way(ring);
@@ -189,7 +182,7 @@ int memsc_await(struct memsc_ring *ring, int goal, int64_t timeout_ns)
 			sleep_for(ring, goal, deadline);
 			slept = true;
 		}
-		eager = memsc_complete(ring);
+		eager = memsc_catch_up(ring);
 		if (eager)
 			paused = 0;
 	} while (!reached(ring, goal) && (deadline == MEMSC_NEVER || memsc_now() < deadline));

@@ -113,6 +113,7 @@ TEST_F(api, a_call_goes_on_after_a_failure_or_a_cancel)
 	memsc_idx last = SERIAL(close, peers.out);
 
 	EXPECT_EQ(-EFAULT, memsc_retval(failed));
+	AWAIT(memsc_ready(blocked) || bytes_in(peers.in));
 	EXPECT_BLOCKED(last);
 	EXPECT_EQ(0, memsc_ring_cancel_async(RING, blocked));
 	EXPECT_EQ(0, memsc_retval(last));
@@ -124,8 +125,6 @@ TEST_F(api, a_bounced_call_is_not_overtaken)
 	struct channel peers = make_sockets();
 	memsc_idx calls[20];
 
-	if (!on_module(variant))
-		return;
 	/* Of a line of sends, the filter lets the module make only those of one byte. */
 	struct sock_filter code[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
@@ -134,7 +133,8 @@ TEST_F(api, a_bounced_call_is_not_overtaken)
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
 
-	MUST(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, code }));
+	if (on_module(variant))
+		MUST(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, code }));
 	for (int round = 0; round < 50; round++) {
 		for (int i = 0; i < 20; i++) {
 			calls[i] = SEND(peers.out, "abcdefghijklmnopqrstu" + i + (i > 4),
@@ -147,9 +147,11 @@ TEST_F(api, a_bounced_call_is_not_overtaken)
 		ASSERT_EQ(21, read(peers.in, self->buffer, 64));
 		ASSERT_STREQ("abcdefghijklmnopqrstu", self->buffer);
 	}
-	EXPECT_LE(4UL * 50, counters().served);
-	EXPECT_LT(0UL, bounces("after"));
-	memsc_unregister();
+	if (on_module(variant)) {
+		EXPECT_LE(4UL * 50, counters().served);
+		EXPECT_LT(0UL, bounces("after"));
+		memsc_unregister();
+	}
 }
 
 TEST_F(api, only_a_call_on_a_descriptor_can_be_serial)

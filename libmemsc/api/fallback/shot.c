@@ -12,7 +12,7 @@ static long take_buffer(__u64 *free_buffers, long count)
 		__u64 bits = __atomic_load_n(&free_buffers[word], __ATOMIC_RELAXED);
 
 		while (bits)
-			/* Pairs with memsc_ring_release_buffer(). */
+			/* Pairs with memsc_free_buffer(). */
 			if (__atomic_compare_exchange_n(&free_buffers[word], &bits,
 							bits & (bits - 1), true, __ATOMIC_ACQUIRE,
 							__ATOMIC_RELAXED))
@@ -34,8 +34,7 @@ static enum attempt_outcome receive(struct call_attempt *call, struct memsc_entr
 	if (result > 0)
 		entry->args[5] = buffer;
 	else
-		__atomic_fetch_or(&free_buffers[buffer / 64], 1ULL << (buffer % 64),
-				  __ATOMIC_RELEASE);
+		memsc_free_buffer(free_buffers, buffer);
 	if (result == -EAGAIN && !(args[3] & MSG_DONTWAIT))
 		return ATTEMPT_PARKS;
 	return attempt_end(call, result);

@@ -11,4 +11,10 @@ memsc_hidden enum attempt_outcome memsc_attempt_shot(struct call_attempt *call,
 						     struct memsc_entry *entry,
 						     __u64 *free_buffers);
 
+static inline void memsc_free_buffer(__u64 *free_buffers, unsigned long buffer)
+{
+	/* Pairs with the backend that takes the bit, and then writes to the buffer. */
+	__atomic_fetch_or(&free_buffers[buffer / 64], 1ULL << (buffer % 64), __ATOMIC_RELEASE);
+}
+
 #endif
