@@ -26,7 +26,7 @@
 #endif
 
 /* Only newer versions of glibc declare this. */
-int execveat(int directory, const char *path, char *const argv[], char *const envp[], int flags);
+int execveat(int fd, const char *path, char *const argv[], char *const envp[], int flags);
 
 static int fail(int error)
 {
@@ -40,11 +40,11 @@ replacement int execve(const char *path, char *const argv[], char *const envp[])
 	return (int)syscall(__NR_execve, path, argv, envp);
 }
 
-replacement int execveat(int directory, const char *path, char *const argv[], char *const envp[],
+replacement int execveat(int fd, const char *path, char *const argv[], char *const envp[],
 			 int flags)
 {
 	memsc_finish_before_exec();
-	return (int)syscall(__NR_execveat, directory, path, argv, envp, flags);
+	return (int)syscall(__NR_execveat, fd, path, argv, envp, flags);
 }
 
 replacement int fexecve(int fd, char *const argv[], char *const envp[])
@@ -107,18 +107,18 @@ static int search(const char *name, char *const argv[], char *const envp[])
 	return fail(denied ? EACCES : errno);
 }
 
-replacement int execvpe(const char *name, char *const argv[], char *const envp[])
+replacement int execvpe(const char *file, char *const argv[], char *const envp[])
 {
 	memsc_finish_before_exec();
-	if (*name && !strchr(name, '/'))
-		return search(name, argv, envp);
-	run_file(name, argv, envp);
+	if (*file && !strchr(file, '/'))
+		return search(file, argv, envp);
+	run_file(file, argv, envp);
 	return -1;
 }
 
-replacement int execvp(const char *name, char *const argv[])
+replacement int execvp(const char *file, char *const argv[])
 {
-	return execvpe(name, argv, environ);
+	return execvpe(file, argv, environ);
 }
 
 /* Calls @exec with @first and the @rest of a list as a vector. The environment may follow the list. */
@@ -141,18 +141,18 @@ static int exec_list(int (*exec)(const char *, char *const[], char *const[]), co
 	return exec(path, argv, has_environment ? va_arg(rest, char **) : environ);
 }
 
-#define DEFINE_LIST_FORM(name, exec, has_environment)                         \
-	replacement int name(const char *path, const char *first, ...)        \
-	{                                                                     \
-		va_list rest;                                                 \
-		int result;                                                   \
-                                                                              \
-		va_start(rest, first);                                        \
-		result = exec_list(exec, path, first, rest, has_environment); \
-		va_end(rest);                                                 \
-		return result;                                                \
+#define DEFINE_LIST_FORM(name, path, exec, has_environment)                 \
+	replacement int name(const char *path, const char *arg, ...)        \
+	{                                                                   \
+		va_list rest;                                               \
+		int result;                                                 \
+                                                                            \
+		va_start(rest, arg);                                        \
+		result = exec_list(exec, path, arg, rest, has_environment); \
+		va_end(rest);                                               \
+		return result;                                              \
 	}
 
-DEFINE_LIST_FORM(execl, execve, false)
-DEFINE_LIST_FORM(execle, execve, true)
-DEFINE_LIST_FORM(execlp, execvpe, false)
+DEFINE_LIST_FORM(execl, path, execve, false)
+DEFINE_LIST_FORM(execle, path, execve, true)
+DEFINE_LIST_FORM(execlp, file, execvpe, false)

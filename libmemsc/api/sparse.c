@@ -7,7 +7,7 @@
 
 #include "calls.h"
 #include "clock.h"
-#include "submit.h"
+#include "complete.h"
 #include "device.h"
 #include "fallback/probe.h"
 #include "room.h"
@@ -149,8 +149,9 @@ static bool overtakes(struct memsc_ring *ring, enum memsc_stream_id stream)
 	if (stream == MEMSC_UNORDERED)
 		return !memsc_queue_all_taken(&ring->queue);
 	/* One that has ended must also be reaped first. */
-	memsc_catch_up(ring);
-	return memsc_any_ordered(ring);
+	memsc_complete(ring);
+	/* That may have prepared a shot, which only posting this call will submit. */
+	return memsc_any_ordered(ring) || ring->unsubmitted;
 }
 
 bool memsc_make_in_owner(int sysno, long args[6], long *result)

@@ -34,7 +34,9 @@ int main(void)
 	return memsc_get_counters(&counters) || counters.served != 1;
 }
 """
-EXEC_FUNCTIONS = set("execl execle execlp execv execve execveat execvp execvpe fexecve".split())
+EXEC_FUNCTIONS = {"fexecve"} | {
+    f"exec{form}" for form in ("l", "le", "lp", "v", "ve", "veat", "vp", "vpe")
+}
 
 
 def output(*command, **options):
