@@ -4,8 +4,8 @@
  * itself at an exec, but only the process can make the calls that bounce.
  *
  * Each function is replaced, since the C library's own do not call execve() by that name, and a
- * static program has no second definition to pass a call on to. They stay safe in a signal handler
- * and after vfork(). A program's own definitions win over these weak ones.
+ * static program has no second definition to pass a call on to. A program's own definitions win
+ * over these weak ones, and may be built on them, so none calls another by its public name.
  */
 #include <fcntl.h>
 #include <limits.h>
@@ -21,8 +21,12 @@
 
 #ifdef __GLIBC__
 #define DEFAULT_PATH "/bin:/usr/bin"
+#define TRIES_SHELL true
+#define BAD_DESCRIPTOR EINVAL
 #else
 #define DEFAULT_PATH "/usr/local/bin:/bin:/usr/bin"
+#define TRIES_SHELL false
+#define BAD_DESCRIPTOR EBADF
 #endif
 
 /* Only newer versions of glibc declare this. */
@@ -34,36 +38,25 @@ static int fail(int error)
 	return -1;
 }
 
-replacement int execve(const char *path, char *const argv[], char *const envp[])
+static int exec_path(const char *path, char *const argv[], char *const envp[])
 {
 	memsc_finish_before_exec();
 	return (int)syscall(__NR_execve, path, argv, envp);
 }
 
-replacement int execveat(int fd, const char *path, char *const argv[], char *const envp[],
-			 int flags)
+static int exec_at(int fd, const char *path, char *const argv[], char *const envp[], int flags)
 {
 	memsc_finish_before_exec();
 	return (int)syscall(__NR_execveat, fd, path, argv, envp, flags);
 }
 
-replacement int fexecve(int fd, char *const argv[], char *const envp[])
-{
-	return fd < 0 ? fail(EINVAL) : execveat(fd, "", argv, envp, AT_EMPTY_PATH);
-}
-
-replacement int execv(const char *path, char *const argv[])
-{
-	return execve(path, argv, environ);
-}
-
-/* Gives a file that the kernel cannot run to the shell, as POSIX asks. Returns only with errno set. */
+/* Like glibc, gives a file that the kernel cannot run to the shell. Returns only with errno set. */
 static void run_file(const char *path, char *const argv[], char *const envp[])
 {
 	size_t count = 1;
 
 	syscall(__NR_execve, path, argv, envp);
-	if (errno != ENOEXEC)
+	if (!TRIES_SHELL || errno != ENOEXEC)
 		return;
 	while (argv[0] && argv[count])
 		count++;
@@ -107,18 +100,13 @@ static int search(const char *name, char *const argv[], char *const envp[])
 	return fail(denied ? EACCES : errno);
 }
 
-replacement int execvpe(const char *file, char *const argv[], char *const envp[])
+static int exec_file(const char *file, char *const argv[], char *const envp[])
 {
 	memsc_finish_before_exec();
 	if (*file && !strchr(file, '/'))
 		return search(file, argv, envp);
 	run_file(file, argv, envp);
 	return -1;
-}
-
-replacement int execvp(const char *file, char *const argv[])
-{
-	return execvpe(file, argv, environ);
 }
 
 /* Calls @exec with @first and the @rest of a list as a vector. The environment may follow the list. */
@@ -141,6 +129,37 @@ static int exec_list(int (*exec)(const char *, char *const[], char *const[]), co
 	return exec(path, argv, has_environment ? va_arg(rest, char **) : environ);
 }
 
+replacement int execve(const char *path, char *const argv[], char *const envp[])
+{
+	return exec_path(path, argv, envp);
+}
+
+replacement int execv(const char *path, char *const argv[])
+{
+	return exec_path(path, argv, environ);
+}
+
+replacement int execveat(int fd, const char *path, char *const argv[], char *const envp[],
+			 int flags)
+{
+	return exec_at(fd, path, argv, envp, flags);
+}
+
+replacement int fexecve(int fd, char *const argv[], char *const envp[])
+{
+	return fd < 0 ? fail(BAD_DESCRIPTOR) : exec_at(fd, "", argv, envp, AT_EMPTY_PATH);
+}
+
+replacement int execvpe(const char *file, char *const argv[], char *const envp[])
+{
+	return exec_file(file, argv, envp);
+}
+
+replacement int execvp(const char *file, char *const argv[])
+{
+	return exec_file(file, argv, environ);
+}
+
 #define DEFINE_LIST_FORM(name, path, exec, has_environment)                 \
 	replacement int name(const char *path, const char *arg, ...)        \
 	{                                                                   \
@@ -153,6 +172,6 @@ static int exec_list(int (*exec)(const char *, char *const[], char *const[]), co
 		return result;                                              \
 	}
 
-DEFINE_LIST_FORM(execl, path, execve, false)
-DEFINE_LIST_FORM(execle, path, execve, true)
-DEFINE_LIST_FORM(execlp, file, execvpe, false)
+DEFINE_LIST_FORM(execl, path, exec_path, false)
+DEFINE_LIST_FORM(execle, path, exec_path, true)
+DEFINE_LIST_FORM(execlp, file, exec_file, false)

@@ -4,20 +4,20 @@
 #include <limits.h>
 #include <unistd.h>
 
+#include "backend.h"
 #include "clock.h"
 #include "fallback/fallback.h"
 #include "fallback/probe.h"
 #include "stall.h"
-#include "submit.h"
 #include "wait.h"
 
 /* After this, a call has had its chance to end at once. */
 #define MOMENT_NS MEMSC_MILLISECOND
 /* For a call that depends on another party, such as a write to a pipe whose reader is behind. */
 #define GRACE_NS MEMSC_SECOND
-/* Of that grace, in a row, for a call whose backend may be waiting for its owner. */
+/* How often GRACE_NS is renewed for a call whose backend may be waiting for its owner. */
 #define MOST_EXTENSIONS 10
-/* A target that every count has reached. */
+/* The target of a drain that has been given up. */
 #define GIVEN_UP LONG_MIN
 
 /* For fields that the ring's owner may be writing, with plain stores. */
@@ -47,7 +47,7 @@ static int64_t patience_with(const struct memsc_entry *entry, bool last)
 	return last && !memsc_file_events(fd, false) ? MOMENT_NS : GRACE_NS;
 }
 
-/* The same for a call that this thread only watches. One that is idle in a poll must not hold up every exit. */
+/* patience_with() for watch_rings(). A thread that is idle in a poll must not hold up every exit. */
 static int64_t patience_with_watched(const struct memsc_entry *entry, bool last)
 {
 	int64_t patience = patience_with(entry, last);
@@ -122,8 +122,9 @@ static racy int64_t more_time(const struct memsc_ring *ring, struct memsc_drain 
 
 	if (!watched || patience != MEMSC_FOREVER)
 		return drain->extensions++ ? 0 : patience;
-	/* Only the owner can go on with these. */
-	if (progress->stalled || load(ring->unsubmitted))
+	/* A call that is still stalled, or has only been prepared, waits for its owner. */
+	if (progress->stalled ||
+	    progress->ended >= load(ring->posted_ordered) - load(ring->unsubmitted_ordered))
 		return drain->extensions++ ? 0 : GRACE_NS;
 	if (needs_no_owner(ring))
 		drain->extensions = 0;
@@ -168,42 +169,56 @@ void memsc_finish_ordered(struct memsc_ring *ring)
 		memsc_await(ring, MEMSC_WAIT_ALL, MOMENT_NS);
 }
 
-/* Makes the calls from @progress on. False if one of them has to be given up. */
-static racy bool make_stalled(struct memsc_ring *ring, const struct progress *progress)
+/* Makes the calls from @progress up to @target. False if one of them has to be given up. */
+static racy bool make_stalled(struct memsc_ring *ring, const struct progress *progress, long target)
 {
 	struct memsc_entry *entry = memsc_entry_at(ring, progress->slot);
+	enum memsc_made made = MEMSC_MADE_WHOLE;
 
-	for (long left = ring->drain.target - progress->ended; left > 0; left--) {
-		if (!load(entry->cancel) &&
-		    !memsc_stall_make(ring, entry, patience_with_watched(entry, left == 1)))
-			return false;
+	for (long left = target - progress->ended; left > 0 && made != MEMSC_MADE_NOTHING; left--) {
+		/* The calls behind a part of a write would leave a hole in the data. */
+		if (!load(entry->cancel) && made == MEMSC_MADE_PART)
+			memsc_stall_end_call(ring, entry, -ECANCELED);
+		else if (!load(entry->cancel))
+			made = memsc_stall_make(ring, entry,
+						patience_with_watched(entry, left == 1));
 		entry = memsc_entry_at(ring, entry->next);
 		if (load(entry->state) != MEMSC_POSTED)
 			break;
 	}
-	return true;
+	return made == MEMSC_MADE_WHOLE;
 }
 
+/* The calls may wait for a thread that needs the lock of all rings. The stall's keeps the ring listed. */
 static void end_stall(struct memsc_ring *ring)
 {
+	long target = ring->drain.target;
 	struct progress progress;
 
 	if (pthread_mutex_trylock(&ring->stall.lock))
 		return;
 	progress = progress_of(ring);
-	if (progress.stalled && progress.slot != MEMSC_NO_SLOT &&
-	    progress.ended < ring->drain.target && memsc_has_owners_rights(ring) &&
-	    !make_stalled(ring, &progress))
-		ring->drain.target = GIVEN_UP;
+	if (progress.stalled && progress.slot != MEMSC_NO_SLOT && progress.ended < target &&
+	    memsc_has_owners_rights(ring)) {
+		pthread_mutex_unlock(&memsc_all_rings()->lock);
+		if (!make_stalled(ring, &progress, target))
+			target = GIVEN_UP;
+		pthread_mutex_lock(&memsc_all_rings()->lock);
+		ring->drain.target = target;
+	}
 	pthread_mutex_unlock(&ring->stall.lock);
 }
 
 /* As much of a wait as the owner can do without touching the records of its calls. */
 static void attend(struct memsc_ring *ring)
 {
-	if (is_entered(ring))
+	if (is_entered(ring)) {
+		ring->drain.target = GIVEN_UP;
 		return;
-	memsc_submit_prepared(ring);
+	}
+	if (ring->unsubmitted_ordered &&
+	    !(memsc_queue_submit(&ring->queue) && memsc_backend_doorbell(ring)))
+		ring->unsubmitted_ordered = 0;
 	if (memsc_uses_fallback(ring) && ring->fallback && memsc_any_ordered(ring))
 		memsc_fallback_poll(ring->fallback);
 	ring->stall.entered = true;
@@ -211,37 +226,44 @@ static void attend(struct memsc_ring *ring)
 	ring->stall.entered = false;
 }
 
+/* With the lock of all rings. Returns whether any is worth waiting for. */
+static bool look_at_rings(bool own_too, bool first)
+{
+	bool waits = false;
+
+	for (struct memsc_link *link = memsc_all_rings()->list.first; link; link = link->next) {
+		struct memsc_ring *ring = memsc_container(link, struct memsc_ring, in_process);
+		bool own = !memsc_check(ring);
+
+		if (own && !own_too)
+			continue;
+		if (first)
+			ring->drain = begin(ring);
+		if (own)
+			attend(ring);
+		else
+			end_stall(ring);
+		waits |= worth_waiting(ring, &ring->drain, true);
+	}
+	return waits;
+}
+
 /* Nothing can wake a thread for another's ring, so this looks at them all in turn, and sleeps. */
 static void watch_rings(bool own_too)
 {
 	static const struct timespec moment = { .tv_nsec = MOMENT_NS };
 	struct timespec limit = memsc_timespec(memsc_read_clock(CLOCK_REALTIME) + GRACE_NS);
-	struct memsc_all_rings *all = memsc_all_rings();
+	pthread_mutex_t *lock = &memsc_all_rings()->lock;
 
 	/* This may be a signal handler that has interrupted the lock's holder. */
-	if (pthread_mutex_timedlock(&all->lock, &limit))
+	if (pthread_mutex_timedlock(lock, &limit))
 		return;
-	for (bool first = true, waits = true; waits; first = false) {
-		waits = false;
-		for (struct memsc_link *link = all->list.first; link; link = link->next) {
-			struct memsc_ring *ring =
-				memsc_container(link, struct memsc_ring, in_process);
-			bool own = !memsc_check(ring);
-
-			if (own && !own_too)
-				continue;
-			if (first)
-				ring->drain = begin(ring);
-			if (own)
-				attend(ring);
-			else
-				end_stall(ring);
-			waits |= worth_waiting(ring, &ring->drain, true);
-		}
-		if (waits)
-			memsc_trap(__NR_nanosleep, &moment, NULL);
+	for (bool first = true; look_at_rings(own_too, first); first = false) {
+		pthread_mutex_unlock(lock);
+		memsc_trap(__NR_nanosleep, &moment, NULL);
+		pthread_mutex_lock(lock);
 	}
-	pthread_mutex_unlock(&all->lock);
+	pthread_mutex_unlock(lock);
 }
 
 void memsc_finish_other_threads(void)

@@ -9,14 +9,14 @@
 memsc_hidden void memsc_finish_ordered(struct memsc_ring *ring);
 
 /*
- * The same for the calls that other threads have posted so far. Those threads go on running, so
- * this only watches their backends, and makes the calls of a stream that has stalled.
+ * Finishes the ordered calls that other threads have submitted so far. Those threads go on running,
+ * so this watches their backends, and itself makes only the calls of a stream that has stalled.
  */
 memsc_hidden void memsc_finish_other_threads(void);
 
 /*
- * Does that for the calling thread's rings too, since it may be in a signal handler that has
- * interrupted the library. Does nothing in the child of a fork() or a vfork().
+ * Finishes the ordered calls of all threads. It treats the caller's rings like another thread's, as it
+ * may be in a signal handler that has interrupted the library. Does nothing after a fork() or vfork().
  */
 memsc_hidden void memsc_finish_before_exec(void);
 

@@ -12,6 +12,7 @@
 #include "notify.h"
 #include "orphans.h"
 #include "slots.h"
+#include "stall.h"
 #include "submit.h"
 #include "wake.h"
 
@@ -64,7 +65,9 @@ static void free_parts(struct memsc_ring *ring)
 /* For the owner. */
 static void shut(struct memsc_ring *ring)
 {
+	memsc_stall_lock(ring);
 	change_lists(ring, memsc_list_remove);
+	memsc_stall_unlock(ring);
 	memsc_cancel_all(ring);
 	/* A chain that failed lost its orphans as it became ready. */
 	for (const struct memsc_link *link = ring->ready.first; link; link = link->next) {

@@ -89,9 +89,10 @@ struct memsc_drain {
 /* See stall.h. */
 struct memsc_stall {
 	pthread_mutex_t lock;
-	bool entered; /* the owner's own: a signal handler must not wait for the lock */
+	bool entered; /* the owner holds @lock, or is taking it: its signal handlers must not */
 	bool adopted; /* the owner has taken on the oldest ordered call, and not yet stepped over it */
 	bool has_results; /* in entries, of calls that were made in the owner's place */
+	int signal; /* that one of those has raised, or 0 */
 };
 
 struct memsc_ring {
@@ -101,7 +102,8 @@ struct memsc_ring {
 	memsc_idx serial; /* of the next handle */
 	unsigned int room; /* calls that may still be posted */
 	bool may_trap; /* some calls need no stream: on the trap backend, or while they are sparse */
-	bool unsubmitted; /* a call has been prepared since the last submit */
+	__u16 unsubmitted; /* whether a call has been prepared since the last submit */
+	__u16 unsubmitted_ordered; /* how many of those are ordered */
 	int oldest; /* the first ordered call that the backend has, else the ordered tail */
 	long posted_ordered;
 	unsigned int pending; /* calls that are held and not ready */

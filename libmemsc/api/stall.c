@@ -6,7 +6,7 @@
 #include "fallback/transfer.h"
 #include "slots.h"
 
-/* The mark: a flag that no ordered entry has otherwise. It is gone before the module looks again. */
+/* Marks an entry that holds its result. No ordered entry has this flag, so the owner clears it again. */
 #define ENTRY_MADE MEMSC_ENTRY_LINK
 
 void memsc_stall_lock(struct memsc_ring *ring)
@@ -25,6 +25,9 @@ void memsc_stall_lock(struct memsc_ring *ring)
 		ring->counters.trapped++;
 		memsc_make_ready(ring, slot, entry->result);
 	}
+	if (ring->stall.signal)
+		memsc_thread_signal((int)memsc_trap(__NR_gettid), ring->stall.signal);
+	ring->stall.signal = 0;
 }
 
 bool memsc_has_owners_rights(const struct memsc_ring *ring)
@@ -37,7 +40,8 @@ static bool has_posters_keys(const struct memsc_ring *ring, const struct memsc_e
 {
 	unsigned int set = (entry->flags & MEMSC_ENTRY_KEYS_MASK) / MEMSC_ENTRY_KEYS(1);
 
-	return !set || ring->queue.client.control->keys[set - 1] == memsc_key_rights();
+	return set ? ring->queue.client.control->keys[set - 1] == memsc_key_rights() :
+		     !memsc_client_needs_keys(&ring->queue.client);
 }
 
 /* Makes the rest of a call on this thread. False if it has not ended within @patience. */
@@ -58,23 +62,49 @@ static bool wait_in_call(struct call_attempt *call, int64_t patience)
 	return ended;
 }
 
-bool memsc_stall_make(struct memsc_ring *ring, struct memsc_entry *entry, int64_t patience)
+/* False if the call has not ended within @patience. */
+static bool make(struct call_attempt *call, int64_t patience)
 {
-	struct call_attempt call = { .nr = entry->nr, .exact = true };
+	/* Only after an attempt does a write go on when a signal has cut it short. */
+	if ((memsc_traits(call->nr) & MEMSC_T_OUT) && memsc_attempt_transfer(call) == ATTEMPT_ENDED)
+		return true;
+	return wait_in_call(call, patience);
+}
+
+/* Keeps a SIGPIPE or SIGXFSZ for the owner, which may have blocked it. */
+static bool make_for_other(struct memsc_ring *ring, struct call_attempt *call, int64_t patience)
+{
+	const unsigned long raised = MEMSC_RAISED_SIGNALS;
+	unsigned long blocked = 0;
 	bool ended;
 
-	if (memsc_check(ring) && !has_posters_keys(ring, entry))
-		return false;
-	__builtin_memcpy(call.args, entry->args, sizeof(call.args));
-	/* The attempt finds out whether a write must go on after a signal has cut it short. */
-	ended = ((memsc_traits(call.nr) & MEMSC_T_OUT) &&
-		 memsc_attempt_transfer(&call) == ATTEMPT_ENDED) ||
-		wait_in_call(&call, patience);
-	if (ended || call.done) {
-		entry->result = ended ? call.result : call.done;
-		entry->flags |= ENTRY_MADE;
-		__atomic_store_n(&entry->cancel, 1, __ATOMIC_RELAXED);
-		ring->stall.has_results = true;
-	}
+	memsc_trap(__NR_rt_sigprocmask, SIG_BLOCK, &raised, &blocked, sizeof(raised));
+	ended = make(call, patience);
+	ring->stall.signal = memsc_take_raised_signal() ?: ring->stall.signal;
+	memsc_trap(__NR_rt_sigprocmask, SIG_SETMASK, &blocked, NULL, sizeof(blocked));
 	return ended;
+}
+
+void memsc_stall_end_call(struct memsc_ring *ring, struct memsc_entry *entry, long result)
+{
+	entry->result = result;
+	entry->flags |= ENTRY_MADE;
+	__atomic_store_n(&entry->cancel, 1, __ATOMIC_RELAXED);
+	ring->stall.has_results = true;
+}
+
+enum memsc_made memsc_stall_make(struct memsc_ring *ring, struct memsc_entry *entry,
+				 int64_t patience)
+{
+	struct call_attempt call = { .nr = entry->nr, .exact = true };
+	bool own = !memsc_check(ring), ended;
+
+	if (!own && !has_posters_keys(ring, entry))
+		return MEMSC_MADE_NOTHING;
+	__builtin_memcpy(call.args, entry->args, sizeof(call.args));
+	ended = own ? make(&call, patience) : make_for_other(ring, &call, patience);
+	if (!ended && !call.done)
+		return MEMSC_MADE_NOTHING;
+	memsc_stall_end_call(ring, entry, ended ? call.result : call.done);
+	return ended ? MEMSC_MADE_WHOLE : MEMSC_MADE_PART;
 }

@@ -6,6 +6,7 @@
  * It holds the stall's lock meanwhile, and writes only to the calls' entries: each gets its result, a
  * mark, and its cancel byte. The owner may still be running, or the exec may fail. So the owner takes the
  * lock, and with it those results, before it makes a bounced call, steps over one, or writes a call off.
+ * This lock is taken before that of all rings.
  */
 #ifndef MEMSC_API_STALL_H
 #define MEMSC_API_STALL_H
@@ -28,12 +29,19 @@ memsc_inline void memsc_stall_settle(struct memsc_ring *ring)
 	memsc_stall_unlock(ring);
 }
 
-/*
- * Makes the next call of a stalled stream, with the lock held. False if the calling thread has other
- * rights than the poster's, or the call has not ended within @patience.
- */
-memsc_hidden bool memsc_stall_make(struct memsc_ring *ring, struct memsc_entry *entry,
-				   int64_t patience);
+enum memsc_made {
+	MEMSC_MADE_NOTHING, /* the call is still pending */
+	MEMSC_MADE_PART, /* it has ended with a short count */
+	MEMSC_MADE_WHOLE,
+};
+
+/* Makes the next call of a stalled stream for at most @patience. This and the next need the lock. */
+memsc_hidden enum memsc_made memsc_stall_make(struct memsc_ring *ring, struct memsc_entry *entry,
+					      int64_t patience);
+
+/* Leaves @result for the owner, and keeps the module from making the call. */
+memsc_hidden void memsc_stall_end_call(struct memsc_ring *ring, struct memsc_entry *entry,
+				       long result);
 
 /* Whether the calling thread has the rights of the ring's owner. */
 memsc_hidden bool memsc_has_owners_rights(const struct memsc_ring *ring);

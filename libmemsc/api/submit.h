@@ -12,6 +12,7 @@ memsc_hidden memsc_idx memsc_submit_to_cold(struct memsc_ring *ring, memsc_idx h
 memsc_inline memsc_idx memsc_submit_posted(struct memsc_ring *ring, memsc_idx handle)
 {
 	ring->unsubmitted = false;
+	ring->unsubmitted_ordered = 0;
 	return memsc_queue_seen(&ring->queue) ? handle : memsc_submit_to_cold(ring, handle);
 }
 
@@ -23,7 +24,7 @@ memsc_inline void memsc_submit_prepared(struct memsc_ring *ring)
 
 /*
  * Submits and completes, until that prepares no further shot. The trap backend may end a shot at
- * once, and would not say so to a sleep. Returns whether the backend had done anything.
+ * once, without signalling the eventfd. Returns whether the backend had done anything.
  */
 memsc_inline bool memsc_catch_up(struct memsc_ring *ring)
 {

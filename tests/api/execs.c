@@ -55,6 +55,22 @@ TEST_F(api, a_failed_exec_leaves_a_call_that_waits_for_a_peer_pending)
 	EXPECT_EQ(1, memsc_retval(write));
 }
 
+TEST_F(api, a_failed_exec_leaves_no_hole_behind_a_write_that_it_gives_up)
+{
+	static char block[1 << 17], copy[1 << 16];
+	memsc_idx large = MUST(memsc_add(SYS_write, self->pipe.out, block, sizeof(block)));
+	memsc_idx small = MUST(memsc_add(SYS_write, self->pipe.out, "!", 1L));
+	long total = 0, size;
+
+	fail_to_exec();
+	while (!memsc_ready(small) || bytes_in(self->pipe.in))
+		if (is_readable(self->pipe.in, 1))
+			total += MUST(read(self->pipe.in, copy, sizeof(copy)));
+	size = memsc_retval(large);
+	EXPECT_EQ(size == sizeof(block) ? 1 : -ECANCELED, memsc_retval(small));
+	EXPECT_EQ(size + (size == sizeof(block)), total);
+}
+
 struct racer {
 	int file;
 	long written;

@@ -188,7 +188,46 @@ static void *post_large_write(void *fd)
 	static char block[1 << 18];
 
 	MUST(memsc_add(SYS_write, fd, block, sizeof(block)));
-	return post_writes(fd);
+	post_writes(fd);
+	MUST(memsc_prepare_async(SYS_getppid));
+	return NULL;
+}
+
+static bool exiting;
+
+static void *read_with_new_ring(void *fd)
+{
+	char block[4096];
+
+	AWAIT(__atomic_load_n(&exiting, __ATOMIC_RELAXED));
+	for (;;) {
+		MUST(read((long)fd, block, sizeof(block)));
+		MUST(memsc_register());
+		memsc_unregister();
+	}
+	return NULL;
+}
+
+static void note_exit(void)
+{
+	__atomic_store_n(&exiting, true, __ATOMIC_RELAXED);
+}
+
+TEST_F(api, exit_lets_the_reader_of_its_output_make_rings)
+{
+	struct poster poster = { post_large_write, stay_away, STDOUT_FILENO, { 0 } };
+	pid_t child = fork_quietly();
+	pthread_t reader;
+
+	if (!child) {
+		MUST(dup2(self->pipe.out, STDOUT_FILENO));
+		MUST(-pthread_create(&reader, NULL, read_with_new_ring,
+				     (void *)(long)self->pipe.in));
+		start_poster(&poster);
+		atexit(note_exit);
+		exit(0);
+	}
+	EXPECT_EQ(0, status_of(child));
 }
 
 TEST_F(api, exit_waits_for_a_pager_on_another_threads_output)
@@ -205,7 +244,7 @@ TEST_F(api, exit_waits_for_a_pager_on_another_threads_output)
 	}
 	close(self->pipe.out);
 	is_readable(self->pipe.in, -1);
-	EXPECT_EQ(0, poll(&(struct pollfd){ .fd = self->pipe.in }, 1, 1100));
+	EXPECT_EQ(0, poll(&(struct pollfd){ .fd = self->pipe.in }, 1, 1300));
 	for (long got; (got = MUST(read(self->pipe.in, block, sizeof(block))));)
 		total += got;
 	EXPECT_EQ((1 << 18) + 10 * WRITES, total);
@@ -231,6 +270,25 @@ TEST(exit_makes_the_bounced_writes_of_a_thread_with_equal_rights)
 		exit_beside((struct poster){ post_writes, stay_away, terminal.in, { 0 } }, ways[i]);
 		EXPECT_EQ(10 * WRITES, typed_on(terminal));
 	}
+}
+
+static void *post_with_sigpipe_blocked(void *fd)
+{
+	sigset_t sigpipe;
+
+	sigemptyset(&sigpipe);
+	sigaddset(&sigpipe, SIGPIPE);
+	pthread_sigmask(SIG_BLOCK, &sigpipe, NULL);
+	return post_writes(fd);
+}
+
+TEST_F(api, exit_takes_no_signal_that_another_threads_write_raises)
+{
+	close(self->pipe.in);
+	EXPECT_LT(0, exit_beside(
+			     (struct poster){
+				     post_with_sigpipe_blocked, stay_away, self->pipe.out, { 0 } },
+			     exit));
 }
 
 static void *post_behind_filter(void *fd)

@@ -81,7 +81,7 @@ void memsc_fallback_take_over(struct memsc_fallback *server, int ordered, int un
 
 static void lock(struct memsc_fallback *server)
 {
-	server->entered = true;
+	__atomic_store_n(&server->entered, true, __ATOMIC_RELAXED);
 	pthread_mutex_lock(&server->ring.lock);
 	server->owner_sleeps = false;
 }
@@ -89,7 +89,7 @@ static void lock(struct memsc_fallback *server)
 static void unlock(struct memsc_fallback *server)
 {
 	pthread_mutex_unlock(&server->ring.lock);
-	server->entered = false;
+	__atomic_store_n(&server->entered, false, __ATOMIC_RELAXED);
 }
 
 void memsc_fallback_destroy(struct memsc_fallback *server)
@@ -327,15 +327,15 @@ void memsc_fallback_adopt(struct memsc_fallback *server, int slot, bool ordered,
 
 bool memsc_fallback_entered(const struct memsc_fallback *server)
 {
-	return server->entered;
+	return __atomic_load_n(&server->entered, __ATOMIC_RELAXED);
 }
 
 bool memsc_fallback_needs_no_owner(struct memsc_fallback *server)
 {
 	bool served;
 
-	/* The owner may be in a signal handler that has interrupted it with the lock. */
-	if (pthread_mutex_trylock(&server->ring.lock))
+	/* The owner may be in a signal handler that has interrupted it in a call, or with the lock. */
+	if (memsc_fallback_entered(server) || pthread_mutex_trylock(&server->ring.lock))
 		return false;
 	served = (server->monitor.exists || server->nr_helpers) && !server->for_owner.first &&
 		 !server->starved.first;

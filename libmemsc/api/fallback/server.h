@@ -38,7 +38,7 @@ struct memsc_fallback {
 	struct memsc_control *control;
 	__u64 *done;
 
-	bool entered; /* the owner's own: it is in one of the fallback's functions */
+	bool entered; /* the owner is in one of the fallback's functions; read without the lock */
 	bool owner_needed; /* another thread has ended a job, or left one to it; also read unlocked */
 	bool owner_sleeps; /* on the epoll set, from which no other thread may then take events */
 	int owner_cpu;

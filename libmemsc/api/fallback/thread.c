@@ -157,7 +157,7 @@ void memsc_thread_begin(const char *name)
 
 int memsc_take_raised_signal(void)
 {
-	const unsigned long raised = 1UL << (SIGPIPE - 1) | 1UL << (SIGXFSZ - 1);
+	const unsigned long raised = MEMSC_RAISED_SIGNALS;
 	const struct timespec at_once = { 0 };
 	long signal = memsc_trap(__NR_rt_sigtimedwait, &raised, NULL, &at_once, sizeof(raised));
 

@@ -5,6 +5,7 @@
 
 #include <linux/types.h>
 #include <pthread.h>
+#include <signal.h>
 
 #include "arch.h"
 
@@ -33,6 +34,8 @@ memsc_hidden void memsc_alarm_stop(const struct memsc_alarm *alarm);
  * is no timer for that, and the call has not been made.
  */
 memsc_hidden bool memsc_call_briefly(long nr, const long args[6], long *result);
+
+#define MEMSC_RAISED_SIGNALS (1UL << (SIGPIPE - 1) | 1UL << (SIGXFSZ - 1))
 
 /* Takes a SIGPIPE or SIGXFSZ that the calling thread has raised, and blocks. Returns it, or 0. */
 memsc_hidden int memsc_take_raised_signal(void);
