@@ -9,10 +9,12 @@ obj-m := memsc.o memsc_prog.o
 memsc-y := kmod/main.o $(foreach folder,compat core call ring pool wait stream workers sends device, \
 	$(call memsc_objects,kmod/$(folder)))
 
-ccflags-y := -Werror -I$(src)/kmod $(addprefix -I$(src)/include/,uapi public internal) -I$(MEMSC_GEN)
+ccflags-y := -I$(src)/kmod $(addprefix -I$(src)/include/,uapi public internal) -I$(MEMSC_GEN)
 ccflags-y += '-Dpr_fmt(text)=KBUILD_MODNAME ": " text'
+memsc_probes := $(shell sh $(src)/kmod/compat/probe.sh $(srctree))
+ccflags-y += $(memsc_probes) $(MEMSC_WERROR)
 # Earlier kernels put the quotes around the namespace themselves.
-memsc_quotes := $(shell grep stringify.DEFAULT_SYMBOL_NAMESPACE $(srctree)/include/linux/export.h)
+memsc_quotes := $(filter -DCOMPAT_HAS_STRINGIFIED_NAMESPACE=1,$(memsc_probes))
 ccflags-y += -DDEFAULT_SYMBOL_NAMESPACE=$(if $(memsc_quotes),MEMSC,'"MEMSC"')
 
 # Programs need Linux 6.12, BTF for modules, and the BPF compiler. Elsewhere memsc_prog only refuses

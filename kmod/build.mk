@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
 
-GUEST_KERNELS := 6.1 6.12 rt latest debug
+GUEST_KERNELS := 6.1 6.12 6.1-generic 6.12-generic rt latest debug
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
 # The directory is listed so that removing a file also counts as a change.
 KMOD_INPUTS := Kbuild kmod $(wildcard kmod/*/ kmod/*.[ch] kmod/*/*.[ch] include/*/*.h) \
-	$(BUILD)/gen/memsc_calls.h
+	kmod/compat/probe.sh $(BUILD)/gen/memsc_calls.h
 
 KBUILD_OPTIONS = $(JOBS) $(if $(Q),-s,V=1)
 
@@ -23,7 +23,8 @@ $(GUEST_KERNELS:%=module-%): module-%: $(BUILD)/kmod/%/memsc.ko
 
 $(GUEST_KERNELS:%=$(BUILD)/kmod/%/memsc.ko): $(BUILD)/kmod/%/memsc.ko: $(KMOD_INPUTS)
 	$(call step,KBUILD)
-	$(Q)kernel=$$(scripts/fetch kernel-$*$(KERNEL_SUFFIX)) && $(call kbuild,$$kernel/build,$(@D),$(KBUILD_FLAGS_$*))
+	$(Q)kernel=$$(scripts/fetch kernel-$*$(KERNEL_SUFFIX)) && $(call kbuild,$$kernel/build,$(@D),\
+		MEMSC_WERROR=-Werror $(KBUILD_FLAGS_$*))
 
 KDIR_RELEASE = $(or $(shell cut -s -d'"' -f2 $(KDIR)/include/generated/utsrelease.h 2>/dev/null), \
 	$(error no kernel headers in $(KDIR); install them, or set KDIR))

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Every difference between the kernels that the module supports. */
+/* Every difference between the kernels that the module supports. probe.sh finds them. */
 #ifndef MEMSC_COMPAT_H
 #define MEMSC_COMPAT_H
 
@@ -11,7 +11,7 @@
 #include <linux/sched/signal.h>
 #include <linux/version.h>
 #include <net/sock.h>
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 3, 0)
+#if COMPAT_HAS_FILELOCK_H
 #include <linux/filelock.h>
 #endif
 
@@ -22,45 +22,43 @@ static_assert(__same_type(cpuset_cpu_is_isolated, STATIC_CALL_TRAMP(memsc_cpuset
 #endif
 
 /* The parameters of a probe of sched_process_exit. Under CFI their types must be exact. */
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 16, 0)
-#define COMPAT_EXIT_PROBE_PARAMETERS(task) void *unused, struct task_struct *task
-#else
+#if COMPAT_HAS_EXIT_GROUP_DEAD
 #define COMPAT_EXIT_PROBE_PARAMETERS(task) void *unused, struct task_struct *task, bool group_dead
+#else
+#define COMPAT_EXIT_PROBE_PARAMETERS(task) void *unused, struct task_struct *task
 #endif
 
-#define COMPAT_KERNEL_HAS_SENDPAGE (LINUX_VERSION_CODE < KERNEL_VERSION(6, 5, 0))
-
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 9, 0)
-#define compat_lock_field(lock, name) ((lock)->fl_##name)
-#else
+#if COMPAT_HAS_FILE_LOCK_CORE
 #define compat_lock_field(lock, name) ((lock)->c.flc_##name)
+#else
+#define compat_lock_field(lock, name) ((lock)->fl_##name)
 #endif
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 10, 0)
-#define COMPAT_ACCEPT_PARAMETERS int flags, bool in_kernel
-#else
+#if COMPAT_HAS_PROTO_ACCEPT_ARG
 #define COMPAT_ACCEPT_PARAMETERS struct proto_accept_arg *argument
+#else
+#define COMPAT_ACCEPT_PARAMETERS int flags, bool in_kernel
 #endif
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 19, 0)
-#define compat_socket_address struct sockaddr
-#else
+#if COMPAT_HAS_SOCKADDR_UNSIZED
 #define compat_socket_address struct sockaddr_unsized
+#else
+#define compat_socket_address struct sockaddr
 #endif
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(7, 1, 0)
-#define compat_unmap_frames zap_vma_ptes
-#else
+#if COMPAT_HAS_ZAP_SPECIAL_VMA_RANGE
 #define compat_unmap_frames zap_special_vma_range
+#else
+#define compat_unmap_frames zap_vma_ptes
 #endif
 
 static inline void compat_change_vm_flags(struct vm_area_struct *vma, vm_flags_t set,
 					  vm_flags_t clear)
 {
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 3, 0)
-	vma->vm_flags = (vma->vm_flags | set) & ~clear;
-#else
+#if COMPAT_HAS_VM_FLAGS_MOD
 	vm_flags_mod(vma, set, clear);
+#else
+	vma->vm_flags = (vma->vm_flags | set) & ~clear;
 #endif
 }
 
@@ -86,23 +84,23 @@ static inline bool compat_cpu_is_isolated(int cpu)
 /* Unlike task_is_running(), also true of a task that was preempted while preparing to sleep. */
 static inline bool compat_task_is_runnable(struct task_struct *task)
 {
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 12, 0)
-	return READ_ONCE(task->on_rq);
-#else
+#if COMPAT_HAS_TASK_IS_RUNNABLE
 	return task_is_runnable(task);
+#else
+	return READ_ONCE(task->on_rq);
 #endif
 }
 
 static inline void compat_eventfd_signal(struct eventfd_ctx *eventfd)
 {
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 8, 0)
+#if COMPAT_HAS_EVENTFD_SIGNAL_COUNT
 	eventfd_signal(eventfd, 1);
 #else
 	eventfd_signal(eventfd);
 #endif
 }
 
-/* Later kernels do this as part of the open. */
+/* Later kernels do this as part of the open, which no header shows. */
 static inline void compat_notify_open(struct file *file)
 {
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 5, 0)
@@ -115,7 +113,7 @@ static inline int compat_dequeue_signal(sigset_t *blocked)
 	kernel_siginfo_t info;
 	enum pid_type type;
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 12, 0)
+#if COMPAT_HAS_DEQUEUE_SIGNAL_TASK
 	return dequeue_signal(current, blocked, &info, &type);
 #else
 	return dequeue_signal(blocked, &info, &type);
@@ -125,23 +123,23 @@ static inline int compat_dequeue_signal(sigset_t *blocked)
 static inline struct file *compat_accept(struct file *file, int file_flags, void __user *address,
 					 int __user *length, int flags)
 {
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 10, 0)
-	return kernel_function(do_accept)(file, file_flags, address, length, flags);
-#else
+#if COMPAT_HAS_DO_ACCEPT_ARG
 	struct proto_accept_arg arg = { .flags = file_flags };
 
 	return kernel_function(do_accept)(file, &arg, address, length, flags);
+#else
+	return kernel_function(do_accept)(file, file_flags, address, length, flags);
 #endif
 }
 
 static inline void compat_hrtimer_setup(struct hrtimer *timer,
 					enum hrtimer_restart (*expired)(struct hrtimer *timer))
 {
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 13, 0)
+#if COMPAT_HAS_HRTIMER_SETUP
+	hrtimer_setup(timer, expired, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
+#else
 	hrtimer_init(timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
 	timer->function = expired;
-#else
-	hrtimer_setup(timer, expired, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
 #endif
 }
 

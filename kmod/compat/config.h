@@ -30,8 +30,7 @@
 #define COMPAT_KERNEL_RUNS_PROGRAMS (LINUX_VERSION_CODE >= KERNEL_VERSION(6, 12, 0))
 
 /* Earlier kernels keep no list of the CPUs in isolated partitions, and later ones only a common one. */
-#define COMPAT_CPUSETS_KEEP_ISOLATED_CPUS                                               \
-	(IS_ENABLED(CONFIG_CPUSETS) && LINUX_VERSION_CODE >= KERNEL_VERSION(6, 8, 0) && \
-	 LINUX_VERSION_CODE < KERNEL_VERSION(7, 0, 0))
+#define COMPAT_CPUSETS_KEEP_ISOLATED_CPUS \
+	(IS_ENABLED(CONFIG_CPUSETS) && COMPAT_HAS_CPUSET_CPU_IS_ISOLATED)
 
 #endif

@@ -176,7 +176,7 @@ static int hooked_sendmsg_locked(struct sock *sk, struct msghdr *message, size_t
 	return original(sk->sk_socket)->sendmsg_locked(sk, message, size);
 }
 
-#if COMPAT_KERNEL_HAS_SENDPAGE
+#if COMPAT_HAS_SENDPAGE
 static ssize_t hooked_sendpage(struct socket *sock, struct page *page, int offset, size_t size,
 			       int flags)
 {
@@ -290,7 +290,7 @@ static bool learn_family(struct family *family, const struct proto_ops *operatio
 		hooked->getsockopt = hooked_getsockopt;
 		hooked->sendmsg = hooked_sendmsg;
 		hooked->sendmsg_locked = hooked_sendmsg_locked;
-#if COMPAT_KERNEL_HAS_SENDPAGE
+#if COMPAT_HAS_SENDPAGE
 		hooked->sendpage = hooked_sendpage;
 #endif
 		family->original = operations;

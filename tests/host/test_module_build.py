@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: MIT
-"""What the module's machine code must not contain, and no guest would show."""
+"""What the module's machine code must not contain, and how its build tells kernels apart."""
 
 import os
 import re
 import subprocess
+import tempfile
 import unittest
 from pathlib import Path
 
@@ -54,3 +55,31 @@ class Module(unittest.TestCase):
         sources = Path("kmod").rglob("*.[ch]")
         users = [path.name for path in sources if "barrier_nospec" in path.read_text()]
         self.assertEqual(users, ["arch.h"])
+
+
+def probe(source):
+    flags = subprocess.check_output(["sh", "kmod/compat/probe.sh", source], text=True)
+    return dict(re.findall(r"-DCOMPAT_HAS_(\w+)=([01])", flags))
+
+
+def headers_of(kernel):
+    entry = subprocess.check_output(["scripts/fetch", f"kernel-{kernel}"], text=True).strip()
+    (headers,) = Path(entry).glob("usr/src/*-common")
+    return headers
+
+
+class Probes(unittest.TestCase):
+    def test_each_one_tells_two_kernels_apart(self):
+        found = [probe(headers_of(kernel)) for kernel in ("6.1", "6.12", "latest")]
+        self.assertGreater(len(found[0]), 10)
+        self.assertEqual([name for name in found[0] if len({each[name] for each in found}) < 2], [])
+
+    def test_a_backport_is_noticed_and_changes_nothing_else(self):
+        old, new = headers_of("6.1"), headers_of("6.12")
+        with tempfile.TemporaryDirectory() as source:
+            subprocess.run(["cp", "-rs", old / "include", source], check=True)
+            header = Path(source, "include/linux/eventfd.h")
+            header.unlink()
+            header.symlink_to(new / "include/linux/eventfd.h")
+            changed = probe(source).items() - probe(old).items()
+        self.assertEqual(changed, {("EVENTFD_SIGNAL_COUNT", "0")})

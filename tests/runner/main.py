@@ -12,7 +12,7 @@ from .execute import Guest, Outcome, run_in_guests, run_on_host
 from .programs import ABSOLUTE_BUILD, ROOT, SLOW, Program, find_programs
 
 USUAL_KERNELS = ("6.1", "6.12")
-KERNELS = (*USUAL_KERNELS, "rt", "latest", "debug")
+KERNELS = (*USUAL_KERNELS, "6.1-generic", "6.12-generic", "rt", "latest", "debug")
 # These only compute, so they can use whatever time the guests leave.
 PATIENT = ("host/test_lint", "host/test_model")
 

@@ -95,7 +95,7 @@ class Program:
 
     def runs_on(self, kernel: str) -> bool:
         if self.suite == "prog":
-            return (kernel == "6.1") == (self.name == "prog/test_old_kernel")
+            return (kernel.removesuffix("-generic") == "6.1") == (self.name == "prog/test_old_kernel")
         if self.name in ("kmod/smb", "kmod/rpc_pipes"):
             return kernel != "debug"  # which has no SMB or NFS client
         return self.suite != "debug" or kernel == "debug"

@@ -10,7 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[3]
 BUILD = (ROOT / os.environ.get("MEMSC_BUILD", "build")).resolve()
 GUEST_FILES = ROOT / "scripts/guest"
-KERNELS = ("6.1", "6.12", "rt", "latest", "debug")
+KERNELS = ("6.1", "6.12", "6.1-generic", "6.12-generic", "rt", "latest", "debug")
 
 
 class Failure(Exception):
