@@ -13,17 +13,3 @@ SECTIONS
 	}
 }
 INSERT AFTER .tbss;
-
-/* Constants go next to the code that build.mk links first, and what only rewriting needs goes last. */
-SECTIONS
-{
-	.rodata : { *(.rodata .rodata.*) }
-}
-INSERT BEFORE .init;
-
-SECTIONS
-{
-	.plan : { *(.plan) }
-	.trampolines : { *(.trampolines) }
-}
-INSERT BEFORE .eh_frame_hdr;
