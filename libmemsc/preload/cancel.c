@@ -82,16 +82,16 @@ static void *await_cancellation(void *never_posted)
  */
 static void adopt_handler(void)
 {
-	typeof(pthread_create) *create = lookup_next("pthread_create", "GLIBC_2.34");
-	unsigned long all = ~0UL, mask;
+	typeof(pthread_create) *create = lookup_next("pthread_create", GLIBC_BASE);
+	unsigned long programs = ~(1UL << (SIGCANCEL - 1) | 1UL << (SIGSETXID - 1)), mask;
 	pthread_t thread;
 	sem_t semaphore;
 	int state, error;
 
 	sem_init(&semaphore, 0, 0);
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
-	/* It must take none of the program's signals. glibc unblocks its own. */
-	memsc_trap(__NR_rt_sigprocmask, SIG_BLOCK, &all, &mask, sizeof(all));
+	/* It must take none of the program's signals. An old glibc would not unblock its own. */
+	memsc_trap(__NR_rt_sigprocmask, SIG_BLOCK, &programs, &mask, sizeof(mask));
 	error = create(&thread, NULL, await_cancellation, &semaphore);
 	memsc_trap(__NR_rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof(mask));
 	if (!error) {

@@ -2,6 +2,7 @@
 #include "interpose.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -16,17 +17,25 @@
 #include "signals.h"
 #include "thread.h"
 
+/* An old glibc has it only in a program that is linked with libpthread. */
+#pragma weak pthread_key_create
+
 static const volatile char *single_threaded;
 
 bool interpose_start(void)
 {
-	/* Before 2.34, threads were in a library that may not be loaded. */
-	if (!lookup_next("pthread_create", "GLIBC_2.34") || symbols_are_overridden() ||
-	    !offer_start())
+	static const char yes = true, no = false;
+
+	if (symbols_are_overridden())
 		return false;
+	if (!pthread_key_create) {
+		single_threaded = &yes;
+		return !lookup_libpthread();
+	}
 	cancel_start();
-	single_threaded = lookup_first("__libc_single_threaded", "GLIBC_2.32");
-	return single_threaded;
+	/* Before 2.32 glibc does not say, and it is always right to allow for threads. */
+	single_threaded = lookup_first("__libc_single_threaded", "GLIBC_2.32") ?: &no;
+	return offer_start();
 }
 
 static bool offer(const struct symbol *symbol, struct call *call, const long args[6])
@@ -150,6 +159,11 @@ SYMBOL_HANDLER(interpose_identity)
 
 SYMBOL_HANDLER(interpose_new_thread)
 {
+	/* libpthread has come through dlopen(), so the thread's end and cancellation would go unseen. */
+	if (!pthread_key_create && !memsc_gate_closed()) {
+		memsc_halt(MEMSC_TRAP_NO_RING);
+		memsc_gate_close(false);
+	}
 	memsc_route_before_clone(&preload_thread, CLONE_THREAD);
 	return false;
 }

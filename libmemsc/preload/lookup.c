@@ -152,11 +152,21 @@ void *lookup_next(const char *name, const char *version)
 	return self ? find_from(self->l_next, name, version) : NULL;
 }
 
-const struct link_map *lookup_libc(void)
+static const struct link_map *definer_of(const char *name, const char *version)
 {
 	const struct link_map *map = _r_debug.r_map;
 
-	while (map && !(map->l_ld && lookup_in(map, "gnu_get_libc_version", GLIBC_BASE)))
+	while (map && !(map->l_ld && lookup_in(map, name, version)))
 		map = map->l_next;
 	return map;
+}
+
+const struct link_map *lookup_libc(void)
+{
+	return definer_of("gnu_get_libc_version", GLIBC_BASE);
+}
+
+const struct link_map *lookup_libpthread(void)
+{
+	return definer_of("__pthread_get_minstack", "GLIBC_PRIVATE");
 }

@@ -25,4 +25,7 @@ memsc_hidden void *lookup_first(const char *name, const char *version);
 memsc_hidden void *lookup_next(const char *name, const char *version);
 memsc_hidden const struct link_map *lookup_libc(void);
 
+/* The library that has glibc's threads: libc, or before glibc 2.34 libpthread. */
+memsc_hidden const struct link_map *lookup_libpthread(void);
+
 #endif

@@ -11,7 +11,8 @@
  * and a call that must trap does so from its usual address.
  *
  * Where no instruction is long enough for that jump, it goes into
- * padding nearby, and a short one, the hop, leads there.
+ * padding nearby, and a short one, the hop, leads there. In code that
+ * cannot have run yet, the head may instead be two instructions.
  */
 #ifndef MEMSC_PRELOAD_PLAN_H
 #define MEMSC_PRELOAD_PLAN_H

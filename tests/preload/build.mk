@@ -31,3 +31,32 @@ $(PROBE_OUT)/plans: $(PLANNER)
 	$(call step,PLAN)
 	$(Q)glibc=$$(scripts/fetch glibc-trixie) && ln -sfn $$glibc/usr/lib/x86_64-linux-gnu $(@D)/glibc
 	$(Q)$(PLANNER) --directory $@ $(@D)/glibc/libc.so.6 && touch $@
+
+# For other distributions' glibcs. In each folder, root/ is a link to the glibc, which its programs
+# name as their loader, and plans/ holds its plan if it can have one.
+OTHER_GLIBCS := $(addprefix $(PROBE_OUT)/glibc-,2.28 2.34 2.39)
+glibc_cc = $(CC) $(PROBE_CFLAGS) --sysroot=$(1) -B$(1)/usr/lib64 -L$(1)/usr/lib64 -L$(1)/lib64 \
+	-idirafter /usr/include -idirafter /usr/include/x86_64-linux-gnu \
+	-Wl,--dynamic-linker=$(1)/lib64/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath,$(1)/lib64
+OTHER_CC = $(call glibc_cc,$(abspath $(@D))/root)
+
+.PHONY: test-glibc-probes
+test-glibc-probes: $(OTHER_GLIBCS:=/probe) $(PROBE_OUT)/glibc-2.28/late \
+	$(addsuffix /plans,$(filter-out %-2.28,$(OTHER_GLIBCS)))
+
+$(OTHER_GLIBCS:=/root): $(PROBE_OUT)/%/root:
+	$(call step,FETCH)
+	$(Q)root=$$(scripts/fetch $*) && ln -sfn $$root $@
+
+$(OTHER_GLIBCS:=/probe): %/probe: $(addprefix tests/preload/,probe.c threads.c wrappers.c detours.c \
+		sends.c probe.h) | %/root
+	$(call step,CC)
+	$(Q)$(OTHER_CC) -fexceptions -pthread -o $@ $(filter %.c,$^) -ldl
+
+$(PROBE_OUT)/glibc-2.28/late: %/late: $(addprefix tests/preload/,probe.c late.c probe.h) | %/root
+	$(call step,CC)
+	$(Q)$(OTHER_CC) -o $@ $(filter %.c,$^) -ldl
+
+$(OTHER_GLIBCS:=/plans): %/plans: $(PLANNER) | %/root
+	$(call step,PLAN)
+	$(Q)$(PLANNER) --directory $@ $*/root/lib64/libc.so.6 && touch $@

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #define OPCODE_JUMP 0xe9
+#define ENDBR64 "\xf3\x0f\x1e\xfa"
 
 extern const struct scenario __start_scenarios[], __stop_scenarios[];
 
@@ -23,7 +24,11 @@ void *libc_function(const char *name)
 
 bool libc_is_rewritten(void)
 {
-	return *(const unsigned char *)libc_function("getppid") == OPCODE_JUMP;
+	const unsigned char *code = libc_function("getppid");
+
+	if (!memcmp(code, ENDBR64, strlen(ENDBR64)))
+		code += strlen(ENDBR64);
+	return *code == OPCODE_JUMP;
 }
 
 static long reads_of_this_thread(void)

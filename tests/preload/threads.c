@@ -35,7 +35,7 @@ static void *read_until_cancelled(void *unused)
 {
 	char byte __attribute__((cleanup(clean_up)));
 
-	reader = gettid();
+	reader = syscall(SYS_gettid);
 	CHECK(read(channel[0], &byte, 1) == 1);
 	return unused;
 }

@@ -87,7 +87,9 @@ static void show_files(void)
 	SHOW(lstat("link", &status) ?: (int)status.st_mode);
 	SHOW(stat("missing", &status));
 	SHOW(fcntl(fd, F_DUPFD, 20));
+#if __GLIBC_PREREQ(2, 34)
 	SHOW((closefrom(fd + 1), fcntl(20, F_GETFD)));
+#endif
 	SHOW(socketpair(AF_UNIX, SOCK_DGRAM, 0, ends));
 	SHOW(send(ends[0], "gh", 2, 0));
 	SHOW(recv(ends[1], text + 3, 4, MSG_PEEK));

@@ -49,6 +49,9 @@ def run(*command, preload=LIBRARY, **options):
 
 
 class Case(unittest.TestCase):
+    # Where the probe and the plans for its glibc are.
+    helpers = HELPERS
+
     def setUp(self):
         self.directory = Path(self.enterContext(tempfile.TemporaryDirectory()))
 
@@ -65,12 +68,12 @@ class Case(unittest.TestCase):
 
     def probe(self, scenario, glibc, launcher=(), **options):
         options = {"isolated_cpus": 0} | options
-        output = self.succeed(*launcher, PROBE, scenario, **options).output
+        output = self.succeed(*launcher, self.helpers / "probe", scenario, **options).output
         self.assertEqual(output.decode(), f"{glibc}\n")
 
     def check(self, scenario, **options):
         """For a class with a launcher, and with the word for what becomes of glibc."""
-        options |= {"preload": "", "policy": "always", "plans": HELPERS / "plans"}
+        options |= {"preload": "", "policy": "always", "plans": self.helpers / "plans"}
         self.probe(scenario, self.glibc, self.launcher, **options)
 
     def refuse(self, message, *command, **options):
@@ -106,15 +109,16 @@ class Scenarios:
         self.check("blank_storage")
 
     def test_wrappers_do_as_they_do_natively(self):
-        *native, _ = self.succeed(PROBE, "wrappers", preload="").output.splitlines()
+        probe = self.helpers / "probe"
+        *native, _ = self.succeed(probe, "wrappers", preload="").output.splitlines()
         result = run(
             *self.launcher,
-            PROBE,
+            probe,
             "wrappers",
             preload="",
             policy="always",
             stats=1,
-            plans=HELPERS / "plans",
+            plans=self.helpers / "plans",
         )
         self.assertEqual(result.output.splitlines(), [*native, self.glibc.encode()])
         self.assertRegex(result.errors, r" [1-9]\d+ forwarded")

@@ -16,6 +16,7 @@ struct planner {
 	long number;
 	enum plan_need need;
 	bool may_hop;
+	bool may_span;
 	struct trace trace;
 };
 
@@ -95,6 +96,19 @@ static bool add_hop(struct planner *planner, struct insn *insn, struct plan_patc
 	return false;
 }
 
+/*
+ * Whether a jump at the trace's first instruction can also replace the second.
+ * Only the first may lead there.
+ */
+static bool can_span(const struct trace *trace)
+{
+	const struct insn *first = trace->steps[trace->length - 1], *second = first + 1;
+
+	return trace->length > 2 && first->flow == FLOW_ON && second->flow == FLOW_ON &&
+	       !second->jumpers && !second->entry &&
+	       first->length + second->length >= PLAN_JUMP_SIZE;
+}
+
 static bool never_returns(const struct code *code, struct insn *insn)
 {
 	return insn->flow == FLOW_SYSCALL && site_number(code, insn) == __NR_exit;
@@ -119,6 +133,9 @@ static bool cover(struct planner *planner, struct insn *insn)
 	covered = trampoline_for_trace(&patch, planner->code, trace, entry_for(planner->number));
 	if (covered && insn->length >= PLAN_JUMP_SIZE) {
 		add_patch(planner, insn, &patch);
+	} else if (covered && planner->may_span && can_span(trace)) {
+		add_patch(planner, insn, &patch);
+		insn[1].patched = true;
 	} else if (covered && !(planner->may_hop && trace->length > 1 &&
 				insn->length >= PLAN_HOP_SIZE && add_hop(planner, insn, &patch))) {
 		covered = !insn->entry;
@@ -129,18 +146,42 @@ static bool cover(struct planner *planner, struct insn *insn)
 	return covered;
 }
 
-/* Unwinding from padding may fail, so hops are a last resort. */
+/*
+ * Whether @site takes its number from a structure. glibc does that only to
+ * change the identity of all threads, in a program that has made one.
+ */
+static bool is_for_all_threads(const struct code *code, const struct insn *site)
+{
+	struct decoded decoded;
+
+	for (const struct insn *at = site; at->fallen_into && at[-1].flow == FLOW_ON; at--) {
+		code_decode(code, at - 1, &decoded);
+		if (decoded_writes(&decoded, ZYDIS_REGISTER_RAX))
+			return decoded.info.mnemonic == ZYDIS_MNEMONIC_MOV &&
+			       decoded.operands[1].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+			       decoded.operands[1].mem.base != ZYDIS_REGISTER_RSP &&
+			       !decoded.operands[1].mem.disp.value;
+	}
+	return false;
+}
+
+/*
+ * Unwinding from padding may fail, so hops are a last resort. A signal handler
+ * that rewrites glibc could return into the middle of a jump over two
+ * instructions, so that is only for code that cannot run before rewriting.
+ */
 static bool cover_site(struct planner *planner, struct insn *site)
 {
 	unsigned int earlier = planner->plan->count;
 
-	planner->may_hop = false;
+	planner->may_hop = planner->may_span = false;
 	if (cover(planner, site))
 		return true;
 	if (planner->need == PLAN_COUNTED)
 		return false;
 	remove_patches(planner, earlier);
 	planner->may_hop = true;
+	planner->may_span = is_for_all_threads(planner->code, site);
 	return cover(planner, site);
 }
 
