@@ -3,6 +3,8 @@
 # One non-recursive build. Each directory's build.mk holds its rules and adds
 # its products to ALL. Nothing is written outside $(BUILD) and the cache.
 
+include scripts/check-checkout.mk
+
 ifeq ($(ARCH),arm64)
 include scripts/arm64.mk
 endif
@@ -18,7 +20,11 @@ ifeq ($(origin CC),default)
 CC := gcc
 endif
 
-CFLAGS_COMMON := -O2 -g -std=gnu11 -Wall -Wextra -Werror -D_GNU_SOURCE -MMD -MP \
+# Warnings are errors where the project is tested. Another compiler's must not stop a user's build.
+WERROR ?= $(if $(shell grep -Esx 'VERSION_CODENAME=(bookworm|trixie)' /etc/os-release),-Werror)
+WERROR := $(WERROR)
+
+CFLAGS_COMMON := -O2 -g -std=gnu11 -Wall -Wextra $(WERROR) -D_GNU_SOURCE -MMD -MP \
 	-Iinclude/uapi -Iinclude/public -Iinclude/internal -Ilibmemsc/base -I$(BUILD)/gen
 
 # For the builds of musl, busybox and the module: one job per CPU, unless the
@@ -35,23 +41,24 @@ Q := @
 step = @mkdir -p $(@D) && printf '  %-7s %s\n' '$(1)' '$@'
 endif
 
-# The packages that a goal needs are installed as this file is read, so that
+# Only these goals install packages. That happens as this file is read, so that
 # they are there before any recipe of a parallel build runs.
-PACKAGES_all := build
-PACKAGES_install := build
+PACKAGES_deps-build := build
 PACKAGES_deb := build deb
 PACKAGES_demo := build guest
 PACKAGES_bench := build guest
 PACKAGES_targets := build guest
 PACKAGES_report := build guest report
 $(foreach goal,deps format lint test test-all,$(eval PACKAGES_$(goal) := build guest check))
-PACKAGES := $(sort $(foreach goal,$(or $(MAKECMDGOALS),all),$(PACKAGES_$(goal))))
+PACKAGES := $(sort $(foreach goal,$(MAKECMDGOALS),$(PACKAGES_$(goal))))
 DRY_RUN := $(findstring n,$(filter-out -%,$(firstword $(MAKEFLAGS))))
 ifneq ($(if $(DRY_RUN),,$(PACKAGES)),)
 ifneq ($(shell scripts/install-deps $(PACKAGES) && echo done),done)
 $(error cannot install the packages that this needs)
 endif
 endif
+
+include scripts/parts.mk
 
 VERSION := $(shell cut -s -d'"' -f2 include/internal/memsc_version.h)
 
@@ -60,10 +67,11 @@ ALL :=
 -include libmemsc/build.mk
 -include $(addsuffix /build.mk,kmod libc-patches scripts tools bench examples man dist tests)
 
-.PHONY: all deps clean help FORCE
+.PHONY: all deps deps-build clean help FORCE
 all: $(ALL)
+	$(report_left_out)
 
-deps:
+deps deps-build:
 	@:
 
 clean:
@@ -92,8 +100,13 @@ help:
 	@echo 'make module           the module for the running kernel, or for KDIR=HEADERS'
 	@echo 'make module-6.1       the module for a guest kernel (also module-6.12)'
 	@echo 'make deps             install the Debian packages that all of this needs'
+	@echo 'make deps-build       install only those that make and make install can use'
 	@echo 'make lint             check style and run the static analysers'
 	@echo 'make format           reformat the C and Python sources'
 	@echo 'make clean            remove $(BUILD)/'
 	@echo
-	@echo 'BUILD=DIR builds elsewhere. V=1 shows the commands.'
+	@echo 'make, make install and make module install no packages. Goals that test, lint, package'
+	@echo 'or start a guest first install those that they lack, with apt-get, through sudo if need be.'
+	@echo
+	@echo 'BUILD=DIR builds elsewhere. V=1 shows the commands. MUSL_TARBALL=FILE names musl'\''s source.'
+	@echo 'WITHOUT=PART,... leaves out any of: $(strip $(PARTS))'

@@ -16,7 +16,7 @@ BENCH_THREADED := $(patsubst bench/programs/threaded/%.c,$(BUILD)/bench/%, \
 BENCH_CFLAGS := $(CFLAGS_COMMON) -Ibench -I$(BUILD)/include $(TOOLS_INCLUDES) -pthread \
 	-Wno-missing-field-initializers -Wno-unused-parameter
 
-ALL += $(BUILD)/libexec/memsc-bench $(BENCH_PROGRAMS)
+ALL += $(call with,bench,$(BUILD)/libexec/memsc-bench $(BENCH_PROGRAMS))
 TIDY_CFLAGS += -Ibench
 
 $(BENCH_OBJECTS): $(BUILD)/obj/%.o: %.c | $(CALLS_HEADER) $(BUILD)/include/memsc_typed.h
@@ -26,7 +26,7 @@ $(BENCH_OBJECTS): $(BUILD)/obj/%.o: %.c | $(CALLS_HEADER) $(BUILD)/include/memsc
 # The directory is listed so that removing a file also counts as a change.
 $(BUILD)/libexec/memsc-bench: $(BENCH_OBJECTS) $(BENCH_TOOLS) $(BUILD)/lib/libmemsc.a bench/.
 	$(call step,LD)
-	$(Q)$(CC) $(LDFLAGS) -pthread -o $@ $(filter %.o %.a,$^) -lelf -ljansson -luring
+	$(Q)$(CC) $(LDFLAGS) -pthread -o $@ $(filter %.o %.a,$^) -ljansson -luring
 
 BENCH_PROGRAM_HEADERS := bench/scoreboard.h bench/programs/calls.h bench/programs/threaded/common.h
 BENCH_PROGRAM_CFLAGS := $(filter-out -MMD -MP,$(CFLAGS_COMMON)) -Ibench \

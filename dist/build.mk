@@ -3,12 +3,11 @@
 PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
 
-ALL += $(BUILD)/musl-copyright
+ALL += $(call with,musl,$(BUILD)/musl-copyright)
 
-# Copied at build time, because `sudo make install` has another user's cache.
-$(BUILD)/musl-copyright:
+$(BUILD)/musl-copyright: $(MUSL_SOURCE).origin
 	$(call step,COPY)
-	$(Q)source=$$(scripts/fetch musl) && cp "$$source/COPYRIGHT" $@
+	$(Q)cp $(MUSL_SOURCE)/COPYRIGHT $@
 
 .PHONY: install uninstall
 
@@ -18,7 +17,7 @@ install: all
 install uninstall: export PREFIX := $(PREFIX)
 install uninstall: export LIBDIR := $(LIBDIR)
 install uninstall:
-	$(Q)VERSION=$(VERSION) scripts/install $@
+	$(Q)VERSION=$(VERSION) LEFT_OUT='$(strip $(LEFT_OUT))' scripts/install $@
 
 .PHONY: abi-record deb test-packages
 

@@ -8,12 +8,14 @@ PROG_EXAMPLES := $(PROG_NAMES:%=$(BUILD)/examples/prog/%)
 BPF_EXAMPLES := $(PROG_NAMES:%=$(BUILD)/programs/%.bpf.o)
 EXAMPLE_CC = $(CC) $(filter-out -I% -MMD -MP,$(CFLAGS_COMMON)) -I$(BUILD)/include -o $@ \
 	$(filter %.c,$^) -L$(BUILD)/lib -lmemsc
+UV_EXAMPLES := $(filter $(BUILD)/examples/uv_%,$(EXAMPLES))
 
-ALL += $(EXAMPLES) $(PROG_EXAMPLES) $(BPF_EXAMPLES)
+ALL += $(filter-out $(UV_EXAMPLES),$(EXAMPLES)) $(call with,libuv,$(UV_EXAMPLES)) $(PROG_EXAMPLES) \
+	$(call with,programs,$(BPF_EXAMPLES))
 
 $(EXAMPLES): $(BUILD)/%: %.c $(PUBLIC_HEADERS) $(BUILD)/lib/libmemsc.so
 	$(call step,CC)
-	$(Q)$(EXAMPLE_CC) $(if $(filter uv_%,$(@F)),-luv) -Wl,-rpath,'$$ORIGIN/../lib'
+	$(Q)$(EXAMPLE_CC) $(if $(filter $@,$(UV_EXAMPLES)),-luv) -Wl,-rpath,'$$ORIGIN/../lib'
 
 $(PROG_EXAMPLES): $(BUILD)/%: %.c %.prog.c $(wildcard examples/prog/*.h) $(PUBLIC_HEADERS) \
 		$(BUILD)/lib/libmemsc.so

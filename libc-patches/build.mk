@@ -11,10 +11,14 @@ MUSL_STOCK_GCC := $(BUILD)/musl-stock/bin/musl-gcc
 MUSL_LOADER := $(BUILD)/musl/lib/libc.so
 BUSYBOX := $(BUILD)/busybox/busybox
 
-ALL += $(MEMSC_GCC)
+ALL += $(call with,musl,$(MEMSC_GCC))
 
 export MUSL_CC ?= gcc
 MUSL_RECIPE := scripts/build-musl libc-patches/gcc.specs
+
+$(MUSL_SOURCE).origin:
+	$(call step,FETCH)
+	$(Q)scripts/musl-source $(MUSL_SOURCE)
 
 $(BUILD)/musl-stock/lib/libc.so: $(MUSL_RECIPE)
 	$(call step,MUSL)
@@ -22,11 +26,11 @@ $(BUILD)/musl-stock/lib/libc.so: $(MUSL_RECIPE)
 	@touch $@
 
 # The directory and libmemsc/build.mk stand for the lists of files.
-$(MUSL_LOADER): $(MUSL_RECIPE) libc-patches/musl.mk libc-patches $(MUSL_OVERLAY) \
+$(MUSL_LOADER): $(MUSL_RECIPE) libc-patches/musl.mk libc-patches $(MUSL_OVERLAY) $(MUSL_SOURCE).origin \
 		$(wildcard libc-patches/series libc-patches/*.patch libmemsc/build.mk)
 	$(call step,MUSL)
-	$(Q)OVERLAY='$(MUSL_OVERLAY)' OVERLAY_CFLAGS='$(MUSL_OVERLAY_CFLAGS)' \
-		scripts/build-musl patched $(BUILD)/musl $(JOBS)
+	$(Q)MUSL_SOURCE=$(MUSL_SOURCE) OVERLAY='$(MUSL_OVERLAY)' OVERLAY_CFLAGS='$(MUSL_OVERLAY_CFLAGS)' \
+		scripts/build-musl patched $(BUILD)/musl $(JOBS) MEMSC_WERROR=$(WERROR)
 	@touch $@
 
 $(BUILD)/musl/lib/ld-musl-x86_64.so.1 $(BUILD)/musl/lib/libc.a: $(MUSL_LOADER) ;

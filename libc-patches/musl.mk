@@ -14,7 +14,7 @@ CFLAGS += -MMD -MP -MF $@.d
 # headers have the two habits that are let off.
 obj/src/memsc/%: CFLAGS += -std=gnu11 -O2 -D_GNU_SOURCE -fno-stack-protector \
 	-DMEMSC_CLOCK_GETTIME=__clock_gettime -freorder-blocks-algorithm=stc -ftree-ch \
-	-Wall -Wextra -Werror -Wno-unused-parameter -Wno-unused-value $(OVERLAY_CFLAGS)
+	-Wall -Wextra $(MEMSC_WERROR) -Wno-unused-parameter -Wno-unused-value $(OVERLAY_CFLAGS)
 # There the kernel spells some numbers otherwise, which only a system header may redefine.
 ifeq ($(ARCH),aarch64)
 obj/src/memsc/%.o obj/src/memsc/%.lo: CFLAGS += -include sys/syscall.h

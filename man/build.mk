@@ -2,7 +2,7 @@
 
 MAN_STAMP := $(BUILD)/man/stamp
 
-ALL += $(MAN_STAMP)
+ALL += $(call with,man,$(MAN_STAMP))
 
 # docs/calls.md has a rule, but a build must not write outside $(BUILD). Its source stands for it.
 $(MAN_STAMP): man/generate man/pages.toml include/public/memsc.h include/internal/calls.tbl include/internal/memsc_version.h \

@@ -215,6 +215,21 @@ enum binary_kind binary_classify(const char *path)
 	return kind != BINARY_NOT_ELF && gains_privilege(path) ? BINARY_PRIVILEGED : kind;
 }
 
+bool binary_has_loader(const char *path)
+{
+	struct elf_file image;
+	char *loader = NULL;
+	bool found;
+
+	if (image_open(&image, path)) {
+		loader = image.segments ? loader_of(&image) : NULL;
+		image_close(&image);
+	}
+	found = !loader || !access(loader, X_OK);
+	free(loader);
+	return found;
+}
+
 const char *binary_obstacle(enum binary_kind kind)
 {
 	switch (kind) {

@@ -3,6 +3,8 @@
 #ifndef MEMSC_TOOLS_BINARY_H
 #define MEMSC_TOOLS_BINARY_H
 
+#include <stdbool.h>
+
 enum binary_kind {
 	BINARY_GLIBC,
 	BINARY_STOCK_MUSL,
@@ -20,6 +22,9 @@ enum binary_kind {
 };
 
 enum binary_kind binary_classify(const char *path);
+
+/* False if the binary names a dynamic loader that is not there. */
+bool binary_has_loader(const char *path);
 
 /* Completes the sentence "PATH ...", or is null if memsc can serve that kind. */
 const char *binary_obstacle(enum binary_kind kind);

@@ -5,16 +5,19 @@ TOOLS_INCLUDES := -Itools -Ilibmemsc/ring -Ilibmemsc/route
 TOOLS_SOURCES := $(wildcard tools/*.c) libmemsc/route/stats.c libmemsc/route/status.c
 TOOLS_OBJECTS := $(TOOLS_SOURCES:%.c=$(BUILD)/obj/command/%.o)
 
+# So that the command also starts in a container that has no glibc.
+TOOLS_STATIC := $(call with,static,-static-pie)
+
 ALL += $(MEMSC_COMMAND)
 TIDY_CFLAGS += $(TOOLS_INCLUDES)
 
 $(TOOLS_OBJECTS): $(BUILD)/obj/command/%.o: %.c | $(CALLS_HEADER)
 	$(call step,CC)
-	$(Q)$(CC) $(CFLAGS_COMMON) $(TOOLS_INCLUDES) -c -o $@ $<
+	$(Q)$(CC) $(CFLAGS_COMMON) -fPIE $(TOOLS_INCLUDES) -c -o $@ $<
 
-$(MEMSC_COMMAND): $(TOOLS_OBJECTS)
+$(MEMSC_COMMAND): $(TOOLS_OBJECTS) tools/build.mk
 	$(call step,LD)
-	$(Q)$(CC) $(LDFLAGS) -o $@ $^
+	$(Q)$(CC) $(LDFLAGS) $(TOOLS_STATIC) -o $@ $(TOOLS_OBJECTS)
 
 INSPECT := $(BUILD)/libexec/memsc-inspect
 INSPECT_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tools/inspect/*.c tools/inspect/*/*.c))
@@ -27,16 +30,28 @@ TIDY_CFLAGS += -Itools/inspect
 
 $(INSPECT_OBJECTS): $(BUILD)/obj/%.o: %.c | $(CALLS_HEADER)
 	$(call step,CC)
-	$(Q)$(CC) $(CFLAGS_COMMON) -Itools/inspect $(TOOLS_INCLUDES) -c -o $@ $<
+	$(Q)$(CC) $(CFLAGS_COMMON) -fPIE -Itools/inspect $(TOOLS_INCLUDES) -c -o $@ $<
 
 $(INSPECT): $(INSPECT_OBJECTS) $(INSPECT_SHARED) $(BUILD)/lib/libmemsc.a
 	$(call step,LD)
-	$(Q)$(CC) $(LDFLAGS) -pthread -o $@ $^ -ljansson
+	$(Q)$(CC) $(LDFLAGS) $(TOOLS_STATIC) -pthread -o $@ $^ -ljansson
+
+TRIAL := $(BUILD)/libexec/memsc-trial
+
+ALL += $(TRIAL) $(call with,musl,$(TRIAL)-musl)
+
+$(TRIAL): tools/trial/main.c
+	$(call step,CC)
+	$(Q)$(CC) -O2 -g $(LDFLAGS) -o $@ $<
+
+$(TRIAL)-musl: tools/trial/main.c $(MEMSC_GCC)
+	$(call step,CC)
+	$(Q)$(MEMSC_GCC) -O2 -g -static-pie -o $@ $<
 
 PROG_COMMAND := $(BUILD)/libexec/memsc-prog
 PROG_OBJECTS := $(patsubst %.c,$(BUILD)/obj/command/%.o,$(wildcard tools/prog/*.c))
 
-ALL += $(PROG_COMMAND)
+ALL += $(call with,programs,$(PROG_COMMAND))
 
 $(PROG_OBJECTS): $(BUILD)/obj/command/%.o: %.c
 	$(call step,CC)
@@ -48,15 +63,15 @@ $(PROG_COMMAND): $(PROG_OBJECTS) $(patsubst %,$(BUILD)/obj/command/tools/%.o,cli
 
 SERVICE_HELPER := $(BUILD)/libexec/memsc-service
 
-ALL += $(SERVICE_HELPER)
+ALL += $(call with,services,$(SERVICE_HELPER))
 
 $(SERVICE_HELPER): tools/service/main.c include/uapi/memsc_abi.h
 	$(call step,CC)
-	$(Q)$(CC) $(filter-out -MMD -MP,$(CFLAGS_COMMON)) $(LDFLAGS) -static-pie -o $@ $<
+	$(Q)$(CC) $(filter-out -MMD -MP,$(CFLAGS_COMMON)) $(LDFLAGS) -fPIE -static-pie -o $@ $<
 
 # What `memsc prog build` does, which cannot run here in a cross-build.
 BPF_MACHINE := $(if $(ARM64),aarch64,x86_64)
-BPF_CC := clang -target bpf -mcpu=v3 -O2 -g -std=gnu11 -Wall -Wextra -Werror -D_GNU_SOURCE \
+BPF_CC := clang -target bpf -mcpu=v3 -O2 -g -std=gnu11 -Wall -Wextra $(WERROR) -D_GNU_SOURCE \
 	-D__$(BPF_MACHINE)__ $(if $(ARM64),--sysroot=$(ARM64_SYSTEM)) -Iinclude/public \
 	-idirafter $(ARM64_SYSTEM)/usr/include/$(BPF_MACHINE)-linux-gnu -fdebug-prefix-map=$(CURDIR)=.
 

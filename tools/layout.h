@@ -14,6 +14,8 @@
 #define LAYOUT_PRELOAD "lib/libmemsc-preload.so"
 #define LAYOUT_PROG "libexec/memsc-prog"
 #define LAYOUT_PROGRAM(name) "programs/" name ".bpf.o"
+#define LAYOUT_TRIAL "libexec/memsc-trial"
+#define LAYOUT_TRIAL_MUSL "libexec/memsc-trial-musl"
 
 /* The absolute path of one of the above, which need not exist, in memory from malloc(). */
 char *layout_path(const char *file);

@@ -20,7 +20,7 @@ TYPED_HEADER := $(BUILD)/include/memsc_typed.h
 PUBLIC_HEADERS := $(COPIED_HEADERS) $(TYPED_HEADER)
 
 ALL += $(PUBLIC_HEADERS) $(BUILD)/lib/libmemsc.a $(BUILD)/lib/libmemsc.so \
-	$(BUILD)/musl/lib/libmemsc.a
+	$(call with,musl,$(BUILD)/musl/lib/libmemsc.a)
 
 # $(call libmemsc_objects,FLAVOUR)
 libmemsc_objects = $(LIBMEMSC_SOURCES:libmemsc/%.c=$(BUILD)/obj/libmemsc-$(1)/%.o)

@@ -8,7 +8,7 @@ PRELOAD_OUT := $(BUILD)/preload
 REWRITING := $(addprefix libmemsc/preload/,builtin-plan.S entry.S sitecalls.c plans.c restorer.S \
 	rewrite.c streams.c)
 
-ALL += $(PRELOAD) $(if $(ARM64),,$(PLANNER))
+ALL += $(PRELOAD) $(if $(ARM64),,$(call with,planner,$(PLANNER)))
 TIDY_CFLAGS += -Ilibmemsc/ring -Ilibmemsc/route
 
 PLANNER_OBJECTS := $(patsubst libmemsc/%.c,$(PRELOAD_OUT)/host/%.o, \
@@ -26,9 +26,11 @@ $(PLANNER): $(PLANNER_OBJECTS)
 PRELOAD_LIBC := $(realpath $(shell $(CC) -print-file-name=libc.so.6))
 PRELOAD_PLAN := $(PRELOAD_OUT)/libc-$(firstword $(shell cksum $(PRELOAD_LIBC) </dev/null)).plan
 
-$(PRELOAD_PLAN): $(PLANNER)
+# The plan is empty if there is no planner, or if that refuses the glibc, which it does with status 1.
+$(PRELOAD_PLAN): $(call with,planner,$(PLANNER))
 	$(call step,PLAN)
-	$(Q)$(PLANNER) --output $@ $(PRELOAD_LIBC)
+	$(Q): >$@ $(call with,planner,&& $(PLANNER) --output $@ $(PRELOAD_LIBC) || { [ $$? = 1 ] && \
+		echo 'note: this glibc cannot be rewritten$(comma) so the preload library will interpose' >&2; })
 
 # The code runs in the middle of glibc's functions, so it must leave the vector
 # registers alone. It brings its own string functions, which must not be turned
@@ -59,15 +61,8 @@ $(PRELOAD_OBJECTS): $(PRELOAD_OUT)/%.o: libmemsc/% libmemsc/preload/build.mk | $
 
 $(PRELOAD_OUT)/preload/builtin-plan.S.o: $(PRELOAD_PLAN)
 
-# What a dormant library runs is linked first, so that one page fault maps most of it.
-PRELOAD_FIRST := $(patsubst %,$(PRELOAD_OUT)/%.o, \
-	$(addprefix preload/,main.c lookup.c asan.c stage.c thread.c string.c dispatch.c dormant.c) \
-	$(addprefix route/,init.c config.c count.c policy.c rings.c fastpath_switch.c hooks.c) \
-	preload/symbols.S)
-
 $(PRELOAD): $(PRELOAD_OBJECTS) libmemsc/preload/versions.map libmemsc/preload/layout.ld
 	$(call step,LD)
-	$(Q)$(CC) $(PRELOAD_LDFLAGS) -o $@ $(PRELOAD_FIRST) \
-		$(filter-out $(PRELOAD_FIRST),$(PRELOAD_OBJECTS))
+	$(Q)$(CC) $(PRELOAD_LDFLAGS) -o $@ $(PRELOAD_OBJECTS)
 
 -include $(PLANNER_OBJECTS:.o=.d) $(PRELOAD_OBJECTS:.o=.d)

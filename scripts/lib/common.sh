@@ -18,6 +18,11 @@ usage_error() {
 	exit 2
 }
 
+# The code name of this machine's distribution, such as bookworm.
+host_release() {
+	sed -n 's/^VERSION_CODENAME=//p' /etc/os-release
+}
+
 # Runs a command, and shows its output only if it fails.
 quietly() {
 	local output
@@ -36,6 +41,8 @@ cached() {
 	shift
 
 	[[ -d $entry ]] && return
+	[[ $CACHE != *[[:space:]]* ]] ||
+		die "the path of the cache, '$CACHE', contains a space; set MEMSC_CACHE to one without"
 	mkdir -p "$CACHE"
 	(
 		flock 9

@@ -66,9 +66,9 @@ class Library(unittest.TestCase):
         segments = re.findall(r"LOAD .* ([RWE ]{3}) 0x", output("readelf", "-lW", LIBRARY))
         self.assertEqual(segments, ["R E", "RW "])
 
-    def test_the_launcher_needs_only_libc(self):
-        needed = re.findall(r"NEEDED.*\[(.*)\]", output("readelf", "-d", BUILD / "bin/memsc"))
-        self.assertEqual(needed, ["libc.so.6"])
+    def test_the_launcher_and_the_doctor_need_no_library(self):
+        for program in "bin/memsc", "libexec/memsc-inspect":
+            self.assertNotIn("NEEDED", output("readelf", "-d", BUILD / program))
 
     def test_it_uses_no_vector_register(self):
         code = output("objdump", "-d", LIBRARY)

@@ -35,6 +35,7 @@ X86_ONLY = {
     "cli/test_rewriting",
 }
 X86_ONLY |= {"cli/test_bench", "cli/test_bench_redis", "cli/test_bench_servers", "cli/test_demo"}
+X86_ONLY |= {"cli/test_containers", "cli/test_glibcs"}
 # What a suite's tests may use, beside their own binaries.
 SUITE_TARGETS = {
     "host": ["all", "module-6.1", "module-6.12", "module-latest"],
@@ -56,6 +57,8 @@ SLOW = {
     "host/test_thread_costs": ["lockstep-qemu", "test-helpers"],
     "host/test_vm_lockstep": ["lockstep-qemu"],
     "cli/test_bench_servers": ["bench-programs"],
+    "cli/test_containers": ["test-container-files"],
+    "cli/test_glibcs": ["test-glibc-probes"],
 }
 
 
@@ -95,7 +98,9 @@ class Program:
 
     def runs_on(self, kernel: str) -> bool:
         if self.suite == "prog":
-            return (kernel.removesuffix("-generic") == "6.1") == (self.name == "prog/test_old_kernel")
+            return (kernel.removesuffix("-generic") == "6.1") == (
+                self.name == "prog/test_old_kernel"
+            )
         if self.name in ("kmod/smb", "kmod/rpc_pipes"):
             return kernel != "debug"  # which has no SMB or NFS client
         return self.suite != "debug" or kernel == "debug"

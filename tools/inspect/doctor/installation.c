@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <pwd.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
@@ -56,11 +58,37 @@ static bool is_listed(const struct group *group, const char *user)
 	return false;
 }
 
+/* This and the next read the local files, since a static program cannot load NSS modules. */
+static const struct group *find_group(void)
+{
+	FILE *file = fopen("/etc/group", "re");
+	const struct group *group;
+
+	if (!file)
+		return NULL;
+	while ((group = fgetgrent(file)) && strcmp(group->gr_name, GROUP) != 0)
+		continue;
+	fclose(file);
+	return group;
+}
+
+static const char *find_user(void)
+{
+	FILE *file = fopen("/etc/passwd", "re");
+	const struct passwd *account = NULL;
+
+	if (file) {
+		while ((account = fgetpwent(file)) && account->pw_uid != geteuid())
+			continue;
+		fclose(file);
+	}
+	return account ? account->pw_name : getenv("USER") ?: "USER";
+}
+
 static void explain_refusal(void)
 {
-	const struct passwd *account = getpwuid(geteuid());
-	const char *user = account ? account->pw_name : "USER";
-	const struct group *group = getgrnam(GROUP);
+	const struct group *group = find_group();
+	const char *user = find_user();
 	struct stat device;
 
 	if (!group)

@@ -8,6 +8,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "binary.h"
 #include "checks.h"
 #include "child.h"
 #include "cli.h"
@@ -16,11 +17,18 @@
 #include "obstacle.h"
 #include "stats.h"
 
+/* A container may have only musl. */
+static bool has_glibc(void)
+{
+	return binary_has_loader(layout_path(LAYOUT_TRIAL));
+}
+
 /* Returns null after a success, and otherwise what went wrong. */
 static const char *try_with(char *variable, char *sends)
 {
 	char *command = layout_path(LAYOUT_COMMAND);
-	char *arguments[] = { command, "run", "--", command, "--version", NULL };
+	char *trial = layout_path(has_glibc() ? LAYOUT_TRIAL : LAYOUT_TRIAL_MUSL);
+	char *arguments[] = { command, "run", "--", trial, NULL };
 	char *variables[] = { variable, sends, "MEMSC_STATS", "MEMSC_STATS_SHM", NULL };
 	struct child child = { arguments, variables, .output = OUTPUT_ERRORS_KEPT };
 	struct ending ending = child_run(&child);
@@ -66,6 +74,8 @@ void check_glibc(void)
 {
 	const char *failure;
 
+	if (!has_glibc())
+		return;
 	/* The library would not try either: the filter might kill for it. */
 	if (is_filtered()) {
 		found_note("glibc",
