@@ -98,7 +98,8 @@ static __always_inline enum memsc_bounce memsc_call_check(struct memsc_worker *w
  *
  * That check serves until the worker leaves its CPU or the clock ticks: an entry that has waited
  * behind a slow call must not get rights that the owner has dropped meanwhile. It is not shared under
- * a seccomp filter or with protection keys, where it depends on the entry.
+ * a seccomp filter, where it depends on the entry. An entry that names protection keys must begin a
+ * group, and shares its check with no other.
  */
 static __always_inline enum memsc_bounce memsc_call_admit(struct memsc_worker *worker,
 							  struct memsc_kring *ring,
@@ -108,8 +109,7 @@ static __always_inline enum memsc_bounce memsc_call_admit(struct memsc_worker *w
 	unsigned long now = alone ? 0 : jiffies;
 	enum memsc_bounce reason;
 
-	if (!alone && now == READ_ONCE(worker->checked_at) &&
-	    !(call->flags & MEMSC_ENTRY_KEYS_MASK)) {
+	if (!alone && likely(now == READ_ONCE(worker->checked_at))) {
 		reason = memsc_call_check_table(call, traits);
 	} else {
 		/* First, so that leaves_cpu() also voids a check that it interrupts. */

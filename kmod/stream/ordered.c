@@ -18,6 +18,7 @@ static __always_inline void end_call(struct memsc_kring *ring,
 				     long result)
 {
 	trace_memsc_call(ring->tid, &copy->call, result);
+	/* Each result is published by itself, and an owner that has one must find it counted. */
 	WRITE_ONCE(ring->control->served[MEMSC_ORDERED], ++ring->ordered.served);
 	memsc_ordered_advance(ring, copy->next, state, result);
 }
@@ -130,6 +131,11 @@ static __always_inline bool run_head(struct memsc_worker *worker, struct memsc_k
 	return true;
 }
 
+static __always_inline struct memsc_entry *page_of(const struct memsc_entry *entry)
+{
+	return (struct memsc_entry *)((unsigned long)entry & PAGE_MASK);
+}
+
 /*
  * Loads the entries that follow @next in the direction from @entry. The entries of a batch are
  * usually neighbours, and loading them at once costs one trip between the cores, where following
@@ -138,43 +144,56 @@ static __always_inline bool run_head(struct memsc_worker *worker, struct memsc_k
 static __always_inline void look_ahead(const struct memsc_entry *entry,
 				       const struct memsc_entry *next)
 {
-	long slot = offset_in_page(next) / sizeof(*next);
-	long first = clamp_t(long, next > entry ? slot + 1 : slot - LOOK_AHEAD, 0,
-			     MEMSC_PAGE_SLOTS - LOOK_AHEAD);
+	const struct memsc_entry *page = page_of(next);
+	const struct memsc_entry *first =
+		next > entry ? min(next + 1, page + MEMSC_PAGE_SLOTS - LOOK_AHEAD) :
+			       max(next - LOOK_AHEAD, page);
 
 #pragma GCC unroll 8
 	for (int i = 0; i < LOOK_AHEAD; i++)
-		READ_ONCE(next[first - slot + i].state);
+		READ_ONCE(first[i].state);
 }
 
-/* False if the posted @entry is malformed. */
-static __always_inline bool copy_entry(struct memsc_kring *ring, struct memsc_copied_entry *copy,
-				       const struct memsc_entry *entry)
+/* Copies a posted @entry. False if it has flags beyond the @allowed. */
+static __always_inline bool copy_entry(struct memsc_entry *call, const struct memsc_entry *entry,
+				       unsigned int allowed)
 {
-	memsc_entry_copy_up_to(&copy->call, entry, offsetof(struct memsc_entry, deadline));
-	copy->next = memsc_ring_entry(ring, copy->call.next);
-	return likely(copy->next && !(copy->call.flags & ~MEMSC_ORDERED_FLAGS));
+	memsc_entry_copy_up_to(call, entry, offsetof(struct memsc_entry, deadline));
+	return likely(!(call->flags & ~allowed));
 }
 
-/* Adds the posted entries behind the head to a group that has the head. Returns the group's end. */
+/*
+ * Adds the posted entries behind the head to a group that has the head, up to one that names
+ * protection keys. Returns the group's end.
+ */
 static struct memsc_copied_entry *extend_group(struct memsc_kring *ring,
 					       struct memsc_copied_entry *group)
 {
-	struct memsc_entry *entry = ring->ordered.head;
-	unsigned int count;
+	struct memsc_entry *before = ring->ordered.head, *entry = group->next;
+	unsigned int count, slot = group->call.next;
 
 #pragma GCC unroll 16
 	for (count = 1; count < MEMSC_GROUP; count++) {
-		struct memsc_entry *next = group[count - 1].next;
+		struct memsc_copied_entry *copy = &group[count];
 
 		/* An entry that names its own slot is still posted, but not a second time. */
-		if (next == entry || !memsc_entry_posted(next))
+		if (entry == before || !memsc_entry_posted(entry))
 			break;
 		if (count % LOOK_AHEAD == 1)
-			look_ahead(entry, next);
-		if (!copy_entry(ring, &group[count], next))
+			look_ahead(before, entry);
+		if (!copy_entry(&copy->call, entry, MEMSC_ORDERED_FLAGS & ~MEMSC_ENTRY_KEYS_MASK))
 			break;
-		entry = next;
+		before = entry;
+		/* A slot in the same page exists, and needs no look at the table of pages. */
+		if (likely((copy->call.next ^ slot) < MEMSC_PAGE_SLOTS)) {
+			entry = page_of(entry) + copy->call.next % MEMSC_PAGE_SLOTS;
+		} else {
+			entry = memsc_ring_entry(ring, copy->call.next);
+			if (!entry)
+				break;
+		}
+		slot = copy->call.next;
+		copy->next = entry;
 	}
 	return group + count;
 }
@@ -184,8 +203,10 @@ static __always_inline bool run_group(struct memsc_worker *worker, struct memsc_
 				      bool alone)
 {
 	struct memsc_copied_entry *copy = worker->group, *end = copy + 1;
+	bool valid = copy_entry(&copy->call, ring->ordered.head, MEMSC_ORDERED_FLAGS);
 
-	if (!copy_entry(ring, copy, ring->ordered.head)) {
+	copy->next = memsc_ring_entry(ring, copy->call.next);
+	if (unlikely(!valid || !copy->next)) {
 		dismiss_head(ring, MEMSC_BOUNCE_INVALID);
 		return false;
 	}

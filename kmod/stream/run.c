@@ -171,6 +171,8 @@ static enum memsc_state start_step(struct memsc_worker *worker, struct memsc_job
 		return state;
 	if (unlikely(call->nr == MEMSC_NR_RUN))
 		return resume_step(worker, job, call, result);
+	if (call->flags & MEMSC_ENTRY_KEYS_MASK)
+		memsc_call_begin_group(worker);
 	return try_call(worker, job->waiter.ring, job, call, result);
 }
 
