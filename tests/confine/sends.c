@@ -71,6 +71,17 @@ TEST_F(restricted, a_later_filter_takes_the_channel_away)
 	require_channel_lost(deny_the_descriptor, MEMSC_BOUNCE_SECCOMP, NULL);
 }
 
+static void deny_it_when_the_outbox_has_stopped(void)
+{
+	AWAIT(!stream_is_open(STREAM));
+	deny_the_descriptor();
+}
+
+TEST_F(restricted, a_channel_that_was_idle_when_a_filter_came_does_not_open_again)
+{
+	require_channel_lost(deny_it_when_the_outbox_has_stopped, MEMSC_BOUNCE_SECCOMP, NULL);
+}
+
 TEST_F(restricted, a_filter_that_denies_the_ioctl_denies_the_trigger)
 {
 	const char *pages = mmap(NULL, MEMSC_TRIGGER_PAGES * MEMSC_TRIGGER_PAGE_SIZE, PROT_READ,
@@ -104,25 +115,17 @@ TEST_F(restricted, new_credentials_have_to_ask_again)
 	require_channel_lost(drop_root, 0, NULL);
 }
 
-static void *deny_for_all_threads(void *step)
+static void *deny_for_all_threads(void *nothing)
 {
-	pthread_barrier_wait(step);
-	pthread_barrier_wait(step);
 	filter_one(SYS_sendto, DENY, SECCOMP_FILTER_FLAG_TSYNC);
-	return NULL;
+	return nothing;
 }
 
 static void have_another_thread_filter(void)
 {
-	pthread_barrier_t step;
 	pthread_t thread;
 
-	pthread_barrier_init(&step, NULL, 2);
-	REQUIRE(!pthread_create(&thread, NULL, deny_for_all_threads, &step));
-	pthread_barrier_wait(&step);
-	/* On a slow kernel, an idle channel closes in less time than a thread takes to start. */
-	stream_queue(STREAM, SOME);
-	pthread_barrier_wait(&step);
+	REQUIRE(!pthread_create(&thread, NULL, deny_for_all_threads, NULL));
 	pthread_join(thread, NULL);
 }
 

@@ -151,7 +151,29 @@ static inline void use_up_credit(void)
 		REQUIRE((__s32)(limit - (LOAD(CHANNEL->state) >> MEMSC_CHANNEL_HEAD_SHIFT)) >= 0);
 		REQUIRE(stream_arrives(STREAM));
 	}
+}
+
+/*
+ * The module looks at a holder only while the outbox runs, and an idle one stops within milliseconds.
+ * So this restarts it for another socket until the holder is gone. Only if the module refuses that
+ * too is the trial late.
+ */
+static inline void await_loss_of_channel(void)
+{
+	const __u32 limit = LOAD(CHANNEL->limit);
+	struct stream other;
+	long answer = 0;
+
+	use_up_credit();
+	REQUIRE(stream_connect(&other, IPV4, 0));
+	while (LOAD(CHANNEL->holder) && (!answer || answer == MEMSC_BOUNCE_CROWDED)) {
+		answer = stream_ask(&other);
+		stream_announce(STREAM);
+		usleep(1000);
+		REQUIRE(LOAD(CHANNEL->limit) == limit);
+	}
 	trial->late = LOAD(CHANNEL->holder);
+	stream_close(&other);
 }
 
 /*
@@ -164,7 +186,7 @@ static inline void require_channel_lost(void (*change)(void), long answer, void 
 		RUN_CHILD({
 			stream_queue(STREAM, SOME);
 			change();
-			use_up_credit();
+			await_loss_of_channel();
 			REQUIRE(stream_arrives(STREAM));
 			REQUIRE(answer ? stream_ask(STREAM) == answer : !answer_becomes(0));
 		});
