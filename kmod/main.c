@@ -48,15 +48,25 @@ static int __init memsc_init(void)
 	error = memsc_handlers_hook();
 	if (error)
 		goto exit_hook;
+	error = memsc_hooks_init();
+	if (error)
+		goto handlers;
+	error = memsc_workers_init();
+	if (error)
+		goto hooks;
 	preempt_notifier_inc();
 	error = memsc_device_register();
 	if (error)
-		goto hooks;
+		goto workers;
 	pr_info("dedicated cores: %*pbl\n", cpumask_pr_args(&memsc_cores));
 	return 0;
 
-hooks:
+workers:
 	preempt_notifier_dec();
+	memsc_workers_exit();
+hooks:
+	memsc_hooks_exit();
+handlers:
 	memsc_handlers_unhook();
 exit_hook:
 	memsc_exit_unhook();
@@ -73,7 +83,7 @@ rings:
 static void __exit memsc_exit(void)
 {
 	memsc_device_unregister();
-	memsc_workers_wait();
+	memsc_workers_exit();
 	preempt_notifier_dec();
 	memsc_handlers_unhook();
 	memsc_exit_unhook();

@@ -26,6 +26,10 @@
 #error "memsc needs CONFIG_SECCOMP_FILTER, CONFIG_INET and CONFIG_FILE_LOCKING"
 #endif
 
+#ifndef CONFIG_FSNOTIFY
+#error "memsc needs CONFIG_FSNOTIFY, which CONFIG_INOTIFY_USER selects"
+#endif
+
 /* Kbuild has the same test. */
 #define COMPAT_KERNEL_RUNS_PROGRAMS (LINUX_VERSION_CODE >= KERNEL_VERSION(6, 12, 0))
 

@@ -2,6 +2,7 @@
 #include "worker.h"
 
 #include <linux/module.h>
+#include <trace/events/sched.h>
 
 #include "core/cores.h"
 
@@ -15,6 +16,7 @@
 DECLARE_WAIT_QUEUE_HEAD(memsc_worker_events);
 static atomic_t nr_exiting;
 static LLIST_HEAD(dead);
+static struct tracepoint *free_tracepoint;
 
 void memsc_worker_mark(struct task_struct *task)
 {
@@ -27,21 +29,18 @@ bool memsc_task_is_worker(const struct task_struct *task)
 }
 
 /*
- * Includes those that have left their pools but are still exiting, and traced ones that have exited,
- * which set *@zombies. RCU would not do: a thread goes off the list before it lets go of the signal
- * handlers, which unshare() also counts.
+ * Includes those that have left their pools but are still exiting, and traced ones that have exited.
+ * RCU would not do: a thread goes off the list before it lets go of the signal handlers, which
+ * unshare() also counts.
  */
-unsigned int memsc_workers_in_thread_group(bool *zombies)
+unsigned int memsc_workers_in_thread_group(void)
 {
 	struct task_struct *task;
 	unsigned int count = 0;
 
-	*zombies = false;
 	read_lock(memsc_tasklist_lock);
-	for_each_thread(current, task) {
+	for_each_thread(current, task)
 		count += memsc_task_is_worker(task);
-		*zombies |= memsc_task_is_worker(task) && task->exit_state;
-	}
 	read_unlock(memsc_tasklist_lock);
 	return count;
 }
@@ -92,7 +91,7 @@ void memsc_worker_do_pending_work(struct memsc_worker *worker)
 		schedule();
 }
 
-/* From here on memsc_workers_wait() keeps the module's code, so rmmod need not be refused. */
+/* From here on memsc_workers_exit() keeps the module's code, so rmmod need not be refused. */
 void memsc_worker_exit(void)
 {
 	atomic_inc(&nr_exiting);
@@ -116,17 +115,35 @@ static void free_dead(struct irq_work *work)
 
 static DEFINE_IRQ_WORK(reaper, free_dead);
 
-/* For a worker's last context switch, which is the only event that follows its reaping. */
+/* For a worker's last context switch. Unless it is traced, it has been reaped by then. */
 void memsc_worker_died(struct memsc_worker *worker)
 {
 	llist_add(&worker->dead_node, &dead);
 	irq_work_queue(&reaper);
 }
 
-/* For the module's exit. Returns once no worker runs its code. */
-void memsc_workers_wait(void)
+/* Runs for any task of the machine, a grace period after its reaping: so a tracer's is noticed. */
+static void task_freed(void *unused, struct task_struct *task)
+{
+	if (memsc_task_is_worker(task))
+		irq_work_queue(&reaper);
+}
+
+int __init memsc_workers_init(void)
+{
+	check_trace_callback_type_sched_process_free(task_freed);
+	free_tracepoint = memsc_find_tracepoint("sched_process_free");
+	if (!free_tracepoint)
+		return -ENOENT;
+	return tracepoint_probe_register(free_tracepoint, task_freed, NULL);
+}
+
+/* Returns once no worker runs the module's code. */
+void memsc_workers_exit(void)
 {
 	wait_event(memsc_worker_events, !atomic_read(&nr_exiting));
+	tracepoint_probe_unregister(free_tracepoint, task_freed, NULL);
+	tracepoint_synchronize_unregister();
 	synchronize_rcu();
 	irq_work_sync(&reaper);
 }

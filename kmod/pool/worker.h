@@ -70,10 +70,11 @@ void memsc_worker_set_name(struct task_struct *task, int cpu);
 void memsc_worker_do_pending_work(struct memsc_worker *worker);
 void memsc_worker_set_killed(bool killed);
 bool memsc_task_is_worker(const struct task_struct *task);
-unsigned int memsc_workers_in_thread_group(bool *zombies);
+unsigned int memsc_workers_in_thread_group(void);
 void memsc_worker_exit(void);
 void memsc_worker_died(struct memsc_worker *worker);
-void memsc_workers_wait(void);
+int memsc_workers_init(void);
+void memsc_workers_exit(void);
 
 /* For a worker that is running a call. It has no other preempt notifier. */
 static inline struct memsc_worker *memsc_worker_of(struct task_struct *task)

@@ -14,6 +14,29 @@
 #define FIRST_SCORE (WAIT_PENALTY - 1)
 #define BEST_SCORE 16
 
+/* Under the spin lock of the socket's lock, which keeps @outbox from changing. */
+static int review_when_unlocked(struct wait_queue_entry *wait, unsigned int mode, int sync,
+				void *key)
+{
+	list_del_init(&wait->entry);
+	/* Not at once: a busy process always has some socket locked. */
+	memsc_outbox_review_soon(container_of(wait, struct memsc_socket, unlocked)->outbox, 1);
+	return 0;
+}
+
+/* Has @outbox reviewed once the socket, which was found locked, is not. Does not wait for that. */
+void memsc_socket_await_unlock(struct memsc_socket *socket, struct memsc_sends *outbox)
+{
+	struct sock *sk = socket->sk;
+
+	spin_lock_bh(&sk->sk_lock.slock);
+	if (!sock_owned_by_user_nocheck(sk) || READ_ONCE(socket->outbox) != outbox)
+		memsc_outbox_review_soon(outbox, 1);
+	else if (list_empty(&socket->unlocked.entry))
+		add_wait_queue(&sk->sk_lock.wq, &socket->unlocked);
+	spin_unlock_bh(&sk->sk_lock.slock);
+}
+
 struct memsc_socket *memsc_socket_create(struct sock *sk)
 {
 	struct memsc_socket *socket = kzalloc(sizeof(*socket), GFP_KERNEL_ACCOUNT);
@@ -23,6 +46,8 @@ struct memsc_socket *memsc_socket_create(struct sock *sk)
 	refcount_set(&socket->refs, 1);
 	sock_hold(sk);
 	socket->sk = sk;
+	init_waitqueue_func_entry(&socket->unlocked, review_when_unlocked);
+	INIT_LIST_HEAD(&socket->unlocked.entry);
 	return socket;
 }
 
@@ -276,8 +301,13 @@ void memsc_channel_unbind(struct memsc_socket *socket)
 	WRITE_ONCE(socket->channel->holder, 0);
 	memsc_holder_forget(&socket->holder);
 	WRITE_ONCE(socket->watched, NULL);
+	spin_lock_bh(&socket->sk->sk_lock.slock);
+	/* A review that waits for the lock has to be told while its outbox is still known. */
+	if (!list_empty(&socket->unlocked.entry))
+		wake_up(&socket->sk->sk_lock.wq);
 	/* Pairs with drain() in hooks.c, which does not lock a socket that has no channel. */
 	smp_store_release(&socket->outbox, NULL);
+	spin_unlock_bh(&socket->sk->sk_lock.slock);
 	xa_erase(&outbox->sockets, socket->index);
 	atomic_dec(&outbox->nr_sockets);
 	atomic_inc(&outbox->wasted);

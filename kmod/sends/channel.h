@@ -17,7 +17,7 @@ struct memsc_socket {
 	struct sock *sk; /* with a reference */
 	bool transmitting; /* a sender has the lock */
 	bool hooked; /* the hooks have a reference to this, and to the module */
-	bool stray; /* it is on the list of strays, which has the same references */
+	bool stray; /* a mark on its inode has the same references */
 	unsigned int ending; /* calls of shutdown() that are under way */
 
 	/* The rest is valid while @outbox is set. */
@@ -33,12 +33,13 @@ struct memsc_socket {
 	struct wait_queue_entry failure;
 
 	const void *watched; /* the descriptor table whose closes end the channel, or NULL */
-	struct list_head stray_node;
+	struct wait_queue_entry unlocked; /* guarded by the lock's spin lock */
 	struct rcu_head rcu;
 };
 
 struct memsc_socket *memsc_socket_create(struct sock *sk);
 struct memsc_socket *memsc_socket_find(struct memsc_sends *outbox, unsigned int index);
+void memsc_socket_await_unlock(struct memsc_socket *socket, struct memsc_sends *outbox);
 void memsc_socket_put(struct memsc_socket *socket);
 
 /* The caller locks the socket. Except for memsc_channel_bind(), it must have a channel. */

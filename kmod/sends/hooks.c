@@ -5,6 +5,7 @@
  */
 #include "hooks.h"
 
+#include <linux/fsnotify_backend.h>
 #include <linux/module.h>
 #include <net/inet_common.h>
 #include <net/tcp.h>
@@ -13,8 +14,6 @@
 #include "call/files.h"
 #include "compat/compat.h"
 #include "tcp.h"
-
-#define STRAYS_JIFFIES (HZ / 2)
 
 struct family {
 	const struct proto_ops *original;
@@ -32,14 +31,16 @@ static DEFINE_MUTEX(families_lock);
 static const struct tcp_ulp_ops placeholder = { .name = KBUILD_MODNAME };
 
 /*
- * Strays: sockets that have lost their hooks, or may lose them, so that hooked_release() may not
- * run. Each holds the module until the socket is dead, because a hook may still be running.
+ * A stray: a socket that has lost its hooks, or may lose them, so that hooked_release() may not run.
+ * It holds the module until the socket is dead, because a hook may still be running. A mark on its
+ * inode tells when that is: the mark asks for no events, and is freed after the inode.
  */
-static LIST_HEAD(strays);
-static DEFINE_SPINLOCK(strays_lock);
+struct stray {
+	struct fsnotify_mark mark;
+	struct memsc_socket *socket; /* NULL unless the mark has been added */
+};
 
-static void collect_strays(struct work_struct *work);
-static DECLARE_DELAYED_WORK(strays_work, collect_strays);
+static struct fsnotify_group *strays;
 
 static struct family *family_of(const struct sock *sk)
 {
@@ -73,57 +74,74 @@ static void let_go(struct memsc_socket *socket)
 	module_put(THIS_MODULE);
 }
 
-static void collect_strays(struct work_struct *work)
+static void free_stray(struct fsnotify_mark *mark)
 {
-	struct memsc_socket *socket, *next;
-	LIST_HEAD(dead);
+	struct stray *stray = container_of(mark, struct stray, mark);
+	struct memsc_socket *socket = stray->socket;
 
-	spin_lock(&strays_lock);
-	list_for_each_entry_safe(socket, next, &strays, stray_node)
-		if (sock_flag(socket->sk, SOCK_DEAD))
-			list_move(&socket->stray_node, &dead);
-	if (!list_empty(&strays))
-		schedule_delayed_work(&strays_work, STRAYS_JIFFIES);
-	spin_unlock(&strays_lock);
-
-	list_for_each_entry_safe(socket, next, &dead, stray_node) {
-		lock_sock(socket->sk);
-		detach(socket);
-		release_sock(socket->sk);
-		/* An IPV6_ADDRFORM that began before the hooking has replaced the operations. */
-		if (socket->hooked)
-			let_go(socket);
+	kfree(stray);
+	if (!socket)
+		return;
+	lock_sock(socket->sk);
+	detach(socket);
+	release_sock(socket->sk);
+	/* An IPV6_ADDRFORM that began before the hooking has replaced the operations. */
+	if (socket->hooked)
 		let_go(socket);
-	}
+	let_go(socket);
 }
 
-static void add_stray(struct memsc_socket *socket)
+/* The caller has locked the socket, and keeps it alive. Returns 0 or -errno. */
+static int add_stray(struct socket *sock)
 {
+	struct memsc_socket *socket = memsc_socket_of(sock);
+	struct stray *stray;
+	int error;
+
 	if (socket->stray)
-		return;
-	socket->stray = true;
-	refcount_inc(&socket->refs);
-	__module_get(THIS_MODULE);
-	spin_lock(&strays_lock);
-	list_add(&socket->stray_node, &strays);
-	schedule_delayed_work(&strays_work, STRAYS_JIFFIES);
-	spin_unlock(&strays_lock);
+		return 0;
+	stray = kzalloc(sizeof(*stray), GFP_KERNEL_ACCOUNT);
+	if (!stray)
+		return -ENOMEM;
+	fsnotify_init_mark(&stray->mark, strays);
+	stray->mark.flags |= FSNOTIFY_MARK_FLAG_NO_IREF;
+	error = fsnotify_add_inode_mark(&stray->mark, SOCK_INODE(sock), 0);
+	if (!error) {
+		stray->socket = socket;
+		socket->stray = true;
+		refcount_inc(&socket->refs);
+		__module_get(THIS_MODULE);
+	}
+	fsnotify_put_mark(&stray->mark);
+	return error;
+}
+
+int __init memsc_hooks_init(void)
+{
+	static const struct fsnotify_ops operations = { .free_mark = free_stray };
+
+	strays = fsnotify_alloc_group(&operations, 0);
+	return PTR_ERR_OR_ZERO(strays);
 }
 
 void memsc_hooks_exit(void)
 {
-	cancel_delayed_work_sync(&strays_work);
+	/* The last free_stray() may not have returned. */
+	fsnotify_wait_marks_destroyed();
+	fsnotify_put_group(strays);
 }
 
-/* Gives the socket its own operations back, for good. */
-static void unhook(struct socket *sock)
+/* Gives the socket its own operations back, for good. Returns 0, or -errno and leaves the hooks. */
+static int unhook(struct socket *sock)
 {
 	struct memsc_socket *socket = memsc_socket_of(sock);
+	int error;
 
 	lock_sock(sock->sk);
-	detach(socket);
-	if (is_hooked(sock)) {
-		add_stray(socket);
+	error = is_hooked(sock) ? add_stray(sock) : 0;
+	if (!error)
+		detach(socket);
+	if (!error && is_hooked(sock)) {
 		__module_get(original(sock)->owner);
 		/* A caller that finds the original operations must also find the bytes sent. */
 		smp_store_release(&sock->ops, original(sock));
@@ -131,6 +149,7 @@ static void unhook(struct socket *sock)
 		let_go(socket);
 	}
 	release_sock(sock->sk);
+	return error;
 }
 
 /*
@@ -214,15 +233,13 @@ static int hooked_shutdown(struct socket *sock, int how)
 static int hooked_connect(struct socket *sock, compat_socket_address *address, int length,
 			  int flags)
 {
-	unhook(sock);
-	return original(sock)->connect(sock, address, length, flags);
+	return unhook(sock) ?: original(sock)->connect(sock, address, length, flags);
 }
 
 /* A listener would pass the hooks on to its connections, which have no state for them. */
 static int hooked_listen(struct socket *sock, int backlog)
 {
-	unhook(sock);
-	return original(sock)->listen(sock, backlog);
+	return unhook(sock) ?: original(sock)->listen(sock, backlog);
 }
 
 static int hooked_accept(struct socket *sock, struct socket *fresh, COMPAT_ACCEPT_PARAMETERS)
@@ -233,12 +250,14 @@ static int hooked_accept(struct socket *sock, struct socket *fresh, COMPAT_ACCEP
 static int hooked_setsockopt(struct socket *sock, int level, int name, sockptr_t value,
 			     unsigned int length)
 {
+	int error = 0;
+
 	if ((level == SOL_TCP && (name == TCP_ULP || name == TCP_REPAIR)) ||
 	    (level == SOL_IPV6 && name == IPV6_ADDRFORM))
-		unhook(sock);
+		error = unhook(sock);
 	else
 		drain(sock);
-	return original(sock)->setsockopt(sock, level, name, value, length);
+	return error ?: original(sock)->setsockopt(sock, level, name, value, length);
 }
 
 static int hooked_getsockopt(struct socket *sock, int level, int name, char __user *value,
@@ -300,17 +319,12 @@ static bool learn_family(struct family *family, const struct proto_ops *operatio
 	return usual;
 }
 
-/*
- * Hooks a plain TCP socket. The caller has locked it, and holds a reference to its file, from @fd.
- * Returns the socket's state, NULL if it cannot have a channel, or an error pointer.
- */
-struct memsc_socket *memsc_hooks_install(struct socket *sock, int fd)
+/* The part of memsc_hooks_install() for a socket that has never had hooks. */
+static struct memsc_socket *hook(struct socket *sock, int fd)
 {
-	struct memsc_socket *socket = memsc_socket_of(sock);
 	struct family *family = family_of(sock->sk);
+	struct memsc_socket *socket;
 
-	if (socket)
-		return is_hooked(sock) && !socket->ending ? socket : NULL;
 	if (inet_csk(sock->sk)->icsk_ulp_ops || !learn_family(family, sock->ops))
 		return NULL;
 	socket = memsc_socket_create(sock->sk);
@@ -333,9 +347,24 @@ struct memsc_socket *memsc_hooks_install(struct socket *sock, int fd)
 	 * With references beyond the descriptor's and the caller's, an unhooked call may be
 	 * running. Only then set the placeholder, because it also keeps the socket out of sockmaps.
 	 */
-	if (file_count(sock->file) > 2 || !memsc_file_is_open_as(sock->file, fd)) {
+	if (file_count(sock->file) > 2 || !memsc_file_is_open_as(sock->file, fd))
 		inet_csk(sock->sk)->icsk_ulp_ops = &placeholder;
-		add_stray(socket);
-	}
 	return socket;
+}
+
+/*
+ * Hooks a plain TCP socket. The caller has locked it, and holds a reference to its file, from @fd.
+ * Returns the socket's state, NULL if it cannot have a channel, or an error pointer.
+ */
+struct memsc_socket *memsc_hooks_install(struct socket *sock, int fd)
+{
+	struct memsc_socket *socket = memsc_socket_of(sock);
+	int error;
+
+	if (!socket)
+		socket = hook(sock, fd);
+	else if (!is_hooked(sock) || socket->ending)
+		return NULL;
+	error = inet_csk(sock->sk)->icsk_ulp_ops == &placeholder ? add_stray(sock) : 0;
+	return error ? ERR_PTR(error) : socket;
 }

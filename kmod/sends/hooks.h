@@ -5,6 +5,7 @@
 
 #include "channel.h"
 
+int memsc_hooks_init(void);
 void memsc_hooks_exit(void);
 struct memsc_socket *memsc_hooks_install(struct socket *sock, int fd);
 

@@ -115,28 +115,30 @@ struct memsc_sends *memsc_outbox_create(struct address_space *mapping, work_func
 /* Schedules a review in @delay jiffies, unless one is already scheduled. */
 void memsc_outbox_review_in(struct memsc_sends *outbox, unsigned long delay)
 {
-	spin_lock(&outbox->review_lock);
+	spin_lock_irq(&outbox->review_lock);
 	if (!outbox->finished)
 		queue_delayed_work(review_queue, &outbox->review, delay);
-	spin_unlock(&outbox->review_lock);
+	spin_unlock_irq(&outbox->review_lock);
 }
 
 /* Schedules a review in @delay jiffies, in place of any that is already scheduled. */
 void memsc_outbox_review_soon(struct memsc_sends *outbox, unsigned long delay)
 {
-	spin_lock(&outbox->review_lock);
+	unsigned long flags;
+
+	spin_lock_irqsave(&outbox->review_lock, flags);
 	if (!outbox->finished)
 		mod_delayed_work(review_queue, &outbox->review, delay);
-	spin_unlock(&outbox->review_lock);
+	spin_unlock_irqrestore(&outbox->review_lock, flags);
 }
 
 /* Ends the reviews of an outbox that is unmapped and has no sockets, and drops their reference. */
 void memsc_outbox_finish(struct memsc_sends *outbox)
 {
-	spin_lock(&outbox->review_lock);
+	spin_lock_irq(&outbox->review_lock);
 	outbox->finished = true;
 	cancel_delayed_work(&outbox->review);
-	spin_unlock(&outbox->review_lock);
+	spin_unlock_irq(&outbox->review_lock);
 	memsc_outbox_put(outbox);
 }
 

@@ -314,12 +314,11 @@ static void stop(struct memsc_sends *outbox, enum memsc_bounce reason, u64 now)
 	smp_mb();
 }
 
-/* Calls @action on each socket, locked. False if one has been passed over, as it was in use. */
-static bool visit_sockets(struct memsc_sends *outbox, void (*action)(struct memsc_socket *socket))
+/* Calls @action on each socket, locked. A stopped outbox comes back to one that is in use. */
+static void visit_sockets(struct memsc_sends *outbox, void (*action)(struct memsc_socket *socket))
 {
 	struct memsc_socket *socket;
 	unsigned long index;
-	bool all = true;
 
 	xa_for_each(&outbox->sockets, index, socket) {
 		socket = memsc_socket_find(outbox, index);
@@ -333,12 +332,12 @@ static bool visit_sockets(struct memsc_sends *outbox, void (*action)(struct mems
 			/* Close the channel, and mark it ready for a later sender. */
 			memsc_channel_shut(memsc_outbox_channel(outbox, index));
 			set_bit(index, memsc_outbox_ready(outbox));
-			all = false;
+			if (!outbox->running)
+				memsc_socket_await_unlock(socket, outbox);
 		}
 		memsc_socket_put(socket);
 		cond_resched();
 	}
-	return all;
 }
 
 static void review_running(struct memsc_sends *outbox, u64 now)
@@ -393,13 +392,13 @@ static unsigned long review_stopped(struct memsc_sends *outbox, u64 now)
 	struct memsc_effort effort = {};
 
 	collect_effort(outbox, &effort);
-	if (READ_ONCE(outbox->mapping) && stopped_ns < LINGER_NS)
-		return visit_sockets(outbox, memsc_channel_renew) ?
-			       nsecs_to_jiffies(LINGER_NS - stopped_ns) + 1 :
-			       1;
-	if (!visit_sockets(outbox, memsc_channel_unbind) || !xa_empty(&outbox->sockets))
-		return 1;
-	memsc_outbox_free_buffers(outbox);
+	if (READ_ONCE(outbox->mapping) && stopped_ns < LINGER_NS) {
+		visit_sockets(outbox, memsc_channel_renew);
+		return nsecs_to_jiffies(LINGER_NS - stopped_ns) + 1;
+	}
+	visit_sockets(outbox, memsc_channel_unbind);
+	if (xa_empty(&outbox->sockets))
+		memsc_outbox_free_buffers(outbox);
 	return 0;
 }
 
@@ -424,6 +423,6 @@ void memsc_policy_review(struct work_struct *work)
 		memsc_outbox_review_in(outbox, delay);
 	mutex_unlock(&outbox->lock);
 
-	if (unmapped && !delay)
+	if (unmapped && !delay && xa_empty(&outbox->sockets))
 		memsc_outbox_finish(outbox);
 }

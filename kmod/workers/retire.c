@@ -124,16 +124,15 @@ static unsigned int workers_that_may_stay(void)
 static int wait_for_exits(void)
 {
 	DEFINE_WAIT_FUNC(wait, woken_wake_function);
-	bool zombies;
 	int error = 0;
 
 	add_wait_queue(&memsc_worker_events, &wait);
-	while (!error && memsc_workers_in_thread_group(&zombies) > workers_that_may_stay()) {
+	while (!error && memsc_workers_in_thread_group() > workers_that_may_stay()) {
 		/* A stopped worker cannot exit, and the stop is not complete without this thread. */
 		if (signal_pending(current))
 			error = -ERESTARTNOINTR;
-		else /* Nothing announces that a tracer has reaped a thread. */
-			wait_woken(&wait, TASK_INTERRUPTIBLE, zombies ? 1 : MAX_SCHEDULE_TIMEOUT);
+		else
+			wait_woken(&wait, TASK_INTERRUPTIBLE, MAX_SCHEDULE_TIMEOUT);
 	}
 	remove_wait_queue(&memsc_worker_events, &wait);
 	return error;

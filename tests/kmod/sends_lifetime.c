@@ -3,6 +3,7 @@
 #include <sys/epoll.h>
 
 #include "sends.h"
+#include "stall.h"
 #include "uring.h"
 
 /* A stopped outbox keeps its channels for twice as long. */
@@ -271,6 +272,41 @@ TEST(a_socket_holds_the_module_until_it_is_closed)
 	AWAIT(module_is_unused());
 	EXPECT_EQ(0, syscall(SYS_delete_module, "memsc", O_NONBLOCK));
 	ASSERT_EQ(0, system("memsc-load"));
+}
+
+/* TCP keeps the socket locked while it copies. */
+static void *receive_into(void *page)
+{
+	return (void *)recv(STREAM->fd, page, 1, 0);
+}
+
+TEST(a_stopped_outbox_frees_the_channel_of_a_socket_that_was_locked)
+{
+	struct stream idle;
+	pthread_t receiver;
+	void *page, *received;
+	int faults;
+
+	begin_sends();
+	do {
+		struct uffd_msg fault;
+
+		faults = stall(&page);
+		begin_trial(IPV4, 0);
+		REQUIRE(stream_connect(&idle, IPV4, 0) && write(STREAM->peer, "x", 1) == 1);
+		stream_grant(&idle);
+		stream_grant(STREAM);
+		REQUIRE(!pthread_create(&receiver, NULL, receive_into, page) &&
+			read(faults, &fault, sizeof(fault)) == sizeof(fault));
+		/* The review that frees this channel has to pass the other over. */
+		AWAIT(!LOAD(stream_channel(&idle)->holder));
+		trial->late = !LOAD(CHANNEL->holder);
+		close(faults);
+		pthread_join(receiver, &received);
+		EXPECT_EQ(1, (long)received);
+		AWAIT(!LOAD(CHANNEL->holder));
+		stream_close(&idle);
+	} while (!end_trial());
 }
 
 int main(int argc, char **argv)

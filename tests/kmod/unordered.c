@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* The unordered stream: the pool, the completion map, deadlines and chains. */
-#include <linux/userfaultfd.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/stat.h>
 
-#include "raw.h"
+#include "stall.h"
 
 RING_FIXTURE(unordered)
 
@@ -220,20 +219,6 @@ TEST_F(unordered, no_step_of_an_overlong_chain_runs)
 	RING->tail[MEMSC_UNORDERED] = slots[0];
 	EXPECT_EQ(getpid(), raw_result(RING, raw_post_async(RING, CALL(getpid))));
 	EXPECT_EQ(1, RING->control->served[MEMSC_UNORDERED]);
-}
-
-/* A page whose faults wait until the returned descriptor is closed. */
-static int stall(void **page)
-{
-	int faults = syscall(SYS_userfaultfd, 0);
-	struct uffdio_register range = { .range.len = 4096, .mode = UFFDIO_REGISTER_MODE_MISSING };
-
-	*page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	range.range.start = PTR(*page);
-	if (ioctl(faults, UFFDIO_API, &(struct uffdio_api){ .api = UFFD_API }) ||
-	    ioctl(faults, UFFDIO_REGISTER, &range))
-		err(1, "cannot use userfaultfd");
-	return faults;
 }
 
 TEST_F(unordered, a_fault_on_a_path_holds_up_no_other_call)
