@@ -28,10 +28,34 @@ static bool step_is_valid(const struct memsc_entry *call, unsigned int index)
 	return true;
 }
 
-bool memsc_chain_is_valid(const struct memsc_job_step *steps, unsigned int count)
+static bool holds(const struct memsc_job_step *steps, unsigned int count,
+		  const struct memsc_entry *entry)
 {
-	for (unsigned int i = 0; i < count; i++)
-		if (!step_is_valid(&steps[i].call, i))
-			return false;
-	return true;
+	while (count--)
+		if (steps[count].entry == entry)
+			return true;
+	return false;
+}
+
+/* The rest of memsc_chain_copy(), once the first step has been copied and has named @next. */
+struct memsc_chain memsc_chain_follow(struct memsc_kring *ring, struct memsc_entry *next,
+				      struct memsc_job_step *steps, unsigned int room)
+{
+	enum memsc_chain_kind kind = MEMSC_CHAIN_VALID;
+	unsigned int count = 1;
+
+	while (next && !holds(steps, count, next)) {
+		const struct memsc_entry *call = &steps[count - 1].call;
+
+		if (!step_is_valid(call, count - 1))
+			kind = MEMSC_CHAIN_INVALID;
+		if (!(call->flags & MEMSC_ENTRY_LINK))
+			return (struct memsc_chain){ kind, count, next };
+		if (count == MEMSC_MAX_CHAIN || !memsc_entry_posted(next))
+			break;
+		if (count == room)
+			return (struct memsc_chain){ MEMSC_CHAIN_NO_ROOM, count };
+		next = memsc_step_copy(ring, next, &steps[count++]);
+	}
+	return (struct memsc_chain){ MEMSC_CHAIN_BROKEN, count };
 }

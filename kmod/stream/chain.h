@@ -19,7 +19,21 @@ struct memsc_chain {
 		*next; /* after the last step, unless the chain is broken or has no room */
 };
 
-bool memsc_chain_is_valid(const struct memsc_job_step *steps, unsigned int count);
+struct memsc_chain memsc_chain_follow(struct memsc_kring *ring, struct memsc_entry *next,
+				      struct memsc_job_step *steps, unsigned int room);
+
+/* Copies the posted @entry. Returns the entry that it names, or NULL if that is none or itself. */
+static __always_inline struct memsc_entry *memsc_step_copy(struct memsc_kring *ring,
+							   struct memsc_entry *entry,
+							   struct memsc_job_step *step)
+{
+	struct memsc_entry *next;
+
+	step->entry = entry;
+	memsc_entry_copy(&step->call, entry);
+	next = memsc_ring_entry(ring, step->call.next);
+	return next == entry ? NULL : next;
+}
 
 /* Copies the chain that starts at the posted @entry into @steps, which has @room for at least one. */
 static __always_inline struct memsc_chain memsc_chain_copy(struct memsc_kring *ring,
@@ -27,30 +41,11 @@ static __always_inline struct memsc_chain memsc_chain_copy(struct memsc_kring *r
 							   struct memsc_job_step *steps,
 							   unsigned int room)
 {
-	for (unsigned int count = 1;; count++) {
-		struct memsc_job_step *step = &steps[count - 1];
-		const struct memsc_chain broken = { MEMSC_CHAIN_BROKEN, count };
+	struct memsc_entry *next = memsc_step_copy(ring, entry, steps);
 
-		step->entry = entry;
-		memsc_entry_copy(&step->call, entry);
-		entry = memsc_ring_entry(ring, step->call.next);
-		if (unlikely(!entry || entry == step->entry))
-			return broken;
-		if (likely(count == 1 && !step->call.flags))
-			return (struct memsc_chain){ MEMSC_CHAIN_VALID, 1, entry };
-		for (const struct memsc_job_step *seen = steps; seen < step; seen++)
-			if (seen->entry == entry)
-				return broken;
-		if (!(step->call.flags & MEMSC_ENTRY_LINK))
-			return (struct memsc_chain){ memsc_chain_is_valid(steps, count) ?
-							     MEMSC_CHAIN_VALID :
-							     MEMSC_CHAIN_INVALID,
-						     count, entry };
-		if (count == MEMSC_MAX_CHAIN || !memsc_entry_posted(entry))
-			return broken;
-		if (count == room)
-			return (struct memsc_chain){ MEMSC_CHAIN_NO_ROOM, count };
-	}
+	if (likely(next && !steps->call.flags))
+		return (struct memsc_chain){ MEMSC_CHAIN_VALID, 1, next };
+	return memsc_chain_follow(ring, next, steps, room);
 }
 
 #endif

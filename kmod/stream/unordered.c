@@ -167,7 +167,8 @@ static unsigned int take_chains(struct memsc_kring *ring, struct memsc_job_queue
 {
 	struct list_head *node = ring->free_jobs.next; /* the jobs before it have been started */
 	struct position at = position_of(ring);
-	unsigned int count = 0, lacked = 0;
+	/* Only links that go round in a circle can start more jobs than there are slots. */
+	unsigned int most = READ_ONCE(ring->slots) - ring->nr_jobs, count = 0, lacked = 0;
 	LIST_HEAD(started);
 
 	for (; batch->budget && memsc_entry_posted(at.head); batch->budget--) {
@@ -184,9 +185,7 @@ static unsigned int take_chains(struct memsc_kring *ring, struct memsc_job_queue
 			lacked = chain.count + 1;
 			break;
 		}
-		/* Only links that go round in a circle can start more jobs than there are slots. */
-		if (likely(chain.kind == MEMSC_CHAIN_VALID &&
-			   ring->nr_jobs + count < READ_ONCE(ring->slots)))
+		if (likely(chain.kind == MEMSC_CHAIN_VALID && count < most))
 			reason = start_job(ring, queue, job, at.slot, chain.count);
 		if (unlikely(reason)) {
 			move_to(ring, at);
