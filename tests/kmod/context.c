@@ -301,6 +301,27 @@ TEST_F(context, each_call_has_the_key_rights_that_it_names)
 	raw_open(&later, 0, 64);
 	EXPECT_NE(0, later.control->needs_keys);
 }
+
+/* The page keeps its key once that is freed, and calls that name no rights are then served. */
+TEST_F(context, calls_of_one_batch_do_not_share_their_key_rights)
+{
+	char *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	int key = pkey_alloc(0, 0);
+	unsigned int slots[12];
+
+	ASSERT_EQ(0, pkey_mprotect(page, 4096, PROT_READ | PROT_WRITE, key));
+	pkey_free(key);
+	for (int stream = 0; stream < MEMSC_STREAMS; stream++) {
+		for (size_t i = 0; i < ARRAY_SIZE(slots); i++)
+			slots[i] = raw_fill(
+				RING, stream,
+				with(i % 4 == 3 ? MEMSC_ENTRY_KEYS(1) : 0, CALL(uname, PTR(page))));
+		for (size_t i = ARRAY_SIZE(slots); i--;)
+			raw_submit(RING, slots[i]);
+		for (size_t i = 0; i < ARRAY_SIZE(slots); i++)
+			EXPECT_EQ(i % 4 == 3 ? 0 : -EFAULT, raw_result(RING, slots[i]));
+	}
+}
 #endif
 
 TEST_F(context, workers_stay_inside_a_cpuset_without_dedicated_cores)
