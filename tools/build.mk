@@ -15,6 +15,14 @@ $(TOOLS_OBJECTS): $(BUILD)/obj/command/%.o: %.c | $(CALLS_HEADER)
 	$(call step,CC)
 	$(Q)$(CC) $(CFLAGS_COMMON) -fPIE $(TOOLS_INCLUDES) -c -o $@ $<
 
+# The name of every call in the kernel's headers. Two of their numbers are not calls.
+$(BUILD)/gen/call_names.inc: | $(CALLS_HEADER)
+	$(call step,GEN)
+	$(Q)$(CC) $(filter-out -MMD -MP,$(CFLAGS_COMMON)) -dM -E -include asm/unistd.h -x c /dev/null | \
+		sed -En '/__NR_(syscalls|arch_specific_syscall) /d; s/^#define __NR_([a-z0-9_]+) .*/[__NR_\1] = "\1",/p' >$@
+
+$(BUILD)/obj/command/tools/ranking.o: $(BUILD)/gen/call_names.inc
+
 $(MEMSC_COMMAND): $(TOOLS_OBJECTS) tools/build.mk
 	$(call step,LD)
 	$(Q)$(CC) $(LDFLAGS) $(TOOLS_STATIC) -o $@ $(TOOLS_OBJECTS)
@@ -22,7 +30,7 @@ $(MEMSC_COMMAND): $(TOOLS_OBJECTS) tools/build.mk
 INSPECT := $(BUILD)/libexec/memsc-inspect
 INSPECT_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tools/inspect/*.c tools/inspect/*/*.c))
 INSPECT_SHARED := $(patsubst %,$(BUILD)/obj/command/%.o, \
-	$(addprefix tools/,binary cli layout module program counts) \
+	$(addprefix tools/,binary cli layout module program counts ranking) \
 	libmemsc/route/stats libmemsc/route/status)
 
 ALL += $(INSPECT)

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "cpulist.h"
 
@@ -92,6 +93,14 @@ char *make_temporary_directory(const char *parent)
 		free(path);
 	}
 	die_errno("cannot make a directory in /dev/shm, $TMPDIR or /tmp");
+}
+
+void sleep_seconds(double seconds)
+{
+	struct timespec time = { .tv_sec = (time_t)seconds };
+
+	time.tv_nsec = (long)((seconds - time.tv_sec) * 1e9);
+	nanosleep(&time, NULL);
 }
 
 int finish_output(void)

@@ -47,6 +47,8 @@ void export_variable(const char *name, const char *value);
 /* A new private directory in the first that works of @parent, /dev/shm, $TMPDIR and /tmp. */
 char *make_temporary_directory(const char *parent);
 
+void sleep_seconds(double seconds);
+
 /* Returns 0, or dies if anything written to stdout was lost. */
 int finish_output(void);
 

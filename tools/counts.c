@@ -43,3 +43,23 @@ struct shared_counts counts_share(void)
 	stats->magic = MEMSC_STATS_MAGIC;
 	return (struct shared_counts){ format("%d %ld", id, memsc_status_read().filters), stats };
 }
+
+struct call_counts counts_trapped(const struct memsc_stats *stats)
+{
+	struct call_counts sum = { 0 };
+
+	for (int shard = 0; shard < MEMSC_STATS_SHARDS; shard++)
+		for (int nr = 0; nr < MEMSC_STATS_CALLS; nr++)
+			sum.of[nr] += stats->trapped[shard][nr];
+	return sum;
+}
+
+void counts_subtract(struct memsc_stats *stats, const struct memsc_stats *earlier)
+{
+	for (int shard = 0; shard < MEMSC_STATS_SHARDS; shard++) {
+		for (int outcome = 0; outcome < MEMSC_OUTCOMES; outcome++)
+			stats->counts[shard][outcome] -= earlier->counts[shard][outcome];
+		for (int nr = 0; nr < MEMSC_STATS_CALLS; nr++)
+			stats->trapped[shard][nr] -= earlier->trapped[shard][nr];
+	}
+}

@@ -3,6 +3,7 @@
 #ifndef MEMSC_TOOLS_COUNTS_H
 #define MEMSC_TOOLS_COUNTS_H
 
+#include "ranking.h"
 #include "stats.h"
 
 struct shared_counts {
@@ -12,5 +13,11 @@ struct shared_counts {
 
 /* Dies on failure. The memory is freed when the last process that counts in it has ended. */
 struct shared_counts counts_share(void);
+
+/* The calls that have trapped, of all shards. */
+struct call_counts counts_trapped(const struct memsc_stats *stats);
+
+/* Takes the counts of @earlier from those of @stats. */
+void counts_subtract(struct memsc_stats *stats, const struct memsc_stats *earlier);
 
 #endif

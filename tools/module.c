@@ -14,6 +14,10 @@ static const char *explain(int error)
 
 	if (error == ENOENT && !access("/sys/module/memsc", F_OK))
 		return "the module is loaded, but " MEMSC_DEVICE " is missing here";
+	if (error == ENOENT && access("/sys/module", F_OK))
+		return MEMSC_DEVICE " is missing here, and so is /sys, which would show the module";
+	if (error == EPERM)
+		return "a sandbox or a cgroup's list of devices denies " MEMSC_DEVICE;
 	if (error == ENOENT || error == ENODEV || error == ENXIO)
 		return "the memsc module is not loaded";
 	if (error == EACCES)
@@ -37,6 +41,15 @@ const char *module_query(struct memsc_info *info)
 	if (info->abi_version != MEMSC_ABI_VERSION)
 		return "the loaded module is from another version of memsc; load the matching one";
 	return NULL;
+}
+
+cpu_set_t module_cores(const struct memsc_info *info)
+{
+	cpu_set_t cores;
+
+	_Static_assert(sizeof(cores) == sizeof(info->cpus), "both hold 1,024 CPUs");
+	memcpy(&cores, info->cpus, sizeof(cores));
+	return cores;
 }
 
 const char *module_programs_off(const struct memsc_info *info, const char **fix)

@@ -138,3 +138,14 @@ int program_find(struct program *program, char **command)
 	}
 	return 0;
 }
+
+const char *program_threads_obstacle(const struct program *program, bool filtered, const char **fix)
+{
+	/* A script's interpreter is only on the way to the program that was meant. */
+	if (program->kind == BINARY_GLIBC && program->binary == program->path) {
+		*fix = "build it with memsc-gcc";
+		return "uses glibc";
+	}
+	*fix = "run it without the filter";
+	return filtered ? "is under a seccomp filter" : NULL;
+}

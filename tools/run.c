@@ -13,6 +13,7 @@
 #include "module.h"
 #include "program.h"
 #include "run_options.h"
+#include "status.h"
 #include "supervise.h"
 
 #define PRELOAD_SEPARATORS ": "
@@ -70,16 +71,16 @@ static void check_service(const struct program *program, bool required)
 		die("cannot serve %s: %s", program->binary, obstacle);
 }
 
-/* A script's interpreter is only on the way to the program that was meant. */
 static void check_threads(const struct program *program, bool required)
 {
-	if (program->kind != BINARY_GLIBC || program->binary != program->path)
-		return;
-	if (required)
-		die("cannot schedule the threads of %s: it uses glibc; build it with memsc-gcc",
-		    program->binary);
-	warnx("%s uses glibc, so its own threads stay ordinary; build it with memsc-gcc",
-	      program->binary);
+	const char *fix,
+		*obstacle =
+			program_threads_obstacle(program, memsc_status_read().filters > 0, &fix);
+
+	if (obstacle && required)
+		die("cannot schedule the threads of %s: it %s; %s", program->path, obstacle, fix);
+	if (obstacle)
+		warnx("%s %s, so its own threads stay ordinary; %s", program->path, obstacle, fix);
 }
 
 static __attribute__((noreturn)) void cannot_run(const char *path, const char *script, int error)
@@ -104,7 +105,8 @@ static __attribute__((noreturn)) void execute_with_stats(const char *path, char 
 {
 	struct shared_counts counts = counts_share();
 	char text[MEMSC_STATS_TEXT_SIZE];
-	struct memsc_stats stats;
+	static struct memsc_stats stats;
+	struct call_counts trapped;
 	int status;
 	pid_t child;
 
@@ -120,7 +122,8 @@ static __attribute__((noreturn)) void execute_with_stats(const char *path, char 
 	status = supervise_wait(child);
 	/* A daemon may still be counting. */
 	stats = *counts.stats;
-	fwrite(text, 1, memsc_stats_format(&stats, text), stderr);
+	trapped = counts_trapped(&stats);
+	fwrite(text, 1, memsc_stats_format(&stats, ranking_text(&trapped, 0), text), stderr);
 	supervise_exit(status);
 }
 

@@ -242,6 +242,10 @@ struct memsc_board {
 
 /* The calling thread may use one CPU, and its workers would get no other. */
 #define MEMSC_INFO_ONE_CPU (1U << 0)
+/* Its cpuset has no dedicated core. */
+#define MEMSC_INFO_NO_CORE (1U << 1)
+/* Its cgroup, or one above that, has a CPU quota of less than the whole machine. */
+#define MEMSC_INFO_CPU_QUOTA (1U << 2)
 
 enum memsc_programs_off {
 	MEMSC_PROGRAMS_OLD_KERNEL = 1,

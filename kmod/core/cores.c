@@ -300,6 +300,20 @@ bool memsc_cores_only_one(void)
 	return one;
 }
 
+/* Whether the calling thread's cpuset lacks a dedicated core. */
+bool memsc_cores_none_in_cpuset(void)
+{
+	cpumask_var_t cpus;
+	bool none;
+
+	if (!alloc_cpumask_var(&cpus, GFP_KERNEL))
+		return false;
+	memsc_cores_of_cpuset(current, cpus);
+	none = !cpumask_intersects(cpus, &memsc_cores);
+	free_cpumask_var(cpus);
+	return none;
+}
+
 void memsc_cores_count_ring(int cpu, int change)
 {
 	if (cpu != MEMSC_NO_CORE)

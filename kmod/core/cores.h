@@ -34,6 +34,7 @@ bool memsc_task_is_isolated(struct task_struct *task);
 bool memsc_cores_remote(struct task_struct *task, int cpu);
 int memsc_cores_choose(struct task_struct *owner, struct cpumask *usable);
 bool memsc_cores_only_one(void);
+bool memsc_cores_none_in_cpuset(void);
 void memsc_cores_count_ring(int cpu, int change);
 void memsc_cores_count_owner(int cpu, bool spins, int change);
 bool memsc_cores_has_owner(int cpu);

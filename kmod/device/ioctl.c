@@ -8,6 +8,7 @@
 #include "call/rights.h"
 #include "call/seccomp.h"
 #include "cancel.h"
+#include "core/bandwidth.h"
 #include "core/cores.h"
 #include "core/settings.h"
 #include "enter.h"
@@ -40,6 +41,10 @@ static long get_info(struct memsc_info __user *argument)
 		.programs_off = memsc_programs_off(),
 	};
 
+	if (memsc_cores_none_in_cpuset())
+		info.flags |= MEMSC_INFO_NO_CORE;
+	if (memsc_bandwidth_is_limited(current))
+		info.flags |= MEMSC_INFO_CPU_QUOTA;
 	if (memsc_seccomp_readable)
 		info.features |= MEMSC_FEATURE_SECCOMP;
 	if (READ_ONCE(memsc_defer_sends))

@@ -7,6 +7,7 @@
 #include "calls.h"
 #include "exe.h"
 #include "fibers.h"
+#include "require.h"
 
 #define NOTE_PATCHED_MUSL 1
 
@@ -50,8 +51,11 @@ long __memsc_syscall(long nr, long a0, long a1, long a2, long a3, long a4, long 
 	long args[6] = { a0, a1, a2, a3, a4, a5 };
 	long result;
 
-	if (memsc_unlikely(nr == __NR_execve && memsc_exe))
-		args[0] = (long)memsc_exe_for_exec((const char *)a0);
+	if (memsc_unlikely(nr == __NR_execve)) {
+		memsc_require_exec((char *const *)a2);
+		if (memsc_exe)
+			args[0] = (long)memsc_exe_for_exec((const char *)a0);
+	}
 	/* Until the router has started, there may be no thread pointer. */
 	if (memsc_routing && has_fiber())
 		result = memsc_threads->call(&(struct memsc_syscall){ nr, args, 0, 0 });

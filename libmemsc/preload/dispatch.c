@@ -10,6 +10,7 @@
 #include "dormant.h"
 #include "lookup.h"
 #include "policy.h"
+#include "require.h"
 #include "stage.h"
 #include "symbols.h"
 #include "thread.h"
@@ -69,6 +70,23 @@ static void set_affinity(struct call *call, long (*next)(long, long, long, long)
 		stage_wake();
 }
 
+static void check_requirements(const struct symbol *symbol, const struct call *call)
+{
+	unsigned int envp = symbol->flags >> SYMBOL_ENVP_SHIFT;
+
+	if (envp) {
+		memsc_require_exec((char *const *)call->args[envp]);
+	} else if (symbol->flags & SYMBOL_EXECS) {
+		char ***environment = lookup_first("__environ", GLIBC_BASE);
+
+		if (environment)
+			memsc_require_exec(*environment);
+	} else if (memsc_config.threads && symbol->nr == __NR_clone &&
+		   (symbol->flags & SYMBOL_LAST_CHANCE)) {
+		memsc_require_unmet(MEMSC_UNMET_GLIBC_THREADS);
+	}
+}
+
 /* Called by a stub whose fast-path test has failed. Returns where to go on, or null if it is done. */
 void *symbols_dispatch(unsigned int index, struct call *call)
 {
@@ -88,6 +106,8 @@ void *symbols_dispatch(unsigned int index, struct call *call)
 	}
 	if (memsc_unlikely(!thread_has_storage()))
 		return next;
+	if (memsc_unlikely(memsc_require_watching))
+		check_requirements(symbol, call);
 	if (memsc_config.affinity_matters && stage_now() != STAGE_PASSING) {
 		if (number_of(symbol, call) == __NR_sched_setaffinity) {
 			set_affinity(call, next);

@@ -8,6 +8,7 @@
 #include "gate.h"
 #include "interpose.h"
 #include "lookup.h"
+#include "require.h"
 #include "rewrite.h"
 #include "signals.h"
 #include "status.h"
@@ -26,7 +27,8 @@ void stage_set(enum stage stage)
 	__atomic_store_n(&stage_current, stage, __ATOMIC_RELEASE);
 	symbols_bypass[SYMBOL_TEST_BACKOFF] = unseen ? ~0UL : 0;
 	symbols_bypass[SYMBOL_TEST_SENDS] = unseen && (stage == STAGE_PASSING || direct) ? ~0UL : 0;
-	symbols_bypass[SYMBOL_TEST_NONE] = stage == STAGE_PASSING ? ~0UL : 0;
+	symbols_bypass[SYMBOL_TEST_NONE] =
+		stage == STAGE_PASSING && !memsc_require_watching ? ~0UL : 0;
 }
 
 /* Returns the next stage, or STAGE_DORMANT if no method works. */

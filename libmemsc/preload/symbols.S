@@ -58,7 +58,7 @@ stub_\name\()_\version:
 /* A name is "NAME" for the oldest version, or "NAME VERSION" as on x86-64. */
 .macro named test, handler, nr, flags, name, version=OLDEST
 #ifdef __aarch64__
-	.irp earlier, 2.3, 2.3.2, 2.3.3, 2.3.4, 2.4, 2.5, 2.7, 2.9, 2.10, 2.12, 2.13, 2.14
+	.irp earlier, 2.3, 2.3.2, 2.3.3, 2.3.4, 2.4, 2.5, 2.7, 2.9, 2.10, 2.11, 2.12, 2.13, 2.14, 2.15
 	.ifc \version, \earlier
 	.set too_early, count
 	.endif
@@ -100,6 +100,11 @@ stub_\name\()_\version:
 
 .macro plain_hook nr, names:vararg
 	hook interpose_plain, \nr, 0, \names
+.endm
+
+/* Functions that start a program. Its environment is argument envp, or with 0 the process's. */
+.macro execs envp, names:vararg
+	hook none, SYMBOL_NO_CALL, (SYMBOL_EXECS|\envp<<SYMBOL_ENVP_SHIFT), \names
 .endm
 
 /* Functions that make a thread inside glibc. */

@@ -94,6 +94,12 @@ hook none, __NR_sched_setaffinity, 0, "sched_setaffinity 2.3.4"
 hook none, __NR_sched_setaffinity, 0, "pthread_setaffinity_np 2.3.4", "pthread_setaffinity_np 2.34"
 hook none, SYMBOL_NO_CALL, SYMBOL_LOOKS_UP, dlsym, "dlsym 2.34", dlvsym, "dlvsym 2.34"
 
+/* New programs, which may lose LD_PRELOAD */
+execs 0, execl, execlp, execv, execvp, popen, system
+execs 2, execve, fexecve, "execvpe 2.11"
+execs 3, "execveat 2.34"
+execs 5, "posix_spawn 2.15", "posix_spawnp 2.15"
+
 /* Signal handlers */
 hook handlers_sigaction, __NR_rt_sigaction, 0, sigaction, __sigaction
 hook handlers_signal, __NR_rt_sigaction, 0, signal, bsd_signal, ssignal

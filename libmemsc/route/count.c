@@ -81,7 +81,7 @@ void memsc_count_report(void)
 	    memsc_filters_verdict(MEMSC_FOR_REPORT) == MEMSC_REFUSED ||
 	    __atomic_test_and_set(&busy, __ATOMIC_ACQUIRE))
 		return;
-	memsc_trap(__NR_write, 2, text, memsc_stats_format(stats, text));
+	memsc_trap(__NR_write, 2, text, memsc_stats_format(stats, 0, text));
 	for (int shard = 0; shard < MEMSC_STATS_SHARDS; shard++)
 		for (int outcome = 0; outcome < MEMSC_OUTCOMES; outcome++)
 			__atomic_store_n(&stats->counts[shard][outcome], 0, __ATOMIC_RELAXED);

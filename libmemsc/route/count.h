@@ -19,17 +19,22 @@ memsc_hidden void memsc_count_init(const char *segment);
 memsc_hidden void memsc_count_report(void);
 
 /* Returns whether the call has been made, as memsc_route() does. */
-static inline bool memsc_count(struct memsc_thread *thread, unsigned int outcome)
+static inline bool memsc_count(struct memsc_thread *thread, long nr, unsigned int outcome)
 {
+	bool served = outcome == MEMSC_FORWARDED || outcome == MEMSC_DEFERRED;
 	struct memsc_stats *stats = memsc_counts;
 
 	if (memsc_unlikely(stats)) {
+		unsigned int shard;
+
 		if (memsc_unlikely(!thread->shard))
 			thread->shard = __atomic_add_fetch(&stats->threads, 1, __ATOMIC_RELAXED);
-		__atomic_fetch_add(&stats->counts[thread->shard % MEMSC_STATS_SHARDS][outcome], 1,
-				   __ATOMIC_RELAXED);
+		shard = thread->shard % MEMSC_STATS_SHARDS;
+		__atomic_fetch_add(&stats->counts[shard][outcome], 1, __ATOMIC_RELAXED);
+		if (!served && (unsigned long)nr < MEMSC_STATS_CALLS)
+			__atomic_fetch_add(&stats->trapped[shard][nr], 1, __ATOMIC_RELAXED);
 	}
-	return outcome == MEMSC_FORWARDED || outcome == MEMSC_DEFERRED;
+	return served;
 }
 
 #endif

@@ -42,10 +42,27 @@ void memsc_halt(unsigned int reason)
 		;
 }
 
+static bool exists(const char *path)
+{
+	long fd = memsc_open_to_read(path);
+
+	if (fd >= 0)
+		memsc_trap(__NR_close, fd);
+	return fd >= 0;
+}
+
+unsigned int memsc_explain_missing_device(void)
+{
+	return !exists("/sys/module/memsc") && exists("/sys/module") ? MEMSC_TRAP_NO_MODULE :
+								       MEMSC_TRAP_NO_DEVICE;
+}
+
 bool memsc_halt_for_device(int error)
 {
 	switch (-error) {
 	case ENOENT:
+		memsc_halt(memsc_explain_missing_device());
+		return true;
 	case ENODEV:
 	case ENXIO:
 		memsc_halt(MEMSC_TRAP_NO_MODULE);

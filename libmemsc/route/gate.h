@@ -38,6 +38,12 @@ static inline unsigned int memsc_halt_reason(void)
 /* Ends forwarding in this process and in those that it forks. */
 memsc_hidden void memsc_halt(unsigned int reason);
 
+/*
+ * The outcome to count where there is no /dev/memsc. A sandbox may hide that of a loaded module,
+ * and /sys too. It makes only the calls that an attempt to open the device does.
+ */
+memsc_hidden unsigned int memsc_explain_missing_device(void);
+
 /* Halts, and returns true, if this -errno from opening the device will last. */
 memsc_hidden bool memsc_halt_for_device(int error);
 

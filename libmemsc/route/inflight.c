@@ -225,7 +225,7 @@ static bool bounced(struct memsc_thread *thread, const struct memsc_inflight *ca
 		reason = call->result;
 	memsc_policy_bounced(thread, reason);
 	memsc_retire_for_trap(thread, call->nr, call->args);
-	return memsc_count(thread, reason);
+	return memsc_count(thread, call->nr, reason);
 }
 
 bool memsc_inflight_finish(struct memsc_inflight *call)
@@ -255,9 +255,9 @@ bool memsc_inflight_finish(struct memsc_inflight *call)
 		/* fall through */
 	default:
 		memsc_retire_for_trap(thread, call->nr, call->args);
-		return memsc_count(thread,
+		return memsc_count(thread, call->nr,
 				   memsc_halted() ? memsc_halt_reason() : MEMSC_TRAP_SIGNAL);
 	}
 	*call->out = result;
-	return memsc_count(thread, MEMSC_FORWARDED);
+	return memsc_count(thread, call->nr, MEMSC_FORWARDED);
 }

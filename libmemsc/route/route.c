@@ -33,9 +33,9 @@ static noinline bool start_and_forward(struct memsc_thread *thread, long nr, con
 	unsigned int reason;
 
 	if (stop && *stop)
-		return memsc_count(thread, MEMSC_TRAP_SIGNAL);
+		return memsc_count(thread, nr, MEMSC_TRAP_SIGNAL);
 	if (memsc_halted())
-		return memsc_count(thread, memsc_halt_reason());
+		return memsc_count(thread, nr, memsc_halt_reason());
 	if (memsc_ring_inherited(thread)) {
 		thread->ring.entries = 0;
 		thread->shard = 0;
@@ -45,7 +45,7 @@ static noinline bool start_and_forward(struct memsc_thread *thread, long nr, con
 	if (!reason)
 		return forward(thread, nr, args, stop, result);
 	memsc_policy_back_off(thread, reason);
-	return memsc_count(thread, reason);
+	return memsc_count(thread, nr, reason);
 }
 
 static inline void fill(struct memsc_entry *entry, struct memsc_inflight *call)
@@ -109,7 +109,7 @@ static noinline __attribute__((hot)) bool forward(struct memsc_thread *thread, l
 	set_inflight(thread, 0);
 
 	*result = value;
-	return memsc_count(thread, MEMSC_FORWARDED);
+	return memsc_count(thread, nr, MEMSC_FORWARDED);
 
 interrupted:
 	memsc_shadow_stack_unwind(__builtin_return_address(0));
@@ -117,13 +117,13 @@ interrupted:
 }
 
 /* A thread that forwards does not back off for a closed gate, which may open again at once. */
-static noinline bool route_halted(struct memsc_thread *thread)
+static noinline bool route_halted(struct memsc_thread *thread, long nr)
 {
 	unsigned int reason = memsc_halt_reason();
 
 	if (!thread->backoff && (thread->mode == MEMSC_MODE_TRAP || !memsc_gate_closed()))
 		memsc_policy_back_off(thread, reason);
-	return memsc_count(thread, reason);
+	return memsc_count(thread, nr, reason);
 }
 
 static noinline bool review_and_forward(struct memsc_thread *thread, long nr, const long args[6],
@@ -133,7 +133,7 @@ static noinline bool review_and_forward(struct memsc_thread *thread, long nr, co
 
 	memsc_channels_review();
 	if (reason)
-		return memsc_count(thread, reason);
+		return memsc_count(thread, nr, reason);
 	return forward(thread, nr, args, stop, result);
 }
 
@@ -145,30 +145,30 @@ static inline __attribute__((always_inline)) bool route_transparent(struct memsc
 	int backoff = thread->backoff;
 
 	if (memsc_unlikely(thread->suspended))
-		return memsc_count(thread, MEMSC_TRAP_SUSPENDED);
+		return memsc_count(thread, nr, MEMSC_TRAP_SUSPENDED);
 	/* This is a signal handler that has no stub. */
 	if (memsc_unlikely(thread->inflight))
-		return memsc_count(thread, MEMSC_TRAP_SIGNAL);
+		return memsc_count(thread, nr, MEMSC_TRAP_SIGNAL);
 	if (backoff > 0 && !memsc_ring_inherited(thread)) {
 		thread->backoff = backoff - 1;
 		memsc_retire_for_trap(thread, nr, args);
-		return memsc_count(thread,
+		return memsc_count(thread, nr,
 				   memsc_halted() ? memsc_halt_reason() : thread->backoff_reason);
 	}
 	if (memsc_unlikely(memsc_halted()))
-		return route_halted(thread);
+		return route_halted(thread, nr);
 	if (memsc_unlikely(--thread->until_review < 0))
 		return review_and_forward(thread, nr, args, stop, result);
 	return forward(thread, nr, args, stop, result);
 }
 
 /* A thread that makes only such calls must get a back-off too, or it would never pass the fast-path test. */
-static bool route_not_transparent(struct memsc_thread *thread)
+static bool route_not_transparent(struct memsc_thread *thread, long nr)
 {
 	if (__atomic_load_n(&memsc_fastpath_offset, __ATOMIC_RELAXED) && !thread->backoff &&
 	    !thread->suspended && !thread->inflight && --thread->until_review < 0)
 		memsc_policy_review(thread);
-	return memsc_count(thread, MEMSC_TRAP_NOT_TRANSPARENT);
+	return memsc_count(thread, nr, MEMSC_TRAP_NOT_TRANSPARENT);
 }
 
 /* A thread that traps anyway counts the reason why it has not deferred the send. */
@@ -179,11 +179,11 @@ static noinline bool route_send(struct memsc_thread *thread, long nr, const long
 		stop && *stop ? 0 : memsc_sends_offer(thread, memsc_send_call(nr), args, result);
 
 	if (outcome == MEMSC_DEFERRED)
-		return memsc_count(thread, outcome);
+		return memsc_count(thread, nr, outcome);
 	if (!outcome || thread->mode != MEMSC_MODE_TRAP || thread->backoff <= 0)
 		return route_transparent(thread, nr, args, stop, result);
 	thread->backoff--;
-	return memsc_count(thread, outcome);
+	return memsc_count(thread, nr, outcome);
 }
 
 /*
@@ -208,10 +208,10 @@ static noinline bool route_hooked(struct memsc_thread *thread, long nr, const lo
 	unsigned int traits = memsc_traits(nr);
 
 	if (!(traits & (MEMSC_T_TRANSPARENT | MEMSC_T_HOOK)))
-		return route_not_transparent(thread);
+		return route_not_transparent(thread, nr);
 	if (!(traits & MEMSC_T_TRANSPARENT) ||
 	    ((traits & MEMSC_T_COMMAND) && !memsc_command_allowed(nr, args))) {
-		memsc_count(thread, MEMSC_TRAP_NOT_TRANSPARENT);
+		memsc_count(thread, nr, MEMSC_TRAP_NOT_TRANSPARENT);
 		if (memsc_sets_limit(nr, args, RLIMIT_NPROC))
 			renew_worker(thread);
 		return memsc_hook(thread, nr, args, result);
@@ -231,7 +231,7 @@ __attribute__((hot)) bool memsc_route(struct memsc_thread *thread, long nr, cons
 			   (nr == __NR_close && (memsc_counts || memsc_deferring))))
 		return route_hooked(thread, nr, args, stop, result);
 	if (!(traits & MEMSC_T_TRANSPARENT))
-		return route_not_transparent(thread);
+		return route_not_transparent(thread, nr);
 	if ((traits & MEMSC_T_OUT) && memsc_may_defer(thread) && memsc_send_call(nr))
 		return route_send(thread, nr, args, stop, result);
 	return route_transparent(thread, nr, args, stop, result);

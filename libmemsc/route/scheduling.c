@@ -53,13 +53,13 @@ bool memsc_scheduling_hook(struct memsc_thread *thread, long nr, const long args
 {
 	if (!memsc_hook(thread, nr, args, result))
 		return false;
-	memsc_count(thread, MEMSC_TRAP_NOT_TRANSPARENT);
+	memsc_count(thread, nr, MEMSC_TRAP_NOT_TRANSPARENT);
 	return true;
 }
 
-void memsc_scheduling_count(struct memsc_thread *thread, unsigned int outcome)
+void memsc_scheduling_count(struct memsc_thread *thread, long nr, unsigned int outcome)
 {
-	memsc_count(thread, outcome);
+	memsc_count(thread, nr, outcome);
 }
 
 void memsc_scheduling_retire_workers(void)

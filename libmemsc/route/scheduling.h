@@ -41,7 +41,8 @@ memsc_hidden bool memsc_scheduling_hook(struct memsc_thread *thread, long nr, co
 					long *result);
 
 /* Counts a call that the scheduler has made. @outcome is an enum memsc_outcome, or a bounce. */
-memsc_hidden void memsc_scheduling_count(struct memsc_thread *thread, unsigned int outcome);
+memsc_hidden void memsc_scheduling_count(struct memsc_thread *thread, long nr,
+					 unsigned int outcome);
 
 /* Waits until the workers that served only this thread are gone. */
 memsc_hidden void memsc_scheduling_retire_workers(void);

@@ -35,6 +35,7 @@ static const char *const outcome_texts[MEMSC_OUTCOMES] = {
 	[MEMSC_TRAP_LIGHT_LOAD] = "the program had time to make its own sends",
 	[MEMSC_TRAP_DIRECT] = "the send was better made directly",
 	[MEMSC_TRAP_NO_CHANNEL] = "no memory or address space for deferred sends",
+	[MEMSC_TRAP_NO_DEVICE] = "/dev/memsc is missing where the program runs",
 	[MEMSC_DEFERRED] = "deferred",
 };
 
@@ -43,6 +44,18 @@ const char *memsc_outcome_text(unsigned int outcome)
 	if (outcome < MEMSC_OUTCOMES && outcome_texts[outcome])
 		return outcome_texts[outcome];
 	return "a reason that only a newer module knows";
+}
+
+const char *memsc_unmet_text(enum memsc_unmet unmet)
+{
+	switch (unmet) {
+	case MEMSC_UNMET_PRELOAD:
+		return "a launcher cleared LD_PRELOAD, so memsc cannot serve the program that it starts";
+	case MEMSC_UNMET_GLIBC_THREADS:
+		return "--threads cannot schedule the threads of a glibc program; build it with memsc-gcc";
+	default:
+		return "--threads left threads ordinary: a seccomp filter, a limit or the like is in the way";
+	}
 }
 
 __u64 memsc_stats_total(const struct memsc_stats *stats, unsigned int outcome)
@@ -117,7 +130,16 @@ static void put_share(struct memsc_text *text, __u64 part, __u64 whole)
 	memsc_put(text, "%)\n");
 }
 
-size_t memsc_stats_format(const struct memsc_stats *stats, char text[MEMSC_STATS_TEXT_SIZE])
+static void put_line(struct memsc_text *text, const char *label, const char *line)
+{
+	memsc_put(text, "memsc: ");
+	memsc_put(text, label);
+	memsc_put(text, line);
+	memsc_put_char(text, '\n');
+}
+
+size_t memsc_stats_format(const struct memsc_stats *stats, const char *commonest,
+			  char text[MEMSC_STATS_TEXT_SIZE])
 {
 	struct memsc_text out = { text, text + MEMSC_STATS_TEXT_SIZE };
 	__u64 forwarded = memsc_stats_total(stats, MEMSC_FORWARDED);
@@ -143,10 +165,12 @@ size_t memsc_stats_format(const struct memsc_stats *stats, char text[MEMSC_STATS
 		memsc_put(&out, memsc_outcome_text(reason));
 		memsc_put_char(&out, '\n');
 	}
-	for (unsigned int i = 0; i < lines; i++) {
-		memsc_put(&out, "memsc: ");
-		memsc_put(&out, advice[i]);
-		memsc_put_char(&out, '\n');
-	}
+	if (commonest)
+		put_line(&out, "trapped most: ", commonest);
+	for (unsigned int i = 0; i < lines; i++)
+		put_line(&out, "", advice[i]);
+	for (int unmet = 0; unmet < MEMSC_UNMET_KINDS; unmet++)
+		if (stats->unmet >> unmet & 1)
+			put_line(&out, "", memsc_unmet_text(unmet));
 	return out.at - text;
 }

@@ -24,13 +24,24 @@ enum memsc_outcome {
 	MEMSC_TRAP_LIGHT_LOAD,
 	MEMSC_TRAP_DIRECT,
 	MEMSC_TRAP_NO_CHANNEL,
+	MEMSC_TRAP_NO_DEVICE,
 	MEMSC_DEFERRED = 63,
 	MEMSC_OUTCOMES = 64,
+};
+
+/* What the user has asked for, and a program has then made impossible. */
+enum memsc_unmet {
+	MEMSC_UNMET_PRELOAD,
+	MEMSC_UNMET_GLIBC_THREADS,
+	MEMSC_UNMET_SCHEDULER,
+	MEMSC_UNMET_KINDS,
 };
 
 #define MEMSC_STATS_MAGIC 0x317473636d656dULL
 /* Threads spread over the shards, so that they seldom share a cache line. */
 #define MEMSC_STATS_SHARDS 16
+/* Calls with lower numbers are also counted one by one. */
+#define MEMSC_STATS_CALLS 512
 
 /*
  * The variable holds the id of a System V shared memory segment with a struct memsc_stats. After a
@@ -41,8 +52,10 @@ enum memsc_outcome {
 struct memsc_stats {
 	__u64 magic;
 	__u64 threads; /* that have counted so far */
-	__u64 reserved[6];
+	__u64 unmet; /* a bit for each enum memsc_unmet */
+	__u64 reserved[5];
 	__u64 counts[MEMSC_STATS_SHARDS][MEMSC_OUTCOMES];
+	__u64 trapped[MEMSC_STATS_SHARDS][MEMSC_STATS_CALLS]; /* only the command reads these */
 };
 
 memsc_hidden __u64 memsc_stats_total(const struct memsc_stats *stats, unsigned int outcome);
@@ -55,8 +68,11 @@ memsc_hidden unsigned int memsc_stats_advise(const struct memsc_stats *stats,
 
 #define MEMSC_STATS_TEXT_SIZE 4096
 
-/* Writes the report, whole lines with no terminator. Returns its length. */
-memsc_hidden size_t memsc_stats_format(const struct memsc_stats *stats,
+/*
+ * Writes the report, whole lines with no terminator. @commonest names the calls that trapped most,
+ * or is null. Returns the length.
+ */
+memsc_hidden size_t memsc_stats_format(const struct memsc_stats *stats, const char *commonest,
 				       char text[MEMSC_STATS_TEXT_SIZE]);
 
 /* What to try for MEMSC_TRAP_UNCONFINED. */
@@ -64,5 +80,7 @@ memsc_hidden size_t memsc_stats_format(const struct memsc_stats *stats,
 
 /* Why a call trapped, in a few words. */
 memsc_hidden const char *memsc_outcome_text(unsigned int outcome);
+
+memsc_hidden const char *memsc_unmet_text(enum memsc_unmet unmet);
 
 #endif

@@ -25,7 +25,7 @@ typedef long wait_fn(struct memsc_fiber *self, struct wait *wait);
 /* Traps without the router, whose ring for a thread cannot follow a fiber between carriers. */
 static long trap(const struct memsc_syscall *call, unsigned int outcome)
 {
-	count_call(outcome);
+	count_call(call->nr, outcome);
 	return memsc_syscall_trap(call);
 }
 

@@ -88,7 +88,7 @@ static long await_files(struct memsc_fiber *self, struct wait *wait, struct poll
 	clear_bits(self->state, FIBER_POLLING);
 	switch (state) {
 	case MEMSC_DONE:
-		count_call(ring_outcome());
+		count_call(__NR_poll, ring_outcome());
 		return self->call_result;
 	case MEMSC_CANCELED:
 		return wait->deadline != MEMSC_NEVER && memsc_now() >= wait->deadline ?

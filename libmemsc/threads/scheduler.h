@@ -66,10 +66,10 @@ struct scheduler {
 
 extern memsc_hidden struct scheduler memsc_scheduler;
 
-static inline void count_call(unsigned int outcome)
+static inline void count_call(long nr, unsigned int outcome)
 {
 	if (memsc_unlikely(memsc_scheduler.settings.counts))
-		memsc_scheduling_count(this_thread(), outcome);
+		memsc_scheduling_count(this_thread(), nr, outcome);
 }
 
 #endif

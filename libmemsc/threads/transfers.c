@@ -104,6 +104,6 @@ long memsc_wait_transfer(struct memsc_fiber *self, struct wait *wait)
 		info.si_signo = self->call_result == -EFBIG ? SIGXFSZ : SIGPIPE;
 		memsc_pending_raise(self, &info);
 	}
-	count_call(ring_outcome());
+	count_call(call->nr, ring_outcome());
 	return self->call_result;
 }

@@ -86,6 +86,9 @@ class System(Case):
         self.addCleanup(switch.write_text, "Y")
         self.finds("module", "switched off", f"echo Y . sudo tee {switch}")
 
+    def test_asking_for_threads_does_not_break_the_trial(self):
+        self.doctor(status=0, variables={"MEMSC_THREADS": "auto"})
+
     def test_a_bad_variable(self):
         self.finds("trial", "MEMSC_WAIT.*'never'", "unset", variables={"MEMSC_WAIT": "never"})
         self.finds("trial", "MEMSC_DISABLE", "unset", variables={"MEMSC_DISABLE": "1"})
@@ -110,6 +113,11 @@ class Programs(Case):
     def test_a_static_program(self):
         self.finds("program", "statically linked", "memsc-gcc", "/sbin/ldconfig")
 
+    def test_a_launcher_that_is_known_to_clear_the_environment(self):
+        launcher = Path(self.enterContext(tempfile.TemporaryDirectory()), "pg_ctlcluster")
+        launcher.symlink_to("/bin/sh")
+        self.finds("program", "does not pass on the environment", "memsc run after", launcher)
+
     def test_a_name_cannot_send_commands_to_the_terminal(self):
         self.finds("program", r"'é\?\[2J\?'", "install it", b"\xc3\xa9\033[2J\xff")
 
@@ -128,7 +136,7 @@ class Processes(Case):
         with running(MEMSC, "run", "--policy=always", "cat") as cat:
             report = self.doctor(str(cat.pid), status=0)
         self.assertIn(f"{os.path.realpath(shutil.which('cat'))} has a ring", report)
-        self.assertRegex(report, r"ok +calls +[1-9]\d* forwarded")
+        self.assertRegex(report, r"note +calls +[1-9]\d* forwarded.* so far; it is idle now")
 
     def test_one_that_was_started_without_memsc(self):
         with running("cat") as cat:

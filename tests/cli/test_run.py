@@ -318,6 +318,9 @@ class Methods(Case):
         self.assertEqual((result.stdout, forwarded(result.stderr)), ("ran\n", 0))
         self.assertIn("no permission", result.stderr)
 
+    def test_a_launcher_that_clears_the_environment_fails_if_memsc_is_required(self):
+        self.assert_fails(run("--require", "env", "-i", "true"), 125, "cleared LD_PRELOAD")
+
     def test_without_the_module_programs_trap_unless_it_is_required(self):
         subprocess.run(["memsc-unload"], check=True)
         self.addCleanup(subprocess.run, ["memsc-load"], check=True)
@@ -418,6 +421,12 @@ class Statistics(Case):
         self.assert_served(result, probes=2)
         self.assertEqual(result.stderr.count(" forwarded ("), 1)
         self.assertLess(forwarded(result.stderr), 3 * PROBE_CALLS)
+
+    def test_the_commonest_trapped_calls_are_named(self):
+        copy = "dd", "if=/dev/zero", "of=/dev/null", "ibs=1", "obs=2", "count=1000", "status=none"
+        report = run("--stats", *copy).stderr
+        self.assertRegex(report, r"trapped most: read 100\d, write 500, ")
+        self.assertNotRegex(counted(*copy).stderr, r"trapped most: .*(read|write) \d{3}")
 
     def test_child_counts_after_closing_descriptors_and_dropping_root(self):
         probe = self.write("probe", STATIC_MUSL.read_bytes())

@@ -83,7 +83,7 @@ class Stat(Case):
         self.assertLessEqual(deferred, sent)
         self.assertEqual(deferred, last["total"]["deferred"] - first["total"]["deferred"])
         self.assertEqual(spent, last["total"]["sender_ns"] - first["total"]["sender_ns"])
-        self.assertRegex(table, rf"COMMAND +DEFERRED/S SEND-CPU .*\n *{cat.pid} cat +\d+ +\d+% ")
+        self.assertRegex(table, rf"DEFERRED/S SEND-CPU .*\n *{cat.pid} cat +\S+ +\d+ +\d+ +\d+% ")
 
 
 class Compare(Case):
@@ -147,11 +147,26 @@ class Require(Case):
         self.switch_off()
         self.refuses("switched off", **NO_THREADS)
 
-    def test_deferring_must_be_possible_only_if_it_is_asked_for(self):
+    def test_deferring_must_be_possible_if_it_is_asked_for_or_all_that_would_happen(self):
         self.refuses("address space", "--sends=defer", wrapper=LIMITED_SPACE)
         self.switch_off()
         self.refuses("switched off", "--sends=defer")
-        self.assertEqual(memsc("run", "--require", "true").returncode, 0)
+        self.refuses("switched off")
+        self.assertEqual(memsc("run", "--require", "--policy=always", "true").returncode, 0)
+
+    def test_a_quota_stops_only_sends_and_compare_says_so(self):
+        wrapper = self.cgroup("cpu.max", "190000 100000")
+        self.refuses("CPU quota", wrapper=wrapper)
+        self.refuses("CPU quota", "--sends=defer", wrapper=wrapper)
+        result = memsc("run", "--require", "--policy=always", "true", wrapper=wrapper)
+        self.assertEqual(result.returncode, 0, result.stderr)
+        result = memsc("compare", "--pairs=6", "--json", "true", wrapper=wrapper)
+        self.assertIn("CPU quota", json.loads(result.stdout)["notes"][0])
+
+    def test_a_cpuset_without_a_dedicated_core(self):
+        wrapper = self.cgroup("cpuset.cpus", "0")
+        self.refuses("cpuset has no dedicated core", "--sends=defer", wrapper=wrapper)
+        self.refuses("cpuset has no dedicated core", wrapper=wrapper)
 
 
 class Doctor(Case):
@@ -180,7 +195,7 @@ class Doctor(Case):
             result = memsc("doctor", str(cat.pid))
         self.assertEqual(result.returncode, 0, result.stdout)
         self.assertRegex(result.stdout, r"ok +process .*cat has an outbox")
-        self.assertRegex(result.stdout, r"ok +calls +0 forwarded, [1-9]\d* deferred")
+        self.assertRegex(result.stdout, r"note +calls +0 forwarded, [1-9]\d* deferred")
 
     def test_a_process_that_has_dropped_root_needs_no_group(self):
         script = (

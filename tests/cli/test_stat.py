@@ -59,7 +59,7 @@ class Stat(unittest.TestCase):
         with running(MEMSC, "run", "--policy=always", "bash", "-c", script) as shell:
             self.assertEqual(processes()[shell.pid]["command"], '"?[2Jé?')
             table = memsc("stat", QUICK).stdout
-        self.assertRegex(table, rf'\A +PID COMMAND .* BOUNCES/S\n *{shell.pid} "\?\[2Jé\? +\d+ ')
+        self.assertRegex(table, rf'\A +PID COMMAND .* BOUNCES/S\n *{shell.pid} "\?\[2Jé\? +- +0 ')
         self.assertIn("\033[1m", on_terminal("stat", QUICK, "--count=1", TERM="xterm"))
 
     def test_mistakes_are_named(self):

@@ -188,15 +188,16 @@ static int mount_tmpfs_privately(const char *path)
 	       mount("none", path, "tmpfs", 0, NULL);
 }
 
-TEST(without_the_module_programs_trap_unless_they_require_it)
+TEST(without_the_device_programs_trap_unless_they_require_it)
 {
 	ASSERT_EQ(0, mount_tmpfs_privately("/dev"));
 	EXPECT_EQ(0, run("MEMSC_POLICY=always", "MEMSC_STATS=1"));
-	EXPECT_OUTPUT(" 10   the module is not loaded");
+	EXPECT_OUTPUT(" 10   /dev/memsc is missing where the program runs");
 	EXPECT_EQ(0, run("MEMSC_STATS=1"));
-	EXPECT_OUTPUT(" 10   the module is not loaded");
+	EXPECT_OUTPUT(" 10   /dev/memsc is missing where the program runs");
 	EXPECT_EQ(TROUBLE, run("MEMSC_REQUIRE=1"));
-	EXPECT_STREQ("memsc: MEMSC_REQUIRE=1: the module is not loaded\n", output);
+	EXPECT_STREQ("memsc: MEMSC_REQUIRE=1: /dev/memsc is missing where the program runs\n",
+		     output);
 }
 
 /* A static program in a fresh /run, which any user can start. */

@@ -5,6 +5,7 @@
  * Those with which a loader reads a library are left out.
  *
  * `inherited_filter exec CMD...` runs CMD under a filter that kills for mprotect(PROT_WRITE).
+ * `inherited_filter harmless CMD...` runs it under one that kills only for acct().
  */
 #include <err.h>
 #include <fcntl.h>
@@ -65,8 +66,11 @@ static int work(int writes)
 
 int main(int argc, char **argv)
 {
-	if (!strcmp(argv[1], "exec")) {
-		kill_for_making_memory_writable();
+	if (!strcmp(argv[1], "exec") || !strcmp(argv[1], "harmless")) {
+		if (!strcmp(argv[1], "exec"))
+			kill_for_making_memory_writable();
+		else
+			install(KILLING_FILTER(SYS_acct));
 		execvp(argv[2], argv + 2);
 		err(1, "%s", argv[2]);
 	}

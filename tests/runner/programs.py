@@ -32,6 +32,7 @@ X86_ONLY = {
     "libc/runqueues",
     "libc/threads",
     "cli/test_threads",
+    "cli/test_require",
     "cli/test_rewriting",
 }
 X86_ONLY |= {"cli/test_bench", "cli/test_bench_redis", "cli/test_bench_servers", "cli/test_demo"}
@@ -59,6 +60,8 @@ SLOW = {
     "cli/test_bench_servers": ["bench-programs"],
     "cli/test_containers": ["test-container-files"],
     "cli/test_glibcs": ["test-glibc-probes"],
+    "cli/test_require": [],
+    "cli/test_servers_further": [],
 }
 
 

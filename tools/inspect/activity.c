@@ -5,17 +5,7 @@
 
 #include "cli.h"
 #include "memsc.h"
-#include "sample.h"
 #include "textio.h"
-
-static __u64 bounced(const struct memsc_stat *counts)
-{
-	__u64 sum = 0;
-
-	for (int reason = 0; reason < MEMSC_BOUNCE_LIMIT; reason++)
-		sum += counts->bounces[reason];
-	return sum;
-}
 
 /* A newer module may know more reasons. */
 static char *reason_name(int reason)
@@ -41,19 +31,24 @@ static void print_bounces(const struct memsc_stat *change, double seconds)
 	}
 }
 
-static void print_row(const struct activity *activity, double seconds)
+static void print_row(const struct activity *activity, double seconds, bool counted)
 {
 	const struct memsc_stat *change = &activity->change;
-	__u64 posted = change->calls + bounced(change);
-	/* Rounded down, so that 100.0% means all. */
-	__u64 tenths = posted ? calls_forwarded(change) * 1000 / posted : 0;
 
-	printf("%7d %-15s %10.0f %7.0f%% %9.0f", activity->total.pid, activity->command,
-	       change->deferred / seconds, change->sender_ns / 1e7 / seconds, posted / seconds);
-	if (posted)
-		printf(" %8.1f%%", tenths / 10.0);
+	if (activity->total.pid)
+		printf("%7d %-15s", activity->total.pid, activity->command);
+	else
+		printf("%7s %-15s", "", "total");
+	if (counted && calls_made(activity))
+		printf(" %5.1f%%", percentage(calls_served(activity), calls_made(activity)));
+	else
+		printf(" %6s", "-");
+	if (counted)
+		printf(" %9.0f", activity->trapped / seconds);
 	else
 		printf(" %9s", "-");
+	printf(" %10.0f %7.0f%% %11.0f", change->deferred / seconds,
+	       change->sender_ns / 1e7 / seconds, calls_forwarded(change) / seconds);
 	if (change->batches)
 		printf(" %6.1f", (double)change->calls / change->batches);
 	else
@@ -64,17 +59,26 @@ static void print_row(const struct activity *activity, double seconds)
 	putchar('\n');
 }
 
-void activities_print(const struct activity *list, size_t count, double seconds, size_t most)
+void activities_print(const struct interval *interval, const char *uncounted, size_t most)
 {
-	printf("%s%7s %-15s %10s %8s %9s %9s %6s %7s %7s %5s  %s%s\n", style(STYLE_BOLD), "PID",
-	       "COMMAND", "DEFERRED/S", "SEND-CPU", "CALLS/S", "FORWARDED", "BATCH", "WAKES/S",
-	       "WORKERS", "CPU", "BOUNCES/S", style(STYLE_PLAIN));
-	for (size_t i = 0; i < count && i < most; i++)
-		print_row(&list[i], seconds);
-	if (count > most)
-		printf("and %zu more\n", count - most);
-	if (!count)
-		puts("no process that you may see has a ring or defers sends");
+	char *commonest = ranking_text(&interval->sum.traps, interval->seconds);
+
+	printf("%s%7s %-15s %6s %9s %10s %8s %11s %6s %7s %7s %5s  %s%s\n", style(STYLE_BOLD),
+	       "PID", "COMMAND", "SERVED", "TRAPPED/S", "DEFERRED/S", "SEND-CPU", "FORWARDED/S",
+	       "BATCH", "WAKES/S", "WORKERS", "CPU", "BOUNCES/S", style(STYLE_PLAIN));
+	for (size_t i = 0; i < interval->count && i < most; i++)
+		print_row(&interval->processes[i], interval->seconds, !uncounted);
+	if (interval->count > most)
+		printf("and %zu more\n", interval->count - most);
+	if (interval->count > 1)
+		print_row(&interval->sum, interval->seconds, !uncounted);
+	if (!interval->count)
+		puts("no process that you may see has a ring or defers sends; name a PID to see any other");
+	else if (uncounted)
+		printf("trapped calls are not counted, so the share is unknown: %s\n", uncounted);
+	else if (commonest)
+		printf("trapped most: %s\n", commonest);
+	free(commonest);
 }
 
 static json_t *counts_as_json(const struct memsc_stat *counts)
@@ -96,19 +100,34 @@ static json_t *counts_as_json(const struct memsc_stat *counts)
 			 "worker_ns", (json_int_t)counts->worker_ns);
 }
 
-void activities_print_json(const struct activity *list, size_t count, double seconds)
+static json_t *change_as_json(const struct activity *activity, bool counted)
+{
+	json_t *change = counts_as_json(&activity->change);
+
+	json_object_set_new(change, "trapped",
+			    counted ? json_integer((json_int_t)activity->trapped) : json_null());
+	json_object_set_new(change, "trapped_calls",
+			    counted ? calls_as_json(&activity->traps) : json_null());
+	return change;
+}
+
+void activities_print_json(const struct interval *interval, const char *uncounted)
 {
 	json_t *processes = json_array();
 
-	for (size_t i = 0; i < count; i++) {
-		const struct memsc_stat *total = &list[i].total;
+	for (size_t i = 0; i < interval->count; i++) {
+		const struct activity *process = &interval->processes[i];
+		const struct memsc_stat *total = &process->total;
 
 		json_array_append_new(
-			processes, allocated(json_pack("{si ss si si so so}", "pid", total->pid,
-						       "command", list[i].command, "rings",
-						       total->rings, "workers", total->workers,
-						       "interval", counts_as_json(&list[i].change),
-						       "total", counts_as_json(total))));
+			processes,
+			allocated(json_pack("{si ss si si so so}", "pid", total->pid, "command",
+					    process->command, "rings", total->rings, "workers",
+					    total->workers, "interval",
+					    change_as_json(process, !uncounted), "total",
+					    counts_as_json(total))));
 	}
-	print_json(json_pack("{sf so}", "seconds", seconds, "processes", processes));
+	print_json(json_pack("{sf so so ss*}", "seconds", interval->seconds, "processes", processes,
+			     "sum", change_as_json(&interval->sum, !uncounted), "uncounted",
+			     uncounted));
 }

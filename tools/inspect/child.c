@@ -14,8 +14,6 @@
 #include "cli.h"
 #include "clock.h"
 
-#define KEPT_BYTES 2048
-
 static double seconds(struct timeval time)
 {
 	return time.tv_sec + time.tv_usec / 1e6;
@@ -27,15 +25,16 @@ static void redirect(int from, int to)
 		die_errno("cannot redirect descriptor %d", to);
 }
 
-static __attribute__((noreturn)) void become(const struct child *child, int errors)
+static __attribute__((noreturn)) void become(const struct child *child, int log)
 {
-	if (errors >= 0)
-		redirect(errors, STDERR_FILENO);
+	if (log >= 0)
+		redirect(log, STDERR_FILENO);
 	else if (child->output == OUTPUT_DISCARDED)
 		redirect(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
 	redirect(open(child->input ?: "/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-	redirect(child->output == OUTPUT_SHOWN ? STDERR_FILENO :
-						 open("/dev/null", O_WRONLY | O_CLOEXEC),
+	redirect(child->output == OUTPUT_SHOWN || child->output == OUTPUT_KEPT ?
+			 STDERR_FILENO :
+			 open("/dev/null", O_WRONLY | O_CLOEXEC),
 		 STDOUT_FILENO);
 	for (char **variable = child->variables; variable && *variable; variable++)
 		if (strchr(*variable, '=') ? putenv(*variable) : unsetenv(*variable))
@@ -46,28 +45,62 @@ static __attribute__((noreturn)) void become(const struct child *child, int erro
 	err(EXIT_CANNOT_RUN, "cannot run '%s'", child->arguments[0]);
 }
 
-static char *read_end(int fd)
+int child_open_log(const struct child *child)
 {
-	char *text = allocated(calloc(KEPT_BYTES + 1, 1));
-	off_t size = lseek(fd, 0, SEEK_END);
+	int log;
 
-	if (pread(fd, text, KEPT_BYTES, size > KEPT_BYTES ? size - KEPT_BYTES : 0) < 0)
-		die_errno("cannot read the command's errors");
-	close(fd);
+	if (child->output != OUTPUT_ERRORS_KEPT && child->output != OUTPUT_KEPT)
+		return -1;
+	log = memfd_create("output", MFD_CLOEXEC);
+	if (log < 0 || fcntl(log, F_SETFL, O_APPEND))
+		die_errno("cannot keep the command's output");
+	return log;
+}
+
+char *child_close_log(int log, size_t most)
+{
+	size_t size = log < 0 ? 0 : lseek(log, 0, SEEK_END), kept = size < most ? size : most;
+	char *text = allocated(calloc(kept + 1, 1));
+
+	if (log < 0)
+		return text;
+	if (pread(log, text, kept, (off_t)(size - kept)) < 0)
+		die_errno("cannot read the command's output");
+	close(log);
+	for (size_t i = 0; i < kept; i++)
+		if (!text[i])
+			text[i] = ' ';
 	return text;
 }
 
-/* SIGCHLD, and those requests to end that this process was not told to ignore. */
-static void awaited_signals(sigset_t *set)
+void child_block_signals(sigset_t *signals, sigset_t *mask)
 {
 	static const int requests[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
 	struct sigaction action;
 
-	sigemptyset(set);
-	sigaddset(set, SIGCHLD);
+	/* If SIGCHLD were ignored, the kernel would discard the child's status. */
+	signal(SIGCHLD, SIG_DFL);
+	sigemptyset(signals);
+	sigaddset(signals, SIGCHLD);
 	for (size_t i = 0; i < ARRAY_SIZE(requests); i++)
 		if (!sigaction(requests[i], NULL, &action) && action.sa_handler != SIG_IGN)
-			sigaddset(set, requests[i]);
+			sigaddset(signals, requests[i]);
+	sigprocmask(SIG_BLOCK, signals, mask);
+}
+
+pid_t child_start(const struct child *child, int log, const sigset_t *mask)
+{
+	pid_t pid;
+
+	finish_output();
+	pid = fork();
+	if (pid < 0)
+		die_errno("cannot fork");
+	if (!pid) {
+		sigprocmask(SIG_SETMASK, mask, NULL);
+		become(child, log);
+	}
+	return pid;
 }
 
 static void await(pid_t pid, const sigset_t *signals, struct ending *ending)
@@ -91,37 +124,18 @@ static void await(pid_t pid, const sigset_t *signals, struct ending *ending)
 
 struct ending child_run(const struct child *child)
 {
-	struct ending ending = { .errors = "" };
+	int log = child_open_log(child);
+	struct ending ending = { 0 };
 	sigset_t signals, mask;
-	int errors = -1;
 	__u64 start;
-	pid_t pid;
 
-	if (child->output == OUTPUT_ERRORS_KEPT) {
-		errors = memfd_create("errors", MFD_CLOEXEC);
-		if (errors < 0 || fcntl(errors, F_SETFL, O_APPEND))
-			die_errno("cannot keep the command's errors");
-	}
-	/* If SIGCHLD were ignored, the kernel would discard the child's status. */
-	signal(SIGCHLD, SIG_DFL);
-	awaited_signals(&signals);
-	sigprocmask(SIG_BLOCK, &signals, &mask);
-	finish_output();
-
+	child_block_signals(&signals, &mask);
 	start = memsc_now();
-	pid = fork();
-	if (pid < 0)
-		die_errno("cannot fork");
-	if (!pid) {
-		sigprocmask(SIG_SETMASK, &mask, NULL);
-		become(child, errors);
-	}
-	await(pid, &signals, &ending);
+	await(child_start(child, log, &mask), &signals, &ending);
 	ending.wall = (double)(memsc_now() - start) / MEMSC_SECOND;
 
 	sigprocmask(SIG_SETMASK, &mask, NULL);
-	if (errors >= 0)
-		ending.errors = read_end(errors);
+	ending.errors = child_close_log(log, CHILD_LOG_END);
 	return ending;
 }
 

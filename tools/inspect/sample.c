@@ -43,6 +43,15 @@ static int by_pid(const void *left, const void *right)
 	return ((const struct memsc_stat *)left)->pid - ((const struct memsc_stat *)right)->pid;
 }
 
+const struct memsc_stat *sample_find(const struct snapshot *sample, pid_t pid)
+{
+	const struct memsc_stat wanted = { .pid = pid };
+
+	if (!sample->count)
+		return NULL;
+	return bsearch(&wanted, sample->processes, sample->count, sizeof(wanted), by_pid);
+}
+
 /* The workers' time can step back as one of them exits. */
 static void subtract(__u64 *counter, __u64 earlier)
 {
@@ -51,12 +60,9 @@ static void subtract(__u64 *counter, __u64 earlier)
 
 struct memsc_stat sample_change(const struct snapshot *earlier, const struct memsc_stat *process)
 {
-	const struct memsc_stat *before = NULL;
+	const struct memsc_stat *before = sample_find(earlier, process->pid);
 	struct memsc_stat change = *process;
 
-	if (earlier->count)
-		before = bsearch(process, earlier->processes, earlier->count, sizeof(*process),
-				 by_pid);
 	if (!before || before->since != process->since)
 		return change;
 	subtract(&change.calls, before->calls);
@@ -69,4 +75,19 @@ struct memsc_stat sample_change(const struct snapshot *earlier, const struct mem
 	for (int reason = 0; reason < MEMSC_BOUNCE_LIMIT; reason++)
 		subtract(&change.bounces[reason], before->bounces[reason]);
 	return change;
+}
+
+void sample_add(struct memsc_stat *sum, const struct memsc_stat *part)
+{
+	sum->rings += part->rings;
+	sum->workers += part->workers;
+	sum->calls += part->calls;
+	sum->batched += part->batched;
+	sum->batches += part->batches;
+	sum->enters += part->enters;
+	sum->worker_ns += part->worker_ns;
+	sum->deferred += part->deferred;
+	sum->sender_ns += part->sender_ns;
+	for (int reason = 0; reason < MEMSC_BOUNCE_LIMIT; reason++)
+		sum->bounces[reason] += part->bounces[reason];
 }

@@ -1,44 +1,45 @@
 // SPDX-License-Identifier: MIT
-/* memsc stat: watches the module's counters. */
+/* memsc stat: watches what becomes of processes' calls. */
 #include <errno.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "activity.h"
 #include "cli.h"
 #include "inspect.h"
 #include "module.h"
-#include "sample.h"
 #include "text.h"
 #include "textio.h"
+#include "tree.h"
 
 #define LEAST_INTERVAL 0.01
 #define MOST_INTERVAL 3600.0
 #define CLEAR_SCREEN "\033[H\033[J"
-/* Lines of the screen that show no process: the heading, "and N more" and the cursor's. */
-#define OTHER_LINES 3
+/* Lines of the screen that show no process: the heading, three at the end, and the cursor's. */
+#define OTHER_LINES 5
 
 static const char help[] =
 	"usage: memsc stat [OPTION...] [PID]\n"
 	"\n"
-	"Shows what the module does for a process, or for each that you may see: the sends\n"
-	"deferred per second and the senders' CPU use; the calls posted per second, the share\n"
-	"that workers ran, the calls in a batch, the traps that wake or await a worker, the\n"
-	"workers and their CPU use, and why calls came back.\n"
+	"Shows what becomes of the calls of PID and its descendants, or of each process that\n"
+	"uses the module: the share that memsc serves; the calls that trap, are deferred and\n"
+	"are forwarded; the CPU use of senders and workers; why calls came back; and which\n"
+	"calls trap most.\n"
 	"\n"
 	"  --interval SECONDS  the time that a report covers, from 0.01 to 3600 (default: 1)\n"
 	"  --count N           stop after N reports; 0 for never (default: 0 on a terminal,\n"
 	"                      otherwise 1)\n"
 	"  --json              print each report as one line of JSON\n"
+	"  --no-trapped        do not count trapped calls; counting them needs root, and\n"
+	"                      meanwhile slows every system call of the machine a little\n"
 	"  -h, --help          print this\n"
 	"\n"
-	"It also stops when PID ends. The exit status is 1 if PID has neither a ring nor\n"
-	"deferred sends, or is not yours to see, and 125 if memsc fails.\n"
+	"It also stops when PID ends. The exit status is 1 if there is nothing to count for\n"
+	"PID, and 125 if memsc fails.\n"
 	"\n"
 	"Examples:\n"
 	"  memsc stat\n"
@@ -49,6 +50,7 @@ struct watch {
 	double interval;
 	long count;
 	bool json;
+	const char *uncounted; /* why trapped calls are not counted, or null */
 };
 
 static double parse_interval(const char *text)
@@ -68,6 +70,7 @@ static void parse_options(int argc, char **argv, struct watch *watch)
 		{ "interval", required_argument, NULL, 'i' },
 		{ "count", required_argument, NULL, 'c' },
 		{ "json", no_argument, NULL, 'j' },
+		{ "no-trapped", no_argument, NULL, 't' },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
@@ -81,6 +84,9 @@ static void parse_options(int argc, char **argv, struct watch *watch)
 		case 'c':
 			watch->count = parse_number("--count", optarg, 0, INT_MAX);
 			break;
+		case 't':
+			watch->uncounted = "--no-trapped was given";
+			break;
 		case 'j':
 			watch->json = true;
 			break;
@@ -90,7 +96,8 @@ static void parse_options(int argc, char **argv, struct watch *watch)
 		}
 	}
 	if (argc - optind > 1)
-		die("'%s' is one too many; name one process, or none for all", argv[optind + 1]);
+		die("'%s' is one too many; name the topmost process, or none for all",
+		    argv[optind + 1]);
 	if (argv[optind])
 		watch->pid = parse_number("PID", argv[optind], 1, INT_MAX);
 }
@@ -111,26 +118,6 @@ static bool has_ended(pid_t pid)
 	return kill(pid, 0) && errno == ESRCH;
 }
 
-static char *command_of(pid_t pid)
-{
-	char *name = read_text("/proc/%d/comm", pid);
-	char *safe = printable(name ?: "?");
-
-	free(name);
-	return safe;
-}
-
-static int busiest_first(const void *left, const void *right)
-{
-	const struct activity *a = left, *b = right;
-	__u64 first = a->change.calls + a->change.deferred,
-	      second = b->change.calls + b->change.deferred;
-
-	if (first != second)
-		return first < second ? 1 : -1;
-	return a->total.pid - b->total.pid;
-}
-
 static size_t rows_on_screen(void)
 {
 	struct winsize size;
@@ -140,65 +127,60 @@ static size_t rows_on_screen(void)
 	return size.ws_row - OTHER_LINES;
 }
 
-static void report(const struct watch *watch, const struct snapshot *start,
-		   const struct snapshot *end)
+static void report(const struct watch *watch, const struct moment *start, const struct moment *end)
 {
-	struct activity *list = allocated(calloc(end->count + 1, sizeof(*list)));
+	struct interval interval = interval_between(start, end, watch->pid);
 	bool live = is_screen(stdout) && !watch->count;
-	double seconds = end->time - start->time;
-
-	for (size_t i = 0; i < end->count; i++) {
-		list[i].total = end->processes[i];
-		list[i].change = sample_change(start, &end->processes[i]);
-		list[i].command = command_of(end->processes[i].pid);
-	}
-	qsort(list, end->count, sizeof(*list), busiest_first);
 
 	if (watch->json) {
-		activities_print_json(list, end->count, seconds);
+		activities_print_json(&interval, watch->uncounted);
 	} else {
 		fputs(live ? CLEAR_SCREEN : "", stdout);
-		activities_print(list, end->count, seconds, live ? rows_on_screen() : SIZE_MAX);
+		activities_print(&interval, watch->uncounted, live ? rows_on_screen() : SIZE_MAX);
 	}
 	finish_output();
-
-	for (size_t i = 0; i < end->count; i++)
-		free(list[i].command);
-	free(list);
+	interval_free(&interval);
 }
 
-static void pause_for(double seconds)
+/* Without the trapped calls, a tree of which the module knows nothing would show only zeros. */
+static void check_tree(const struct watch *watch, const struct moment *now)
 {
-	struct timespec time = { .tv_sec = (time_t)seconds };
+	struct tree tree = tree_of(watch->pid);
+	bool known = !watch->uncounted;
 
-	time.tv_nsec = (long)((seconds - time.tv_sec) * 1e9);
-	nanosleep(&time, NULL);
+	if (has_ended(watch->pid))
+		errx(EXIT_NEGATIVE, "there is no process %d", watch->pid);
+	for (size_t i = 0; i < tree.count && !known; i++)
+		known = sample_find(&now->module, tree.members[i].pid);
+	free(tree.members);
+	if (!known)
+		errx(EXIT_NEGATIVE,
+		     "the tree of process %d has no ring and defers no sends, or is not yours; see 'memsc doctor %d'\n"
+		     "memsc: its trapped calls are not counted: %s",
+		     watch->pid, watch->pid, watch->uncounted);
 }
 
 int command_stat(int argc, char **argv)
 {
 	struct watch watch = { .interval = 1, .count = !isatty(STDOUT_FILENO) };
-	struct snapshot start, end;
+	struct moment start, end;
 
 	parse_options(argc, argv, &watch);
 	check_module();
-	start = sample_take(watch.pid);
-	if (watch.pid && !start.count && has_ended(watch.pid))
-		errx(EXIT_NEGATIVE, "there is no process %d", watch.pid);
-	if (watch.pid && !start.count)
-		errx(EXIT_NEGATIVE,
-		     "process %d has no ring and defers no sends, or is not yours; see 'memsc doctor %d'",
-		     watch.pid, watch.pid);
+	watch.uncounted = watch.uncounted ?: traps_start();
+	start = moment_take();
+	if (watch.pid)
+		check_tree(&watch, &start);
 
 	for (long done = 0; !watch.count || done < watch.count; done++) {
-		pause_for(watch.interval);
+		sleep_seconds(watch.interval);
 		if (watch.pid && has_ended(watch.pid))
 			break;
-		end = sample_take(watch.pid);
+		end = moment_take();
 		report(&watch, &start, &end);
-		free(start.processes);
+		moment_free(&start);
 		start = end;
 	}
-	free(start.processes);
+	moment_free(&start);
 	return 0;
 }

@@ -75,6 +75,29 @@ char *printable(const char *text)
 	return copy;
 }
 
+double percentage(__u64 part, __u64 whole)
+{
+	__u64 tenths = whole ? part * 1000 / whole : 0;
+
+	return tenths / 10.0;
+}
+
+json_t *calls_as_json(const struct call_counts *counts)
+{
+	json_t *object = json_object();
+
+	for (int nr = 0; nr < MEMSC_STATS_CALLS; nr++) {
+		char *name;
+
+		if (!counts->of[nr])
+			continue;
+		name = call_name(nr);
+		json_object_set_new(object, name, json_integer((json_int_t)counts->of[nr]));
+		free(name);
+	}
+	return object;
+}
+
 void print_json(json_t *value)
 {
 	json_dumpf(allocated(value), stdout, JSON_REAL_PRECISION(JSON_DIGITS));

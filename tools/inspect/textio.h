@@ -7,6 +7,8 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+#include "ranking.h"
+
 #define STYLE_PLAIN "\033[0m"
 #define STYLE_BOLD "\033[1m"
 #define STYLE_RED "\033[31m"
@@ -24,6 +26,12 @@ char *read_text(const char *template, ...) __attribute__((format(printf, 1, 2)))
 
 /* A copy in valid UTF-8, with '?' for each control character and each stray byte. */
 char *printable(const char *text);
+
+/* @part of @whole, rounded down to a tenth, so that 100.0 means all. 0 if @whole is. */
+double percentage(__u64 part, __u64 whole);
+
+/* An object with the count of each call that has one, by name. */
+json_t *calls_as_json(const struct call_counts *counts);
 
 /* Prints @value on one line, and frees it. */
 void print_json(json_t *value);

@@ -7,6 +7,7 @@
 #include "checks.h"
 #include "cli.h"
 #include "finding.h"
+#include "module.h"
 #include "settings.h"
 #include "textio.h"
 
@@ -51,18 +52,9 @@ static bool are_isolated(const cpu_set_t *cores)
 	return CPU_EQUAL(&isolated, cores);
 }
 
-static cpu_set_t dedicated_cores(const struct memsc_info *info)
-{
-	cpu_set_t cores;
-
-	_Static_assert(sizeof(cores) == sizeof(info->cpus), "both hold 1,024 CPUs");
-	memcpy(&cores, info->cpus, sizeof(cores));
-	return cores;
-}
-
 bool has_dedicated_core(const struct subject *subject, const struct memsc_info *info)
 {
-	cpu_set_t cpuset = cpuset_of(subject), dedicated = dedicated_cores(info);
+	cpu_set_t cpuset = cpuset_of(subject), dedicated = module_cores(info);
 
 	CPU_AND(&cpuset, &cpuset, &dedicated);
 	return CPU_COUNT(&cpuset);
@@ -71,7 +63,7 @@ bool has_dedicated_core(const struct subject *subject, const struct memsc_info *
 void check_cores(const struct subject *subject, const struct memsc_info *info)
 {
 	cpu_set_t own = parse_cpus(subject_field(subject, "Cpus_allowed_list"));
-	cpu_set_t cpuset = cpuset_of(subject), dedicated = dedicated_cores(info), usable, both;
+	cpu_set_t cpuset = cpuset_of(subject), dedicated = module_cores(info), usable, both;
 	const char *list = spell(&dedicated);
 
 	CPU_AND(&own, &own, &cpuset);

@@ -2,14 +2,12 @@
 /* memsc doctor: finds what keeps memsc from serving a user, a program or a process. */
 #include <limits.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "checks.h"
 #include "cli.h"
 #include "finding.h"
 #include "inspect.h"
-#include "memsc_sends_abi.h"
 #include "text.h"
 #include "textio.h"
 
@@ -18,6 +16,8 @@ static const char help[] =
 	"\n"
 	"Checks whether memsc can serve you, a program or a running process, and gives the\n"
 	"fix for whatever is in the way. It changes nothing, and does not run PROGRAM.\n"
+	"For PID it covers the descendants too, and says what share of their calls memsc\n"
+	"serves at the moment; that needs root.\n"
 	"\n"
 	"  -h, --help  print this\n"
 	"\n"
@@ -29,43 +29,11 @@ static const char help[] =
 	"  memsc doctor nginx\n"
 	"  sudo memsc doctor $(pidof redis-server)\n";
 
-char *subject_field(const struct subject *subject, const char *name)
-{
-	char *label = format("\n%s:\t", name);
-	const char *line = strstr(subject->status, label);
-	const char *value = line ? line + strlen(label) : "";
-
-	free(label);
-	return format("%.*s", (int)strcspn(value, "\n"), value);
-}
-
-unsigned int subject_mappings(const struct subject *subject)
-{
-	char *maps = read_text("%s/maps", subject->directory), *rest = maps, *line;
-	unsigned int found = 0;
-
-	while ((line = strsep(&rest, "\n"))) {
-		if (strstr(line, " " MEMSC_DEVICE ":trigger"))
-			found |= MAPS_TRIGGER;
-		else if (strstr(line, " " MEMSC_DEVICE ":outbox"))
-			found |= MAPS_OUTBOX;
-		else if (strstr(line, " " MEMSC_DEVICE))
-			found |= MAPS_RING;
-	}
-	free(maps);
-	return found;
-}
-
 /* @pid is 0 for this process. */
 static struct subject find_subject(pid_t pid)
 {
-	struct subject subject = {
-		.pid = pid,
-		.directory = pid ? format("/proc/%d", pid) : "/proc/self",
-		.name = pid ? format("process %d", pid) : "this process",
-	};
+	struct subject subject = subject_of(pid);
 
-	subject.status = read_text("%s/status", subject.directory);
 	if (subject.status)
 		return subject;
 	if (access("/proc/self", F_OK))
@@ -78,8 +46,10 @@ int command_doctor(int argc, char **argv)
 	static const struct option options[] = { { "help", no_argument, NULL, 'h' }, { 0 } };
 	struct memsc_info info;
 	struct subject subject;
+	struct survey survey;
+	bool usable, surveyed, can_defer = false;
 	char *operand;
-	bool usable;
+	pid_t root;
 
 	if (next_option("doctor", argc, argv, options, true) != -1) {
 		fputs(help, stdout);
@@ -91,21 +61,33 @@ int command_doctor(int argc, char **argv)
 	subject = find_subject(operand && memsc_parse_number(operand, LONG_MAX / 100) >= 0 ?
 				       parse_number("PID", operand, 1, INT_MAX) :
 				       0);
+	root = subject.pid;
 
 	usable = check_module(&info);
+	surveyed = root && usable && (info.features & MEMSC_FEATURE_STAT);
+	if (surveyed) {
+		struct subject busiest;
+
+		survey = survey_take(root);
+		busiest = subject_of(survey.busiest);
+		if (busiest.status)
+			subject = busiest;
+	}
 	if (usable) {
 		check_cores(&subject, &info);
-		check_sends(&subject, &info);
+		can_defer = check_sends(&subject, &info);
 		check_policy();
 		check_forwarding();
 	}
-	if (subject.pid)
-		check_process(&subject);
-	else if (operand)
+	if (root) {
+		check_processes(root, &subject);
+	} else if (operand) {
 		check_program(operand);
-	else
+	} else {
 		check_glibc();
-	if (subject.pid && usable && (info.features & MEMSC_FEATURE_STAT))
-		check_counts(&subject);
+		check_threads(&subject, NULL);
+	}
+	if (surveyed)
+		check_calls(&survey, can_defer);
 	return finish_output() ?: problems_found() ? EXIT_NEGATIVE : 0;
 }

@@ -36,6 +36,11 @@ void found_problem(const char *topic, const char *text, const char *fix)
 	print_line("", "", "  fix:", fix);
 }
 
+void found_detail(const char *text)
+{
+	print_line("", "", "", text);
+}
+
 unsigned int problems_found(void)
 {
 	return problems;

@@ -16,6 +16,7 @@
 #include "finding.h"
 #include "memsc_version.h"
 #include "module.h"
+#include "obstacle.h"
 #include "textio.h"
 
 #define GROUP "memsc"
@@ -40,7 +41,7 @@ static void explain_absence(void)
 	else
 		found_problem(
 			"module", format("not installed for Linux %s", kernel.release),
-			format("install linux-headers-%s and memsc-dkms; see memsc-install(7)",
+			format("install linux-headers-%s and memsc-dkms; see \"Installing\" in memsc-install(7)",
 			       kernel.release));
 
 	if (file_has(lockdown, "[integrity]") || file_has(lockdown, "[confidentiality]") ||
@@ -120,9 +121,8 @@ static bool check_access(void)
 	} else if (errno == EACCES) {
 		explain_refusal();
 	} else {
-		found_problem(
-			"access", format("cannot open " MEMSC_DEVICE ": %s", strerror(errno)),
-			"pass the device into this container or sandbox; see memsc-install(7)");
+		found_problem("access", format("cannot open " MEMSC_DEVICE ": %s", strerror(errno)),
+			      HIDDEN_DEVICE_FIX);
 	}
 	return fd >= 0;
 }
@@ -156,10 +156,14 @@ static void check_programs(const struct memsc_info *info)
 bool check_module(struct memsc_info *info)
 {
 	struct memsc_info unused;
+	const char *failure;
 
-	/* A container may have the device and no /sys. */
-	if (access(SYSFS, F_OK) && module_query(&unused)) {
-		explain_absence();
+	/* A container may have the device and no /sys, or neither. */
+	if (access(SYSFS, F_OK) && (failure = module_query(&unused))) {
+		if (access("/sys/module", F_OK))
+			found_problem("access", failure, HIDDEN_DEVICE_FIX);
+		else
+			explain_absence();
 		return false;
 	}
 	found_ok("module", "loaded");

@@ -2,7 +2,6 @@
 #include "obstacle.h"
 
 #include "cli.h"
-#include "finding.h"
 #include "stats.h"
 
 static const char *const topics[MEMSC_OUTCOMES] = {
@@ -15,7 +14,7 @@ const char *obstacle_fix(unsigned int outcome)
 {
 	switch (outcome) {
 	case MEMSC_BOUNCE_SECCOMP:
-		return "let the filter allow those calls and memsc's own; see memsc-compatibility(7)";
+		return "let the filter allow those calls and memsc's own; see \"Seccomp\" in memsc-compatibility(7)";
 	case MEMSC_BOUNCE_TRACED:
 		return "detach the debugger or strace";
 	case MEMSC_BOUNCE_AUDIT:
@@ -27,11 +26,35 @@ const char *obstacle_fix(unsigned int outcome)
 	case MEMSC_BOUNCE_CALL:
 		return "take the calls out of /sys/module/memsc/parameters/deny";
 	case MEMSC_BOUNCE_NO_WORKER:
-		return "raise 'ulimit -u', the cgroup's pids.max or the module's limits; see memsc(7)";
+		return "raise RLIMIT_NPROC, the cgroup's pids.max or the module's user_workers; see \"Limits of the process\" in memsc(7)";
 	case MEMSC_TRAP_NO_RING:
-		return "raise 'ulimit -n', the memory limit or the module's limits; see memsc(7)";
+		return "raise RLIMIT_NOFILE, or the module's user_rings or user_memory_kb; see \"Limits of the process\" in memsc(7)";
+	case MEMSC_BOUNCE_QUOTA:
+		return "lift RLIMIT_CPU; see \"Limits of the process\" in memsc(7)";
+	case MEMSC_BOUNCE_CROWDED:
+		return "keep other tasks off a dedicated core, with isolcpus= or a cpuset; see \"Choosing cores\" in memsc-tuning(7)";
 	default:
-		return "look up that reason in memsc-tuning(7)";
+		return "look up that reason; see \"Why a call traps\" in memsc-compatibility(7)";
+	}
+}
+
+const char *binary_fix(enum binary_kind kind)
+{
+	switch (kind) {
+	case BINARY_STATIC:
+	case BINARY_OTHER_LOADER:
+		return "link it with memsc-gcc, or dynamically with glibc";
+	case BINARY_GO:
+		return "call libmemsc through cgo, from a locked thread";
+	case BINARY_PRIVILEGED:
+		return "use a copy without those, from an account that has the rights it needs";
+	case BINARY_32_BIT:
+	case BINARY_FOREIGN:
+		return "use a 64-bit build for this processor";
+	case BINARY_UNREADABLE:
+		return "give yourself permission to read it";
+	default:
+		return "install or build the program again";
 	}
 }
 

@@ -6,6 +6,7 @@
 
 #include "checks.h"
 #include "cli.h"
+#include "config.h"
 #include "finding.h"
 #include "textio.h"
 
@@ -59,27 +60,32 @@ static bool has_limited_space(const struct subject *subject)
 	return line[strspn(line, " ")] != 'u';
 }
 
-void check_sends(const struct subject *subject, const struct memsc_info *info)
+bool check_sends(const struct subject *subject, const struct memsc_info *info)
 {
 	const char *quota = find_quota(subject);
+	bool asked = subject_setting(subject, MEMSC_SET_SENDS) == MEMSC_SENDS_DEFER;
+	void (*report)(const char *, const char *, const char *) =
+		asked ? found_problem : found_note;
+	bool possible = false;
 
 	if (!(info->features & MEMSC_FEATURE_SENDS))
-		found_note("sends", "none are deferred: that is switched off",
-			   "echo Y | sudo tee " PARAMETERS "/sends");
+		report("sends", "none are deferred: that is switched off",
+		       "echo Y | sudo tee " PARAMETERS "/sends");
 	else if (!has_dedicated_core(subject, info))
-		found_note("sends",
-			   format("none are deferred: the cpuset of %s has no dedicated core",
-				  subject->name),
-			   "add one of those in " PARAMETERS "/cpus to the cpuset");
+		report("sends",
+		       format("none are deferred: the cpuset of %s has no dedicated core",
+			      subject->name),
+		       "add one of those in " PARAMETERS "/cpus to the cpuset");
 	else if (quota)
-		found_note(
-			"sends", format("none are deferred: the cgroup %s has a CPU quota", quota),
-			"limit it by a cpuset instead (AllowedCPUs= for CPUQuota= in a systemd unit)");
+		report("sends", format("none are deferred: the cgroup %s has a CPU quota", quota),
+		       "limit it by a cpuset instead (AllowedCPUs= for CPUQuota= in a systemd unit)");
 	else if (has_limited_space(subject) && !(subject_mappings(subject) & MAPS_OUTBOX))
-		found_note(
-			"sends",
-			format("none are deferred: %s has a limited address space", subject->name),
-			"lift 'ulimit -v' (LimitAS= in a systemd unit), and limit its memory by a cgroup");
+		report("sends",
+		       format("none are deferred: %s has a limited address space", subject->name),
+		       "lift 'ulimit -v' (LimitAS= in a systemd unit), and limit its memory by a cgroup");
 	else
+		possible = true;
+	if (possible)
 		found_ok("sends", "the module's settings and the limits allow deferring them");
+	return possible;
 }

@@ -3,44 +3,21 @@
  * Tries the preload library on a harmless program. Only root can list audit rules, and nobody can
  * read an inherited filter, so a trial is the one sure way to learn what they allow.
  */
-#include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 
-#include "binary.h"
 #include "checks.h"
-#include "child.h"
 #include "cli.h"
+#include "dry_run.h"
 #include "finding.h"
 #include "layout.h"
 #include "obstacle.h"
 #include "stats.h"
 
-/* A container may have only musl. */
-static bool has_glibc(void)
-{
-	return binary_has_loader(layout_path(LAYOUT_TRIAL));
-}
-
 /* Returns null after a success, and otherwise what went wrong. */
 static const char *try_with(char *variable, char *sends)
 {
-	char *command = layout_path(LAYOUT_COMMAND);
-	char *trial = layout_path(has_glibc() ? LAYOUT_TRIAL : LAYOUT_TRIAL_MUSL);
-	char *arguments[] = { command, "run", "--", trial, NULL };
-	char *variables[] = { variable, sends, "MEMSC_STATS", "MEMSC_STATS_SHM", NULL };
-	struct child child = { arguments, variables, .output = OUTPUT_ERRORS_KEPT };
-	struct ending ending = child_run(&child);
-
-	if (ending.interruption)
-		raise(ending.interruption);
-	if (!ending.status)
-		return NULL;
-	if (WIFSIGNALED(ending.status) && WTERMSIG(ending.status) == SIGSYS)
-		return memsc_outcome_text(MEMSC_BOUNCE_SECCOMP);
-	ending.errors[strcspn(ending.errors, "\n")] = '\0';
-	return *ending.errors ? ending.errors : format("the trial %s", ending_text(&ending));
+	return dry_run(NULL, (char *[]){ variable, sends, NULL });
 }
 
 static bool is_filtered(void)
@@ -93,7 +70,9 @@ void check_glibc(void)
 			   format("sudo memsc-plan --directory %s /lib/x86_64-linux-gnu/libc.so.6",
 				  layout_path(LAYOUT_PLANS)));
 	else if (strstr(failure, "MEMSC_PRELOAD"))
-		found_note("glibc", failure, "see \"The two methods\" in memsc-preload(7)");
+		found_note(
+			"glibc", failure,
+			"remove that cause, or accept interposing; see \"The two methods\" in memsc-preload(7)");
 	else if (!problems_found())
 		found_problem("glibc", failure, "build and install memsc again");
 }
