@@ -2,13 +2,12 @@
 """Packs a guest's first files: busybox, the virtio drivers, the agent and the job."""
 
 import grp
-import lzma
 import os
 import shlex
-import stat
 from dataclasses import dataclass
 from pathlib import Path
 
+from .boot import Archive, drivers
 from .project import ARM64, GUEST_FILES, ROOT, Architecture, fetch
 
 DRIVERS = ("virtio_pci", "virtio_console", "virtiofs")
@@ -32,50 +31,6 @@ class Job:
     @property
     def agent(self) -> Path:
         return self.architecture.build / "vm/agent"
-
-
-class Archive:
-    """A cpio archive in the "newc" format."""
-
-    def __init__(self) -> None:
-        self.data = bytearray()
-
-    def add(self, name: str, mode: int, content: bytes = b"") -> None:
-        path = name.encode() + b"\0"
-        fields = (0, mode, 0, 0, 1, 0, len(content), 0, 0, 0, 0, len(path), 0)
-        header = b"070701" + b"".join(b"%08x" % field for field in fields)
-        for part in (header + path, content):
-            self.data += part
-            self.data += bytes(-len(self.data) % 4)
-
-    def add_directory(self, name: str) -> None:
-        self.add(name, stat.S_IFDIR | 0o755)
-
-    def add_program(self, name: str, content: bytes) -> None:
-        self.add(name, stat.S_IFREG | 0o755, content)
-
-    def add_file(self, name: str, content: bytes) -> None:
-        self.add(name, stat.S_IFREG | 0o644, content)
-
-    def finish(self) -> bytes:
-        self.add("TRAILER!!!", 0)
-        return bytes(self.data)
-
-
-def drivers(kernel: Path) -> dict[str, bytes]:
-    """Those of DRIVERS that are not built in, with what they need, in load order."""
-    found = {}
-    for line in (kernel / "modules/modules.dep").read_text().splitlines():
-        module, _, needs = line.partition(":")
-        if module.rpartition("/")[2].partition(".")[0] not in DRIVERS:
-            continue
-        for name in [*reversed(needs.split()), module]:
-            file = kernel / "modules" / name
-            content = file.read_bytes()
-            found[file.name.removesuffix(".xz")] = (
-                lzma.decompress(content) if file.suffix == ".xz" else content
-            )
-    return found
 
 
 def group_file() -> bytes:
@@ -131,7 +86,8 @@ def job_script(job: Job, driver_names: list[str]) -> str:
 
 
 def pack(job: Job) -> bytes:
-    modules = {file.name: file.read_bytes() for file in job.extra_drivers} | drivers(job.kernel)
+    modules = {file.name: file.read_bytes() for file in job.extra_drivers}
+    modules |= drivers(job.kernel / "modules", DRIVERS)
     modprobe = f'#!/bin/sh\nexec /sbin/modprobe -d {shlex.quote(str(job.kernel))} "$@"\n'
     busybox = fetch(f"busybox-static{job.architecture.suffix}") / "bin/busybox"
 

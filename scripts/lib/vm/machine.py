@@ -4,7 +4,6 @@
 import contextlib
 import json
 import os
-import re
 import socket
 import subprocess
 import sys
@@ -13,7 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import lockstep
+from . import boot, lockstep
 from .console import Console
 from .profile import Recording
 from .project import ARM64, Architecture
@@ -22,9 +21,7 @@ VIRTIOFSD = "/usr/lib/qemu/virtiofsd"
 KERNEL_ARGUMENTS = (
     "loglevel=5 printk.time=1 sysrq_always_enabled panic=-1 panic_on_warn=1 oops=panic"
 )
-Q35 = "q35,sata=off,smbus=off"
 SYSRQ_SECONDS = 20
-TICKS_PER_SECOND = 250
 
 
 @dataclass
@@ -38,23 +35,14 @@ class Hardware:
     two_nodes: bool
 
 
-def has_kvm() -> bool:
-    # Without these flags, /dev/kvm may open and then hang the guest.
-    capable = re.search(r"^flags\b.*\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text(), re.M)
-    return bool(capable) and os.access("/dev/kvm", os.R_OK | os.W_OK)
-
-
 def emulator(hardware: Hardware) -> list[str]:
     if hardware.lockstep:
-        return [*lockstep.emulator(hardware.recording), "-machine", Q35]
-    accelerator = ["-accel", "tcg,thread=multi" if hardware.emulated else "kvm"]
+        return [*lockstep.emulator(hardware.recording), "-machine", boot.Q35]
     if hardware.architecture is ARM64:
         # The architecture's own pointer authentication, and wide vectors, are slow to emulate.
         machine = ["-machine", "virt,gic-version=3,mte=on", "-cpu", "max,pauth-impdef=on,sve=off"]
-        return ["qemu-system-aarch64", *machine, *accelerator]
-    # Five-level page tables only make each emulated TLB miss slower.
-    cpu = "max,la57=off" if hardware.emulated else "host"
-    return ["qemu-system-x86_64", "-machine", Q35, "-cpu", cpu, *accelerator]
+        return ["qemu-system-aarch64", *machine, *boot.accelerator(hardware.emulated)]
+    return boot.x86_emulator(hardware.emulated)
 
 
 def nodes(hardware: Hardware) -> list[tuple[str, str]]:
@@ -66,24 +54,12 @@ def nodes(hardware: Hardware) -> list[tuple[str, str]]:
     return [sockets, ("-numa", f"node,memdev=ram{even}"), ("-numa", f"node{odd}")]
 
 
-def cycles_per_tick() -> int:
-    """The kernel's lpj=, from the host's TSC. An emulated CPU can take seconds to measure it."""
-    found = re.search(r"(?m)^bogomips\s*: (\d+)", Path("/proc/cpuinfo").read_text())
-    return int(found[1]) * 500_000 // TICKS_PER_SECOND if found else 0
-
-
 def platform_arguments(hardware: Hardware) -> str:
     if hardware.architecture is ARM64:
         return "console=ttyAMA0"
-    # A busy host can delay an emulated timer for long enough to fail the boot's timer check.
-    arguments = "console=ttyS0 unknown_nmi_panic no_timer_check"
     if hardware.lockstep:
-        return f"{arguments} {lockstep.KERNEL_ARGUMENTS}"
-    # init starts the other CPUs; see scripts/guest/tcg_int3/. If the kernel
-    # distrusted the TSC, every reading of the clock would be a system call.
-    if hardware.emulated:
-        arguments += f" maxcpus=1 tsc=reliable lpj={cycles_per_tick()}"
-    return arguments
+        return f"{boot.X86_ARGUMENTS} {lockstep.KERNEL_ARGUMENTS}"
+    return boot.x86_arguments(hardware.emulated)
 
 
 class Machine(contextlib.ExitStack):
@@ -95,7 +71,7 @@ class Machine(contextlib.ExitStack):
 
     def _spawn(self, command: Sequence[str], fds: Sequence[int]) -> "subprocess.Popen[bytes]":
         process = subprocess.Popen(
-            ["setpriv", "--pdeathsig", "KILL", *command],
+            [*boot.DIE_WITH_PARENT, *command],
             stdin=subprocess.DEVNULL,
             stdout=self._messages,
             stderr=self._messages,
@@ -133,11 +109,10 @@ class Machine(contextlib.ExitStack):
         with tempfile.TemporaryFile() as initrd:
             initrd.write(initramfs)
             initrd.flush()
-            command = [*emulator(hardware), "-nodefaults", "-no-user-config", "-no-reboot"]
+            command = [*emulator(hardware), *boot.BARE]
             for name, end in sockets.items():
                 command += ["-chardev", f"socket,id={name},fd={end.fileno()}"]
             for option in (
-                ("-display", "none"),
                 *nodes(hardware),
                 ("-object", f"memory-backend-memfd,id=ram,size={hardware.memory},share=on"),
                 ("-m", hardware.memory),

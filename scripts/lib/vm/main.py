@@ -16,8 +16,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from . import initramfs, lockstep, relay
+from .boot import has_kvm
 from .console import WARNING
-from .machine import Hardware, Machine, has_kvm
+from .machine import Hardware, Machine
 from .profile import Recording
 from .project import ARCHITECTURES, KERNELS, NATIVE, Failure, fetch, install_packages, make
 
