@@ -65,7 +65,7 @@ VERSION := $(shell cut -s -d'"' -f2 include/internal/memsc_version.h)
 ALL :=
 
 -include libmemsc/build.mk
--include $(addsuffix /build.mk,kmod libc-patches scripts tools bench examples man dist tests)
+-include $(addsuffix /build.mk,kmod libc-patches scripts tools domains bench examples man dist tests)
 
 .PHONY: all deps deps-build clean help FORCE
 all: $(ALL)

@@ -56,6 +56,10 @@ _memsc() {
 		_memsc_offer "build load list unload"
 	elif [[ $command == prog ]]; then
 		compopt -o default 2>/dev/null
+	elif [[ $command == domain ]] && ((COMP_CWORD == 2)); then
+		_memsc_offer "start list restart stop"
+	elif [[ $command == domain ]]; then
+		_memsc_offer "$("$memsc" domain list 2>/dev/null | sed -n '2,/^$/s/ .*//p')"
 	elif [[ $command == bench ]]; then
 		_memsc_offer "$("$memsc" bench --list 2>/dev/null | cut -d' ' -f1)"
 	elif [[ $command =~ ^(run|compare)$ ]]; then

@@ -28,6 +28,7 @@ $(call define_part,programs,clang libbpf,memsc prog and the eBPF examples)
 $(call define_part,bench,liburing,memsc bench)
 $(call define_part,services,static-c,the drop-ins for systemd services)
 $(call define_part,static,static-c static-jansson,a command that starts in any container)
+$(call define_part,domains,static-c tomllib zydis,service domains)
 $(call define_part,man,lowdown tomllib,the man pages)
 $(call define_part,libuv,libuv,the example for libuv)
 

@@ -121,4 +121,4 @@ $(call test_programs,musl-static): $(TEST_OUT)/programs/musl-static/%: tests/pro
 	$(TEST_SUPPORT_GLIBC:.o=.d) $(TEST_SUPPORT_MUSL:.o=.d)
 
 include tests/api/build.mk tests/prog/build.mk tests/fuzz/build.mk tests/preload/build.mk \
-	tests/packages/build.mk tests/real/build.mk tests/soak/build.mk
+	tests/packages/build.mk tests/real/build.mk tests/soak/build.mk tests/domains/build.mk

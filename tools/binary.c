@@ -132,6 +132,21 @@ static char *loader_of(const struct elf_file *image)
 	return NULL;
 }
 
+bool binary_is_dynamic(const char *path)
+{
+	struct elf_file image;
+	char *loader;
+	bool found;
+
+	if (!image_open(&image, path))
+		return false;
+	loader = image.segments ? loader_of(&image) : NULL;
+	found = loader;
+	free(loader);
+	image_close(&image);
+	return found;
+}
+
 static bool has_router(const char *path)
 {
 	struct elf_file image;

@@ -26,6 +26,9 @@ enum binary_kind binary_classify(const char *path);
 /* False if the binary names a dynamic loader that is not there. */
 bool binary_has_loader(const char *path);
 
+/* Whether it names a loader at all. */
+bool binary_is_dynamic(const char *path);
+
 /* Completes the sentence "PATH ...", or is null if memsc can serve that kind. */
 const char *binary_obstacle(enum binary_kind kind);
 

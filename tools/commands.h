@@ -5,6 +5,7 @@
 
 /* @argv[0] is the subcommand's name. They return the exit status. */
 int command_bench(int argc, char **argv);
+int command_domain(int argc, char **argv);
 int command_inspect(int argc, char **argv);
 int command_prog(int argc, char **argv);
 int command_run(int argc, char **argv);

@@ -7,6 +7,8 @@
 #define LAYOUT_BENCH "libexec/memsc-bench"
 #define LAYOUT_BENCH_PROGRAM(name) LAYOUT_BENCH "-" name
 #define LAYOUT_BUSYBOX "busybox/busybox"
+#define LAYOUT_DOMAIN "libexec/memsc-domain"
+#define LAYOUT_DOMAIN_CLIENT "lib/libmemsc-domain.so"
 #define LAYOUT_HEADERS "include"
 #define LAYOUT_INSPECT "libexec/memsc-inspect"
 #define LAYOUT_MUSL_LOADER "musl/lib/libc.so"

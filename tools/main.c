@@ -17,6 +17,7 @@ static const struct subcommand {
 	{ "doctor", command_inspect, "find what keeps memsc from working, and how to fix it" },
 	{ "stat", command_inspect, "watch the calls, bounces and workers of running processes" },
 	{ "prog", command_prog, "build, load, list and unload programs that run in the kernel" },
+	{ "domain", command_domain, "start, list and stop kernels that serve files and sockets" },
 	{ "bench", command_bench, "measure memsc against plain traps and io_uring" },
 };
 

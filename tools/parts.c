@@ -4,6 +4,7 @@
 
 #include "cli.h"
 #include "commands.h"
+#include "domains.h"
 #include "layout.h"
 #include "program.h"
 
@@ -14,6 +15,12 @@ static int hand_over(const char *part, char **argv)
 
 	execv(path, replace_first_word(argv, words, ARRAY_SIZE(words)));
 	die_errno("memsc is not completely built or installed: %s", path);
+}
+
+int command_domain(int argc __attribute__((unused)), char **argv)
+{
+	export_variable(DOMAINS_DIRECTORY_VARIABLE, domains_directory());
+	return hand_over(LAYOUT_DOMAIN, argv);
 }
 
 int command_inspect(int argc __attribute__((unused)), char **argv)

@@ -9,6 +9,7 @@
 #include "cli.h"
 #include "commands.h"
 #include "counts.h"
+#include "domains.h"
 #include "layout.h"
 #include "module.h"
 #include "program.h"
@@ -40,9 +41,9 @@ static char *find_part(const char *file)
 }
 
 /* Even if the program itself has no use for the library, its children may. */
-static void preload(void)
+static void preload(const char *file)
 {
-	char *library = find_part(LAYOUT_PRELOAD);
+	char *library = find_part(file);
 	const char *others = getenv("LD_PRELOAD") ?: "";
 
 	if (strpbrk(library, PRELOAD_SEPARATORS))
@@ -139,10 +140,12 @@ int command_run(int argc, char **argv)
 	if (error)
 		cannot_run(program.binary, program.binary != program.path ? program.path : NULL,
 			   error);
+	if (options.in_domains)
+		domains_check_program(&program);
 	check_service(&program, options.required);
 	if (options.scheduled)
 		check_threads(&program, options.required);
-	preload();
+	preload(options.in_domains ? LAYOUT_DOMAIN_CLIENT : LAYOUT_PRELOAD);
 
 	path = program.path;
 	if (program.kind == BINARY_STOCK_MUSL) {

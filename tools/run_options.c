@@ -10,6 +10,13 @@
 #include <unistd.h>
 
 #include "cli.h"
+#include "domains.h"
+
+/* The options that stand for no setting. */
+enum {
+	OPTION_MOUNT = MEMSC_SETTINGS,
+	OPTION_NET
+};
 
 static const char help[] =
 	"usage: memsc run [OPTION...] [--] CMD [ARGUMENT...]\n"
@@ -28,6 +35,8 @@ static const char help[] =
 	"  --threads N|auto run a musl program's threads on N kernel threads, or one a CPU\n"
 	"  --require        fail, with the reason, if memsc cannot serve CMD\n"
 	"  --stats          count deferred, forwarded and trapped calls, on stderr\n"
+	"  --mount NAME:DIR let the domain NAME serve the paths below DIR; repeatable\n"
+	"  --net NAME       let it serve the IPv4 and IPv6 sockets; see 'memsc domain'\n"
 	"  -h, --help       print this\n"
 	"\n"
 	"The defaults come from MEMSC_SENDS, MEMSC_POLICY, MEMSC_WAIT, MEMSC_SPIN_CPUS,\n"
@@ -45,6 +54,8 @@ static const struct option options[] = {
 	RUN_OPTIONS_WITH_VALUES,
 	{ "require", no_argument, NULL, MEMSC_SET_REQUIRE },
 	{ "stats", no_argument, NULL, MEMSC_SET_STATS },
+	{ "mount", required_argument, NULL, OPTION_MOUNT },
+	{ "net", required_argument, NULL, OPTION_NET },
 	{ "help", no_argument, NULL, 'h' },
 	{ 0 },
 };
@@ -124,8 +135,23 @@ static void move_to_cpus(void)
 	unsetenv("MEMSC_CPUS");
 }
 
+/* A domain's client leaves local calls to trap. */
+static void drop_router_settings(void)
+{
+	for (int setting = 0; setting < MEMSC_SETTINGS; setting++) {
+		if (setting == MEMSC_SET_CPUS || setting == MEMSC_SET_PLANS)
+			continue;
+		if (from_option[setting] && setting != MEMSC_SET_REQUIRE)
+			die("%s does not go with --mount or --net", source(setting));
+		texts[setting] = NULL;
+		if (setting != MEMSC_SET_DISABLE && setting != MEMSC_SET_BACKEND)
+			unsetenv(memsc_settings[setting].variable);
+	}
+}
+
 struct run_options run_options_apply(int argc, char **argv)
 {
+	bool in_domains;
 	int option;
 
 	memsc_settings_find(environ, texts);
@@ -134,11 +160,20 @@ struct run_options run_options_apply(int argc, char **argv)
 			fputs(help, stdout);
 			exit(finish_output());
 		}
-		texts[option] = optarg ?: "1";
-		from_option[option] = true;
+		if (option == OPTION_MOUNT) {
+			domains_add_mount(optarg);
+		} else if (option == OPTION_NET) {
+			domains_add_network(optarg);
+		} else {
+			texts[option] = optarg ?: "1";
+			from_option[option] = true;
+		}
 	}
 	if (optind == argc)
 		die("no program given; see 'memsc run --help'");
+	in_domains = domains_export();
+	if (in_domains)
+		drop_router_settings();
 
 	for (int setting = 0; setting < MEMSC_SETTINGS; setting++) {
 		value_of(setting);
@@ -155,5 +190,6 @@ struct run_options run_options_apply(int argc, char **argv)
 		.required = value_of(MEMSC_SET_REQUIRE),
 		.counted = value_of(MEMSC_SET_STATS),
 		.scheduled = value_of(MEMSC_SET_THREADS),
+		.in_domains = in_domains,
 	};
 }

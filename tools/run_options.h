@@ -17,7 +17,7 @@
 /* clang-format on */
 
 struct run_options {
-	bool required, counted, scheduled;
+	bool required, counted, scheduled, in_domains;
 };
 
 /*

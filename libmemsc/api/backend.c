@@ -4,14 +4,19 @@
 #include <stdlib.h>
 
 #include "device.h"
+#include "divert.h"
 #include "fallback/fallback.h"
 #include "settings.h"
 
 static int open_module(struct memsc_ring *ring, unsigned int slots)
 {
 	unsigned int polling = ring->flags & MEMSC_SPIN ? MEMSC_RING_WATCHED : MEMSC_RING_ADAPTIVE;
-	int error = memsc_client_create(&ring->queue.client, MEMSC_RING_UNORDERED | polling, slots);
+	int error;
 
+	/* A worker would take a service domain's files for local ones. */
+	if (memsc_domain_divert)
+		return -EOPNOTSUPP;
+	error = memsc_client_create(&ring->queue.client, MEMSC_RING_UNORDERED | polling, slots);
 	/* Starts the workers, so that the first call needs no doorbell. If this fails, it rings. */
 	if (!error && polling == MEMSC_RING_WATCHED)
 		memsc_client_enter(&ring->queue.client, 0, 0, 0);

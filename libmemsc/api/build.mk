@@ -13,6 +13,9 @@ LIBMEMSC_CFLAGS += -fcf-protection=return
 LIBMEMSC_LDFLAGS := -Wl,-z,shstk
 endif
 
+# Its traps go to the client of a service domain, if there is one; see divert.h.
+LIBMEMSC_CFLAGS += -DMEMSC_DIVERTIBLE
+
 TIDY_CFLAGS += -Ilibmemsc/ring -Ilibmemsc/api
 
 COPIED_HEADERS := $(patsubst include/public/%,$(BUILD)/include/%,$(wildcard include/public/*.h))

@@ -3,13 +3,30 @@
 #include <sched.h>
 #include <stdarg.h>
 
+#include "divert.h"
 #include "fibers.h"
 
-void __memsc_suspend(void)
+static void suspend(void)
 {
 	/* A child belongs to the kernel thread that made it, and may ask to die with that. */
 	__memsc_kernel_tid();
 	this_thread()->suspended++;
+}
+
+/* Returns 0, or the error with which the clone must fail. */
+static long divert_clone(int flags)
+{
+	long result;
+
+	if (__memsc_diverter && __memsc_diverter(SYS_clone, (long[6]){ flags }, 0, &result))
+		return result;
+	return 0;
+}
+
+void __memsc_suspend(void)
+{
+	divert_clone(CLONE_VM | CLONE_VFORK);
+	suspend();
 }
 
 void __memsc_resume(void)
@@ -45,7 +62,9 @@ int __clone(int (*function)(void *), void *stack, int flags, void *argument, ...
 
 	if (memsc_routing)
 		memsc_route_before_clone(this_thread(), flags);
-	__memsc_suspend();
+	else if ((result = divert_clone(flags)))
+		return result;
+	suspend();
 	result = __clone_unrouted(function, stack, flags, argument, parent_tid, tls, child_tid);
 	/* This child runs beside its parent with the same thread pointer, so both must trap. */
 	if (result > 0 && (flags & (CLONE_VM | CLONE_VFORK | CLONE_SETTLS)) == CLONE_VM)

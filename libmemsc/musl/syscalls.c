@@ -5,6 +5,7 @@
 #include <elf.h>
 
 #include "calls.h"
+#include "divert.h"
 #include "exe.h"
 #include "fibers.h"
 #include "require.h"
@@ -27,6 +28,7 @@ _Static_assert(MEMSC_GLUE_CALLS == MEMSC_NR_CALLS && MEMSC_GLUE_HOOK == MEMSC_T_
 	       "glue.h must agree with memsc_traits.h");
 
 const struct memsc_threads *memsc_threads;
+memsc_diverter *__memsc_diverter;
 void (*memsc_spin_lock_watcher)(enum memsc_spin_lock_event event);
 
 struct memsc_thread *memsc_host_thread(void)
@@ -43,7 +45,9 @@ void __memsc_init(char **envp)
 static inline __attribute__((always_inline)) bool offer(long nr, const long args[6],
 							const volatile int *stop, long *result)
 {
-	return memsc_routing && memsc_route(this_thread(), nr, args, stop, result);
+	if (memsc_likely(memsc_routing))
+		return memsc_route(this_thread(), nr, args, stop, result);
+	return __memsc_diverter && __memsc_diverter(nr, args, stop, result);
 }
 
 long __memsc_syscall(long nr, long a0, long a1, long a2, long a3, long a4, long a5)

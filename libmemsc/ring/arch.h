@@ -17,6 +17,14 @@
 #define memsc_likely(x) __builtin_expect(!!(x), 1)
 #define memsc_unlikely(x) __builtin_expect(!!(x), 0)
 
+/* For libmemsc, whose own calls the client of a service domain must see too. */
+#ifdef MEMSC_DIVERTIBLE
+#include "divert.h"
+
+memsc_hidden __attribute__((cold)) long memsc_trap_diverted(long a0, long a1, long a2, long a3,
+							    long a4, long a5, long nr);
+#endif
+
 #define MEMSC_CPU_UNKNOWN 0x7fffffff
 
 /*
@@ -28,6 +36,10 @@
 
 static inline long memsc_trap6(long nr, long a0, long a1, long a2, long a3, long a4, long a5)
 {
+#ifdef MEMSC_DIVERTIBLE
+	if (memsc_unlikely(memsc_domain_divert))
+		return memsc_trap_diverted(a0, a1, a2, a3, a4, a5, nr);
+#endif
 	register long r10 __asm__("r10") = a3;
 	register long r8 __asm__("r8") = a4;
 	register long r9 __asm__("r9") = a5;

@@ -13,7 +13,7 @@ from pathlib import Path
 ROOT = Path.cwd()
 BUILD = Path(os.environ["MEMSC_BUILD"])
 INSTALLERS = re.compile(r"apt.*|dpkg.*|sudo|pip.*")
-PARTS = ["musl", "planner", "programs", "bench", "services", "static", "man", "libuv"]
+PARTS = ["musl", "planner", "programs", "bench", "services", "static", "domains", "man", "libuv"]
 
 
 class Case(unittest.TestCase):
@@ -65,7 +65,8 @@ class Lacking(Case):
         self.assertEqual(result.returncode, 0, result.stderr)
 
         notes = result.stderr.splitlines()
-        expected = ["MUSL_TARBALL", "Zydis", "clang and libbpf", "liburing", "lowdown", "libuv"]
+        expected = ["MUSL_TARBALL", "Zydis", "clang and libbpf", "liburing", "Zydis"]
+        expected += ["lowdown", "libuv"]
         self.assertEqual(len(notes), len(expected), notes)
         for note, need in zip(notes, expected, strict=True):
             self.assertRegex(note, f"^note: left out .*, for want of .*{need}")

@@ -9,7 +9,7 @@ import unittest
 
 from system import System
 
-NAMES = "memsc-dkms libmemsc1 libmemsc-dev memsc-musl memsc-tools"
+NAMES = "memsc-dkms libmemsc1 libmemsc-dev memsc-musl memsc-tools memsc-domains"
 COPY = "dd if=/dev/zero of=/dev/null count=1000"
 READER = r"""
 #include <fcntl.h>

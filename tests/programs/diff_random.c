@@ -4,7 +4,7 @@
  * prints each result with a digest of all that the call wrote to memory. With
  * an odd seed, a timer keeps interrupting with a handler that makes calls too.
  * With $DIFF_TCP, the calls also connect and send, and what has arrived on each
- * connection is printed at the end.
+ * connection is printed at the end. $DIFF_NO_MODULE is for a machine without it.
  */
 #include <stdint.h>
 #include <sys/eventfd.h>
@@ -260,7 +260,7 @@ static long make_tcp_call(long nr, const long *args)
 	}
 }
 
-/* Times and inode numbers differ between any two runs. */
+/* Times and inode numbers differ between any two runs, and a directory's size between file systems. */
 static void keep_stable_fields(void)
 {
 	struct stat status;
@@ -272,7 +272,7 @@ static void keep_stable_fields(void)
 	stable[1] = status.st_nlink;
 	stable[2] = status.st_uid;
 	stable[3] = status.st_gid;
-	stable[4] = status.st_size;
+	stable[4] = S_ISDIR(status.st_mode) ? 0 : status.st_size;
 	memcpy(sink, stable, sizeof(stable));
 }
 
@@ -375,6 +375,8 @@ SCENARIO(random_calls)
 		return;
 	}
 	show_streams();
+	if (getenv("DIFF_NO_MODULE"))
+		return;
 	device = MUST(open(MEMSC_DEVICE, O_RDWR));
 	print_line(STDERR_FILENO, "sends: %s", deferred_sends(-1) ? "deferred" : "trapped");
 }

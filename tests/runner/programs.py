@@ -39,7 +39,7 @@ X86_ONLY |= {"cli/test_bench", "cli/test_bench_redis", "cli/test_bench_servers",
 X86_ONLY |= {"cli/test_containers", "cli/test_glibcs"}
 # What a suite's tests may use, beside their own binaries.
 SUITE_TARGETS = {
-    "host": ["all", "module-6.1", "module-6.12", "module-latest"],
+    "host": ["all", "domain-test-programs", "module-6.1", "module-6.12", "module-latest"],
     "confine": ["all", "{build}/busybox/busybox"],
     # The soak test is too long to run, and is built so that it does not rot.
     "fuzz": ["{build}/tests/fuzz/fuzz", "{build}/tests/soak/soak"],
@@ -54,6 +54,9 @@ SLOW = {
     "host/test_three_cpus": ["{build}/tests/host/placement", "{build}/tests/host/tickless"],
     "host/test_api_costs": ["lockstep-qemu", "{build}/tests/host/api_costs"],
     "host/test_bench_simulated": [],
+    "host/test_domains_failures": [],
+    "host/test_domains_options": [],
+    "host/test_domains_programs": ["{build}/busybox/busybox"],
     "host/test_sends_auto": ["lockstep-qemu", "test-helpers"],
     "host/test_thread_costs": ["lockstep-qemu", "test-helpers"],
     "host/test_vm_lockstep": ["lockstep-qemu"],

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 
 #include "device.h"
+#include "divert.h"
 #include "epoch.h"
 #include "memsc_abi.h"
 #include "prog.h"
@@ -70,6 +71,9 @@ static int open_in_kernel(struct memsc_prog *prog, const char *pin)
 	if (snprintf(path, sizeof(path), "%s%s", strchr(pin, '/') ? "" : MEMSC_PINS "/", pin) >=
 	    (int)sizeof(path))
 		return -ENAMETOOLONG;
+	/* The local kernel would take a service domain's files for its own. */
+	if (memsc_domain_divert)
+		return -EOPNOTSUPP;
 	if (memsc_device_open())
 		return -ENODEV;
 	fd = (int)memsc_device_ioctl(MEMSC_IOC_OPEN_PROGRAM, &request);

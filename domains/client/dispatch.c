@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: MIT
+#include "dispatch.h"
+
+#include <sys/socket.h>
+
+#include "commands.h"
+#include "copies.h"
+#include "descriptors.h"
+#include "directory.h"
+#include "epolls.h"
+#include "exec.h"
+#include "forks.h"
+#include "identity.h"
+#include "marshal.h"
+#include "polls.h"
+#include "postpone.h"
+#include "preload/thread.h"
+#include "session.h"
+#include "signals.h"
+#include "transfers.h"
+
+/* That of mseal(). Later calls, such as setxattrat(), may take a path that would go unseen. */
+#define LAST_KNOWN_CALL 462
+
+int dispatch_cancel_bits;
+
+static long make_socket(const long args[6])
+{
+	int family = args[0];
+
+	if (network_service == NO_SERVICE || (family != AF_INET && family != AF_INET6))
+		return LOCAL;
+	return marshal(__NR_socket, args);
+}
+
+/* Afterwards the process may be unable to reach the supervisors. */
+static long change_identity(long nr, const long args[6])
+{
+	long result;
+
+	for (int service = 0; service < service_count; service++)
+		if (this_process()->sessions[service].supervisor < 0)
+			session_attach(service);
+	result = memsc_trap_array(nr, args);
+	identity_changed();
+	return result;
+}
+
+static long change_umask(unsigned int mask)
+{
+	long before = memsc_trap(__NR_umask, mask);
+
+	this_process()->state.umask = mask;
+	identity_changed();
+	return before;
+}
+
+static long sync_mounts(void)
+{
+	struct call call;
+
+	for (int service = 0; service < service_count; service++) {
+		if (service == network_service || call_begin(&call, service, ANY_EPOCH, false))
+			continue;
+		call_run(&call, __NR_sync, 0);
+		call_end(&call);
+	}
+	return LOCAL;
+}
+
+static long dispatch(long nr, const long args[6])
+{
+	switch (nr) {
+	case __NR_read:
+	case __NR_readv:
+	case __NR_pread64:
+	case __NR_preadv:
+	case __NR_preadv2:
+	case __NR_recvfrom:
+	case __NR_recvmsg:
+	case __NR_write:
+	case __NR_writev:
+	case __NR_pwrite64:
+	case __NR_pwritev:
+	case __NR_pwritev2:
+	case __NR_sendto:
+	case __NR_sendmsg:
+		return transfer(nr, args);
+	case __NR_recvmmsg:
+	case __NR_sendmmsg:
+		return transfer_messages(nr, args);
+	case __NR_sendfile:
+		return copy_sendfile(args);
+	case __NR_copy_file_range:
+		return copy_range(args);
+	case __NR_mmap:
+		return copy_mapping(args);
+	case __NR_close:
+		return descriptor_close(args[0]);
+	case __NR_close_range:
+		return descriptor_close_range(args[0], args[1], args[2]);
+	case __NR_dup:
+		return descriptor_duplicate(nr, args);
+	case __NR_dup2:
+	case __NR_dup3:
+		return descriptor_replace(nr, args);
+	case __NR_fcntl:
+		return command_fcntl(args);
+	case __NR_ioctl:
+		return command_ioctl(args);
+	case __NR_setsockopt:
+		return command_setsockopt(args);
+	case __NR_flock:
+	case __NR_bind:
+		return command_claim(nr, args);
+	case __NR_socket:
+		return make_socket(args);
+	case __NR_chdir:
+	case __NR_fchdir:
+		return directory_change(nr, args);
+	case __NR_getcwd:
+		return directory_get((char *)args[0], args[1]);
+	case __NR_sync:
+		return sync_mounts();
+	case __NR_poll:
+	case __NR_ppoll:
+		return polls_poll(nr, args);
+	case __NR_select:
+	case __NR_pselect6:
+		return polls_select(nr, args);
+	case __NR_epoll_create:
+	case __NR_epoll_create1:
+		return epolls_create(nr, args);
+	case __NR_epoll_ctl:
+		return epolls_control(args);
+	case __NR_epoll_wait:
+	case __NR_epoll_pwait:
+	case __NR_epoll_pwait2:
+		return epolls_wait(nr, args);
+	case __NR_fork:
+	case __NR_vfork:
+	case __NR_clone:
+	case __NR_clone3:
+		return forks_prepare(nr, args);
+	case __NR_umask:
+		return change_umask(args[0]);
+	case __NR_setuid:
+	case __NR_setreuid:
+	case __NR_setresuid:
+	case __NR_setfsuid:
+	case __NR_setgid:
+	case __NR_setregid:
+	case __NR_setresgid:
+	case __NR_setfsgid:
+	case __NR_setgroups:
+		return change_identity(nr, args);
+	case __NR_io_uring_setup:
+		return -ENOSYS;
+	default:
+		return nr > LAST_KNOWN_CALL ? -ENOSYS : marshal(nr, args);
+	}
+}
+
+/* SA_RESTART does not apply to polls. */
+static bool may_restart(long nr)
+{
+	return nr != __NR_poll && nr != __NR_ppoll && nr != __NR_select && nr != __NR_pselect6 &&
+	       nr != __NR_epoll_wait && nr != __NR_epoll_pwait && nr != __NR_epoll_pwait2;
+}
+
+bool memsc_domain_divert(long nr, const long args[6], const volatile int *stop, long *result)
+{
+	bool restarts;
+
+	do {
+		if (memsc_unlikely(pending_fork)) {
+			postpone_begin();
+			forks_notice();
+			postpone_end();
+		}
+		if (nr == __NR_rt_sigaction || nr == __NR_execve || nr == __NR_execveat) {
+			*result = nr == __NR_rt_sigaction ? memsc_signals_action(args) :
+							    exec_program(nr, args);
+			return true;
+		}
+		postpone_begin();
+		/* The host's trap then cancels the thread, and makes no call. */
+		*result = stop && (*stop & dispatch_cancel_bits) ? LOCAL : dispatch(nr, args);
+		restarts = postpone_end();
+	} while (*result == -EINTR && restarts && may_restart(nr));
+	return *result != LOCAL;
+}
+
+bool __wrap_memsc_route(struct memsc_thread *thread, long nr, const long args[6],
+			const volatile int *stop, long *result);
+
+/* The linker sends the calls of a rewritten glibc here. */
+bool __wrap_memsc_route(struct memsc_thread *thread __attribute__((unused)), long nr,
+			const long args[6], const volatile int *stop, long *result)
+{
+	return thread_has_storage() && memsc_domain_divert(nr, args, stop, result);
+}

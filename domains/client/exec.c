@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: MIT
+#include "exec.h"
+
+#include <fcntl.h>
+
+#include "handover.h"
+#include "paths.h"
+#include "postpone.h"
+#include "programs.h"
+
+#define PRELOAD "LD_PRELOAD="
+#define DISABLE "MEMSC_DISABLE="
+/* Those two, the services, the state, and the list's end. */
+#define ADDED 5
+#define MAX_PRELOAD (32 * 1024)
+
+const char *exec_library;
+
+struct launch {
+	char head[PROGRAM_SCRATCH];
+	char state[HANDOVER_SIZE];
+	char preload[MAX_PRELOAD];
+	const char *environment[];
+};
+
+static bool lists_library(const char *list)
+{
+	for (const char *at = list; *at; at++) {
+		const char *rest = memsc_after(at, exec_library);
+
+		if (rest && (at == list || at[-1] == ':' || at[-1] == ' ') &&
+		    (!*rest || *rest == ':' || *rest == ' '))
+			return true;
+	}
+	return false;
+}
+
+static long make_environment(struct launch *launch, const char *const *given)
+{
+	struct memsc_text text = { launch->preload, launch->preload + MAX_PRELOAD };
+	const char **variable = launch->environment, *others = "";
+
+	for (; given && *given; given++) {
+		if (memsc_after(*given, PRELOAD))
+			others = memsc_after(*given, PRELOAD);
+		else if (!memsc_after(*given, DISABLE) &&
+			 !memsc_after(*given, HANDOVER_VARIABLE "=") &&
+			 !memsc_after(*given, MEMSC_DOMAINS_VARIABLE "="))
+			*variable++ = *given;
+	}
+	memsc_put(&text, PRELOAD);
+	memsc_put(&text, others);
+	if (!lists_library(others)) {
+		memsc_put(&text, *others ? ":" : "");
+		memsc_put(&text, exec_library);
+	}
+	memsc_put_char(&text, '\0');
+	*variable++ = launch->preload;
+	*variable++ = DISABLE "1";
+	*variable++ = services_variable;
+	*variable++ = launch->state;
+	*variable = NULL;
+	return text.at < text.end && handover_write(launch->state) ? 0 : -E2BIG;
+}
+
+/* A program that the client cannot enter would take the mounts for local directories. */
+static long check_program(struct launch *launch, const struct place *place)
+{
+	const char *obstacle;
+
+	if (is_bad(place->path))
+		return -EFAULT;
+	/* As on a file system that is mounted with noexec. */
+	if (place->service != NO_SERVICE)
+		return -EACCES;
+	obstacle = program_obstacle(place->at, place->path, launch->head);
+	if (obstacle)
+		complain(place->path, obstacle);
+	return obstacle ? -EACCES : 0;
+}
+
+long exec_program(long nr, const long args[6])
+{
+	int shift = nr == __NR_execveat;
+	const char *const *given = (const char *const *)args[2 + shift];
+	size_t size = sizeof(struct launch) + ADDED * sizeof(*given);
+	struct launch *launch;
+	struct place place;
+	long result;
+
+	for (int i = 0; given && given[i]; i++)
+		size += sizeof(*given);
+	postpone_begin();
+	launch = scratch_get(size);
+	result = place_find(&place, shift ? args[0] : AT_FDCWD, (const char *)args[shift]);
+	if (!result)
+		result = launch ? check_program(launch, &place) ?: make_environment(launch, given) :
+				  -ENOMEM;
+	postpone_end();
+	if (!result) {
+		handover_keep_connections(true);
+		result = shift ? memsc_trap(nr, place.at, place.path, args[2], launch->environment,
+					    args[4]) :
+				 memsc_trap(nr, place.path, args[1], launch->environment);
+		handover_keep_connections(false);
+	}
+	place_release(&place);
+	scratch_put(launch, size);
+	return result;
+}

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/* Executes a program with the client and its state, whatever environment it is given. */
+#ifndef MEMSC_DOMAIN_EXEC_H
+#define MEMSC_DOMAIN_EXEC_H
+
+#include "basics.h"
+
+/* The client's own path. */
+extern const char *exec_library;
+
+/* execve() and execveat(). Handlers must not be postponed, or the new program would have them blocked. */
+long exec_program(long nr, const long args[6]);
+
+#endif

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The table of what descriptors stand for. Each remote file has a local stand-in, so the local kernel
+ * chooses its number, applies RLIMIT_NOFILE and closes it on exec.
+ */
+#ifndef MEMSC_DOMAIN_FILES_H
+#define MEMSC_DOMAIN_FILES_H
+
+#include "process.h"
+
+/* Only the low 32 bits of a descriptor's argument count. */
+static inline struct file file_of(int fd)
+{
+	const struct process *process = this_process();
+
+	if ((unsigned int)fd >= MAX_FILES ||
+	    __atomic_load_n(&process->files[fd].kind, __ATOMIC_ACQUIRE) == FILE_LOCAL)
+		return (struct file){ .service = NO_SERVICE };
+	return process->files[fd];
+}
+
+static inline bool file_is_mirrored(struct file file)
+{
+	return file.kind == FILE_REMOTE || file.kind == FILE_EPOLL;
+}
+
+static inline bool file_is_socket(struct file file)
+{
+	return file.kind == FILE_REMOTE && file.service == network_service;
+}
+
+/* @fd must be below MAX_FILES. */
+void file_set(int fd, struct file file);
+void file_clear(int fd);
+
+/* Passes a new descriptor or an error on. One that the table has no room for is closed. */
+long file_admit(long fd);
+
+/* A new stand-in, which is not yet in the table. */
+long file_make_stand_in(bool close_on_exec);
+
+/* Moves one of the client's own descriptors out of the program's way. Returns its new number. */
+long file_hide(int fd);
+void file_close_hidden(int fd);
+
+#endif

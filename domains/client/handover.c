@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The value is: the process id; for each service, 1 more than its connection; the number of each
+ * descriptor, with its kind, its service and 1 more than its remote one; ";" and the directory.
+ */
+#include "handover.h"
+
+#include <fcntl.h>
+
+#include "directory.h"
+#include "epolls.h"
+#include "files.h"
+#include "mutex.h"
+#include "session.h"
+
+static void put(struct memsc_text *text, unsigned long number)
+{
+	memsc_put_number(text, number, 0);
+	memsc_put_char(text, ' ');
+}
+
+/* The events of an epoll set would have no watches, so it gets a new remote half. */
+static void put_file(struct memsc_text *text, int fd)
+{
+	struct file file = file_of(fd);
+
+	if (!file_is_mirrored(file) || memsc_trap(__NR_fcntl, fd, F_GETFD))
+		return;
+	put(text, fd);
+	put(text, file.kind);
+	put(text, file.service);
+	put(text, file.kind == FILE_REMOTE && session_is_alive(file.service, file.epoch) ?
+			  file.remote + 1L :
+			  0);
+}
+
+bool handover_write(char *buffer)
+{
+	struct memsc_text text = { buffer, buffer + HANDOVER_SIZE };
+	struct process *process = this_process();
+
+	memsc_put(&text, HANDOVER_VARIABLE "=");
+	put(&text, memsc_trap(__NR_getpid));
+	for (int service = 0; service < service_count; service++)
+		put(&text, process->sessions[service].supervisor + 1);
+	for (unsigned int fd = 0; fd < read_once(process->state.file_limit); fd++)
+		put_file(&text, fd);
+	memsc_put_char(&text, ';');
+	mutex_lock(&process->mutex);
+	memsc_put(&text, process->state.cwd);
+	mutex_unlock(&process->mutex);
+	memsc_put_char(&text, '\0');
+	return text.at < text.end;
+}
+
+void handover_keep_connections(bool keep)
+{
+	for (int service = 0; service < service_count; service++)
+		memsc_trap(__NR_fcntl, this_process()->sessions[service].supervisor, F_SETFD,
+			   keep ? 0 : FD_CLOEXEC);
+}
+
+/* The lowest remote descriptor from @least on that the process has, or UINT_MAX. */
+static unsigned int next_remote(int service, unsigned int least)
+{
+	unsigned int found = UINT_MAX;
+
+	for (unsigned int fd = 0; fd < this_process()->state.file_limit; fd++) {
+		struct file file = file_of(fd);
+
+		if (file.service == service && file.epoch && (unsigned int)file.remote >= least)
+			found = min(found, (unsigned int)file.remote);
+	}
+	return found;
+}
+
+/* Closes in the mirror what the exec has closed here. */
+static void close_others(int service, unsigned int epoch)
+{
+	unsigned int first = 0, kept;
+	struct call call;
+
+	if (call_begin(&call, service, epoch, false))
+		return;
+	do {
+		kept = next_remote(service, first);
+		if (kept > first)
+			call_run(&call, __NR_close_range, first, kept - 1);
+		first = kept + 1;
+	} while (first);
+	call_end(&call);
+}
+
+static void read_files(const char **at, const unsigned int epochs[MAX_SERVICES])
+{
+	long fd;
+
+	while ((fd = memsc_scan_number(at, MAX_FILES - 1)) >= 0) {
+		long kind = memsc_scan_number(at, FILE_EPOLL);
+		long service = memsc_scan_number(at, service_count - 1);
+		long remote = memsc_scan_number(at, INT_MAX + 1L);
+
+		if (service < 0 || remote < 0)
+			return;
+		file_set(fd, kind == FILE_EPOLL ?
+				     epolls_new_set() :
+				     (struct file){ FILE_REMOTE, service,
+						    remote ? epochs[service] : 0, remote - 1, 0 });
+	}
+}
+
+bool handover_read(const char *value)
+{
+	unsigned int epochs[MAX_SERVICES] = { 0 };
+
+	if (memsc_scan_number(&value, INT_MAX) != memsc_trap(__NR_getpid))
+		return false;
+	for (int service = 0; service < service_count; service++) {
+		long connection = memsc_scan_number(&value, MAX_FILES) - 1;
+
+		if (connection < 0)
+			continue;
+		file_set(connection, (struct file){ .kind = FILE_HIDDEN, .service = NO_SERVICE });
+		epochs[service] = session_resume(service, connection);
+	}
+	handover_keep_connections(false);
+	read_files(&value, epochs);
+	directory_note(memsc_after(value, ";") ?: "");
+	for (int service = 0; service < service_count; service++)
+		close_others(service, epochs[service]);
+	return true;
+}

@@ -1,0 +1,281 @@
+// SPDX-License-Identifier: MIT
+#include "marshal.h"
+
+#include <fcntl.h>
+#include <linux/limits.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+
+#include "files.h"
+#include "paths.h"
+#include "session.h"
+
+#ifndef __NR_fchmodat2
+#define __NR_fchmodat2 452
+#endif
+
+#define MAX_PATHS 2
+/* Two strings and one such buffer fit the arena. */
+#define MAX_BUFFER (DOMAIN_ARENA_SIZE / 2)
+
+static const struct signature signatures[MEMSC_NR_CALLS] = {
+#include "memsc_signatures.h"
+};
+
+struct request {
+	const struct signature *signature;
+	long nr;
+	const long *given;
+	long args[6];
+	int service;
+	unsigned int epoch;
+	/* The one buffer that the call fills, if any. */
+	int output;
+	void *buffer;
+	size_t size;
+	socklen_t *length;
+};
+
+/* Where a call's flags are, if it opens a file or makes a socket. */
+static int flags_index(long nr)
+{
+	switch (nr) {
+	case __NR_open:
+	case __NR_socket:
+		return 1;
+	case __NR_openat:
+		return 2;
+	case __NR_accept4:
+		return 3;
+	default:
+		return 0;
+	}
+}
+
+static bool may_block(long nr, const long args[6])
+{
+	if (nr == __NR_flock)
+		return !(args[1] & (LOCK_NB | LOCK_UN));
+	if (nr == __NR_fcntl)
+		return (int)args[1] == F_SETLKW || (int)args[1] == F_OFD_SETLKW;
+	return nr == __NR_accept || nr == __NR_accept4 || nr == __NR_connect;
+}
+
+static long copy_text(struct call *call, long *argument)
+{
+	const char *text = (const char *)*argument;
+	size_t size = strlen(text) + 1;
+
+	if (size > PATH_MAX)
+		return -ENAMETOOLONG;
+	*argument = call_put(call, text, size);
+	return 0;
+}
+
+static long copy_buffer(struct request *request, struct call *call, int index)
+{
+	const struct argument *argument = &request->signature->arguments[index];
+	long *size_argument = &request->args[argument->size_index];
+	size_t size = reply_size(argument->type);
+	void *buffer;
+
+	if (argument->size == SIZE_POINTER) {
+		if (is_bad((void *)*size_argument))
+			return -EFAULT;
+		size = *(const socklen_t *)*size_argument;
+	} else if (argument->size == SIZE_ARGUMENT) {
+		size = (unsigned int)*size_argument;
+	}
+	if (size > (argument->kind == ARGUMENT_IN ? MAX_BUFFER : INT_MAX))
+		return -EINVAL;
+	size = min(size, MAX_BUFFER);
+	buffer = call_reserve(call, size);
+	if (argument->kind != ARGUMENT_OUT)
+		copy_bytes(buffer, (const void *)request->args[index], size);
+	request->args[index] = call_address(call, buffer);
+	if (argument->size == SIZE_POINTER) {
+		request->length = call_reserve(call, sizeof(socklen_t));
+		*request->length = size;
+		*size_argument = call_address(call, request->length);
+	} else if (argument->size == SIZE_ARGUMENT) {
+		*size_argument = size;
+	}
+	if (argument->kind != ARGUMENT_IN) {
+		request->output = index;
+		request->buffer = buffer;
+		request->size = size;
+	}
+	return 0;
+}
+
+static long copy_in(struct request *request, struct call *call)
+{
+	long error = 0;
+
+	for (int i = 0; i < 6 && !error; i++) {
+		const struct argument *argument = &request->signature->arguments[i];
+
+		if (is_bad((void *)request->args[i]) || argument->kind < ARGUMENT_PATH)
+			continue;
+		error = argument->kind <= ARGUMENT_TEXT ? copy_text(call, &request->args[i]) :
+							  copy_buffer(request, call, i);
+	}
+	return error;
+}
+
+/* Returns whether the reply is sound. */
+static bool copy_out(const struct request *request, long result)
+{
+	const struct argument *argument = &request->signature->arguments[request->output];
+	void *destination = (void *)request->given[request->output];
+	size_t size = request->size;
+
+	if (request->signature->result == RESULT_ZERO && result)
+		return false;
+	if (request->signature->result == RESULT_COUNT) {
+		/* With no buffer, the calls for attributes give the size that they would need. */
+		bool asks_size = !size && request->nr != __NR_getdents64 &&
+				 request->nr != __NR_readlink && request->nr != __NR_readlinkat;
+
+		if ((size_t)result > (asks_size ? XATTR_SIZE_MAX : size))
+			return false;
+		size = min(size, (size_t)result);
+	}
+	if (!request->buffer)
+		return true;
+	if (request->length) {
+		socklen_t length = read_once(*request->length);
+
+		if (length > reply_longest(argument->type, size))
+			return false;
+		*(socklen_t *)request->given[argument->size_index] = length;
+		size = min(size, length);
+	}
+	copy_bytes(destination, request->buffer, size);
+	return reply_check(argument->type, destination, size, request->service);
+}
+
+static long exchange(struct request *request)
+{
+	struct call call;
+	long result = call_begin(&call, request->service, request->epoch,
+				 may_block(request->nr, request->args));
+
+	if (result)
+		return result;
+	request->epoch = call.session->epoch;
+	result = copy_in(request, &call) ?: call_run_array(&call, request->nr, request->args);
+	if (result >= 0 && !copy_out(request, result))
+		result = service_failure(request->service);
+	call_end(&call);
+	return result;
+}
+
+/* As in the kernel, the number is taken first, so that the call has no effect if there is none. */
+static long exchange_for_descriptor(struct request *request)
+{
+	int index = flags_index(request->nr);
+	long fd = file_make_stand_in(index && (request->args[index] & O_CLOEXEC)), remote;
+
+	if (fd < 0)
+		return fd;
+	/* A disk cannot transfer straight to the shared memory. */
+	if (index && request->signature->result == RESULT_FILE)
+		request->args[index] &= ~O_DIRECT;
+	remote = exchange(request);
+	if (remote < 0 || remote > INT_MAX) {
+		memsc_trap(__NR_close, fd);
+		return remote < 0 ? remote : service_failure(request->service);
+	}
+	file_set(fd, (struct file){ FILE_REMOTE, request->service, request->epoch, remote, 0 });
+	return fd;
+}
+
+static long run(struct request *request)
+{
+	switch (request->signature->result) {
+	case RESULT_REFUSED:
+		return -ENOSYS;
+	case RESULT_FILE:
+	case RESULT_SOCKET:
+		return exchange_for_descriptor(request);
+	default:
+		return exchange(request);
+	}
+}
+
+static long locate(struct request *request, struct place places[MAX_PATHS], int *count)
+{
+	const struct argument *arguments = request->signature->arguments;
+
+	for (int i = 0; i < 6; i++) {
+		bool has_at = i && arguments[i - 1].kind == ARGUMENT_AT;
+		struct place *place = &places[*count];
+		long error;
+
+		if (arguments[i].kind != ARGUMENT_PATH)
+			continue;
+		++*count;
+		error = place_find(place, has_at ? request->args[i - 1] : AT_FDCWD,
+				   (const char *)request->args[i]);
+		if (error)
+			return error;
+		if (place->service != places->service)
+			return -EXDEV;
+		if (place->epoch != ANY_EPOCH && request->epoch != ANY_EPOCH &&
+		    place->epoch != request->epoch)
+			return service_failure(place->service);
+		request->service = place->service;
+		request->epoch = min(request->epoch, place->epoch);
+		request->args[i] = (long)place->path;
+		if (has_at)
+			request->args[i - 1] = place->at;
+	}
+	return 0;
+}
+
+static long run_for_paths(struct request *request)
+{
+	struct place places[MAX_PATHS];
+	int count = 0;
+	long result = locate(request, places, &count);
+	bool rewritten = false;
+
+	for (int i = 0; i < count; i++)
+		rewritten |= places[i].scratch && places[i].path >= places[i].scratch &&
+			     places[i].path <= places[i].scratch + PATH_MAX;
+	if (!result && request->service != NO_SERVICE)
+		result = run(request);
+	else if (!result)
+		result = rewritten ? memsc_trap_array(request->nr, request->args) : LOCAL;
+	while (count)
+		place_release(&places[--count]);
+	return result;
+}
+
+long marshal_as(const struct signature *signature, long nr, const long args[6])
+{
+	struct request request = { .signature = signature, .nr = nr, .given = args };
+	struct file file;
+
+	for (int i = 0; i < 6; i++)
+		request.args[i] = args[i];
+	request.service = network_service;
+	request.epoch = ANY_EPOCH;
+	if (signature->arguments[0].kind != ARGUMENT_FD)
+		return run_for_paths(&request);
+	file = file_of(args[0]);
+	if (file.kind != FILE_REMOTE)
+		return file.kind == FILE_HIDDEN ? -EBADF : LOCAL;
+	request.service = file.service;
+	request.epoch = file.epoch;
+	request.args[0] = file.remote;
+	return run(&request);
+}
+
+long marshal(long nr, const long args[6])
+{
+	if ((unsigned long)nr >= MEMSC_NR_CALLS || signatures[nr].result == RESULT_NONE)
+		return LOCAL;
+	return marshal_as(&signatures[nr], nr, args);
+}

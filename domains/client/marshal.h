@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/* Makes a call from its signature in calls.tbl: finds its domain, and copies its buffers both ways. */
+#ifndef MEMSC_DOMAIN_MARSHAL_H
+#define MEMSC_DOMAIN_MARSHAL_H
+
+#include "replies.h"
+
+struct argument {
+	enum __attribute__((packed)) {
+		ARGUMENT_NUMBER,
+		ARGUMENT_FD,
+		ARGUMENT_AT,
+		ARGUMENT_PATH,
+		ARGUMENT_TEXT,
+		ARGUMENT_IN,
+		ARGUMENT_OUT,
+		ARGUMENT_BOTH,
+	} kind;
+	unsigned char type; /* an enum type */
+	enum __attribute__((packed)) {
+		SIZE_FIXED,
+		SIZE_ARGUMENT,
+		SIZE_POINTER
+	} size;
+	unsigned char size_index;
+};
+
+struct signature {
+	enum __attribute__((packed)) {
+		RESULT_NONE, /* the table has no such call */
+		RESULT_ZERO,
+		RESULT_ANY,
+		RESULT_COUNT,
+		RESULT_FILE,
+		RESULT_SOCKET,
+		RESULT_REFUSED,
+	} result;
+	struct argument arguments[6];
+};
+
+/* Returns the call's result, or LOCAL. A call with neither descriptor nor path is the network's. */
+long marshal(long nr, const long args[6]);
+
+/* The same for a signature that depends on a command. */
+long marshal_as(const struct signature *signature, long nr, const long args[6]);
+
+#endif

@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: MIT
+#include "process.h"
+
+#include "mutex.h"
+
+struct process *main_process;
+__thread struct process *vfork_process;
+
+void process_inherit(struct process *child, struct process *parent)
+{
+	mutex_lock(&parent->mutex);
+	copy_bytes(&child->state, &parent->state, sizeof(child->state));
+	copy_bytes(child->files, parent->files, child->state.file_limit * sizeof(struct file));
+	copy_bytes(child->first_watch, parent->first_watch, child->state.file_limit * sizeof(int));
+	copy_bytes(child->watches, parent->watches,
+		   child->state.watch_limit * sizeof(struct watch));
+	mutex_unlock(&parent->mutex);
+}
+
+struct process *process_create(void)
+{
+	struct process *process = map_memory(sizeof(*process));
+
+	if (!process)
+		return NULL;
+	for (int service = 0; service < service_count; service++)
+		process->sessions[service].supervisor = -1;
+	process->state.identity = 1;
+	process->state.cwd_service = NO_SERVICE;
+	return process;
+}
+
+void process_destroy(struct process *process)
+{
+	for (int service = 0; service < service_count; service++)
+		if (process->sessions[service].board)
+			memsc_trap(__NR_munmap, process->sessions[service].board,
+				   DOMAIN_MEMORY_SIZE);
+	memsc_trap(__NR_munmap, process, sizeof(*process));
+}
+
+void *scratch_get(size_t size)
+{
+	struct process *process = this_process();
+
+	for (int i = 0; i < SCRATCH_BUFFERS && size <= SCRATCH_SIZE; i++)
+		if (!(__atomic_fetch_or(&process->scratch_in_use, 1U << i, __ATOMIC_ACQUIRE) &
+		      1U << i))
+			return process->scratch[i];
+	return map_memory(size);
+}
+
+void scratch_put(void *memory, size_t size)
+{
+	struct process *process = this_process();
+	size_t index = ((unsigned long)memory - (unsigned long)process->scratch) / SCRATCH_SIZE;
+
+	if (index < SCRATCH_BUFFERS)
+		__atomic_fetch_and(&process->scratch_in_use, ~(1U << index), __ATOMIC_RELEASE);
+	else if (memory)
+		memsc_trap(__NR_munmap, memory, size);
+}

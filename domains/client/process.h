@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The state of a process. A fork or vfork makes a copy for the child, so none of it is global.
+ *
+ * A session is the process's use of one service, and has a process in the domain that mirrors it: one
+ * with the same open files, locks, working directory and identity. A link is its end of a channel.
+ */
+#ifndef MEMSC_DOMAIN_PROCESS_H
+#define MEMSC_DOMAIN_PROCESS_H
+
+#include "protocol.h"
+#include "services.h"
+
+#define MAX_FILES 65536
+#define MAX_WATCHES 65536
+#define SCRATCH_SIZE (256 * 1024UL)
+#define SCRATCH_BUFFERS 8
+
+struct link {
+	struct domain_channel *channel;
+	unsigned int index; /* of the channel */
+	int connection, interrupt;
+	unsigned int identity; /* the process's, when the server last assumed it */
+	unsigned int pauses, calls; /* for how long to spin */
+	bool busy;
+};
+
+struct session {
+	unsigned int mutex;
+	unsigned int releases, waiters; /* a futex, for a link to be free */
+	struct domain_board *board; /* null while there is no mirror */
+	int doorbell;
+	/*
+	 * A connection to the supervisor, or -1. It is that of the first link, but outlives the domain,
+	 * since the process may no longer have the right to make another.
+	 */
+	int supervisor;
+	unsigned int epoch; /* counts the mirrors that the session has had */
+	bool failed;
+	unsigned int link_count, busy_links;
+	struct link links[DOMAIN_SLOTS];
+};
+
+enum file_kind {
+	FILE_LOCAL,
+	FILE_HIDDEN, /* one of the client's own descriptors */
+	FILE_REMOTE, /* a stand-in for a domain's file or socket */
+	FILE_EPOLL, /* a local epoll set, with a remote one for its remote sockets */
+};
+
+/* What a local descriptor stands for. */
+struct file {
+	unsigned char kind;
+	short service;
+	unsigned int epoch; /* of the mirror that has @remote; 0 if none ever had */
+	int remote;
+	unsigned int set; /* for FILE_EPOLL: the same in its duplicates */
+};
+
+/* A descriptor in a remote epoll set. Entry 0 is never used. */
+struct watch {
+	__u64 data; /* the program's, which the domain must not choose */
+	unsigned int serial; /* 0 while the entry is free */
+	unsigned int set, epoch, events;
+	unsigned int next; /* of the same descriptor, or the next that is free */
+};
+
+struct process {
+	unsigned int mutex; /* for the watches and the working directory */
+	struct session sessions[MAX_SERVICES];
+	unsigned int scratch_in_use;
+	struct {
+		unsigned int identity; /* counts the changes of ids and umask */
+		unsigned int umask;
+		unsigned int file_limit; /* the files from here on are local */
+		unsigned int watch_limit, free_watch, serials;
+		int cwd_service;
+		char cwd[PATH_MAX]; /* if that is a service */
+	} state;
+	struct file files[MAX_FILES];
+	unsigned int first_watch[MAX_FILES];
+	struct watch watches[MAX_WATCHES];
+	char scratch[SCRATCH_BUFFERS][SCRATCH_SIZE] __attribute__((aligned(DOMAIN_PAGE)));
+};
+
+extern struct process *main_process;
+/* Null, but in the child of a vfork. */
+extern __thread struct process *vfork_process;
+
+static inline struct process *this_process(void)
+{
+	return vfork_process ?: main_process;
+}
+
+/* Null when out of memory. */
+struct process *process_create(void);
+
+/* Copies all but the sessions. */
+void process_inherit(struct process *child, struct process *parent);
+
+/* Unmaps it and its sessions, and closes nothing. */
+void process_destroy(struct process *process);
+
+/* Memory for the length of a call, as the caller's stack may be tiny. Null when out of memory. */
+void *scratch_get(size_t size);
+void scratch_put(void *memory, size_t size);
+
+#endif

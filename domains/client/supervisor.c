@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: MIT
+#include "supervisor.h"
+
+#include <sys/socket.h>
+
+#include "files.h"
+
+long supervisor_connect(int service)
+{
+	const struct sockaddr_un *address = &services[service].supervisor;
+	long fd = memsc_trap(__NR_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), error;
+
+	if (fd >= 0)
+		fd = file_hide(fd);
+	if (fd < 0)
+		return fd;
+	do
+		error = memsc_trap(__NR_connect, fd, address, sizeof(*address));
+	while (error == -EINTR);
+	if (error)
+		file_close_hidden(fd);
+	return error ?: fd;
+}
+
+static long hide_descriptors(const struct msghdr *message, struct grant *grant)
+{
+	const struct cmsghdr *header = CMSG_FIRSTHDR(message);
+	size_t count = header ? (header->cmsg_len - CMSG_LEN(0)) / sizeof(int) : 0;
+	long error = message->msg_flags & MSG_CTRUNC ? -EMFILE : 0;
+
+	for (size_t i = 0; i < count; i++) {
+		/* A lone descriptor is a connection. */
+		size_t which = count == 1 ? DOMAIN_FD_CONNECTION : i;
+		long fd = file_hide(((const int *)CMSG_DATA(header))[i]);
+
+		grant->fds[which] = fd < 0 ? -1 : fd;
+		if (fd < 0)
+			error = -EMFILE;
+	}
+	return error;
+}
+
+long supervisor_ask(int connection, enum domain_request request, struct grant *grant)
+{
+	char byte = request,
+	     control[CMSG_SPACE(sizeof(grant->fds))] __attribute__((aligned(8))) = { 0 };
+	struct iovec answer = { &grant->answer, sizeof(grant->answer) };
+	struct msghdr message = { .msg_iov = &answer, .msg_iovlen = 1 };
+	long result;
+
+	*grant = (struct grant){ .fds = { -1, -1, -1, -1 } };
+	if (memsc_trap(__NR_sendto, connection, &byte, 1, MSG_NOSIGNAL) != 1)
+		return -EPIPE;
+	message.msg_control = control;
+	message.msg_controllen = sizeof(control);
+	do
+		result = memsc_trap(__NR_recvmsg, connection, &message, MSG_CMSG_CLOEXEC);
+	while (result == -EINTR);
+	if (result != sizeof(grant->answer))
+		return -EPIPE;
+	result = hide_descriptors(&message, grant) ?: -grant->answer.error;
+	if (result)
+		grant_close(grant);
+	return result;
+}
+
+int grant_take(struct grant *grant, enum domain_descriptor which)
+{
+	int fd = grant->fds[which];
+
+	grant->fds[which] = -1;
+	return fd;
+}
+
+void grant_close(struct grant *grant)
+{
+	for (int which = 0; which < DOMAIN_FDS; which++)
+		file_close_hidden(grant_take(grant, which));
+}

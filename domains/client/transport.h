@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: MIT */
+/* One call on one channel: its buffers, posting it, and waiting for its end. */
+#ifndef MEMSC_DOMAIN_TRANSPORT_H
+#define MEMSC_DOMAIN_TRANSPORT_H
+
+#include <poll.h>
+
+#include "process.h"
+
+/* The places that struct call's @local must have beyond its count. */
+#define CALL_OWN_FDS 2
+
+struct call {
+	int service;
+	struct session *session;
+	struct link *link;
+	size_t used; /* of the arena */
+	/* Local descriptors, any event on which cancels the call. */
+	struct pollfd *local;
+	unsigned int local_count;
+};
+
+static inline size_t call_room(const struct call *call)
+{
+	return DOMAIN_ARENA_SIZE - call->used;
+}
+
+/* Takes @size bytes of the arena, which must not exceed call_room(). */
+static inline void *call_reserve(struct call *call, size_t size)
+{
+	void *buffer = call->link->channel->arena + call->used;
+
+	call->used += (size + 63) & ~63UL;
+	return buffer;
+}
+
+/* The address that the server has for a buffer in the arena. */
+static inline long call_address(const struct call *call, const void *buffer)
+{
+	return (const char *)buffer - (const char *)call->session->board + DOMAIN_ADDRESS;
+}
+
+/* Copies @size bytes into the arena, and returns their address for the server. */
+static inline long call_put(struct call *call, const void *bytes, size_t size)
+{
+	void *buffer = call_reserve(call, size);
+
+	copy_bytes(buffer, bytes, size);
+	return call_address(call, buffer);
+}
+
+/*
+ * Has the server make a call. Returns a number from 0 up or a valid -errno, and checks nothing else.
+ * -EINTR comes only for a postponed signal or for @local. The arena's contents stay until the next
+ * call_reserve(), which starts from its beginning.
+ */
+long call_run_array(struct call *call, long nr, const long args[6]);
+
+#define call_run(call, nr, ...) call_run_array(call, nr, (const long[6]){ __VA_ARGS__ })
+
+/* For a call that only succeeds or fails. */
+static inline long call_status(const struct call *call, long result)
+{
+	return result > 0 ? service_failure(call->service) : result;
+}
+
+/* Ends a call that a thread left in flight when another executed a program. */
+void call_abandon(struct call *call);
+
+/* Gives the mirror up, and ends the calls of the session's other threads. */
+void session_fail(struct session *session);
+
+#endif

@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: MIT
+#include "watches.h"
+
+#include "mutex.h"
+
+#define ALWAYS_REPORTED (EPOLLERR | EPOLLHUP)
+
+static void free_watch(struct process *process, unsigned int index)
+{
+	process->watches[index] = (struct watch){ .next = process->state.free_watch };
+	process->state.free_watch = index;
+}
+
+__u64 watch_create(unsigned int set, unsigned int epoch, const struct epoll_event *event)
+{
+	struct process *process = this_process();
+	struct watch watch = { event->data.u64, 0, set, epoch, event->events | ALWAYS_REPORTED, 0 };
+	unsigned int index;
+
+	mutex_lock(&process->mutex);
+	index = process->state.free_watch;
+	if (index) {
+		process->state.free_watch = process->watches[index].next;
+	} else if (process->state.watch_limit < MAX_WATCHES) {
+		index = process->state.watch_limit ?: 1;
+		process->state.watch_limit = index + 1;
+	}
+	if (index) {
+		watch.serial = ++process->state.serials ?: 1;
+		process->watches[index] = watch;
+	}
+	mutex_unlock(&process->mutex);
+	return (__u64)watch.serial << 32 | index;
+}
+
+void watch_discard(__u64 key)
+{
+	struct process *process = this_process();
+
+	mutex_lock(&process->mutex);
+	free_watch(process, (unsigned int)key);
+	mutex_unlock(&process->mutex);
+}
+
+/* With a @set of 0, from all sets. */
+static void remove_watches(struct process *process, int fd, unsigned int set)
+{
+	for (unsigned int *at = &process->first_watch[fd], index; (index = *at);) {
+		if (set && process->watches[index].set != set) {
+			at = &process->watches[index].next;
+			continue;
+		}
+		*at = process->watches[index].next;
+		free_watch(process, index);
+	}
+}
+
+void watch_replace(int fd, unsigned int set, __u64 key)
+{
+	struct process *process = this_process();
+
+	mutex_lock(&process->mutex);
+	remove_watches(process, fd, set);
+	if (key) {
+		process->watches[(unsigned int)key].next = process->first_watch[fd];
+		process->first_watch[fd] = (unsigned int)key;
+	}
+	mutex_unlock(&process->mutex);
+}
+
+void watches_forget(int fd)
+{
+	if (read_once(this_process()->first_watch[fd]))
+		watch_replace(fd, 0, 0);
+}
+
+bool watch_translate(unsigned int set, struct epoll_event *event)
+{
+	struct process *process = this_process();
+	const struct watch *watch = &process->watches[event->data.u64 % MAX_WATCHES];
+	bool found;
+
+	mutex_lock(&process->mutex);
+	found = watch->serial && watch->serial == event->data.u64 >> 32 && watch->set == set;
+	event->data.u64 = watch->data;
+	event->events &= watch->events;
+	mutex_unlock(&process->mutex);
+	return found && event->events;
+}
+
+int watches_report_lost(unsigned int set, unsigned int epoch, struct epoll_event *events, int most)
+{
+	struct process *process = this_process();
+	int count = 0;
+
+	mutex_lock(&process->mutex);
+	for (unsigned int i = 1; i < process->state.watch_limit && count < most; i++) {
+		struct watch *watch = &process->watches[i];
+
+		if (!watch->serial || watch->set != set || watch->epoch == epoch || !watch->events)
+			continue;
+		events[count].events = watch->events & (ALWAYS_REPORTED | EPOLLIN | EPOLLOUT);
+		events[count++].data.u64 = watch->data;
+		if (watch->events & (EPOLLET | EPOLLONESHOT))
+			watch->events = 0;
+	}
+	mutex_unlock(&process->mutex);
+	return count;
+}

@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: MIT
+"""What a domain is made of, and the arguments that tell QEMU and the domain's init."""
+
+from dataclasses import dataclass
+from ipaddress import IPv4Address, IPv4Interface
+from pathlib import Path
+
+from .images import Kernel
+
+# What QEMU's own network expects.
+FORWARDED_ADDRESS = IPv4Interface("10.0.2.15/24")
+
+
+@dataclass(frozen=True)
+class Settings:
+    kernel: Kernel
+    memory_mib: int
+    timeout: int
+    poll_us: int
+    disk: Path | None
+    file_system: str | None
+    partition: int | None
+    read_only: bool
+    forwards: list[tuple[int, int]]  # the host's port, and the domain's
+    tap: str | None
+    address: IPv4Interface | None
+    gateway: IPv4Address | None
+
+    @property
+    def has_card(self) -> bool:
+        return bool(self.tap or self.forwards)
+
+    def network(self) -> list[str]:
+        """As the values of --net."""
+        return [f"tap:{self.tap}"] if self.tap else [f"{a}:{b}" for a, b in self.forwards]
+
+    def variables(self) -> list[str]:
+        """For server/boot.c."""
+        address = self.address or FORWARDED_ADDRESS
+        values = {
+            "DEVICE": self.disk and f"/dev/vda{self.partition or ''}",
+            "TYPE": self.file_system,
+            "READ_ONLY": self.read_only,
+            "ADDRESS": self.has_card and address.ip,
+            "NETMASK": self.has_card and address.netmask,
+            "GATEWAY": self.gateway,
+        }
+        return [f"{name}={value}" for name, value in values.items() if value]
+
+    def devices(self) -> list[str]:
+        arguments = []
+        if self.disk:
+            driver = "host_device" if self.disk.is_block_device() else "file"
+            drive = f"file.driver={driver},file.filename={str(self.disk).replace(',', ',,')}"
+            access = "on" if self.read_only else "off"
+            arguments += ["-drive", f"if=virtio,format=raw,readonly={access},werror=report,{drive}"]
+        if self.has_card:
+            ports = "".join(f",hostfwd=tcp:127.0.0.1:{a}-:{b}" for a, b in self.forwards)
+            tap = f"tap,ifname={self.tap},script=no,downscript=no"
+            backend = tap if self.tap else f"user,restrict=on,ipv6=off{ports}"
+            arguments += ["-netdev", f"{backend},id=net"]
+            arguments += ["-device", "virtio-net-pci,netdev=net,romfile="]
+        return arguments

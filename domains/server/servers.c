@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: MIT
+#include "servers.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <signal.h>
+
+#include "arch.h"
+#include "protocol.h"
+
+#define STACK_SIZE (64 * 1024)
+#define INTERRUPT SIGUSR1
+
+static struct server {
+	/* The generation that may have a server, and below it that server's process id or 0. */
+	__u64 owner;
+	bool ending;
+} servers[DOMAIN_SLOTS];
+
+static char stacks[DOMAIN_SLOTS][STACK_SIZE] __attribute__((aligned(16)));
+static void (*serve_channel)(unsigned int channel);
+
+static __u64 vacant(unsigned int generation)
+{
+	return (__u64)generation << 32;
+}
+
+static int pid_of(const struct server *server)
+{
+	return (int)__atomic_load_n(&server->owner, __ATOMIC_SEQ_CST);
+}
+
+static bool replace_owner(struct server *server, __u64 old, __u64 new)
+{
+	return __atomic_compare_exchange_n(&server->owner, &old, new, false, __ATOMIC_SEQ_CST,
+					   __ATOMIC_SEQ_CST);
+}
+
+/* A client may die, and its channel be ended, while its server is still starting. */
+static int run(void *argument)
+{
+	unsigned int channel = (unsigned int)(__u64)argument, generation = (__u64)argument >> 32;
+	struct domain_board *board = (struct domain_board *)DOMAIN_ADDRESS;
+	int pid = memsc_trap(__NR_getpid);
+
+	if (!replace_owner(&servers[channel], vacant(generation), vacant(generation) | pid))
+		return 0;
+	board->pids[channel].server = pid;
+	serve_channel(channel);
+	return 0;
+}
+
+long server_start(unsigned int channel, unsigned int generation, int flags,
+		  void (*serve)(unsigned int channel))
+{
+	if (!channel || channel >= DOMAIN_SLOTS || servers[channel].owner != vacant(generation))
+		return -EINVAL;
+	serve_channel = serve;
+	if (clone(run, stacks[channel] + STACK_SIZE, CLONE_VM | SIGCHLD | flags,
+		  (void *)(vacant(generation) | channel)) < 0)
+		return -EAGAIN;
+	return 0;
+}
+
+bool server_end(unsigned int channel, unsigned int generation)
+{
+	struct server *server = &servers[channel];
+
+	/* A server that has died by itself has already moved the generation on. */
+	if (replace_owner(server, vacant(generation), vacant(generation + 1)) || !pid_of(server))
+		return true;
+	server->ending = true;
+	kill(pid_of(server), SIGKILL);
+	return false;
+}
+
+unsigned int server_reaped(int pid, bool *asked)
+{
+	for (unsigned int channel = 1; channel < DOMAIN_SLOTS; channel++) {
+		struct server *server = &servers[channel];
+
+		if (pid_of(server) != pid)
+			continue;
+		__atomic_store_n(&server->owner, vacant((server->owner >> 32) + 1),
+				 __ATOMIC_SEQ_CST);
+		*asked = server->ending;
+		server->ending = false;
+		return channel;
+	}
+	return 0;
+}
+
+void server_interrupt(unsigned int channel)
+{
+	if (pid_of(&servers[channel]))
+		kill(pid_of(&servers[channel]), INTERRUPT);
+}
+
+static void on_interrupt(int signal __attribute__((unused)))
+{
+}
+
+void servers_init(void)
+{
+	sigaction(INTERRUPT, &(struct sigaction){ .sa_handler = on_interrupt }, NULL);
+	/* The client raises it. */
+	signal(SIGPIPE, SIG_IGN);
+}

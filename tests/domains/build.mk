@@ -1,0 +1,16 @@
+# SPDX-License-Identifier: MIT
+# What the tests of service domains run. Those are in the host's suite, as only the domain is a guest.
+
+DOMAIN_TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/domains/*.c))
+
+.PHONY: domain-test-programs
+
+domain-test-programs: $(DOMAIN_TEST_PROGRAMS) $(foreach libc,glibc musl-stock, \
+	$(addprefix $(TEST_OUT)/programs/$(libc)/,domain_files domain_sockets diff_random)) \
+	$(TEST_OUT)/programs/musl-static/domain_files
+
+$(DOMAIN_TEST_PROGRAMS): $(BUILD)/%: %.c $(TEST_LIBS_GLIBC) | $(TEST_HEADERS)
+	$(call step,CC)
+	$(Q)$(CC) $(TEST_CFLAGS) -Idomains -o $@ $< $(TEST_LIBS_GLIBC)
+
+-include $(DOMAIN_TEST_PROGRAMS:=.d)

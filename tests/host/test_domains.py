@@ -1,0 +1,132 @@
+# SPDX-License-Identifier: MIT
+"""A short case of each kind of service domain. test_domains_*.py have the others."""
+
+import errno
+import os
+import signal
+import socket
+import subprocess
+
+from command import BUILD, memsc
+
+from domains import DOMAIN_ADDRESS, LIBCS, PROGRAMS, Case, domain, free_port, status, until
+
+
+class Domain(Case):
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.port = free_port()
+        cls.image = cls.make_image()
+        cls.start("a", "--disk", cls.image, "--net", f"{cls.port}:8080")
+
+    def test_files_behave_as_local_ones(self):
+        for libc in LIBCS:
+            self.assert_same_as_local("a", PROGRAMS / libc / "domain_files", "all")
+
+    def test_sockets_behave_as_local_ones(self):
+        for libc in LIBCS:
+            self.assert_same_as_local("a", PROGRAMS / libc / "domain_sockets", "all", net=True)
+
+    def test_random_sequences_of_calls_give_the_same_results(self):
+        for seed in range(1, 5):
+            self.assert_same_sequence("a", LIBCS[seed // 3], seed)
+
+    def test_libmemsc_takes_remote_files_and_sockets(self):
+        for backend in "auto", "thread":
+            program = BUILD / "tests/domains/library"
+            self.assert_same_as_local("a", program, net=True, MEMSC_BACKEND=backend)
+
+    def test_the_network_has_only_the_forwarded_port(self):
+        evaluate = self.evaluator("a")
+        evaluate(f"(server := socket.create_server(('{DOMAIN_ADDRESS}', 8080)))")
+        with socket.create_connection(("127.0.0.1", self.port)) as client:
+            self.assertEqual(evaluate("server.accept()[0].send(b'hello')"), "5")
+            self.assertEqual(client.recv(5), b"hello")
+        with socket.create_server(("127.0.0.1", 0)) as host:
+            # Unless it is restricted, QEMU leads the second address to the host's loopback.
+            for address in "127.0.0.1", "10.0.2.2":
+                connect = f"socket.create_connection({(address, host.getsockname()[1])})"
+                self.assertEqual(evaluate(connect), f"errno {errno.ECONNREFUSED}")
+
+    def test_what_cannot_be_served_fails_with_its_stated_error(self):
+        evaluate = self.evaluator("a")
+        evaluate("os.write(fd := os.open('refusals', os.O_RDWR | os.O_CREAT), b'#!/bin/sh')")
+        for expression, error in (
+            ("mmap.mmap(fd, 1)", errno.ENODEV),
+            ("os.execv('refusals', ['x'])", errno.EACCES),
+            ("socket.send_fds(socket.socketpair()[0], [b'x'], [fd])", errno.EOPNOTSUPP),
+            (f"os.execv('{PROGRAMS}/musl-static/domain_files', ['x'])", errno.EACCES),
+        ):
+            self.assertEqual(evaluate(expression), f"errno {error}", expression)
+        result = memsc(*self.inside("a", PROGRAMS / "musl-static/domain_files")[1:])
+        self.assertEqual(result.returncode, 125)
+        self.assertIn("cannot use a domain: it is statically linked", result.stderr)
+
+    def test_clients_survive_a_crash_and_go_on_after_a_restart(self):
+        files, sockets = self.evaluator("a"), self.evaluator("a")
+        files("os.mkdir('d'), os.chdir('d')")
+        files("os.write(fd := os.open('kept', os.O_RDWR | os.O_CREAT), b'synced'), os.fsync(fd)")
+        sockets("(events := select.epoll()).register(server := socket.create_server(('', 8080)))")
+        sockets("server.accept()", wait=False)
+
+        os.kill(status("a")["pid"], signal.SIGKILL)
+        self.assertEqual(sockets(None), f"errno {errno.ECONNRESET}")
+        self.assertEqual(sockets("events.poll()[0][1] & select.EPOLLERR"), "8")
+        self.assertEqual(files("os.read(fd, 1)"), f"errno {errno.EIO}")
+        self.assertEqual(files("open('kept')"), f"errno {errno.EIO}")
+        self.assertEqual(status("a")["state"], "failed")
+
+        domain("restart", "a")
+        self.assertEqual(files("open('kept').read()"), "synced")
+        self.assertEqual(files("os.read(fd, 1)"), f"errno {errno.EIO}")
+        sockets("server.close(), events.register(server := socket.create_server(('', 8080)))")
+        with socket.create_connection(("127.0.0.1", self.port)):
+            self.assertEqual(sockets("events.poll() == [(server.fileno(), 1)]"), "True")
+
+    def test_z_clients_leave_nothing_behind_and_stop_unmounts_the_disk(self):
+        self.output(self.inside("a", "sh", "-c", "echo unsynced >last"))
+        until(lambda: status("a")["channels"] == 0)
+        domain("stop", "a")
+        self.assertEqual(domain("list", "--json"), "[]\n")
+        self.assertEqual(self.output(["debugfs", "-R", "cat last", self.image]), "unsynced\n")
+        self.assertNotIn("needs_recovery", self.output(["dumpe2fs", "-h", self.image]))
+
+
+class Hostile(Case):
+    def test_random_replies_harm_no_client(self):
+        registry = self.directory / "domains"
+        registry.mkdir(0o700)
+        rounds = os.environ.get("MEMSC_FUZZ_ROUNDS", "1000")
+        for seed in "1", "2":
+            hostile = self.background([BUILD / "tests/domains/hostile", registry / seed, seed])
+            self.assertEqual(hostile.stdout.readline(), "ready\n")
+            victim = self.inside(seed, BUILD / "tests/domains/victim", self.mount, rounds, net=True)
+            for line in subprocess.check_output(victim, text=True).splitlines():
+                self.assertNotIn("0", line.split(), "a call must both succeed and fail")
+
+
+class BadInput(Case):
+    def test_each_mistake_is_named(self):
+        junk = self.directory / "junk"
+        junk.write_bytes(bytes(4096))
+        for arguments, message in (
+            (["domain"], "expected start, list, restart or stop"),
+            (["domain", "start", "../a"], "a domain's name has"),
+            (["domain", "start", "a", "--disk", "none"], "none does not exist"),
+            (["domain", "start", "a", "--disk", junk], "cannot tell the file system"),
+            (["domain", "start", "a", "--kernel", junk], "is not a Linux kernel"),
+            (["domain", "start", "a", "--net", "80:x"], "expected 1 to 65535"),
+            (["domain", "start", "a", "--net", "tap:t0"], "needs --address"),
+            (["domain", "stop", "a"], "there is no domain 'a'"),
+            (["run", "--net", "a", "true"], "there is no domain 'a'"),
+            (["run", "--mount", "a", "true"], "needs NAME:DIRECTORY"),
+            (["run", "--mount", f"a:{junk}", "true"], "is not a directory"),
+        ):
+            result = memsc(*arguments)
+            self.assertEqual(result.returncode, 125, arguments)
+            self.assertIn(message, result.stderr)
+
+    def test_a_registry_that_others_can_use_is_refused(self):
+        result = memsc("domain", "list", variables={"MEMSC_DOMAIN_DIR": str(self.directory)})
+        self.assertIn("is not a directory that only you can use", result.stderr)

@@ -1,0 +1,268 @@
+// SPDX-License-Identifier: MIT
+/* Scenarios that must give the same output in a domain's mount as in a local directory. */
+#include <poll.h>
+#include <setjmp.h>
+#include <spawn.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/time.h>
+#include <sys/uio.h>
+
+#include "diff_scenario.h"
+
+#define KEPT_FD 20
+#define CLOSED_FD 21
+
+extern char **environ;
+
+static void show_file(const char *path)
+{
+	char text[64];
+
+	say("%s: '%s'", path, read_path(path, text, sizeof(text)));
+}
+
+SCENARIO(duplicates_and_children_share_an_offset)
+{
+	int fd = SHOW(create("a")), copy = SHOW(dup(fd)), ends[2];
+	pid_t child;
+
+	SHOW(write(fd, "1", 1));
+	SHOW(write(copy, "2", 1));
+	IN_CHILD(child) {
+		SHOW(write(fd, "3", 1));
+		SHOW(close(fd));
+	}
+	show_end(child);
+	SHOW(close(copy));
+	SHOW(write(copy, "x", 1));
+	SHOW(write(fd, "4", 1));
+	MUST(pipe(ends));
+	SHOW(dup2(fd, ends[1]));
+	SHOW(read(ends[0], &copy, 1));
+	SHOW(write(ends[1], "5", 1));
+	SHOW(dup2(ends[0], fd));
+	SHOW(lseek(fd, 0, SEEK_CUR));
+	show_file("a");
+}
+
+SEQUEL(use_what_is_left)
+{
+	SHOW(write(KEPT_FD, "kept", 4));
+	SHOW(write(CLOSED_FD, "x", 1));
+	SHOW(flock(MUST(open("../closed", O_RDONLY)), LOCK_EX | LOCK_NB));
+	show_file("../kept");
+}
+
+SCENARIO(exec_keeps_the_directory_and_all_but_close_on_exec_files)
+{
+	int fd = create("closed");
+
+	MUST(flock(fd, LOCK_EX));
+	MUST(dup3(fd, CLOSED_FD, O_CLOEXEC));
+	MUST(close(fd));
+	MUST(dup2(create("kept"), KEPT_FD));
+	MUST(mkdir("d", 0700));
+	MUST(chdir("d"));
+	MUST(execle(program, program, "then_use_what_is_left", NULL, (char *[]){ NULL }));
+}
+
+SCENARIO(a_spawned_child_changes_only_its_own_files)
+{
+	char *words[] = { "sh", "-c", "echo -n child; echo -n here >b", NULL };
+	posix_spawn_file_actions_t actions;
+	int fd = create("own");
+	pid_t child;
+
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_addclose(&actions, fd);
+	posix_spawn_file_actions_addopen(&actions, 1, "a", O_WRONLY | O_CREAT, 0600);
+	SHOW(posix_spawnp(&child, "sh", &actions, NULL, words, environ));
+	show_end(child);
+	SHOW(posix_spawn(&child, "/nonexistent", &actions, NULL, words, environ));
+	child = vfork();
+	if (!child)
+		_exit(close(fd) || chdir("/"));
+	show_end(child);
+	SHOW(write(fd, "parent", 6));
+	show_file("a");
+	show_file("b");
+	show_file("own");
+}
+
+SCENARIO(paths_lead_in_and_out_of_the_directory)
+{
+	char here[256], path[512], *last;
+	int directory = MUST(open(".", O_RDONLY));
+	struct stat status;
+
+	ASSURE(getcwd(here, sizeof(here)));
+	last = strrchr(here, '/');
+	say("%s", last);
+	MUST(write(create("a"), "text", 4));
+	snprintf(path, sizeof(path), "%s/a", here);
+	MUST(symlink(path, "absolute"));
+	show_file("absolute");
+	SHOW(fstatat(directory, "../../../../../../../../../../etc/passwd", &status, 0));
+	SHOW(chdir("../../../../../../../../../.."));
+	show_file("a");
+	SHOW(stat(path + 1, &status) ?: status.st_size);
+	SHOW(fchdir(directory));
+	snprintf(path, sizeof(path), "/proc/self/fd/%d/a", directory);
+	SHOW(stat(path, &status) ?: status.st_size);
+	SHOW(rename("a", "/dev/shm/a"));
+	SHOW(rename("a", "b"));
+	show_file("b");
+}
+
+static int lock(int fd, int command, int type, pid_t *holder)
+{
+	struct flock range = { .l_type = type, .l_len = 10 };
+	int result = fcntl(fd, command, &range);
+
+	if (holder)
+		*holder = range.l_type == F_UNLCK ? 0 : range.l_pid;
+	return result;
+}
+
+SCENARIO(a_lock_ends_with_its_holder)
+{
+	int fd = create("a"), ready[2];
+	pid_t child, holder;
+
+	MUST(pipe(ready));
+	IN_CHILD(child) {
+		MUST(lock(fd, F_SETLK, F_WRLCK, NULL));
+		MUST(flock(create("a"), LOCK_EX));
+		post(ready);
+		pause();
+	}
+	await(ready);
+	SHOW(lock(fd, F_SETLK, F_WRLCK, NULL));
+	SHOW(flock(fd, LOCK_SH | LOCK_NB));
+	SHOW(lock(fd, F_GETLK, F_WRLCK, &holder) ?: holder == child);
+	kill(child, SIGKILL);
+	show_end(child);
+	SHOW(flock(fd, LOCK_SH | LOCK_NB));
+	SHOW(lock(fd, F_SETLK, F_WRLCK, NULL));
+}
+
+static int held;
+static sigjmp_buf escape;
+
+static void do_nothing(int signal UNUSED)
+{
+}
+
+static void release(int signal UNUSED)
+{
+	MUST(flock(held, LOCK_UN));
+}
+
+static void jump_away(int signal UNUSED)
+{
+	siglongjmp(escape, 1);
+}
+
+static void tick(long microseconds)
+{
+	MUST(setitimer(ITIMER_REAL, &(struct itimerval){ { 0, microseconds }, { 0, microseconds } },
+		       NULL));
+}
+
+SCENARIO(a_signal_interrupts_or_restarts_the_wait_for_a_lock)
+{
+	static int fd, jumps;
+
+	fd = create("a");
+	held = create("a");
+	MUST(flock(held, LOCK_EX));
+	handle(SIGALRM, do_nothing, 0);
+	tick(5000);
+	SHOW(flock(fd, LOCK_EX));
+	/* More often than a domain has channels. */
+	sigsetjmp(escape, 1);
+	if (jumps++ < 300) {
+		tick(200);
+		handle(SIGALRM, jump_away, 0);
+		flock(fd, LOCK_EX);
+	}
+	handle(SIGALRM, release, SA_RESTART);
+	SHOW(flock(fd, LOCK_EX));
+	tick(0);
+}
+
+static void *append_lines(void *fd)
+{
+	for (int i = 0; i < 50; i++) {
+		MUST(write((long)fd, "line\n", 5));
+		MUST(close(MUST(open("a", O_RDONLY))));
+	}
+	return NULL;
+}
+
+SCENARIO(threads_share_their_files)
+{
+	long fd = MUST(open("a", O_WRONLY | O_CREAT | O_APPEND, 0600));
+	pthread_t threads[4];
+
+	for (size_t i = 0; i < COUNT(threads); i++)
+		threads[i] = start_thread(append_lines, (void *)fd);
+	for (size_t i = 0; i < COUNT(threads); i++)
+		join(threads[i]);
+	SHOW(lseek(fd, 0, SEEK_END));
+}
+
+SCENARIO(large_transfers_and_mappings_have_every_byte)
+{
+	static char source[3000000], sink[sizeof(source)];
+	struct iovec parts[] = { { source, 1500001 }, { NULL, 0 }, { source + 1500001, 1499999 } };
+	int fd = create("a"), local = MUST(syscall(SYS_memfd_create, "local", 0));
+	char *mapping;
+
+	for (size_t i = 0; i < sizeof(source); i++)
+		source[i] = i % 251;
+	SHOW(writev(fd, parts, COUNT(parts)));
+	SHOW(sendfile(local, fd, &(off_t){ 0 }, sizeof(source)));
+	MUST(lseek(local, 0, SEEK_SET));
+	SHOW(sendfile(fd, local, NULL, sizeof(source)));
+	SHOW(pread(fd, sink, sizeof(sink), sizeof(source)));
+	SHOW(memcmp(source, sink, sizeof(source)));
+	mapping = mmap(NULL, 10000, PROT_READ, MAP_SHARED, fd, 4096);
+	SHOW(memcmp(mapping, source + 4096, 10000));
+	mapping = mmap(NULL, 100, PROT_READ | PROT_WRITE, MAP_PRIVATE, fd, 0);
+	mapping[1] = 'x';
+	SHOW(pread(fd, sink, 2, 0) == 2 ? sink[1] : -1);
+	SHOW(poll(&(struct pollfd){ fd, POLLIN | POLLOUT, 0 }, 1, -1));
+}
+
+SCENARIO(the_callers_identity_and_umask_apply)
+{
+	struct stat status;
+	pid_t child;
+
+	MUST(chmod(".", 0777));
+	umask(027);
+	SHOW(fstat(create("private"), &status) ?: (long)status.st_mode);
+	IN_CHILD(child) {
+		if (!geteuid()) {
+			MUST(syscall(SYS_setgroups, 0, NULL));
+			MUST(setgid(NOBODY));
+			MUST(setuid(NOBODY));
+		}
+		SHOW(open("private", O_RDONLY));
+		SHOW(fstat(create("own"), &status) ?: (long)status.st_uid);
+		SHOW(chown("own", 1, 1));
+	}
+	show_end(child);
+}
+
+SCENARIO(closing_every_descriptor_leaves_the_mount)
+{
+	MUST(write(create("a"), "text", 4));
+	SHOW(syscall(SYS_close_range, 3, ~0U, 0));
+	for (int fd = 3; fd < 2048; fd++)
+		ASSURE(close(fd) == -1 && errno == EBADF);
+	show_file("a");
+}
