@@ -19,6 +19,7 @@ $(DOMAIN_COMMAND): $(wildcard domains/manager/*.py) $(addprefix scripts/lib/vm/,
 	$(Q)cp $(filter domains/%,$^) $(DOMAIN_OUT)/command/manager
 	$(Q)cp $(filter scripts/%,$^) $(DOMAIN_OUT)/command/vm
 	$(Q)python3 -m zipapp -p '/usr/bin/python3 -I' -m manager.main:main -o $@ $(DOMAIN_OUT)/command
+	$(Q)chmod 755 $@
 	$(Q)ln -sf $(CURDIR)/scripts/fetch $(DOMAIN_OUT)/fetch
 
 DOMAIN_SERVER_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard domains/server/*.c))

@@ -100,6 +100,7 @@ enum domain_descriptor {
 	DOMAIN_FD_INTERRUPT, /* an eventfd that the domain signals */
 	DOMAIN_FD_DOORBELL, /* a byte sent here wakes init; it hangs up when the domain ends */
 	DOMAIN_FD_MEMORY,
+	DOMAIN_FD_COUNTERS, /* see memsc_domains.h */
 	DOMAIN_FD_CONNECTION, /* but for DOMAIN_ASK_AGAIN; DOMAIN_ASK_CONNECTION brings it alone */
 	DOMAIN_FDS,
 };

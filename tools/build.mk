@@ -30,7 +30,7 @@ $(MEMSC_COMMAND): $(TOOLS_OBJECTS) tools/build.mk
 INSPECT := $(BUILD)/libexec/memsc-inspect
 INSPECT_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tools/inspect/*.c tools/inspect/*/*.c))
 INSPECT_SHARED := $(patsubst %,$(BUILD)/obj/command/%.o, \
-	$(addprefix tools/,binary cli layout module program counts ranking) \
+	$(addprefix tools/,binary cli domains layout module program counts ranking) \
 	libmemsc/route/stats libmemsc/route/status)
 
 ALL += $(INSPECT)

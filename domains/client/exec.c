@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "handover.h"
+#include "marshal.h"
 #include "paths.h"
 #include "postpone.h"
 #include "programs.h"
@@ -64,7 +65,8 @@ static long make_environment(struct launch *launch, const char *const *given)
 }
 
 /* A program that the client cannot enter would take the mounts for local directories. */
-static long check_program(struct launch *launch, const struct place *place)
+static long check_program(struct launch *launch, const struct place *place, int at,
+			  const char *path)
 {
 	const char *obstacle;
 
@@ -72,7 +74,8 @@ static long check_program(struct launch *launch, const struct place *place)
 		return -EFAULT;
 	/* As on a file system that is mounted with noexec. */
 	if (place->service != NO_SERVICE)
-		return -EACCES;
+		return (*path ? marshal(__NR_faccessat, (const long[6]){ at, (long)path }) : 0) ?:
+			       -EACCES;
 	obstacle = program_obstacle(place->at, place->path, launch->head);
 	if (obstacle)
 		complain(place->path, obstacle);
@@ -81,7 +84,8 @@ static long check_program(struct launch *launch, const struct place *place)
 
 long exec_program(long nr, const long args[6])
 {
-	int shift = nr == __NR_execveat;
+	int shift = nr == __NR_execveat, at = shift ? args[0] : AT_FDCWD;
+	const char *path = (const char *)args[shift];
 	const char *const *given = (const char *const *)args[2 + shift];
 	size_t size = sizeof(struct launch) + ADDED * sizeof(*given);
 	struct launch *launch;
@@ -92,9 +96,10 @@ long exec_program(long nr, const long args[6])
 		size += sizeof(*given);
 	postpone_begin();
 	launch = scratch_get(size);
-	result = place_find(&place, shift ? args[0] : AT_FDCWD, (const char *)args[shift]);
+	result = place_find(&place, at, path);
 	if (!result)
-		result = launch ? check_program(launch, &place) ?: make_environment(launch, given) :
+		result = launch ? check_program(launch, &place, at, path) ?:
+				  make_environment(launch, given) :
 				  -ENOMEM;
 	postpone_end();
 	if (!result) {

@@ -110,6 +110,7 @@ static void start_child(struct fork *fork)
 	struct process *parent = this_process();
 
 	fork->has_started = true;
+	fork->child->pid = memsc_trap(__NR_getpid);
 	vfork_process = fork->child;
 	for (unsigned int fd = 0; fd < fork->child->state.file_limit; fd++)
 		if (file_of(fd).kind == FILE_HIDDEN && !is_childs(fork, fd))

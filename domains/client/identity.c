@@ -14,7 +14,7 @@ long identity_send(struct call *call)
 	who->fsgid = memsc_trap(__NR_setfsgid, -1);
 	who->umask = process->state.umask;
 	who->group_count = groups < 0 ? 0 : groups;
-	call->session->board->pids[call->link->index].client = memsc_trap(__NR_getpid);
+	call->session->board->pids[call->link->index].client = process->pid;
 	if (call_run(call, DOMAIN_ASSUME, call_address(call, who)))
 		return service_failure(call->service);
 	call->link->identity = identity;

@@ -3,6 +3,8 @@
 
 #include "mutex.h"
 
+#define COUNTERS_SIZE (MEMSC_REMOTE_COUNTERS * sizeof(struct memsc_remote_counter))
+
 struct process *main_process;
 __thread struct process *vfork_process;
 
@@ -30,12 +32,41 @@ struct process *process_create(void)
 	return process;
 }
 
+static long map_file(int fd, size_t size)
+{
+	return memsc_trap(__NR_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+}
+
+long session_map(struct session *session, int memory, int counters)
+{
+	long first = map_file(memory, DOMAIN_MEMORY_SIZE);
+	long second = memsc_failed(first) ? first : map_file(counters, COUNTERS_SIZE);
+
+	if (memsc_failed(second)) {
+		if (!memsc_failed(first))
+			memsc_trap(__NR_munmap, first, DOMAIN_MEMORY_SIZE);
+		return second;
+	}
+	/* It holds the buffers of other processes. */
+	memsc_trap(__NR_madvise, first, DOMAIN_MEMORY_SIZE, MADV_DONTDUMP);
+	session->board = (struct domain_board *)first;
+	session->counters = (struct memsc_remote_counter *)second;
+	return 0;
+}
+
+void session_unmap(struct session *session)
+{
+	if (!session->board)
+		return;
+	memsc_trap(__NR_munmap, session->board, DOMAIN_MEMORY_SIZE);
+	memsc_trap(__NR_munmap, session->counters, COUNTERS_SIZE);
+	session->board = NULL;
+}
+
 void process_destroy(struct process *process)
 {
 	for (int service = 0; service < service_count; service++)
-		if (process->sessions[service].board)
-			memsc_trap(__NR_munmap, process->sessions[service].board,
-				   DOMAIN_MEMORY_SIZE);
+		session_unmap(&process->sessions[service]);
 	memsc_trap(__NR_munmap, process, sizeof(*process));
 }
 

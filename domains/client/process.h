@@ -29,6 +29,7 @@ struct session {
 	unsigned int mutex;
 	unsigned int releases, waiters; /* a futex, for a link to be free */
 	struct domain_board *board; /* null while there is no mirror */
+	struct memsc_remote_counter *counters; /* mapped with @board */
 	int doorbell;
 	/*
 	 * A connection to the supervisor, or -1. It is that of the first link, but outlives the domain,
@@ -69,6 +70,7 @@ struct process {
 	unsigned int mutex; /* for the watches and the working directory */
 	struct session sessions[MAX_SERVICES];
 	unsigned int scratch_in_use;
+	int pid;
 	struct {
 		unsigned int identity; /* counts the changes of ids and umask */
 		unsigned int umask;
@@ -97,6 +99,10 @@ struct process *process_create(void);
 
 /* Copies all but the sessions. */
 void process_inherit(struct process *child, struct process *parent);
+
+/* Maps a domain's two files. Returns 0 or -errno. */
+long session_map(struct session *session, int memory, int counters);
+void session_unmap(struct session *session);
 
 /* Unmaps it and its sessions, and closes nothing. */
 void process_destroy(struct process *process);

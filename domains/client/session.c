@@ -35,16 +35,13 @@ static void add_link(struct session *session, struct grant *grant, int connectio
 /* Maps the domain, and makes the channel of session->supervisor the first link. */
 static long install(struct session *session, struct grant *grant)
 {
-	long memory = memsc_trap(__NR_mmap, 0, DOMAIN_MEMORY_SIZE, PROT_READ | PROT_WRITE,
-				 MAP_SHARED, grant->fds[DOMAIN_FD_MEMORY], 0);
+	long error =
+		session_map(session, grant->fds[DOMAIN_FD_MEMORY], grant->fds[DOMAIN_FD_COUNTERS]);
 
-	if (memsc_failed(memory)) {
+	if (error) {
 		grant_close(grant);
-		return memory;
+		return error;
 	}
-	/* It holds the buffers of other processes. */
-	memsc_trap(__NR_madvise, memory, DOMAIN_MEMORY_SIZE, MADV_DONTDUMP);
-	session->board = (struct domain_board *)memory;
 	session->doorbell = grant_take(grant, DOMAIN_FD_DOORBELL);
 	session->failed = false;
 	add_link(session, grant, session->supervisor);
@@ -63,8 +60,7 @@ static void uninstall(struct session *session)
 			file_close_hidden(link->connection);
 	}
 	file_close_hidden(session->doorbell);
-	memsc_trap(__NR_munmap, session->board, DOMAIN_MEMORY_SIZE);
-	session->board = NULL;
+	session_unmap(session);
 }
 
 static void replace_supervisor(struct session *session, int connection)

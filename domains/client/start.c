@@ -75,6 +75,7 @@ __attribute__((constructor)) static void start(int argc __attribute__((unused)),
 	main_process = process_create();
 	if (!main_process)
 		refuse("out of memory");
+	main_process->pid = memsc_trap(__NR_getpid);
 	postpone_init();
 	if (is_glibc)
 		enter_glibc(envp);

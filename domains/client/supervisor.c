@@ -48,7 +48,7 @@ long supervisor_ask(int connection, enum domain_request request, struct grant *g
 	struct msghdr message = { .msg_iov = &answer, .msg_iovlen = 1 };
 	long result;
 
-	*grant = (struct grant){ .fds = { -1, -1, -1, -1 } };
+	*grant = (struct grant){ .fds = { [0 ... DOMAIN_FDS - 1] = -1 } };
 	if (memsc_trap(__NR_sendto, connection, &byte, 1, MSG_NOSIGNAL) != 1)
 		return -EPIPE;
 	message.msg_control = control;

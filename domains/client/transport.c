@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "client.h"
+#include "counters.h"
 #include "postpone.h"
 
 #define PAUSES_PER_US 32
@@ -118,6 +119,7 @@ static bool sleep_until_done(const struct call *call, bool unwanted)
 long call_run_array(struct call *call, long nr, const long args[6])
 {
 	struct memsc_entry *entry = &call->link->channel->entry;
+	unsigned long start = memsc_ticks();
 	bool canceled = false;
 	long result;
 
@@ -137,6 +139,7 @@ long call_run_array(struct call *call, long nr, const long args[6])
 			return service_failure(call->service);
 		}
 	}
+	counters_add(call->service, memsc_ticks() - start);
 	result = read_once(entry->result);
 	if (result < -EHWPOISON || (result == -EINTR && !canceled))
 		return service_failure(call->service);

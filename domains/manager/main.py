@@ -47,7 +47,7 @@ def supervise(name: str, settings: Settings, init: bytes, outcome: int) -> NoRet
         listener = None
         try:
             listener = registry.claim(name)
-            supervisor = Supervisor(settings, init, listener, registry.path_of(name, ".log"))
+            supervisor = Supervisor(settings, init, listener, registry.path_of(name))
             supervisor.boot()
         except (Failure, OSError) as failure:
             if listener:

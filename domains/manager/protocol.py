@@ -7,6 +7,7 @@ from enum import Enum, IntEnum
 SLOTS = 256
 SLOT_SIZE = 1 << 20
 PAGE = 4096
+COUNTERS_SIZE = 1024 * 64  # see memsc_domains.h
 BOARD = struct.Struct("II")  # dead, poll_us
 MESSAGE = struct.Struct("III")  # kind, channel, generation
 ANSWER = struct.Struct("iII")  # error, channel, generation

@@ -44,7 +44,7 @@ def claim(name: str) -> socket.socket:
 
 
 def forget(name: str, *suffixes: str) -> None:
-    for suffix in ("", *suffixes, ".lock"):
+    for suffix in ("", *suffixes, ".counters", ".lock"):
         path_of(name, suffix).unlink(missing_ok=True)
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from .channels import Channels
 from .machine import Machine
-from .protocol import ANSWER, Failure, Message, Request
+from .protocol import ANSWER, COUNTERS_SIZE, Failure, Message, Request
 from .settings import Settings
 
 BOOT_SECONDS = 120
@@ -28,8 +28,13 @@ CAUSES = (r"^domain: (.*)", r"^(qemu-system.*|setpriv: .*)", r"(Kernel panic.*)"
 
 
 class Supervisor:
-    def __init__(self, settings: Settings, init: bytes, listener: socket.socket, log: Path) -> None:
-        self._settings, self._init, self._log = settings, init, log
+    def __init__(
+        self, settings: Settings, init: bytes, listener: socket.socket, path: Path
+    ) -> None:
+        """The domain's files are named after the path of its socket."""
+        self._settings, self._init, self._log = settings, init, path.with_suffix(".log")
+        self._counters = os.open(path.with_suffix(".counters"), os.O_RDWR | os.O_CREAT, 0o600)
+        os.posix_fallocate(self._counters, 0, COUNTERS_SIZE)
         self._selector = selectors.DefaultSelector()
         self._machine: Machine | None = None
         self._channels: Channels | None = None
@@ -139,8 +144,8 @@ class Supervisor:
             self._answer(to, (errno.EIO, 0, 0))
             return
         values = (0, channel, channels.generations[channel])
-        fds = (machine.interrupts[channel], machine.doorbell.fileno(), machine.memory, *connection)
-        self._answer(to, values, fds)
+        fds = (machine.interrupts[channel], machine.doorbell.fileno(), machine.memory)
+        self._answer(to, values, (*fds, self._counters, *connection))
 
     def _connect(self, client: socket.socket, request: Request) -> None:
         channels = None if request == Request.CONNECTION else self._channels

@@ -37,7 +37,7 @@ enum {
 #define SCRIBBLED 1024
 
 static struct pollfd sources[PLACES];
-static int interrupts[PLACES], doorbell[2], memory_fd;
+static int interrupts[PLACES], doorbell[2], memory_fd, counters_fd;
 static struct domain_board *board;
 static __u64 epoll_key;
 
@@ -187,6 +187,7 @@ static void answer_request(struct pollfd *source)
 		fds[DOMAIN_FD_INTERRUPT] = interrupts[answer.channel];
 		fds[DOMAIN_FD_DOORBELL] = doorbell[1];
 		fds[DOMAIN_FD_MEMORY] = memory_fd;
+		fds[DOMAIN_FD_COUNTERS] = counters_fd;
 		fds[DOMAIN_FD_CONNECTION] = pair[1];
 		message.msg_control = control;
 		message.msg_controllen = sizeof(control);
@@ -205,8 +206,9 @@ static void set_up(const char *path)
 
 	snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
 	memory_fd = memfd_create("hostile", 0);
-	if (bind(listener, &address, sizeof(address)) || listen(listener, 8) ||
-	    socketpair(AF_UNIX, SOCK_STREAM, 0, doorbell) ||
+	counters_fd = memfd_create("counters", 0);
+	if (ftruncate(counters_fd, DOMAIN_SLOT_SIZE) || bind(listener, &address, sizeof(address)) ||
+	    listen(listener, 8) || socketpair(AF_UNIX, SOCK_STREAM, 0, doorbell) ||
 	    ftruncate(memory_fd, DOMAIN_MEMORY_SIZE))
 		err(1, "%s", path);
 	board = mmap(NULL, DOMAIN_MEMORY_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, memory_fd, 0);

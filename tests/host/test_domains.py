@@ -2,6 +2,7 @@
 """A short case of each kind of service domain. test_domains_*.py have the others."""
 
 import errno
+import json
 import os
 import signal
 import socket
@@ -37,6 +38,22 @@ class Domain(Case):
             program = BUILD / "tests/domains/library"
             self.assert_same_as_local("a", program, net=True, MEMSC_BACKEND=backend)
 
+    def test_stat_counts_each_threads_remote_calls_and_their_time(self):
+        evaluate = self.evaluator("a")
+        evaluate("(fd := os.open('.', 0)), (threading := __import__('threading'))")
+        evaluate("(seek := lambda count: [os.lseek(fd, 0, 0) for _ in range(count)]), seek(100)")
+        evaluate("(pool := __import__('multiprocessing.pool').pool.ThreadPool(1)).map(seek, [30])")
+        pid, tid = map(
+            int, evaluate("os.getpid(), pool.apply(threading.get_native_id)")[1:-1].split(",")
+        )
+        report = memsc("stat", "--domains", "--json", "--interval", "0.05", str(pid))
+        threads = {each["tid"]: each for each in json.loads(report.stdout)["threads"]}
+        self.assertEqual(set(threads), {pid, tid})
+        self.assertEqual((threads[tid]["domain"], threads[tid]["total"]["calls"]), ("a", 30))
+        self.assertEqual(threads[tid]["interval"], {"calls": 0, "ns": 0})
+        self.assertGreater(threads[pid]["total"]["calls"], 100)
+        self.assertGreater(threads[tid]["total"]["ns"], 30 * 20)
+
     def test_the_network_has_only_the_forwarded_port(self):
         evaluate = self.evaluator("a")
         evaluate(f"(server := socket.create_server(('{DOMAIN_ADDRESS}', 8080)))")
@@ -55,6 +72,7 @@ class Domain(Case):
         for expression, error in (
             ("mmap.mmap(fd, 1)", errno.ENODEV),
             ("os.execv('refusals', ['x'])", errno.EACCES),
+            ("os.execv('absent', ['x'])", errno.ENOENT),
             ("socket.send_fds(socket.socketpair()[0], [b'x'], [fd])", errno.EOPNOTSUPP),
             (f"os.execv('{PROGRAMS}/musl-static/domain_files', ['x'])", errno.EACCES),
         ):

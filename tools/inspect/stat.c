@@ -12,6 +12,7 @@
 #include "cli.h"
 #include "inspect.h"
 #include "module.h"
+#include "remote.h"
 #include "text.h"
 #include "textio.h"
 #include "tree.h"
@@ -36,6 +37,7 @@ static const char help[] =
 	"  --json              print each report as one line of JSON\n"
 	"  --no-trapped        do not count trapped calls; counting them needs root, and\n"
 	"                      meanwhile slows every system call of the machine a little\n"
+	"  --domains           show each thread's calls to service domains instead\n"
 	"  -h, --help          print this\n"
 	"\n"
 	"It also stops when PID ends. The exit status is 1 if there is nothing to count for\n"
@@ -49,7 +51,7 @@ struct watch {
 	pid_t pid; /* 0 for all */
 	double interval;
 	long count;
-	bool json;
+	bool json, domains;
 	const char *uncounted; /* why trapped calls are not counted, or null */
 };
 
@@ -71,6 +73,7 @@ static void parse_options(int argc, char **argv, struct watch *watch)
 		{ "count", required_argument, NULL, 'c' },
 		{ "json", no_argument, NULL, 'j' },
 		{ "no-trapped", no_argument, NULL, 't' },
+		{ "domains", no_argument, NULL, 'd' },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
@@ -86,6 +89,9 @@ static void parse_options(int argc, char **argv, struct watch *watch)
 			break;
 		case 't':
 			watch->uncounted = "--no-trapped was given";
+			break;
+		case 'd':
+			watch->domains = true;
 			break;
 		case 'j':
 			watch->json = true;
@@ -166,6 +172,8 @@ int command_stat(int argc, char **argv)
 	struct moment start, end;
 
 	parse_options(argc, argv, &watch);
+	if (watch.domains)
+		return remote_stat(watch.pid, watch.interval, watch.count, watch.json);
 	check_module();
 	watch.uncounted = watch.uncounted ?: traps_start();
 	start = moment_take();
