@@ -47,6 +47,7 @@ PACKAGES_deps-build := build
 PACKAGES_deb := build deb
 PACKAGES_demo := build guest
 PACKAGES_bench := build guest
+PACKAGES_bench-domains := build guest
 PACKAGES_targets := build guest
 PACKAGES_report := build guest report
 $(foreach goal,deps format lint test test-all,$(eval PACKAGES_$(goal) := build guest check))
@@ -95,6 +96,7 @@ help:
 	@echo 'make test-programs    compare real programs natively and under memsc; slow'
 	@echo 'make test-packages    install the Debian packages in a guest, use and purge them; slow'
 	@echo 'make bench            run the benchmarks in a lock-step guest'
+	@echo 'make bench-domains    measure service domains, and fail if a target is missed'
 	@echo 'make report           run them in several guests and here, and write docs/performance.md'
 	@echo 'make targets          run them in those guests, and fail if a target is missed'
 	@echo 'make module           the module for the running kernel, or for KDIR=HEADERS'

@@ -3,7 +3,10 @@
 
 DOMAIN_TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/domains/*.c))
 
-.PHONY: domain-test-programs
+.PHONY: domain-test-programs bench-domains
+
+bench-domains: all $(DOMAIN_TEST_PROGRAMS)
+	$(Q)tests/domains/bench
 
 domain-test-programs: $(DOMAIN_TEST_PROGRAMS) $(foreach libc,glibc musl-stock, \
 	$(addprefix $(TEST_OUT)/programs/$(libc)/,domain_files domain_sockets diff_random)) \

@@ -109,6 +109,7 @@ class Case(unittest.TestCase):
     def assert_same_as_local(self, name, *command, net=False, **variables):
         """Runs the command in a new local directory, and in one that only the domain has."""
         local = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        local.chmod(0o755)
         enter = ["sh", "-c", 'mkdir -m 755 "$0" && cd "$0" && exec "$@"', local.name, *command]
         environment = os.environ | variables
         expected = self.output(enter, cwd=local, env=environment)
