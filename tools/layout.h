@@ -12,6 +12,7 @@
 #define LAYOUT_HEADERS "include"
 #define LAYOUT_INSPECT "libexec/memsc-inspect"
 #define LAYOUT_MUSL_LOADER "musl/lib/libc.so"
+#define LAYOUT_PLANNER "bin/memsc-plan"
 #define LAYOUT_PLANS "lib/memsc"
 #define LAYOUT_PRELOAD "lib/libmemsc-preload.so"
 #define LAYOUT_PROG "libexec/memsc-prog"

@@ -19,7 +19,7 @@ class Programs(Case):
         file = self.directory / "file"
         file.write_bytes(random.randbytes(3000))
         line = f"{hashlib.sha256(file.read_bytes()).hexdigest()}  {file}\n"
-        self.assertEqual(self.forward("sha256sum", *[file] * 500).decode(), line * 500)
+        self.assertEqual(self.forward("sha256sum", *[file] * 999).decode(), line * 999)
 
     def test_sort_is_forwarded(self):
         lines = [random.randbytes(2000).hex() + "\n" for _ in range(4000)]
@@ -82,6 +82,17 @@ class InterposingNewGlibc(Rewriting):
 
 
 class FallingBack(Case):
+    def setUp(self):
+        """self.library has no plan for NEW_GLIBC, even if that is the glibc it was built with."""
+        super().setUp()
+        (self.plan,) = (HELPERS / "plans").iterdir()
+        build_id = bytes.fromhex(self.plan.stem)
+        self.library = self.directory / LIBRARY.name
+        self.library.write_bytes(LIBRARY.read_bytes().replace(build_id, build_id[::-1]))
+
+    def on_new_glibc(self, glibc, **options):
+        self.probe("busy", glibc, NEW_GLIBC, preload=self.library, **options)
+
     def test_unwritable_text_is_interposed(self):
         # Text that is made writable counts as data.
         limited = ["prlimit", "--data=1000000"]
@@ -89,23 +100,24 @@ class FallingBack(Case):
         self.refuse("cannot be made writable", *limited, *method("rewrite"), "true", preload="")
 
     def test_an_unfamiliar_glibc_is_interposed(self):
-        self.assertEqual(self.forward(*NEW_GLIBC, "/usr/bin/dd", *DD[1:]), bytes(1000))
-        self.probe("busy", "intact", NEW_GLIBC)
-        self.refuse("run memsc-plan", *method("rewrite"), *NEW_GLIBC, PROBE, "idle", preload="")
+        output = self.forward(*NEW_GLIBC, "/usr/bin/dd", *DD[1:], preload=self.library)
+        self.assertEqual(output, bytes(1000))
+        self.on_new_glibc("intact")
+        forcing = [*method("rewrite"), f"LD_PRELOAD={self.library}", *NEW_GLIBC]
+        self.refuse("run memsc-plan", *forcing, PROBE, "idle", preload="")
 
     def test_a_plan_beside_the_library_is_found(self):
         shutil.copytree(HELPERS / "plans", self.directory / "memsc")
-        self.probe("busy", "rewritten", NEW_GLIBC, preload=shutil.copy(LIBRARY, self.directory))
+        self.on_new_glibc("rewritten")
 
     def test_a_damaged_plan_is_ignored(self):
-        (plan,) = (HELPERS / "plans").iterdir()
-        whole = plan.read_bytes()
+        whole = self.plan.read_bytes()
         for damaged in b"", whole[:-1], whole + b"x", whole[:99] + bytes(50) + whole[149:]:
-            (self.directory / plan.name).write_bytes(damaged)
-            self.probe("busy", "intact", NEW_GLIBC, plans=self.directory, policy="always")
+            (self.directory / self.plan.name).write_bytes(damaged)
+            self.on_new_glibc("intact", plans=self.directory, policy="always")
 
     def test_a_plan_is_never_taken_from_a_relative_path(self):
-        self.probe("busy", "intact", NEW_GLIBC, plans=os.path.relpath(HELPERS / "plans"))
+        self.on_new_glibc("intact", plans=os.path.relpath(HELPERS / "plans"))
 
     def test_a_debuggers_breakpoint_is_left_in_place(self):
         self.probe("breakpoint", "intact")

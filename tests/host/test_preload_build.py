@@ -104,8 +104,8 @@ class Library(unittest.TestCase):
                 *("strace", "-o/dev/stdout", "-EMEMSC_ISOLATED_CPUS=none"),
                 *(f"-ELD_PRELOAD={preload}", "/bin/cat", "/dev/null"),
             )
-            return Counter(re.findall(r"^\w+(?=\()", trace, re.M))
+            return Counter(re.findall(r"^\w+(?=\()", trace.replace("newfstatat", "fstat"), re.M))
 
         extra = calls(LIBRARY) - calls("")
-        self.assertEqual(set(extra), {"openat", "read", "newfstatat", "mmap", "close"})
+        self.assertEqual(set(extra), {"openat", "read", "fstat", "mmap", "close"})
         self.assertLessEqual(extra.total(), 7)

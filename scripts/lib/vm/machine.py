@@ -87,7 +87,7 @@ class Machine(contextlib.ExitStack):
         # virtiofsd insists on being root, and on dropping its groups.
         as_root = [] if os.geteuid() == 0 else ["--map-root-user", "--map-auto"]
         read_only = [sys.executable, "-I", str(Path(__file__).with_name("share.py"))]
-        options = "source=/,sandbox=chroot,cache=always,announce_submounts,log_level=warn"
+        options = "source=/,sandbox=chroot,cache=always,announce_submounts"
 
         connection = socket.socket(socket.AF_UNIX)
         with tempfile.TemporaryDirectory() as private, socket.socket(socket.AF_UNIX) as listener:

@@ -5,6 +5,7 @@
  */
 #include <string.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #include "checks.h"
 #include "cli.h"
@@ -47,6 +48,16 @@ void check_forwarding(void)
 						  "build and install memsc again");
 }
 
+static const char *how_to_plan(void)
+{
+	static const char multiarch[] = "/lib/x86_64-linux-gnu/libc.so.6";
+
+	if (access(layout_path(LAYOUT_PLANNER), X_OK))
+		return "build memsc with Zydis; see \"Optional parts\" in memsc-install(7)";
+	return format("sudo memsc-plan --directory %s %s", layout_path(LAYOUT_PLANS),
+		      access(multiarch, F_OK) ? "/lib64/libc.so.6" : multiarch);
+}
+
 void check_glibc(void)
 {
 	const char *failure;
@@ -67,8 +78,7 @@ void check_glibc(void)
 		found_ok("glibc", "on arm64 it is interposed, so stdio's calls and its own trap");
 	else if (strstr(failure, "memsc-plan"))
 		found_note("glibc", "this build has no plan, so fewer calls are forwarded",
-			   format("sudo memsc-plan --directory %s /lib/x86_64-linux-gnu/libc.so.6",
-				  layout_path(LAYOUT_PLANS)));
+			   how_to_plan());
 	else if (strstr(failure, "MEMSC_PRELOAD"))
 		found_note(
 			"glibc", failure,
