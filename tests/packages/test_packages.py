@@ -4,7 +4,6 @@
 import json
 import os
 import re
-import shutil
 import unittest
 
 from system import System
@@ -41,7 +40,6 @@ ExecStart=sh -c '{ printenv LD_PRELOAD; readlink /proc/self/ns/mnt; } >/tmp/seen
 def setUpModule():
     global system
     system = System(os.environ["DEBIAN_ROOT"])
-    shutil.copytree(os.environ["PACKAGES"], system.path("/root/packages"))
     system.check("useradd member && useradd outsider")
 
 
@@ -53,13 +51,20 @@ class Packages(unittest.TestCase):
     time_limit = 3000
 
     def test_1_installing_builds_and_signs_the_module(self):
-        system.check("dpkg --install /root/packages/*.deb")
+        system.check("dpkg --skip-same-version --install /root/packages/*.deb")
         release = re.escape(os.uname().release)
         self.assertRegex(system.check("dkms status"), rf"memsc/.*{release}.*installed")
-        self.assertIn("DKMS", system.check("modinfo --field signer memsc"))
+        for module in "memsc", "memsc_prog":
+            self.assertIn("DKMS", system.check(f"modinfo --field signer {module}"))
         self.assertIn("modprobe memsc", system.run("memsc doctor").stdout)
 
     def test_2_the_device_belongs_to_the_group(self):
+        # As on a running system, where udev reads the rule before the group is made.
+        system.check("""
+            groupdel memsc && udevadm control --reload && udevadm trigger --settle /dev/null
+            touch /etc/dkms/no-autoinstall
+            /var/lib/dpkg/info/memsc-dkms.postinst configure
+            rm /etc/dkms/no-autoinstall""")
         system.check("modprobe memsc && udevadm wait /dev/memsc && adduser member memsc")
         self.assertEqual(system.check("stat -c '%a %U %G' /dev/memsc"), "660 root memsc\n")
         system.check("memsc doctor dd", "member")
@@ -120,7 +125,7 @@ class Packages(unittest.TestCase):
 
     def test_5_redis_forwards_and_defers_inside_its_sandbox(self):
         system.check(f"""
-            modprobe --remove memsc
+            modprobe --remove memsc_prog memsc
             mkdir {DROP_INS} && ln -s /usr/share/memsc/service.conf {DROP_INS}/memsc.conf
             ln -s /usr/share/memsc/private-devices.conf {DROP_INS}/memsc-devices.conf
             echo '{SETTINGS}' >{DROP_INS}/test.conf
@@ -148,7 +153,8 @@ class Packages(unittest.TestCase):
         self.assertGreaterEqual(process["total"]["deferred"], 250)
 
     def test_6_a_kernel_that_does_not_trust_the_key_is_explained(self):
-        system.check("modprobe --remove memsc; echo 1 >/sys/module/module/parameters/sig_enforce")
+        system.check("modprobe --remove memsc_prog memsc")
+        system.check("echo 1 >/sys/module/module/parameters/sig_enforce")
         self.assertIn("Key was rejected by service", system.run("modprobe memsc").stdout)
         self.assertIn("mokutil --import /var/lib/dkms/mok.pub", system.run("memsc doctor").stdout)
         system.check("test -s /var/lib/dkms/mok.pub")
