@@ -6,7 +6,7 @@ MEMSC_GEN ?= $(src)/build/gen
 memsc_objects = $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(src)/$(1)/*.c)))
 
 obj-m := memsc.o memsc_prog.o
-memsc-y := kmod/main.o $(foreach folder,compat core call ring pool wait stream workers sends device, \
+memsc-y := kmod/main.o $(foreach folder,compat core call ring pool wait stream workers sends meter device, \
 	$(call memsc_objects,kmod/$(folder)))
 
 ccflags-y := -I$(src)/kmod $(addprefix -I$(src)/include/,uapi public internal) -I$(MEMSC_GEN)

@@ -40,6 +40,7 @@ EXPORT_SYMBOL_GPL(memsc_quota_raise);
 EXPORT_SYMBOL_GPL(memsc_quota_refund);
 EXPORT_SYMBOL_GPL(memsc_seccomp_allows);
 EXPORT_SYMBOL_GPL(memsc_stats_bounce);
+EXPORT_SYMBOL_GPL(memsc_traced);
 EXPORT_SYMBOL_GPL(memsc_worker_add_spare);
 EXPORT_SYMBOL_GPL(memsc_worker_do_pending_work);
 EXPORT_PER_CPU_SYMBOL_GPL(memsc_quiescent_at);

@@ -13,6 +13,7 @@
 #include "device/handlers.h"
 #include "device/trigger.h"
 #include "memsc_version.h"
+#include "meter/charge.h"
 #include "pool/worker.h"
 #include "ring/registry.h"
 #include "sends/hooks.h"
@@ -22,7 +23,7 @@
 
 static int __init memsc_init(void)
 {
-	int error = memsc_symbols_init();
+	int error = memsc_symbols_init() ?: memsc_charges_init();
 
 	if (error)
 		return error;

@@ -353,6 +353,67 @@ const char *memsc_prog_fallback_reason(struct memsc_prog *prog);
 int memsc_prog_get_counters(struct memsc_prog *prog, struct memsc_prog_counters *counters);
 
 /*
+ * Meters: the CPU time and perf events of each thread of a process, wherever its work has run. One
+ * thread at a time may use a meter.
+ */
+
+#define MEMSC_MAX_EVENTS 8
+
+enum memsc_usage_kind {
+	MEMSC_USAGE_OWN, /* the thread itself, with the calls that it trapped for */
+	MEMSC_USAGE_CALL, /* its posted calls with one number */
+	MEMSC_USAGE_SENDS, /* transmitting its deferred sends */
+	MEMSC_USAGE_SCHEDULER, /* the scheduler of M:N threads */
+	MEMSC_USAGE_WORKER_POLLING, /* the workers, outside any call */
+	MEMSC_USAGE_SENDER_POLLING, /* dedicated cores that look for deferred sends */
+	MEMSC_USAGE_OVERFLOW /* work for which the meter had no room */
+};
+
+struct memsc_usage {
+	int pid;
+	int tid; /* as gettid() gives it; 0 for the last four kinds */
+	enum memsc_usage_kind kind;
+	int sysno; /* for MEMSC_USAGE_CALL */
+	char name[16]; /* the thread's */
+	uint64_t calls; /* that have ended, or sends */
+	uint64_t ns;
+	uint64_t events[MEMSC_MAX_EVENTS]; /* in the order in which they were added */
+};
+
+struct memsc_reading {
+	const struct memsc_usage
+		*rows; /* by pid, tid, kind and sysno; valid until the next reading */
+	size_t count;
+	unsigned int partial_events; /* bit n: event n had no counter for some of the time */
+	bool sender_events; /* the events of deferred sends are counted, and not only their time */
+};
+
+struct memsc_meter;
+struct perf_event_attr;
+
+/*
+ * Starts to follow the threads of process @pid, or with 0 of this one, and all threads and processes
+ * that they start. -EACCES where perf_event_open() would give that, -ESRCH if there is no such process,
+ * -ENODEV without the module.
+ */
+int memsc_meter_open(struct memsc_meter **meter, int pid);
+
+/* Also follows another process. */
+int memsc_meter_add_process(struct memsc_meter *meter, int pid);
+
+/*
+ * Also counts an event. Returns its index in @events, an error of
+ * perf_event_open(), or -ENOSPC after MEMSC_MAX_EVENTS.
+ */
+int memsc_meter_add_event(struct memsc_meter *meter, const struct perf_event_attr *event);
+
+/* Gives what has been used since the last reading, or since something was last added. */
+int memsc_meter_read(struct memsc_meter *meter, struct memsc_reading *reading);
+
+/* NULL is ignored. */
+void memsc_meter_close(struct memsc_meter *meter);
+
+/*
  * Names, for reports. Both give NULL for a value that has none.
  */
 

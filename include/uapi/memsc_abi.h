@@ -33,6 +33,7 @@
 #define MEMSC_FEATURE_SIGNALS (1U << 14) /* MEMSC_RING_SIGNALS */
 #define MEMSC_FEATURE_SHOTS (1U << 15) /* MEMSC_ENTRY_SHOT */
 #define MEMSC_FEATURE_AFTER (1U << 16) /* MEMSC_ENTRY_AFTER */
+#define MEMSC_FEATURE_METERS (1U << 17) /* see memsc_meter_abi.h; MEMSC_RING_LABELS */
 
 #define MEMSC_MAX_SLOTS 65536
 #define MEMSC_MAX_CHAIN 16
@@ -157,6 +158,7 @@ struct memsc_entry {
 	union {
 		__u64 deadline; /* in: CLOCK_MONOTONIC, in nanoseconds */
 		__u64 after; /* in: see MEMSC_ENTRY_AFTER */
+		__s32 label; /* in: see MEMSC_RING_LABELS */
 		__s64 result; /* out */
 	};
 };
@@ -201,7 +203,7 @@ struct memsc_control {
 	__u32 gap_us; /* calls further apart get no polling; 0 unless the ring adapts */
 	__u32 id; /* the ring's; 0 in a process that CRIU has restored, where it is dead */
 	__u32 cores; /* on which the workers may run unordered calls; changes when @board can */
-	__u32 reserved0;
+	__u32 metered; /* see MEMSC_IOC_METER_ANNOUNCE; the owner may write it too */
 	__u32 needs_keys; /* once nonzero, stays so: entries must have MEMSC_ENTRY_KEYS() */
 	/* Written by the owner, and rarely: values of x86's PKRU register. */
 	__u32 keys[MEMSC_KEY_SETS];
@@ -293,6 +295,11 @@ struct memsc_info {
 #define MEMSC_RING_SIGNALS (1U << 5)
 #define MEMSC_HANDLER_RESTARTS 2 /* it has SA_RESTART */
 #define MEMSC_HANDLER_INTERRUPTS 3
+/*
+ * With MEMSC_RING_SHARED: an entry that has no @deadline or @after names the thread that posted it
+ * in @label. Only meters and tracepoints use that.
+ */
+#define MEMSC_RING_LABELS (1U << 6)
 
 /* Makes a ring for the calling thread and maps it. munmap() destroys it. */
 struct memsc_create {

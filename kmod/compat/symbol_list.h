@@ -50,6 +50,10 @@ FUNCTION(security_socket_recvmsg, security_socket_recvmsg,
 	 IS_ENABLED(CONFIG_MEMSC_PROGRAMS) && IS_ENABLED(CONFIG_SECURITY_NETWORK));
 FUNCTION(security_socket_sendmsg, security_socket_sendmsg, IS_ENABLED(CONFIG_SECURITY_NETWORK));
 FUNCTION(security_file_permission, security_file_permission, IS_ENABLED(CONFIG_SECURITY));
+FUNCTION(perf_event_get, perf_event_get, IS_ENABLED(CONFIG_PERF_EVENTS));
+#ifdef CONFIG_PERF_EVENTS
+FUNCTION(security_perf_event_read, security_perf_event_read, IS_ENABLED(CONFIG_SECURITY));
+#endif
 FUNCTION(shmem_kernel_file_setup, shmem_kernel_file_setup, true);
 FUNCTION(task_work_add, task_work_add, true);
 FUNCTION(tcp_sendmsg_locked, tcp_sendmsg_locked, true);

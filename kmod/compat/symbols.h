@@ -15,6 +15,7 @@
 #include <linux/lsm_hooks.h>
 #include <linux/memcontrol.h>
 #include <linux/mempolicy.h>
+#include <linux/perf_event.h>
 #include <linux/proc_fs.h>
 #include <linux/ptrace.h>
 #include <linux/sched/signal.h>

@@ -13,6 +13,7 @@
 #include "core/settings.h"
 #include "enter.h"
 #include "mapping.h"
+#include "meter/meter.h"
 #include "pool/attach.h"
 #include "ring/notify.h"
 #include "ring/registry.h"
@@ -25,7 +26,7 @@
 
 #define RING_FLAGS                                                                          \
 	(MEMSC_RING_UNORDERED | MEMSC_RING_WATCHED | MEMSC_RING_SHARED | MEMSC_RING_BATCH | \
-	 MEMSC_RING_ADAPTIVE | MEMSC_RING_SIGNALS)
+	 MEMSC_RING_ADAPTIVE | MEMSC_RING_SIGNALS | MEMSC_RING_LABELS)
 
 static long get_info(struct memsc_info __user *argument)
 {
@@ -35,7 +36,8 @@ static long get_info(struct memsc_info __user *argument)
 			    MEMSC_FEATURE_CHAINS | MEMSC_FEATURE_DEADLINES | MEMSC_FEATURE_SHARED |
 			    MEMSC_FEATURE_ADAPTIVE | MEMSC_FEATURE_KEYS | MEMSC_FEATURE_MAKE_ROOM |
 			    MEMSC_FEATURE_STAT | MEMSC_FEATURE_TRIGGER | MEMSC_FEATURE_SIGNALS |
-			    MEMSC_FEATURE_SHOTS | MEMSC_FEATURE_AFTER | MEMSC_FEATURE_COMPARE,
+			    MEMSC_FEATURE_SHOTS | MEMSC_FEATURE_AFTER | MEMSC_FEATURE_COMPARE |
+			    MEMSC_FEATURE_METERS,
 		.max_workers = READ_ONCE(memsc_max_workers),
 		.flags = memsc_cores_only_one() ? MEMSC_INFO_ONE_CPU : 0,
 		.programs_off = memsc_programs_off(),
@@ -58,7 +60,7 @@ static long get_info(struct memsc_info __user *argument)
 
 static bool flags_are_valid(unsigned int flags)
 {
-	if ((flags & MEMSC_RING_BATCH) && !(flags & MEMSC_RING_SHARED))
+	if ((flags & (MEMSC_RING_BATCH | MEMSC_RING_LABELS)) && !(flags & MEMSC_RING_SHARED))
 		return false;
 	if ((flags & MEMSC_RING_SHARED) && !(flags & MEMSC_RING_UNORDERED))
 		return false;
@@ -186,6 +188,10 @@ long memsc_device_ioctl(struct file *device, unsigned int command, unsigned long
 		return memsc_program_open(argument);
 	case MEMSC_IOC_GRANT:
 		return memsc_grant(device, argument);
+	case MEMSC_IOC_OPEN_METER:
+		return memsc_meter_create();
+	case MEMSC_IOC_LABEL:
+		return memsc_meters_label(argument);
 	default:
 		return -ENOTTY;
 	}

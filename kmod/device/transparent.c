@@ -90,6 +90,7 @@ static void make_interrupted(struct memsc_entry *entry, unsigned int slot)
 	enum memsc_state state;
 	unsigned int traits;
 	long result;
+	u64 began;
 
 	memsc_entry_copy(&call, entry);
 	traits = memsc_traits(&call);
@@ -102,6 +103,7 @@ static void make_interrupted(struct memsc_entry *entry, unsigned int slot)
 	/* Some of these refuse a process that has workers, so the router has to see the trap. */
 	if ((traits & MEMSC_T_FD0) && memsc_file_is_in_procfs(call.args[0]))
 		return;
+	began = memsc_trace_clock();
 	result = memsc_arch_call(&regs, call.nr, call.args);
 	/* The router retires its workers before some opens in procfs. */
 	if ((traits & MEMSC_T_OPENS) && result >= 0 && memsc_call_undo_open(result)) {
@@ -110,7 +112,7 @@ static void make_interrupted(struct memsc_entry *entry, unsigned int slot)
 	}
 	state = memsc_call_interrupted(&call, &result);
 	if (state == MEMSC_DONE)
-		trace_memsc_call(current->pid, &call, result);
+		trace_memsc_call(current->pid, &call, result, began);
 	memsc_entry_finish(entry, state, result);
 }
 

@@ -40,6 +40,8 @@ static int check_rights(struct memsc_kpass *pass, const struct memsc_entry *call
 
 	if (pass->calls >= pass->instance->terms.calls)
 		return memsc_pass_stop(pass, -EDQUOT);
+	if (memsc_is_traced())
+		pass->began = ktime_get_ns();
 	if (pass->worker)
 		reason = memsc_call_check_rights(pass->worker, pass->ring, call, traits);
 	else
@@ -57,7 +59,7 @@ int memsc_calls_permit(struct memsc_kpass *pass, const struct memsc_entry *call)
 long memsc_calls_finish(struct memsc_kpass *pass, const struct memsc_entry *call, long result)
 {
 	pass->calls++;
-	trace_memsc_call(pass->ring ? pass->ring->tid : current->pid, call, result);
+	trace_memsc_call(pass->ring ? pass->ring->tid : current->pid, call, result, pass->began);
 	if (pass->worker)
 		memsc_call_exit(pass->ring);
 	else if (unlikely(task_work_pending(current)))

@@ -27,6 +27,7 @@ struct memsc_kpass {
 	int error; /* nonzero once the pass has been stopped */
 	unsigned int calls;
 	u64 runtime_limit;
+	u64 began; /* when the last call did, if it is traced */
 	bool restarts;
 	unsigned int nr_waits;
 	struct pollfd waits[MEMSC_PROG_MAX_WAITS];

@@ -98,6 +98,7 @@ struct memsc_kring {
 	struct mutex growing;
 	u32 id;
 	pid_t tid; /* of @owner, for tracepoints */
+	u64 began; /* when the call at the ordered head did, if it is traced; belongs to @runner */
 	struct memsc_charge memory; /* guarded by @growing */
 	struct memsc_charge quota; /* against user_rings, while it lives */
 	struct memsc_process *process;

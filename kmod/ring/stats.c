@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "stats.h"
 
-#define CREATE_TRACE_POINTS
 #include "core/trace.h"
 
 void memsc_stats_add_ring(struct memsc_counts *counts, const struct memsc_kring *ring)

@@ -6,6 +6,7 @@
 #include <linux/sched/task.h>
 
 #include "channel.h"
+#include "core/work.h"
 #include "tcp.h"
 
 /* A pass is one outbox's turn. It looks this many times for a ready channel. */
@@ -162,6 +163,8 @@ bool memsc_sender_has_outboxes(int cpu)
 	if (memsc_sender_is_serving(cpu) || READ_ONCE(sender->displaced) ||
 	    READ_ONCE(sender->starved))
 		return true;
+	if (memsc_is_traced() && sender->passed_at)
+		__memsc_work_leave();
 	sender->passed_at = 0;
 	return false;
 }
@@ -202,12 +205,15 @@ static unsigned int transmit(struct memsc_assignment *assignment, unsigned int i
 		return 0;
 	if (memsc_tcp_trylock(socket->sk)) {
 		WRITE_ONCE(socket->transmitting, true);
-		if (socket->outbox == outbox)
+		if (socket->outbox == outbox) {
+			memsc_work_transmit(socket->holder.task);
 			sends = memsc_channel_transmit(socket);
+		}
 		if (sends)
 			note_origin(assignment, task_cpu(socket->holder.task), sends);
 		WRITE_ONCE(socket->transmitting, false);
 		release_sock(socket->sk);
+		memsc_work_poll(outbox->tgid, sends);
 	} else {
 		set_bit(index, memsc_outbox_ready(outbox));
 	}
@@ -315,6 +321,7 @@ bool memsc_sender_pass(int cpu)
 	if (!assignment)
 		return false;
 
+	memsc_work_poll(assignment->outbox->tgid, 0);
 	account(sender, assignment);
 	busy = serve(sender, assignment);
 	account(sender, assignment);

@@ -78,6 +78,7 @@ static void run_jobs(struct list_head *jobs, struct saved_mask *saved)
 		if (writes)
 			block_signals(saved);
 		memsc_job_enter(job);
+		memsc_work_begin(job->waiter.ring, call, &job->began, job->files.watches);
 		state = run_call(job, call, traits, &result);
 		if (collects && memsc_call_has_signals() && memsc_call_take_signals() &&
 		    state == MEMSC_DONE)
@@ -88,6 +89,7 @@ static void run_jobs(struct list_head *jobs, struct saved_mask *saved)
 		memsc_job_leave(job);
 		list_add_tail(&job->waiter.node, &ended);
 	}
+	memsc_work_leave();
 	memsc_complete_jobs(&ended);
 }
 

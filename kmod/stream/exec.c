@@ -5,11 +5,11 @@
 #include <linux/uio.h>
 
 #include "core/process.h"
-#include "core/trace.h"
 #include "ordered.h"
 #include "pool/dispatch.h"
 #include "pool/interrupt.h"
 #include "ring/notify.h"
+#include "ring/work.h"
 
 /*
  * Makes *@address name a copy of the vector without its first @done bytes. Returns the number of
@@ -126,6 +126,7 @@ static bool finish_call(struct memsc_worker *worker, struct memsc_kring *ring,
 	unsigned int traits = memsc_traits(call);
 	bool complete;
 
+	memsc_work_begin(ring, call, &ring->began, ring->cut);
 	memsc_keys_load(worker, ring, call);
 	if (ring->cut) {
 		long rest = find_rest(worker, call, ring->cut_result);
@@ -168,7 +169,7 @@ static void finish_ring(struct memsc_worker *worker, struct memsc_kring *ring)
 		    (!call.cancel && !finish_call(worker, ring, &call, &result)))
 			break;
 		if (!call.cancel)
-			trace_memsc_call(ring->tid, &call, result);
+			memsc_work_finish(ring, &call, result, &ring->began);
 		ring->cut = false;
 		memsc_ordered_advance(ring, next, call.cancel ? MEMSC_CANCELED : MEMSC_DONE,
 				      result);

@@ -3,9 +3,9 @@
 #ifndef MEMSC_JOB_H
 #define MEMSC_JOB_H
 
-#include "core/trace.h"
 #include "pool/worker.h"
 #include "ring/stats.h"
+#include "ring/work.h"
 #include "wait/io.h"
 #include "wait/poll.h"
 
@@ -53,6 +53,7 @@ struct memsc_job {
 	struct memsc_poll_set files; /* that the current step waits for */
 	struct memsc_io io;
 	struct hrtimer deadline;
+	u64 began; /* when the current step did, if it is traced */
 	struct memsc_job_step steps[];
 };
 
@@ -108,7 +109,7 @@ static inline void memsc_job_end_step(struct memsc_job *job, struct memsc_entry 
 				      enum memsc_state state, long result)
 {
 	if (likely(state == MEMSC_DONE || state == MEMSC_SIGNALLED)) {
-		trace_memsc_call(job->waiter.ring->tid, call, result);
+		memsc_work_finish(job->waiter.ring, call, result, &job->began);
 		job->served++;
 		job->failed |= IS_ERR_VALUE((unsigned long)result);
 	} else if (state == MEMSC_BOUNCED) {

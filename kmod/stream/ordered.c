@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "ordered.h"
 
-#include "core/trace.h"
 #include "pool/dispatch.h"
 #include "pool/interrupt.h"
 #include "ring/stats.h"
+#include "ring/work.h"
 
 /* Groups from one ring before other work gets its turn. */
 #define BUDGET 4
@@ -17,7 +17,7 @@ static __always_inline void end_call(struct memsc_kring *ring,
 				     const struct memsc_copied_entry *copy, enum memsc_state state,
 				     long result)
 {
-	trace_memsc_call(ring->tid, &copy->call, result);
+	memsc_work_finish(ring, &copy->call, result, &ring->began);
 	/* Each result is published by itself, and an owner that has one must find it counted. */
 	WRITE_ONCE(ring->control->served[MEMSC_ORDERED], ++ring->ordered.served);
 	memsc_ordered_advance(ring, copy->next, state, result);
@@ -112,6 +112,7 @@ static __always_inline bool run_head(struct memsc_worker *worker, struct memsc_k
 		memsc_ordered_advance(ring, copy->next, MEMSC_CANCELED, MEMSC_CANCELED_EARLY);
 		return true;
 	}
+	memsc_work_begin(ring, call, &ring->began, false);
 	traits = memsc_traits(call);
 	reason = memsc_call_admit(worker, ring, call, traits, alone) ?:
 			 memsc_call_make(&worker->caller, call, traits, &result);
@@ -273,6 +274,7 @@ unsigned int memsc_ordered_serve(struct memsc_worker *worker, struct memsc_kring
 		    visits == limit || !await_call(worker, ring))
 			break;
 	}
+	memsc_work_leave();
 release:
 	memsc_ordered_release(ring);
 	return visits;

@@ -197,6 +197,7 @@ static noinline bool run_steps(struct memsc_worker *worker, struct memsc_kring *
 		enum memsc_state state;
 		long result;
 
+		memsc_work_begin(ring, call, &job->began, job->files.watches || job->program);
 		if (job->files.watches || unlikely(job->program))
 			state = resume_step(worker, job, call, &result);
 		else
@@ -216,9 +217,11 @@ static __always_inline bool run_job(struct memsc_worker *worker, struct memsc_kr
 
 	memsc_job_enter(job);
 	if (likely(plain && !memsc_worker_has_pending_work() && !memsc_job_stopped(job))) {
+		enum memsc_state state;
 		long result;
-		enum memsc_state state = try_call(worker, ring, job, call, &result);
 
+		memsc_work_begin(ring, call, &job->began, false);
+		state = try_call(worker, ring, job, call, &result);
 		if (!end_step(ring, job, call, state, result))
 			return false;
 	} else if (!run_steps(worker, ring, job)) {
@@ -296,6 +299,7 @@ bool memsc_jobs_run(struct memsc_worker *worker, struct memsc_kring *ring)
 		if (run_job(worker, ring, job))
 			list_add_tail(&job->waiter.node, &worker->ended);
 	}
+	memsc_work_leave();
 	if (!list_empty(&worker->ended)) {
 		list_splice_init(&worker->ended, &ended);
 		memsc_pool_unuse_many(pool, memsc_complete_jobs(&ended));

@@ -2,6 +2,7 @@
 #include "monitor.h"
 
 #include "dispatch.h"
+#include "labels.h"
 #include "masks.h"
 #include "monitor_wake.h"
 #include "pending.h"
@@ -149,7 +150,9 @@ static void pause_until(__u64 now, __u64 until)
 	unsigned int requests;
 
 	exchange(scheduler->watched, watched);
-	if (!watched)
+	if (!watched && until == MEMSC_NEVER)
+		memsc_labels_sleep_on(&scheduler->monitor_woken, false);
+	else if (!watched)
 		sleep_on(&scheduler->monitor_woken, false, until);
 	else if (!load(scheduler->monitor_woken))
 		catch_signal(watched, until - now);
@@ -187,6 +190,8 @@ static void monitor_loop(struct carrier *monitor)
 		bool ticks = now - last >= tick;
 		enum finding finding = BUSY;
 
+		if (memsc_unlikely(read_once(*metered_flag())))
+			memsc_labels_review();
 		if (ticks) {
 			finding = inspect_all(now - last);
 			last = now;
@@ -214,6 +219,8 @@ static int monitor_main(void *monitor)
 	for_each_runqueue(rq)
 		ready = ready && memsc_ring_open(rq);
 	ready = ready && start_spare(monitor);
+	if (ready && memsc_scheduler.has_labels)
+		memsc_labels_review();
 	exchange(start_status, ready ? READY : FAILED);
 	announce_change();
 	if (ready)

@@ -9,6 +9,8 @@ bool memsc_ring_open(struct runqueue *rq)
 	unsigned int flags = MEMSC_RING_UNORDERED | MEMSC_RING_SHARED;
 	__u16 *stack = reserve_memory(MEMSC_MAX_SLOTS * sizeof(*stack));
 
+	if (memsc_scheduler.has_labels)
+		flags |= MEMSC_RING_LABELS;
 	if (memsc_scheduler.batches)
 		flags |= MEMSC_RING_BATCH;
 	else if (memsc_scheduler.settings.spin)
@@ -95,7 +97,9 @@ unsigned int memsc_ring_call(struct memsc_fiber *self, long nr, const long args[
 		return MEMSC_BOUNCED;
 	}
 	self->call_state = MEMSC_POSTED;
-	slot = memsc_queue_prepare(&rq->ring, MEMSC_UNORDERED, nr, args, 0);
+	slot = memsc_queue_fill(&rq->ring, MEMSC_UNORDERED, nr, args, 0);
+	rq->ring.client.entries[slot].label = self->tid;
+	memsc_queue_post(&rq->ring, MEMSC_UNORDERED, slot);
 	rq->callers[slot] = self;
 	write_once(rq->in_flight, rq->in_flight + 1);
 	write_once(rq->unsubmitted, memsc_scheduler.batches);

@@ -23,6 +23,9 @@ struct scheduler {
 	struct memsc_scheduling settings;
 	bool batches; /* the rings have no workers */
 	bool has_fsgsbase;
+	bool plain_switches; /* it has that, and is not @metered */
+	bool has_labels; /* the module takes them */
+	bool metered; /* see labels.h */
 	bool may_spin; /* each run queue can have a CPU */
 	bool all_bound; /* every fiber is bound, or about to be */
 	bool closing; /* the monitor and carriers without a fiber are to exit */

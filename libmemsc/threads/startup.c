@@ -74,6 +74,7 @@ static bool plan(struct scheduler *scheduler)
 	}
 	if (scheduler->settings.one_per_cpu && cpus && cpus < runqueues)
 		runqueues = cpus;
+	scheduler->has_labels = info.features & MEMSC_FEATURE_METERS;
 	scheduler->nr_runqueues = runqueues;
 	scheduler->idle_runqueues = runqueues;
 	scheduler->may_spin = runqueues <= cpus;
@@ -118,7 +119,7 @@ static void start(const struct memsc_scheduling *settings)
 	scheduler->epoch = epoch;
 	scheduler->settings = *settings;
 	scheduler->pid = (int)memsc_trap(__NR_getpid);
-	scheduler->has_fsgsbase = memsc_switch_has_fsgsbase();
+	scheduler->plain_switches = scheduler->has_fsgsbase = memsc_switch_has_fsgsbase();
 	if (!plan(scheduler))
 		return;
 	self = adopt_main_thread(scheduler);

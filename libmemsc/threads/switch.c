@@ -3,6 +3,9 @@
 
 #include <sys/auxv.h>
 
+#include "labels.h"
+
+#define ARCH_SET_FS 0x1002
 #define HWCAP2_FSGSBASE 2
 
 /* What a fiber that is not running has on top of its stack. tools/memsc-gdb.py reads this too. */
@@ -63,6 +66,16 @@ void memsc_switch_prepare(struct memsc_fiber *fiber, void *stack,
 	};
 	fiber->stack_pointer = saved;
 	save_fp_environment(fiber);
+}
+
+void memsc_switch_slowly(const struct memsc_fiber *from, const struct memsc_fiber *to)
+{
+	if (read_once(memsc_scheduler.metered))
+		memsc_labels_switch(from, to);
+	if (memsc_scheduler.has_fsgsbase)
+		write_thread_pointer(to);
+	else
+		memsc_trap(__NR_arch_prctl, ARCH_SET_FS, to->thread);
 }
 
 bool memsc_switch_has_fsgsbase(void)

@@ -5,7 +5,6 @@
 
 #include "scheduler.h"
 
-#define ARCH_SET_FS 0x1002
 #define X87_EXCEPTIONS 0x3f
 
 /* Saves the registers that a call preserves, and returns on the other stack. */
@@ -18,13 +17,22 @@ memsc_hidden void memsc_switch_prepare(struct memsc_fiber *fiber, void *stack,
 
 memsc_hidden bool memsc_switch_has_fsgsbase(void);
 
+/* The start of a switch that has to label the carrier, or to trap for the thread pointer. */
+memsc_hidden void memsc_switch_slowly(const struct memsc_fiber *from, const struct memsc_fiber *to);
+
+static inline void write_thread_pointer(const struct memsc_fiber *fiber)
+{
+	__asm__ __volatile__("wrfsbase %0" : : "r"(fiber->thread) : "memory");
+}
+
 /* Both fibers are in a critical section, so a signal may find either half of this done. */
 static inline void switch_fibers(struct memsc_fiber *from, struct memsc_fiber *to)
 {
-	if (memsc_likely(memsc_scheduler.has_fsgsbase))
-		__asm__ __volatile__("wrfsbase %0" : : "r"(to->thread) : "memory");
+	/* A stale value only delays a label, and read_once() would cost an instruction. */
+	if (memsc_likely(memsc_scheduler.plain_switches))
+		write_thread_pointer(to);
 	else
-		memsc_trap(__NR_arch_prctl, ARCH_SET_FS, to->thread);
+		memsc_switch_slowly(from, to);
 	memsc_switch_stacks(&from->stack_pointer, to->stack_pointer);
 }
 

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/prctl.h>
 
+#include "labels.h"
+
 /* Keeps ids below 2^28, since a CPU clock's id has no room for more. */
 #define GENERATIONS 1000
 
@@ -78,10 +80,12 @@ bool memsc_fiber_name(struct memsc_fiber *fiber, char name[16], bool set)
 
 	mutex_lock(&memsc_scheduler.table_lock);
 	virtual = !fiber->fully_bound;
-	if (virtual && set)
+	if (virtual && set) {
 		strncpy(fiber->name, name, sizeof(fiber->name) - 1);
-	else if (virtual)
+		memsc_labels_rename(fiber);
+	} else if (virtual) {
 		memcpy(name, fiber->name, sizeof(fiber->name));
+	}
 	mutex_unlock(&memsc_scheduler.table_lock);
 	return virtual;
 }

@@ -11,6 +11,7 @@
 #include "../prog/script/load.h"
 #include "../prog/script/script.h"
 #include "guest.h"
+#include "memsc_meter_abi.h"
 #include "memsc_pass.h"
 
 /* Where the debug kernel puts modules. */
@@ -435,6 +436,24 @@ TEST_F_TIMEOUT(module, granting_a_channel, 100)
 	EXPECT_GE(fail_each(grant, false), 15);
 	EXPECT_GE(fail_each(grant, true), 10);
 	EXPECT_GE(fail_each(grow_channel, MEMSC_GRANT_ALWAYS), 7);
+}
+
+static bool open_meter(unsigned int nth, unsigned int command)
+{
+	int device = open(MEMSC_DEVICE, O_RDWR), meter;
+	bool failed;
+
+	arm(gettid(), nth);
+	meter = ioctl(device, command) < 0 ? -errno : 0;
+	failed = disarm(gettid());
+	expect("opening a meter", meter, 0, failed, -ENOMEM);
+	REQUIRE(ioctl(device, command) >= 0);
+	return failed;
+}
+
+TEST_F_TIMEOUT(module, opening_a_meter, 100)
+{
+	EXPECT_GE(fail_each(open_meter, MEMSC_IOC_OPEN_METER), 5);
 }
 
 /* The review transmits what has waited too long, and its allocations cannot be failed from here. */

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "fuzz.h"
+#include "memsc_meter_abi.h"
 
 #define PAGE 4096
 
@@ -99,6 +100,11 @@ void abuse_device(void)
 	case 13:
 		device_ioctl(MEMSC_IOC_ASK, or_bad(&(struct memsc_question){ .nr = below(600),
 									     .known = below(80) }));
+		break;
+	case 11:
+		device_ioctl(MEMSC_IOC_LABEL,
+			     or_bad(&(struct memsc_label){ .carrier = ONE_OF(0, getpid(), 1, -1),
+							   .tid = below(4) | rarely() }));
 		break;
 	case 0:
 		device_ioctl(MEMSC_IOC_INFO, or_bad(&info));

@@ -15,7 +15,7 @@ POLLING = {"memsc_call_would_block", "memsc_poll_set_check"}
 # A file's read_iter and write_iter, likewise.
 TRANSFERS = ["transfer_iter"]
 # The kernel's own macros make these, to call each probe of a tracepoint.
-TRACING = {"__traceiter_memsc_call", "__traceiter_memsc_bounce", "__traceiter_memsc_send"}
+TRACING = {f"__traceiter_memsc_{name}" for name in ("call", "bounce", "send", "work")}
 # local_irq_disable() and local_irq_enable(), which the kernel patches as it loads the module.
 PARAVIRTUAL = 2 * ["__memsc_cores_quiesce", "memsc_unordered_take"]
 # A socket's original operations, and its protocol's test for room, are in the kernel's own tables.
@@ -23,6 +23,8 @@ HOOKED = "connect getsockopt ioctl listen release sendmsg sendmsg_locked setsock
 SENDS = [*(f"hooked_{name}" for name in HOOKED.split()), *2 * ["hooked_shutdown"], "memsc_tcp_room"]
 # This calls functions of the module.
 SENDS += ["visit_sockets"]
+# local_irq_save() and local_irq_restore(); and a PMU's read, which is in the kernel's own table.
+METERS = [*3 * ["charge_current", "work_changes"], "memsc_events_scan"]
 # These call functions of memsc_prog.
 TO_PROGRAMS = ["memsc_program_open", "memsc_program_step"]
 # vfs_poll() again; bpf_prog_run(), with and without statistics; dst_mtu() and skb_orphan().
@@ -48,6 +50,7 @@ class Module(unittest.TestCase):
                 modules = BUILD.glob(f"kmod/{kernel}/*.ko")
                 found = [name for file in modules for name in functions_with_indirect_calls(file)]
                 expected = [*POLLING, *TRANSFERS, *TRACING, *PARAVIRTUAL, *SENDS, *TO_PROGRAMS]
+                expected += METERS
                 expected += PROGRAMS if kernel != "6.1" else ["hooked_sendpage"]
                 self.assertCountEqual(found, expected)
 

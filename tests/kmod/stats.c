@@ -3,6 +3,7 @@
 #include <linux/perf_event.h>
 #include <limits.h>
 #include <sys/prctl.h>
+#include <sys/timerfd.h>
 
 #include "raw.h"
 
@@ -165,6 +166,54 @@ TEST_F(stats, tracepoints_name_the_thread_that_posted)
 		traced("memsc_call: tid=%d nr=%d args=100,0,0,0,0,0 result=-9", tid, SYS_close));
 	EXPECT_TRUE(traced("memsc_bounce: tid=%d nr=%d reason=call", tid, SYS_gettid));
 	EXPECT_TRUE(traced("memsc_bounce: tid=%d nr=%d reason=call", tid, SYS_tgkill));
+}
+
+/* The longest duration of the traced calls with that number. */
+static unsigned long long longest_traced(int nr)
+{
+	FILE *trace = fopen(TRACING "trace", "r");
+	unsigned long long longest = 0, ns;
+	char line[256];
+	int found;
+
+	while (fgets(line, sizeof(line), trace))
+		if (sscanf(strstr(line, "memsc_call: ") ?: "", "%*s %*s nr=%d %*s %*s ns=%llu",
+			   &found, &ns) == 2 &&
+		    found == nr && ns > longest)
+			longest = ns;
+	fclose(trace);
+	return longest;
+}
+
+TEST_F(stats, a_traced_calls_duration_includes_its_sleep_and_no_earlier_time)
+{
+	const struct timespec time = { .tv_nsec = 20000000 };
+	const struct itimerspec timer = { .it_value = time };
+	int fd = timerfd_create(CLOCK_MONOTONIC, 0), slot;
+	__u64 start, expirations, ordered, unordered;
+	struct raw ring;
+
+	raw_open_on(&ring, RING->fd, MEMSC_RING_UNORDERED, 64);
+	write_file(TRACING "events/memsc/memsc_call/enable", "1");
+	write_file(TRACING "events/memsc/memsc_work/enable", "1");
+	usleep(20000);
+	start = now_ns();
+	ASSERT_EQ(0, raw_call(&ring, CALL(nanosleep, (long)&time)));
+	ordered = now_ns() - start;
+
+	/* This call waits without a worker, and for the whole time once it is seen to have begun. */
+	start = now_ns();
+	slot = raw_post_async(&ring, CALL(read, fd, (long)&expirations, sizeof(expirations)));
+	AWAIT(traced("memsc_work: tid=%d label=0 work=call nr=%d\n", gettid(), SYS_read));
+	ASSERT_EQ(0, timerfd_settime(fd, 0, &timer, NULL));
+	ASSERT_EQ(sizeof(expirations), raw_result(&ring, slot));
+	unordered = now_ns() - start;
+	write_file(TRACING "events/memsc/enable", "0");
+
+	EXPECT_GE(longest_traced(SYS_nanosleep), time.tv_nsec);
+	EXPECT_LE(longest_traced(SYS_nanosleep), ordered);
+	EXPECT_GE(longest_traced(SYS_read), time.tv_nsec);
+	EXPECT_LE(longest_traced(SYS_read), unordered);
 }
 
 TEST_F(stats, perf_sees_a_forwarded_call_with_the_posting_threads_id)
