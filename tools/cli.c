@@ -31,8 +31,14 @@ char *format(const char *template, ...)
 int next_option(const char *command, int argc, char **argv, const struct option *options,
 		bool mixed)
 {
+	return next_option_or_letter(command, argc, argv, options, mixed ? ":h" : "+:h");
+}
+
+int next_option_or_letter(const char *command, int argc, char **argv, const struct option *options,
+			  const char *letters)
+{
 	int before = optind;
-	int option = getopt_long(argc, argv, mixed ? ":h" : "+:h", options, NULL);
+	int option = getopt_long(argc, argv, letters, options, NULL);
 
 	if (option == ':')
 		die("%s needs a value; see 'memsc %s --help'", argv[optind - 1], command);

@@ -33,6 +33,10 @@ char *format(const char *template, ...) __attribute__((format(printf, 1, 2), ret
 int next_option(const char *command, int argc, char **argv, const struct option *options,
 		bool mixed);
 
+/* The same, with the short options of getopt()'s @letters, which start with ':'. */
+int next_option_or_letter(const char *command, int argc, char **argv, const struct option *options,
+			  const char *letters);
+
 /* "--name", for a value that next_option() has returned. */
 char *option_name(const struct option *options, int option);
 

@@ -30,6 +30,12 @@ void memsc_labels_switch(const struct memsc_fiber *from, const struct memsc_fibe
 	label(0, to);
 }
 
+void memsc_labels_spare(int tid)
+{
+	if (read_once(memsc_scheduler.metered))
+		label(tid, NULL);
+}
+
 void memsc_labels_rename(const struct memsc_fiber *fiber)
 {
 	int carrier = read_once(fiber->kernel_tid);

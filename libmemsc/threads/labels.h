@@ -10,6 +10,8 @@
 
 /* For a carrier that is about to switch between its scheduler and a fiber. */
 memsc_hidden void memsc_labels_switch(const struct memsc_fiber *from, const struct memsc_fiber *to);
+/* For a new spare carrier, which would pass for a thread if it never ran a fiber. */
+memsc_hidden void memsc_labels_spare(int tid);
 /* For a fiber that has a new name. */
 memsc_hidden void memsc_labels_rename(const struct memsc_fiber *fiber);
 /* For the monitor: asks whether there is a meter, and turns labels on or off. */

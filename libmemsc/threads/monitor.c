@@ -36,13 +36,16 @@ static unsigned int start_status;
 static bool start_spare(struct carrier *monitor)
 {
 	struct carrier *carrier = memsc_carrier_make();
+	int tid;
 
 	if (!carrier)
 		return false;
-	if (memsc_carrier_start(carrier, monitor, memsc_carrier_main) > 0)
-		return true;
-	memsc_carrier_free(carrier);
-	return false;
+	tid = memsc_carrier_start(carrier, monitor, memsc_carrier_main);
+	if (tid > 0)
+		memsc_labels_spare(tid);
+	else
+		memsc_carrier_free(carrier);
+	return tid > 0;
 }
 
 static bool assign_carrier(struct runqueue *rq, struct carrier *monitor)

@@ -8,6 +8,7 @@ from pathlib import Path
 from harness import PREPARED, Case
 
 TRACERS = (PREPARED / "tracers/usr").resolve()
+MANUAL = (Path(__file__).parents[2] / "docs/meters.md").read_text()
 DENY = Path("/sys/module/memsc/parameters/deny")
 READ, WRITE = 0, 1
 BLOCKS = 100
@@ -49,3 +50,16 @@ class Tracers(Case):
 
     def test_bpftrace(self):
         self.assert_shows_dd(self.output("bpftrace", "-e", PROBES, "-c", "/bin/sh load"))
+
+    def test_the_manuals_recipe_gives_a_workers_samples_to_the_posting_thread(self):
+        recipe = MANUAL.split("## Samples")[1].split("```")[1].removeprefix("sh")
+        Path("load").write_text(LOAD.replace(f"bs={SIZE}", "bs=1M"))
+        script = recipe.replace("sudo ", "").replace("sleep 1", "sh load").replace("| head", "")
+        lines = [line.split() for line in self.output("sh", "-ec", script).splitlines()]
+        readers = {
+            tid
+            for _, tid, function in lines
+            if re.search("read_zero|clear_user|rep_stos", function)
+        }
+        self.assertIn(Path("tid").read_text().strip(), readers)
+        self.assertEqual(len(readers), 1)

@@ -57,6 +57,7 @@ SLOW = {
     "host/test_domains_failures": [],
     "host/test_domains_options": [],
     "host/test_domains_programs": ["{build}/busybox/busybox"],
+    "host/test_meter_split": ["lockstep-qemu", "test-helpers"],
     "host/test_sends_auto": ["lockstep-qemu", "test-helpers"],
     "host/test_thread_costs": ["lockstep-qemu", "test-helpers"],
     "host/test_vm_lockstep": ["lockstep-qemu"],

@@ -31,7 +31,8 @@ static __attribute__((noreturn)) void become(const struct child *child, int log)
 		redirect(log, STDERR_FILENO);
 	else if (child->output == OUTPUT_DISCARDED)
 		redirect(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
-	redirect(open(child->input ?: "/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+	if (!child->keeps_input)
+		redirect(open(child->input ?: "/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
 	redirect(child->output == OUTPUT_SHOWN || child->output == OUTPUT_KEPT ?
 			 STDERR_FILENO :
 			 open("/dev/null", O_WRONLY | O_CLOEXEC),

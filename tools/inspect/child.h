@@ -18,6 +18,7 @@ struct child {
 	char **arguments;
 	char **variables; /* null-terminated; "NAME=VALUE" sets one, and "NAME" removes it */
 	const char *input; /* null for /dev/null */
+	bool keeps_input; /* it has ours instead */
 	const cpu_set_t *cpus; /* null to inherit them */
 	enum child_output output;
 };

@@ -12,6 +12,7 @@
 #include "cli.h"
 #include "inspect.h"
 #include "module.h"
+#include "per_thread/per_thread.h"
 #include "remote.h"
 #include "text.h"
 #include "textio.h"
@@ -25,6 +26,7 @@
 
 static const char help[] =
 	"usage: memsc stat [OPTION...] [PID]\n"
+	"       memsc stat --per-thread [OPTION...] PID | -- CMD [ARG...]\n"
 	"\n"
 	"Shows what becomes of the calls of PID and its descendants, or of each process that\n"
 	"uses the module: the share that memsc serves; the calls that trap, are deferred and\n"
@@ -38,6 +40,10 @@ static const char help[] =
 	"  --no-trapped        do not count trapped calls; counting them needs root, and\n"
 	"                      meanwhile slows every system call of the machine a little\n"
 	"  --domains           show each thread's calls to service domains instead\n"
+	"  --per-thread        show each thread's CPU time instead, with its share of workers\n"
+	"                      and senders; for CMD once, at its end\n"
+	"  --events LIST       with --per-thread, also count these perf events, such as\n"
+	"                      cycles,page-faults; -e for short\n"
 	"  -h, --help          print this\n"
 	"\n"
 	"It also stops when PID ends. The exit status is 1 if there is nothing to count for\n"
@@ -45,6 +51,7 @@ static const char help[] =
 	"\n"
 	"Examples:\n"
 	"  memsc stat\n"
+	"  memsc stat --per-thread -e cycles -- memsc run -- redis-server\n"
 	"  memsc stat --json --interval 10 --count 0 $(pidof redis-server) >>redis.jsonl\n";
 
 struct watch {
@@ -52,6 +59,7 @@ struct watch {
 	double interval;
 	long count;
 	bool json, domains;
+	struct per_thread per_thread;
 	const char *uncounted; /* why trapped calls are not counted, or null */
 };
 
@@ -74,12 +82,14 @@ static void parse_options(int argc, char **argv, struct watch *watch)
 		{ "json", no_argument, NULL, 'j' },
 		{ "no-trapped", no_argument, NULL, 't' },
 		{ "domains", no_argument, NULL, 'd' },
+		{ "per-thread", no_argument, NULL, 'p' },
+		{ "events", required_argument, NULL, 'e' },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
 	int option;
 
-	while ((option = next_option("stat", argc, argv, options, true)) != -1) {
+	while ((option = next_option_or_letter("stat", argc, argv, options, ":he:")) != -1) {
 		switch (option) {
 		case 'i':
 			watch->interval = parse_interval(optarg);
@@ -93,6 +103,12 @@ static void parse_options(int argc, char **argv, struct watch *watch)
 		case 'd':
 			watch->domains = true;
 			break;
+		case 'p':
+			watch->per_thread.wanted = true;
+			break;
+		case 'e':
+			events_parse(&watch->per_thread.events, optarg);
+			break;
 		case 'j':
 			watch->json = true;
 			break;
@@ -101,6 +117,10 @@ static void parse_options(int argc, char **argv, struct watch *watch)
 			exit(finish_output());
 		}
 	}
+	if (watch->domains && watch->per_thread.wanted)
+		die("--domains and --per-thread are two reports; name one");
+	if (per_thread_takes(&watch->per_thread, argv + optind))
+		return;
 	if (argc - optind > 1)
 		die("'%s' is one too many; name the topmost process, or none for all",
 		    argv[optind + 1]);
@@ -175,6 +195,8 @@ int command_stat(int argc, char **argv)
 	if (watch.domains)
 		return remote_stat(watch.pid, watch.interval, watch.count, watch.json);
 	check_module();
+	if (watch.per_thread.wanted)
+		return per_thread_stat(&watch.per_thread, watch.interval, watch.count, watch.json);
 	watch.uncounted = watch.uncounted ?: traps_start();
 	start = moment_take();
 	if (watch.pid)
