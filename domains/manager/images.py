@@ -19,6 +19,7 @@ MAGIC_NUMBERS = {
     "iso9660": (0x8001, b"CD001"),
     "ext4": (1080, b"\x53\xef"),
 }
+READ_ONLY_TYPES = ("squashfs", "erofs", "iso9660")
 FAT_LABELS = (54, 82)
 # The drivers of a type, where they are not just its namesake.
 FILE_SYSTEM_DRIVERS = {

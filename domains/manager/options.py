@@ -116,8 +116,6 @@ def check_disk(options: argparse.Namespace) -> None:
         raise Failure(f"{disk} {'is no image or device' if disk.exists() else 'does not exist'}")
     if not os.access(disk, os.R_OK):
         raise Failure(f"you may not read {disk}")
-    if not options.read_only and not os.access(disk, os.W_OK):
-        raise Failure(f"you may not write to {disk}; try --read-only")
     if options.partition and not options.type:
         raise Failure("--partition needs --type")
 
@@ -130,15 +128,19 @@ def settings_of(options: argparse.Namespace, default_kernel: Path | None) -> Set
         raise Failure("--net tap:DEVICE needs --address, and --address and --gateway need it")
     check_disk(options)
     disk = options.disk and options.disk.absolute()
+    file_system = disk and (options.type or images.file_system_type(disk)).lower()
+    read_only = options.read_only or file_system in images.READ_ONLY_TYPES
+    if disk and not read_only and not os.access(disk, os.W_OK):
+        raise Failure(f"you may not write to {disk}; try --read-only")
     return Settings(
         kernel=images.find_kernel(options.kernel.absolute() if options.kernel else default_kernel),
         memory_mib=options.memory,
         timeout=options.timeout,
         poll_us=options.poll,
         disk=disk,
-        file_system=disk and (options.type or images.file_system_type(disk)).lower(),
+        file_system=file_system,
         partition=options.partition,
-        read_only=options.read_only,
+        read_only=read_only,
         forwards=[] if taps else options.net,
         tap=taps[0] if taps else None,
         address=options.address,

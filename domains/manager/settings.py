@@ -52,8 +52,9 @@ class Settings:
         if self.disk:
             driver = "host_device" if self.disk.is_block_device() else "file"
             drive = f"file.driver={driver},file.filename={str(self.disk).replace(',', ',,')}"
-            access = "on" if self.read_only else "off"
-            arguments += ["-drive", f"if=virtio,format=raw,readonly={access},werror=report,{drive}"]
+            # Even a read-only mount replays a journal, so that goes to a temporary copy.
+            copy = "on" if self.read_only else "off"
+            arguments += ["-drive", f"if=virtio,format=raw,snapshot={copy},werror=report,{drive}"]
         if self.has_card:
             ports = "".join(f",hostfwd=tcp:127.0.0.1:{a}-:{b}" for a, b in self.forwards)
             tap = f"tap,ifname={self.tap},script=no,downscript=no"

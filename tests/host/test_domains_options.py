@@ -37,8 +37,9 @@ class Options(Case):
         (tree / "file").write_text("from the host\n")
         return self.make_image(name, "16M", "-d", tree)
 
-    def test_a_read_only_image_never_changes(self):
+    def test_a_read_only_image_never_changes_even_if_its_journal_needs_replaying(self):
         image = self.image_with_a_file("fixed.img")
+        self.output(["debugfs", "-w", "-R", "feature needs_recovery", image])
         before = hashlib.sha256(image.read_bytes()).digest()
         self.start("fixed", "--disk", image, "--read-only")
         evaluate = self.evaluator("fixed")
