@@ -142,6 +142,10 @@ class Processes(Case):
         with running("cat") as cat:
             self.finds("process", "not started on memsc", "memsc run", str(cat.pid))
 
+    def test_one_that_has_been_told_to_trap(self):
+        with running(MEMSC, "run", "cat", env=os.environ | {"MEMSC_DISABLE": "1"}) as cat:
+            self.finds("process", "has MEMSC_DISABLE set", "unset", str(cat.pid))
+
     def test_one_that_may_not_open_the_device(self):
         with running(MEMSC, "run", "--policy=always", "cat", **STRANGER) as cat:
             self.finds("process", "not in the group", "restart", str(cat.pid))

@@ -71,4 +71,5 @@ class Watching(WatchingCase):
         master, _ = self.start("--sends=direct")
         result = self.doctor_under_load(master, r"note +calls +0.0% served: ")
         self.assertRegex(result.stdout, r"trapped most: (read|write) \d+/s, (read|write) \d+/s")
+        self.assertRegex(result.stdout, "note +sends .*MEMSC_SENDS=direct")
         self.assertRegex(result.stdout, rf"ok +process +{master} and 1 more: .* is on memsc")

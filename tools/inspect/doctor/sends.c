@@ -63,12 +63,19 @@ static bool has_limited_space(const struct subject *subject)
 bool check_sends(const struct subject *subject, const struct memsc_info *info)
 {
 	const char *quota = find_quota(subject);
-	bool asked = subject_setting(subject, MEMSC_SET_SENDS) == MEMSC_SENDS_DEFER;
+	int setting = subject_setting(subject, MEMSC_SET_SENDS);
+	bool asked = setting == MEMSC_SENDS_DEFER;
 	void (*report)(const char *, const char *, const char *) =
 		asked ? found_problem : found_note;
 	bool possible = false;
 
-	if (!(info->features & MEMSC_FEATURE_SENDS))
+	if (subject_setting(subject, MEMSC_SET_THREADS) > 0)
+		report("sends", "none are deferred under MEMSC_THREADS",
+		       "unset that, to defer them");
+	else if (setting == MEMSC_SENDS_DIRECT)
+		report("sends", "none are deferred, as MEMSC_SENDS=direct asks",
+		       "unset that, to defer them");
+	else if (!(info->features & MEMSC_FEATURE_SENDS))
 		report("sends", "none are deferred: that is switched off",
 		       "echo Y | sudo tee " PARAMETERS "/sends");
 	else if (!has_dedicated_core(subject, info))

@@ -58,6 +58,8 @@ static struct standing judge(const struct subject *subject, struct standing stan
 		return conclude(standing,
 				"was not started on memsc, or a launcher cleared its environment",
 				LAUNCHER_FIX);
+	if (subject_setting(subject, MEMSC_SET_DISABLE) > 0)
+		return conclude(standing, "has MEMSC_DISABLE set", "unset that, and restart it");
 	if (stat(format("%s/root" MEMSC_DEVICE, subject->directory), &device))
 		return conclude(standing,
 				"is on memsc, but " MEMSC_DEVICE " is missing where it runs",
