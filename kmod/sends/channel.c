@@ -309,7 +309,9 @@ void memsc_channel_unbind(struct memsc_socket *socket)
 	smp_store_release(&socket->outbox, NULL);
 	spin_unlock_bh(&socket->sk->sk_lock.slock);
 	xa_erase(&outbox->sockets, socket->index);
-	atomic_dec(&outbox->nr_sockets);
+	/* A stopped outbox may wait only for this socket. The barrier pairs with that of stop(). */
+	if (atomic_dec_and_test(&outbox->nr_sockets) && !READ_ONCE(outbox->running))
+		memsc_outbox_review_soon(outbox, 0);
 	atomic_inc(&outbox->wasted);
 	memsc_outbox_put(outbox);
 }

@@ -397,7 +397,7 @@ static unsigned long review_stopped(struct memsc_sends *outbox, u64 now)
 		return nsecs_to_jiffies(LINGER_NS - stopped_ns) + 1;
 	}
 	visit_sockets(outbox, memsc_channel_unbind);
-	if (xa_empty(&outbox->sockets))
+	if (!atomic_read(&outbox->nr_sockets))
 		memsc_outbox_free_buffers(outbox);
 	return 0;
 }
@@ -423,6 +423,6 @@ void memsc_policy_review(struct work_struct *work)
 		memsc_outbox_review_in(outbox, delay);
 	mutex_unlock(&outbox->lock);
 
-	if (unmapped && !delay && xa_empty(&outbox->sockets))
+	if (unmapped && !delay && !atomic_read(&outbox->nr_sockets))
 		memsc_outbox_finish(outbox);
 }
