@@ -100,9 +100,8 @@ static int add_stray(struct socket *sock)
 
 	if (socket->stray)
 		return 0;
-	stray = kzalloc(sizeof(*stray), GFP_KERNEL_ACCOUNT);
-	if (!stray)
-		return -ENOMEM;
+	/* A full cgroup must not fail a call that needs no memory as a trap. A socket has one stray. */
+	stray = kzalloc(sizeof(*stray), GFP_KERNEL_ACCOUNT | __GFP_NOFAIL);
 	fsnotify_init_mark(&stray->mark, strays);
 	stray->mark.flags |= FSNOTIFY_MARK_FLAG_NO_IREF;
 	error = fsnotify_add_inode_mark(&stray->mark, SOCK_INODE(sock), 0);
