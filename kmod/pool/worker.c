@@ -29,18 +29,21 @@ bool memsc_task_is_worker(const struct task_struct *task)
 }
 
 /*
- * Includes those that have left their pools but are still exiting, and traced ones that have exited.
- * RCU would not do: a thread goes off the list before it lets go of the signal handlers, which
- * unshare() also counts.
+ * Includes those that have left their pools but are still exiting, and traced ones that have exited,
+ * which set *@zombies. RCU would not do: a thread goes off the list before it lets go of the signal
+ * handlers, which unshare() also counts.
  */
-unsigned int memsc_workers_in_thread_group(void)
+unsigned int memsc_workers_in_thread_group(bool *zombies)
 {
 	struct task_struct *task;
 	unsigned int count = 0;
 
+	*zombies = false;
 	read_lock(memsc_tasklist_lock);
-	for_each_thread(current, task)
+	for_each_thread(current, task) {
 		count += memsc_task_is_worker(task);
+		*zombies |= memsc_task_is_worker(task) && task->exit_state;
+	}
 	read_unlock(memsc_tasklist_lock);
 	return count;
 }

@@ -70,7 +70,7 @@ void memsc_worker_set_name(struct task_struct *task, int cpu);
 void memsc_worker_do_pending_work(struct memsc_worker *worker);
 void memsc_worker_set_killed(bool killed);
 bool memsc_task_is_worker(const struct task_struct *task);
-unsigned int memsc_workers_in_thread_group(void);
+unsigned int memsc_workers_in_thread_group(bool *zombies);
 void memsc_worker_exit(void);
 void memsc_worker_died(struct memsc_worker *worker);
 int memsc_workers_init(void);

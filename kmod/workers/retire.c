@@ -9,6 +9,12 @@
 #include "ring/registry.h"
 
 /*
+ * The longest wait while a worker is a zombie. The event that follows a tracer's reaping is an RCU
+ * callback, which a CPU in rcu_nocbs or nohz_full may put off for 10 s (CONFIG_RCU_LAZY).
+ */
+#define ZOMBIE_JIFFIES (HZ / 10)
+
+/*
  * Returns why a limit of the process keeps workers from the ring, or 0. Only a ring without the
  * unordered stream yields to limits: it replaces the traps of a program that knows of no workers.
  */
@@ -124,15 +130,17 @@ static unsigned int workers_that_may_stay(void)
 static int wait_for_exits(void)
 {
 	DEFINE_WAIT_FUNC(wait, woken_wake_function);
+	bool zombies;
 	int error = 0;
 
 	add_wait_queue(&memsc_worker_events, &wait);
-	while (!error && memsc_workers_in_thread_group() > workers_that_may_stay()) {
+	while (!error && memsc_workers_in_thread_group(&zombies) > workers_that_may_stay()) {
 		/* A stopped worker cannot exit, and the stop is not complete without this thread. */
 		if (signal_pending(current))
 			error = -ERESTARTNOINTR;
 		else
-			wait_woken(&wait, TASK_INTERRUPTIBLE, MAX_SCHEDULE_TIMEOUT);
+			wait_woken(&wait, TASK_INTERRUPTIBLE,
+				   zombies ? ZOMBIE_JIFFIES : MAX_SCHEDULE_TIMEOUT);
 	}
 	remove_wait_queue(&memsc_worker_events, &wait);
 	return error;
