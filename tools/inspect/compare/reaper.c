@@ -15,24 +15,25 @@
 /* How long the reaper sleeps before it looks again for processes to kill. */
 #define ROUND_NS 100000000
 
-struct watch {
+struct descendants {
 	pid_t command; /* 0 once it has ended */
 	__u64 start;
 	struct ending *ending;
 };
 
 /* Collects the children that have ended. Returns whether any are left. */
-static bool reap(struct watch *watch)
+static bool reap(struct descendants *descendants)
 {
 	int status;
 	pid_t pid;
 
 	while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
-		if (pid != watch->command)
+		if (pid != descendants->command)
 			continue;
-		watch->ending->wall = (double)(memsc_now() - watch->start) / MEMSC_SECOND;
-		watch->ending->status = status;
-		watch->command = 0;
+		descendants->ending->wall =
+			(double)(memsc_now() - descendants->start) / MEMSC_SECOND;
+		descendants->ending->status = status;
+		descendants->command = 0;
 	}
 	return !pid;
 }
@@ -50,13 +51,13 @@ static pid_t signal_tree(int number)
 	return refused;
 }
 
-static void end_tree(struct watch *watch, const sigset_t *signals, int grace)
+static void end_tree(struct descendants *descendants, const sigset_t *signals, int grace)
 {
 	__u64 deadline = memsc_now() + grace * MEMSC_SECOND;
 
-	if (reap(watch))
+	if (reap(descendants))
 		signal_tree(SIGTERM);
-	while (reap(watch)) {
+	while (reap(descendants)) {
 		pid_t refused = memsc_now() > deadline ? signal_tree(SIGKILL) : 0;
 
 		if (refused)
@@ -70,7 +71,7 @@ struct reaper reaper_start(const struct child *child, const sigset_t *mask, bool
 {
 	struct reaper reaper = { .log = child_open_log(child) };
 	pid_t parent = getpid();
-	struct watch watch;
+	struct descendants descendants;
 	sigset_t signals;
 
 	reaper.shared = mmap(NULL, sizeof(*reaper.shared), PROT_READ | PROT_WRITE,
@@ -93,12 +94,13 @@ struct reaper reaper_start(const struct child *child, const sigset_t *mask, bool
 		die_errno("cannot adopt the command's processes");
 	if (getppid() != parent)
 		_exit(0);
-	watch = (struct watch){ .start = memsc_now(), .ending = reaper.shared };
-	watch.command = child_start(child, reaper.log, mask);
-	while (reap(&watch) && (watch.command || (may_detach && !watch.ending->status)))
+	descendants = (struct descendants){ .start = memsc_now(), .ending = reaper.shared };
+	descendants.command = child_start(child, reaper.log, mask);
+	while (reap(&descendants) &&
+	       (descendants.command || (may_detach && !descendants.ending->status)))
 		if (sigwaitinfo(&signals, NULL) == SIGTERM)
 			break;
-	end_tree(&watch, &signals, grace);
+	end_tree(&descendants, &signals, grace);
 	_exit(0);
 }
 
