@@ -33,7 +33,7 @@ $(call define_part,man,lowdown tomllib,the man pages)
 $(call define_part,libuv,libuv,the example for libuv)
 
 comma := ,
-UNWANTED := $(subst $(comma), ,$(WITHOUT))
+UNWANTED := $(subst $(comma), ,$(WITHOUT)) $(if $(ARM64),planner domains)
 ifneq ($(filter-out $(PARTS),$(UNWANTED)),)
 $(error WITHOUT names '$(filter-out $(PARTS),$(UNWANTED))', but the parts are: $(strip $(PARTS)))
 endif

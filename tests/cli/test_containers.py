@@ -31,8 +31,24 @@ def check(script):
     return result.stdout
 
 
+def start_daemon(command, log, ready):
+    with log.open("w") as output:
+        daemon = subprocess.Popen(command, env=ENVIRONMENT, stdout=output, stderr=output)
+    unittest.addModuleCleanup(daemon.wait)
+    unittest.addModuleCleanup(daemon.terminate)
+    while ready not in (text := log.read_text()):
+        assert daemon.poll() is None, text
+        time.sleep(0.2)
+
+
 def start_engine(scratch):
+    # dockerd could start containerd, but would give it only 15 seconds.
+    places = [f"--{name}={scratch}/containerd-{name}" for name in ("address", "root", "state")]
+    command = ["containerd", "--config", scratch / "containerd.toml", *places]
+    (scratch / "containerd.toml").write_text('disabled_plugins = ["cri"]')
+    start_daemon(command, scratch / "containerd.log", "successfully booted")
     settings = {
+        "containerd": f"{scratch}/containerd-address",
         "data-root": f"{scratch}/data",
         "exec-root": f"{scratch}/run",
         "pidfile": f"{scratch}/pid",
@@ -41,14 +57,8 @@ def start_engine(scratch):
         "iptables": False,
     }
     (scratch / "settings").write_text(json.dumps(settings))
-    with (scratch / "log").open("w") as log:
-        command = ["dockerd", "--config-file", scratch / "settings"]
-        engine = subprocess.Popen(command, env=ENVIRONMENT, stdout=log, stderr=log)
-    unittest.addModuleCleanup(engine.wait)
-    unittest.addModuleCleanup(engine.terminate)
-    while "API listen on" not in (text := (scratch / "log").read_text()):
-        assert engine.poll() is None, text
-        time.sleep(0.2)
+    command = ["dockerd", "--config-file", scratch / "settings"]
+    start_daemon(command, scratch / "dockerd.log", "API listen on")
 
 
 def import_image(name, scratch, files):
