@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "cli.h"
+#include "memsc_abi.h"
 
 #define RANKS 5
 
@@ -15,7 +16,11 @@ static const char names[MEMSC_STATS_CALLS][28] = {
 
 char *call_name(int nr)
 {
-	return *names[nr] ? format("%s", names[nr]) : format("call-%d", nr);
+	if (nr == MEMSC_NR_RUN)
+		return format("program");
+	if (nr < 0 || nr >= MEMSC_STATS_CALLS || !*names[nr])
+		return format("call-%d", nr);
+	return format("%s", names[nr]);
 }
 
 char *ranking_text(const struct call_counts *counts, double seconds)

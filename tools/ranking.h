@@ -10,7 +10,10 @@ struct call_counts {
 	__u64 of[MEMSC_STATS_CALLS];
 };
 
-/* Such as "read", or "call-470" for one that is newer than the kernel's headers. From malloc(). */
+/*
+ * Such as "read", "program" for the run of one, or "call-470" for a number that the kernel's headers
+ * lack. A watched process may post any number. From malloc().
+ */
 char *call_name(int nr);
 
 /*

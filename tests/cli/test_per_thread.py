@@ -87,6 +87,10 @@ class Command(Case):
         (process,) = self.report("--", "sh", "-c", script.replace(r"\"", '"'))["processes"]
         self.assertEqual(list(by_name(process)), ['?["?'])
 
+    def test_a_program_and_a_number_that_is_no_call_have_names(self):
+        (process,) = self.report("--", BUILD / "tests/programs/glibc/odd_numbers")["processes"]
+        self.assertCountEqual(by_name(process)["odd_numbers"]["by_call"], ["program", "call-60000"])
+
     def test_a_hardware_event_is_counted_or_its_absence_is_named(self):
         devices = Path("/sys/bus/event_source/devices")
         if not [*devices.glob("cpu*"), *devices.glob("armv8*")]:
