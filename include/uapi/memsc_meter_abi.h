@@ -64,7 +64,7 @@ struct memsc_label {
 #define MEMSC_IOC_METER_ADD _IOW(MEMSC_IOC_MAGIC, 34, struct memsc_meter_event)
 /*
  * On a meter, with the id of a process that the caller may inspect: sets @metered to 1 in its rings
- * with MEMSC_RING_LABELS. That ends an owner's futex wait on the word.
+ * with MEMSC_RING_LABELS whose owners the meter follows. That ends an owner's futex wait on the word.
  */
 #define MEMSC_IOC_METER_ANNOUNCE _IO(MEMSC_IOC_MAGIC, 35)
 /* On a meter: stores its rows, even idle ones, and returns their number. Their counts restart from 0. */

@@ -143,7 +143,8 @@ static int events_end(struct kprobe *probe, struct pt_regs *regs)
 /* Brings the rows up to date with the tasks that are running. */
 void memsc_charges_flush(struct memsc_kmeter *meter)
 {
-	on_each_cpu(charge_current, meter, true);
+	if (READ_ONCE(meter->started))
+		on_each_cpu(charge_current, meter, true);
 }
 
 /*
@@ -173,22 +174,26 @@ bool memsc_charges_label(struct memsc_kmeter *meter, struct task_struct *carrier
 	return true;
 }
 
+/* Does nothing to a meter that has started. Calls for one meter must not overlap. */
 int memsc_charges_start(struct memsc_kmeter *meter)
 {
 	int error;
 
+	if (meter->started)
+		return 0;
 	check_trace_callback_type_sched_switch(task_switches);
 	error = tracepoint_probe_register(switch_tracepoint, task_switches, meter);
 	if (error)
 		return error;
-	meter->exit_probe.symbol_name = "perf_event_exit_task";
-	meter->exit_probe.pre_handler = events_end;
+	meter->exit_probe =
+		(struct kprobe){ .symbol_name = "perf_event_exit_task", .pre_handler = events_end };
 	error = register_kprobe(&meter->exit_probe);
 	if (error)
 		goto switches;
 	error = register_trace_memsc_work(work_changes, meter);
 	if (error)
 		goto exits;
+	WRITE_ONCE(meter->started, true);
 	/* Begins a stretch on each CPU. */
 	memsc_charges_flush(meter);
 	return 0;
@@ -204,6 +209,8 @@ switches:
 /* Returns once no probe uses the meter. */
 void memsc_charges_stop(struct memsc_kmeter *meter)
 {
+	if (!meter->started)
+		return;
 	unregister_trace_memsc_work(work_changes, meter);
 	unregister_kprobe(&meter->exit_probe);
 	tracepoint_probe_unregister(switch_tracepoint, task_switches, meter);

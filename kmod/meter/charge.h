@@ -16,6 +16,7 @@ struct memsc_kmeter {
 	struct memsc_charge memory;
 	struct pid_namespace *namespace;
 	u64 __percpu *charged_at; /* when the CPU's stretch began, or 0 */
+	bool started; /* its probes are registered */
 	struct kprobe exit_probe;
 	struct memsc_row *overflow;
 	struct memsc_hash table;

@@ -1,12 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "hash.h"
 
-#include <linux/hash.h>
+#include <linux/random.h>
+
+void memsc_hash_init(struct memsc_hash *table)
+{
+	raw_spin_lock_init(&table->lock);
+	get_random_bytes(&table->secret, sizeof(table->secret));
+}
 
 static struct memsc_hash_entry **bucket(struct memsc_hash *table, struct memsc_hash_key key)
 {
-	return &table->buckets[hash_64(key.id ^ (u64)key.kind << 60 ^ (u64)key.nr << 44,
-				       MEMSC_HASH_BITS)];
+	u32 hash = hsiphash_3u32(lower_32_bits(key.id), upper_32_bits(key.id),
+				 key.kind << 16 | key.nr, &table->secret);
+
+	return &table->buckets[hash % ARRAY_SIZE(table->buckets)];
 }
 
 struct memsc_hash_entry *memsc_hash_find(struct memsc_hash *table, struct memsc_hash_key key)

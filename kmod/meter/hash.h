@@ -8,6 +8,7 @@
 
 #include <linux/atomic.h>
 #include <linux/sched.h>
+#include <linux/siphash.h>
 #include <linux/spinlock.h>
 
 #include "memsc_meter_abi.h"
@@ -55,10 +56,13 @@ struct memsc_hash_entry {
 struct memsc_hash {
 	raw_spinlock_t lock; /* held to add an entry */
 	unsigned int count;
+	/* Programs choose their labels, and a long chain would be walked with interrupts off. */
+	hsiphash_key_t secret;
 	struct memsc_hash_entry *buckets[1 << MEMSC_HASH_BITS];
 	struct memsc_hash_entry entries[MEMSC_METER_ENTRIES];
 };
 
+void memsc_hash_init(struct memsc_hash *table);
 struct memsc_hash_entry *memsc_hash_find(struct memsc_hash *table, struct memsc_hash_key key);
 struct memsc_hash_entry *memsc_hash_get(struct memsc_hash *table, struct memsc_hash_key key);
 

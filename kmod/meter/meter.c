@@ -49,17 +49,28 @@ static void free_meter(struct memsc_kmeter *meter)
 	vfree(meter);
 }
 
+/*
+ * The first event starts the meter. So a user to whom perf gives none can neither slow the machine's
+ * context switches nor interrupt its CPUs.
+ */
 static long add_event(struct memsc_kmeter *meter, const void __user *argument)
 {
 	struct memsc_meter_event event;
+	int error;
 
 	if (copy_from_user(&event, argument, sizeof(event)))
 		return -EFAULT;
-	return memsc_events_add(&meter->table, event.fd, event.column);
+	error = memsc_events_add(&meter->table, event.fd, event.column);
+	if (error)
+		return error;
+	mutex_lock(&meters_lock);
+	error = memsc_charges_start(meter);
+	mutex_unlock(&meters_lock);
+	return error;
 }
 
 /* Has the process's scheduler, if it has one, ask whether it should label its carriers. */
-static long announce(pid_t pid)
+static long announce(struct memsc_kmeter *meter, pid_t pid)
 {
 	struct memsc_process *process = pid > 0 ? memsc_process_find_visible(pid, pid, &pid) : NULL;
 	struct memsc_kring *ring;
@@ -68,7 +79,9 @@ static long announce(pid_t pid)
 		return -ESRCH;
 	spin_lock(&process->lock);
 	list_for_each_entry(ring, &process->rings, process_node) {
-		if (!(ring->flags & MEMSC_RING_LABELS))
+		/* The wake-up ends some waits with EINTR, so the right to inspect is not enough. */
+		if (!(ring->flags & MEMSC_RING_LABELS) ||
+		    !memsc_events_follow(&meter->table, memsc_ring_owner(ring)))
 			continue;
 		WRITE_ONCE(ring->control->metered, 1);
 		/* An owner that waits on that word as a futex reads it again. */
@@ -126,7 +139,7 @@ static long meter_ioctl(struct file *file, unsigned int command, unsigned long v
 	case MEMSC_IOC_METER_ADD:
 		return add_event(file->private_data, (void __user *)value);
 	case MEMSC_IOC_METER_ANNOUNCE:
-		return announce(value);
+		return announce(file->private_data, value);
 	case MEMSC_IOC_METER_READ:
 		return read_rows(file->private_data, (void __user *)value);
 	default:
@@ -148,23 +161,18 @@ static const struct file_operations operations = {
 	.release = meter_release,
 };
 
-static int start(struct memsc_kmeter *meter)
+static int install(struct memsc_kmeter *meter)
 {
 	struct memsc_hash_key overflow = { .kind = MEMSC_WORK_OVERFLOW };
 	int result;
 
-	raw_spin_lock_init(&meter->table.lock);
+	memsc_hash_init(&meter->table);
 	meter->overflow = &memsc_hash_get(&meter->table, overflow)->row;
 	meter->charged_at = alloc_percpu_gfp(u64, GFP_KERNEL_ACCOUNT);
 	result = meter->charged_at ? enlist(meter) : -ENOMEM;
 	if (result)
 		return result;
-	result = memsc_charges_start(meter);
-	if (!result) {
-		result = anon_inode_getfd("[memsc-meter]", &operations, meter, O_RDWR | O_CLOEXEC);
-		if (result < 0)
-			memsc_charges_stop(meter);
-	}
+	result = anon_inode_getfd("[memsc-meter]", &operations, meter, O_RDWR | O_CLOEXEC);
 	if (result < 0)
 		delist(meter);
 	return result;
@@ -185,7 +193,7 @@ long memsc_meter_create(void)
 	}
 	meter->memory = memory;
 	meter->namespace = get_pid_ns(task_active_pid_ns(current));
-	result = start(meter);
+	result = install(meter);
 	if (result < 0)
 		free_meter(meter);
 	return result;

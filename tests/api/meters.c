@@ -377,6 +377,62 @@ TEST_F(meters, the_module_refuses_what_is_no_threads_event_or_no_thread_of_the_c
 	EXPECT_EQ(ESRCH, ERROR(device, MEMSC_IOC_LABEL, memsc_label, getppid(), 1, ""));
 }
 
+/* Returns the result of METER_ADD. */
+static int follow_self(int meter)
+{
+	struct perf_event_attr dummy = software(PERF_COUNT_SW_DUMMY);
+	struct memsc_meter_event event = { syscall(SYS_perf_event_open, &dummy, 0, -1, -1, 0),
+					   MEMSC_METER_FOLLOW };
+
+	return ioctl(meter, MEMSC_IOC_METER_ADD, &event);
+}
+
+static int armed_meters(void)
+{
+	FILE *probes = fopen("/sys/kernel/debug/kprobes/list", "r");
+	char line[200];
+	int count = 0;
+
+	if (!probes)
+		return -1;
+	while (fgets(line, sizeof(line), probes))
+		count += !!strstr(line, "perf_event_exit_task");
+	fclose(probes);
+	return count;
+}
+
+TEST_F(meters, a_meter_without_a_perf_event_hooks_nothing)
+{
+	int meter = ioctl(open(MEMSC_DEVICE, O_RDWR), MEMSC_IOC_OPEN_METER);
+
+	EXPECT_EQ(EBADF, ERROR(meter, MEMSC_IOC_METER_ADD, memsc_meter_event, meter, 0));
+	EXPECT_EQ(1, armed_meters());
+	for (int i = 0; i < 2; i++) {
+		ASSERT_EQ(0, follow_self(meter));
+		EXPECT_EQ(2, armed_meters());
+	}
+	close(meter);
+	EXPECT_EQ(1, armed_meters());
+}
+
+TEST_F(meters, a_meter_is_announced_only_to_threads_that_it_follows)
+{
+	int device = open(MEMSC_DEVICE, O_RDWR), meter = ioctl(device, MEMSC_IOC_OPEN_METER);
+	struct memsc_create ring = {
+		.abi_version = MEMSC_ABI_VERSION,
+		.flags = MEMSC_RING_UNORDERED | MEMSC_RING_SHARED | MEMSC_RING_LABELS,
+	};
+	const volatile struct memsc_control *control;
+
+	ASSERT_EQ(0, ioctl(device, MEMSC_IOC_CREATE, &ring));
+	control = (void *)ring.address;
+	ASSERT_EQ(0, ioctl(meter, MEMSC_IOC_METER_ANNOUNCE, getpid()));
+	EXPECT_EQ(0, control->metered);
+	ASSERT_EQ(0, follow_self(meter));
+	ASSERT_EQ(0, ioctl(meter, MEMSC_IOC_METER_ANNOUNCE, getpid()));
+	EXPECT_EQ(1, control->metered);
+}
+
 TEST_F(meters, work_beyond_the_room_goes_to_one_row)
 {
 	int device = open(MEMSC_DEVICE, O_RDWR);

@@ -3,6 +3,7 @@
  * Fails each allocation that the module makes, or has the kernel make for it, in turn. The call
  * must report it or do without, the next attempt must work, and nothing may be left behind.
  */
+#include <linux/perf_event.h>
 #include <netinet/in.h>
 #include <poll.h>
 #include <sys/uio.h>
@@ -451,9 +452,27 @@ static bool open_meter(unsigned int nth, unsigned int command)
 	return failed;
 }
 
+static bool start_meter(unsigned int nth, unsigned int column)
+{
+	struct perf_event_attr dummy = { .type = PERF_TYPE_SOFTWARE,
+					 .config = PERF_COUNT_SW_DUMMY };
+	struct memsc_meter_event event = { syscall(SYS_perf_event_open, &dummy, 0, -1, -1, 0),
+					   column };
+	int meter = ioctl(open(MEMSC_DEVICE, O_RDWR), MEMSC_IOC_OPEN_METER), added;
+	bool failed;
+
+	arm(gettid(), nth);
+	added = ioctl(meter, MEMSC_IOC_METER_ADD, &event) ? -errno : 0;
+	failed = disarm(gettid());
+	expect("starting a meter", added, 0, failed, -ENOMEM);
+	REQUIRE(!ioctl(meter, MEMSC_IOC_METER_ADD, &event));
+	return failed;
+}
+
 TEST_F_TIMEOUT(module, opening_a_meter, 100)
 {
-	EXPECT_GE(fail_each(open_meter, MEMSC_IOC_OPEN_METER), 5);
+	EXPECT_GE(fail_each(open_meter, MEMSC_IOC_OPEN_METER), 3);
+	EXPECT_GE(fail_each(start_meter, MEMSC_METER_FOLLOW), 2);
 }
 
 /* The review transmits what has waited too long, and its allocations cannot be failed from here. */
