@@ -78,7 +78,10 @@ void abuse_device(void)
 	struct memsc_request request = { recent_ring(), below(80) + rarely(), rarely() };
 	struct memsc_info info;
 
-	switch (below(19)) {
+	switch (below(23)) {
+	case 19 ... 22:
+		meter_abuse();
+		break;
 	case 18:
 		/* A tame round's owner must find its ring as it left it. */
 		request.value = !tally->wild || one_in(8);

@@ -25,7 +25,10 @@ enum {
 	DEVICE_FD = 300,
 	SELF_FD,
 	TALLY_FD,
-	STREAM_FD
+	STREAM_FD,
+	METER_FD,
+	MARK_FD,
+	COUNTER_FD
 };
 
 /* A round moves between these two. */
@@ -43,7 +46,7 @@ struct tally {
 	bool wild;
 	char failure[256];
 	uint64_t ended[MEMSC_CANCELED + 1]; /* entries, by state */
-	uint64_t rings, ioctls, msyncs, scribbles, forks, execs, passes, flooded, deferred;
+	uint64_t rings, ioctls, msyncs, scribbles, forks, execs, passes, flooded, deferred, metered;
 	struct stream stream; /* from the round to the supervisor */
 };
 
@@ -161,6 +164,10 @@ void device_sync_oddly(void);
 
 /* flood.c */
 void flood(struct ring *ring);
+
+/* meter.c */
+void meter_start(void);
+void meter_abuse(void);
 
 /* program.c. On a kernel without programs, their runs bounce and their ioctls fail. */
 void program_load(void);

@@ -222,6 +222,8 @@ static void run_round(void)
 		seed_thread(child_seed);
 		close(peer);
 		keep_at(DEVICE_FD, open(MEMSC_DEVICE, O_RDWR), MEMSC_DEVICE);
+		if (one_in(2))
+			meter_start();
 		round_start(ROOT);
 	}
 	close(STREAM_FD);
@@ -253,6 +255,7 @@ static void report(uint64_t seed, uint64_t rounds, uint64_t ns)
 	       tally->scribbles, tally->forks, tally->execs, kills);
 	printf("%lu passes of programs, %lu of the entries in floods, %lu deferred sends\n",
 	       tally->passes, tally->flooded, tally->deferred);
+	printf("%lu rows of calls in meters\n", tally->metered);
 }
 
 static __attribute__((noreturn)) void usage(int status)

@@ -32,6 +32,8 @@ void ring_create(struct ring *ring)
 		create.flags |= MEMSC_RING_WATCHED;
 	if (one_in(2))
 		create.flags |= MEMSC_RING_ADAPTIVE;
+	if ((create.flags & MEMSC_RING_SHARED) && one_in(2))
+		create.flags |= MEMSC_RING_LABELS;
 	error = device_ioctl(MEMSC_IOC_CREATE, &create);
 	REQUIRE(!error, "cannot make a ring with flags %#x: %s", create.flags, strerror(-error));
 	if (error)

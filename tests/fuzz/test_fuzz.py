@@ -13,7 +13,7 @@ class Fuzzer(unittest.TestCase):
     def test_the_kernel_survives_and_every_entry_ends_as_it_may(self):
         result = subprocess.run([FUZZER, "--seed=1", "--rounds=16"], capture_output=True, text=True)
         self.assertEqual(result.returncode, 0, result.stderr)
-        for what in "ran", "bounced", "canceled", "msyncs", "scribbles", "deferred":
+        for what in "ran", "bounced", "canceled", "msyncs", "scribbles", "deferred", "rows":
             self.assertRegex(result.stdout, rf"\b[1-9]\d* {what}")
         has_programs = not os.uname().release.startswith("6.1.")
         self.assertEqual("\n0 passes" not in result.stdout, has_programs)
