@@ -2,16 +2,17 @@
 """Allocates the channels of one boot to the connections of clients."""
 
 import socket
+import time
 
 from .machine import Machine
 from .protocol import SLOTS, Message
 
 
 class Channels:
-    def __init__(self, machine: Machine) -> None:
-        self._machine = machine
+    def __init__(self, machine: Machine, timeout: int) -> None:
+        self._machine, self._timeout = machine, timeout
         self._free = list(reversed(range(1, SLOTS)))
-        self._ending: set[int] = set()
+        self._ending: dict[int, float] = {}  # since when
         self.generations = [0] * SLOTS
         self.owned: dict[socket.socket, int] = {}
 
@@ -19,10 +20,13 @@ class Channels:
     def exhausted(self) -> bool:
         return not self._free
 
-    @property
-    def settled(self) -> bool:
-        """Whether the domain has closed the files of all clients that have gone."""
-        return not self._ending
+    def settled(self, by: float) -> bool:
+        """Whether the domain has closed the files of the clients that had gone by then.
+
+        One that takes longer than the timeout may be stuck, and is waited for no more.
+        """
+        overdue = time.monotonic() - self._timeout
+        return not any(overdue < since <= by for since in self._ending.values())
 
     def allocate(self, connection: socket.socket, with_server: bool) -> None:
         channel = self.owned[connection] = self._free.pop()
@@ -32,12 +36,12 @@ class Channels:
 
     def release(self, connection: socket.socket) -> None:
         if channel := self.owned.pop(connection, 0):
-            self._ending.add(channel)
+            self._ending[channel] = time.monotonic()
             self._machine.send(Message.END, channel, self.generations[channel])
 
     def ended(self, channel: int) -> None:
         if channel in self._ending:
-            self._ending.remove(channel)
+            del self._ending[channel]
             self.generations[channel] = (self.generations[channel] + 1) % (1 << 32)
             self._machine.free_arena(channel)
             self._free.append(channel)

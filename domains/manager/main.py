@@ -8,7 +8,7 @@ import resource
 import subprocess
 import sys
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from . import options, registry
 from .protocol import Failure, Request
@@ -17,6 +17,8 @@ from .supervisor import Supervisor
 
 EXIT_TROUBLE = 125
 STARTED = "started"
+
+BUSY_SECONDS = 3
 
 
 def checkout_kernel(libexec: Path) -> Path | None:
@@ -85,8 +87,17 @@ def command(name: str, request: Request) -> None:
         print(f"memsc: {answer['warning']}", file=sys.stderr)
 
 
+def status_of(name: str) -> dict[str, Any] | None:
+    """A supervisor answers nobody while it stops or boots its domain."""
+    try:
+        return registry.ask(name, Request.STATUS, BUSY_SECONDS)
+    except TimeoutError:
+        unknown = dict.fromkeys(("failure", "pid", "kvm", "disk"))
+        return {"state": "busy", "channels": 0, "net": [], **unknown}
+
+
 def list_domains(as_json: bool) -> None:
-    answers = {name: registry.ask(name, Request.STATUS) for name in registry.names()}
+    answers = {name: status_of(name) for name in registry.names()}
     domains = [{"name": name, **status} for name, status in answers.items() if status]
     if as_json:
         print(json.dumps(domains, indent=2))

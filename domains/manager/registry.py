@@ -48,13 +48,14 @@ def forget(name: str, *suffixes: str) -> None:
         path_of(name, suffix).unlink(missing_ok=True)
 
 
-def ask(name: str, request: Request) -> dict[str, Any] | None:
+def ask(name: str, request: Request, timeout: float | None = None) -> dict[str, Any] | None:
     """The supervisor's answer, or None if there is no such domain."""
     with (
         socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as connection,
         contextlib.suppress(FileNotFoundError, ConnectionError),
     ):
         connection.connect(str(path_of(name)))
+        connection.settimeout(timeout)
         connection.send(request)
         if answer := connection.recv(1 << 16):
             return dict(json.loads(answer))

@@ -6,7 +6,6 @@ import errno
 import json
 import os
 import re
-import select
 import selectors
 import socket
 import struct
@@ -20,7 +19,7 @@ from .protocol import ANSWER, COUNTERS_SIZE, Failure, Message, Request
 from .settings import Settings
 
 BOOT_SECONDS = 120
-STOP_SECONDS = 600
+STOP_TIMEOUTS = 12  # how many times its timeout a domain may take to sync
 PINGS_PER_TIMEOUT = 4
 PEER = struct.Struct("iII")  # pid, uid, gid
 # What init, QEMU and the kernel print about a failure, the most telling first.
@@ -39,7 +38,7 @@ class Supervisor:
         self._machine: Machine | None = None
         self._channels: Channels | None = None
         # Requests that wait until the domain has ended the servers of clients that have gone.
-        self._settling: list[tuple[socket.socket, Request]] = []
+        self._settling: list[tuple[float, socket.socket, Request]] = []
         self._failure = ""
         self._next_ping = 0.0
         self._watch(listener, self._accept)
@@ -53,7 +52,7 @@ class Supervisor:
         """Returns when the domain serves."""
         self._failure = "it did not start"
         machine = self._machine = Machine(self._settings, self._init)
-        self._channels = Channels(machine)
+        self._channels = Channels(machine, self._settings.timeout)
         self._watch(machine.control, self._hear_domain)
         self._watch(machine.console, lambda _: machine.read_console())
         if problem := self._await(machine, Message.READY, BOOT_SECONDS):
@@ -63,14 +62,17 @@ class Supervisor:
     def _await(self, machine: Machine, wanted: Message, seconds: int) -> str:
         """Returns what kept the message from coming, if anything."""
         deadline = time.monotonic() + seconds
-        while (left := deadline - time.monotonic()) > 0:
-            ready, _, _ = select.select([machine.control, machine.console], [], [], left)
-            machine.read_console()
-            try:
-                if machine.control in ready and any(m[0] == wanted for m in machine.receive()):
-                    return ""
-            except Failure as failure:
-                return str(failure)
+        with selectors.DefaultSelector() as selector:
+            selector.register(machine.control, selectors.EVENT_READ)
+            selector.register(machine.console, selectors.EVENT_READ)
+            while (left := deadline - time.monotonic()) > 0:
+                ready = [key.fileobj for key, _ in selector.select(left)]
+                machine.read_console()
+                try:
+                    if machine.control in ready and any(m[0] == wanted for m in machine.receive()):
+                        return ""
+                except Failure as failure:
+                    return str(failure)
         return f"it did not answer in {seconds} s"
 
     def _end(self, reason: str) -> None:
@@ -94,7 +96,7 @@ class Supervisor:
         problem = self._await(machine, Message.READY, self._settings.timeout)
         if not problem:
             machine.send(Message.STOP)
-            problem = self._await(machine, Message.STOPPED, STOP_SECONDS)
+            problem = self._await(machine, Message.STOPPED, STOP_TIMEOUTS * self._settings.timeout)
         self._end(problem)
         return problem and f"the domain was killed before it had synced: {self._failure}"
 
@@ -149,8 +151,8 @@ class Supervisor:
 
     def _connect(self, client: socket.socket, request: Request) -> None:
         channels = None if request == Request.CONNECTION else self._channels
-        if channels and channels.exhausted and not channels.settled:
-            self._settling.append((client, request))
+        if channels and channels.exhausted and not channels.settled(now := time.monotonic()):
+            self._settling.append((now, client, request))
             return
         if channels and channels.exhausted:
             self._answer(client, (errno.ENOBUFS, 0, 0))
@@ -199,7 +201,7 @@ class Supervisor:
             case Request.AGAIN:
                 self._grant(client, client)
             case Request.SETTLE:
-                self._settling.append((client, request))
+                self._settling.append((time.monotonic(), client, request))
             case Request.STATUS:
                 self._status(client)
             case Request.RESTART:
@@ -210,8 +212,10 @@ class Supervisor:
                 self._connect(client, request)
 
     def _answer_settled(self) -> None:
-        while self._settling and (not self._channels or self._channels.settled):
-            client, request = self._settling.pop(0)
+        while self._settling and (
+            not self._channels or self._channels.settled(self._settling[0][0])
+        ):
+            _, client, request = self._settling.pop(0)
             if request == Request.SETTLE:
                 self._answer(client)
             else:

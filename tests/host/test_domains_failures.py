@@ -94,6 +94,16 @@ class Failures(Case):
         blocked.terminate()
         self.assertEqual(blocked.wait(), -signal.SIGTERM)
 
+    def test_a_domain_that_does_not_stop_holds_up_no_list(self):
+        self.start("slow", "--timeout", "1000")
+        pid = status("slow")["pid"]
+        os.kill(pid, signal.SIGSTOP)
+        restart = self.background([MEMSC, "domain", "restart", "slow"])
+        until(lambda: status("slow")["state"] == "busy")
+        self.assertEqual(status("b")["state"], "running")
+        os.kill(pid, signal.SIGCONT)
+        self.assertEqual(restart.wait(), 0)
+
     def test_a_program_goes_on_with_its_other_domain_and_with_a_new_supervisor(self):
         other = self.directory / "other"
         other.mkdir()

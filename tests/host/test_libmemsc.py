@@ -63,6 +63,7 @@ class Symbols(unittest.TestCase):
         # Only the kernel's build of a program begins a pass itself.
         names.remove("memsc_pass_begin")
         added = "flags|prepare|submit|multishot|.*buffer|wake|cancel_async|thread|acquire|release"
+        added += "|meter"
         later = {name for name in names if re.search(f"_({added})", name)}
         versioned = {f"{name}@@MEMSC_1.{int(name in later)}" for name in names}
         self.assertEqual(exported, versioned | EXEC_FUNCTIONS)
@@ -79,7 +80,9 @@ class Symbols(unittest.TestCase):
         self.assertEqual(notes.count("x86 feature: SHSTK"), notes.count("File: "))
 
     def test_the_manual_names_every_function(self):
-        manual = Path("docs/api.md").read_text() + Path("docs/programs.md").read_text()
+        manual = "".join(
+            Path(f"docs/{page}.md").read_text() for page in ("api", "programs", "meters")
+        )
         self.assertEqual({n for n in declared() if not re.search(rf"\b{n}\b", manual)}, set())
 
 
