@@ -143,5 +143,6 @@ TRACE_EVENT(memsc_send,
 
 #undef TRACE_INCLUDE_PATH
 #define TRACE_INCLUDE_PATH core
+#undef TRACE_INCLUDE_FILE
 #define TRACE_INCLUDE_FILE trace
 #include <trace/define_trace.h>

@@ -4,13 +4,13 @@
 #include <linux/pid_namespace.h>
 #include <linux/sched/clock.h>
 #include <trace/events/sched.h>
+#include <trace/events/signal.h>
+#include <trace/events/syscalls.h>
 
 #include "compat/symbols.h"
 #include "core/trace.h"
 #include "events.h"
 #include "pool/worker.h"
-
-static struct tracepoint *switch_tracepoint __ro_after_init;
 
 /* The row of @task's @work or, unless @label is 0, that of the thread in its process with that id. */
 static struct memsc_row *row_of(struct memsc_kmeter *meter, struct task_struct *task, pid_t label,
@@ -131,13 +131,37 @@ static void charge_current(void *meter)
 }
 
 /*
- * The current task is about to lose its events, as it exits or executes a privileged program. No
- * tracepoint comes before that on every kernel.
+ * A task loses its events as it exits or executes a privileged program, and no tracepoint comes just
+ * before that on every kernel. So its stretch ends at each call and signal that may lead there.
  */
-static int events_end(struct kprobe *probe, struct pt_regs *regs)
+static void call_begins(void *meter, struct pt_regs *regs, long nr)
 {
-	charge_current(container_of(probe, struct memsc_kmeter, exit_probe));
-	return 0;
+	if (nr == __NR_exit || nr == __NR_exit_group || nr == __NR_execve || nr == __NR_execveat)
+		charge_current(meter);
+}
+
+static void signal_arrives(void *meter, int signal, struct kernel_siginfo *info,
+			   struct k_sigaction *action)
+{
+	charge_current(meter);
+}
+
+static struct {
+	const char *name;
+	void *function;
+	struct tracepoint *tracepoint;
+} probes[] __ro_after_init = {
+	{ "sched_switch", task_switches },
+	{ "sys_enter", call_begins },
+	{ "signal_deliver", signal_arrives },
+};
+
+static void remove_probes(struct memsc_kmeter *meter, size_t count)
+{
+	while (count--)
+		tracepoint_probe_unregister(probes[count].tracepoint, probes[count].function,
+					    meter);
+	tracepoint_synchronize_unregister();
 }
 
 /* Brings the rows up to date with the tasks that are running. */
@@ -177,33 +201,26 @@ bool memsc_charges_label(struct memsc_kmeter *meter, struct task_struct *carrier
 /* Does nothing to a meter that has started. Calls for one meter must not overlap. */
 int memsc_charges_start(struct memsc_kmeter *meter)
 {
-	int error;
+	size_t count = 0;
+	int error = 0;
 
 	if (meter->started)
 		return 0;
-	check_trace_callback_type_sched_switch(task_switches);
-	error = tracepoint_probe_register(switch_tracepoint, task_switches, meter);
-	if (error)
+	while (!error && count < ARRAY_SIZE(probes)) {
+		error = tracepoint_probe_register(probes[count].tracepoint, probes[count].function,
+						  meter);
+		count += !error;
+	}
+	if (!error)
+		error = register_trace_memsc_work(work_changes, meter);
+	if (error) {
+		remove_probes(meter, count);
 		return error;
-	meter->exit_probe =
-		(struct kprobe){ .symbol_name = "perf_event_exit_task", .pre_handler = events_end };
-	error = register_kprobe(&meter->exit_probe);
-	if (error)
-		goto switches;
-	error = register_trace_memsc_work(work_changes, meter);
-	if (error)
-		goto exits;
+	}
 	WRITE_ONCE(meter->started, true);
 	/* Begins a stretch on each CPU. */
 	memsc_charges_flush(meter);
 	return 0;
-
-exits:
-	unregister_kprobe(&meter->exit_probe);
-switches:
-	tracepoint_probe_unregister(switch_tracepoint, task_switches, meter);
-	tracepoint_synchronize_unregister();
-	return error;
 }
 
 /* Returns once no probe uses the meter. */
@@ -212,13 +229,18 @@ void memsc_charges_stop(struct memsc_kmeter *meter)
 	if (!meter->started)
 		return;
 	unregister_trace_memsc_work(work_changes, meter);
-	unregister_kprobe(&meter->exit_probe);
-	tracepoint_probe_unregister(switch_tracepoint, task_switches, meter);
-	tracepoint_synchronize_unregister();
+	remove_probes(meter, ARRAY_SIZE(probes));
 }
 
 int __init memsc_charges_init(void)
 {
-	switch_tracepoint = memsc_find_tracepoint("sched_switch");
-	return switch_tracepoint ? 0 : -ENOENT;
+	check_trace_callback_type_sched_switch(task_switches);
+	check_trace_callback_type_sys_enter(call_begins);
+	check_trace_callback_type_signal_deliver(signal_arrives);
+	for (size_t i = 0; i < ARRAY_SIZE(probes); i++) {
+		probes[i].tracepoint = memsc_find_tracepoint(probes[i].name);
+		if (!probes[i].tracepoint)
+			return -ENOENT;
+	}
+	return 0;
 }

@@ -6,8 +6,6 @@
 #ifndef MEMSC_METER_CHARGE_H
 #define MEMSC_METER_CHARGE_H
 
-#include <linux/kprobes.h>
-
 #include "core/quota.h"
 #include "hash.h"
 
@@ -17,7 +15,6 @@ struct memsc_kmeter {
 	struct pid_namespace *namespace;
 	u64 __percpu *charged_at; /* when the CPU's stretch began, or 0 */
 	bool started; /* its probes are registered */
-	struct kprobe exit_probe;
 	struct memsc_row *overflow;
 	struct memsc_hash table;
 };

@@ -387,32 +387,62 @@ static int follow_self(int meter)
 	return ioctl(meter, MEMSC_IOC_METER_ADD, &event);
 }
 
-static int armed_meters(void)
-{
-	FILE *probes = fopen("/sys/kernel/debug/kprobes/list", "r");
-	char line[200];
-	int count = 0;
+#define TRACING "/sys/kernel/tracing/"
 
-	if (!probes)
-		return -1;
-	while (fgets(line, sizeof(line), probes))
-		count += !!strstr(line, "perf_event_exit_task");
-	fclose(probes);
+static long probes_registered(void)
+{
+	FILE *profile = fopen(TRACING "kprobe_profile", "r");
+	long count = -1;
+
+	MUST(fscanf(profile, " registers %ld", &count) - 1);
+	fclose(profile);
 	return count;
 }
 
 TEST_F(meters, a_meter_without_a_perf_event_hooks_nothing)
 {
-	int meter = ioctl(open(MEMSC_DEVICE, O_RDWR), MEMSC_IOC_OPEN_METER);
+	long count;
+	int meter;
 
+	write_text(TRACING "kprobe_events", "p:meters/registers tracepoint_probe_register");
+	write_text(TRACING "events/meters/enable", "1");
+	meter = ioctl(open(MEMSC_DEVICE, O_RDWR), MEMSC_IOC_OPEN_METER);
 	EXPECT_EQ(EBADF, ERROR(meter, MEMSC_IOC_METER_ADD, memsc_meter_event, meter, 0));
-	EXPECT_EQ(1, armed_meters());
-	for (int i = 0; i < 2; i++) {
-		ASSERT_EQ(0, follow_self(meter));
-		EXPECT_EQ(2, armed_meters());
+	EXPECT_EQ(0, probes_registered());
+	EXPECT_EQ(0, follow_self(meter));
+	count = probes_registered();
+	EXPECT_LT(0, count);
+	EXPECT_EQ(0, follow_self(meter));
+	EXPECT_EQ(count, probes_registered());
+	write_text(TRACING "events/meters/enable", "0");
+	write_text(TRACING "kprobe_events", "-:meters/registers");
+}
+
+#define LAST_FAULTS 100
+
+/* Pages that were touched since the thread's last context switch count too. */
+TEST_F(meters, the_last_events_before_an_exit_or_a_fatal_signal_count)
+{
+	struct memsc_reading reading;
+	struct memsc_meter *meter;
+
+	ASSERT_EQ(0, memsc_meter_open(&meter, 0));
+	ASSERT_EQ(0, add_event(meter, software(PERF_COUNT_SW_PAGE_FAULTS)));
+	for (int killed = 0; killed < 2; killed++) {
+		pid_t child = MUST(fork());
+		uint64_t counted = 0;
+
+		if (!child) {
+			touch(LAST_FAULTS);
+			_exit(killed && raise(SIGKILL));
+		}
+		EXPECT_EQ(killed ? SIGKILL : 0, status_of(child));
+		ASSERT_EQ(0, memsc_meter_read(meter, &reading));
+		for (size_t i = 0; i < reading.count; i++)
+			counted += reading.rows[i].pid == child ? reading.rows[i].events[0] : 0;
+		EXPECT_LE((uint64_t)LAST_FAULTS, counted);
 	}
-	close(meter);
-	EXPECT_EQ(1, armed_meters());
+	memsc_meter_close(meter);
 }
 
 TEST_F(meters, a_meter_is_announced_only_to_threads_that_it_follows)
