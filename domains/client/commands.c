@@ -6,10 +6,18 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
+#include "counters.h"
 #include "descriptors.h"
 #include "files.h"
 #include "marshal.h"
 #include "session.h"
+
+#ifndef SO_PEERPIDFD
+#define SO_PEERPIDFD 77
+#endif
+
+/* No process has this id. A program may pass a holder to kill(), where 0 and -1 mean many. */
+#define UNKNOWN_HOLDER INT_MAX
 
 /* A descriptor, a command, and this third argument. */
 #define COMMAND(outcome, direction, contents)                        \
@@ -43,19 +51,21 @@ static long set_lock(const long args[6])
 	return may_be_stale(result, args) ? marshal_as(signature, __NR_fcntl, args) : result;
 }
 
-/* 0, as for a holder in another namespace, if its server has gone. */
+/* The domain can write the board, so only one of its clients is believed. */
 static int client_of(struct file file, int server)
 {
 	struct call call;
 	int client = 0;
 
 	if (call_begin(&call, file.service, file.epoch, false))
-		return 0;
+		return UNKNOWN_HOLDER;
 	for (int index = 1; index < DOMAIN_SLOTS; index++)
 		if (read_once(call.session->board->pids[index].server) == server)
 			client = read_once(call.session->board->pids[index].client);
+	if (server <= 0 || !counters_know(call.session, client))
+		client = UNKNOWN_HOLDER;
 	call_end(&call);
-	return client > 0 ? client : 0;
+	return client;
 }
 
 static long get_lock(struct file file, const long args[6])
@@ -65,7 +75,8 @@ static long get_lock(struct file file, const long args[6])
 
 	session_settle(file.service);
 	result = marshal_as(COMMAND(RESULT_ZERO, ARGUMENT_BOTH, TYPE_LOCK), __NR_fcntl, args);
-	if (!result && !is_bad(lock) && lock->l_type != F_UNLCK && lock->l_pid != -1)
+	if (!result && !is_bad(lock) && lock->l_type != F_UNLCK &&
+	    (lock->l_pid != -1 || (int)args[1] != F_OFD_GETLK))
 		lock->l_pid = client_of(file, lock->l_pid);
 	return result;
 }
@@ -137,4 +148,15 @@ long command_setsockopt(const long args[6])
 	     option == SO_ATTACH_REUSEPORT_CBPF || option == SO_ATTACH_REUSEPORT_EBPF))
 		return -ENOPROTOOPT;
 	return marshal(__NR_setsockopt, args);
+}
+
+/* With these options, the domain would name a local process or descriptor. */
+long command_getsockopt(const long args[6])
+{
+	int option = args[2];
+
+	if (file_of(args[0]).kind == FILE_REMOTE && (int)args[1] == SOL_SOCKET &&
+	    (option == SO_PEERCRED || option == SO_PEERPIDFD))
+		return -ENOPROTOOPT;
+	return marshal(__NR_getsockopt, args);
 }

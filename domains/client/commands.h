@@ -8,6 +8,7 @@
 long command_fcntl(const long args[6]);
 long command_ioctl(const long args[6]);
 long command_setsockopt(const long args[6]);
+long command_getsockopt(const long args[6]);
 
 /* flock() and bind(). */
 long command_claim(long nr, const long args[6]);

@@ -2,6 +2,7 @@
 #include "copies.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -184,33 +185,48 @@ static long check_mappable(int fd, int protection, int flags, long offset)
 		return -EINVAL;
 	if (check_access(file, O_WRONLY))
 		return -EACCES;
+	/* As on a file system that is mounted with noexec. */
+	if (protection & PROT_EXEC)
+		return -EPERM;
 	if ((flags & MAP_TYPE) != MAP_PRIVATE && (protection & PROT_WRITE))
 		return check_access(file, O_RDONLY) ? -EACCES : -ENODEV;
 	return file.type == S_IFREG ? 0 : -ENODEV;
 }
 
+/* Fills the memfd @copy, and seals it so that no shared mapping of it can be made writable. */
+static long fill(int copy, int fd, long offset, size_t size)
+{
+	char *buffer = scratch_get(SCRATCH_SIZE);
+	long result = buffer ? 1 : -ENOMEM;
+
+	for (size_t done = 0; result > 0 && done < size; done += result)
+		result = pump(copy, fd, offset + done, size - done, buffer);
+	scratch_put(buffer, SCRATCH_SIZE);
+	return result < 0 ? result : memsc_trap(__NR_fcntl, copy, F_ADD_SEALS, F_SEAL_FUTURE_WRITE);
+}
+
+/* Anonymous memory would not do: MADV_DONTNEED and mremap() fill it with zeros. */
 long copy_mapping(const long args[6])
 {
-	size_t size = (args[1] + DOMAIN_PAGE - 1) & -DOMAIN_PAGE, done = 0;
+	size_t size = (args[1] + DOMAIN_PAGE - 1) & -DOMAIN_PAGE;
 	int protection = args[2], flags = args[3], fd = args[4];
-	long memory, result;
+	struct rlimit limit = { 0 };
+	long copy, result;
 
 	if ((flags & MAP_ANONYMOUS) || file_of(fd).kind != FILE_REMOTE)
 		return LOCAL;
 	result = check_mappable(fd, protection, flags, args[5]);
 	if (result)
 		return result;
-	memory = memsc_trap(__NR_mmap, args[0], size, PROT_READ | PROT_WRITE,
-			    (flags & ~MAP_TYPE) | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (memsc_failed(memory))
-		return memory;
-	do
-		result = anywhere(transfer, __NR_pread64, fd, memory + done, size - done,
-				  args[5] + done);
-	while (result > 0 && (done += result) < size);
-	if (result >= 0)
-		result = memsc_trap(__NR_mprotect, memory, size, protection);
-	if (result)
-		memsc_trap(__NR_munmap, memory, size);
-	return result ?: memory;
+	/* A write past this limit would raise SIGXFSZ. */
+	memsc_trap(__NR_getrlimit, RLIMIT_FSIZE, &limit);
+	copy = size > limit.rlim_cur ? -ENOMEM :
+				       memsc_trap(__NR_memfd_create, "memsc-mapping",
+						  MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	if (copy < 0)
+		return copy;
+	result = fill(copy, fd, args[5], size) ?:
+			 memsc_trap(__NR_mmap, args[0], args[1], protection, flags, copy, 0);
+	memsc_trap(__NR_close, copy);
+	return result;
 }

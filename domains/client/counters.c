@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "counters.h"
 
-#include "process.h"
-
 /* A thread that finds none of this many counters free goes uncounted. */
 #define PROBES 32
 #define NO_COUNTER MEMSC_REMOTE_COUNTERS
@@ -55,4 +53,12 @@ void counters_add(int service, unsigned long ticks)
 		return;
 	session->counters[own->index].calls++;
 	session->counters[own->index].ticks += ticks;
+}
+
+bool counters_know(const struct session *session, int pid)
+{
+	for (unsigned int index = 0; pid > 0 && index < MEMSC_REMOTE_COUNTERS; index++)
+		if (read_once(session->counters[index].thread) >> 32 == (unsigned long)pid)
+			return true;
+	return false;
 }

@@ -8,15 +8,19 @@
 #include "paths.h"
 #include "session.h"
 
-void directory_note(const char *path)
+/* The level of a path that is @trusted, as no domain gave it, is counted here. */
+static void note(const char *path, bool trusted, unsigned int level)
 {
 	struct process *process = this_process();
 	int service = service_count - 1;
 
 	while (service != NO_SERVICE && !service_below(service, path))
 		service--;
+	if (trusted && service != NO_SERVICE)
+		level = path_level(1, service_below(service, path));
 	mutex_lock(&process->mutex);
 	copy_bytes(process->state.cwd, path, min(strlen(path) + 1, PATH_MAX - 1UL));
+	__atomic_store_n(&process->state.cwd_level, level, __ATOMIC_RELAXED);
 	__atomic_store_n(&process->state.cwd_service, service, __ATOMIC_RELAXED);
 	mutex_unlock(&process->mutex);
 }
@@ -25,8 +29,15 @@ void directory_note_local(void)
 {
 	char *path = scratch_get(PATH_MAX);
 
-	directory_note(path && memsc_trap(__NR_getcwd, path, PATH_MAX) > 0 ? path : "");
+	note(path && memsc_trap(__NR_getcwd, path, PATH_MAX) > 0 ? path : "", true, 0);
 	scratch_put(path, PATH_MAX);
+}
+
+void directory_resume(const char *text)
+{
+	long level = memsc_scan_number(&text, UINT_MAX);
+
+	note(text, false, level < 0 ? 0 : level);
 }
 
 static long change_remote(const struct place *place)
@@ -46,7 +57,8 @@ static long change_remote(const struct place *place)
 			call_run(&call, __NR_fchdir, place->at);
 	if (!result) {
 		path = scratch_get(PATH_MAX);
-		directory_note(path && !path_of_directory(&call, AT_FDCWD, path) ? path : mount);
+		note(path && !path_of_directory(&call, AT_FDCWD, path) ? path : mount, false,
+		     place->level);
 		scratch_put(path, PATH_MAX);
 		memsc_trap(__NR_chdir, mount);
 	}
@@ -60,7 +72,7 @@ static long change_local(const struct place *place)
 				    memsc_trap(__NR_fchdir, place->at);
 
 	if (!result)
-		directory_note("");
+		note("", true, 0);
 	return result;
 }
 

@@ -10,10 +10,10 @@ long directory_change(long nr, const long args[6]);
 
 long directory_get(char *buffer, size_t size);
 
-/* Makes the canonical @path the working directory of mirrors yet to be made, if a mount has it. */
-void directory_note(const char *path);
-
-/* The same for the local working directory. */
+/* Notes the local working directory as that of mirrors yet to be made, if a mount has it. */
 void directory_note_local(void);
+
+/* The same after an exec, for @text that has the directory's level and its canonical path. */
+void directory_resume(const char *text);
 
 #endif

@@ -110,6 +110,8 @@ static long dispatch(long nr, const long args[6])
 		return command_ioctl(args);
 	case __NR_setsockopt:
 		return command_setsockopt(args);
+	case __NR_getsockopt:
+		return command_getsockopt(args);
 	case __NR_flock:
 	case __NR_bind:
 		return command_claim(nr, args);

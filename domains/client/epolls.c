@@ -20,7 +20,7 @@ struct epoll {
 struct file epolls_new_set(void)
 {
 	struct process *process = this_process();
-	struct file set = { FILE_EPOLL, network_service, 0, -1, 0 };
+	struct file set = { FILE_EPOLL, network_service, 0, -1, .set = 0 };
 
 	mutex_lock(&process->mutex);
 	set.set = ++process->state.serials ?: 1;

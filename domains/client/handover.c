@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * The value is: the process id; for each service, 1 more than its connection; the number of each
- * descriptor, with its kind, its service and 1 more than its remote one; ";" and the directory.
+ * descriptor, with its kind, its service and 1 more than its remote one; ";", the directory's level and its path.
  */
 #include "handover.h"
 
@@ -47,6 +47,7 @@ bool handover_write(char *buffer)
 		put_file(&text, fd);
 	memsc_put_char(&text, ';');
 	mutex_lock(&process->mutex);
+	put(&text, process->state.cwd_level);
 	memsc_put(&text, process->state.cwd);
 	mutex_unlock(&process->mutex);
 	memsc_put_char(&text, '\0');
@@ -102,10 +103,10 @@ static void read_files(const char **at, const unsigned int epochs[MAX_SERVICES])
 
 		if (service < 0 || remote < 0)
 			return;
-		file_set(fd, kind == FILE_EPOLL ?
-				     epolls_new_set() :
-				     (struct file){ FILE_REMOTE, service,
-						    remote ? epochs[service] : 0, remote - 1, 0 });
+		file_set(fd, kind == FILE_EPOLL ? epolls_new_set() :
+						  (struct file){ FILE_REMOTE, service,
+								 remote ? epochs[service] : 0,
+								 remote - 1, .level = 0 });
 	}
 }
 
@@ -125,7 +126,7 @@ bool handover_read(const char *value)
 	}
 	handover_keep_connections(false);
 	read_files(&value, epochs);
-	directory_note(memsc_after(value, ";") ?: "");
+	directory_resume(memsc_after(value, ";") ?: "");
 	for (int service = 0; service < service_count; service++)
 		close_others(service, epochs[service]);
 	return true;

@@ -4,11 +4,13 @@
 #include <fcntl.h>
 #include <linux/limits.h>
 #include <sys/file.h>
+#include <sys/mount.h>
 #include <sys/socket.h>
 
 #include "files.h"
 #include "paths.h"
 #include "session.h"
+#include "unix.h"
 
 #ifndef __NR_fchmodat2
 #define __NR_fchmodat2 452
@@ -28,7 +30,7 @@ struct request {
 	const long *given;
 	long args[6];
 	int service;
-	unsigned int epoch;
+	unsigned int epoch, level;
 	/* The one buffer that the call fills, if any. */
 	int output;
 	void *buffer;
@@ -187,7 +189,8 @@ static long exchange_for_descriptor(struct request *request)
 		memsc_trap(__NR_close, fd);
 		return remote < 0 ? remote : service_failure(request->service);
 	}
-	file_set(fd, (struct file){ FILE_REMOTE, request->service, request->epoch, remote, 0 });
+	file_set(fd, (struct file){ FILE_REMOTE, request->service, request->epoch, remote,
+				    .level = request->level });
 	return fd;
 }
 
@@ -215,6 +218,9 @@ static long locate(struct request *request, struct place places[MAX_PATHS], int 
 
 		if (arguments[i].kind != ARGUMENT_PATH)
 			continue;
+		/* The source of other mounts is a device or a mere name. */
+		if (request->nr == __NR_mount && !i && !(request->args[3] & (MS_BIND | MS_MOVE)))
+			continue;
 		++*count;
 		error = place_find(place, has_at ? request->args[i - 1] : AT_FDCWD,
 				   (const char *)request->args[i]);
@@ -226,6 +232,7 @@ static long locate(struct request *request, struct place places[MAX_PATHS], int 
 		    place->epoch != request->epoch)
 			return service_failure(place->service);
 		request->service = place->service;
+		request->level = place->level;
 		request->epoch = min(request->epoch, place->epoch);
 		request->args[i] = (long)place->path;
 		if (has_at)
@@ -244,10 +251,16 @@ static long run_for_paths(struct request *request)
 	for (int i = 0; i < count; i++)
 		rewritten |= places[i].scratch && places[i].path >= places[i].scratch &&
 			     places[i].path <= places[i].scratch + PATH_MAX;
-	if (!result && request->service != NO_SERVICE)
+	if (!result && count && places->is_link &&
+	    (request->nr == __NR_readlink || request->nr == __NR_readlinkat)) {
+		const long *output = request->args + (request->nr == __NR_readlink ? 1 : 2);
+
+		result = place_read_link(places, (char *)output[0], output[1]);
+	} else if (!result && request->service != NO_SERVICE) {
 		result = run(request);
-	else if (!result)
+	} else if (!result) {
 		result = rewritten ? memsc_trap_array(request->nr, request->args) : LOCAL;
+	}
 	while (count)
 		place_release(&places[--count]);
 	return result;
@@ -266,7 +279,7 @@ long marshal_as(const struct signature *signature, long nr, const long args[6])
 		return run_for_paths(&request);
 	file = file_of(args[0]);
 	if (file.kind != FILE_REMOTE)
-		return file.kind == FILE_HIDDEN ? -EBADF : LOCAL;
+		return file.kind == FILE_HIDDEN ? -EBADF : unix_check(nr, args);
 	request.service = file.service;
 	request.epoch = file.epoch;
 	request.args[0] = file.remote;

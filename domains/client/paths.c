@@ -11,6 +11,7 @@
 #define PLACE_SCRATCH (2 * PATH_MAX)
 #define MAX_CROSSINGS 40
 #define FD_LINKS "/proc/self/fd/"
+#define CWD_LINK "/proc/self/cwd"
 
 enum {
 	FOUND,
@@ -53,13 +54,34 @@ static const char *find_exit(const char *path, int *depth)
 	return NULL;
 }
 
+unsigned int path_level(unsigned int level, const char *path)
+{
+	for (const char *end; level && *(path = skip_slashes(path)); path = end) {
+		end = end_of_name(path);
+		level = level + step_of(path, end) ?: 1;
+	}
+	return level;
+}
+
+/* Whether @path, which is empty or starts with a slash, has no name that is empty, "." or "..". */
+static bool is_canonical(const char *path)
+{
+	for (const char *end; *path; path = end) {
+		end = end_of_name(++path);
+		if (end == path || step_of(path, end) != 1)
+			return false;
+	}
+	return true;
+}
+
 /* The half of the scratch memory that the path is not in. */
 static char *spare_buffer(struct place *place)
 {
 	place->scratch = place->scratch ?: scratch_get(PLACE_SCRATCH);
 	if (!place->scratch)
 		return NULL;
-	return place->path == place->scratch ? place->scratch + PATH_MAX : place->scratch;
+	return (size_t)place->path - (size_t)place->scratch < PATH_MAX ? place->scratch + PATH_MAX :
+									 place->scratch;
 }
 
 static long rewrite(struct place *place, const char *start, size_t length, const char *rest)
@@ -82,25 +104,35 @@ static long leave_mount(struct place *place, int service, const char *rest)
 {
 	place->service = NO_SERVICE;
 	place->epoch = ANY_EPOCH;
+	place->level = 0;
 	return rewrite(place, services[service].directory, services[service].parent_length, rest) ?:
 		       CROSSED;
 }
 
-static void put_fd_link(char link[32], int fd)
+/* /proc's link to a descriptor, or to the working directory for AT_FDCWD. */
+static void put_link(char link[32], int fd)
 {
 	struct memsc_text text = { link, link + 32 };
 
-	memsc_put(&text, FD_LINKS);
-	memsc_put_number(&text, (unsigned int)fd, 0);
+	memsc_put(&text, fd == AT_FDCWD ? CWD_LINK : FD_LINKS);
+	if (fd != AT_FDCWD)
+		memsc_put_number(&text, (unsigned int)fd, 0);
 	memsc_put_char(&text, '\0');
+}
+
+static bool is_socket_name(const char *name)
+{
+	name = memsc_after(name, "socket:[");
+	return name && memsc_scan_number(&name, UINT_MAX) >= 0 && !strcmp(name, "]");
 }
 
 long path_of_directory(struct call *call, int remote, char *path)
 {
 	char link[32], *buffer = call_reserve(call, PATH_MAX);
+	const char *below;
 	long length;
 
-	put_fd_link(link, remote);
+	put_link(link, remote);
 	if (remote == AT_FDCWD)
 		length = call_run(call, __NR_getcwd, call_address(call, buffer), PATH_MAX);
 	else
@@ -111,33 +143,72 @@ long path_of_directory(struct call *call, int remote, char *path)
 	length = min(length, PATH_MAX - 1);
 	copy_bytes(path, buffer, length);
 	path[length] = '\0';
-	return service_below(call->service, path) ? 0 : -ENOENT;
+	if (call->service == network_service)
+		return is_socket_name(path) ? 0 : service_failure(call->service);
+	below = service_below(call->service, path);
+	if (!below)
+		return -ENOENT;
+	return is_canonical(below) ? 0 : service_failure(call->service);
 }
 
-/* For a relative path that starts in a mount. */
+static long path_of_start(const struct place *place, int at, char *path)
+{
+	struct call call;
+	long error = path ? call_begin(&call, place->service, place->epoch, false) : -ENOMEM;
+
+	if (error)
+		return error;
+	error = path_of_directory(&call, at, path);
+	call_end(&call);
+	return error;
+}
+
+long place_read_link(const struct place *place, char *buffer, int size)
+{
+	const char *number = memsc_after(place->path, FD_LINKS);
+	char *path = scratch_get(PATH_MAX);
+	long result = size <= 0 ? -EINVAL : is_bad(buffer) ? -EFAULT : 0;
+
+	result = result ?:
+			  path_of_start(place,
+					number ? memsc_parse_number(number, INT_MAX) : AT_FDCWD,
+					path);
+	if (!result) {
+		result = min(strlen(path), (size_t)size);
+		copy_bytes(buffer, path, result);
+	}
+	scratch_put(path, PATH_MAX);
+	return result;
+}
+
+/*
+ * For a relative path that starts in a mount. It leaves only if both the start's level and the
+ * domain say so. They differ after a symbolic link or a rename, or if the domain lies.
+ */
 static long follow_from_mount(struct place *place)
 {
-	int depth = 0;
-	struct call call;
+	int depth = 0, level = min(place->level, INT_MAX / 2U), claimed;
 	const char *rest;
 	char *directory;
 	long error;
 
+	place->level = path_level(level, place->path);
 	if (!find_exit(place->path, &depth))
 		return FOUND;
 	directory = spare_buffer(place);
-	error = directory ? call_begin(&call, place->service, place->epoch, false) : -ENOMEM;
-	if (error)
-		return error;
-	error = path_of_directory(&call, place->at, directory);
-	call_end(&call);
+	error = path_of_start(place, place->at, directory);
 	/* The domain knows best where a removed directory leads. */
 	if (error)
-		return FOUND;
-	depth = 0;
-	find_exit(service_below(place->service, directory), &depth);
+		return error == -ENOENT || place->service == network_service ? FOUND : error;
+	claimed = path_level(1, service_below(place->service, directory));
+	depth = claimed - 1;
 	rest = find_exit(place->path, &depth);
-	return rest ? leave_mount(place, place->service, rest) : FOUND;
+	if (!rest)
+		return FOUND;
+	depth = level - 1;
+	if (level > claimed)
+		rest = find_exit(place->path, &depth);
+	return rest && level ? leave_mount(place, place->service, rest) : -EACCES;
 }
 
 /* Whether the start of the path, up to @end, names the mount's directory. */
@@ -173,6 +244,7 @@ static long enter_mount(struct place *place, int service, const char *rest)
 	if (outside)
 		return leave_mount(place, service, outside);
 	place->service = service;
+	place->level = path_level(1, rest);
 	if (service_below(service, place->path) == rest) {
 		place->at = AT_FDCWD;
 		return FOUND;
@@ -192,54 +264,95 @@ static long follow_from_host(struct place *place)
 	return FOUND;
 }
 
-/* The descriptor in a path such as /dev/stdin or /proc/self/fd/3/name, or -1. */
-static long linked_descriptor(const char *path, const char **rest)
+/* What follows the whole name @name at the start of @path, or null. */
+static const char *after_name(const char *path, const char *name)
 {
-	static const char streams[][12] = { "/dev/stdin", "/dev/stdout", "/dev/stderr" };
-	long fd;
+	const char *rest = path ? memsc_after(skip_slashes(path), name) : NULL;
 
-	*rest = "";
-	for (fd = 0; fd < (long)ARRAY_SIZE(streams); fd++)
-		if (!strcmp(path, streams[fd]))
-			return fd;
-	*rest = memsc_after(path, FD_LINKS) ?: memsc_after(path, "/dev/fd/");
-	fd = *rest ? memsc_scan_number(rest, MAX_FILES) : -1;
-	return fd >= 0 && (!**rest || **rest == '/') ? fd : -1;
+	return rest && (!*rest || *rest == '/') ? rest : NULL;
 }
 
-static void start_at(struct place *place, struct file file)
+/* The same for a name that is a number, which it stores. */
+static const char *after_number(const char *path, long *number)
 {
-	place->service = file.service;
-	place->epoch = file.epoch;
-	place->at = file.remote;
+	const char *rest = path ? skip_slashes(path) : "";
+
+	*number = memsc_scan_number(&rest, INT_MAX);
+	return *number >= 0 && (!*rest || *rest == '/') ? rest : NULL;
+}
+
+/* What follows the directory that /proc has for this process or one of its threads, or null. */
+static const char *after_own_proc(const char *path)
+{
+	const char *proc = after_name(path, "proc"), *rest;
+	long id;
+
+	rest = after_number(proc, &id);
+	if (id != this_process()->pid)
+		rest = after_name(proc, "self") ?: after_name(proc, "thread-self");
+	return after_number(after_name(rest, "task"), &id) ?: rest;
+}
+
+/* The descriptor in a path such as /dev/stdin or /proc/self/fd/3/name, AT_FDCWD, or -1. */
+static long linked_descriptor(const char *path, const char **rest)
+{
+	static const char streams[][8] = { "stdin", "stdout", "stderr" };
+	const char *dev = after_name(path, "dev"), *own = after_own_proc(path);
+	long fd;
+
+	for (fd = 0; fd < (long)ARRAY_SIZE(streams); fd++)
+		if ((*rest = after_name(dev, streams[fd])))
+			return fd;
+	if ((*rest = after_name(own, "cwd")))
+		return AT_FDCWD;
+	*rest = after_number(after_name(dev ?: own, "fd"), &fd);
+	return *rest ? fd : -1;
+}
+
+/* Returns whether @at is a domain's. */
+static bool start_at(struct place *place, int at)
+{
+	struct file file = file_of(at);
+
+	if (file.kind == FILE_REMOTE) {
+		place->service = file.service;
+		place->epoch = file.epoch;
+		place->at = file.remote;
+		place->level = file.level;
+	} else if (at == AT_FDCWD) {
+		place->service = read_once(this_process()->state.cwd_service);
+		place->level = read_once(this_process()->state.cwd_level);
+		place->at = at;
+	}
+	return place->service != NO_SERVICE;
 }
 
 static long follow_absolute(struct place *place)
 {
-	const char *rest;
-	struct file file = file_of(linked_descriptor(place->path, &rest));
+	const char *rest = after_name(after_own_proc(place->path), "root");
 	char link[32];
+	long result;
 
-	if (file.kind != FILE_REMOTE)
+	if (rest && *rest)
+		return rewrite(place, "", 0, rest) ?: CROSSED;
+	if (!start_at(place, linked_descriptor(place->path, &rest)))
 		return follow_from_host(place);
-	start_at(place, file);
-	put_fd_link(link, file.remote);
-	return rewrite(place, link, strlen(link), rest);
+	put_link(link, place->at);
+	place->path = rest;
+	place->is_link = !*rest;
+	result = follow_from_mount(place);
+	return result == FOUND ? rewrite(place, link, strlen(link), rest) : result;
 }
 
 long place_find(struct place *place, int at, const char *path)
 {
-	struct file file = file_of(at);
 	long result = CROSSED;
 
-	*place = (struct place){ NO_SERVICE, ANY_EPOCH, at, path, NULL };
+	*place = (struct place){ NO_SERVICE, ANY_EPOCH, at, .path = path };
 	if (is_bad(path) || *path != '/') {
-		if (file.kind == FILE_HIDDEN)
+		if (file_of(at).kind == FILE_HIDDEN)
 			return -EBADF;
-		if (file.kind == FILE_REMOTE)
-			start_at(place, file);
-		else if (at == AT_FDCWD)
-			place->service = read_once(this_process()->state.cwd_service);
+		start_at(place, at);
 		if (is_bad(path))
 			return 0;
 		result = place->service == NO_SERVICE ? follow_from_host(place) :
@@ -248,6 +361,16 @@ long place_find(struct place *place, int at, const char *path)
 	for (int crossings = 0; result == CROSSED; crossings++)
 		result = crossings < MAX_CROSSINGS ? follow_absolute(place) : -ELOOP;
 	return result;
+}
+
+bool path_is_diverted(const char *path)
+{
+	struct place place;
+	bool diverted = place_find(&place, AT_FDCWD, path) || place.service != NO_SERVICE ||
+			(place.path != path && *path != '/');
+
+	place_release(&place);
+	return diverted;
 }
 
 void place_release(struct place *place)

@@ -56,6 +56,7 @@ struct file {
 	unsigned int epoch; /* of the mirror that has @remote; 0 if none ever had */
 	int remote;
 	unsigned int set; /* for FILE_EPOLL: the same in its duplicates */
+	unsigned int level; /* see struct place */
 };
 
 /* A descriptor in a remote epoll set. Entry 0 is never used. */
@@ -77,6 +78,7 @@ struct process {
 		unsigned int file_limit; /* the files from here on are local */
 		unsigned int watch_limit, free_watch, serials;
 		int cwd_service;
+		unsigned int cwd_level; /* see struct place */
 		char cwd[PATH_MAX]; /* if that is a service */
 	} state;
 	struct file files[MAX_FILES];

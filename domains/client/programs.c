@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "paths.h"
+
 #define MAX_INTERPRETERS 5
 #define HEAD_SIZE (PROGRAM_SCRATCH / 2)
 
@@ -101,6 +103,8 @@ const char *program_obstacle(int at, const char *path, char scratch[PROGRAM_SCRA
 		if (size < 2 || head[0] != '#' || head[1] != '!')
 			return obstacle;
 		path = interpreter_of(head, size);
+		if (path_is_diverted(path))
+			return "its interpreter is in a domain's mount, where nothing can be executed";
 	}
 	return NULL;
 }

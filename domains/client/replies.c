@@ -85,7 +85,28 @@ static bool check_entries(const char *at, size_t size)
 	return true;
 }
 
-/* A socket of the internet has no message of descriptors, which would name local ones. */
+/* Other messages of SOL_SOCKET, such as SCM_RIGHTS and SCM_PIDFD, name descriptors or processes. */
+static bool is_plain_data(int type)
+{
+	switch (type) {
+	case SO_TIMESTAMP_OLD:
+	case SO_TIMESTAMP_NEW:
+	case SO_TIMESTAMPNS_OLD:
+	case SO_TIMESTAMPNS_NEW:
+	case SO_TIMESTAMPING_OLD:
+	case SO_TIMESTAMPING_NEW:
+	case SCM_TIMESTAMPING_OPT_STATS:
+	case SCM_TIMESTAMPING_PKTINFO:
+	case SCM_WIFI_STATUS:
+	case SO_MARK:
+	case SO_PRIORITY:
+	case SO_RXQ_OVFL:
+		return true;
+	default:
+		return false;
+	}
+}
+
 static bool check_control(const char *at, size_t size)
 {
 	while (size >= sizeof(struct cmsghdr)) {
@@ -93,7 +114,7 @@ static bool check_control(const char *at, size_t size)
 		size_t length = header->cmsg_len;
 
 		if (length < sizeof(*header) || length > size ||
-		    (header->cmsg_level == SOL_SOCKET && header->cmsg_type <= SCM_CREDENTIALS))
+		    (header->cmsg_level == SOL_SOCKET && !is_plain_data(header->cmsg_type)))
 			return false;
 		length = min(CMSG_ALIGN(length), size);
 		at += length;

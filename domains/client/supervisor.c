@@ -5,6 +5,16 @@
 
 #include "files.h"
 
+/* Another user may have made the socket's directory since `memsc run` checked it. */
+static long check_peer(int connection)
+{
+	struct ucred peer = { .uid = -1 };
+	socklen_t length = sizeof(peer);
+
+	memsc_trap(__NR_getsockopt, connection, SOL_SOCKET, SO_PEERCRED, &peer, &length);
+	return peer.uid == memsc_trap(__NR_geteuid) ? 0 : -EPERM;
+}
+
 long supervisor_connect(int service)
 {
 	const struct sockaddr_un *address = &services[service].supervisor;
@@ -17,6 +27,7 @@ long supervisor_connect(int service)
 	do
 		error = memsc_trap(__NR_connect, fd, address, sizeof(*address));
 	while (error == -EINTR);
+	error = error ?: check_peer(fd);
 	if (error)
 		file_close_hidden(fd);
 	return error ?: fd;
@@ -31,13 +42,29 @@ static long hide_descriptors(const struct msghdr *message, struct grant *grant)
 	for (size_t i = 0; i < count; i++) {
 		/* A lone descriptor is a connection. */
 		size_t which = count == 1 ? DOMAIN_FD_CONNECTION : i;
-		long fd = file_hide(((const int *)CMSG_DATA(header))[i]);
+		long fd = ((const int *)CMSG_DATA(header))[i];
 
+		/* The padding of the buffer has room for one more. */
+		if (which >= DOMAIN_FDS) {
+			memsc_trap(__NR_close, fd);
+			error = -EPROTO;
+			continue;
+		}
+		fd = file_hide(fd);
 		grant->fds[which] = fd < 0 ? -1 : fd;
 		if (fd < 0)
 			error = -EMFILE;
 	}
 	return error;
+}
+
+static long check_answer(const struct domain_answer *answer, enum domain_request request)
+{
+	if (answer->error)
+		return answer->error > 0 && answer->error <= EHWPOISON ? -answer->error : -EPROTO;
+	if (request == DOMAIN_ASK_CONNECTION || request == DOMAIN_ASK_SETTLE)
+		return 0;
+	return answer->channel && answer->channel < DOMAIN_SLOTS ? 0 : -EPROTO;
 }
 
 long supervisor_ask(int connection, enum domain_request request, struct grant *grant)
@@ -58,7 +85,7 @@ long supervisor_ask(int connection, enum domain_request request, struct grant *g
 	while (result == -EINTR);
 	if (result != sizeof(grant->answer))
 		return -EPIPE;
-	result = hide_descriptors(&message, grant) ?: -grant->answer.error;
+	result = hide_descriptors(&message, grant) ?: check_answer(&grant->answer, request);
 	if (result)
 		grant_close(grant);
 	return result;

@@ -10,10 +10,10 @@ struct grant {
 	int fds[DOMAIN_FDS]; /* hidden, or -1 */
 };
 
-/* A new hidden connection. */
+/* A new hidden connection, or -EPERM if the supervisor is another user's. */
 long supervisor_connect(int service);
 
-/* Returns 0, the supervisor's refusal, -EMFILE, or -EPIPE if it has gone. */
+/* Returns 0, the supervisor's refusal, -EMFILE, -EPROTO, or -EPIPE if it has gone. */
 long supervisor_ask(int connection, enum domain_request request, struct grant *grant);
 
 /* Takes a descriptor out of the grant. */

@@ -8,6 +8,7 @@
 #include "files.h"
 #include "replies.h"
 #include "session.h"
+#include "unix.h"
 
 /* As in the kernel. */
 #define MAX_TRANSFER 0x7ffff000L
@@ -26,6 +27,12 @@ struct transfer {
 	struct msghdr *message;
 	size_t part, within; /* the position in its parts */
 };
+
+/* With MSG_TRUNC, a stream discards its bytes, and a datagram's count may exceed the buffer. */
+static bool truncates(const struct transfer *transfer)
+{
+	return transfer->is_message && !transfer->sends && (transfer->flags & MSG_TRUNC);
+}
 
 /* Copies between the arena and the next @size bytes of the program's buffers. */
 static void copy_parts(struct transfer *transfer, char *arena, size_t size)
@@ -63,7 +70,9 @@ static long total_size(struct transfer *transfer)
 			return -EINVAL;
 		if (part->iov_len && is_bad(part->iov_base)) {
 			transfer->bad = total ? NULL : part;
-			return total ?: min((long)part->iov_len, (long)DOMAIN_PAGE);
+			return total ?:
+				       min((long)part->iov_len,
+					   truncates(transfer) ? MAX_TRANSFER : (long)DOMAIN_PAGE);
 		}
 		total += min((long)part->iov_len, MAX_TRANSFER - total);
 	}
@@ -147,17 +156,23 @@ static long run_piece(struct transfer *transfer, struct call *call, size_t size,
 	struct iovec data = { transfer->bad ? transfer->bad->iov_base :
 					      (void *)call_address(call, arena),
 			      size };
-	bool may_exceed = transfer->is_message && !transfer->sends && (transfer->flags & MSG_TRUNC);
 	long result;
 
 	if (transfer->sends && !transfer->bad)
 		copy_parts(transfer, arena, size);
+	/* The buffers keep their contents if the domain's kernel stores nothing. */
+	if (truncates(transfer) && !transfer->bad) {
+		struct transfer inward = *transfer;
+
+		inward.sends = true;
+		copy_parts(&inward, arena, size);
+	}
 	result = has_header ? run_with_header(transfer, call, data) :
 			      run_plain(transfer, call, data);
-	if (result > (long)size && (!may_exceed || result > MAX_DATAGRAM))
+	if (result > (long)size && (!truncates(transfer) || result > MAX_DATAGRAM))
 		return service_failure(call->service);
 	if (result > 0 && transfer->bad)
-		return -EFAULT;
+		return truncates(transfer) ? result : -EFAULT;
 	if (result > 0 && !transfer->sends)
 		copy_parts(transfer, arena, min((size_t)result, size));
 	return result;
@@ -216,29 +231,6 @@ static long run_addressed(struct transfer *transfer, const long args[6])
 	return result;
 }
 
-/* The stand-in alone would reach the other process. */
-static bool passes_remote_descriptor(const struct msghdr *message)
-{
-	const char *at = is_bad(message) ? NULL : message->msg_control;
-	size_t left = is_bad(at) ? 0 : message->msg_controllen;
-
-	while (left >= sizeof(struct cmsghdr)) {
-		const struct cmsghdr *header = (const struct cmsghdr *)at;
-		size_t length = header->cmsg_len;
-
-		if (length < sizeof(*header) || length > left)
-			break;
-		if (header->cmsg_level == SOL_SOCKET && header->cmsg_type == SCM_RIGHTS)
-			for (size_t i = 0; i < (length - sizeof(*header)) / sizeof(int); i++)
-				if (file_of(((const int *)(header + 1))[i]).kind == FILE_REMOTE)
-					return true;
-		length = min(CMSG_ALIGN(length), left);
-		at += length;
-		left -= length;
-	}
-	return false;
-}
-
 static bool sends(long nr)
 {
 	return (memsc_traits(nr) & MEMSC_T_OUT) || nr == __NR_pwrite64 || nr == __NR_pwritev;
@@ -254,8 +246,7 @@ long transfer(long nr, const long args[6])
 	if (file.kind == FILE_HIDDEN)
 		return -EBADF;
 	if (file.kind != FILE_REMOTE)
-		return nr == __NR_sendmsg && passes_remote_descriptor(part.iov_base) ? -EOPNOTSUPP :
-										       LOCAL;
+		return unix_check(nr, args);
 	switch (nr) {
 	case __NR_recvmsg:
 	case __NR_sendmsg:
@@ -301,7 +292,7 @@ long transfer_messages(long nr, const long args[6])
 	__u64 deadline;
 
 	if (file_of(args[0]).kind != FILE_REMOTE)
-		return LOCAL;
+		return unix_check(nr, args);
 	deadline = timeout ? trap_for_time() + memsc_nanoseconds(timeout) : 0;
 	while (done < count) {
 		long result;

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <linux/capability.h>
 #include <sched.h>
 #include <sys/mount.h>
 
@@ -35,6 +36,18 @@ static void make_directories(char *path)
 	memsc_trap(__NR_mkdir, path, 0755);
 }
 
+/* Without it, a link in the image cannot lead through /proc to init's root and its devices. */
+static long drop_ptrace_capability(void)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+	long error = memsc_trap(__NR_capget, &header, sets);
+
+	sets->effective &= ~CAP_TO_MASK(CAP_SYS_PTRACE);
+	sets->permitted &= ~CAP_TO_MASK(CAP_SYS_PTRACE);
+	return error ?: memsc_trap(__NR_capset, &header, sets);
+}
+
 /* With the disk at the client's own path, no path needs translating, nor any symbolic link. */
 static long enter(char *directory)
 {
@@ -48,8 +61,11 @@ static long enter(char *directory)
 	make_directories(directory + 1);
 	memsc_trap(__NR_mkdir, "proc", 0755);
 	error = memsc_trap(__NR_mount, BOOT_DISK, directory + 1, 0, MS_BIND);
-	error = error ?: memsc_trap(__NR_mount, "proc", "proc", "proc", MS_RDONLY, "subset=pid");
+	error = error ?:
+			memsc_trap(__NR_mount, "proc", "proc", "proc", MS_RDONLY,
+				   "subset=pid,hidepid=ptraceable");
 	error = error ?: memsc_trap(__NR_mount, 0, ROOT, 0, MS_REMOUNT | MS_RDONLY);
+	error = error ?: drop_ptrace_capability();
 	return error ?: memsc_trap(__NR_chroot, ".");
 }
 

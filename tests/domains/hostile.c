@@ -1,14 +1,18 @@
 // SPDX-License-Identifier: MIT
 /*
- * usage: hostile SOCKET SEED
+ * usage: hostile SOCKET SEED [LIE]
  *
  * Plays a supervisor, and a domain that has been taken over. It runs no call, but gives random
  * replies, often nearly right ones, and goes on changing them while the client reads them. It ends
  * with its standard input.
+ *
+ * With a LIE it gives sound replies but for that one: a path, which it claims for each directory, or
+ * "user", "channel" or "descriptors", which are the supervisor's.
  */
 #include <dirent.h>
 #include <err.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -35,11 +39,18 @@ enum {
 };
 
 #define SCRIBBLED 1024
+#define NOBODY 65534
 
 static struct pollfd sources[PLACES];
 static int interrupts[PLACES], doorbell[2], memory_fd, counters_fd;
 static struct domain_board *board;
 static __u64 epoll_key;
+static const char *lie;
+
+static bool lies_about(const char *subject)
+{
+	return lie && !strcmp(lie, subject);
+}
 
 static long below(long limit)
 {
@@ -107,7 +118,7 @@ static long make_reply(const struct memsc_entry *entry)
 
 		*(sa_family_t *)local((__u64)message->msg_name) = AF_INET;
 		*(struct cmsghdr *)local((__u64)message->msg_control) =
-			(struct cmsghdr){ 20, below(4), below(4) };
+			(struct cmsghdr){ 20, below(4), below(2) ? below(6) : SO_MARK };
 		message->msg_namelen = 16;
 		message->msg_controllen = 24;
 		return below(8);
@@ -120,7 +131,16 @@ static long make_reply(const struct memsc_entry *entry)
 			(struct epoll_event){ random(),
 					      { .u64 = epoll_key ^ (below(2) << below(64)) } };
 		return 1;
+	case SYS_fcntl:
+		if (args[1] == F_GETLK)
+			*(struct flock *)local(args[2]) =
+				(struct flock){ F_WRLCK, .l_pid = below(3) - 1 };
+		return 0;
+	case SYS_readlink:
+		return lie ? (long)strlen(strcpy(local(args[1]), lie)) : 0;
 	case SYS_getcwd:
+		if (lie)
+			return strlen(strcpy(local(args[0]), lie)) + 1;
 		memset(local(args[0]), '/', 64);
 		return 64;
 	case SYS_read:
@@ -138,7 +158,7 @@ static void answer_call(int index)
 {
 	struct domain_channel *channel = domain_channel(board, index);
 	struct memsc_entry *entry = &channel->entry;
-	bool honest = entry->nr >= MEMSC_NR_RESERVED ? below(16) : below(2);
+	bool honest = lie || below(entry->nr >= MEMSC_NR_RESERVED ? 16 : 2);
 
 	entry->result = make_reply(entry);
 	if (!honest && below(2))
@@ -146,7 +166,8 @@ static void answer_call(int index)
 	for (int i = honest ? 0 : below(64); i; i--)
 		scribble(channel->arena);
 	board->pids[below(DOMAIN_SLOTS)].client = any_number();
-	if (!below(2000))
+	board->pids[below(DOMAIN_SLOTS)].server = below(3) - 1;
+	if (!lie && !below(2000))
 		channel->gone = 1;
 	__atomic_store_n(&entry->state, MEMSC_DONE, __ATOMIC_SEQ_CST);
 	eventfd_write(interrupts[index], 1);
@@ -169,11 +190,12 @@ static int add_connection(int fd)
 
 static void answer_request(struct pollfd *source)
 {
-	long control[CMSG_SPACE(DOMAIN_FDS * sizeof(int)) / sizeof(long)];
+	long control[CMSG_SPACE((DOMAIN_FDS + 1) * sizeof(int)) / sizeof(long)];
 	struct domain_answer answer = { 0 };
 	struct iovec part = { &answer, sizeof(answer) };
 	struct msghdr message = { .msg_iov = &part, .msg_iovlen = 1 };
-	int pair[2] = { -1, -1 }, fds[DOMAIN_FDS];
+	int pair[2] = { -1, -1 }, fds[DOMAIN_FDS + 1] = { 0 };
+	size_t size = (DOMAIN_FDS + lies_about("descriptors")) * sizeof(int);
 	char request;
 
 	if (read(source->fd, &request, 1) != 1) {
@@ -192,8 +214,9 @@ static void answer_request(struct pollfd *source)
 		message.msg_control = control;
 		message.msg_controllen = sizeof(control);
 		*(struct cmsghdr *)control =
-			(struct cmsghdr){ CMSG_LEN(sizeof(fds)), SOL_SOCKET, SCM_RIGHTS };
-		memcpy(CMSG_DATA((struct cmsghdr *)control), fds, sizeof(fds));
+			(struct cmsghdr){ CMSG_LEN(size), SOL_SOCKET, SCM_RIGHTS };
+		memcpy(CMSG_DATA((struct cmsghdr *)control), fds, size);
+		answer.channel += lies_about("channel") ? DOMAIN_SLOTS : 0;
 	}
 	sendmsg(source->fd, &message, MSG_NOSIGNAL);
 	close(pair[1]);
@@ -208,7 +231,8 @@ static void set_up(const char *path)
 	memory_fd = memfd_create("hostile", 0);
 	counters_fd = memfd_create("counters", 0);
 	if (ftruncate(counters_fd, DOMAIN_SLOT_SIZE) || bind(listener, &address, sizeof(address)) ||
-	    listen(listener, 8) || socketpair(AF_UNIX, SOCK_STREAM, 0, doorbell) ||
+	    (lies_about("user") && seteuid(NOBODY)) || listen(listener, 8) ||
+	    socketpair(AF_UNIX, SOCK_STREAM, 0, doorbell) ||
 	    ftruncate(memory_fd, DOMAIN_MEMORY_SIZE))
 		err(1, "%s", path);
 	board = mmap(NULL, DOMAIN_MEMORY_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, memory_fd, 0);
@@ -225,8 +249,9 @@ int main(int argc, char **argv)
 {
 	char rings[64];
 
-	if (argc != 3)
-		errx(2, "usage: hostile SOCKET SEED");
+	if (argc != 3 && argc != 4)
+		errx(2, "usage: hostile SOCKET SEED [LIE]");
+	lie = argv[3];
 	srandom(strtoul(argv[2], NULL, 10));
 	set_up(argv[1]);
 	puts("ready");

@@ -29,6 +29,9 @@
 
 #define PAGE 4096
 #define BUFFERS 4
+#ifndef SCM_PIDFD
+#define SCM_PIDFD 4
+#endif
 #define CANARY 0xa5
 #define EPOLL_DATA 0x1122334455667788
 
@@ -165,7 +168,12 @@ static long try_chdir(void)
 
 static long try_lock(void)
 {
-	return at_most(fcntl(file, F_GETLK, buffer(sizeof(struct flock))), 0);
+	struct flock *lock = buffer(sizeof(*lock));
+	long result = at_most(fcntl(file, F_GETLK, lock), 0);
+
+	EXPECT(result || lock->l_type == F_UNLCK || lock->l_pid == getpid() ||
+	       lock->l_pid == INT32_MAX);
+	return result;
 }
 
 static long try_ioctl(void)
@@ -205,7 +213,7 @@ static long try_recvmsg(void)
 	for (struct cmsghdr *header = result < 0 ? NULL : CMSG_FIRSTHDR(&message); header;
 	     header = CMSG_NXTHDR(&message, header)) {
 		EXPECT(header->cmsg_len <= 48);
-		EXPECT(header->cmsg_level != SOL_SOCKET || header->cmsg_type != SCM_RIGHTS);
+		EXPECT(header->cmsg_level != SOL_SOCKET || header->cmsg_type > SCM_PIDFD);
 	}
 	return result;
 }

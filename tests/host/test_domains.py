@@ -69,7 +69,20 @@ class Domain(Case):
     def test_what_cannot_be_served_fails_with_its_stated_error(self):
         evaluate = self.evaluator("a")
         evaluate("os.write(fd := os.open('refusals', os.O_RDWR | os.O_CREAT), b'#!/bin/sh')")
+        evaluate("(unix := socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))")
+        evaluate("os.symlink('/proc/1/root/dev', 'devices')")
+        script = self.directory / "script"
+        script.write_text("#!refusals\n")
+        script.chmod(0o755)
         for expression, error in (
+            ("mmap.mmap(fd, 1, mmap.MAP_PRIVATE, mmap.PROT_EXEC)", errno.EPERM),
+            (f"os.execv('{script}', ['x'])", errno.EACCES),
+            ("os.listdir('devices')", errno.ENOENT),
+            ("unix.bind('s')", errno.EOPNOTSUPP),
+            (f"unix.connect('{self.mount}/s')", errno.EOPNOTSUPP),
+            ("unix.sendto(b'x', 's')", errno.EOPNOTSUPP),
+            ("unix.sendmsg([b'x'], [], 0, 's')", errno.EOPNOTSUPP),
+            ("socket.socket().getsockopt(1, socket.SO_PEERCRED)", errno.ENOPROTOOPT),
             ("mmap.mmap(fd, 1)", errno.ENODEV),
             ("os.execv('refusals', ['x'])", errno.EACCES),
             ("os.execv('absent', ['x'])", errno.ENOENT),
@@ -80,6 +93,9 @@ class Domain(Case):
         result = memsc(*self.inside("a", PROGRAMS / "musl-static/domain_files")[1:])
         self.assertEqual(result.returncode, 125)
         self.assertIn("cannot use a domain: it is statically linked", result.stderr)
+
+    def test_what_the_local_kernel_would_get_wrong_is_refused(self):
+        self.output(self.inside("a", BUILD / "tests/domains/refusals"))
 
     def test_clients_survive_a_crash_and_go_on_after_a_restart(self):
         files, sockets = self.evaluator("a"), self.evaluator("a")
@@ -112,13 +128,43 @@ class Domain(Case):
 
 
 class Hostile(Case):
-    def test_random_replies_harm_no_client(self):
+    def play(self, name, *arguments):
         registry = self.directory / "domains"
-        registry.mkdir(0o700)
+        registry.mkdir(0o700, exist_ok=True)
+        hostile = self.background([BUILD / "tests/domains/hostile", registry / name, *arguments])
+        self.assertEqual(hostile.stdout.readline(), "ready\n")
+
+    def client_of_liar(self, name, lie):
+        self.play(name, "1", lie)
+        return self.evaluator(name)
+
+    def test_a_domain_cannot_give_a_path_that_leaves_the_mount(self):
+        evaluate = self.client_of_liar("outside", f"{self.mount}/../etc")
+        for expression in "os.getcwd()", "os.readlink(f'/dev/fd/{os.open(\"a\", 0)}')":
+            self.assertEqual(evaluate(expression), f"errno {errno.EIO}")
+
+    def test_a_domain_cannot_lead_a_relative_path_out_of_the_mount(self):
+        evaluate = self.client_of_liar("shallow", self.mount)
+        refused = f"errno {errno.EACCES}"
+        self.assertEqual(evaluate("os.open('..', 0, dir_fd=os.open('a', 0))"), refused)
+        self.assertEqual(evaluate("os.chdir('a/b')"), "None")
+        self.assertEqual(evaluate("os.listdir('../..')"), refused)
+        evaluate("print(flush=True), os.execv(sys.executable, sys.orig_argv)")
+        self.assertEqual(evaluate("os.chdir('..')"), refused)
+        self.assertEqual(
+            evaluate("os.chdir('../../..'), os.getcwd()"), str((None, str(self.directory)))
+        )
+
+    def test_a_false_supervisor_is_refused(self):
+        self.assertEqual(self.client_of_liar("true", "nothing")("os.mkdir('a')"), "None")
+        for lie in ["channel", "descriptors"] + ([] if os.geteuid() else ["user"]):
+            evaluate = self.client_of_liar(lie, lie)
+            self.assertEqual(evaluate("os.mkdir('a')"), f"errno {errno.EIO}", lie)
+
+    def test_random_replies_harm_no_client(self):
         rounds = os.environ.get("MEMSC_FUZZ_ROUNDS", "1000")
         for seed in "1", "2":
-            hostile = self.background([BUILD / "tests/domains/hostile", registry / seed, seed])
-            self.assertEqual(hostile.stdout.readline(), "ready\n")
+            self.play(seed, seed)
             victim = self.inside(seed, BUILD / "tests/domains/victim", self.mount, rounds, net=True)
             for line in subprocess.check_output(victim, text=True).splitlines():
                 self.assertNotIn("0", line.split(), "a call must both succeed and fail")

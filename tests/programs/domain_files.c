@@ -116,6 +116,38 @@ SCENARIO(paths_lead_in_and_out_of_the_directory)
 	show_file("b");
 }
 
+SCENARIO(the_links_in_proc_lead_to_the_directory_and_its_files)
+{
+	char here[256], path[512], text[512];
+	int fd;
+
+	MUST(mkdir("d", 0700));
+	MUST(chdir("d"));
+	ASSURE(getcwd(here, sizeof(here)));
+	fd = create("/proc/self/cwd/a");
+	MUST(write(fd, "text", 4));
+	show_file("a");
+	show_file("/proc/thread-self/cwd/../d/a");
+	SHOW(readlink("/proc/self/cwd", text, sizeof(text)) - (long)strlen(here));
+	SHOW(access("/proc/self/cwd/../../../../../../../../../../etc/passwd", F_OK));
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/fd/%d", getpid(), getpid(), fd);
+	say("%s", read_path(path, text, sizeof(text)));
+	SHOW(readlink(path, text, sizeof(text)) - (long)strlen(here));
+	snprintf(path, sizeof(path), "/proc/self/root%s/a", here);
+	SHOW(access(path, F_OK));
+}
+
+SCENARIO(a_mapping_keeps_its_bytes_and_takes_no_write_that_would_be_lost)
+{
+	char *mapping;
+
+	MUST(write(create("a"), "text", 4));
+	mapping = mmap(NULL, 4, PROT_READ, MAP_SHARED, MUST(open("a", O_RDONLY)), 0);
+	SHOW(madvise(mapping, 4, MADV_DONTNEED));
+	say("%s", mapping);
+	SHOW(mprotect(mapping, 4, PROT_READ | PROT_WRITE));
+}
+
 static int lock(int fd, int command, int type, pid_t *holder)
 {
 	struct flock range = { .l_type = type, .l_len = 10 };

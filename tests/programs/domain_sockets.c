@@ -70,6 +70,19 @@ SCENARIO(a_connection_carries_bytes_and_its_end)
 	SHOW(connect(MUST(socket(AF_INET, SOCK_STREAM, 0)), (void *)&address, sizeof(address)));
 }
 
+SCENARIO(a_stream_discards_bytes_without_touching_the_buffer)
+{
+	static char source[10000];
+
+	connect_pair();
+	MUST(write(client, source, sizeof(source)));
+	SHOW(syscall(SYS_recvfrom, server, NULL, sizeof(source) - 4, MSG_TRUNC | MSG_WAITALL, NULL,
+		     NULL));
+	strcpy(text, "kept");
+	SHOW(recv(server, text, 4, MSG_TRUNC | MSG_WAITALL));
+	say("%s", text);
+}
+
 SCENARIO(a_write_to_a_shut_socket_raises_sigpipe)
 {
 	pid_t child;
