@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * The value is: the process id; for each service, 1 more than its connection; the number of each
- * descriptor, with its kind, its service and 1 more than its remote one; ";", the directory's level and its path.
+ * descriptor, with its kind, its service and 1 more than its remote one; ";"; the working
+ * directory's level and its path.
  */
 #include "handover.h"
 

@@ -3,7 +3,9 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/socket.h>
 #include <sys/swap.h>
@@ -13,6 +15,28 @@ static void expect(const char *call, long result, int error)
 {
 	if (result != -1 || errno != error)
 		err(1, "%s gave %ld", call, result);
+}
+
+static void succeed(int signal __attribute__((unused)))
+{
+	_exit(0);
+}
+
+/* The copy lacks that page, which must not read as zeros. */
+static _Noreturn void read_a_page_that_mremap_adds(void)
+{
+	long page = getpagesize();
+	int fd = open("grown", O_RDWR | O_CREAT, 0600);
+	char *mapping;
+
+	if (pwrite(fd, "x", 1, page) != 1)
+		err(1, "pwrite");
+	mapping = mremap(mmap(NULL, page, PROT_READ, MAP_SHARED, fd, 0), page, 2 * page,
+			 MREMAP_MAYMOVE);
+	if (mapping == MAP_FAILED)
+		err(1, "mremap");
+	signal(SIGBUS, succeed);
+	errx(1, "the added page holds %d", mapping[page]);
 }
 
 int main(void)
@@ -29,5 +53,5 @@ int main(void)
 	expect("mount", mount("none", "absent", "tmpfs", 0, NULL), ENOSYS);
 	expect("umount", umount("absent"), ENOSYS);
 	expect("swapon", swapon("absent", 0), ENOSYS);
-	return 0;
+	read_a_page_that_mremap_adds();
 }
