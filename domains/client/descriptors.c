@@ -24,7 +24,7 @@ long descriptor_close(int fd)
 
 	if (!file_is_mirrored(file))
 		return file.kind == FILE_HIDDEN ? -EBADF : LOCAL;
-	watches_forget(fd);
+	watches_close(fd, file);
 	file_clear(fd);
 	memsc_trap(__NR_close, fd);
 	return close_remote(file);
@@ -44,6 +44,16 @@ long descriptor_close_range(unsigned int first, unsigned int last, unsigned int 
 		first = fd + 1;
 	}
 	return first > last ? 0 : memsc_trap(__NR_close_range, first, last, flags);
+}
+
+/* Returns the entry of a descriptor, with the number by which its duplicates are known. */
+static struct file share(int fd)
+{
+	unsigned int none = 0;
+
+	__atomic_compare_exchange_n(&this_process()->files[fd].set, &none, process_new_serial(),
+				    false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+	return file_of(fd);
 }
 
 /* A file that was lost with its domain can still be duplicated, as a shell does to redirect it. */
@@ -66,7 +76,32 @@ long descriptor_duplicate(long nr, const long args[6])
 		return file.kind == FILE_HIDDEN ? -EBADF : LOCAL;
 	fd = file_admit(memsc_trap_array(nr, args));
 	if (fd >= 0)
-		file_set(fd, duplicate_remote(file));
+		file_set(fd, duplicate_remote(share(args[0])));
+	return fd;
+}
+
+/* The remote number stays, so a call that another thread has begun gets one file or the other. */
+static bool replace_in_mirror(struct file *file, struct file old)
+{
+	if (file->service != old.service || file->epoch != old.epoch ||
+	    call_on_file(*file, __NR_dup2, old.remote, 0) != old.remote)
+		return false;
+	file->remote = old.remote;
+	return true;
+}
+
+/* The entry goes first, so that no call takes the stand-in for the local file. */
+static long replace_local(long nr, const long args[6])
+{
+	struct file file = duplicate_remote(share(args[0]));
+	long fd;
+
+	file_set(args[1], file);
+	fd = memsc_trap_array(nr, args);
+	if (fd < 0) {
+		file_clear(args[1]);
+		close_remote(file);
+	}
 	return fd;
 }
 
@@ -75,18 +110,29 @@ long descriptor_replace(long nr, const long args[6])
 	struct file file = file_of(args[0]), old = file_of(args[1]);
 	long fd;
 
-	if (file.kind == FILE_HIDDEN || (file.kind != FILE_LOCAL && (int)args[1] >= MAX_FILES))
+	if (file.kind == FILE_HIDDEN ||
+	    (file.kind != FILE_LOCAL && (unsigned int)args[1] >= MAX_FILES))
 		return -EBADF;
 	if (old.kind == FILE_HIDDEN)
 		return -EBUSY;
 	if ((int)args[0] == (int)args[1] || (file.kind == FILE_LOCAL && old.kind == FILE_LOCAL))
 		return LOCAL;
+	if (old.kind == FILE_LOCAL)
+		return replace_local(nr, args);
 	fd = memsc_trap_array(nr, args);
 	if (fd < 0)
 		return fd;
-	watches_forget(fd);
-	file_set(fd, file.kind == FILE_LOCAL ? file : duplicate_remote(file));
-	if (old.kind != FILE_LOCAL)
-		close_remote(old);
+	watches_close(fd, old);
+	if (file.kind == FILE_LOCAL) {
+		file_clear(fd);
+	} else {
+		file = share(args[0]);
+		if (replace_in_mirror(&file, old)) {
+			file_set(fd, file);
+			return fd;
+		}
+		file_set(fd, duplicate_remote(file));
+	}
+	close_remote(old);
 	return fd;
 }

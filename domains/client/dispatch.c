@@ -2,6 +2,7 @@
 #include "dispatch.h"
 
 #include <sys/socket.h>
+#include <sys/time.h>
 
 #include "commands.h"
 #include "copies.h"
@@ -9,6 +10,7 @@
 #include "directory.h"
 #include "epolls.h"
 #include "exec.h"
+#include "files.h"
 #include "forks.h"
 #include "identity.h"
 #include "marshal.h"
@@ -163,11 +165,50 @@ static long dispatch(long nr, const long args[6])
 	}
 }
 
-/* SA_RESTART does not apply to polls. */
-static bool may_restart(long nr)
+/* The domain is asked, since a duplicate, a listener or another process may have set it. */
+static bool has_timeout(int fd, int option)
 {
-	return nr != __NR_poll && nr != __NR_ppoll && nr != __NR_select && nr != __NR_pselect6 &&
-	       nr != __NR_epoll_wait && nr != __NR_epoll_pwait && nr != __NR_epoll_pwait2;
+	struct timeval timeout = { 0 };
+	socklen_t length = sizeof(timeout);
+	const long args[6] = { fd, SOL_SOCKET, option, (long)&timeout, (long)&length };
+
+	return file_is_socket(file_of(fd)) && !marshal(__NR_getsockopt, args) &&
+	       (timeout.tv_sec || timeout.tv_usec);
+}
+
+/* SA_RESTART applies neither to polls nor to a socket that has a timeout. */
+static bool may_restart(long nr, int fd)
+{
+	switch (nr) {
+	case __NR_poll:
+	case __NR_ppoll:
+	case __NR_select:
+	case __NR_pselect6:
+	case __NR_epoll_wait:
+	case __NR_epoll_pwait:
+	case __NR_epoll_pwait2:
+		return false;
+	case __NR_read:
+	case __NR_readv:
+	case __NR_preadv2:
+	case __NR_recvfrom:
+	case __NR_recvmsg:
+	case __NR_recvmmsg:
+	case __NR_accept:
+	case __NR_accept4:
+		return !has_timeout(fd, SO_RCVTIMEO);
+	case __NR_write:
+	case __NR_writev:
+	case __NR_pwritev2:
+	case __NR_sendto:
+	case __NR_sendmsg:
+	case __NR_sendmmsg:
+	case __NR_sendfile:
+	case __NR_connect:
+		return !has_timeout(fd, SO_SNDTIMEO);
+	default:
+		return true;
+	}
 }
 
 bool memsc_domain_divert(long nr, const long args[6], const volatile int *stop, long *result)
@@ -175,11 +216,8 @@ bool memsc_domain_divert(long nr, const long args[6], const volatile int *stop, 
 	bool restarts;
 
 	do {
-		if (memsc_unlikely(pending_fork)) {
-			postpone_begin();
+		if (memsc_unlikely(pending_fork))
 			forks_notice();
-			postpone_end();
-		}
 		if (nr == __NR_rt_sigaction || nr == __NR_execve || nr == __NR_execveat) {
 			*result = nr == __NR_rt_sigaction ? memsc_signals_action(args) :
 							    exec_program(nr, args);
@@ -188,8 +226,8 @@ bool memsc_domain_divert(long nr, const long args[6], const volatile int *stop, 
 		postpone_begin();
 		/* The host's trap then cancels the thread, and makes no call. */
 		*result = stop && (*stop & dispatch_cancel_bits) ? LOCAL : dispatch(nr, args);
-		restarts = postpone_end();
-	} while (*result == -EINTR && restarts && may_restart(nr));
+		restarts = *result == -EINTR && may_restart(nr, args[0]);
+	} while (postpone_end() && restarts);
 	return *result != LOCAL;
 }
 

@@ -10,6 +10,7 @@
 #include "watches.h"
 
 #define MAX_REMOTE_EVENTS 1024
+#define FOREIGN_EVENT_PAUSE_MS 10
 
 struct epoll {
 	int fd;
@@ -19,13 +20,7 @@ struct epoll {
 
 struct file epolls_new_set(void)
 {
-	struct process *process = this_process();
-	struct file set = { FILE_EPOLL, network_service, 0, -1, .set = 0 };
-
-	mutex_lock(&process->mutex);
-	set.set = ++process->state.serials ?: 1;
-	mutex_unlock(&process->mutex);
-	return set;
+	return (struct file){ FILE_EPOLL, network_service, 0, -1, .set = process_new_serial() };
 }
 
 /* Gives the set a remote half in the present mirror, unless another thread just has. */
@@ -61,7 +56,7 @@ long epolls_create(long nr, const long args[6])
 
 	if (network_service == NO_SERVICE)
 		return LOCAL;
-	fd = file_admit(memsc_trap_array(nr, args));
+	fd = file_admit_mirrored(memsc_trap_array(nr, args));
 	if (fd >= 0) {
 		file_set(fd, epolls_new_set());
 		renew(fd, file_of(fd));
@@ -147,6 +142,9 @@ static long wait_remote(struct file set, struct epoll_event *events, int most, i
 			events[count++] = event;
 	}
 	call_end(&call);
+	/* The events of another process's watches stay ready, and would make this wait spin. */
+	if (result > 0 && !count && timeout)
+		wait_locally(local, 1, min((unsigned int)timeout, FOREIGN_EVENT_PAUSE_MS));
 	return count;
 }
 

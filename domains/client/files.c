@@ -2,8 +2,13 @@
 #include "files.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/resource.h>
 #include <sys/select.h>
+
+/* Values for F_SETSIG that no program has a use for. Without O_ASYNC they have no effect. */
+#define MARK_MIRRORED SIGKILL
+#define MARK_HIDDEN SIGSTOP
 
 void file_set(int fd, struct file file)
 {
@@ -33,10 +38,26 @@ long file_admit(long fd)
 	return -EMFILE;
 }
 
+long file_admit_mirrored(long fd)
+{
+	if (fd >= 0)
+		memsc_trap(__NR_fcntl, fd, F_SETSIG, MARK_MIRRORED);
+	return file_admit(fd);
+}
+
+enum file_kind file_kind_in_kernel(int fd)
+{
+	long mark = memsc_trap(__NR_fcntl, fd, F_GETSIG);
+
+	if (mark == MARK_HIDDEN)
+		return FILE_HIDDEN;
+	return mark == MARK_MIRRORED ? FILE_REMOTE : FILE_LOCAL;
+}
+
 /* An epoll set is cheap, and any transfer on it that the client has not seen fails. */
 long file_make_stand_in(bool close_on_exec)
 {
-	return file_admit(memsc_trap(__NR_epoll_create1, close_on_exec ? O_CLOEXEC : 0));
+	return file_admit_mirrored(memsc_trap(__NR_epoll_create1, close_on_exec ? O_CLOEXEC : 0));
 }
 
 long file_hide(int fd)
@@ -44,6 +65,7 @@ long file_hide(int fd)
 	struct rlimit limit = { 0 };
 	long hidden;
 
+	memsc_trap(__NR_fcntl, fd, F_SETSIG, MARK_HIDDEN);
 	memsc_trap(__NR_getrlimit, RLIMIT_NOFILE, &limit);
 	hidden = memsc_trap(__NR_fcntl, fd, F_DUPFD_CLOEXEC, min(limit.rlim_cur, FD_SETSIZE) / 2);
 	memsc_trap(__NR_close, fd);

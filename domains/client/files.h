@@ -36,6 +36,12 @@ void file_clear(int fd);
 /* Passes a new descriptor or an error on. One that the table has no room for is closed. */
 long file_admit(long fd);
 
+/* The same for a new stand-in or epoll set, which it marks for file_kind_in_kernel(). */
+long file_admit_mirrored(long fd);
+
+/* What the descriptor is, whatever the table says. An epoll set counts as FILE_REMOTE. */
+enum file_kind file_kind_in_kernel(int fd);
+
 /* A new stand-in, which is not yet in the table. */
 long file_make_stand_in(bool close_on_exec);
 

@@ -4,10 +4,14 @@
 #include <linux/sched.h>
 
 #include "files.h"
+#include "handover.h"
 #include "postpone.h"
 #include "session.h"
+#include "watches.h"
 
 #define FDS_PER_SESSION 3
+/* 2^32 over the golden ratio, which puts the multiples of nearby numbers far apart. */
+#define SPREAD 0x9e3779b9U
 
 struct fork {
 	struct fork *outer;
@@ -48,7 +52,7 @@ static void note_descriptors(struct fork *fork, const struct session *session)
 	}
 }
 
-/* The files are copied before the mirror's, so that the child's table names none that it lacks. */
+/* The files are copied before the mirror's, so that the table names none that was opened later. */
 static long make_child(struct fork *fork)
 {
 	struct session *sessions = fork->child->sessions;
@@ -73,8 +77,10 @@ long forks_prepare(long nr, const long args[6])
 	struct process *child;
 	struct fork *fork;
 
-	if (flags & CLONE_THREAD)
+	if (flags & CLONE_THREAD) {
+		this_process()->has_threads = true;
 		return LOCAL;
+	}
 	/* Such a child would share a part of the state, and run beside its parent. */
 	if ((flags & (CLONE_FILES | CLONE_FS | CLONE_SETTLS)) ||
 	    (flags & (CLONE_VM | CLONE_VFORK)) == CLONE_VM)
@@ -104,7 +110,38 @@ static bool is_childs(const struct fork *fork, int fd)
 	return false;
 }
 
-/* The parent's channels must end with the parent. */
+/*
+ * The child's table is older than the kernel's, as other threads and handlers ran until the clone.
+ * No lock can span that, since the parent may make no call afterwards. So the kernel's table decides.
+ * Hidden descriptors are closed, as the parent's channels must end with the parent.
+ */
+static void correct_files(const struct fork *fork, const struct process *parent)
+{
+	unsigned int limit = read_once(parent->state.file_limit);
+	bool dropped = false;
+
+	for (unsigned int fd = 0; fd < limit; fd++) {
+		struct file file = file_of(fd);
+		enum file_kind kind;
+
+		if ((file.kind == FILE_LOCAL && !parent->has_threads) || is_childs(fork, fd))
+			continue;
+		kind = file_kind_in_kernel(fd);
+		if (file_is_mirrored(file) && kind == FILE_REMOTE)
+			continue;
+		if (file_is_mirrored(file)) {
+			watches_forget(fd);
+			dropped = true;
+		}
+		if (kind == FILE_HIDDEN)
+			file_close_hidden(fd);
+		else if (file.kind != FILE_LOCAL)
+			file_clear(fd);
+	}
+	for (int service = 0; dropped && service < service_count; service++)
+		handover_close_others(service, fork->child->sessions[service].epoch);
+}
+
 static void start_child(struct fork *fork)
 {
 	struct process *parent = this_process();
@@ -112,9 +149,9 @@ static void start_child(struct fork *fork)
 	fork->has_started = true;
 	fork->child->pid = memsc_trap(__NR_getpid);
 	vfork_process = fork->child;
-	for (unsigned int fd = 0; fd < fork->child->state.file_limit; fd++)
-		if (file_of(fd).kind == FILE_HIDDEN && !is_childs(fork, fd))
-			file_close_hidden(fd);
+	/* Parent and child share their epoll sets, and so must not make the same keys. */
+	fork->child->state.serials += fork->child->pid * SPREAD;
+	correct_files(fork, parent);
 	if (fork->shares_memory)
 		return;
 	main_process = fork->child;
@@ -137,12 +174,18 @@ static void finish_parent(struct fork *fork)
 /* A call from a signal handler may come before the fork that has been prepared. */
 void forks_notice(void)
 {
-	struct fork *fork = pending_fork;
+	int tid = postpone_claim();
+	struct fork *fork;
 
-	if (memsc_trap(__NR_gettid) != fork->parent_tid) {
+	postpone_begin();
+	fork = pending_fork;
+	if (fork && tid != fork->parent_tid) {
 		if (!fork->has_started)
 			start_child(fork);
-	} else if (fork->has_started || postponement.handlers == fork->handlers) {
+	} else if (fork && (fork->has_started || postponement.handlers == fork->handlers)) {
 		finish_parent(fork);
 	}
+	if (!pending_fork)
+		postponement.claimant = 0;
+	postpone_end();
 }

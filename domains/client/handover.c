@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * The value is: the process id; for each service, 1 more than its connection; the number of each
- * descriptor, with its kind, its service and 1 more than its remote one; ";"; the working
- * directory's level and its path.
+ * The value is: the process id; for each service, 1 more than its connection, and whether its
+ * mirror is alive; the number of each descriptor, with its kind, its service and 1 more than its
+ * remote one; ";"; the working directory's level and its path.
  */
 #include "handover.h"
 
@@ -42,8 +42,10 @@ bool handover_write(char *buffer)
 
 	memsc_put(&text, HANDOVER_VARIABLE "=");
 	put(&text, memsc_trap(__NR_getpid));
-	for (int service = 0; service < service_count; service++)
+	for (int service = 0; service < service_count; service++) {
 		put(&text, process->sessions[service].supervisor + 1);
+		put(&text, session_is_alive(service, process->sessions[service].epoch));
+	}
 	for (unsigned int fd = 0; fd < read_once(process->state.file_limit); fd++)
 		put_file(&text, fd);
 	memsc_put_char(&text, ';');
@@ -76,8 +78,7 @@ static unsigned int next_remote(int service, unsigned int least)
 	return found;
 }
 
-/* Closes in the mirror what the exec has closed here. */
-static void close_others(int service, unsigned int epoch)
+void handover_close_others(int service, unsigned int epoch)
 {
 	unsigned int first = 0, kept;
 	struct call call;
@@ -119,16 +120,17 @@ bool handover_read(const char *value)
 		return false;
 	for (int service = 0; service < service_count; service++) {
 		long connection = memsc_scan_number(&value, MAX_FILES) - 1;
+		bool alive = memsc_scan_number(&value, 1) > 0;
 
 		if (connection < 0)
 			continue;
 		file_set(connection, (struct file){ .kind = FILE_HIDDEN, .service = NO_SERVICE });
-		epochs[service] = session_resume(service, connection);
+		epochs[service] = session_resume(service, connection, alive);
 	}
 	handover_keep_connections(false);
 	read_files(&value, epochs);
 	directory_resume(memsc_after(value, ";") ?: "");
 	for (int service = 0; service < service_count; service++)
-		close_others(service, epochs[service]);
+		handover_close_others(service, epochs[service]);
 	return true;
 }

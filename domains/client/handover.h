@@ -18,6 +18,9 @@ bool handover_write(char *buffer);
 /* Has those connections stay open in an exec, or no longer. */
 void handover_keep_connections(bool keep);
 
+/* Closes each file of the mirror that the table does not name. The process must have one thread. */
+void handover_close_others(int service, unsigned int epoch);
+
 /* In the new program. False if the @value is not for this process. */
 bool handover_read(const char *value);
 

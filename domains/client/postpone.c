@@ -59,12 +59,28 @@ static bool postpone(int signal, const siginfo_t *info, ucontext_t *context, con
 	return true;
 }
 
+int postpone_claim(void)
+{
+	int tid = memsc_trap(__NR_gettid);
+
+	if (postponement.claimant && postponement.claimant != tid) {
+		postponement.depth = 0;
+		postponement.signals = 0;
+		postponement.wake_fd = 0;
+		postponement.has_mask = false;
+	}
+	postponement.claimant = tid;
+	return tid;
+}
+
 /*
  * Until postpone_deliver() has blocked all signals, a handler would run with the postponed ones
  * blocked, and its return would block them for good. So it is postponed too.
  */
 static bool admit(int signal, void *info, void *context, const void *stub)
 {
+	if (postponement.claimant)
+		postpone_claim();
 	if ((postponement.depth || postponement.signals || postponement.has_mask) &&
 	    postpone(signal, info, context, stub))
 		return false;

@@ -17,11 +17,18 @@ struct postponement {
 	bool interrupts; /* a handler without SA_RESTART has returned */
 	bool has_mask;
 	unsigned long mask; /* to be restored after the handlers */
+	int claimant; /* while a fork is pending, the thread that the rest is about; else 0 */
 };
 
 extern __thread volatile struct postponement postponement;
 
 void postpone_init(void);
+
+/*
+ * A vfork child shares this state, and may be killed inside the client. This discards what another
+ * thread has left there, and returns the caller's thread id.
+ */
+int postpone_claim(void);
 
 static inline void postpone_begin(void)
 {

@@ -32,6 +32,11 @@ struct process *process_create(void)
 	return process;
 }
 
+unsigned int process_new_serial(void)
+{
+	return __atomic_add_fetch(&this_process()->state.serials, 1, __ATOMIC_RELAXED) ?: 1;
+}
+
 static long map_file(int fd, size_t size)
 {
 	return memsc_trap(__NR_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);

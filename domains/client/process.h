@@ -55,7 +55,7 @@ struct file {
 	short service;
 	unsigned int epoch; /* of the mirror that has @remote; 0 if none ever had */
 	int remote;
-	unsigned int set; /* for FILE_EPOLL: the same in its duplicates */
+	unsigned int set; /* the same in its duplicates; 0 for a remote file that has had none */
 	unsigned int level; /* see struct place */
 };
 
@@ -65,6 +65,7 @@ struct watch {
 	unsigned int serial; /* 0 while the entry is free */
 	unsigned int set, epoch, events;
 	unsigned int next; /* of the same descriptor, or the next that is free */
+	bool moved; /* from a duplicate that has been closed */
 };
 
 struct process {
@@ -72,6 +73,7 @@ struct process {
 	struct session sessions[MAX_SERVICES];
 	unsigned int scratch_in_use;
 	int pid;
+	bool has_threads; /* or has had */
 	struct {
 		unsigned int identity; /* counts the changes of ids and umask */
 		unsigned int umask;
@@ -101,6 +103,9 @@ struct process *process_create(void);
 
 /* Copies all but the sessions. */
 void process_inherit(struct process *child, struct process *parent);
+
+/* A number for a watch or a file. It is never 0. */
+unsigned int process_new_serial(void);
 
 /* Maps a domain's two files. Returns 0 or -errno. */
 long session_map(struct session *session, int memory, int counters);

@@ -157,12 +157,12 @@ static void await_release(struct session *session)
 
 /*
  * The first link never makes a call that may block, so that it can always start another. It is the
- * last choice, so that a single thread keeps a single server polling.
+ * last choice, so that a single thread keeps a single server polling. Any call on a file may wait,
+ * for a FIFO or the disk, so threads use it only if no other link can be had.
  */
 static long find_link(int service, unsigned int epoch, bool may_block, struct link **found)
 {
 	struct session *session = session_of(service);
-	bool crowded = false;
 	long error = 0;
 
 	while (!error) {
@@ -183,10 +183,9 @@ static long find_link(int service, unsigned int epoch, bool may_block, struct li
 		*found = session->links;
 		if (!alive || (*found)->busy) {
 			await_release(session);
-			crowded = true;
 		} else if (may_block) {
 			error = grow(service);
-		} else if (!crowded || grow(service)) {
+		} else if (!this_process()->has_threads || grow(service)) {
 			return 0;
 		}
 	}
@@ -307,13 +306,14 @@ long session_fork(int service, struct session *child, unsigned int generation)
 	return error == -EAGAIN ? error : 0;
 }
 
-unsigned int session_resume(int service, int connection)
+unsigned int session_resume(int service, int connection, bool alive)
 {
 	struct call call = first_link(service);
 	struct grant grant;
 
 	call.session->supervisor = connection;
-	if (supervisor_ask(connection, DOMAIN_ASK_AGAIN, &grant) || install(call.session, &grant))
+	if (!alive || supervisor_ask(connection, DOMAIN_ASK_AGAIN, &grant) ||
+	    install(call.session, &grant))
 		return 0;
 	call_abandon(&call);
 	return ++call.session->epoch;

@@ -33,7 +33,10 @@ long session_reserve(int service, struct session *child, unsigned int *generatio
 /* Starts that server, as a fork of this process's mirror. */
 long session_fork(int service, struct session *child, unsigned int generation);
 
-/* After an exec: takes the mirror behind the hidden @connection over. Returns its epoch, or 0. */
-unsigned int session_resume(int service, int connection);
+/*
+ * After an exec: takes the hidden @connection over, and its mirror if that was @alive. Otherwise its
+ * channel may never have had a server. Returns the mirror's epoch, or 0.
+ */
+unsigned int session_resume(int service, int connection, bool alive);
 
 #endif

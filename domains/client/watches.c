@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "watches.h"
 
+#include "files.h"
 #include "mutex.h"
 
 #define ALWAYS_REPORTED (EPOLLERR | EPOLLHUP)
@@ -14,7 +15,10 @@ static void free_watch(struct process *process, unsigned int index)
 __u64 watch_create(unsigned int set, unsigned int epoch, const struct epoll_event *event)
 {
 	struct process *process = this_process();
-	struct watch watch = { event->data.u64, 0, set, epoch, event->events | ALWAYS_REPORTED, 0 };
+	struct watch watch = { .data = event->data.u64,
+			       .set = set,
+			       .epoch = epoch,
+			       .events = event->events | ALWAYS_REPORTED };
 	unsigned int index;
 
 	mutex_lock(&process->mutex);
@@ -26,7 +30,7 @@ __u64 watch_create(unsigned int set, unsigned int epoch, const struct epoll_even
 		process->state.watch_limit = index + 1;
 	}
 	if (index) {
-		watch.serial = ++process->state.serials ?: 1;
+		watch.serial = process_new_serial();
 		process->watches[index] = watch;
 	}
 	mutex_unlock(&process->mutex);
@@ -46,7 +50,7 @@ void watch_discard(__u64 key)
 static void remove_watches(struct process *process, int fd, unsigned int set)
 {
 	for (unsigned int *at = &process->first_watch[fd], index; (index = *at);) {
-		if (set && process->watches[index].set != set) {
+		if (set && (process->watches[index].set != set || process->watches[index].moved)) {
 			at = &process->watches[index].next;
 			continue;
 		}
@@ -72,6 +76,32 @@ void watches_forget(int fd)
 {
 	if (read_once(this_process()->first_watch[fd]))
 		watch_replace(fd, 0, 0);
+}
+
+static void move_watches(struct process *process, int from, int to)
+{
+	for (unsigned int index; (index = process->first_watch[from]);) {
+		struct watch *watch = &process->watches[index];
+
+		process->first_watch[from] = watch->next;
+		watch->next = process->first_watch[to];
+		watch->moved = true;
+		process->first_watch[to] = index;
+	}
+}
+
+void watches_close(int fd, struct file file)
+{
+	struct process *process = this_process();
+
+	if (!read_once(process->first_watch[fd]))
+		return;
+	mutex_lock(&process->mutex);
+	for (int other = 0; file.set && other < (int)process->state.file_limit; other++)
+		if (other != fd && file_of(other).set == file.set)
+			move_watches(process, fd, other);
+	remove_watches(process, fd, 0);
+	mutex_unlock(&process->mutex);
 }
 
 bool watch_translate(unsigned int set, struct epoll_event *event)

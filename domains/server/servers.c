@@ -15,10 +15,10 @@ static struct server {
 	/* The generation that may have a server, and below it that server's process id or 0. */
 	__u64 owner;
 	bool ending;
+	void (*serve)(unsigned int channel);
 } servers[DOMAIN_SLOTS];
 
 static char stacks[DOMAIN_SLOTS][STACK_SIZE] __attribute__((aligned(16)));
-static void (*serve_channel)(unsigned int channel);
 
 static __u64 vacant(unsigned int generation)
 {
@@ -46,7 +46,7 @@ static int run(void *argument)
 	if (!replace_owner(&servers[channel], vacant(generation), vacant(generation) | pid))
 		return 0;
 	board->pids[channel].server = pid;
-	serve_channel(channel);
+	servers[channel].serve(channel);
 	return 0;
 }
 
@@ -55,7 +55,7 @@ long server_start(unsigned int channel, unsigned int generation, int flags,
 {
 	if (!channel || channel >= DOMAIN_SLOTS || servers[channel].owner != vacant(generation))
 		return -EINVAL;
-	serve_channel = serve;
+	servers[channel].serve = serve;
 	if (clone(run, stacks[channel] + STACK_SIZE, CLONE_VM | SIGCHLD | flags,
 		  (void *)(vacant(generation) | channel)) < 0)
 		return -EAGAIN;

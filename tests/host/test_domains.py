@@ -42,7 +42,9 @@ class Domain(Case):
         evaluate = self.evaluator("a")
         evaluate("(fd := os.open('.', 0)), (threading := __import__('threading'))")
         evaluate("(seek := lambda count: [os.lseek(fd, 0, 0) for _ in range(count)]), seek(100)")
-        evaluate("(pool := __import__('multiprocessing.pool').pool.ThreadPool(1)).map(seek, [30])")
+        # The first call after a thread's creation also starts a server.
+        evaluate("(pool := __import__('multiprocessing.pool').pool.ThreadPool(1)), seek(1)")
+        evaluate("pool.map(seek, [30])")
         pid, tid = map(
             int, evaluate("os.getpid(), pool.apply(threading.get_native_id)")[1:-1].split(",")
         )

@@ -298,3 +298,107 @@ SCENARIO(closing_every_descriptor_leaves_the_mount)
 		ASSURE(close(fd) == -1 && errno == EBADF);
 	show_file("a");
 }
+
+static void *write_to_fifo(void *unused UNUSED)
+{
+	int fd = MUST(open("fifo", O_WRONLY));
+
+	usleep(20000);
+	MUST(write(fd, "x", 1));
+	return NULL;
+}
+
+SCENARIO(threads_meet_at_a_fifo)
+{
+	pthread_t thread;
+	char byte;
+
+	MUST(mkfifo("fifo", 0600));
+	thread = start_thread(write_to_fifo, NULL);
+	SHOW(read(MUST(open("fifo", O_RDONLY)), &byte, 1));
+	join(thread);
+}
+
+static void say_handled(int signal UNUSED)
+{
+	say("handled");
+}
+
+static int wait_for_a_writer_until_killed(void)
+{
+	setitimer(ITIMER_REAL, &(struct itimerval){ .it_value = { 0, 30000 } }, NULL);
+	return open("fifo", O_RDONLY);
+}
+
+SCENARIO(handlers_run_after_a_vfork_child_is_killed_in_a_call)
+{
+	pid_t child;
+
+	MUST(mkfifo("fifo", 0600));
+	handle(SIGUSR1, say_handled, 0);
+	child = vfork();
+	if (!child)
+		_exit(wait_for_a_writer_until_killed());
+	show_end(child);
+	SHOW(raise(SIGUSR1));
+}
+
+static _Atomic bool finished;
+
+static void *open_and_close(void *unused UNUSED)
+{
+	while (!finished)
+		MUST(close(MUST(open("other", O_WRONLY | O_CREAT, 0600))));
+	return NULL;
+}
+
+SCENARIO(a_childs_new_pipe_is_local_whatever_another_thread_has_closed)
+{
+	pthread_t thread = start_thread(open_and_close, NULL);
+	int ends[2], status, failures = 0;
+	pid_t child;
+
+	for (int i = 0; i < 20; i++) {
+		IN_CHILD(child) {
+			MUST(pipe(ends));
+			post(ends);
+			await(ends);
+		}
+		MUST(waitpid(child, &status, 0));
+		failures += !!status;
+	}
+	finished = true;
+	join(thread);
+	SHOW(failures);
+}
+
+static void *write_to_log(void *unused UNUSED)
+{
+	long written = 0;
+
+	while (!finished)
+		written += MUST(write(KEPT_FD, "x", 1));
+	return (void *)written;
+}
+
+SCENARIO(rotating_a_log_loses_no_write)
+{
+	int log = MUST(open("log", O_WRONLY | O_CREAT | O_APPEND, 0600));
+	pthread_t writers[2], opener;
+	long written = 0;
+
+	MUST(dup2(log, KEPT_FD));
+	opener = start_thread(open_and_close, NULL);
+	for (size_t i = 0; i < COUNT(writers); i++)
+		writers[i] = start_thread(write_to_log, NULL);
+	for (int i = 0; i < 100; i++)
+		MUST(dup2(log, KEPT_FD));
+	finished = true;
+	join(opener);
+	for (size_t i = 0; i < COUNT(writers); i++)
+		written += (long)join(writers[i]);
+	SHOW(lseek(log, 0, SEEK_END) - written);
+	SHOW(dup2(log, -1));
+	SHOW(dup3(log, CLOSED_FD, -1));
+	SHOW(write(CLOSED_FD, "x", 1));
+}

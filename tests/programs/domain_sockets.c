@@ -205,6 +205,38 @@ SCENARIO(epoll_keeps_levels_edges_and_data_on_both_sides)
 	show_events(epoll, 0);
 }
 
+SCENARIO(a_watch_lasts_until_the_last_duplicate_is_closed)
+{
+	int epoll = MUST(epoll_create1(0)), copy;
+
+	connect_pair();
+	MUST(watch(epoll, EPOLL_CTL_ADD, client, EPOLLOUT, 1));
+	copy = MUST(dup(client));
+	MUST(close(client));
+	show_events(epoll, 100);
+	SHOW(watch(epoll, EPOLL_CTL_ADD, copy, EPOLLOUT, 2));
+	show_events(epoll, 100);
+	SHOW(watch(epoll, EPOLL_CTL_DEL, copy, 0, 0));
+	show_events(epoll, 100);
+	MUST(close(copy));
+	show_events(epoll, 0);
+}
+
+SCENARIO(a_childs_event_never_has_the_data_of_its_parents_watch)
+{
+	struct epoll_event event = { 0 };
+	int epoll = MUST(epoll_create1(0));
+	pid_t child;
+
+	connect_pair();
+	IN_CHILD(child)
+		MUST(watch(epoll, EPOLL_CTL_ADD, client, EPOLLOUT, 1));
+	show_end(child);
+	MUST(watch(epoll, EPOLL_CTL_ADD, listener, EPOLLIN | EPOLLOUT, 2));
+	MUST(epoll_wait(epoll, &event, 1, 20));
+	SHOW(event.data.u64 == 2);
+}
+
 static void send_a_byte(int signal UNUSED)
 {
 	MUST(write(client, "x", 1));
@@ -232,6 +264,21 @@ SCENARIO(signals_interrupt_waits_and_restart_receives)
 	set_blocked(SIGALRM, false);
 	for (int i = 0; i < 3; i++)
 		SHOW(read(server, text, 1));
+	set_blocked(SIGALRM, true);
+}
+
+SCENARIO(a_socket_with_a_timeout_is_not_restarted)
+{
+	const struct itimerval often = { { 0, 20000 }, { 0, 20000 } };
+	const struct timeval timeout = { 5, 0 };
+
+	connect_pair();
+	MUST(setsockopt(dup(server), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)));
+	MUST(setsockopt(listener, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)));
+	handle(SIGALRM, do_nothing, SA_RESTART);
+	MUST(setitimer(ITIMER_REAL, &often, NULL));
+	SHOW(recv(server, text, 1, 0));
+	SHOW(accept(listener, NULL, NULL));
 	set_blocked(SIGALRM, true);
 }
 
