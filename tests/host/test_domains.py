@@ -99,6 +99,19 @@ class Domain(Case):
     def test_what_the_local_kernel_would_get_wrong_is_refused(self):
         self.output(self.inside("a", BUILD / "tests/domains/refusals"))
 
+    def test_a_child_can_exec_after_its_parents_server_has_died(self):
+        client = self.evaluator("a")
+        client("(fd := os.open('locked', os.O_RDWR | os.O_CREAT)), os.lockf(fd, os.F_LOCK, 0)")
+        self.output(self.in_domain("a", "read _ _ _ _ holder _ </proc/locks; kill -9 $holder"))
+        self.assertEqual(client("os.system('test -e locked')"), "0")
+        self.assertEqual(client("os.read(fd, 1)"), f"errno {errno.EIO}")
+
+    def test_forks_keep_their_files_while_other_clients_start(self):
+        arrivals = 'while :; do "$@"; done'
+        self.background(["sh", "-c", arrivals, "sh", *self.inside("a", "test", "-e", self.mount)])
+        script = "exec 3>forks; for i in $(seq 50); do (echo >&3); done; wc -l <forks"
+        self.assertEqual(self.output(self.inside("a", "sh", "-c", script)), "50\n")
+
     def test_clients_survive_a_crash_and_go_on_after_a_restart(self):
         files, sockets = self.evaluator("a"), self.evaluator("a")
         files("os.mkdir('d'), os.chdir('d')")

@@ -4,10 +4,9 @@
 import errno
 import os
 import signal
-import subprocess
 import sys
 
-from command import BUILD, MEMSC, memsc
+from command import MEMSC, memsc
 
 from domains import Case, domain, status, until
 
@@ -69,26 +68,6 @@ class Failures(Case):
     def test_a_kill(self):
         cause = self.break_under_load("kill", lambda pid: os.kill(pid, signal.SIGKILL))
         self.assertEqual(cause, "it has ended")
-
-    def in_domain(self, name, script):
-        """The command line that runs the script on the domain's kernel, with that one's /proc."""
-        fetched = subprocess.check_output(["scripts/fetch", "busybox-static"], text=True)
-        self.output(self.inside(name, "cp", f"{fetched.rstrip()}/bin/busybox", "."))
-        supervisor = self.directory / "domains" / name
-        return [BUILD / "tests/domains/inside", supervisor, "/disk/busybox", "sh", "-c", script]
-
-    def test_a_child_can_exec_after_its_parents_server_has_died(self):
-        client = self.evaluator("b")
-        client("(fd := os.open('locked', os.O_RDWR | os.O_CREAT)), os.lockf(fd, os.F_LOCK, 0)")
-        self.output(self.in_domain("b", "read _ _ _ _ holder _ </proc/locks; kill -9 $holder"))
-        self.assertEqual(client("os.system('test -e locked')"), "0")
-        self.assertEqual(client("os.read(fd, 1)"), f"errno {errno.EIO}")
-
-    def test_forks_keep_their_files_while_other_clients_start(self):
-        arrivals = 'while :; do "$@"; done'
-        self.background(["sh", "-c", arrivals, "sh", *self.inside("b", "test", "-e", self.mount)])
-        script = "exec 3>forks; for i in $(seq 300); do (echo >&3); done; wc -l <forks"
-        self.assertEqual(self.output(self.inside("b", "sh", "-c", script)), "300\n")
 
     def test_a_panic(self):
         command = self.in_domain("a", "echo c >/proc/sysrq-trigger")

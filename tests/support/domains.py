@@ -81,6 +81,13 @@ class Case(unittest.TestCase):
         network = ["--net", name] if net else []
         return [MEMSC, "run", "--mount", f"{name}:{self.mount}", *network, "--", *command]
 
+    def in_domain(self, name, script):
+        """The command line that runs the script on the domain's kernel, with that one's /proc."""
+        fetched = subprocess.check_output(["scripts/fetch", "busybox-static"], text=True)
+        self.output(self.inside(name, "cp", f"{fetched.rstrip()}/bin/busybox", "."))
+        supervisor = self.directory / "domains" / name
+        return [BUILD / "tests/domains/inside", supervisor, "/disk/busybox", "sh", "-c", script]
+
     def output(self, command, **options):
         options.setdefault("cwd", self.mount)
         result = subprocess.run(command, capture_output=True, text=True, timeout=SECONDS, **options)
