@@ -54,7 +54,7 @@ static long set_lock(const long args[6])
 /* The domain can write the board, so only one of its clients is believed. */
 static int client_of(struct file file, int server)
 {
-	struct call call;
+	struct remote_call call;
 	int client = 0;
 
 	if (call_begin(&call, file.service, file.epoch, false))

@@ -63,7 +63,7 @@ static long copy_within(long nr, long args[6], const int fds[2], const int offse
 {
 	struct file a = file_of(args[fds[0]]), b = file_of(args[fds[1]]);
 	long *given[2] = { (long *)args[offsets[0]], (long *)args[offsets[1]] };
-	struct call call;
+	struct remote_call call;
 	long result = call_begin(&call, a.service, a.epoch == b.epoch ? a.epoch : 0, false);
 
 	if (result)

@@ -40,7 +40,7 @@ static unsigned int claim(struct memsc_remote_counter *counters, unsigned long t
 void counters_add(int service, unsigned long ticks)
 {
 	const struct process *process = this_process();
-	const struct session *session = &process->sessions[service];
+	const struct remote_session *session = &process->sessions[service];
 	typeof(*claims) *own = &claims[service];
 
 	if (memsc_unlikely(own->pid != process->pid || own->epoch != session->epoch)) {
@@ -55,7 +55,7 @@ void counters_add(int service, unsigned long ticks)
 	session->counters[own->index].ticks += ticks;
 }
 
-bool counters_know(const struct session *session, int pid)
+bool counters_know(const struct remote_session *session, int pid)
 {
 	for (unsigned int index = 0; pid > 0 && index < MEMSC_REMOTE_COUNTERS; index++)
 		if (read_once(session->counters[index].thread) >> 32 == (unsigned long)pid)

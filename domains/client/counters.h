@@ -9,6 +9,6 @@
 void counters_add(int service, unsigned long ticks);
 
 /* Whether a thread of the process has called the domain, which cannot forge that. */
-bool counters_know(const struct session *session, int pid);
+bool counters_know(const struct remote_session *session, int pid);
 
 #endif

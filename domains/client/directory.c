@@ -40,11 +40,11 @@ void directory_resume(const char *text)
 	note(text, false, level < 0 ? 0 : level);
 }
 
-static long change_remote(const struct place *place)
+static long change_remote(const struct path_place *place)
 {
 	const char *mount = services[place->service].directory;
 	size_t size = place->path ? strlen(place->path) + 1 : 0;
-	struct call call;
+	struct remote_call call;
 	long result;
 	char *path;
 
@@ -66,7 +66,7 @@ static long change_remote(const struct place *place)
 	return call_status(&call, result);
 }
 
-static long change_local(const struct place *place)
+static long change_local(const struct path_place *place)
 {
 	long result = place->path ? memsc_trap(__NR_chdir, place->path) :
 				    memsc_trap(__NR_fchdir, place->at);
@@ -78,7 +78,7 @@ static long change_local(const struct place *place)
 
 long directory_change(long nr, const long args[6])
 {
-	struct place place;
+	struct path_place place;
 	long result;
 
 	if (nr == __NR_chdir ? is_bad((void *)args[0]) : (int)args[0] < 0)
@@ -94,7 +94,7 @@ long directory_change(long nr, const long args[6])
 long directory_get(char *buffer, size_t size)
 {
 	int service = read_once(this_process()->state.cwd_service);
-	struct call call;
+	struct remote_call call;
 	long result;
 	char *path;
 

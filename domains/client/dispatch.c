@@ -59,7 +59,7 @@ static long change_umask(unsigned int mask)
 
 static long sync_mounts(void)
 {
-	struct call call;
+	struct remote_call call;
 
 	for (int service = 0; service < service_count; service++) {
 		if (service == network_service || call_begin(&call, service, ANY_EPOCH, false))

@@ -28,7 +28,7 @@ static struct file renew(int fd, struct file set)
 {
 	struct process *process = this_process();
 	struct file fresh = set;
-	struct call call;
+	struct remote_call call;
 	long remote;
 	bool first;
 
@@ -68,7 +68,7 @@ static long control_remote(struct file set, int operation, int fd, const struct 
 {
 	struct file file = file_of(fd);
 	struct epoll_event event = { 0 };
-	struct call call;
+	struct remote_call call;
 	long result;
 
 	if (operation != EPOLL_CTL_DEL) {
@@ -123,7 +123,7 @@ static long wait_remote(struct file set, struct epoll_event *events, int most, i
 {
 	struct pollfd local[1 + CALL_OWN_FDS] = { { fd, POLLIN, 0 } };
 	struct epoll_event *shared, event = { 0 };
-	struct call call;
+	struct remote_call call;
 	long result = call_begin(&call, network_service, set.epoch, timeout), count = 0;
 
 	if (result)
@@ -186,7 +186,7 @@ long epolls_wait(long nr, const long args[6])
 {
 	struct epoll epoll = { args[0], (struct epoll_event *)args[1], args[2] };
 	struct file set = file_of(epoll.fd);
-	struct wait wait = { 0 };
+	struct remote_wait wait = { 0 };
 	long error = 0;
 
 	if (set.kind == FILE_LOCAL)

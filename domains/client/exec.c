@@ -65,7 +65,7 @@ static long make_environment(struct launch *launch, const char *const *given)
 }
 
 /* A program that the client cannot enter would take the mounts for local directories. */
-static long check_program(struct launch *launch, const struct place *place, int at,
+static long check_program(struct launch *launch, const struct path_place *place, int at,
 			  const char *path)
 {
 	const char *obstacle;
@@ -89,7 +89,7 @@ long exec_program(long nr, const long args[6])
 	const char *const *given = (const char *const *)args[2 + shift];
 	size_t size = sizeof(struct launch) + ADDED * sizeof(*given);
 	struct launch *launch;
-	struct place place;
+	struct path_place place;
 	long result;
 
 	for (int i = 0; given && given[i]; i++)

@@ -42,7 +42,7 @@ static unsigned long flags_of(long nr, const long args[6])
 	}
 }
 
-static void note_descriptors(struct fork *fork, const struct session *session)
+static void note_descriptors(struct fork *fork, const struct remote_session *session)
 {
 	if (session->supervisor >= 0)
 		fork->fds[fork->fd_count++] = session->supervisor;
@@ -55,7 +55,7 @@ static void note_descriptors(struct fork *fork, const struct session *session)
 /* The files are copied before the mirror's, so that the table names none that was opened later. */
 static long make_child(struct fork *fork)
 {
-	struct session *sessions = fork->child->sessions;
+	struct remote_session *sessions = fork->child->sessions;
 	unsigned int generations[MAX_SERVICES] = { 0 };
 	long error = 0;
 

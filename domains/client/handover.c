@@ -81,7 +81,7 @@ static unsigned int next_remote(int service, unsigned int least)
 void handover_close_others(int service, unsigned int epoch)
 {
 	unsigned int first = 0, kept;
-	struct call call;
+	struct remote_call call;
 
 	if (call_begin(&call, service, epoch, false))
 		return;

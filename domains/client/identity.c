@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "identity.h"
 
-long identity_send(struct call *call)
+long identity_send(struct remote_call *call)
 {
 	const struct process *process = this_process();
 	unsigned int identity = __atomic_load_n(&process->state.identity, __ATOMIC_ACQUIRE);

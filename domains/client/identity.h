@@ -6,10 +6,10 @@
 #include "transport.h"
 
 /* The slow half of identity_update(). */
-long identity_send(struct call *call);
+long identity_send(struct remote_call *call);
 
 /* For a link whose arena is empty. */
-static inline long identity_update(struct call *call)
+static inline long identity_update(struct remote_call *call)
 {
 	return call->link->identity == read_once(this_process()->state.identity) ?
 		       0 :

@@ -24,7 +24,7 @@ static const struct signature signatures[MEMSC_NR_CALLS] = {
 #include "memsc_signatures.h"
 };
 
-struct request {
+struct remote_request {
 	const struct signature *signature;
 	long nr;
 	const long *given;
@@ -63,7 +63,7 @@ static bool may_block(long nr, const long args[6])
 	return nr == __NR_accept || nr == __NR_accept4 || nr == __NR_connect;
 }
 
-static long copy_text(struct call *call, long *argument)
+static long copy_text(struct remote_call *call, long *argument)
 {
 	const char *text = (const char *)*argument;
 	size_t size = strlen(text) + 1;
@@ -74,7 +74,7 @@ static long copy_text(struct call *call, long *argument)
 	return 0;
 }
 
-static long copy_buffer(struct request *request, struct call *call, int index)
+static long copy_buffer(struct remote_request *request, struct remote_call *call, int index)
 {
 	const struct argument *argument = &request->signature->arguments[index];
 	long *size_argument = &request->args[argument->size_index];
@@ -110,7 +110,7 @@ static long copy_buffer(struct request *request, struct call *call, int index)
 	return 0;
 }
 
-static long copy_in(struct request *request, struct call *call)
+static long copy_in(struct remote_request *request, struct remote_call *call)
 {
 	long error = 0;
 
@@ -126,7 +126,7 @@ static long copy_in(struct request *request, struct call *call)
 }
 
 /* Returns whether the reply is sound. */
-static bool copy_out(const struct request *request, long result)
+static bool copy_out(const struct remote_request *request, long result)
 {
 	const struct argument *argument = &request->signature->arguments[request->output];
 	void *destination = (void *)request->given[request->output];
@@ -157,9 +157,9 @@ static bool copy_out(const struct request *request, long result)
 	return reply_check(argument->type, destination, size, request->service);
 }
 
-static long exchange(struct request *request)
+static long exchange(struct remote_request *request)
 {
-	struct call call;
+	struct remote_call call;
 	long result = call_begin(&call, request->service, request->epoch,
 				 may_block(request->nr, request->args));
 
@@ -174,7 +174,7 @@ static long exchange(struct request *request)
 }
 
 /* As in the kernel, the number is taken first, so that the call has no effect if there is none. */
-static long exchange_for_descriptor(struct request *request)
+static long exchange_for_descriptor(struct remote_request *request)
 {
 	int index = flags_index(request->nr);
 	long fd = file_make_stand_in(index && (request->args[index] & O_CLOEXEC)), remote;
@@ -194,7 +194,7 @@ static long exchange_for_descriptor(struct request *request)
 	return fd;
 }
 
-static long run(struct request *request)
+static long run(struct remote_request *request)
 {
 	switch (request->signature->result) {
 	case RESULT_REFUSED:
@@ -207,13 +207,13 @@ static long run(struct request *request)
 	}
 }
 
-static long locate(struct request *request, struct place places[MAX_PATHS], int *count)
+static long locate(struct remote_request *request, struct path_place places[MAX_PATHS], int *count)
 {
 	const struct argument *arguments = request->signature->arguments;
 
 	for (int i = 0; i < 6; i++) {
 		bool has_at = i && arguments[i - 1].kind == ARGUMENT_AT;
-		struct place *place = &places[*count];
+		struct path_place *place = &places[*count];
 		long error;
 
 		if (arguments[i].kind != ARGUMENT_PATH)
@@ -241,9 +241,9 @@ static long locate(struct request *request, struct place places[MAX_PATHS], int 
 	return 0;
 }
 
-static long run_for_paths(struct request *request)
+static long run_for_paths(struct remote_request *request)
 {
-	struct place places[MAX_PATHS];
+	struct path_place places[MAX_PATHS];
 	int count = 0;
 	long result = locate(request, places, &count);
 	bool rewritten = false;
@@ -268,7 +268,7 @@ static long run_for_paths(struct request *request)
 
 long marshal_as(const struct signature *signature, long nr, const long args[6])
 {
-	struct request request = { .signature = signature, .nr = nr, .given = args };
+	struct remote_request request = { .signature = signature, .nr = nr, .given = args };
 	struct file file;
 
 	for (int i = 0; i < 6; i++)

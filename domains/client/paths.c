@@ -75,7 +75,7 @@ static bool is_canonical(const char *path)
 }
 
 /* The half of the scratch memory that the path is not in. */
-static char *spare_buffer(struct place *place)
+static char *spare_buffer(struct path_place *place)
 {
 	place->scratch = place->scratch ?: scratch_get(PLACE_SCRATCH);
 	if (!place->scratch)
@@ -84,7 +84,7 @@ static char *spare_buffer(struct place *place)
 									 place->scratch;
 }
 
-static long rewrite(struct place *place, const char *start, size_t length, const char *rest)
+static long rewrite(struct path_place *place, const char *start, size_t length, const char *rest)
 {
 	size_t rest_size = strlen(rest) + 1;
 	char *buffer = spare_buffer(place);
@@ -100,7 +100,7 @@ static long rewrite(struct place *place, const char *start, size_t length, const
 	return FOUND;
 }
 
-static long leave_mount(struct place *place, int service, const char *rest)
+static long leave_mount(struct path_place *place, int service, const char *rest)
 {
 	place->service = NO_SERVICE;
 	place->epoch = ANY_EPOCH;
@@ -126,7 +126,7 @@ static bool is_socket_name(const char *name)
 	return name && memsc_scan_number(&name, UINT_MAX) >= 0 && !strcmp(name, "]");
 }
 
-long path_of_directory(struct call *call, int remote, char *path)
+long path_of_directory(struct remote_call *call, int remote, char *path)
 {
 	char link[32], *buffer = call_reserve(call, PATH_MAX);
 	const char *below;
@@ -151,9 +151,9 @@ long path_of_directory(struct call *call, int remote, char *path)
 	return is_canonical(below) ? 0 : service_failure(call->service);
 }
 
-static long path_of_start(const struct place *place, int at, char *path)
+static long path_of_start(const struct path_place *place, int at, char *path)
 {
-	struct call call;
+	struct remote_call call;
 	long error = path ? call_begin(&call, place->service, place->epoch, false) : -ENOMEM;
 
 	if (error)
@@ -163,7 +163,7 @@ static long path_of_start(const struct place *place, int at, char *path)
 	return error;
 }
 
-long place_read_link(const struct place *place, char *buffer, int size)
+long place_read_link(const struct path_place *place, char *buffer, int size)
 {
 	const char *number = memsc_after(place->path, FD_LINKS);
 	char *path = scratch_get(PATH_MAX);
@@ -185,7 +185,7 @@ long place_read_link(const struct place *place, char *buffer, int size)
  * For a relative path that starts in a mount. It leaves only if both the start's level and the
  * domain say so. They differ after a symbolic link or a rename, or if the domain lies.
  */
-static long follow_from_mount(struct place *place)
+static long follow_from_mount(struct path_place *place)
 {
 	int depth = 0, level = min(place->level, INT_MAX / 2U), claimed;
 	const char *rest;
@@ -212,7 +212,7 @@ static long follow_from_mount(struct place *place)
 }
 
 /* Whether the start of the path, up to @end, names the mount's directory. */
-static bool reaches(struct place *place, const char *name, const char *end, int service)
+static bool reaches(struct path_place *place, const char *name, const char *end, int service)
 {
 	const struct service *mount = &services[service];
 	size_t length = end - name;
@@ -236,7 +236,7 @@ static bool reaches(struct place *place, const char *name, const char *end, int 
 	/* NOLINTEND(clang-analyzer-core.UndefinedBinaryOperatorResult) */
 }
 
-static long enter_mount(struct place *place, int service, const char *rest)
+static long enter_mount(struct path_place *place, int service, const char *rest)
 {
 	int depth = 0;
 	const char *outside = find_exit(rest, &depth);
@@ -253,7 +253,7 @@ static long enter_mount(struct place *place, int service, const char *rest)
 }
 
 /* Only a name that a mount's directory has too costs a system call. */
-static long follow_from_host(struct place *place)
+static long follow_from_host(struct path_place *place)
 {
 	for (const char *name = place->path, *end; *(name = skip_slashes(name)); name = end) {
 		end = end_of_name(name);
@@ -310,7 +310,7 @@ static long linked_descriptor(const char *path, const char **rest)
 }
 
 /* Returns whether @at is a domain's. */
-static bool start_at(struct place *place, int at)
+static bool start_at(struct path_place *place, int at)
 {
 	struct file file = file_of(at);
 
@@ -327,7 +327,7 @@ static bool start_at(struct place *place, int at)
 	return place->service != NO_SERVICE;
 }
 
-static long follow_absolute(struct place *place)
+static long follow_absolute(struct path_place *place)
 {
 	const char *rest = after_name(after_own_proc(place->path), "root");
 	char link[32];
@@ -344,11 +344,11 @@ static long follow_absolute(struct place *place)
 	return result == FOUND ? rewrite(place, link, strlen(link), rest) : result;
 }
 
-long place_find(struct place *place, int at, const char *path)
+long place_find(struct path_place *place, int at, const char *path)
 {
 	long result = CROSSED;
 
-	*place = (struct place){ NO_SERVICE, ANY_EPOCH, at, .path = path };
+	*place = (struct path_place){ NO_SERVICE, ANY_EPOCH, at, .path = path };
 	if (is_bad(path) || *path != '/') {
 		if (file_of(at).kind == FILE_HIDDEN)
 			return -EBADF;
@@ -365,7 +365,7 @@ long place_find(struct place *place, int at, const char *path)
 
 bool path_is_diverted(const char *path)
 {
-	struct place place;
+	struct path_place place;
 	bool diverted = place_find(&place, AT_FDCWD, path) || place.service != NO_SERVICE ||
 			(place.path != path && *path != '/');
 
@@ -373,7 +373,7 @@ bool path_is_diverted(const char *path)
 	return diverted;
 }
 
-void place_release(struct place *place)
+void place_release(struct path_place *place)
 {
 	if (place->scratch)
 		scratch_put(place->scratch, PLACE_SCRATCH);

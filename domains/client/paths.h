@@ -5,7 +5,7 @@
 
 #include "transport.h"
 
-struct place {
+struct path_place {
 	int service; /* or NO_SERVICE */
 	unsigned int epoch;
 	int at; /* a directory of that service's mirror, or a local one */
@@ -20,8 +20,8 @@ struct place {
 };
 
 /* place_release() must follow, whatever this returns. */
-long place_find(struct place *place, int at, const char *path);
-void place_release(struct place *place);
+long place_find(struct path_place *place, int at, const char *path);
+void place_release(struct path_place *place);
 
 /* Whether the local kernel would take @path for something other than the client does. */
 bool path_is_diverted(const char *path);
@@ -30,9 +30,9 @@ bool path_is_diverted(const char *path);
 unsigned int path_level(unsigned int level, const char *path);
 
 /* readlink() for a place that @is_link. */
-long place_read_link(const struct place *place, char *buffer, int size);
+long place_read_link(const struct path_place *place, char *buffer, int size);
 
 /* Stores the canonical path of a mirror's directory, or of AT_FDCWD, in PATH_MAX bytes. */
-long path_of_directory(struct call *call, int remote, char *path);
+long path_of_directory(struct remote_call *call, int remote, char *path);
 
 #endif

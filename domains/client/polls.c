@@ -68,7 +68,7 @@ static long poll_remote(struct poll *poll, int timeout)
 {
 	size_t size = poll->remote_count * sizeof(struct pollfd);
 	struct pollfd *shared;
-	struct call call;
+	struct remote_call call;
 	long result = call_begin(&call, network_service, poll->epoch, timeout);
 
 	if (result)
@@ -123,7 +123,7 @@ static long attempt(void *context, int timeout)
 	return ready < 0 && ready != -EINTR ? ready : merge(poll);
 }
 
-static long run(struct pollfd *fds, unsigned int count, const struct wait *wait)
+static long run(struct pollfd *fds, unsigned int count, const struct remote_wait *wait)
 {
 	size_t size = (2 * count + CALL_OWN_FDS) * sizeof(*fds);
 	struct poll poll = { .fds = fds, .count = count, .remote = scratch_get(size) };
@@ -142,7 +142,7 @@ long polls_poll(long nr, const long args[6])
 	struct pollfd *fds = (struct pollfd *)args[0];
 	struct timespec *timeout = (struct timespec *)args[2];
 	unsigned int count = args[1], first = 0;
-	struct wait wait = { 0 };
+	struct remote_wait wait = { 0 };
 	long result;
 
 	if (is_bad(fds))
@@ -215,7 +215,7 @@ static bool drop_unanswered(struct pollfd *fds, unsigned int count)
 	return !answered;
 }
 
-static long run_select(unsigned long *const sets[3], int limit, const struct wait *wait)
+static long run_select(unsigned long *const sets[3], int limit, const struct remote_wait *wait)
 {
 	struct pollfd *fds = scratch_get(limit * sizeof(*fds));
 	unsigned int count = 0;
@@ -246,7 +246,7 @@ long polls_select(long nr, const long args[6])
 	long unit = nr == __NR_select ? MEMSC_MICROSECOND : 1, result;
 	const long *mask = nr == __NR_select ? NULL : (const long *)args[5];
 	int limit = min((int)args[0], MAX_FILES), first = 0;
-	struct wait wait = { 0 };
+	struct remote_wait wait = { 0 };
 
 	while (first < limit && (file_of(first).kind == FILE_LOCAL || !events_of(sets, first)))
 		first++;

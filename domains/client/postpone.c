@@ -9,7 +9,7 @@
 #define BIT(signal) (1UL << ((signal)-1))
 #define FAULTS (BIT(SIGSEGV) | BIT(SIGBUS) | BIT(SIGILL) | BIT(SIGFPE) | BIT(SIGTRAP) | BIT(SIGSYS))
 
-struct kernel_action {
+struct raw_sigaction {
 	const void *handler;
 	unsigned long flags;
 	const void *restorer;
@@ -36,7 +36,7 @@ static void queue_again(int signal, const siginfo_t *info)
 
 static bool postpone(int signal, const siginfo_t *info, ucontext_t *context, const void *stub)
 {
-	struct kernel_action action = { 0 };
+	struct raw_sigaction action = { 0 };
 	const __u64 one = 1;
 
 	memsc_trap(__NR_rt_sigaction, signal, 0, &action, sizeof(action.mask));

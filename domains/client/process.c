@@ -15,7 +15,7 @@ void process_inherit(struct process *child, struct process *parent)
 	copy_bytes(child->files, parent->files, child->state.file_limit * sizeof(struct file));
 	copy_bytes(child->first_watch, parent->first_watch, child->state.file_limit * sizeof(int));
 	copy_bytes(child->watches, parent->watches,
-		   child->state.watch_limit * sizeof(struct watch));
+		   child->state.watch_limit * sizeof(struct remote_watch));
 	mutex_unlock(&parent->mutex);
 }
 
@@ -42,7 +42,7 @@ static long map_file(int fd, size_t size)
 	return memsc_trap(__NR_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 }
 
-long session_map(struct session *session, int memory, int counters)
+long session_map(struct remote_session *session, int memory, int counters)
 {
 	long first = map_file(memory, DOMAIN_MEMORY_SIZE);
 	long second = memsc_failed(first) ? first : map_file(counters, COUNTERS_SIZE);
@@ -59,7 +59,7 @@ long session_map(struct session *session, int memory, int counters)
 	return 0;
 }
 
-void session_unmap(struct session *session)
+void session_unmap(struct remote_session *session)
 {
 	if (!session->board)
 		return;

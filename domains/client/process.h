@@ -25,7 +25,7 @@ struct link {
 	bool busy;
 };
 
-struct session {
+struct remote_session {
 	unsigned int mutex;
 	unsigned int releases, waiters; /* a futex, for a link to be free */
 	struct domain_board *board; /* null while there is no mirror */
@@ -56,11 +56,11 @@ struct file {
 	unsigned int epoch; /* of the mirror that has @remote; 0 if none ever had */
 	int remote;
 	unsigned int set; /* the same in its duplicates; 0 for a remote file that has had none */
-	unsigned int level; /* see struct place */
+	unsigned int level; /* see struct path_place */
 };
 
 /* A descriptor in a remote epoll set. Entry 0 is never used. */
-struct watch {
+struct remote_watch {
 	__u64 data; /* the program's, which the domain must not choose */
 	unsigned int serial; /* 0 while the entry is free */
 	unsigned int set, epoch, events;
@@ -70,7 +70,7 @@ struct watch {
 
 struct process {
 	unsigned int mutex; /* for the watches and the working directory */
-	struct session sessions[MAX_SERVICES];
+	struct remote_session sessions[MAX_SERVICES];
 	unsigned int scratch_in_use;
 	int pid;
 	bool has_threads; /* or has had */
@@ -80,12 +80,12 @@ struct process {
 		unsigned int file_limit; /* the files from here on are local */
 		unsigned int watch_limit, free_watch, serials;
 		int cwd_service;
-		unsigned int cwd_level; /* see struct place */
+		unsigned int cwd_level; /* see struct path_place */
 		char cwd[PATH_MAX]; /* if that is a service */
 	} state;
 	struct file files[MAX_FILES];
 	unsigned int first_watch[MAX_FILES];
-	struct watch watches[MAX_WATCHES];
+	struct remote_watch watches[MAX_WATCHES];
 	char scratch[SCRATCH_BUFFERS][SCRATCH_SIZE] __attribute__((aligned(DOMAIN_PAGE)));
 };
 
@@ -108,8 +108,8 @@ void process_inherit(struct process *child, struct process *parent);
 unsigned int process_new_serial(void);
 
 /* Maps a domain's two files. Returns 0 or -errno. */
-long session_map(struct session *session, int memory, int counters);
-void session_unmap(struct session *session);
+long session_map(struct remote_session *session, int memory, int counters);
+void session_unmap(struct remote_session *session);
 
 /* Unmaps it and its sessions, and closes nothing. */
 void process_destroy(struct process *process);

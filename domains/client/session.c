@@ -6,19 +6,19 @@
 #include "mutex.h"
 #include "supervisor.h"
 
-static struct session *session_of(int service)
+static struct remote_session *session_of(int service)
 {
 	return &this_process()->sessions[service];
 }
 
-static bool is_alive(struct session *session)
+static bool is_alive(struct remote_session *session)
 {
 	if (session->board && read_once(session->board->dead))
 		session_fail(session);
 	return session->board && !read_once(session->failed);
 }
 
-static void add_link(struct session *session, struct grant *grant, int connection)
+static void add_link(struct remote_session *session, struct grant *grant, int connection)
 {
 	unsigned int index = grant->answer.channel;
 
@@ -33,7 +33,7 @@ static void add_link(struct session *session, struct grant *grant, int connectio
 }
 
 /* Maps the domain, and makes the channel of session->supervisor the first link. */
-static long install(struct session *session, struct grant *grant)
+static long install(struct remote_session *session, struct grant *grant)
 {
 	long error =
 		session_map(session, grant->fds[DOMAIN_FD_MEMORY], grant->fds[DOMAIN_FD_COUNTERS]);
@@ -48,7 +48,7 @@ static long install(struct session *session, struct grant *grant)
 	return 0;
 }
 
-static void uninstall(struct session *session)
+static void uninstall(struct remote_session *session)
 {
 	if (!session->board)
 		return;
@@ -63,7 +63,7 @@ static void uninstall(struct session *session)
 	session_unmap(session);
 }
 
-static void replace_supervisor(struct session *session, int connection)
+static void replace_supervisor(struct remote_session *session, int connection)
 {
 	file_close_hidden(session->supervisor);
 	session->supervisor = connection;
@@ -72,7 +72,7 @@ static void replace_supervisor(struct session *session, int connection)
 /* A domain that was stopped and started again has a new supervisor. */
 static long ask_for_mirror(int service, struct grant *grant)
 {
-	struct session *session = session_of(service);
+	struct remote_session *session = session_of(service);
 	long result = supervisor_ask(session->supervisor, DOMAIN_ASK_OPEN, grant);
 
 	if (result != -EPIPE)
@@ -84,17 +84,19 @@ static long ask_for_mirror(int service, struct grant *grant)
 	return supervisor_ask(session->supervisor, DOMAIN_ASK_OPEN, grant);
 }
 
-static struct call first_link(int service)
+static struct remote_call first_link(int service)
 {
-	struct session *session = session_of(service);
+	struct remote_session *session = session_of(service);
 
-	return (struct call){ .service = service, .session = session, .link = session->links };
+	return (struct remote_call){ .service = service,
+				     .session = session,
+				     .link = session->links };
 }
 
 static long enter_mount(int service)
 {
 	struct process *process = this_process();
-	struct call call = first_link(service);
+	struct remote_call call = first_link(service);
 	long path = call_put(&call, services[service].directory, services[service].length + 1);
 
 	if (call_run(&call, DOMAIN_ENTER, path))
@@ -112,7 +114,7 @@ static long enter_mount(int service)
 
 static long make_mirror(int service)
 {
-	struct session *session = session_of(service);
+	struct remote_session *session = session_of(service);
 	struct grant grant;
 	long error;
 
@@ -131,7 +133,7 @@ static long make_mirror(int service)
 /* Another link, whose server shares the files of the first. That one must be free. */
 static long grow(int service)
 {
-	struct call call = first_link(service);
+	struct remote_call call = first_link(service);
 	struct grant grant;
 	long error = supervisor_ask(call.session->supervisor, DOMAIN_ASK_RESERVE, &grant);
 
@@ -144,7 +146,7 @@ static long grow(int service)
 	return error ? service_failure(service) : 0;
 }
 
-static void await_release(struct session *session)
+static void await_release(struct remote_session *session)
 {
 	unsigned int seen = session->releases;
 
@@ -162,7 +164,7 @@ static void await_release(struct session *session)
  */
 static long find_link(int service, unsigned int epoch, bool may_block, struct link **found)
 {
-	struct session *session = session_of(service);
+	struct remote_session *session = session_of(service);
 	long error = 0;
 
 	while (!error) {
@@ -192,12 +194,12 @@ static long find_link(int service, unsigned int epoch, bool may_block, struct li
 	return error;
 }
 
-long call_begin(struct call *call, int service, unsigned int epoch, bool may_block)
+long call_begin(struct remote_call *call, int service, unsigned int epoch, bool may_block)
 {
-	struct session *session = session_of(service);
+	struct remote_session *session = session_of(service);
 	long error;
 
-	*call = (struct call){ .service = service, .session = session };
+	*call = (struct remote_call){ .service = service, .session = session };
 	mutex_lock(&session->mutex);
 	error = find_link(service, epoch, may_block, &call->link);
 	if (!error) {
@@ -210,9 +212,9 @@ long call_begin(struct call *call, int service, unsigned int epoch, bool may_blo
 	return error;
 }
 
-void call_end(struct call *call)
+void call_end(struct remote_call *call)
 {
-	struct session *session = call->session;
+	struct remote_session *session = call->session;
 	bool awaited;
 
 	mutex_lock(&session->mutex);
@@ -227,7 +229,7 @@ void call_end(struct call *call)
 
 long call_on_file(struct file file, long nr, long a1, long a2)
 {
-	struct call call;
+	struct remote_call call;
 	long result = call_begin(&call, file.service, file.epoch, false);
 
 	if (result)
@@ -239,7 +241,7 @@ long call_on_file(struct file file, long nr, long a1, long a2)
 
 bool session_is_alive(int service, unsigned int epoch)
 {
-	struct session *session = session_of(service);
+	struct remote_session *session = session_of(service);
 	bool alive;
 
 	mutex_lock(&session->mutex);
@@ -250,7 +252,7 @@ bool session_is_alive(int service, unsigned int epoch)
 
 void session_settle(int service)
 {
-	struct session *session = session_of(service);
+	struct remote_session *session = session_of(service);
 	struct grant grant;
 
 	mutex_lock(&session->mutex);
@@ -260,15 +262,15 @@ void session_settle(int service)
 
 void session_attach(int service)
 {
-	struct call call;
+	struct remote_call call;
 
 	if (!call_begin(&call, service, ANY_EPOCH, false))
 		call_end(&call);
 }
 
-long session_reserve(int service, struct session *child, unsigned int *generation)
+long session_reserve(int service, struct remote_session *child, unsigned int *generation)
 {
-	struct session *session = session_of(service);
+	struct remote_session *session = session_of(service);
 	struct grant grant;
 	long error = -EIO;
 
@@ -289,9 +291,9 @@ long session_reserve(int service, struct session *child, unsigned int *generatio
 	return error;
 }
 
-long session_fork(int service, struct session *child, unsigned int generation)
+long session_fork(int service, struct remote_session *child, unsigned int generation)
 {
-	struct call call;
+	struct remote_call call;
 	long error;
 
 	if (!child->board)
@@ -308,7 +310,7 @@ long session_fork(int service, struct session *child, unsigned int generation)
 
 unsigned int session_resume(int service, int connection, bool alive)
 {
-	struct call call = first_link(service);
+	struct remote_call call = first_link(service);
 	struct grant grant;
 
 	call.session->supervisor = connection;

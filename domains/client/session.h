@@ -12,8 +12,8 @@
  * Takes a link, for a call on a file of that @epoch. If it returns 0, call_end() must follow.
  * @may_block says that the call may wait for another party.
  */
-long call_begin(struct call *call, int service, unsigned int epoch, bool may_block);
-void call_end(struct call *call);
+long call_begin(struct remote_call *call, int service, unsigned int epoch, bool may_block);
+void call_end(struct remote_call *call);
 
 /* All of a call on @file that has no buffers. Its first argument is the descriptor. */
 long call_on_file(struct file file, long nr, long a1, long a2);
@@ -28,10 +28,10 @@ void session_settle(int service);
 void session_attach(int service);
 
 /* Gives @child, which has none, a connection and a link. The link's server has yet to be started. */
-long session_reserve(int service, struct session *child, unsigned int *generation);
+long session_reserve(int service, struct remote_session *child, unsigned int *generation);
 
 /* Starts that server, as a fork of this process's mirror. */
-long session_fork(int service, struct session *child, unsigned int generation);
+long session_fork(int service, struct remote_session *child, unsigned int generation);
 
 /*
  * After an exec: takes the hidden @connection over, and its mirror if that was @alive. Otherwise its

@@ -79,7 +79,7 @@ static long total_size(struct transfer *transfer)
 	return total;
 }
 
-static long run_plain(const struct transfer *transfer, struct call *call, struct iovec data)
+static long run_plain(const struct transfer *transfer, struct remote_call *call, struct iovec data)
 {
 	long fd = transfer->file.remote, address = (long)data.iov_base, offset = transfer->offset;
 	bool sends = transfer->sends;
@@ -120,7 +120,8 @@ static bool take_header(struct msghdr *message, const struct msghdr *shared, con
 	return reply_check(TYPE_CONTROL, message->msg_control, reply.msg_controllen, service);
 }
 
-static long run_with_header(const struct transfer *transfer, struct call *call, struct iovec data)
+static long run_with_header(const struct transfer *transfer, struct remote_call *call,
+			    struct iovec data)
 {
 	struct msghdr *message = transfer->message, *shared = call_reserve(call, sizeof(*shared));
 	size_t name_size = min(message->msg_namelen, sizeof(struct sockaddr_storage));
@@ -150,7 +151,8 @@ static long run_with_header(const struct transfer *transfer, struct call *call, 
 	return result;
 }
 
-static long run_piece(struct transfer *transfer, struct call *call, size_t size, bool has_header)
+static long run_piece(struct transfer *transfer, struct remote_call *call, size_t size,
+		      bool has_header)
 {
 	char *arena = call_reserve(call, size);
 	struct iovec data = { transfer->bad ? transfer->bad->iov_base :
@@ -191,7 +193,7 @@ static long run(struct transfer *transfer, bool has_header)
 	const long largest = DOMAIN_ARENA_SIZE - MAX_CONTROL - DOMAIN_PAGE;
 	bool is_socket = file_is_socket(transfer->file);
 	long total = total_size(transfer), done = 0, result, size;
-	struct call call;
+	struct remote_call call;
 
 	result = total < 0 ?
 			 total :

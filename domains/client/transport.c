@@ -15,7 +15,7 @@
 #define FIRST_REPEAT_MS 1
 #define LAST_REPEAT_MS 128
 
-void session_fail(struct session *session)
+void session_fail(struct remote_session *session)
 {
 	const __u64 one = 1;
 
@@ -31,13 +31,13 @@ static void set_bit(__u64 *bits, unsigned int index)
 }
 
 /* A doorbell that is full has been rung already. */
-static void ring_doorbell(const struct session *session)
+static void ring_doorbell(const struct remote_session *session)
 {
 	memsc_trap(__NR_sendto, session->doorbell, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 /* Each load pairs with a store in the server's polling.c, after which it looks for calls again. */
-static void announce(const struct call *call)
+static void announce(const struct remote_call *call)
 {
 	struct domain_board *board = call->session->board;
 
@@ -48,7 +48,7 @@ static void announce(const struct call *call)
 		ring_doorbell(call->session);
 }
 
-static void cancel(const struct call *call)
+static void cancel(const struct remote_call *call)
 {
 	__atomic_store_n(&call->link->channel->entry.cancel, 1, __ATOMIC_SEQ_CST);
 	set_bit(call->session->board->canceled, call->link->index);
@@ -61,7 +61,7 @@ static bool is_done(const struct link *link)
 }
 
 /* Spins less after each failure, as the domain may be waiting for this very CPU. */
-static bool spin(const struct call *call)
+static bool spin(const struct remote_call *call)
 {
 	struct link *link = call->link;
 	unsigned int poll_us = read_once(call->session->board->poll_us);
@@ -74,7 +74,8 @@ static bool spin(const struct call *call)
 }
 
 /* Returns whether one of @count descriptors before the call's own has an event. */
-static bool sleep_once(const struct call *call, struct pollfd *fds, unsigned int count, int timeout)
+static bool sleep_once(const struct remote_call *call, struct pollfd *fds, unsigned int count,
+		       int timeout)
 {
 	struct pollfd *own = fds + count;
 	__u64 interrupts;
@@ -91,7 +92,7 @@ static bool sleep_once(const struct call *call, struct pollfd *fds, unsigned int
 }
 
 /* Returns when the call is done, or the session has failed. True if it has canceled the call. */
-static bool sleep_until_done(const struct call *call, bool unwanted)
+static bool sleep_until_done(const struct remote_call *call, bool unwanted)
 {
 	struct domain_channel *channel = call->link->channel;
 	struct pollfd own[CALL_OWN_FDS];
@@ -116,7 +117,7 @@ static bool sleep_until_done(const struct call *call, bool unwanted)
 	return repeat;
 }
 
-long call_run_array(struct call *call, long nr, const long args[6])
+long call_run_array(struct remote_call *call, long nr, const long args[6])
 {
 	struct memsc_entry *entry = &call->link->channel->entry;
 	unsigned long start = memsc_ticks();
@@ -146,7 +147,7 @@ long call_run_array(struct call *call, long nr, const long args[6])
 	return result;
 }
 
-void call_abandon(struct call *call)
+void call_abandon(struct remote_call *call)
 {
 	if (memsc_entry_state(&call->link->channel->entry) != MEMSC_POSTED)
 		return;

@@ -7,12 +7,12 @@
 
 #include "process.h"
 
-/* The places that struct call's @local must have beyond its count. */
+/* The places that struct remote_call's @local must have beyond its count. */
 #define CALL_OWN_FDS 2
 
-struct call {
+struct remote_call {
 	int service;
-	struct session *session;
+	struct remote_session *session;
 	struct link *link;
 	size_t used; /* of the arena */
 	/* Local descriptors, any event on which cancels the call. */
@@ -20,13 +20,13 @@ struct call {
 	unsigned int local_count;
 };
 
-static inline size_t call_room(const struct call *call)
+static inline size_t call_room(const struct remote_call *call)
 {
 	return DOMAIN_ARENA_SIZE - call->used;
 }
 
 /* Takes @size bytes of the arena, which must not exceed call_room(). */
-static inline void *call_reserve(struct call *call, size_t size)
+static inline void *call_reserve(struct remote_call *call, size_t size)
 {
 	void *buffer = call->link->channel->arena + call->used;
 
@@ -35,13 +35,13 @@ static inline void *call_reserve(struct call *call, size_t size)
 }
 
 /* The address that the server has for a buffer in the arena. */
-static inline long call_address(const struct call *call, const void *buffer)
+static inline long call_address(const struct remote_call *call, const void *buffer)
 {
 	return (const char *)buffer - (const char *)call->session->board + DOMAIN_ADDRESS;
 }
 
 /* Copies @size bytes into the arena, and returns their address for the server. */
-static inline long call_put(struct call *call, const void *bytes, size_t size)
+static inline long call_put(struct remote_call *call, const void *bytes, size_t size)
 {
 	void *buffer = call_reserve(call, size);
 
@@ -54,20 +54,20 @@ static inline long call_put(struct call *call, const void *bytes, size_t size)
  * -EINTR comes only for a postponed signal or for @local. The arena's contents stay until the next
  * call_reserve(), which starts from its beginning.
  */
-long call_run_array(struct call *call, long nr, const long args[6]);
+long call_run_array(struct remote_call *call, long nr, const long args[6]);
 
 #define call_run(call, nr, ...) call_run_array(call, nr, (const long[6]){ __VA_ARGS__ })
 
 /* For a call that only succeeds or fails. */
-static inline long call_status(const struct call *call, long result)
+static inline long call_status(const struct remote_call *call, long result)
 {
 	return result > 0 ? service_failure(call->service) : result;
 }
 
 /* Ends a call that a thread left in flight when another executed a program. */
-void call_abandon(struct call *call);
+void call_abandon(struct remote_call *call);
 
 /* Gives the mirror up, and ends the calls of the session's other threads. */
-void session_fail(struct session *session);
+void session_fail(struct remote_session *session);
 
 #endif

@@ -9,7 +9,7 @@
 /* After a restart, another thread may give an epoll set a remote half. */
 #define SLICE_MS 200U
 
-void wait_for_ms(struct wait *wait, int timeout)
+void wait_for_ms(struct remote_wait *wait, int timeout)
 {
 	if (timeout > 0)
 		wait->deadline = trap_for_time() + timeout * MEMSC_MILLISECOND;
@@ -17,7 +17,7 @@ void wait_for_ms(struct wait *wait, int timeout)
 		wait->deadline = timeout ? MEMSC_NEVER : 0;
 }
 
-long wait_for(struct wait *wait, const struct timespec *timeout)
+long wait_for(struct remote_wait *wait, const struct timespec *timeout)
 {
 	if (timeout && (timeout->tv_sec < 0 || (unsigned long)timeout->tv_nsec >= MEMSC_SECOND))
 		return -EINVAL;
@@ -30,20 +30,20 @@ long wait_for(struct wait *wait, const struct timespec *timeout)
 	return 0;
 }
 
-long wait_with_mask(struct wait *wait, long mask, long size)
+long wait_with_mask(struct remote_wait *wait, long mask, long size)
 {
 	wait->mask = (const unsigned long *)mask;
 	return mask && size != sizeof(*wait->mask) ? -EINVAL : 0;
 }
 
-struct timespec wait_time_left(const struct wait *wait)
+struct timespec wait_time_left(const struct remote_wait *wait)
 {
 	__u64 now = wait->deadline ? trap_for_time() : 0;
 
 	return memsc_timespec(wait->deadline > now ? wait->deadline - now : 0);
 }
 
-static int milliseconds_left(const struct wait *wait)
+static int milliseconds_left(const struct remote_wait *wait)
 {
 	struct timespec left;
 	__u64 count;
@@ -69,7 +69,8 @@ void wait_locally(struct pollfd *fds, unsigned int count, int timeout)
 	memsc_trap(__NR_rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof(mask));
 }
 
-long wait_run(const struct wait *wait, long (*attempt)(void *context, int timeout), void *context)
+long wait_run(const struct remote_wait *wait, long (*attempt)(void *context, int timeout),
+	      void *context)
 {
 	unsigned long before = wait->mask ? postpone_set_mask(wait->mask) : 0;
 	int timeout = milliseconds_left(wait);

@@ -8,17 +8,17 @@
 
 static void free_watch(struct process *process, unsigned int index)
 {
-	process->watches[index] = (struct watch){ .next = process->state.free_watch };
+	process->watches[index] = (struct remote_watch){ .next = process->state.free_watch };
 	process->state.free_watch = index;
 }
 
 __u64 watch_create(unsigned int set, unsigned int epoch, const struct epoll_event *event)
 {
 	struct process *process = this_process();
-	struct watch watch = { .data = event->data.u64,
-			       .set = set,
-			       .epoch = epoch,
-			       .events = event->events | ALWAYS_REPORTED };
+	struct remote_watch watch = { .data = event->data.u64,
+				      .set = set,
+				      .epoch = epoch,
+				      .events = event->events | ALWAYS_REPORTED };
 	unsigned int index;
 
 	mutex_lock(&process->mutex);
@@ -81,7 +81,7 @@ void watches_forget(int fd)
 static void move_watches(struct process *process, int from, int to)
 {
 	for (unsigned int index; (index = process->first_watch[from]);) {
-		struct watch *watch = &process->watches[index];
+		struct remote_watch *watch = &process->watches[index];
 
 		process->first_watch[from] = watch->next;
 		watch->next = process->first_watch[to];
@@ -107,7 +107,7 @@ void watches_close(int fd, struct file file)
 bool watch_translate(unsigned int set, struct epoll_event *event)
 {
 	struct process *process = this_process();
-	const struct watch *watch = &process->watches[event->data.u64 % MAX_WATCHES];
+	const struct remote_watch *watch = &process->watches[event->data.u64 % MAX_WATCHES];
 	bool found;
 
 	mutex_lock(&process->mutex);
@@ -125,7 +125,7 @@ int watches_report_lost(unsigned int set, unsigned int epoch, struct epoll_event
 
 	mutex_lock(&process->mutex);
 	for (unsigned int i = 1; i < process->state.watch_limit && count < most; i++) {
-		struct watch *watch = &process->watches[i];
+		struct remote_watch *watch = &process->watches[i];
 
 		if (!watch->serial || watch->set != set || watch->epoch == epoch || !watch->events)
 			continue;
