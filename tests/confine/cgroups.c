@@ -157,6 +157,10 @@ TEST_F(grouped, when_frozen_a_call_stands_still_and_goes_on_afterwards)
 
 		way_begin(&own, variant->kind, variant->registered);
 		write_file(GROUP "cgroup.procs", "0");
+		/* A worker outside the group may bounce more than one call before it is replaced. */
+		do {
+			way_call(&own, CALL(getpid));
+		} while (own.bounce == MEMSC_BOUNCE_CONTEXT);
 		MUST(write(ready[1], "x", 1));
 		_exit(way_call(&own, call) != 1 || way_call(&own, call) != 1 || own.bounce);
 	}
