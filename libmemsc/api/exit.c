@@ -71,6 +71,8 @@ static racy struct progress progress_of(const struct memsc_ring *ring)
 	long posted = load(ring->posted_ordered), slots = load(ring->queue.client.slots), left = 0;
 	struct progress progress = { .slot = MEMSC_NO_SLOT };
 	int oldest = load(ring->oldest), slot = oldest;
+	/* Read before the walk: an adopted call that ends meanwhile must not pass for a stalled one. */
+	unsigned int first_state = load(memsc_entry_at(ring, oldest)->state);
 
 	for (long n = slots; n && slot != (int)load(ring->queue.tail[MEMSC_ORDERED]); n--) {
 		const struct memsc_entry *entry = memsc_entry_at(ring, slot);
@@ -88,11 +90,8 @@ static racy struct progress progress_of(const struct memsc_ring *ring)
 		}
 		slot = load(entry->next);
 	}
-	if (load(ring->stall.adopted)) {
-		unsigned int state = load(memsc_entry_at(ring, oldest)->state);
-
-		progress.stalled = state != MEMSC_BOUNCED && state != MEMSC_ADOPTED;
-	}
+	if (load(ring->stall.adopted))
+		progress.stalled = first_state != MEMSC_BOUNCED && first_state != MEMSC_ADOPTED;
 	if (oldest != load(ring->oldest) || posted != load(ring->posted_ordered))
 		return (struct progress){ .ended = posted - slots, .slot = MEMSC_NO_SLOT };
 	progress.ended = posted - left;

@@ -94,6 +94,8 @@ static void *write_and_cancel(void *argument)
 		for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
 			racer->written += memsc_retval(calls[i]) == 1;
 	}
+	/* A call that had been made ready twice would leave the count of pending ones wrong. */
+	MUST(memsc_wait_all_for(0));
 	__atomic_store_n(&racer->done, true, __ATOMIC_RELAXED);
 	return NULL;
 }
