@@ -5,6 +5,7 @@
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/perf_event.h>
 #include <memsc.h>
 #include <memsc_prog.h>
 #include <stdlib.h>
@@ -378,6 +379,23 @@ static void time_explicit_rings(void)
 	TIME_EACH("", memsc_ring_destroy, ring);
 }
 
+/* Without the module, or the right to perf events, only the refusal is timed. */
+static void time_meters(void)
+{
+	const struct perf_event_attr faults = { .type = PERF_TYPE_SOFTWARE,
+						.config = PERF_COUNT_SW_PAGE_FAULTS,
+						.exclude_kernel = true };
+	struct memsc_reading reading;
+	struct memsc_meter *meter;
+
+	if (TIME_ANY("", memsc_meter_open, &meter, 0))
+		return;
+	TIME(memsc_meter_add_event, meter, &faults);
+	TIME_ANY("", memsc_meter_add_process, meter, getppid());
+	TIME(memsc_meter_read, meter, &reading);
+	TIME_STATEMENT("memsc_meter_close", 1, memsc_meter_close(meter));
+}
+
 /* Without the slowest tenth. Unlike a median, a mean sees what is less than a step of the clock. */
 static double typical(double *times, int count)
 {
@@ -429,6 +447,7 @@ static void run(struct trial *trial, const struct variant *variant)
 	time_own_ring();
 	time_lines();
 	time_explicit_rings();
+	time_meters();
 	for (int i = 0; i < BENCH_MAX_VALUES && figures[i].name; i++)
 		trial_named_value(trial, i, figures[i].name,
 				  typical(figures[i].times, figures[i].count));
