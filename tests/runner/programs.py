@@ -37,6 +37,8 @@ X86_ONLY = {
 }
 X86_ONLY |= {"cli/test_bench", "cli/test_bench_redis", "cli/test_bench_servers", "cli/test_demo"}
 X86_ONLY |= {"cli/test_containers", "cli/test_glibcs"}
+# These are slow, and mostly about user space, so one kernel does for CI.
+ONE_KERNEL = {"cli", "api/exits", "api/rings", "api/trapping"}
 # What a suite's tests may use, beside their own binaries.
 SUITE_TARGETS = {
     "host": ["all", "domain-test-programs", "module-6.1", "module-6.12", "module-latest"],
@@ -113,8 +115,7 @@ class Program:
         return self.suite != "debug" or kernel == "debug"
 
     def is_routine_on(self, kernel: str) -> bool:
-        """The slowest suite is mostly about user space, so one kernel does for CI."""
-        return self.suite != "cli" or kernel != "6.1"
+        return kernel != "6.1" or not ONE_KERNEL & {self.suite, self.name}
 
     def is_named(self, name: str) -> bool:
         stems = (self.source.stem, self.source.stem.removeprefix("test_"), self.source.name)
