@@ -15,7 +15,7 @@
 #define LANES 64
 #define STEPS 3
 
-static struct lane {
+static struct chain_lane {
 	char name[24];
 	memsc_idx chain;
 	char data[2 * SIZE];
@@ -31,13 +31,13 @@ static void prepare(void)
 		die_errno(ROOT);
 }
 
-static struct lane *aim(struct lane *lane, long file)
+static struct chain_lane *aim(struct chain_lane *lane, long file)
 {
 	snprintf(lane->name, sizeof(lane->name), "%ld", file);
 	return lane;
 }
 
-static void trap_chain(struct lane *lane)
+static void trap_chain(struct chain_lane *lane)
 {
 	int fd = openat(directory, lane->name, O_RDONLY);
 
@@ -57,7 +57,7 @@ static void run_trap(struct trial *trial, const struct variant *variant)
 
 static void read_file(long file)
 {
-	struct lane lane;
+	struct chain_lane lane;
 
 	trap_chain(aim(&lane, file));
 }
@@ -70,7 +70,7 @@ static void run_threads(struct trial *trial, const struct variant *variant)
 	trial_stop(trial, FILES);
 }
 
-static void post_chain(struct lane *lane)
+static void post_chain(struct chain_lane *lane)
 {
 	const unsigned int fd = MEMSC_STEP_REF(0);
 	const struct memsc_step steps[STEPS] = {
@@ -89,7 +89,7 @@ static void run_ring(struct trial *trial, const struct variant *variant)
 	bench_expect("memsc_reserve", memsc_reserve(LANES * STEPS), 0);
 	trial_start(trial);
 	for (long file = 0; file < files + LANES; file++) {
-		struct lane *lane = &lanes[file % LANES];
+		struct chain_lane *lane = &lanes[file % LANES];
 
 		if (file >= LANES) {
 			if (file % (LANES / 2) == 0) {
@@ -108,7 +108,7 @@ static void run_ring(struct trial *trial, const struct variant *variant)
  * A linked request can use an earlier one's file only as a direct descriptor. A hard link survives
  * the short read.
  */
-static void link_requests(struct io_uring *ring, struct lane *lane)
+static void link_requests(struct io_uring *ring, struct chain_lane *lane)
 {
 	unsigned int index = lane - lanes;
 	struct io_uring_sqe *requests[STEPS];
@@ -134,7 +134,7 @@ static long renew(struct io_uring *ring, long *posted, long files)
 	long before = *posted;
 
 	io_uring_for_each_cqe(ring, head, completion) {
-		struct lane *lane = &lanes[completion->user_data / STEPS];
+		struct chain_lane *lane = &lanes[completion->user_data / STEPS];
 		int step = completion->user_data % STEPS;
 
 		bench_expect("a linked request", completion->res, step == 1 ? SIZE : 0);

@@ -17,7 +17,7 @@
 #define EVENTS 256
 #define RECEIVE_SIZE (256 << 10)
 
-struct connection {
+struct load_connection {
 	int fd;
 	unsigned int step; /* in the dialogue */
 	size_t received; /* of the reply */
@@ -39,31 +39,33 @@ struct generator {
 	_Atomic int64_t window_ns;
 };
 
-struct client {
+struct load_client {
 	struct generator *generator;
 	struct scoreboard *board;
 	struct exchange *exchanges;
 	int index, epoll;
-	struct connection *connections;
+	struct load_connection *connections;
 	int count, waiting;
 	/* At a fixed rate: which connection asks next, and when. */
 	int next;
 	int64_t due;
 };
 
-static struct exchange *current(const struct client *client, const struct connection *connection)
+static struct exchange *current(const struct load_client *client,
+				const struct load_connection *connection)
 {
 	return &client->exchanges[connection->step % DIALOGUE_LENGTH];
 }
 
-static void ask(struct client *client, struct connection *connection, int64_t now)
+static void ask(struct load_client *client, struct load_connection *connection, int64_t now)
 {
 	connection->asked = now;
 	client->waiting++;
 	message_send(connection->fd, current(client, connection)->request);
 }
 
-static void count_reply(struct generator *generator, struct connection *connection, int64_t now)
+static void count_reply(struct generator *generator, struct load_connection *connection,
+			int64_t now)
 {
 	connection->window_replies++;
 	if (!generator->window_ending)
@@ -74,7 +76,7 @@ static void count_reply(struct generator *generator, struct connection *connecti
 	connection->window_began = -1;
 }
 
-static void finish_reply(struct client *client, struct connection *connection)
+static void finish_reply(struct load_client *client, struct load_connection *connection)
 {
 	int64_t now = scoreboard_now();
 
@@ -94,7 +96,7 @@ static void finish_reply(struct client *client, struct connection *connection)
 		ask(client, connection, now);
 }
 
-static void receive(struct client *client, struct connection *connection)
+static void receive(struct load_client *client, struct load_connection *connection)
 {
 	static char bytes[RECEIVE_SIZE];
 	struct exchange *exchange = current(client, connection);
@@ -112,7 +114,7 @@ static void receive(struct client *client, struct connection *connection)
  * Returns how long until the next request is due, or null if a reply must come first. Latency
  * counts from when a request was due, so a server cannot hide a stall by holding the client up.
  */
-static struct timespec *ask_when_due(struct client *client, struct timespec *pause)
+static struct timespec *ask_when_due(struct load_client *client, struct timespec *pause)
 {
 	while (!client->board->over && !client->connections[client->next].asked) {
 		int64_t left = client->due - scoreboard_now();
@@ -129,14 +131,14 @@ static struct timespec *ask_when_due(struct client *client, struct timespec *pau
 }
 
 /* Connects one at a time, with an exchange on each, so that the listen backlog never overflows. */
-static void connect_all(struct client *client)
+static void connect_all(struct load_client *client)
 {
 	const struct dialogue *dialogue = &client->generator->instance->dialogue;
 	/* Thousands of sockets in TIME_WAIT would use up the ports. */
 	const struct linger reset = { .l_onoff = 1 };
 
 	for (int i = 0; i < client->count; i++) {
-		struct connection *connection = &client->connections[i];
+		struct load_connection *connection = &client->connections[i];
 		struct epoll_event event = { EPOLLIN, { .ptr = connection } };
 
 		connection->fd = service_try_connect();
@@ -158,7 +160,7 @@ static void connect_all(struct client *client)
 static __attribute__((noreturn)) void run_client(struct generator *generator, int index)
 {
 	struct instance *instance = generator->instance;
-	struct client client = {
+	struct load_client client = {
 		.generator = generator,
 		.board = instance->service.board,
 		.exchanges = instance->dialogue.exchanges,

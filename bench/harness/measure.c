@@ -16,7 +16,7 @@ struct series {
 	uint64_t forwarded, calls; /* in all rounds, the discarded one too */
 };
 
-struct run {
+struct measurement {
 	const struct benchmark *benchmark;
 	int rounds;
 	int count;
@@ -47,7 +47,7 @@ static const char *skip_reason(const struct series *series)
 	return series->samples[0].skipped[0] ? series->samples[0].skipped : NULL;
 }
 
-static void add_series(struct run *run, const struct variant *variant)
+static void add_series(struct measurement *run, const struct variant *variant)
 {
 	struct series *series = &run->series[run->count++];
 
@@ -60,14 +60,14 @@ static void add_series(struct run *run, const struct variant *variant)
  * that round is needed only to count the calls of programs under `memsc run`, and for files on a
  * disk, whose first reading also writes their access times.
  */
-static bool sits_out(const struct run *run, const struct variant *variant, int round)
+static bool sits_out(const struct measurement *run, const struct variant *variant, int round)
 {
 	return machine.simulated && round < 0 && !run->benchmark->on_disk &&
 	       (variant->flags & (VARIANT_NATIVE | VARIANT_RING));
 }
 
 /* Every other round goes backwards, so that a drift in speed favours no variant. */
-static void run_round(struct run *run, int round)
+static void run_round(struct measurement *run, int round)
 {
 	for (int i = 0; i < run->count; i++) {
 		struct series *series = &run->series[round % 2 ? run->count - 1 - i : i];
@@ -85,7 +85,7 @@ static void run_round(struct run *run, int round)
 	}
 }
 
-static const struct series *find_series(const struct run *run, const char *name)
+static const struct series *find_series(const struct measurement *run, const char *name)
 {
 	for (int i = 0; i < run->count; i++)
 		if (!strcmp(run->series[i].variant->name, name))
@@ -119,7 +119,7 @@ static double sample_client_load(const struct sample *sample)
 }
 
 /* The median of a figure over the rounds, or null if the variant does not give it. */
-static json_t *median_of(const struct run *run, const struct series *series,
+static json_t *median_of(const struct measurement *run, const struct series *series,
 			 double (*figure)(const struct sample *sample))
 {
 	double figures[MAX_ROUNDS], median;
@@ -132,13 +132,13 @@ static json_t *median_of(const struct run *run, const struct series *series,
 	return median ? json_real(median) : json_null();
 }
 
-static json_t *median_time(const struct run *run, const struct series *series)
+static json_t *median_time(const struct measurement *run, const struct series *series)
 {
 	return median_of(run, series, sample_time);
 }
 
 /* The CPU time for one operation. The counter may be coarse, so all rounds are summed. */
-static json_t *cpu_time(const struct run *run, const struct series *series)
+static json_t *cpu_time(const struct measurement *run, const struct series *series)
 {
 	json_t *time = median_time(run, series);
 	double cores = (double)sysconf(_SC_NPROCESSORS_ONLN);
@@ -167,7 +167,7 @@ static void set(json_t *object, const char *key, json_t *value)
 		die("'%s' is not a finite number", key);
 }
 
-static json_t *add_entry(struct run *run, const char *list, const char *variant)
+static json_t *add_entry(struct measurement *run, const char *list, const char *variant)
 {
 	json_t *entry = allocated(
 		json_pack("{ss ss}", "benchmark", run->benchmark->name, "variant", variant));
@@ -221,7 +221,7 @@ static json_t *gauge_target(json_t *entry, struct gauge gauge)
 			 number(entry, "value") < gauge.limit);
 }
 
-static void add_row(struct run *run, struct row row)
+static void add_row(struct measurement *run, struct row row)
 {
 	const struct series *variant = find_series(run, row.variant);
 	const struct series *baseline = find_series(run, row.baseline);
@@ -264,7 +264,7 @@ static double sample_value(const struct sample *sample, int index)
 	return index == GAUGE_TIME ? sample_time(sample) : sample->values[index];
 }
 
-static void add_gauge(struct run *run, struct gauge gauge)
+static void add_gauge(struct measurement *run, struct gauge gauge)
 {
 	const struct series *series = find_series(run, gauge.variant);
 	const struct series *baseline = gauge.baseline ? find_series(run, gauge.baseline) : NULL;
@@ -288,7 +288,7 @@ static void add_gauge(struct run *run, struct gauge gauge)
 	set(entry, "target", gauge_target(entry, gauge));
 }
 
-static void add_gauges(struct run *run, struct gauge gauge)
+static void add_gauges(struct measurement *run, struct gauge gauge)
 {
 	const char *const *names = find_series(run, gauge.variant)->samples[0].names;
 
@@ -307,7 +307,7 @@ json_t *measure_empty_lists(void)
 
 json_t *measure(const struct benchmark *benchmark, int rounds)
 {
-	struct run run = { .benchmark = benchmark, .rounds = rounds };
+	struct measurement run = { .benchmark = benchmark, .rounds = rounds };
 
 	run.lists = measure_empty_lists();
 	add_series(&run, &cache_line_variant);

@@ -22,7 +22,7 @@
 /* A step that takes longer than this was preempted, and does not count as running. */
 #define RIVAL_LONGEST_STEP_NS 3000
 
-struct session {
+struct server_session {
 	struct trial *trial;
 	const struct workload *workload;
 	char *path;
@@ -117,7 +117,8 @@ static void pin_io_threads(const struct instance *instance)
 		die("the server has started %d I/O threads, not %d", pinned, instance->io_threads);
 }
 
-static void start(struct instance *instance, const struct session *session, enum server_mode mode)
+static void start(struct instance *instance, const struct server_session *session,
+		  enum server_mode mode)
 {
 	const struct workload *workload = session->workload;
 	struct service *service = &instance->service;
@@ -183,7 +184,7 @@ static void report_load(struct trial *trial, struct reading first, struct readin
 }
 
 /* Returns the requests a second. */
-static double time_window(const struct session *session, struct service *service,
+static double time_window(const struct server_session *session, struct service *service,
 			  struct generator *generator)
 {
 	int64_t now = bench_now();
@@ -224,7 +225,7 @@ static void await_dedicated_core(void)
 	}
 }
 
-static double serve(const struct session *session, enum server_mode mode)
+static double serve(const struct server_session *session, enum server_mode mode)
 {
 	const struct server *server = session->workload->server;
 	struct instance instance = { 0 };
@@ -255,7 +256,7 @@ static double serve(const struct session *session, enum server_mode mode)
 	return rate;
 }
 
-static double native_capacity(struct session session)
+static double native_capacity(struct server_session session)
 {
 	session.timed = session.only_counted = false;
 	session.windows = 1;
@@ -267,7 +268,7 @@ static double native_capacity(struct session session)
 void run_server(struct trial *trial, const struct variant *variant)
 {
 	const struct workload *workload = variant->data;
-	struct session session = {
+	struct server_session session = {
 		.trial = trial,
 		.workload = workload,
 		.path = find_server(trial, workload->server),

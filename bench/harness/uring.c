@@ -92,7 +92,7 @@ int uring_ring_per_core(struct trial *trial, unsigned int entries, struct io_uri
 	return placement.dedicated_count;
 }
 
-struct batch {
+struct uring_batch {
 	long size;
 	void (*prepare)(struct io_uring_sqe *request, long index);
 	int wanted;
@@ -100,7 +100,7 @@ struct batch {
 };
 
 /* Requests @first up to @end of the batch. */
-static void submit(struct io_uring *ring, const struct batch *batch, long first, long end)
+static void submit(struct io_uring *ring, const struct uring_batch *batch, long first, long end)
 {
 	int result;
 
@@ -116,7 +116,7 @@ static void submit(struct io_uring *ring, const struct batch *batch, long first,
 		die("io_uring_submit: %s", strerror(-result));
 }
 
-static void complete(struct io_uring *ring, const struct batch *batch, unsigned int count)
+static void complete(struct io_uring *ring, const struct uring_batch *batch, unsigned int count)
 {
 	struct io_uring_cqe *completion;
 	unsigned int head;
@@ -130,7 +130,8 @@ static void complete(struct io_uring *ring, const struct batch *batch, unsigned 
 	io_uring_cq_advance(ring, count);
 }
 
-static void time_mode(struct trial *trial, struct io_uring *rings, int count, struct batch batch)
+static void time_mode(struct trial *trial, struct io_uring *rings, int count,
+		      struct uring_batch batch)
 {
 	long starts[CPU_SETSIZE + 1], left;
 
@@ -155,7 +156,8 @@ void uring_time_batches(struct trial *trial, struct io_uring *rings, int count, 
 	if (polled)
 		bench_pin(machine.caller_cpu);
 	for (int spin = 0; spin <= polled; spin++)
-		time_mode(trial, rings, count, (struct batch){ batch, prepare, wanted, spin });
+		time_mode(trial, rings, count,
+			  (struct uring_batch){ batch, prepare, wanted, spin });
 }
 
 void uring_require_inline_reads(struct trial *trial, const char *path)

@@ -52,7 +52,7 @@ static long set_lock(const long args[6])
 }
 
 /* The domain can write the board, so only one of its clients is believed. */
-static int client_of(struct file file, int server)
+static int client_of(struct remote_file file, int server)
 {
 	struct remote_call call;
 	int client = 0;
@@ -68,7 +68,7 @@ static int client_of(struct file file, int server)
 	return client;
 }
 
-static long get_lock(struct file file, const long args[6])
+static long get_lock(struct remote_file file, const long args[6])
 {
 	struct flock *lock = (struct flock *)args[2];
 	long result;
@@ -83,7 +83,7 @@ static long get_lock(struct file file, const long args[6])
 
 long command_fcntl(const long args[6])
 {
-	struct file file = file_of(args[0]);
+	struct remote_file file = file_of(args[0]);
 	int command = args[1];
 	long result;
 
@@ -118,7 +118,7 @@ long command_fcntl(const long args[6])
 
 long command_ioctl(const long args[6])
 {
-	struct file file = file_of(args[0]);
+	struct remote_file file = file_of(args[0]);
 
 	if (file.kind != FILE_REMOTE)
 		return file.kind == FILE_HIDDEN ? -EBADF : LOCAL;

@@ -52,7 +52,7 @@ static bool either_is_remote(int a, int b)
 	return file_of(a).kind == FILE_REMOTE || file_of(b).kind == FILE_REMOTE;
 }
 
-static bool in_one_mount(struct file a, struct file b)
+static bool in_one_mount(struct remote_file a, struct remote_file b)
 {
 	return a.kind == FILE_REMOTE && b.kind == FILE_REMOTE && a.service == b.service &&
 	       !file_is_socket(a);
@@ -61,7 +61,7 @@ static bool in_one_mount(struct file a, struct file b)
 /* The domain copies by itself. @offsets are the arguments that may point to one. */
 static long copy_within(long nr, long args[6], const int fds[2], const int offsets[2], int size)
 {
-	struct file a = file_of(args[fds[0]]), b = file_of(args[fds[1]]);
+	struct remote_file a = file_of(args[fds[0]]), b = file_of(args[fds[1]]);
 	long *given[2] = { (long *)args[offsets[0]], (long *)args[offsets[1]] };
 	struct remote_call call;
 	long result = call_begin(&call, a.service, a.epoch == b.epoch ? a.epoch : 0, false);

@@ -8,7 +8,7 @@
 #include "watches.h"
 
 /* Only a file's failure is reported, as only there it means that data may be lost. */
-static long close_remote(struct file file)
+static long close_remote(struct remote_file file)
 {
 	long result = call_on_file(file, __NR_close, 0, 0);
 
@@ -20,7 +20,7 @@ static long close_remote(struct file file)
 /* The entry goes first, since another thread may get the number at once. */
 long descriptor_close(int fd)
 {
-	struct file file = file_of(fd);
+	struct remote_file file = file_of(fd);
 
 	if (!file_is_mirrored(file))
 		return file.kind == FILE_HIDDEN ? -EBADF : LOCAL;
@@ -47,7 +47,7 @@ long descriptor_close_range(unsigned int first, unsigned int last, unsigned int 
 }
 
 /* Returns the entry of a descriptor, with the number by which its duplicates are known. */
-static struct file share(int fd)
+static struct remote_file share(int fd)
 {
 	unsigned int none = 0;
 
@@ -57,7 +57,7 @@ static struct file share(int fd)
 }
 
 /* A file that was lost with its domain can still be duplicated, as a shell does to redirect it. */
-static struct file duplicate_remote(struct file file)
+static struct remote_file duplicate_remote(struct remote_file file)
 {
 	long remote = call_on_file(file, __NR_dup, 0, 0);
 
@@ -69,7 +69,7 @@ static struct file duplicate_remote(struct file file)
 
 long descriptor_duplicate(long nr, const long args[6])
 {
-	struct file file = file_of(args[0]);
+	struct remote_file file = file_of(args[0]);
 	long fd;
 
 	if (!file_is_mirrored(file))
@@ -81,7 +81,7 @@ long descriptor_duplicate(long nr, const long args[6])
 }
 
 /* The remote number stays, so a call that another thread has begun gets one file or the other. */
-static bool replace_in_mirror(struct file *file, struct file old)
+static bool replace_in_mirror(struct remote_file *file, struct remote_file old)
 {
 	if (file->service != old.service || file->epoch != old.epoch ||
 	    call_on_file(*file, __NR_dup2, old.remote, 0) != old.remote)
@@ -93,7 +93,7 @@ static bool replace_in_mirror(struct file *file, struct file old)
 /* The entry goes first, so that no call takes the stand-in for the local file. */
 static long replace_local(long nr, const long args[6])
 {
-	struct file file = duplicate_remote(share(args[0]));
+	struct remote_file file = duplicate_remote(share(args[0]));
 	long fd;
 
 	file_set(args[1], file);
@@ -107,7 +107,7 @@ static long replace_local(long nr, const long args[6])
 
 long descriptor_replace(long nr, const long args[6])
 {
-	struct file file = file_of(args[0]), old = file_of(args[1]);
+	struct remote_file file = file_of(args[0]), old = file_of(args[1]);
 	long fd;
 
 	if (file.kind == FILE_HIDDEN ||

@@ -18,16 +18,17 @@ struct epoll {
 	int most;
 };
 
-struct file epolls_new_set(void)
+struct remote_file epolls_new_set(void)
 {
-	return (struct file){ FILE_EPOLL, network_service, 0, -1, .set = process_new_serial() };
+	return (struct remote_file){ FILE_EPOLL, network_service, 0, -1,
+				     .set = process_new_serial() };
 }
 
 /* Gives the set a remote half in the present mirror, unless another thread just has. */
-static struct file renew(int fd, struct file set)
+static struct remote_file renew(int fd, struct remote_file set)
 {
 	struct process *process = this_process();
-	struct file fresh = set;
+	struct remote_file fresh = set;
 	struct remote_call call;
 	long remote;
 	bool first;
@@ -64,9 +65,10 @@ long epolls_create(long nr, const long args[6])
 	return fd;
 }
 
-static long control_remote(struct file set, int operation, int fd, const struct epoll_event *given)
+static long control_remote(struct remote_file set, int operation, int fd,
+			   const struct epoll_event *given)
 {
-	struct file file = file_of(fd);
+	struct remote_file file = file_of(fd);
 	struct epoll_event event = { 0 };
 	struct remote_call call;
 	long result;
@@ -98,7 +100,7 @@ static long control_remote(struct file set, int operation, int fd, const struct 
 
 long epolls_control(const long args[6])
 {
-	struct file set = file_of(args[0]), file = file_of(args[2]);
+	struct remote_file set = file_of(args[0]), file = file_of(args[2]);
 	const struct epoll_event *event = (const struct epoll_event *)args[3];
 	long result;
 
@@ -119,7 +121,8 @@ long epolls_control(const long args[6])
 }
 
 /* Returns the number of events, or why there was no link for the wait. */
-static long wait_remote(struct file set, struct epoll_event *events, int most, int timeout, int fd)
+static long wait_remote(struct remote_file set, struct epoll_event *events, int most, int timeout,
+			int fd)
 {
 	struct pollfd local[1 + CALL_OWN_FDS] = { { fd, POLLIN, 0 } };
 	struct epoll_event *shared, event = { 0 };
@@ -159,7 +162,7 @@ static long attempt(void *context, int timeout)
 {
 	static unsigned int turns;
 	const struct epoll *epoll = context;
-	struct file set = file_of(epoll->fd);
+	struct remote_file set = file_of(epoll->fd);
 	bool alive = set.kind == FILE_EPOLL && session_is_alive(network_service, set.epoch);
 	/* Neither side may starve the other. */
 	int turn = epoll->most == 1 && __atomic_add_fetch(&turns, 1, __ATOMIC_RELAXED) % 2;
@@ -185,7 +188,7 @@ static long attempt(void *context, int timeout)
 long epolls_wait(long nr, const long args[6])
 {
 	struct epoll epoll = { args[0], (struct epoll_event *)args[1], args[2] };
-	struct file set = file_of(epoll.fd);
+	struct remote_file set = file_of(epoll.fd);
 	struct remote_wait wait = { 0 };
 	long error = 0;
 

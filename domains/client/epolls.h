@@ -14,6 +14,6 @@ long epolls_control(const long args[6]);
 long epolls_wait(long nr, const long args[6]);
 
 /* The entry of a set that has no remote half yet. */
-struct file epolls_new_set(void);
+struct remote_file epolls_new_set(void);
 
 #endif

@@ -10,7 +10,7 @@
 #define MARK_MIRRORED SIGKILL
 #define MARK_HIDDEN SIGSTOP
 
-void file_set(int fd, struct file file)
+void file_set(int fd, struct remote_file file)
 {
 	struct process *process = this_process();
 	unsigned int *limit = &process->state.file_limit, seen = read_once(*limit);
@@ -71,7 +71,8 @@ long file_hide(int fd)
 	memsc_trap(__NR_close, fd);
 	hidden = file_admit(hidden);
 	if (hidden >= 0)
-		file_set(hidden, (struct file){ .kind = FILE_HIDDEN, .service = NO_SERVICE });
+		file_set(hidden,
+			 (struct remote_file){ .kind = FILE_HIDDEN, .service = NO_SERVICE });
 	return hidden;
 }
 

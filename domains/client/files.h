@@ -9,28 +9,28 @@
 #include "process.h"
 
 /* Only the low 32 bits of a descriptor's argument count. */
-static inline struct file file_of(int fd)
+static inline struct remote_file file_of(int fd)
 {
 	const struct process *process = this_process();
 
 	if ((unsigned int)fd >= MAX_FILES ||
 	    __atomic_load_n(&process->files[fd].kind, __ATOMIC_ACQUIRE) == FILE_LOCAL)
-		return (struct file){ .service = NO_SERVICE };
+		return (struct remote_file){ .service = NO_SERVICE };
 	return process->files[fd];
 }
 
-static inline bool file_is_mirrored(struct file file)
+static inline bool file_is_mirrored(struct remote_file file)
 {
 	return file.kind == FILE_REMOTE || file.kind == FILE_EPOLL;
 }
 
-static inline bool file_is_socket(struct file file)
+static inline bool file_is_socket(struct remote_file file)
 {
 	return file.kind == FILE_REMOTE && file.service == network_service;
 }
 
 /* @fd must be below MAX_FILES. */
-void file_set(int fd, struct file file);
+void file_set(int fd, struct remote_file file);
 void file_clear(int fd);
 
 /* Passes a new descriptor or an error on. One that the table has no room for is closed. */

@@ -121,7 +121,7 @@ static void correct_files(const struct fork *fork, const struct process *parent)
 	bool dropped = false;
 
 	for (unsigned int fd = 0; fd < limit; fd++) {
-		struct file file = file_of(fd);
+		struct remote_file file = file_of(fd);
 		enum file_kind kind;
 
 		if ((file.kind == FILE_LOCAL && !parent->has_threads) || is_childs(fork, fd))

@@ -23,7 +23,7 @@ static void put(struct memsc_text *text, unsigned long number)
 /* The events of an epoll set would have no watches, so it gets a new remote half. */
 static void put_file(struct memsc_text *text, int fd)
 {
-	struct file file = file_of(fd);
+	struct remote_file file = file_of(fd);
 
 	if (!file_is_mirrored(file) || memsc_trap(__NR_fcntl, fd, F_GETFD))
 		return;
@@ -70,7 +70,7 @@ static unsigned int next_remote(int service, unsigned int least)
 	unsigned int found = UINT_MAX;
 
 	for (unsigned int fd = 0; fd < this_process()->state.file_limit; fd++) {
-		struct file file = file_of(fd);
+		struct remote_file file = file_of(fd);
 
 		if (file.service == service && file.epoch && (unsigned int)file.remote >= least)
 			found = min(found, (unsigned int)file.remote);
@@ -105,10 +105,11 @@ static void read_files(const char **at, const unsigned int epochs[MAX_SERVICES])
 
 		if (service < 0 || remote < 0)
 			return;
-		file_set(fd, kind == FILE_EPOLL ? epolls_new_set() :
-						  (struct file){ FILE_REMOTE, service,
-								 remote ? epochs[service] : 0,
-								 remote - 1, .level = 0 });
+		file_set(fd, kind == FILE_EPOLL ?
+				     epolls_new_set() :
+				     (struct remote_file){ FILE_REMOTE, service,
+							   remote ? epochs[service] : 0, remote - 1,
+							   .level = 0 });
 	}
 }
 
@@ -124,7 +125,8 @@ bool handover_read(const char *value)
 
 		if (connection < 0)
 			continue;
-		file_set(connection, (struct file){ .kind = FILE_HIDDEN, .service = NO_SERVICE });
+		file_set(connection,
+			 (struct remote_file){ .kind = FILE_HIDDEN, .service = NO_SERVICE });
 		epochs[service] = session_resume(service, connection, alive);
 	}
 	handover_keep_connections(false);

@@ -189,8 +189,8 @@ static long exchange_for_descriptor(struct remote_request *request)
 		memsc_trap(__NR_close, fd);
 		return remote < 0 ? remote : service_failure(request->service);
 	}
-	file_set(fd, (struct file){ FILE_REMOTE, request->service, request->epoch, remote,
-				    .level = request->level });
+	file_set(fd, (struct remote_file){ FILE_REMOTE, request->service, request->epoch, remote,
+					   .level = request->level });
 	return fd;
 }
 
@@ -269,7 +269,7 @@ static long run_for_paths(struct remote_request *request)
 long marshal_as(const struct signature *signature, long nr, const long args[6])
 {
 	struct remote_request request = { .signature = signature, .nr = nr, .given = args };
-	struct file file;
+	struct remote_file file;
 
 	for (int i = 0; i < 6; i++)
 		request.args[i] = args[i];

@@ -214,7 +214,7 @@ static long follow_from_mount(struct path_place *place)
 /* Whether the start of the path, up to @end, names the mount's directory. */
 static bool reaches(struct path_place *place, const char *name, const char *end, int service)
 {
-	const struct service *mount = &services[service];
+	const struct remote_service *mount = &services[service];
 	size_t length = end - name;
 	struct stat found, wanted;
 	char *prefix;
@@ -312,7 +312,7 @@ static long linked_descriptor(const char *path, const char **rest)
 /* Returns whether @at is a domain's. */
 static bool start_at(struct path_place *place, int at)
 {
-	struct file file = file_of(at);
+	struct remote_file file = file_of(at);
 
 	if (file.kind == FILE_REMOTE) {
 		place->service = file.service;

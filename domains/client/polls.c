@@ -18,7 +18,7 @@ struct poll {
 	unsigned int epoch; /* of the remote ones */
 };
 
-static bool is_alive(struct poll *poll, struct file file)
+static bool is_alive(struct poll *poll, struct remote_file file)
 {
 	if (file.epoch && file.epoch == poll->epoch)
 		return true;
@@ -36,7 +36,7 @@ static bool split(struct poll *poll)
 	poll->local_count = poll->remote_count = poll->epoch = 0;
 	for (unsigned int i = 0; i < poll->count; i++) {
 		struct pollfd *given = &poll->fds[i];
-		struct file file = file_of(given->fd);
+		struct remote_file file = file_of(given->fd);
 
 		poll->local[i] = poll->remote[i] = (struct pollfd){ -1, given->events, 0 };
 		given->revents = 0;

@@ -12,7 +12,8 @@ void process_inherit(struct process *child, struct process *parent)
 {
 	mutex_lock(&parent->mutex);
 	copy_bytes(&child->state, &parent->state, sizeof(child->state));
-	copy_bytes(child->files, parent->files, child->state.file_limit * sizeof(struct file));
+	copy_bytes(child->files, parent->files,
+		   child->state.file_limit * sizeof(struct remote_file));
 	copy_bytes(child->first_watch, parent->first_watch, child->state.file_limit * sizeof(int));
 	copy_bytes(child->watches, parent->watches,
 		   child->state.watch_limit * sizeof(struct remote_watch));

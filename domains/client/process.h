@@ -16,7 +16,7 @@
 #define SCRATCH_SIZE (256 * 1024UL)
 #define SCRATCH_BUFFERS 8
 
-struct link {
+struct remote_link {
 	struct domain_channel *channel;
 	unsigned int index; /* of the channel */
 	int connection, interrupt;
@@ -39,7 +39,7 @@ struct remote_session {
 	unsigned int epoch; /* counts the mirrors that the session has had */
 	bool failed;
 	unsigned int link_count, busy_links;
-	struct link links[DOMAIN_SLOTS];
+	struct remote_link links[DOMAIN_SLOTS];
 };
 
 enum file_kind {
@@ -50,7 +50,7 @@ enum file_kind {
 };
 
 /* What a local descriptor stands for. */
-struct file {
+struct remote_file {
 	unsigned char kind;
 	short service;
 	unsigned int epoch; /* of the mirror that has @remote; 0 if none ever had */
@@ -83,7 +83,7 @@ struct process {
 		unsigned int cwd_level; /* see struct path_place */
 		char cwd[PATH_MAX]; /* if that is a service */
 	} state;
-	struct file files[MAX_FILES];
+	struct remote_file files[MAX_FILES];
 	unsigned int first_watch[MAX_FILES];
 	struct remote_watch watches[MAX_WATCHES];
 	char scratch[SCRATCH_BUFFERS][SCRATCH_SIZE] __attribute__((aligned(DOMAIN_PAGE)));

@@ -3,7 +3,7 @@
 
 #include <sys/socket.h>
 
-struct service services[MAX_SERVICES];
+struct remote_service services[MAX_SERVICES];
 int service_count;
 int network_service = NO_SERVICE;
 char *services_variable;
@@ -21,7 +21,7 @@ static char *take_field(char **at, char separator)
 	return field;
 }
 
-static bool read_line(struct service *service, char **at)
+static bool read_line(struct remote_service *service, char **at)
 {
 	const char *path = take_field(at, '\t'), *directory = take_field(at, '\n');
 

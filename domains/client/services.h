@@ -11,14 +11,14 @@
 #define MAX_SERVICES (MEMSC_MAX_MOUNTS + 1)
 #define NO_SERVICE (-1)
 
-struct service {
+struct remote_service {
 	struct sockaddr_un supervisor;
 	const char *directory; /* empty for the network */
 	size_t length;
 	size_t parent_length; /* up to and with the last slash */
 };
 
-extern struct service services[MAX_SERVICES];
+extern struct remote_service services[MAX_SERVICES];
 extern int service_count;
 extern int network_service;
 /* "MEMSC_DOMAINS=...", for the programs that this one executes. */

@@ -22,7 +22,7 @@ static void add_link(struct remote_session *session, struct grant *grant, int co
 {
 	unsigned int index = grant->answer.channel;
 
-	session->links[session->link_count] = (struct link){
+	session->links[session->link_count] = (struct remote_link){
 		.channel = domain_channel(session->board, index),
 		.index = index,
 		.connection = connection,
@@ -53,7 +53,7 @@ static void uninstall(struct remote_session *session)
 	if (!session->board)
 		return;
 	while (session->link_count) {
-		struct link *link = &session->links[--session->link_count];
+		struct remote_link *link = &session->links[--session->link_count];
 
 		file_close_hidden(link->interrupt);
 		if (session->link_count)
@@ -162,7 +162,7 @@ static void await_release(struct remote_session *session)
  * last choice, so that a single thread keeps a single server polling. Any call on a file may wait,
  * for a FIFO or the disk, so threads use it only if no other link can be had.
  */
-static long find_link(int service, unsigned int epoch, bool may_block, struct link **found)
+static long find_link(int service, unsigned int epoch, bool may_block, struct remote_link **found)
 {
 	struct remote_session *session = session_of(service);
 	long error = 0;
@@ -227,7 +227,7 @@ void call_end(struct remote_call *call)
 		memsc_trap(__NR_futex, &session->releases, FUTEX_WAKE_PRIVATE, INT_MAX);
 }
 
-long call_on_file(struct file file, long nr, long a1, long a2)
+long call_on_file(struct remote_file file, long nr, long a1, long a2)
 {
 	struct remote_call call;
 	long result = call_begin(&call, file.service, file.epoch, false);

@@ -16,7 +16,7 @@ long call_begin(struct remote_call *call, int service, unsigned int epoch, bool 
 void call_end(struct remote_call *call);
 
 /* All of a call on @file that has no buffers. Its first argument is the descriptor. */
-long call_on_file(struct file file, long nr, long a1, long a2);
+long call_on_file(struct remote_file file, long nr, long a1, long a2);
 
 /* Whether the files of that @epoch can still be reached. */
 bool session_is_alive(int service, unsigned int epoch);

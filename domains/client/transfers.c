@@ -17,7 +17,7 @@
 #define NO_OFFSET (-1L)
 
 struct transfer {
-	struct file file;
+	struct remote_file file;
 	bool sends;
 	bool is_message; /* @flags are those of sockets, and not of preadv2() */
 	const struct iovec
@@ -240,7 +240,7 @@ static bool sends(long nr)
 
 long transfer(long nr, const long args[6])
 {
-	struct file file = file_of(args[0]);
+	struct remote_file file = file_of(args[0]);
 	struct iovec part = { (void *)args[1], args[2] };
 	struct msghdr message = { .msg_iov = &part, .msg_iovlen = 1 };
 	struct transfer transfer = { file, sends(nr), .offset = NO_OFFSET, .message = &message };

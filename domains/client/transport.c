@@ -55,7 +55,7 @@ static void cancel(const struct remote_call *call)
 	ring_doorbell(call->session);
 }
 
-static bool is_done(const struct link *link)
+static bool is_done(const struct remote_link *link)
 {
 	return memsc_entry_state(&link->channel->entry) == MEMSC_DONE;
 }
@@ -63,7 +63,7 @@ static bool is_done(const struct link *link)
 /* Spins less after each failure, as the domain may be waiting for this very CPU. */
 static bool spin(const struct remote_call *call)
 {
-	struct link *link = call->link;
+	struct remote_link *link = call->link;
 	unsigned int poll_us = read_once(call->session->board->poll_us);
 	unsigned int most = min(poll_us, MAX_POLL_US) * PAUSES_PER_US;
 	unsigned int pauses = link->calls++ % PROBE_INTERVAL ? link->pauses : most;

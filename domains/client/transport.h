@@ -13,7 +13,7 @@
 struct remote_call {
 	int service;
 	struct remote_session *session;
-	struct link *link;
+	struct remote_link *link;
 	size_t used; /* of the arena */
 	/* Local descriptors, any event on which cancels the call. */
 	struct pollfd *local;

@@ -90,7 +90,7 @@ static void move_watches(struct process *process, int from, int to)
 	}
 }
 
-void watches_close(int fd, struct file file)
+void watches_close(int fd, struct remote_file file)
 {
 	struct process *process = this_process();
 

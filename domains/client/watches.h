@@ -21,7 +21,7 @@ void watch_replace(int fd, unsigned int set, __u64 key);
 void watches_forget(int fd);
 
 /* For a descriptor that is being closed. As in the kernel, its watches live on with a duplicate. */
-void watches_close(int fd, struct file file);
+void watches_close(int fd, struct remote_file file);
 
 /* Turns an event from the domain into the program's. False if it matches no watch of @set. */
 bool watch_translate(unsigned int set, struct epoll_event *event);

@@ -11,7 +11,7 @@
 #define STACK_SIZE (64 * 1024)
 #define INTERRUPT SIGUSR1
 
-static struct server {
+static struct server_slot {
 	/* The generation that may have a server, and below it that server's process id or 0. */
 	__u64 owner;
 	bool ending;
@@ -25,12 +25,12 @@ static __u64 vacant(unsigned int generation)
 	return (__u64)generation << 32;
 }
 
-static int pid_of(const struct server *server)
+static int pid_of(const struct server_slot *server)
 {
 	return (int)__atomic_load_n(&server->owner, __ATOMIC_SEQ_CST);
 }
 
-static bool replace_owner(struct server *server, __u64 old, __u64 new)
+static bool replace_owner(struct server_slot *server, __u64 old, __u64 new)
 {
 	return __atomic_compare_exchange_n(&server->owner, &old, new, false, __ATOMIC_SEQ_CST,
 					   __ATOMIC_SEQ_CST);
@@ -64,7 +64,7 @@ long server_start(unsigned int channel, unsigned int generation, int flags,
 
 bool server_end(unsigned int channel, unsigned int generation)
 {
-	struct server *server = &servers[channel];
+	struct server_slot *server = &servers[channel];
 
 	/* A server that has died by itself has already moved the generation on. */
 	if (replace_owner(server, vacant(generation), vacant(generation + 1)) || !pid_of(server))
@@ -77,7 +77,7 @@ bool server_end(unsigned int channel, unsigned int generation)
 unsigned int server_reaped(int pid, bool *asked)
 {
 	for (unsigned int channel = 1; channel < DOMAIN_SLOTS; channel++) {
-		struct server *server = &servers[channel];
+		struct server_slot *server = &servers[channel];
 
 		if (pid_of(server) != pid)
 			continue;
