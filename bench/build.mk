@@ -6,8 +6,8 @@
 
 BENCH_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard bench/*.c bench/harness/*.c))
 BENCH_TOOLS := $(patsubst %,$(BUILD)/obj/command/tools/%.o, \
-	binary cli layout module program counts supervise) \
-	$(BUILD)/obj/command/libmemsc/route/status.o
+	cli layout module program counts supervise) \
+	$(patsubst %,$(BUILD)/obj/command/libmemsc/route/%.o,binary status)
 BENCH_PROGRAMS := $(patsubst bench/programs/%.c,$(BUILD)/libexec/memsc-bench-%, \
 	$(wildcard bench/programs/*.c))
 BENCH_THREADED := $(patsubst bench/programs/threaded/%.c,$(BUILD)/bench/%, \

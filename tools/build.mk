@@ -2,7 +2,7 @@
 
 MEMSC_COMMAND := $(BUILD)/bin/memsc
 TOOLS_INCLUDES := -Itools -Ilibmemsc/ring -Ilibmemsc/route
-TOOLS_SOURCES := $(wildcard tools/*.c) libmemsc/route/stats.c libmemsc/route/status.c
+TOOLS_SOURCES := $(wildcard tools/*.c) $(addprefix libmemsc/route/,binary.c stats.c status.c)
 TOOLS_OBJECTS := $(TOOLS_SOURCES:%.c=$(BUILD)/obj/command/%.o)
 
 # So that the command also starts in a container that has no glibc.
@@ -30,8 +30,8 @@ $(MEMSC_COMMAND): $(TOOLS_OBJECTS) tools/build.mk
 INSPECT := $(BUILD)/libexec/memsc-inspect
 INSPECT_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tools/inspect/*.c tools/inspect/*/*.c))
 INSPECT_SHARED := $(patsubst %,$(BUILD)/obj/command/%.o, \
-	$(addprefix tools/,binary cli domains layout module program counts ranking) \
-	libmemsc/route/stats libmemsc/route/status)
+	$(addprefix tools/,cli domains layout module program counts ranking) \
+	$(addprefix libmemsc/route/,binary stats status))
 
 ALL += $(INSPECT)
 TIDY_CFLAGS += -Itools/inspect

@@ -120,10 +120,10 @@ bool domains_export(void)
 
 void domains_check_program(const struct program *program)
 {
-	const char *obstacle = binary_obstacle(program->kind);
+	const char *obstacle = memsc_binary_obstacle(program->kind);
 
 	if (program->kind == BINARY_STATIC ||
-	    (program->kind == BINARY_PATCHED_MUSL && !binary_is_dynamic(program->binary)))
+	    (program->kind == BINARY_PATCHED_MUSL && !program->dynamic))
 		obstacle = "is statically linked";
 	if (obstacle)
 		die("%s cannot use a domain: it %s", program->binary, obstacle);

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/binfmts.h>
 #include <paths.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,11 +10,6 @@
 #include <unistd.h>
 
 #include "cli.h"
-
-/* The kernel's limit on scripts that name scripts. */
-#define MAX_SCRIPTS 5
-#define DEFAULT_PATH "/bin:/usr/bin"
-#define BLANKS " \t"
 
 char **replace_first_word(char *const *arguments, char *const *words, unsigned int count)
 {
@@ -41,56 +35,21 @@ static int check_executable(const char *path)
 
 static int search_path(const char *name, char **found)
 {
-	const char *list = getenv("PATH") ?: DEFAULT_PATH;
+	const char *list = getenv("PATH") ?: MEMSC_DEFAULT_PATH;
 	int failure = ENOENT;
+	char path[PATH_MAX];
 
-	for (;;) {
-		int length = (int)strcspn(list, ":");
-		char *path = length ? format("%.*s/%s", length, list, name) : format("./%s", name);
+	while (memsc_binary_next_path(&list, name, path)) {
 		int error = check_executable(path);
 
 		if (!error) {
-			*found = path;
+			*found = allocated(strdup(path));
 			return 0;
 		}
-		free(path);
 		if (error == EACCES)
 			failure = error;
-		if (!list[length])
-			return failure;
-		list += length + 1;
 	}
-}
-
-/* Splits a "#!" line as the kernel does: an interpreter, then at most one argument. */
-static unsigned int read_interpreter(const char *path, char *words[2])
-{
-	char line[BINPRM_BUF_SIZE] = "";
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	char *name, *argument, *end;
-	ssize_t size;
-
-	if (fd < 0)
-		return 0;
-	size = read(fd, line, sizeof(line) - 1);
-	close(fd);
-	if (size < 2 || line[0] != '#' || line[1] != '!')
-		return 0;
-
-	end = strchrnul(line, '\n');
-	while (strchr(BLANKS, end[-1]))
-		end--;
-	*end = 0;
-	name = line + 2 + strspn(line + 2, BLANKS);
-	end = name + strcspn(name, BLANKS);
-	if (end == name)
-		return 0;
-	argument = end + strspn(end, BLANKS);
-	words[0] = allocated(strndup(name, end - name));
-	if (!*argument)
-		return 1;
-	words[1] = allocated(strdup(argument));
-	return 2;
+	return failure;
 }
 
 static void use_interpreter(struct program *program, char *words[3], unsigned int count)
@@ -102,6 +61,7 @@ static void use_interpreter(struct program *program, char *words[3], unsigned in
 
 int program_find(struct program *program, char **command)
 {
+	struct memsc_binary binary;
 	char *words[3];
 	int error = 0;
 
@@ -114,28 +74,28 @@ int program_find(struct program *program, char **command)
 		return error;
 
 	for (int scripts = 0;; scripts++) {
-		unsigned int count;
-
 		error = check_executable(program->binary);
 		if (error)
 			return error;
-		count = read_interpreter(program->binary, words);
-		if (!count)
+		if (memsc_binary_read(&binary, AT_FDCWD, program->binary) != BINARY_SCRIPT)
 			break;
-		if (scripts == MAX_SCRIPTS)
+		if (scripts == MEMSC_MAX_SCRIPTS)
 			return ELOOP;
-		use_interpreter(program, words, count);
+		words[0] = allocated(strdup(binary.interpreter));
+		words[1] = binary.argument ? allocated(strdup(binary.argument)) : NULL;
+		use_interpreter(program, words, words[1] ? 2 : 1);
 	}
 
-	program->kind = binary_classify(program->binary);
-	if (program->kind == BINARY_NOT_ELF) {
+	if (binary.kind == BINARY_NOT_ELF) {
 		/* execvp() gives the shell whatever the kernel does not recognise. */
 		program->binary = program->path;
 		program->arguments = command;
 		words[0] = _PATH_BSHELL;
 		use_interpreter(program, words, 1);
-		program->kind = binary_classify(program->binary);
+		memsc_binary_read(&binary, AT_FDCWD, program->binary);
 	}
+	program->kind = binary.kind;
+	program->dynamic = binary.dynamic;
 	return 0;
 }
 

@@ -61,7 +61,7 @@ static void preload(const char *file)
 
 static void check_service(const struct program *program, bool required)
 {
-	const char *obstacle = binary_obstacle(program->kind);
+	const char *obstacle = memsc_binary_obstacle(program->kind);
 	struct memsc_info info;
 
 	if (obstacle && required)

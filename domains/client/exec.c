@@ -18,7 +18,8 @@
 const char *exec_library;
 
 struct launch {
-	char head[PROGRAM_SCRATCH];
+	struct memsc_binary binary;
+	char problem[128];
 	char state[HANDOVER_SIZE];
 	char preload[MAX_PRELOAD];
 	const char *environment[];
@@ -68,6 +69,7 @@ static long make_environment(struct launch *launch, const char *const *given)
 static long check_program(struct launch *launch, const struct path_place *place, int at,
 			  const char *path)
 {
+	struct memsc_text text = { launch->problem, launch->problem + sizeof(launch->problem) };
 	const char *obstacle;
 
 	if (is_bad(place->path))
@@ -76,10 +78,14 @@ static long check_program(struct launch *launch, const struct path_place *place,
 	if (place->service != NO_SERVICE)
 		return (*path ? marshal(__NR_faccessat, (const long[6]){ at, (long)path }) : 0) ?:
 			       -EACCES;
-	obstacle = program_obstacle(place->at, place->path, launch->head);
-	if (obstacle)
-		complain(place->path, obstacle);
-	return obstacle ? -EACCES : 0;
+	obstacle = program_obstacle(place->at, place->path, &launch->binary);
+	if (!obstacle)
+		return 0;
+	memsc_put(&text, "cannot use a domain: it ");
+	memsc_put(&text, obstacle);
+	memsc_put_char(&text, '\0');
+	complain(place->path, launch->problem);
+	return -EACCES;
 }
 
 long exec_program(long nr, const long args[6])

@@ -4,10 +4,9 @@
 #define MEMSC_DOMAIN_PROGRAMS_H
 
 #include "basics.h"
+#include "binary.h"
 
-#define PROGRAM_SCRATCH 8192
-
-/* Null if so, or if the kernel will refuse the local file anyway. Otherwise the reason. */
-const char *program_obstacle(int at, const char *path, char scratch[PROGRAM_SCRATCH]);
+/* Null if so, or if the kernel will refuse the local file anyway. Else it completes "It ...". */
+const char *program_obstacle(int at, const char *path, struct memsc_binary *binary);
 
 #endif

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "dry_run.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "binary.h"
 #include "child.h"
@@ -23,7 +25,10 @@ static char **append(char **end, char **words)
 
 bool has_glibc(void)
 {
-	return binary_has_loader(layout_path(LAYOUT_TRIAL));
+	struct memsc_binary trial;
+
+	memsc_binary_read(&trial, AT_FDCWD, layout_path(LAYOUT_TRIAL));
+	return !trial.interpreter || !access(trial.interpreter, X_OK);
 }
 
 const char *dry_run(char **options, char **variables)

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "../notes.h"
+#include "notes.h"
 #include "../plan.h"
 
 #define MAX_SEGMENTS 32

@@ -48,7 +48,7 @@ static struct program check_service(char **command, struct memsc_info *info)
 	if (error)
 		errx(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN, "cannot run '%s': %s",
 		     printable(program.binary), strerror(error));
-	obstacle = binary_obstacle(program.kind);
+	obstacle = memsc_binary_obstacle(program.kind);
 	if (obstacle)
 		die("cannot serve %s: it %s", program.binary, obstacle);
 	obstacle = module_query(info);

@@ -52,6 +52,7 @@ const char *binary_fix(enum binary_kind kind)
 	case BINARY_FOREIGN:
 		return "use a 64-bit build for this processor";
 	case BINARY_UNREADABLE:
+	case BINARY_MISSING:
 		return "give yourself permission to read it";
 	default:
 		return "install or build the program again";

@@ -16,7 +16,7 @@
 
 const char *obstacle_fix(unsigned int outcome);
 
-/* For a kind that has a binary_obstacle(). */
+/* For a kind that has a memsc_binary_obstacle(). */
 const char *binary_fix(enum binary_kind kind);
 
 /* Reports it as a problem, or as a note if sends can still be deferred. */

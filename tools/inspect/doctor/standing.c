@@ -2,6 +2,7 @@
 #include "standing.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -50,8 +51,8 @@ static struct standing judge(const struct subject *subject, struct standing stan
 		return conclude(standing, "has an outbox for deferred sends", NULL);
 	if (mapped)
 		return conclude(standing, "is ready to defer sends, and has not yet done so", NULL);
-	if (binary_obstacle(standing.binary))
-		return conclude(standing, binary_obstacle(standing.binary),
+	if (memsc_binary_obstacle(standing.binary))
+		return conclude(standing, memsc_binary_obstacle(standing.binary),
 				binary_fix(standing.binary));
 	if (standing.binary != BINARY_PATCHED_MUSL && !strstr(maps, strrchr(LAYOUT_PRELOAD, '/')) &&
 	    !strstr(maps, "/libmemsc.so"))
@@ -74,6 +75,7 @@ struct standing standing_of(const struct subject *subject)
 {
 	char *exe = format("%s/exe", subject->directory), path[PATH_MAX] = "";
 	char *maps = read_text("%s/maps", subject->directory);
+	struct memsc_binary binary;
 	struct standing standing = {
 		.kind = STANDING_NO_PROGRAM,
 		.text = "it has ended, or is a thread of the kernel",
@@ -86,7 +88,7 @@ struct standing standing_of(const struct subject *subject)
 		standing.fix = format("sudo memsc doctor %d", subject->pid);
 	} else if (maps && subject->status && readlink(exe, path, sizeof(path) - 1) > 0) {
 		standing.path = format("%s", path);
-		standing.binary = binary_classify(exe);
+		standing.binary = memsc_binary_read(&binary, AT_FDCWD, exe);
 		standing = judge(subject, standing, maps);
 	}
 	free(maps);

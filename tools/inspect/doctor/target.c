@@ -24,7 +24,7 @@ static bool is_launcher(const char *path)
 /* Returns whether memsc can serve it. */
 static bool report_kind(const char *path, enum binary_kind kind)
 {
-	const char *obstacle = binary_obstacle(kind);
+	const char *obstacle = memsc_binary_obstacle(kind);
 
 	if (obstacle)
 		found_problem("program", format("%s %s", path, obstacle), binary_fix(kind));

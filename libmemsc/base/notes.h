@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* Finds a note in an ELF segment, for the library, the planner and the command. */
-#ifndef MEMSC_PRELOAD_NOTES_H
-#define MEMSC_PRELOAD_NOTES_H
+/* Finds a note in an ELF segment. */
+#ifndef MEMSC_NOTES_H
+#define MEMSC_NOTES_H
 
 #include <elf.h>
 #include <stddef.h>
