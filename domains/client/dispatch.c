@@ -148,19 +148,11 @@ static long dispatch(long nr, const long args[6])
 		return forks_prepare(nr, args);
 	case __NR_umask:
 		return change_umask(args[0]);
-	case __NR_setuid:
-	case __NR_setreuid:
-	case __NR_setresuid:
-	case __NR_setfsuid:
-	case __NR_setgid:
-	case __NR_setregid:
-	case __NR_setresgid:
-	case __NR_setfsgid:
-	case __NR_setgroups:
-		return change_identity(nr, args);
 	case __NR_io_uring_setup:
 		return -ENOSYS;
 	default:
+		if (memsc_sets_ids(nr))
+			return change_identity(nr, args);
 		return nr > LAST_KNOWN_CALL ? -ENOSYS : marshal(nr, args);
 	}
 }

@@ -37,6 +37,14 @@ static inline bool memsc_sets_limit(long nr, const long args[6], int resource)
 				      nr == __NR_prlimit64 && args[2] && (int)args[1] == resource;
 }
 
+/* Whether the call sets user ids, group ids or supplementary groups. */
+static inline bool memsc_sets_ids(long nr)
+{
+	return nr == __NR_setuid || nr == __NR_setreuid || nr == __NR_setresuid ||
+	       nr == __NR_setfsuid || nr == __NR_setgid || nr == __NR_setregid ||
+	       nr == __NR_setresgid || nr == __NR_setfsgid || nr == __NR_setgroups;
+}
+
 /* For a call with MEMSC_T_COMMAND. */
 memsc_hidden bool memsc_command_allowed(long nr, const long args[6]);
 

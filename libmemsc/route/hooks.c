@@ -52,12 +52,19 @@ void memsc_route_thread_exit(struct memsc_thread *thread)
 	memsc_stop_forwarding(thread);
 }
 
+static bool may_hide_device(long nr)
+{
+	return nr == __NR_unshare || nr == __NR_setns || nr == __NR_chroot ||
+	       nr == __NR_pivot_root || nr == __NR_capset || nr == __NR_landlock_restrict_self ||
+	       memsc_sets_ids(nr);
+}
+
 void memsc_hook_for_sends(const struct memsc_thread *thread, long nr, const long *args)
 {
 	switch (nr) {
 	case __NR_close:
 		memsc_channel_release((int)args[0]);
-		break;
+		return;
 #ifdef __NR_dup2
 	case __NR_dup2:
 #endif
@@ -65,31 +72,14 @@ void memsc_hook_for_sends(const struct memsc_thread *thread, long nr, const long
 		memsc_channel_release((int)args[1]);
 		break;
 	case __NR_close_range:
-		memsc_channels_revoke();
-		break;
 	case __NR_unshare:
 		memsc_channels_revoke();
-		/* fall through */
-	case __NR_setns:
-	case __NR_chroot:
-	case __NR_pivot_root:
-	case __NR_capset:
-	case __NR_setuid:
-	case __NR_setreuid:
-	case __NR_setresuid:
-	case __NR_setfsuid:
-	case __NR_setgid:
-	case __NR_setregid:
-	case __NR_setresgid:
-	case __NR_setfsgid:
-	case __NR_setgroups:
-	case __NR_landlock_restrict_self:
-		if (!(thread->suspended & ~MEMSC_SHARED_FOR_GOOD))
-			keep_device_in_case();
 		break;
 	default:
 		break;
 	}
+	if (may_hide_device(nr) && !(thread->suspended & ~MEMSC_SHARED_FOR_GOOD))
+		keep_device_in_case();
 }
 
 static void before_call(struct memsc_thread *thread, long nr, const long args[6])

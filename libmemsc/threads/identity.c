@@ -226,18 +226,9 @@ static bool changes_context(long nr, const long *args)
 	case __NR_landlock_restrict_self:
 	case __NR_personality:
 	case __NR_set_mempolicy:
-	case __NR_setfsgid:
-	case __NR_setfsuid:
-	case __NR_setgid:
-	case __NR_setgroups:
-	case __NR_setregid:
-	case __NR_setresgid:
-	case __NR_setresuid:
-	case __NR_setreuid:
-	case __NR_setuid:
 		return true;
 	default:
-		return false;
+		return memsc_sets_ids(nr);
 	}
 }
 
