@@ -42,21 +42,23 @@ static void fail(struct memsc_ring *ring, int slot, int error)
 bool memsc_take_bounce(struct memsc_ring *ring, int slot)
 {
 	struct memsc_call *call = &ring->calls[slot];
-	bool ordered = !(call->flags & MEMSC_CALL_UNORDERED);
+	bool ordered = !(call->flags & MEMSC_CALL_UNORDERED), can_stall = memsc_can_stall(call);
 	unsigned long reason;
 
-	if (ordered) {
+	if (can_stall)
 		memsc_stall_lock(ring);
+	if (ordered)
 		ring->stall.adopted = true;
+	if (!(call->flags & MEMSC_CALL_READY))
+		call->flags |= MEMSC_CALL_ADOPTED;
+	if (can_stall)
 		memsc_stall_unlock(ring);
-	}
 	if (call->flags & MEMSC_CALL_READY) {
 		fail(ring, slot, -ECANCELED);
 		return false;
 	}
 	reason = memsc_first_bounced(ring, slot)->result;
 	ring->counters.bounced[reason < MEMSC_BOUNCE_REASONS ? reason : 0]++;
-	call->flags |= MEMSC_CALL_ADOPTED;
 	ring->adopted++;
 	if (!ring->fallback) {
 		ring->fallback = memsc_fallback_create(&ring->queue.client, MEMSC_FALLBACK_BOUNCES);
@@ -64,11 +66,9 @@ bool memsc_take_bounce(struct memsc_ring *ring, int slot)
 			memsc_fallback_set_eventfd(ring->fallback, ring->eventfd, ring->epoll);
 	}
 	if (ring->fallback)
-		memsc_fallback_adopt(
-			ring->fallback, slot, ordered,
-			ordered || (call->flags & (MEMSC_CALL_SERIAL | MEMSC_CALL_SHOT)) ?
-				MEMSC_NEVER :
-				call->deadline);
+		memsc_fallback_adopt(ring->fallback, slot, ordered,
+				     can_stall || (call->flags & MEMSC_CALL_SHOT) ? MEMSC_NEVER :
+										    call->deadline);
 	else
 		fail(ring, slot, -ENOMEM);
 	return true;

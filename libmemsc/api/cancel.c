@@ -17,7 +17,7 @@ static int interrupt(struct memsc_ring *ring, int slot)
 			   (ring->calls[slot].flags & MEMSC_CALL_ADOPTED);
 	int status;
 
-	if (!in_fallback && !(ring->calls[slot].flags & MEMSC_CALL_UNORDERED))
+	if (!in_fallback && memsc_can_stall(&ring->calls[slot]))
 		memsc_stall_settle(ring);
 	if (!memsc_pending(&ring->calls[slot]))
 		return 0;

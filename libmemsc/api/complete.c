@@ -6,6 +6,7 @@
 #include "fallback/fallback.h"
 #include "shots.h"
 #include "slots.h"
+#include "stall.h"
 #include "wake.h"
 
 memsc_inline long result_of(const struct memsc_entry *entry, unsigned int state)
@@ -110,9 +111,12 @@ static __attribute__((noinline)) void complete_slowly(struct memsc_ring *ring, i
 	const struct memsc_entry *entry = memsc_entry_at(ring, slot);
 
 	/* One that has been canceled need not wait for that. */
-	if (memsc_serial_follows(&ring->calls[slot]) && memsc_pending(&ring->calls[slot]) &&
-	    memsc_entry_state(entry) == MEMSC_BOUNCED && entry->cancel)
-		memsc_write_off(ring, slot, -ECANCELED);
+	if (memsc_serial_follows(&ring->calls[slot]) && memsc_entry_state(entry) == MEMSC_BOUNCED &&
+	    __atomic_load_n(&entry->cancel, __ATOMIC_RELAXED)) {
+		memsc_stall_settle(ring);
+		if (memsc_pending(&ring->calls[slot]))
+			memsc_write_off(ring, slot, -ECANCELED);
+	}
 	while (slot != MEMSC_NO_SLOT && !memsc_serial_follows(&ring->calls[slot])) {
 		unsigned int state = memsc_entry_state(memsc_entry_at(ring, slot));
 		int after = memsc_serial_after(&ring->calls[slot]);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * The C library's exec functions, which here first finish the ordered calls. The module does that by
- * itself at an exec, but only the process can make the calls that bounce.
+ * The C library's exec functions, which here first finish the ordered and serial calls. At an exec
+ * the module finishes ordered calls by itself, but only the process can make those that bounce.
  *
  * Each function is replaced, since the C library's own do not call execve() by that name, and a
  * static program has no second definition to pass a call on to. A program's own definitions win

@@ -8,6 +8,7 @@
 #include "clock.h"
 #include "fallback/fallback.h"
 #include "fallback/probe.h"
+#include "progress.h"
 #include "stall.h"
 #include "wait.h"
 
@@ -19,10 +20,6 @@
 #define MOST_EXTENSIONS 10
 /* The target of a drain that has been given up. */
 #define GIVEN_UP LONG_MIN
-
-/* For fields that the ring's owner may be writing, with plain stores. */
-#define racy __attribute__((no_sanitize("thread")))
-#define load(field) __atomic_load_n(&(field), __ATOMIC_ACQUIRE)
 
 /* How much longer to wait for a call that has been next in line for a moment, and may be the @last. */
 static int64_t patience_with(const struct memsc_entry *entry, bool last)
@@ -57,99 +54,100 @@ static int64_t patience_with_watched(const struct memsc_entry *entry, bool last)
 		       patience;
 }
 
-/* How far a ring's ordered stream has got. */
-struct progress {
-	long ended; /* calls, ever */
-	int slot; /* of the call after those, or MEMSC_NO_SLOT */
-	struct memsc_entry next; /* a copy of its entry */
-	bool stalled; /* see stall.h; certain only under the stall's lock */
-};
-
-/* If the owner posts or collects meanwhile, this gives no slot, and only a lower bound of the count. */
-static racy struct progress progress_of(const struct memsc_ring *ring)
+static int64_t patience_with_next(const struct memsc_next *next, bool watched)
 {
-	long posted = load(ring->posted_ordered), slots = load(ring->queue.client.slots), left = 0;
-	struct progress progress = { .slot = MEMSC_NO_SLOT };
-	int oldest = load(ring->oldest), slot = oldest;
-	/* Read before the walk: an adopted call that ends meanwhile must not pass for a stalled one. */
-	unsigned int first_state = load(memsc_entry_at(ring, oldest)->state);
+	int64_t patience;
 
-	for (long n = slots; n && slot != (int)load(ring->queue.tail[MEMSC_ORDERED]); n--) {
-		const struct memsc_entry *entry = memsc_entry_at(ring, slot);
-		unsigned int state = load(entry->state);
-
-		progress.stalled |= !left && state == MEMSC_BOUNCED;
-		if (left) {
-			left++;
-		} else if (!load(entry->cancel) &&
-			   (state == MEMSC_POSTED || state == MEMSC_BOUNCED ||
-			    state == MEMSC_ADOPTED)) {
-			progress.slot = slot;
-			progress.next = *entry;
-			left = 1;
-		}
-		slot = load(entry->next);
-	}
-	if (load(ring->stall.adopted))
-		progress.stalled = first_state != MEMSC_BOUNCED && first_state != MEMSC_ADOPTED;
-	if (oldest != load(ring->oldest) || posted != load(ring->posted_ordered))
-		return (struct progress){ .ended = posted - slots, .slot = MEMSC_NO_SLOT };
-	progress.ended = posted - left;
-	return progress;
-}
-
-static racy struct memsc_drain begin(const struct memsc_ring *ring)
-{
-	return (struct memsc_drain){ .target = load(ring->posted_ordered), .ended = -1 };
-}
-
-/* Whether the backend is sure to get on with the next call while its owner stays away. */
-static racy bool needs_no_owner(const struct memsc_ring *ring)
-{
-	if (load(ring->backend) != MEMSC_BACKEND_KMOD || load(ring->stall.adopted))
-		return load(ring->fallback) && memsc_fallback_needs_no_owner(ring->fallback);
-	return !(load(ring->queue.client.control->needs) & MEMSC_NEED_ENTER);
-}
-
-/* How much longer to wait for a call that has been next in line until the deadline; or 0. */
-static racy int64_t more_time(const struct memsc_ring *ring, struct memsc_drain *drain,
-			      const struct progress *progress, bool watched)
-{
-	bool last = progress->ended + 1 == drain->target;
-	int64_t patience = watched ? patience_with_watched(&progress->next, last) :
-				     patience_with(&progress->next, last);
-
-	if (!watched || patience != MEMSC_FOREVER)
-		return drain->extensions++ ? 0 : patience;
+	if (!watched)
+		return patience_with(&next->entry, next->last);
+	patience = patience_with_watched(&next->entry, next->last);
 	/* A call that is still stalled, or has only been prepared, waits for its owner. */
-	if (progress->stalled ||
-	    progress->ended >= load(ring->posted_ordered) - load(ring->unsubmitted_ordered))
-		return drain->extensions++ ? 0 : GRACE_NS;
-	if (needs_no_owner(ring))
-		drain->extensions = 0;
-	else if (drain->extensions++ == MOST_EXTENSIONS)
-		return 0;
-	return GRACE_NS;
+	return patience == MEMSC_FOREVER && (next->stalled || next->unsubmitted) ? GRACE_NS :
+										   patience;
 }
 
-static bool worth_waiting(const struct memsc_ring *ring, struct memsc_drain *drain, bool watched)
+/* Whether the backend is sure to get on with the call while its owner stays away. */
+static racy bool needs_no_owner(const struct memsc_ring *ring, const struct memsc_next *next)
 {
-	struct progress progress = progress_of(ring);
-	int64_t more = MOMENT_NS;
+	if (load(ring->backend) != MEMSC_BACKEND_KMOD || next->in_fallback)
+		return load(ring->fallback) && memsc_fallback_needs_no_owner(ring->fallback);
+	return next->needs_no_owner;
+}
 
-	if (progress.ended >= drain->target)
-		return false;
-	if (progress.ended != drain->ended || progress.slot == MEMSC_NO_SLOT)
-		*drain = (struct memsc_drain){ .target = drain->target, .ended = progress.ended };
-	else if (memsc_now() < drain->deadline)
-		return true;
-	else
-		more = more_time(ring, drain, &progress, watched);
-	if (more)
-		drain->deadline = memsc_deadline(more);
-	else
+/* Whether the drain's deadline still holds. Any progress sets a new one. */
+static bool has_time(struct memsc_drain *drain, long progress, bool certain)
+{
+	if (progress == drain->progress && certain)
+		return memsc_now() < drain->deadline;
+	*drain = (struct memsc_drain){ drain->target, progress, memsc_deadline(MOMENT_NS), 0 };
+	return true;
+}
+
+/* For a call that has been @next until the deadline. Extends that, or gives up and returns false. */
+static bool extend(const struct memsc_ring *ring, struct memsc_drain *drain,
+		   const struct memsc_next *next, bool watched)
+{
+	int64_t patience = patience_with_next(next, watched);
+	unsigned int most = 1;
+
+	if (watched && patience == MEMSC_FOREVER) {
+		patience = GRACE_NS;
+		most = MOST_EXTENSIONS;
+		if (needs_no_owner(ring, next))
+			drain->extensions = 0;
+	}
+	drain->deadline = memsc_deadline(patience);
+	if (drain->extensions++ >= most)
 		drain->target = GIVEN_UP;
-	return more;
+	return drain->target != GIVEN_UP;
+}
+
+static bool ordered_worth_waiting(const struct memsc_ring *ring, struct memsc_drain *drain,
+				  bool watched)
+{
+	struct memsc_next next;
+	long ended = memsc_ordered_progress(ring, drain->target, &next);
+
+	return ended < drain->target && (has_time(drain, ended, next.slot != MEMSC_NO_SLOT) ||
+					 extend(ring, drain, &next, watched));
+}
+
+/* The lines run side by side, so they share one deadline, which the most deserving of them sets. */
+static racy bool serial_worth_waiting(const struct memsc_ring *ring, struct memsc_drain *drain,
+				      bool watched)
+{
+	long left = drain->target == GIVEN_UP ? 0 : memsc_serial_left(ring, drain->target);
+	struct memsc_next next, best;
+	uint64_t longest = 0;
+
+	if (!left || has_time(drain, left, true))
+		return left;
+	memsc_for_each_slot(slot, ring) {
+		uint64_t patience = memsc_line_begin(ring, slot, drain->target, &next) ?
+					    patience_with_next(&next, watched) :
+					    0;
+
+		if (patience > longest) {
+			longest = patience;
+			best = next;
+		}
+	}
+	return !longest || extend(ring, drain, &best, watched);
+}
+
+static bool worth_waiting(const struct memsc_ring *ring, struct memsc_drains *drains, bool watched)
+{
+	bool ordered = ordered_worth_waiting(ring, &drains->ordered, watched);
+
+	return serial_worth_waiting(ring, &drains->serial, watched) || ordered;
+}
+
+static racy struct memsc_drains begin(const struct memsc_ring *ring)
+{
+	return (struct memsc_drains){
+		.ordered = { .target = load(ring->posted_ordered), .progress = -1 },
+		.serial = { .target = load(ring->serial), .progress = -1 },
+	};
 }
 
 /* True in a signal handler that has interrupted the owner while it holds a lock of the ring. */
@@ -158,53 +156,98 @@ static bool is_entered(const struct memsc_ring *ring)
 	return ring->stall.entered || (ring->fallback && memsc_fallback_entered(ring->fallback));
 }
 
-void memsc_finish_ordered(struct memsc_ring *ring)
+void memsc_finish_own(struct memsc_ring *ring)
 {
-	struct memsc_drain drain = begin(ring);
+	struct memsc_drains drains = begin(ring);
 
 	if (is_entered(ring))
 		return;
-	while (worth_waiting(ring, &drain, false))
+	while (worth_waiting(ring, &drains, false))
 		memsc_await(ring, MEMSC_WAIT_ALL, MOMENT_NS);
 }
 
-/* Makes the calls from @progress up to @target. False if one of them has to be given up. */
-static racy bool make_stalled(struct memsc_ring *ring, const struct progress *progress, long target)
+/*
+ * Makes a stalled call, unless the one before it was @made only in part: that would leave a hole in
+ * the data. The call may wait for a thread that needs the lock of all rings; the stall's keeps the
+ * ring listed meanwhile.
+ */
+static enum memsc_made make_stalled(struct memsc_ring *ring, int slot, int64_t patience,
+				    enum memsc_made made)
 {
-	struct memsc_entry *entry = memsc_entry_at(ring, progress->slot);
-	enum memsc_made made = MEMSC_MADE_WHOLE;
+	struct memsc_entry *entry = memsc_entry_at(ring, slot);
 
-	for (long left = target - progress->ended; left > 0 && made != MEMSC_MADE_NOTHING; left--) {
-		/* The calls behind a part of a write would leave a hole in the data. */
-		if (!load(entry->cancel) && made == MEMSC_MADE_PART)
-			memsc_stall_end_call(ring, entry, -ECANCELED);
-		else if (!load(entry->cancel))
-			made = memsc_stall_make(ring, entry,
-						patience_with_watched(entry, left == 1));
-		entry = memsc_entry_at(ring, entry->next);
-		if (load(entry->state) != MEMSC_POSTED)
-			break;
+	if (made == MEMSC_MADE_PART) {
+		memsc_stall_end_call(ring, entry, -ECANCELED);
+		return made;
 	}
-	return made == MEMSC_MADE_WHOLE;
+	pthread_mutex_unlock(&memsc_all_rings()->lock);
+	made = memsc_stall_make(ring, entry, patience);
+	pthread_mutex_lock(&memsc_all_rings()->lock);
+	return made;
 }
 
-/* The calls may wait for a thread that needs the lock of all rings. The stall's keeps the ring listed. */
-static void end_stall(struct memsc_ring *ring)
+static racy void end_ordered_stall(struct memsc_ring *ring)
 {
-	long target = ring->drain.target;
-	struct progress progress;
+	enum memsc_made made = MEMSC_MADE_WHOLE;
+	long target = ring->drains.ordered.target;
+	struct memsc_next next;
+	long ended = memsc_ordered_progress(ring, target, &next);
 
+	if (!next.stalled || next.slot == MEMSC_NO_SLOT || ended >= target ||
+	    !memsc_has_owners_rights(ring))
+		return;
+	for (int slot = next.slot; ended++ < target && made != MEMSC_MADE_NOTHING;) {
+		const struct memsc_entry *entry = memsc_entry_at(ring, slot);
+
+		if (!load(entry->cancel))
+			made = make_stalled(ring, slot,
+					    patience_with_watched(entry, ended == target), made);
+		slot = entry->next;
+		if (load(memsc_entry_at(ring, slot)->state) != MEMSC_POSTED)
+			break;
+	}
+	ring->drains.ordered.target = made == MEMSC_MADE_WHOLE ? target : GIVEN_UP;
+}
+
+/* Makes the stalled calls of a line, from @next on. */
+static void end_stalled_line(struct memsc_ring *ring, struct memsc_next *next, memsc_idx limit)
+{
+	enum memsc_made made = MEMSC_MADE_WHOLE;
+
+	do {
+		int64_t patience = patience_with_watched(&next->entry, next->last);
+
+		/* The peers have all had that one grace, so that many stuck ones cost no more. */
+		if (ring->drains.grace_used && patience != MEMSC_FOREVER)
+			patience = MOMENT_NS;
+		made = make_stalled(ring, next->slot, patience, made);
+		ring->drains.grace_used |= made != MEMSC_MADE_WHOLE && patience == GRACE_NS;
+	} while (made != MEMSC_MADE_NOTHING && memsc_line_advance(ring, limit, next) &&
+		 next->stalled);
+}
+
+static racy void end_serial_stalls(struct memsc_ring *ring)
+{
+	memsc_idx limit = ring->drains.serial.target;
+	struct memsc_next next;
+
+	if (limit == GIVEN_UP || !load(ring->serial_calls))
+		return;
+	memsc_for_each_slot(slot, ring) {
+		if (!memsc_line_begin(ring, slot, limit, &next) || !next.stalled)
+			continue;
+		if (!memsc_has_owners_rights(ring))
+			return;
+		end_stalled_line(ring, &next, limit);
+	}
+}
+
+static void end_stalls(struct memsc_ring *ring)
+{
 	if (pthread_mutex_trylock(&ring->stall.lock))
 		return;
-	progress = progress_of(ring);
-	if (progress.stalled && progress.slot != MEMSC_NO_SLOT && progress.ended < target &&
-	    memsc_has_owners_rights(ring)) {
-		pthread_mutex_unlock(&memsc_all_rings()->lock);
-		if (!make_stalled(ring, &progress, target))
-			target = GIVEN_UP;
-		pthread_mutex_lock(&memsc_all_rings()->lock);
-		ring->drain.target = target;
-	}
+	end_ordered_stall(ring);
+	end_serial_stalls(ring);
 	pthread_mutex_unlock(&ring->stall.lock);
 }
 
@@ -212,16 +255,20 @@ static void end_stall(struct memsc_ring *ring)
 static void attend(struct memsc_ring *ring)
 {
 	if (is_entered(ring)) {
-		ring->drain.target = GIVEN_UP;
+		ring->drains.ordered.target = GIVEN_UP;
+		ring->drains.serial.target = GIVEN_UP;
 		return;
 	}
-	if (ring->unsubmitted_ordered &&
-	    !(memsc_queue_submit(&ring->queue) && memsc_backend_doorbell(ring)))
+	if (ring->unsubmitted &&
+	    !(memsc_queue_submit(&ring->queue) && memsc_backend_doorbell(ring))) {
+		ring->unsubmitted = false;
 		ring->unsubmitted_ordered = 0;
-	if (memsc_uses_fallback(ring) && ring->fallback && memsc_any_ordered(ring))
+	}
+	if (memsc_uses_fallback(ring) && ring->fallback &&
+	    (memsc_any_ordered(ring) || ring->serial_calls))
 		memsc_fallback_poll(ring->fallback);
 	ring->stall.entered = true;
-	end_stall(ring);
+	end_stalls(ring);
 	ring->stall.entered = false;
 }
 
@@ -237,12 +284,12 @@ static bool look_at_rings(bool own_too, bool first)
 		if (own && !own_too)
 			continue;
 		if (first)
-			ring->drain = begin(ring);
+			ring->drains = begin(ring);
 		if (own)
 			attend(ring);
 		else
-			end_stall(ring);
-		waits |= worth_waiting(ring, &ring->drain, true);
+			end_stalls(ring);
+		waits |= worth_waiting(ring, &ring->drains, true);
 	}
 	return waits;
 }

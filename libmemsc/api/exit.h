@@ -1,21 +1,21 @@
 /* SPDX-License-Identifier: MIT */
-/* A thread's end, exit() and an exec first finish ordered calls, as exit() flushes stdio's streams. */
+/* A thread's end, exit() and an exec first finish ordered and serial calls, as exit() flushes stdio. */
 #ifndef MEMSC_API_EXIT_H
 #define MEMSC_API_EXIT_H
 
 #include "ring.h"
 
-/* For the owner. Returns when no ordered call is pending, or the next one waits for a peer. */
-memsc_hidden void memsc_finish_ordered(struct memsc_ring *ring);
+/* For the owner. Returns when no such call is pending, or each next one waits for a peer. */
+memsc_hidden void memsc_finish_own(struct memsc_ring *ring);
 
 /*
- * Finishes the ordered calls that other threads have submitted so far. Those threads go on running,
- * so this watches their backends, and itself makes only the calls of a stream that has stalled.
+ * Finishes those that other threads have submitted so far. Those threads go on running,
+ * so this watches their backends, and itself makes only the calls that have stalled.
  */
 memsc_hidden void memsc_finish_other_threads(void);
 
 /*
- * Finishes the ordered calls of all threads. It treats the caller's rings like another thread's, as it
+ * Finishes those of all threads. It treats the caller's rings like another thread's, as it
  * may be in a signal handler that has interrupted the library. Does nothing after a fork() or vfork().
  */
 memsc_hidden void memsc_finish_before_exec(void);

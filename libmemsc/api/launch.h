@@ -70,7 +70,7 @@ memsc_inline memsc_idx memsc_launch(struct memsc_ring *ring, enum memsc_stream_i
 		memsc_note_unordered(ring, slot);
 	} else {
 		ring->newest[stream] = slot;
-		/* Pairs with progress_of(), in another thread's exit(). */
+		/* Pairs with memsc_ordered_progress(), in another thread's exit(). */
 		__atomic_store_n(&ring->posted_ordered, ring->posted_ordered + 1, __ATOMIC_RELEASE);
 	}
 	if (when == MEMSC_NOW)

@@ -85,7 +85,7 @@ static void shut(struct memsc_ring *ring)
 static void finish_own(void)
 {
 	for (struct memsc_link *link = thread_rings()->first; link; link = link->next)
-		memsc_finish_ordered(memsc_container(link, struct memsc_ring, in_thread));
+		memsc_finish_own(memsc_container(link, struct memsc_ring, in_thread));
 }
 
 /* After the handlers of atexit() and the program's own destructors, which may post calls. */

@@ -187,9 +187,8 @@ static __attribute__((noinline)) memsc_idx post_serial(struct memsc_ring *ring, 
 					     (before == MEMSC_NO_SLOT ? 0 : MEMSC_ENTRY_AFTER));
 	memsc_entry_at(ring, slot)->after = (__u16)before;
 	ring->calls[slot].result = result;
-	handle = memsc_launch(ring, MEMSC_UNORDERED, slot, 1,
-			      MEMSC_CALL_SERIAL | (result ? MEMSC_CALL_BEGUN : 0), MEMSC_NEVER,
-			      MEMSC_LATER);
+	handle = memsc_launch(ring, MEMSC_UNORDERED, slot, 1, result ? MEMSC_CALL_BEGUN : 0,
+			      MEMSC_NEVER, MEMSC_LATER);
 	memsc_serial_add(ring, slot, before);
 	return memsc_end_prepare(ring, handle);
 }

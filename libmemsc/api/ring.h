@@ -79,11 +79,17 @@ struct memsc_buffers {
 	__u64 lent[MEMSC_POOL_BUFFERS / 64];
 };
 
-/* How far an exit has got with a ring's ordered calls. */
+/* How far an exit has got with a ring's ordered calls, or with its serial ones. */
 struct memsc_drain {
-	long target, ended; /* counts of calls */
-	__u64 deadline; /* for the next of them */
+	long target; /* the count of ordered calls, or the handle, from which on calls are too late */
+	long progress; /* changes whenever a call ends */
+	__u64 deadline; /* for the next call */
 	unsigned int extensions; /* of @deadline */
+};
+
+struct memsc_drains {
+	struct memsc_drain ordered, serial;
+	bool grace_used; /* on a stalled serial call whose peer is stuck */
 };
 
 /* See stall.h. */
@@ -140,14 +146,14 @@ struct memsc_ring {
 	/* The lock of all rings guards these two. */
 	void *releaser; /* while it is released with calls, the thread whose rights they have */
 	bool kept; /* that is a keeper */
-	struct memsc_drain drain; /* for a thread that is in exit() or an exec */
+	struct memsc_drains drains; /* for a thread that is in exit() or an exec */
 	struct memsc_stall stall;
 	__u16 free_slots[]; /* for @queue */
 };
 
 /* The process's rings. A fork zeroes this, which also unlocks it. */
 struct memsc_all_rings {
-	pthread_mutex_t lock; /* while it is held, no listed ring's entries are unmapped */
+	pthread_mutex_t lock; /* while it is held, no listed ring's entries or records go away */
 	struct memsc_list list;
 	long pid; /* tells the process from a vfork() child, which shares all this */
 	pthread_cond_t changed_hands; /* a keeper has taken over, or is relieved of a ring */

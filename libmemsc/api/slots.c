@@ -37,7 +37,7 @@ static bool move_records(struct memsc_ring *ring, unsigned int old, unsigned int
 	return true;
 }
 
-int memsc_slots_grow(struct memsc_ring *ring, unsigned int slots)
+static int grow(struct memsc_ring *ring, unsigned int slots)
 {
 	unsigned int old = ring->calls ? ring->queue.client.slots : 0;
 	int error = memsc_queue_grow(&ring->queue, slots);
@@ -51,6 +51,17 @@ int memsc_slots_grow(struct memsc_ring *ring, unsigned int slots)
 	}
 	memset(ring->calls + old, 0, (slots - old) * sizeof(*ring->calls));
 	return 0;
+}
+
+/* A thread that exits may be reading the records. */
+int memsc_slots_grow(struct memsc_ring *ring, unsigned int slots)
+{
+	int error;
+
+	pthread_mutex_lock(&memsc_all_rings()->lock);
+	error = grow(ring, slots);
+	pthread_mutex_unlock(&memsc_all_rings()->lock);
+	return error;
 }
 
 void memsc_slots_free(struct memsc_ring *ring, int slot)

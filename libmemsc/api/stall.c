@@ -6,8 +6,19 @@
 #include "fallback/transfer.h"
 #include "slots.h"
 
-/* Marks an entry that holds its result. No ordered entry has this flag, so the owner clears it again. */
+/* Marks an entry that holds its result. No ordered or serial entry has this flag otherwise. */
 #define ENTRY_MADE MEMSC_ENTRY_LINK
+
+static void take_result(struct memsc_ring *ring, int slot)
+{
+	struct memsc_entry *entry = memsc_entry_at(ring, slot);
+
+	if (!(entry->flags & ENTRY_MADE))
+		return;
+	entry->flags &= ~ENTRY_MADE;
+	ring->counters.trapped++;
+	memsc_make_ready(ring, slot, entry->result);
+}
 
 void memsc_stall_lock(struct memsc_ring *ring)
 {
@@ -16,14 +27,15 @@ void memsc_stall_lock(struct memsc_ring *ring)
 	if (!ring->stall.has_results)
 		return;
 	ring->stall.has_results = false;
-	memsc_for_each_ordered(slot, ring) {
-		struct memsc_entry *entry = memsc_entry_at(ring, slot);
-
-		if (!(entry->flags & ENTRY_MADE))
+	memsc_for_each_ordered(slot, ring)
+		take_result(ring, slot);
+	memsc_for_each_slot(first, ring) {
+		if (!(ring->calls[first].flags & MEMSC_CALL_SERIAL) ||
+		    memsc_serial_follows(&ring->calls[first]))
 			continue;
-		entry->flags &= ~ENTRY_MADE;
-		ring->counters.trapped++;
-		memsc_make_ready(ring, slot, entry->result);
+		for (int slot = first; slot != MEMSC_NO_SLOT;
+		     slot = memsc_serial_after(&ring->calls[slot]))
+			take_result(ring, slot);
 	}
 	if (ring->stall.signal)
 		memsc_thread_signal((int)memsc_trap(__NR_gettid), ring->stall.signal);
@@ -45,7 +57,7 @@ static bool has_posters_keys(const struct memsc_ring *ring, const struct memsc_e
 }
 
 /* Makes the rest of a call on this thread. False if it has not ended within @patience. */
-static bool wait_in_call(struct call_attempt *call, int64_t patience)
+static bool wait_at_most(struct call_attempt *call, int64_t patience)
 {
 	__u64 deadline = memsc_deadline(patience);
 	struct memsc_alarm alarm;
@@ -68,7 +80,7 @@ static bool make(struct call_attempt *call, int64_t patience)
 	/* Only after an attempt does a write go on when a signal has cut it short. */
 	if ((memsc_traits(call->nr) & MEMSC_T_OUT) && memsc_attempt_transfer(call) == ATTEMPT_ENDED)
 		return true;
-	return wait_in_call(call, patience);
+	return wait_at_most(call, patience);
 }
 
 /* Keeps a SIGPIPE or SIGXFSZ for the owner, which may have blocked it. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * On the module, the ordered stream stalls at a call that has bounced, until the owner steps over it.
- * A thread that exits or execs cannot wait for that, so it makes the stalled calls in the owner's place.
+ * On the module, the ordered stream or a line of serial calls stalls at a call that has bounced, until
+ * the owner makes it. A thread that exits or execs cannot wait for that, and makes them in its place.
  *
  * It holds the stall's lock meanwhile, and writes only to the calls' entries: each gets its result, a
  * mark, and its cancel byte. The owner may still be running, or the exec may fail. So the owner takes the
@@ -22,11 +22,17 @@ memsc_inline void memsc_stall_unlock(struct memsc_ring *ring)
 	ring->stall.entered = false;
 }
 
-/* For an owner that has forbidden ordered calls. Those that are pending after this are never made in its place. */
+/* For an owner that has forbidden such calls. Those that are pending after this are never made in its place. */
 memsc_inline void memsc_stall_settle(struct memsc_ring *ring)
 {
 	memsc_stall_lock(ring);
 	memsc_stall_unlock(ring);
+}
+
+/* Whether a thread that exits may make the call in its owner's place. */
+memsc_inline bool memsc_can_stall(const struct memsc_call *call)
+{
+	return (call->flags & (MEMSC_CALL_UNORDERED | MEMSC_CALL_SERIAL)) != MEMSC_CALL_UNORDERED;
 }
 
 enum memsc_made {
@@ -35,7 +41,7 @@ enum memsc_made {
 	MEMSC_MADE_WHOLE,
 };
 
-/* Makes the next call of a stalled stream for at most @patience. This and the next need the lock. */
+/* Makes the next call of a stalled stream or line for at most @patience. This and the next need the lock. */
 memsc_hidden enum memsc_made memsc_stall_make(struct memsc_ring *ring, struct memsc_entry *entry,
 					      int64_t patience);
 

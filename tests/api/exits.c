@@ -117,30 +117,21 @@ TEST_F(api, exit_gives_up_on_a_peer_that_never_comes)
 	EXPECT_EQ(2, lseek(file, 0, SEEK_END));
 }
 
-/* Returns how long the process lived. */
-static int64_t exit_beside(struct poster poster, void (*leave)(int status))
+/* Returns the status of a process that calls @leave once @poster has posted. */
+static int exit_beside(struct poster poster, void (*leave)(int status))
 {
-	int64_t start = now();
 	pid_t child = fork_quietly();
 
 	if (!child) {
 		start_poster(&poster);
 		leave(0);
 	}
-	MUST(-status_of(child));
-	return now() - start;
+	return status_of(child);
 }
 
 static void wait_for_all(void)
 {
 	memsc_wait_all();
-	pause();
-}
-
-/* Where the first call bounces, this takes it on, and leaves the others stalled behind it. */
-static void look_briefly(void)
-{
-	memsc_wait_all_for(10 * MS);
 	pause();
 }
 
@@ -160,7 +151,8 @@ TEST_F(api, exit_finishes_the_ordered_writes_of_other_threads)
 	for (size_t i = 0; i < ARRAY_SIZE(behaviours); i++) {
 		long file = make_file("file", "");
 
-		exit_beside((struct poster){ post_writes, behaviours[i], file, { 0 } }, exit);
+		EXPECT_EQ(0, exit_beside((struct poster){ post_writes, behaviours[i], file, { 0 } },
+					 exit));
 		EXPECT_EQ(10 * WRITES, lseek(file, 0, SEEK_END));
 	}
 }
@@ -178,8 +170,10 @@ TEST_F(api, exit_gives_up_on_another_threads_endless_call)
 {
 	long file = make_file("file", "");
 	struct poster poster = { post_write_behind_sleep, wait_for_all, file, { 0 } };
+	int64_t start = now();
 
-	EXPECT_GE(exit_beside(poster, exit), 1000 * MS);
+	EXPECT_EQ(0, exit_beside(poster, exit));
+	EXPECT_GE(now() - start, 1000 * MS);
 	EXPECT_EQ(0, lseek(file, 0, SEEK_END));
 }
 
@@ -267,7 +261,9 @@ TEST(exit_makes_the_bounced_writes_of_a_thread_with_equal_rights)
 	for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {
 		struct channel terminal = make_terminal();
 
-		exit_beside((struct poster){ post_writes, stay_away, terminal.in, { 0 } }, ways[i]);
+		EXPECT_EQ(0,
+			  exit_beside((struct poster){ post_writes, stay_away, terminal.in, { 0 } },
+				      ways[i]));
 		EXPECT_EQ(10 * WRITES, typed_on(terminal));
 	}
 }
@@ -285,7 +281,7 @@ static void *post_with_sigpipe_blocked(void *fd)
 TEST_F(api, exit_takes_no_signal_that_another_threads_write_raises)
 {
 	close(self->pipe.in);
-	EXPECT_LT(0, exit_beside(
+	EXPECT_EQ(0, exit_beside(
 			     (struct poster){
 				     post_with_sigpipe_blocked, stay_away, self->pipe.out, { 0 } },
 			     exit));

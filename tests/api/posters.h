@@ -57,6 +57,13 @@ static inline void stay_away(void)
 	pause();
 }
 
+/* Where the first call bounces, this takes it on, and leaves the others stalled behind it. */
+static inline void look_briefly(void)
+{
+	memsc_wait_all_for(10 * MS);
+	pause();
+}
+
 /* Closes a terminal from make_terminal() that nobody else has open. Returns the bytes written to it. */
 static inline long typed_on(struct channel terminal)
 {

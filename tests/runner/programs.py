@@ -38,7 +38,7 @@ X86_ONLY = {
 X86_ONLY |= {"cli/test_bench", "cli/test_bench_redis", "cli/test_bench_servers", "cli/test_demo"}
 X86_ONLY |= {"cli/test_containers", "cli/test_glibcs"}
 # These are slow, and mostly about user space, so one kernel does for CI.
-ONE_KERNEL = {"cli", "api/exits", "api/rings", "api/trapping"}
+ONE_KERNEL = {"cli", "api/exits", "api/rings", "api/serial_exits", "api/trapping"}
 # What a suite's tests may use, beside their own binaries.
 SUITE_TARGETS = {
     "host": ["all", "domain-test-programs", "module-6.1", "module-6.12", "module-latest"],
