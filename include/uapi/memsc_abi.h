@@ -86,6 +86,7 @@ enum memsc_bounce {
 	MEMSC_BOUNCE_QUOTA, /* the process has RLIMIT_CPU, or for sends a CPU quota */
 	MEMSC_BOUNCE_NO_GAIN, /* only from MEMSC_IOC_GRANT: deferring has lately not paid */
 	MEMSC_BOUNCE_AFTER, /* see MEMSC_ENTRY_AFTER */
+	MEMSC_BOUNCE_CLOSES, /* only from MEMSC_IOC_GRANT: see @holder in struct memsc_channel */
 	/* Later modules may use the values up to here. Trap on all of them. */
 	MEMSC_BOUNCE_LIMIT = 32,
 };

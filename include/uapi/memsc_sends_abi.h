@@ -46,7 +46,10 @@ struct memsc_channel {
 	__u32 capacity; /* a power of two */
 	__u32 calls; /* MEMSC_SEND_* */
 	__s32 fd;
-	/* From struct memsc_grant, or 0. Clear it before closing @fd. */
+	/*
+	 * From struct memsc_grant, or 0. Clear it before closing @fd. If a thread
+	 * other than the holder fails to, the outbox never runs again.
+	 */
 	__u32 holder;
 	__u64 buffer; /* its address, which never changes once it is set */
 

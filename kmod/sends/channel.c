@@ -245,7 +245,8 @@ int memsc_channel_bind(struct memsc_socket *socket, struct memsc_sends *outbox, 
 	socket->capacity = 0;
 	socket->run = 0;
 	WRITE_ONCE(channel->tail, 0);
-	WRITE_ONCE(socket->outbox, outbox);
+	/* Pairs with memsc_channel_revoke(), which does not lock the socket. */
+	smp_store_release(&socket->outbox, outbox);
 	init_waitqueue_func_entry(&socket->failure, shut_if_failed);
 	add_wait_queue(sk_sleep(socket->sk), &socket->failure);
 	return 0;
@@ -289,6 +290,19 @@ void memsc_channel_rejudged(struct memsc_socket *socket, struct memsc_holder *ho
 		return;
 	withdraw(socket);
 	set_holder(socket, holder);
+}
+
+/* Takes any channel from its holder, without waiting for the socket. False if it had none. */
+bool memsc_channel_revoke(struct memsc_socket *socket)
+{
+	bool held;
+
+	/* This keeps the socket from leaving its outbox. */
+	spin_lock_bh(&socket->sk->sk_lock.slock);
+	/* Pairs with memsc_channel_bind(). */
+	held = smp_load_acquire(&socket->outbox) && xchg(&socket->channel->holder, 0);
+	spin_unlock_bh(&socket->sk->sk_lock.slock);
+	return held;
 }
 
 /* Transmits the channel's last bytes, and frees it for another socket. */

@@ -41,6 +41,7 @@ struct memsc_socket *memsc_socket_create(struct sock *sk);
 struct memsc_socket *memsc_socket_find(struct memsc_sends *outbox, unsigned int index);
 void memsc_socket_await_unlock(struct memsc_socket *socket, struct memsc_sends *outbox);
 void memsc_socket_put(struct memsc_socket *socket);
+bool memsc_channel_revoke(struct memsc_socket *socket);
 
 /* The caller locks the socket. Except for memsc_channel_bind(), it must have a channel. */
 int memsc_channel_bind(struct memsc_socket *socket, struct memsc_sends *outbox, unsigned int index);

@@ -27,17 +27,35 @@ static void lock_copied(struct file_lock *copy, struct file_lock *original)
 		container_of(original, struct lock_request, lock)->inserted = true;
 }
 
+/*
+ * The kernel frees a descriptor's number before it drops the locks. In between, a holder that still
+ * has the channel can be given that number, and defer a send that is meant for the new file.
+ */
+static bool may_have_misled_holder(struct memsc_socket *socket, struct file *file)
+{
+	const struct memsc_holder *holder = &socket->holder;
+
+	return READ_ONCE(socket->outbox->running) && holder->task && holder->task != current &&
+	       !(READ_ONCE(holder->task->flags) & PF_EXITING) && holder->files == current->files &&
+	       !memsc_file_is_open_as(file, holder->fd);
+}
+
 static void lock_dropped(struct file_lock *lock)
 {
-	struct memsc_socket *socket =
-		memsc_socket_of(sock_from_file(compat_lock_field(lock, file)));
+	struct file *file = compat_lock_field(lock, file);
+	struct memsc_socket *socket = memsc_socket_of(sock_from_file(file));
 	const void *files = compat_lock_field(lock, owner);
+	bool held;
 
 	if (READ_ONCE(socket->watched) != files)
 		return;
+	held = memsc_channel_revoke(socket);
 	lock_sock(socket->sk);
-	if (socket->outbox && socket->watched == files)
+	if (socket->outbox && socket->watched == files) {
+		if (held && may_have_misled_holder(socket, file))
+			memsc_outbox_bar(socket->outbox);
 		memsc_channel_unbind(socket);
+	}
 	release_sock(socket->sk);
 }
 

@@ -132,6 +132,14 @@ void memsc_outbox_review_soon(struct memsc_sends *outbox, unsigned long delay)
 	spin_unlock_irqrestore(&outbox->review_lock, flags);
 }
 
+/* Stops the outbox, and refuses all later grants. */
+void memsc_outbox_bar(struct memsc_sends *outbox)
+{
+	WRITE_ONCE(outbox->barred, true);
+	WRITE_ONCE(outbox->shared->running, false);
+	memsc_outbox_review_soon(outbox, 0);
+}
+
 /* Ends the reviews of an outbox that is unmapped and has no sockets, and drops their reference. */
 void memsc_outbox_finish(struct memsc_sends *outbox)
 {

@@ -57,6 +57,7 @@ struct memsc_sends {
 	bool running;
 	bool saturated; /* @watched_cpu was hardly idle before the last review */
 	bool always; /* MEMSC_GRANT_ALWAYS */
+	bool barred; /* for good, by memsc_outbox_bar() */
 	bool suspect; /* a holder's permissions have changed: check every channel again */
 	struct memsc_process *process; /* from the first grant on */
 
@@ -97,6 +98,7 @@ void memsc_outbox_put(struct memsc_sends *outbox);
 void memsc_outbox_unmapped(struct memsc_sends *outbox);
 void memsc_outbox_review_in(struct memsc_sends *outbox, unsigned long delay);
 void memsc_outbox_review_soon(struct memsc_sends *outbox, unsigned long delay);
+void memsc_outbox_bar(struct memsc_sends *outbox);
 void memsc_outbox_finish(struct memsc_sends *outbox);
 
 struct page *memsc_outbox_get_page(struct memsc_sends *outbox, pgoff_t index);

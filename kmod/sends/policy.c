@@ -127,6 +127,8 @@ enum memsc_bounce memsc_policy_start(struct memsc_sends *outbox, bool always)
 	bool found;
 
 	WRITE_ONCE(outbox->always, always);
+	if (READ_ONCE(outbox->barred))
+		return MEMSC_BOUNCE_CLOSES;
 	if (outbox->running)
 		return 0;
 	if (!always && now - outbox->changed_at < outbox->back_off_ns)
@@ -347,6 +349,8 @@ static void review_running(struct memsc_sends *outbox, u64 now)
 
 	if (!READ_ONCE(outbox->mapping) || !memsc_holder_may_defer() || !find_live_task(outbox))
 		reason = MEMSC_BOUNCE_DISABLED;
+	else if (READ_ONCE(outbox->barred))
+		reason = MEMSC_BOUNCE_CLOSES;
 	else if (window.length >= SHORTEST_WINDOW_NS)
 		reason = review_window(outbox, &window);
 

@@ -22,6 +22,7 @@ static const char *const outcome_texts[MEMSC_OUTCOMES] = {
 	[MEMSC_BOUNCE_QUOTA] = "the process has a CPU quota or limit",
 	[MEMSC_BOUNCE_NO_GAIN] = "deferring its sends had not paid",
 	[MEMSC_BOUNCE_AFTER] = "the serial call before it had trapped",
+	[MEMSC_BOUNCE_CLOSES] = "threads close each other's sockets unseen",
 	[MEMSC_TRAP_NOT_TRANSPARENT] = "the call is never forwarded",
 	[MEMSC_TRAP_UNCONFINED] = "the thread is not confined to isolated CPUs",
 	[MEMSC_TRAP_ALONE] = "no other thread could have run meanwhile",
@@ -79,6 +80,7 @@ static const char *const send_advice[MEMSC_OUTCOMES] = {
 	[MEMSC_BOUNCE_QUOTA] = "replace the CPU quota by a cpuset, or lift RLIMIT_CPU",
 	[MEMSC_BOUNCE_NO_GAIN] =
 		"sends are too small a part of the work; --sends defer defers them anyway",
+	[MEMSC_BOUNCE_CLOSES] = "to defer sends, close sockets with the C library's close()",
 	[MEMSC_TRAP_LIGHT_LOAD] =
 		"sends are deferred once the program fills its core, or with --sends defer",
 	[MEMSC_TRAP_NO_CHANNEL] =

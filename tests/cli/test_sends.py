@@ -35,6 +35,15 @@ class Choice(unittest.TestCase):
         self.assert_untouched([], "udp", "3000", "0")
         self.assert_untouched(["--sends=defer"], "udp", "100", "0")
 
+    def test_only_closes_that_the_library_cannot_see_end_deferring(self):
+        for build, method in HOSTS:
+            for way in "libc", "raw":
+                load = [PROGRAMS / build / "send_load", "tcp", "300", "0", way]
+                variables = {"MEMSC_PRELOAD": method}
+                result = memsc("run", "--stats", "--sends=defer", *load, variables=variables)
+                self.assertGreater(int(result.stdout.split()[0]), 0, result.stderr)
+                self.assertEqual("sockets unseen" in result.stderr, way == "raw", result.stderr)
+
     def test_direct_never_defers(self):
         self.assert_untouched(["--sends=direct"], "tcp", "3000", "0")
 

@@ -33,6 +33,7 @@ static void *close_its_range(void *unused)
 
 static void *close_it_in_a_thread(void *unused)
 {
+	__atomic_store_n(&CHANNEL->holder, 0, __ATOMIC_RELAXED);
 	return run_thread(close_it, unused);
 }
 
@@ -94,6 +95,32 @@ TEST_F(closing, the_next_socket_of_that_number_gets_only_its_own_bytes)
 		ASSERT_TRUE(stream_ends(&next));
 		stream_close(&next);
 	}
+}
+
+static void *close_a_copy(void *unused)
+{
+	REQUIRE(!close(dup(STREAM->fd)));
+	return unused;
+}
+
+TEST_F(closing, an_unannounced_close_by_another_thread_ends_all_deferring)
+{
+	bool running;
+
+	do {
+		CONNECT();
+		stream_queue(STREAM, SOME);
+		run_thread(close_a_copy, NULL);
+		stream_queue(STREAM, SOME);
+		run_thread(close_it, NULL);
+		ASSERT_TRUE(stream_ends(STREAM));
+		close(STREAM->peer);
+		CONNECT();
+		/* The close does not count if the outbox had stopped by itself. */
+		running = stream_ask(STREAM) != MEMSC_BOUNCE_CLOSES;
+		stream_close(STREAM);
+	} while (running);
+	EXPECT_EQ(0, LOAD(stream_outbox->running));
 }
 
 TEST_F(closing, a_childs_close_leaves_the_channel_alone)
@@ -306,6 +333,30 @@ TEST(a_stopped_outbox_frees_the_channel_of_a_socket_that_was_locked)
 		EXPECT_EQ(1, (long)received);
 		AWAIT(!LOAD(CHANNEL->holder));
 		stream_close(&idle);
+	} while (!end_trial());
+}
+
+TEST(a_close_takes_the_channel_from_its_holder_before_it_waits_for_the_socket)
+{
+	pthread_t receiver, closer;
+	struct uffd_msg fault;
+	void *page;
+	int faults;
+
+	begin_sends();
+	do {
+		faults = stall(&page);
+		begin_trial(IPV4, 0);
+		REQUIRE(write(STREAM->peer, "x", 1) == 1);
+		stream_grant(STREAM);
+		REQUIRE(!pthread_create(&receiver, NULL, receive_into, page) &&
+			read(faults, &fault, sizeof(fault)) == sizeof(fault));
+		trial->late = !LOAD(CHANNEL->holder);
+		REQUIRE(!pthread_create(&closer, NULL, close_it, NULL));
+		AWAIT(!LOAD(CHANNEL->holder));
+		close(faults);
+		pthread_join(receiver, NULL);
+		pthread_join(closer, NULL);
 	} while (!end_trial());
 }
 

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: MIT
 /*
- * send_load tcp|udp SENDS PAUSE: makes that many sends, PAUSE microseconds
- * apart, and prints how many were deferred and whether it has mapped the device.
+ * send_load tcp|udp SENDS PAUSE [libc|raw]: makes that many sends, PAUSE microseconds
+ * apart, and prints how many were deferred and whether it has mapped the device. With
+ * the last argument, a second thread closes the socket in that way after every tenth send.
  */
 #include <err.h>
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,6 +16,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "../../libmemsc/ring/arch.h"
 #include "memsc_abi.h"
 
 /* A socket that is bound can connect to itself. */
@@ -30,6 +33,27 @@ static int connect_to_self(int type)
 	     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int))))
 		err(1, "cannot connect");
 	return fd;
+}
+
+static void *close_by_libc(void *fd)
+{
+	return (void *)(long)close((long)fd);
+}
+
+static void *close_raw(void *fd)
+{
+	return (void *)memsc_trap(__NR_close, fd);
+}
+
+static void close_in_thread(long fd, const char *way)
+{
+	pthread_t thread;
+	void *error;
+
+	if (pthread_create(&thread, NULL, strcmp(way, "raw") ? close_by_libc : close_raw,
+			   (void *)fd) ||
+	    pthread_join(thread, &error) || error)
+		errx(1, "cannot close in a thread");
 }
 
 static bool has_mapped_device(void)
@@ -50,8 +74,8 @@ int main(int argc, char **argv)
 	struct memsc_stat stat = { .pid = getpid() };
 	int fd, device, pause;
 
-	if (argc != 4)
-		errx(2, "usage: send_load tcp|udp SENDS PAUSE");
+	if (argc != 4 && argc != 5)
+		errx(2, "usage: send_load tcp|udp SENDS PAUSE [libc|raw]");
 	fd = connect_to_self(strcmp(argv[1], "tcp") ? SOCK_DGRAM : SOCK_STREAM);
 	pause = atoi(argv[3]);
 	for (int left = atoi(argv[2]); left > 0; left--) {
@@ -59,6 +83,10 @@ int main(int argc, char **argv)
 			err(1, "send");
 		if (pause)
 			usleep(pause);
+		if (argc == 5 && left % 10 == 1) {
+			close_in_thread(fd, argv[4]);
+			fd = connect_to_self(SOCK_STREAM);
+		}
 	}
 	close(fd);
 	device = open(MEMSC_DEVICE, O_RDWR);
