@@ -177,7 +177,7 @@ TEST_F(sparse, a_write_whose_peer_closes_part_way_gives_its_count_and_no_signal)
 
 TEST_F(sparse, ordered_calls_are_reaped_in_their_order)
 {
-	memsc_idx first = memsc_add(SYS_getpgrp), second;
+	memsc_idx first = memsc_add(SYS_getpgid, 0), second;
 	struct memsc_completion reaped[2];
 
 	be_quiet();
