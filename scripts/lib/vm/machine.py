@@ -99,7 +99,9 @@ class Machine(contextlib.ExitStack):
             self._file_server = self._spawn(command, [listener.fileno()])
         return connection
 
-    def boot(self, hardware: Hardware, kernel: Path, initramfs: bytes, arguments: str) -> None:
+    def boot(
+        self, hardware: Hardware, kernel: Path, initramfs: bytes, arguments: str, qemu: list[str]
+    ) -> None:
         self.agent, agent = socket.socketpair()
         self._monitor, monitor = socket.socketpair()
         serial_port, serial = socket.socketpair()
@@ -109,7 +111,7 @@ class Machine(contextlib.ExitStack):
         with tempfile.TemporaryFile() as initrd:
             initrd.write(initramfs)
             initrd.flush()
-            command = [*emulator(hardware), *boot.BARE]
+            command = [*emulator(hardware), *boot.BARE, *qemu]
             for name, end in sockets.items():
                 command += ["-chardev", f"socket,id={name},fd={end.fileno()}"]
             for option in (

@@ -6,6 +6,7 @@ import contextlib
 import os
 import re
 import resource
+import shlex
 import signal
 import sys
 import tempfile
@@ -82,6 +83,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     add("--numa", action="store_true", help="put the odd CPUs on a NUMA node without memory")
     add("--append", default="", metavar="ARGS", help="more kernel parameters")
+    add("--qemu", type=shlex.split, default=[], metavar="ARGS", help="more options for QEMU")
     module = parser.add_mutually_exclusive_group()
     module.add_argument("--no-module", action="store_true", help="neither build nor load memsc.ko")
     module.add_argument("--module-args", default="", metavar="ARGS", help="its parameters")
@@ -185,7 +187,7 @@ def run(options: argparse.Namespace, recording: Recording | None) -> int:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
 
     with Machine() as machine:
-        machine.boot(hardware, job.kernel, initramfs.pack(job), options.append)
+        machine.boot(hardware, job.kernel, initramfs.pack(job), options.append, options.qemu)
         return supervise(machine, timeout, interactive, recording)
 
 
