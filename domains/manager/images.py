@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: MIT
 """Finds a domain's kernel and its disk's type, and packs its first files."""
 
+import itertools
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,11 +23,6 @@ MAGIC_NUMBERS = {
 }
 READ_ONLY_TYPES = ("squashfs", "erofs", "iso9660")
 FAT_LABELS = (54, 82)
-# The drivers of a type, where they are not just its namesake.
-FILE_SYSTEM_DRIVERS = {
-    "iso9660": ("isofs", "nls_utf8"),
-    "vfat": ("vfat", "nls_cp437", "nls_ascii", "nls_utf8"),
-}
 
 
 @dataclass(frozen=True)
@@ -71,16 +68,28 @@ def file_system_type(disk: Path) -> str:
     raise Failure(f"cannot tell the file system of {disk}; name it with --type")
 
 
-def initramfs(kernel: Kernel, init: bytes, file_system: str | None, network: bool) -> bytes:
-    wanted = ["virtio_pci", "virtio_console", *(["virtio_net"] if network else [])]
-    if file_system:
-        wanted += ["virtio_blk", *FILE_SYSTEM_DRIVERS.get(file_system, (file_system,))]
-    # File systems look their checksum up by name, so modules.dep does not list it.
-    modules = drivers(kernel.modules, ["crc32c_generic"]) | drivers(kernel.modules, wanted)
+def firmware(kernel: Kernel, modules: Iterable[bytes]) -> dict[Path, Path]:
+    """The host's copies of the files that the modules declare, by their paths in the domain."""
+    found: dict[Path, Path] = {}
+    names = (name for each in modules for name in re.findall(rb"\0firmware=(\w[!-~]*)", each))
+    for name, root in itertools.product(names, (kernel.modules.parents[2], Path("/"))):
+        for suffix in "", ".xz", ".zst":
+            for file in root.glob(f"lib/firmware/{name.decode()}{suffix}"):
+                found.setdefault(file.relative_to(root), file)
+    return found
+
+
+def initramfs(kernel: Kernel, init: bytes, wanted: list[str]) -> bytes:
+    modules = drivers(kernel.modules, ["virtio_pci", "virtio_console", *wanted])
+    files = firmware(kernel, modules.values())
 
     archive = Archive()
     archive.add_program("init", init)
     archive.add_directory("drivers")
     for position, (name, content) in enumerate(modules.items()):
         archive.add_file(f"drivers/{position:03}-{name}", content)
+    for directory in sorted({parent for path in files for parent in path.parents[:-1]}):
+        archive.add_directory(str(directory))
+    for path, file in files.items():
+        archive.add_file(str(path), file.read_bytes())
     return archive.finish()

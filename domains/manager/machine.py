@@ -2,6 +2,7 @@
 """One boot of a domain: its QEMU, and the memory and eventfds that clients share with it."""
 
 import contextlib
+import errno
 import fcntl
 import mmap
 import os
@@ -20,7 +21,8 @@ from .settings import Settings
 # With one possible CPU, an emulator would leave out barriers and atomic instructions.
 CPUS = "1,maxcpus=2"
 SANDBOX = "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny"
-KERNEL_ARGUMENTS = "quiet panic=-1 oops=panic nr_cpus=1"
+# For nopat, see boot_shared_memory().
+KERNEL_ARGUMENTS = "quiet panic=-1 oops=panic nr_cpus=1 nopat"
 LOG_SIZE = 64 * 1024
 SEND_SECONDS = 10
 
@@ -41,6 +43,8 @@ class Machine(contextlib.ExitStack):
         self._log = b""
         self._received = b""
         try:
+            if settings.disk and not settings.read_only:
+                self._claim(settings.disk)
             self._share_memory(settings.poll_us)
             self._start(settings, init)
         except BaseException:
@@ -50,6 +54,18 @@ class Machine(contextlib.ExitStack):
     def _own(self, fd: int) -> int:
         self.callback(os.close, fd)
         return fd
+
+    def _claim(self, disk: Path) -> None:
+        """QEMU's locks do not cover the host's kernel, and two kernels would ruin a file system."""
+        for name in Path("/sys/block").glob("loop*/loop/backing_file"):
+            if name.read_bytes() == bytes(disk.resolve()) + b"\n":
+                raise Failure(f"{disk} is in use as /dev/{name.parts[3]}; unmount or detach that")
+        try:
+            self._own(os.open(disk, os.O_RDONLY | os.O_EXCL))
+        except OSError as error:
+            if error.errno == errno.EBUSY:
+                raise Failure(f"{disk} is mounted or otherwise in use; unmount it") from None
+            raise
 
     def _share_memory(self, poll_us: int) -> None:
         self.memory = self._own(os.memfd_create("memsc-domain", os.MFD_ALLOW_SEALING))
@@ -71,9 +87,7 @@ class Machine(contextlib.ExitStack):
 
         with contextlib.ExitStack() as inherited:
             initrd = inherited.enter_context(open(os.memfd_create("initrd"), "wb"))
-            initrd.write(
-                images.initramfs(settings.kernel, init, settings.file_system, settings.has_card)
-            )
+            initrd.write(images.initramfs(settings.kernel, init, settings.drivers()))
             initrd.flush()
             # An emulator repeats a string instruction once for each byte, or each word.
             command = [*boot.x86_emulator(emulated, ",erms=off,fsrm=off"), *boot.BARE]

@@ -5,6 +5,7 @@ import argparse
 import json
 import os
 import resource
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -36,27 +37,30 @@ def detach(keep: int) -> None:
     null = os.open(os.devnull, os.O_RDWR)
     for fd in range(3):
         os.dup2(null, fd)
-    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    for limit in resource.RLIMIT_MEMLOCK, resource.RLIMIT_NOFILE:
+        most = resource.getrlimit(limit)[1]
+        resource.setrlimit(limit, (most, most))
     os.closerange(3, keep)
-    os.closerange(keep + 1, most)
+    os.closerange(keep + 1, os.sysconf("SC_OPEN_MAX"))
 
 
 def supervise(name: str, settings: Settings, init: bytes, outcome: int) -> NoReturn:
     """Writes STARTED or an error to the pipe."""
     detach(outcome)
-    with open(outcome, "w") as pipe:
-        listener = None
-        try:
-            listener = registry.claim(name)
-            supervisor = Supervisor(settings, init, listener, registry.path_of(name))
-            supervisor.boot()
-        except (Failure, OSError) as failure:
-            if listener:
-                registry.forget(name)
-            pipe.write(str(failure))
-            sys.exit(1)
-        pipe.write(STARTED)
+    listener = None
+    try:
+        listener = registry.claim(name)
+        supervisor = Supervisor(settings, init, listener, registry.path_of(name))
+        supervisor.boot()
+        os.write(outcome, STARTED.encode())
+    except (Failure, OSError) as failure:
+        if isinstance(failure, BrokenPipeError):  # the command was interrupted
+            supervisor.shut_down()
+        if listener:
+            registry.forget(name)
+        os.write(outcome, os.fsencode(str(failure)))
+        sys.exit(1)
+    os.close(outcome)
     supervisor.run(lambda: registry.forget(name, ".log"))
     sys.exit(0)
 
@@ -72,7 +76,7 @@ def start(arguments: argparse.Namespace) -> None:
     if not os.fork():
         supervise(arguments.name, settings, init, write_end)
     os.close(write_end)
-    with open(read_end) as pipe:
+    with open(read_end, errors="replace") as pipe:
         if (outcome := pipe.read()) != STARTED:
             raise Failure(outcome or "the domain's supervisor has died")
 
@@ -116,6 +120,7 @@ def list_domains(as_json: bool) -> None:
 
 
 def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
         arguments = options.parse(sys.argv[2:])
         if arguments.action == "start":

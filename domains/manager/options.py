@@ -4,13 +4,15 @@
 import argparse
 import os
 import re
+import socket
 import sys
 from collections.abc import Callable
 from ipaddress import IPv4Address, IPv4Interface
 from pathlib import Path
 from typing import NoReturn
 
-from . import images
+from . import cards, images
+from .cards import Card
 from .protocol import Failure
 from .settings import Settings
 
@@ -29,7 +31,8 @@ programs that 'memsc run --mount' or 'memsc run --net' starts.
   --read-only        never write to the image
   --net PORT[:TO]    forward this TCP port of 127.0.0.1 to the domain's; repeatable
   --net tap:DEVICE   connect the domain to a tap device instead; needs --address
-  --address IP/BITS  the domain's IPv4 address on the tap device
+  --net pci:ADDRESS  or give it this card, bound to vfio-pci; needs --address
+  --address IP/BITS  the domain's IPv4 address on the tap device or card
   --gateway IP       its default route there
   --kernel FILE      boot this kernel (default: the running one's file in /boot)
   --memory MIB       the domain's memory (default 512)
@@ -66,11 +69,15 @@ def word(text: str) -> str:
     return text.strip()
 
 
-def network(text: str) -> str | tuple[int, int]:
-    """The name of a tap device, or two ports."""
+def network(text: str) -> Card | str | tuple[int, int]:
+    """A card, the name of a tap device, or two ports."""
     first, colon, second = text.partition(":")
     if first.strip().lower() == "tap":
         return word(second)
+    if first.strip().lower() == "pci":
+        if not (found := cards.ADDRESS.fullmatch(second.strip().lower())):
+            raise argparse.ArgumentTypeError(f"expected pci:0000:03:00.0 or such, not {text!r}")
+        return Card((found[1] or "0000:") + found[2])
     port = number(1, 65535)
     return port(first), port(second if colon else first)
 
@@ -120,12 +127,31 @@ def check_disk(options: argparse.Namespace) -> None:
         raise Failure("--partition needs --type")
 
 
+def check_network(options: argparse.Namespace, device: Card | str | None) -> None:
+    if not device:
+        if options.address or options.gateway:
+            raise Failure("--address and --gateway need --net tap:DEVICE or pci:ADDRESS")
+        return
+    if len(options.net) > 1:
+        raise Failure("a tap device or a card goes with no other --net")
+    if not options.address:
+        raise Failure("a tap device or a card needs --address")
+    subnet = options.address.network
+    if subnet.num_addresses == 1:
+        raise Failure(f"--address needs its network's length, as in {options.address.ip}/24")
+    if options.gateway and options.gateway not in subnet:
+        raise Failure(f"the gateway {options.gateway} is not in the domain's network, {subnet}")
+    if isinstance(device, Card):
+        device.check(options.memory)
+    elif device not in dict(socket.if_nameindex()).values():
+        raise Failure(
+            f"there is no device {device}; make it with 'ip tuntap add {device} mode tap'"
+        )
+
+
 def settings_of(options: argparse.Namespace, default_kernel: Path | None) -> Settings:
-    taps = [each for each in options.net if isinstance(each, str)]
-    if taps and len(options.net) > 1:
-        raise Failure("--net tap:DEVICE goes with no other --net")
-    if bool(taps) != bool(options.address) or (options.gateway and not taps):
-        raise Failure("--net tap:DEVICE needs --address, and --address and --gateway need it")
+    device = next((each for each in options.net if not isinstance(each, tuple)), None)
+    check_network(options, device)
     check_disk(options)
     disk = options.disk and options.disk.absolute()
     file_system = disk and (options.type or images.file_system_type(disk)).lower()
@@ -141,8 +167,9 @@ def settings_of(options: argparse.Namespace, default_kernel: Path | None) -> Set
         file_system=file_system,
         partition=options.partition,
         read_only=read_only,
-        forwards=[] if taps else options.net,
-        tap=taps[0] if taps else None,
+        forwards=[] if device else options.net,
+        tap=device if isinstance(device, str) else None,
+        card=device if isinstance(device, Card) else None,
         address=options.address,
         gateway=options.gateway,
     )

@@ -22,8 +22,15 @@ BOOT_SECONDS = 120
 STOP_TIMEOUTS = 12  # how many times its timeout a domain may take to sync
 PINGS_PER_TIMEOUT = 4
 PEER = struct.Struct("iII")  # pid, uid, gid
-# What init, QEMU and the kernel print about a failure, the most telling first.
-CAUSES = (r"^domain: (.*)", r"^(qemu-system.*|setpriv: .*)", r"(Kernel panic.*)")
+# What init, QEMU and the kernel print about a failure, the most telling first, and what to say.
+CAUSES = {
+    r"^domain: (.*)": r"\1",
+    r"^qemu.*Failed to get .* lock$": "another domain or program is using the disk",
+    r"^qemu.*forwarding rule 'tcp:([\d.:]+)-": r"\1 is in use, or is a port for root alone",
+    r"^setpriv: failed to execute (\S+):": r"cannot run \1; install QEMU (qemu-system-x86)",
+    r"^qemu-system\S* (?!.*(?:warning|info): )(?:-\w+ .*?: )?(.*)": r"QEMU: \1",
+    r"(Kernel panic.*)": r"\1",
+}
 
 
 class Supervisor:
@@ -84,10 +91,11 @@ class Supervisor:
         machine.close()
         log = machine.log()
         self._log.write_text(log)
-        causes = (found[1] for pattern in CAUSES if (found := re.search(pattern, log, re.M)))
+        matches = ((re.search(pattern, log, re.M), text) for pattern, text in CAUSES.items())
+        causes = (found.expand(text) for found, text in matches if found)
         self._failure = next(causes, reason)[:200]
 
-    def _shut_down(self) -> str:
+    def shut_down(self) -> str:
         """Returns what kept the domain from unmounting its disk, if anything."""
         if not (machine := self._machine):
             return ""
@@ -181,7 +189,7 @@ class Supervisor:
         )
 
     def _restart(self, client: socket.socket) -> None:
-        warning = self._shut_down()
+        warning = self.shut_down()
         try:
             self.boot()
             self._report(client, warning=warning)
@@ -207,7 +215,7 @@ class Supervisor:
             case Request.RESTART:
                 self._restart(client)
             case Request.STOP:
-                self._stopped = client, self._shut_down()
+                self._stopped = client, self.shut_down()
             case _:
                 self._connect(client, request)
 

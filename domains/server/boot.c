@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <linux/pci_regs.h>
 #include <net/if.h>
 #include <net/route.h>
 #include <stdio.h>
@@ -16,6 +17,7 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "protocol.h"
@@ -23,13 +25,14 @@
 /* The supervisor puts QEMU's ivshmem device at this address. */
 #define IVSHMEM "/sys/bus/pci/devices/0000:00:10.0/"
 #define IVSHMEM_DOORBELL 3
-#define PORT_WAIT_US 1000
+#define WAIT_US 1000
+#define LINK_SECONDS 10
 
-static void mount_at(const char *source, const char *path, const char *type, unsigned long flags)
+static void mount_at(const char *path, const char *type)
 {
 	mkdir(path, 0755);
-	if (mount(source, path, type, flags, NULL))
-		err(1, "cannot mount %s as %s", source, type);
+	if (mount(type, path, type, 0, NULL))
+		err(1, "cannot mount %s", type);
 }
 
 /* Their names sort in the order of loading. One that finds no hardware fails, and does no harm. */
@@ -53,16 +56,25 @@ static void load_drivers(void)
 void boot_system(void)
 {
 	umask(0);
-	mount_at("proc", "/proc", "proc", 0);
-	mount_at("sysfs", "/sys", "sysfs", 0);
-	mount_at("devtmpfs", "/dev", "devtmpfs", 0);
+	mount_at("/proc", "proc");
+	mount_at("/sys", "sysfs");
+	mount_at("/dev", "devtmpfs");
 	load_drivers();
 }
 
 void boot_disk(void)
 {
-	mount_at(getenv("DEVICE") ?: "tmpfs", BOOT_DISK, getenv("TYPE") ?: "tmpfs",
-		 MS_NOSUID | MS_NODEV | (getenv("READ_ONLY") ? MS_RDONLY : 0));
+	const char *type = getenv("TYPE") ?: "tmpfs";
+
+	mkdir(BOOT_DISK, 0755);
+	if (!mount(getenv("DEVICE") ?: "tmpfs", BOOT_DISK, type,
+		   MS_NOSUID | MS_NODEV | (getenv("READ_ONLY") ? MS_RDONLY : 0), NULL))
+		return;
+	if (errno == ENODEV)
+		errx(1, "its kernel has no file system of the type %s", type);
+	if (errno == ENOENT)
+		errx(1, "the disk has no such partition");
+	err(1, "the disk is damaged, or is not %s", type);
 }
 
 static struct sockaddr address_of(const char *text)
@@ -81,6 +93,27 @@ static void configure(int fd, unsigned long request, void *argument)
 		err(1, "cannot set up the network");
 }
 
+static void start_card(int fd, const char *address, const char *mask)
+{
+	struct ifreq card = { .ifr_name = "eth0", .ifr_addr = address_of(address) };
+	time_t deadline;
+
+	if (!if_nametoindex(card.ifr_name))
+		errx(1, "its kernel has no driver for the card, or that lacks its firmware");
+	configure(fd, SIOCSIFADDR, &card);
+	card.ifr_netmask = address_of(mask);
+	configure(fd, SIOCSIFNETMASK, &card);
+	card.ifr_flags = IFF_UP | IFF_MULTICAST;
+	if (ioctl(fd, SIOCSIFFLAGS, &card))
+		err(1, "the card's driver cannot start it, and may lack its firmware");
+	/* A real card takes seconds to find its link. A cable may also be plugged in later. */
+	deadline = time(NULL) + LINK_SECONDS;
+	while (!(card.ifr_flags & IFF_RUNNING) && time(NULL) < deadline) {
+		usleep(WAIT_US);
+		configure(fd, SIOCGIFFLAGS, &card);
+	}
+}
+
 void boot_network(void)
 {
 	const char *address = getenv("ADDRESS"), *mask = getenv("NETMASK");
@@ -88,15 +121,8 @@ void boot_network(void)
 	int fd = socket(AF_INET, SOCK_DGRAM, 0);
 
 	configure(fd, SIOCSIFFLAGS, &(struct ifreq){ .ifr_name = "lo", .ifr_flags = IFF_UP });
-	if (address && mask) {
-		struct ifreq card = { .ifr_name = "eth0", .ifr_addr = address_of(address) };
-
-		configure(fd, SIOCSIFADDR, &card);
-		card.ifr_netmask = address_of(mask);
-		configure(fd, SIOCSIFNETMASK, &card);
-		card.ifr_flags = IFF_UP | IFF_MULTICAST;
-		configure(fd, SIOCSIFFLAGS, &card);
-	}
+	if (address && mask)
+		start_card(fd, address, mask);
 	if (gateway)
 		configure(fd, SIOCADDRT,
 			  &(struct rtentry){ .rt_dst = address_of("0.0.0.0"),
@@ -106,23 +132,33 @@ void boot_network(void)
 	close(fd);
 }
 
-static void *map_resource(const char *path, void *address, size_t size)
+static void *map(const char *path, off_t offset, void *address, size_t size)
 {
 	int fd = open(path, O_RDWR);
 	void *memory = mmap(address, size, PROT_READ | PROT_WRITE,
-			    MAP_SHARED | (address ? MAP_FIXED_NOREPLACE : 0), fd, 0);
+			    MAP_SHARED | (address ? MAP_FIXED_NOREPLACE : 0), fd, offset);
 
-	if (memory == MAP_FAILED)
+	if (fd < 0 || memory == MAP_FAILED)
 		err(1, "cannot map %s", path);
 	close(fd);
 	return memory;
 }
 
+/*
+ * sysfs maps a device's memory uncached, which an emulator ignores but KVM may obey. /dev/mem maps
+ * it cached, if the kernel was booted with nopat.
+ */
 volatile unsigned int *boot_shared_memory(void)
 {
-	unsigned int *registers = map_resource(IVSHMEM "resource0", NULL, DOMAIN_PAGE);
+	unsigned int *registers = map(IVSHMEM "resource0", 0, NULL, DOMAIN_PAGE);
+	int config = open(IVSHMEM "config", O_RDONLY);
+	off_t base;
 
-	map_resource(IVSHMEM "resource2", (void *)DOMAIN_ADDRESS, DOMAIN_MEMORY_SIZE);
+	if (pread(config, &base, sizeof(base), PCI_BASE_ADDRESS_2) != sizeof(base))
+		err(1, "cannot find the shared memory");
+	close(config);
+	map("/dev/mem", base & PCI_BASE_ADDRESS_MEM_MASK, (void *)DOMAIN_ADDRESS,
+	    DOMAIN_MEMORY_SIZE);
 	return registers + IVSHMEM_DOORBELL;
 }
 
@@ -135,7 +171,7 @@ int boot_port(int number)
 
 	snprintf(pattern, sizeof(pattern), "/dev/vport*p%d", number);
 	while (glob(pattern, 0, NULL, &found))
-		usleep(PORT_WAIT_US);
+		usleep(WAIT_US);
 	fd = open(found.gl_pathv[0], O_RDWR);
 	if (fd < 0)
 		err(1, "cannot open %s", found.gl_pathv[0]);

@@ -197,6 +197,7 @@ class BadInput(Case):
             (["domain", "start", "a", "--kernel", junk], "is not a Linux kernel"),
             (["domain", "start", "a", "--net", "80:x"], "expected 1 to 65535"),
             (["domain", "start", "a", "--net", "tap:t0"], "needs --address"),
+            (["domain", "start", "a", "--net", "pci:3"], "expected pci:0000:03:00.0"),
             (["domain", "stop", "a"], "there is no domain 'a'"),
             (["run", "--net", "a", "true"], "there is no domain 'a'"),
             (["run", "--mount", "a", "true"], "needs NAME:DIRECTORY"),

@@ -5,14 +5,16 @@ import errno
 import hashlib
 import os
 import shutil
+import signal
 import socket
 import struct
 import subprocess
 import sys
+import unittest.mock
 
 from command import BUILD, MEMSC, NOBODY, memsc
 
-from domains import LIBCS, PROGRAMS, Case
+from domains import LIBCS, PROGRAMS, Case, free_port, until
 
 # Runs in a network namespace of its own, so the tap device reaches nothing else.
 TAP = """
@@ -28,6 +30,8 @@ client = "import socket; socket.create_connection(('192.0.2.1', 80))"
 subprocess.run([sys.argv[1], "run", "--net", "tap", sys.argv[2], "-c", client], check=True)
 print(server.accept()[1][0])
 """
+PAGE_TABLES = b"""{"execute": "qmp_capabilities"}
+{"execute": "human-monitor-command", "arguments": {"command-line": "info tlb"}}"""
 
 
 class Options(Case):
@@ -62,8 +66,44 @@ class Options(Case):
         image.write_bytes((bytes(1080) + b"\x53\xef").ljust(1 << 20, b"\xff"))
         result = memsc("domain", "start", "damaged", "--disk", image)
         self.assertEqual(result.returncode, 125)
-        self.assertIn("did not start: cannot mount /dev/vda as ext4", result.stderr)
+        self.assertIn("did not start: the disk is damaged, or is not ext4", result.stderr)
         self.assertNotIn("damaged", memsc("domain", "list").stdout)
+
+    def test_what_the_boot_cannot_have_is_named(self):
+        image, other = self.make_image("used.img", "16M"), self.make_image("other.img", "16M")
+        self.start("user", "--disk", image, "--net", port := str(free_port()))
+        for options, message in (
+            (["--disk", image], "another domain or program is using the disk"),
+            (["--net", port], f"127.0.0.1:{port} is in use"),
+            (["--disk", other, "--type", "nofs"], "has no file system of the type nofs"),
+            (["--disk", other, "--type", "ext4", "--partition", "3"], "has no such partition"),
+        ):
+            self.assertIn(message, memsc("domain", "start", "refused", *options).stderr)
+
+    def test_an_interrupted_start_leaves_no_domain_and_a_clean_disk(self):
+        image, name = self.make_image("interrupted.img", "16M"), self.directory / "domains/halted"
+        command = [MEMSC, "domain", "start", name.name, "--disk", image]
+        start = self.background(command, stderr=subprocess.PIPE)
+        until(name.exists)
+        start.send_signal(signal.SIGINT)
+        self.assertEqual(start.communicate(), ("", ""))
+        until(lambda: not name.exists())
+        self.assertNotIn("needs_recovery", self.output(["dumpe2fs", "-h", image]))
+
+    def test_the_shared_memory_is_mapped_cached(self):
+        """Only the page tables show it, since an emulator has no caches."""
+        qemu, path = self.directory / "qemu-system-x86_64", self.directory / "monitor"
+        monitor = f"-qmp unix:{path},server=on,wait=off"
+        qemu.write_text(f'#!/bin/sh\nexec {shutil.which(qemu.name)} {monitor} "$@"\n')
+        qemu.chmod(0o755)
+        with unittest.mock.patch.dict(os.environ, PATH=f"{self.directory}:{os.environ['PATH']}"):
+            self.start("cached")
+        with socket.socket(socket.AF_UNIX) as connection, connection.makefile() as replies:
+            connection.connect(str(path))
+            connection.sendall(PAGE_TABLES)
+            pages = next(line for line in replies if line.startswith('{"return": "'))
+        # C and T would be the bits that turn the cache off.
+        self.assertRegex(pages[pages.index("0000200000000000:") :][:44], r" \S{5}--UW$")
 
     def test_an_older_kernel_serves_with_interrupts_alone_and_little_memory(self):
         kernel = subprocess.check_output(["scripts/fetch", "kernel-6.1"], text=True).rstrip("\n")

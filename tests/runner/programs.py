@@ -57,6 +57,7 @@ SLOW = {
     "host/test_api_costs": ["lockstep-qemu", "{build}/tests/host/api_costs"],
     "host/test_bench_simulated": [],
     "host/test_domains_failures": [],
+    "host/test_domains_hardware": [],
     "host/test_domains_options": [],
     "host/test_domains_programs": ["{build}/busybox/busybox"],
     "host/test_meter_split": ["lockstep-qemu", "test-helpers"],

@@ -5,6 +5,7 @@ import lzma
 import os
 import re
 import stat
+import subprocess
 from collections.abc import Collection
 from pathlib import Path
 
@@ -45,18 +46,26 @@ class Archive:
 
 
 def drivers(modules: Path, wanted: Collection[str]) -> dict[str, bytes]:
-    """Those of the wanted drivers that are not built in, with what they need, in load order."""
+    """The modules with these names or aliases, and what they need, in load order.
+
+    Their directory is ROOT/lib/modules/RELEASE. What is built in or unknown is left out.
+    """
+
+    def modprobe(*arguments: str) -> str:
+        kernel = ("--dirname", str(modules.parents[2]), "--set-version", modules.name)
+        command = ["modprobe", "--config", os.devnull, *kernel, "--all", *arguments]
+        environment = {"PATH": "/usr/sbin:/sbin:/usr/bin"}
+        return os.fsdecode(subprocess.run(command, env=environment, capture_output=True).stdout)
+
+    # In one step, a blacklist on the host's command line would hide the aliases.
+    names = modprobe("--resolve-alias", *wanted).split()
     found = {}
-    for line in (modules / "modules.dep").read_text().splitlines():
-        module, _, needs = line.partition(":")
-        if module.rpartition("/")[2].partition(".")[0] not in wanted:
-            continue
-        for name in [*reversed(needs.split()), module]:
-            file = modules / name
-            content = file.read_bytes()
-            found[file.name.removesuffix(".xz")] = (
-                lzma.decompress(content) if file.suffix == ".xz" else content
-            )
+    for path in re.findall(r"(?m)^insmod (.*\.ko\S*)", modprobe("--show-depends", *names)):
+        file = Path(path)
+        content = file.read_bytes()
+        found[file.name.removesuffix(".xz")] = (
+            lzma.decompress(content) if file.suffix == ".xz" else content
+        )
     return found
 
 

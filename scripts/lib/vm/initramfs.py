@@ -87,7 +87,7 @@ def job_script(job: Job, driver_names: list[str]) -> str:
 
 def pack(job: Job) -> bytes:
     modules = {file.name: file.read_bytes() for file in job.extra_drivers}
-    modules |= drivers(job.kernel / "modules", DRIVERS)
+    modules |= drivers((job.kernel / "modules").resolve(), DRIVERS)
     modprobe = f'#!/bin/sh\nexec /sbin/modprobe -d {shlex.quote(str(job.kernel))} "$@"\n'
     busybox = fetch(f"busybox-static{job.architecture.suffix}") / "bin/busybox"
 
