@@ -15,7 +15,6 @@ static struct server_slot {
 	/* The generation that may have a server, and below it that server's process id or 0. */
 	__u64 owner;
 	bool ending;
-	void (*serve)(unsigned int channel);
 } servers[DOMAIN_SLOTS];
 
 static char stacks[DOMAIN_SLOTS][STACK_SIZE] __attribute__((aligned(16)));
@@ -36,30 +35,50 @@ static bool replace_owner(struct server_slot *server, __u64 old, __u64 new)
 					   __ATOMIC_SEQ_CST);
 }
 
-/* A client may die, and its channel be ended, while its server is still starting. */
-static int run(void *argument)
+static _Noreturn void run(unsigned int channel, void (*serve)(unsigned int channel))
 {
-	unsigned int channel = (unsigned int)(__u64)argument, generation = (__u64)argument >> 32;
-	struct domain_board *board = (struct domain_board *)DOMAIN_ADDRESS;
-	int pid = memsc_trap(__NR_getpid);
-
-	if (!replace_owner(&servers[channel], vacant(generation), vacant(generation) | pid))
-		return 0;
-	board->pids[channel].server = pid;
-	servers[channel].serve(channel);
-	return 0;
+	((struct domain_board *)DOMAIN_ADDRESS)->pids[channel].server = pid_of(&servers[channel]);
+	serve(channel);
+	for (;;)
+		memsc_trap(__NR_exit, 0);
 }
 
+/*
+ * A client may die while its server is starting, and the channel go to another client. So until the
+ * child has made itself the owner, nothing of the channel's may be written, not even its stack. Hence
+ * the assembly code: the C library's clone() passes its arguments on that stack.
+ */
 long server_start(unsigned int channel, unsigned int generation, int flags,
 		  void (*serve)(unsigned int channel))
 {
+	long result = __NR_clone;
+
 	if (!channel || channel >= DOMAIN_SLOTS || servers[channel].owner != vacant(generation))
 		return -EINVAL;
-	servers[channel].serve = serve;
-	if (clone(run, stacks[channel] + STACK_SIZE, CLONE_VM | SIGCHLD | flags,
-		  (void *)(vacant(generation) | channel)) < 0)
-		return -EAGAIN;
-	return 0;
+	__asm__ __volatile__(
+		"	syscall\n"
+		"	test %%rax, %%rax\n"
+		"	jnz 2f\n"
+		"	mov %[getpid], %%eax\n"
+		"	syscall\n"
+		"	lea (%%rax, %[vacant]), %%rcx\n"
+		"	mov %[vacant], %%rax\n"
+		"	lock cmpxchg %%rcx, (%[owner])\n"
+		"	jne 1f\n"
+		"	mov %[channel], %%edi\n"
+		"	mov %[serve], %%rsi\n"
+		"	call %P[run]\n"
+		"1:	mov %[exit], %%eax\n"
+		"	xor %%edi, %%edi\n"
+		"	syscall\n"
+		"2:"
+		: "+&a"(result)
+		: "D"((long)(CLONE_VM | SIGCHLD | flags)),
+		  "S"(stacks[channel] + STACK_SIZE), [vacant] "r"(vacant(generation)),
+		  [owner] "b"(&servers[channel].owner), [channel] "d"(channel), [serve] "r"(serve),
+		  [run] "i"(run), [getpid] "i"(__NR_getpid), [exit] "i"(__NR_exit)
+		: "rcx", "r11", "memory", "cc");
+	return result < 0 ? -EAGAIN : 0;
 }
 
 bool server_end(unsigned int channel, unsigned int generation)

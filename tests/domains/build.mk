@@ -14,6 +14,6 @@ domain-test-programs: $(DOMAIN_TEST_PROGRAMS) $(foreach libc,glibc musl-stock, \
 
 $(DOMAIN_TEST_PROGRAMS): $(BUILD)/%: %.c $(TEST_LIBS_GLIBC) | $(TEST_HEADERS)
 	$(call step,CC)
-	$(Q)$(CC) $(TEST_CFLAGS) -Idomains -o $@ $< $(TEST_LIBS_GLIBC)
+	$(Q)$(CC) $(TEST_CFLAGS) -Idomains -Ilibmemsc/ring -o $@ $< $(TEST_LIBS_GLIBC)
 
 -include $(DOMAIN_TEST_PROGRAMS:=.d)

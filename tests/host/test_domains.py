@@ -142,6 +142,11 @@ class Domain(Case):
         self.assertNotIn("needs_recovery", self.output(["dumpe2fs", "-h", self.image]))
 
 
+class Servers(Case):
+    def test_a_start_that_comes_too_late_leaves_the_channels_next_server_alone(self):
+        self.output([BUILD / "tests/domains/stale_start"])
+
+
 class Hostile(Case):
     def play(self, name, *arguments):
         registry = self.directory / "domains"
