@@ -55,7 +55,8 @@ $(DOMAIN_OUT)/preload.a: $(filter-out %/main.c.o,$(PRELOAD_OBJECTS))
 
 $(DOMAIN_CLIENT): $(DOMAIN_CLIENT_OBJECTS) $(DOMAIN_OUT)/preload.a
 	$(call step,LD)
-	$(Q)$(CC) -shared -nostdlib -Wl,--wrap=memsc_route,--exclude-libs,ALL \
+	$(Q)$(CC) -shared -nostdlib -Wl,--exclude-libs,ALL \
+		-Wl,--wrap=memsc_route,--wrap=thread_suspend_for_clone,--wrap=entry_vfork_return \
 		-Wl,-z,norelro,-z,lazy,-z,initfirst,-z,nodelete \
 		-Wl,--eh-frame-hdr,--build-id,-soname,$(@F) -o $@ $^
 

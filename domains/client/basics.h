@@ -57,6 +57,12 @@ static inline __u64 trap_for_time(void)
 	return memsc_nanoseconds(&now);
 }
 
+/* For a wait on another thread that is rare and short. */
+static inline void pause_briefly(void)
+{
+	memsc_trap(__NR_nanosleep, &(struct timespec){ .tv_nsec = 20 * MEMSC_MICROSECOND }, 0);
+}
+
 /* Prints "memsc: SUBJECT: PROBLEM". */
 static inline void complain(const char *subject, const char *problem)
 {

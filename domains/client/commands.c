@@ -7,7 +7,6 @@
 #include <sys/socket.h>
 
 #include "counters.h"
-#include "descriptors.h"
 #include "files.h"
 #include "marshal.h"
 #include "session.h"
@@ -87,10 +86,8 @@ long command_fcntl(const long args[6])
 	int command = args[1];
 	long result;
 
-	if (command == F_DUPFD || command == F_DUPFD_CLOEXEC || file.kind == FILE_HIDDEN)
-		return descriptor_duplicate(__NR_fcntl, args);
 	if (file.kind != FILE_REMOTE)
-		return LOCAL;
+		return file.kind == FILE_HIDDEN ? -EBADF : LOCAL;
 	switch (command) {
 	case F_GETFD:
 	case F_SETFD:

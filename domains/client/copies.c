@@ -97,7 +97,7 @@ static long pump(int to, int from, long offset, size_t size, char *buffer)
 		if (put < 0)
 			return done ?: put;
 		done += put;
-	} while (put == got && (size_t)done < size && !postponement.signals);
+	} while (put == got && (size_t)done < size && !postponement()->signals);
 	return done;
 }
 

@@ -1,33 +1,33 @@
 // SPDX-License-Identifier: MIT
 #include "descriptors.h"
 
+#include <fcntl.h>
 #include <linux/close_range.h>
 
 #include "files.h"
+#include "holds.h"
+#include "locals.h"
 #include "session.h"
 #include "watches.h"
-
-/* Only a file's failure is reported, as only there it means that data may be lost. */
-static long close_remote(struct remote_file file)
-{
-	long result = call_on_file(file, __NR_close, 0, 0);
-
-	if (file.service == network_service || result == -EINTR)
-		return 0;
-	return result > 0 ? -EIO : result;
-}
 
 /* The entry goes first, since another thread may get the number at once. */
 long descriptor_close(int fd)
 {
-	struct remote_file file = file_of(fd);
+	struct remote_file file = file_in_table(fd);
 
-	if (!file_is_mirrored(file))
-		return file.kind == FILE_HIDDEN ? -EBADF : LOCAL;
-	watches_close(fd, file);
-	file_clear(fd);
-	memsc_trap(__NR_close, fd);
-	return close_remote(file);
+	if (file_is_mirrored(file)) {
+		files_lock();
+		file = file_in_table(fd);
+		if (file_is_mirrored(file)) {
+			watches_close(fd, file);
+			file_clear(fd);
+			memsc_trap(__NR_close, fd);
+		}
+		files_unlock();
+	}
+	if (file_is_mirrored(file))
+		return holds_close(file);
+	return file.kind == FILE_HIDDEN ? -EBADF : LOCAL;
 }
 
 long descriptor_close_range(unsigned int first, unsigned int last, unsigned int flags)
@@ -53,7 +53,7 @@ static struct remote_file share(int fd)
 
 	__atomic_compare_exchange_n(&this_process()->files[fd].set, &none, process_new_serial(),
 				    false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
-	return file_of(fd);
+	return file_in_table(fd);
 }
 
 /* A file that was lost with its domain can still be duplicated, as a shell does to redirect it. */
@@ -69,70 +69,63 @@ static struct remote_file duplicate_remote(struct remote_file file)
 
 long descriptor_duplicate(long nr, const long args[6])
 {
-	struct remote_file file = file_of(args[0]);
+	struct remote_file file;
 	long fd;
 
-	if (!file_is_mirrored(file))
-		return file.kind == FILE_HIDDEN ? -EBADF : LOCAL;
-	fd = file_admit(memsc_trap_array(nr, args));
-	if (fd >= 0)
+	files_lock();
+	file = file_in_table(args[0]);
+	fd = file.kind == FILE_HIDDEN ? -EBADF : memsc_trap_array(nr, args);
+	if (file_is_mirrored(file) && (fd = file_admit(fd)) >= 0)
 		file_set(fd, duplicate_remote(share(args[0])));
+	files_unlock();
 	return fd;
 }
 
-/* The remote number stays, so a call that another thread has begun gets one file or the other. */
-static bool replace_in_mirror(struct remote_file *file, struct remote_file old)
+/*
+ * The change of the target's entry is the moment at which other threads see the new file. The kernel
+ * has the local one of the two files for as long as the entry says so. *@old gets what is to be closed.
+ */
+static long replace(long nr, const long args[6], struct remote_file *old)
 {
-	if (file->service != old.service || file->epoch != old.epoch ||
-	    call_on_file(*file, __NR_dup2, old.remote, 0) != old.remote)
-		return false;
-	file->remote = old.remote;
-	return true;
-}
+	struct remote_file file = file_in_table(args[0]), target = file_in_table(args[1]);
+	long fd = args[1];
 
-/* The entry goes first, so that no call takes the stand-in for the local file. */
-static long replace_local(long nr, const long args[6])
-{
-	struct remote_file file = duplicate_remote(share(args[0]));
-	long fd;
-
-	file_set(args[1], file);
-	fd = memsc_trap_array(nr, args);
-	if (fd < 0) {
-		file_clear(args[1]);
-		close_remote(file);
+	if (nr == __NR_dup3 && ((int)args[2] & ~O_CLOEXEC))
+		return -EINVAL;
+	if (file.kind == FILE_HIDDEN || (file.kind != FILE_LOCAL && (unsigned int)fd >= MAX_FILES))
+		return -EBADF;
+	if (target.kind == FILE_HIDDEN)
+		return -EBUSY;
+	if ((int)args[0] == (int)fd || (file.kind == FILE_LOCAL && target.kind == FILE_LOCAL))
+		return memsc_trap_array(nr, args);
+	if (target.kind == FILE_LOCAL) {
+		file = duplicate_remote(share(args[0]));
+		file_set(fd, file);
+		locals_note_replacement(fd);
+		if ((fd = memsc_trap_array(nr, args)) < 0) {
+			file_clear(args[1]);
+			*old = file;
+		}
+		return fd;
 	}
+	if ((fd = memsc_trap_array(nr, args)) < 0)
+		return fd;
+	watches_close(fd, target);
+	file_set(fd, file.kind == FILE_LOCAL ? file : duplicate_remote(share(args[0])));
+	locals_note_replacement(fd);
+	*old = target;
 	return fd;
 }
 
 long descriptor_replace(long nr, const long args[6])
 {
-	struct remote_file file = file_of(args[0]), old = file_of(args[1]);
+	struct remote_file old = { .kind = FILE_LOCAL };
 	long fd;
 
-	if (file.kind == FILE_HIDDEN ||
-	    (file.kind != FILE_LOCAL && (unsigned int)args[1] >= MAX_FILES))
-		return -EBADF;
-	if (old.kind == FILE_HIDDEN)
-		return -EBUSY;
-	if ((int)args[0] == (int)args[1] || (file.kind == FILE_LOCAL && old.kind == FILE_LOCAL))
-		return LOCAL;
-	if (old.kind == FILE_LOCAL)
-		return replace_local(nr, args);
-	fd = memsc_trap_array(nr, args);
-	if (fd < 0)
-		return fd;
-	watches_close(fd, old);
-	if (file.kind == FILE_LOCAL) {
-		file_clear(fd);
-	} else {
-		file = share(args[0]);
-		if (replace_in_mirror(&file, old)) {
-			file_set(fd, file);
-			return fd;
-		}
-		file_set(fd, duplicate_remote(file));
-	}
-	close_remote(old);
+	files_lock();
+	fd = replace(nr, args, &old);
+	files_unlock();
+	if (file_is_mirrored(old))
+		holds_close(old);
 	return fd;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "dispatch.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/time.h>
 
@@ -12,11 +13,12 @@
 #include "exec.h"
 #include "files.h"
 #include "forks.h"
+#include "holds.h"
 #include "identity.h"
+#include "locals.h"
 #include "marshal.h"
 #include "polls.h"
 #include "postpone.h"
-#include "preload/thread.h"
 #include "session.h"
 #include "signals.h"
 #include "transfers.h"
@@ -70,7 +72,7 @@ static long sync_mounts(void)
 	return LOCAL;
 }
 
-static long dispatch(long nr, const long args[6])
+static long serve(long nr, const long args[6])
 {
 	switch (nr) {
 	case __NR_read:
@@ -97,15 +99,6 @@ static long dispatch(long nr, const long args[6])
 		return copy_range(args);
 	case __NR_mmap:
 		return copy_mapping(args);
-	case __NR_close:
-		return descriptor_close(args[0]);
-	case __NR_close_range:
-		return descriptor_close_range(args[0], args[1], args[2]);
-	case __NR_dup:
-		return descriptor_duplicate(nr, args);
-	case __NR_dup2:
-	case __NR_dup3:
-		return descriptor_replace(nr, args);
 	case __NR_fcntl:
 		return command_fcntl(args);
 	case __NR_ioctl:
@@ -145,7 +138,7 @@ static long dispatch(long nr, const long args[6])
 	case __NR_vfork:
 	case __NR_clone:
 	case __NR_clone3:
-		return forks_prepare(nr, args);
+		return forks_call(nr, args);
 	case __NR_umask:
 		return change_umask(args[0]);
 	case __NR_io_uring_setup:
@@ -155,6 +148,26 @@ static long dispatch(long nr, const long args[6])
 			return change_identity(nr, args);
 		return nr > LAST_KNOWN_CALL ? -ENOSYS : marshal(nr, args);
 	}
+}
+
+static long dispatch(long nr, const long args[6])
+{
+	struct file_hold holds[HOLDS_PER_CALL];
+	long result;
+
+	if (nr == __NR_close)
+		return descriptor_close(args[0]);
+	if (nr == __NR_close_range)
+		return descriptor_close_range(args[0], args[1], args[2]);
+	if (nr == __NR_dup2 || nr == __NR_dup3)
+		return descriptor_replace(nr, args);
+	if (nr == __NR_dup ||
+	    (nr == __NR_fcntl && ((int)args[1] == F_DUPFD || (int)args[1] == F_DUPFD_CLOEXEC)))
+		return descriptor_duplicate(nr, args);
+	holds_begin(holds, nr, args);
+	result = serve(nr, args);
+	holds_end();
+	return result;
 }
 
 /* The domain is asked, since a duplicate, a listener or another process may have set it. */
@@ -203,32 +216,38 @@ static bool may_restart(long nr, int fd)
 	}
 }
 
-bool memsc_domain_divert(long nr, const long args[6], const volatile int *stop, long *result)
+static bool divert(long nr, const long args[6], const volatile int *stop,
+		   memsc_stoppable_trap *trap, long *result)
 {
-	bool restarts;
+	if (nr == __NR_rt_sigaction || nr == __NR_execve || nr == __NR_execveat) {
+		*result = nr == __NR_rt_sigaction ? memsc_signals_action(args) :
+						    exec_program(nr, args);
+		return true;
+	}
+	for (;;) {
+		unsigned int seen = locals_replacements();
+		bool restarts;
 
-	do {
-		if (memsc_unlikely(pending_fork))
-			forks_notice();
-		if (nr == __NR_rt_sigaction || nr == __NR_execve || nr == __NR_execveat) {
-			*result = nr == __NR_rt_sigaction ? memsc_signals_action(args) :
-							    exec_program(nr, args);
-			return true;
-		}
 		postpone_begin();
 		/* The host's trap then cancels the thread, and makes no call. */
-		*result = stop && (*stop & dispatch_cancel_bits) ? LOCAL : dispatch(nr, args);
-		restarts = *result == -EINTR && may_restart(nr, args[0]);
-	} while (postpone_end() && restarts);
-	return *result != LOCAL;
+		if (stop && (*stop & dispatch_cancel_bits)) {
+			postpone_end();
+			return false;
+		}
+		*result = dispatch(nr, args);
+		if (*result == LOCAL)
+			*result = locals_trap_pinned(nr, args, seen);
+		restarts = *result == -EINTR && nr != __NR_close && may_restart(nr, args[0]);
+		if (postpone_end() && restarts)
+			continue;
+		if (*result == LOCAL && locals_may_be_replaced(nr))
+			*result = stop ? trap(stop, nr, args[0], args[1], args[2], args[3], args[4],
+					      args[5]) :
+					 memsc_trap_array(nr, args);
+		if (!locals_must_repeat(nr, args, *result, seen))
+			return *result != LOCAL;
+	}
 }
 
-bool __wrap_memsc_route(struct memsc_thread *thread, long nr, const long args[6],
-			const volatile int *stop, long *result);
-
-/* The linker sends the calls of a rewritten glibc here. */
-bool __wrap_memsc_route(struct memsc_thread *thread __attribute__((unused)), long nr,
-			const long args[6], const volatile int *stop, long *result)
-{
-	return thread_has_storage() && memsc_domain_divert(nr, args, stop, result);
-}
+const struct memsc_diverter dispatch_diverter = { divert, forks_before, forks_after };
+const struct memsc_diverter *memsc_domain_client = &dispatch_diverter;

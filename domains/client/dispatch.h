@@ -8,4 +8,6 @@
 /* The bits of a cancellation point's word that say that the thread has been canceled. */
 extern int dispatch_cancel_bits;
 
+extern const struct memsc_diverter dispatch_diverter;
+
 #endif

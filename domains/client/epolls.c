@@ -4,7 +4,6 @@
 #include <fcntl.h>
 
 #include "files.h"
-#include "mutex.h"
 #include "session.h"
 #include "waits.h"
 #include "watches.h"
@@ -24,30 +23,23 @@ struct remote_file epolls_new_set(void)
 				     .set = process_new_serial() };
 }
 
-/* Gives the set a remote half in the present mirror, unless another thread just has. */
+/* Gives the set a remote half in the present mirror, unless another thread has. Needs the lock. */
 static struct remote_file renew(int fd, struct remote_file set)
 {
-	struct process *process = this_process();
-	struct remote_file fresh = set;
+	struct remote_file now = file_in_table(fd);
 	struct remote_call call;
-	long remote;
-	bool first;
 
-	if (call_begin(&call, network_service, ANY_EPOCH, false))
+	if (now.set != set.set)
 		return set;
-	fresh.epoch = call.session->epoch;
-	fresh.remote = remote = call_run(&call, __NR_epoll_create1, 0);
+	if (now.epoch != set.epoch || call_begin(&call, network_service, ANY_EPOCH, false))
+		return now;
+	now.epoch = call.session->epoch;
+	now.remote = call_run(&call, __NR_epoll_create1, 0);
 	call_end(&call);
-	if (remote < 0)
+	if (now.remote < 0)
 		return set;
-	mutex_lock(&process->mutex);
-	first = file_of(fd).epoch == set.epoch;
-	if (first)
-		file_set(fd, fresh);
-	mutex_unlock(&process->mutex);
-	if (!first)
-		call_on_file(fresh, __NR_close, 0, 0);
-	return file_of(fd);
+	file_set(fd, now);
+	return now;
 }
 
 /* The remote half is made now, as a thread may be waiting by the time that it gets a socket. */
@@ -57,11 +49,13 @@ long epolls_create(long nr, const long args[6])
 
 	if (network_service == NO_SERVICE)
 		return LOCAL;
-	fd = file_admit_mirrored(memsc_trap_array(nr, args));
+	files_lock();
+	fd = file_admit(memsc_trap_array(nr, args));
 	if (fd >= 0) {
 		file_set(fd, epolls_new_set());
-		renew(fd, file_of(fd));
+		renew(fd, file_in_table(fd));
 	}
+	files_unlock();
 	return fd;
 }
 
@@ -115,8 +109,11 @@ long epolls_control(const long args[6])
 	/* A set in a set is on both sides. */
 	if (file.kind == FILE_EPOLL && (result = memsc_trap_array(__NR_epoll_ctl, args)))
 		return result;
-	if (set.epoch < file.epoch)
+	if (set.epoch < file.epoch) {
+		files_lock();
 		set = renew(args[0], set);
+		files_unlock();
+	}
 	return control_remote(set, args[1], args[2], event);
 }
 
@@ -137,7 +134,10 @@ static long wait_remote(struct remote_file set, struct epoll_event *events, int 
 	call.local_count = !!timeout;
 	result = call_run(&call, __NR_epoll_wait, set.remote, call_address(&call, shared), most,
 			  timeout);
-	if (result > most || (result < 0 && result != -EINTR))
+	/* Another thread may have closed or replaced the set. */
+	if (result < 0 && result != -EINTR && file_in_table(fd).set != set.set)
+		count = -EBADF;
+	else if (result > most || (result < 0 && result != -EINTR))
 		session_fail(call.session);
 	for (long i = 0; result <= most && i < result; i++) {
 		copy_bytes(&event, &shared[i], sizeof(event));

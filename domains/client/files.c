@@ -6,23 +6,23 @@
 #include <sys/resource.h>
 #include <sys/select.h>
 
-/* Values for F_SETSIG that no program has a use for. Without O_ASYNC they have no effect. */
-#define MARK_MIRRORED SIGKILL
+/* A value for F_SETSIG that no program has a use for. Without O_ASYNC it has no effect. */
 #define MARK_HIDDEN SIGSTOP
+
+__thread struct file_hold *thread_holds;
 
 void file_set(int fd, struct remote_file file)
 {
 	struct process *process = this_process();
-	unsigned int *limit = &process->state.file_limit, seen = read_once(*limit);
 	unsigned char kind = file.kind;
 
-	while (seen <= (unsigned int)fd &&
-	       !__atomic_compare_exchange_n(limit, &seen, fd + 1, false, __ATOMIC_RELAXED,
-					    __ATOMIC_RELAXED))
-		;
+	mutex_lock(&process->mutex);
+	if (process->state.file_limit <= (unsigned int)fd)
+		__atomic_store_n(&process->state.file_limit, fd + 1, __ATOMIC_RELAXED);
 	file.kind = process->files[fd].kind;
 	process->files[fd] = file;
 	__atomic_store_n(&process->files[fd].kind, kind, __ATOMIC_RELEASE);
+	mutex_unlock(&process->mutex);
 }
 
 void file_clear(int fd)
@@ -38,26 +38,32 @@ long file_admit(long fd)
 	return -EMFILE;
 }
 
-long file_admit_mirrored(long fd)
-{
-	if (fd >= 0)
-		memsc_trap(__NR_fcntl, fd, F_SETSIG, MARK_MIRRORED);
-	return file_admit(fd);
-}
-
-enum file_kind file_kind_in_kernel(int fd)
-{
-	long mark = memsc_trap(__NR_fcntl, fd, F_GETSIG);
-
-	if (mark == MARK_HIDDEN)
-		return FILE_HIDDEN;
-	return mark == MARK_MIRRORED ? FILE_REMOTE : FILE_LOCAL;
-}
-
 /* An epoll set is cheap, and any transfer on it that the client has not seen fails. */
-long file_make_stand_in(bool close_on_exec)
+long file_reserve(int service, bool close_on_exec)
 {
-	return file_admit_mirrored(memsc_trap(__NR_epoll_create1, close_on_exec ? O_CLOEXEC : 0));
+	long fd;
+
+	files_lock();
+	fd = file_admit(memsc_trap(__NR_epoll_create1, close_on_exec ? O_CLOEXEC : 0));
+	if (fd >= 0)
+		file_set(fd, (struct remote_file){ .kind = FILE_HIDDEN, .service = service });
+	files_unlock();
+	return fd;
+}
+
+void file_install(int fd, const struct remote_file *file)
+{
+	files_lock();
+	if (file)
+		file_set(fd, *file);
+	else
+		file_close_hidden(fd);
+	files_unlock();
+}
+
+bool file_is_marked_hidden(int fd)
+{
+	return memsc_trap(__NR_fcntl, fd, F_GETSIG) == MARK_HIDDEN;
 }
 
 long file_hide(int fd)

@@ -6,10 +6,23 @@
 #ifndef MEMSC_DOMAIN_FILES_H
 #define MEMSC_DOMAIN_FILES_H
 
+#include "mutex.h"
 #include "process.h"
 
+/* See holds.h. */
+struct file_hold {
+	struct memsc_link link; /* in the process's list, if the file is mirrored */
+	struct file_hold *earlier; /* of the same thread */
+	int fd;
+	struct remote_file file;
+	bool waits; /* the call may wait for another party, whatever the kind of file */
+	bool closes; /* the file has been closed, and its last hold is to do so in the mirror */
+};
+
+extern __thread struct file_hold *thread_holds;
+
 /* Only the low 32 bits of a descriptor's argument count. */
-static inline struct remote_file file_of(int fd)
+static inline struct remote_file file_in_table(int fd)
 {
 	const struct process *process = this_process();
 
@@ -17,6 +30,15 @@ static inline struct remote_file file_of(int fd)
 	    __atomic_load_n(&process->files[fd].kind, __ATOMIC_ACQUIRE) == FILE_LOCAL)
 		return (struct remote_file){ .service = NO_SERVICE };
 	return process->files[fd];
+}
+
+/* The same, but for a descriptor that the thread holds, what it was then. */
+static inline struct remote_file file_of(int fd)
+{
+	for (const struct file_hold *hold = thread_holds; hold; hold = hold->earlier)
+		if (hold->fd == fd)
+			return hold->file;
+	return file_in_table(fd);
 }
 
 static inline bool file_is_mirrored(struct remote_file file)
@@ -29,6 +51,20 @@ static inline bool file_is_socket(struct remote_file file)
 	return file.kind == FILE_REMOTE && file.service == network_service;
 }
 
+/*
+ * Held while a stand-in or epoll set comes or goes, in the kernel's table and in this one. A fork
+ * holds it from copying this table until the kernel has copied its own.
+ */
+static inline void files_lock(void)
+{
+	mutex_lock(&this_process()->files_lock);
+}
+
+static inline void files_unlock(void)
+{
+	mutex_unlock(&this_process()->files_lock);
+}
+
 /* @fd must be below MAX_FILES. */
 void file_set(int fd, struct remote_file file);
 void file_clear(int fd);
@@ -36,14 +72,14 @@ void file_clear(int fd);
 /* Passes a new descriptor or an error on. One that the table has no room for is closed. */
 long file_admit(long fd);
 
-/* The same for a new stand-in or epoll set, which it marks for file_kind_in_kernel(). */
-long file_admit_mirrored(long fd);
+/* A new stand-in, which is hidden until file_install(). */
+long file_reserve(int service, bool close_on_exec);
 
-/* What the descriptor is, whatever the table says. An epoll set counts as FILE_REMOTE. */
-enum file_kind file_kind_in_kernel(int fd);
+/* With a @file of null, closes it instead. */
+void file_install(int fd, const struct remote_file *file);
 
-/* A new stand-in, which is not yet in the table. */
-long file_make_stand_in(bool close_on_exec);
+/* Whether the descriptor is one of the client's own, whatever the table says. */
+bool file_is_marked_hidden(int fd);
 
 /* Moves one of the client's own descriptors out of the program's way. Returns its new number. */
 long file_hide(int fd);

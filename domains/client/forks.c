@@ -7,185 +7,175 @@
 #include "handover.h"
 #include "postpone.h"
 #include "session.h"
-#include "watches.h"
 
-#define FDS_PER_SESSION 3
 /* 2^32 over the golden ratio, which puts the multiples of nearby numbers far apart. */
 #define SPREAD 0x9e3779b9U
 
-struct fork {
-	struct fork *outer;
-	struct process *child;
-	struct process *vfork_process; /* the parent's */
-	int parent_tid;
-	unsigned int handlers; /* that the parent was in */
-	bool shares_memory, has_started;
-	/* The child's hidden descriptors, which a vfork child may replace in its own state. */
-	int fds[MAX_SERVICES * FDS_PER_SESSION];
-	unsigned int fd_count;
-};
-
-__thread struct fork *pending_fork;
-
-static unsigned long flags_of(long nr, const long args[6])
-{
-	switch (nr) {
-	case __NR_vfork:
-		return CLONE_VM | CLONE_VFORK;
-	case __NR_clone:
-		return args[0];
-	case __NR_clone3:
-		return args[0] && args[1] >= CLONE_ARGS_SIZE_VER0 ? *(const __u64 *)args[0] :
-								    CLONE_THREAD;
-	default:
-		return 0;
-	}
-}
-
-static void note_descriptors(struct fork *fork, const struct remote_session *session)
+static void note_descriptors(struct process *child, const struct remote_session *session)
 {
 	if (session->supervisor >= 0)
-		fork->fds[fork->fd_count++] = session->supervisor;
+		child->birth.fds[child->birth.fd_count++] = session->supervisor;
 	if (session->board) {
-		fork->fds[fork->fd_count++] = session->doorbell;
-		fork->fds[fork->fd_count++] = session->links[0].interrupt;
+		child->birth.fds[child->birth.fd_count++] = session->doorbell;
+		child->birth.fds[child->birth.fd_count++] = session->links[0].interrupt;
 	}
 }
 
-/* The files are copied before the mirror's, so that the table names none that was opened later. */
-static long make_child(struct fork *fork)
+static long make_mirrors(struct process *child)
 {
-	struct remote_session *sessions = fork->child->sessions;
-	unsigned int generations[MAX_SERVICES] = { 0 };
 	long error = 0;
 
 	for (int service = 0; service < service_count; service++) {
-		if (session_reserve(service, &sessions[service], &generations[service]))
+		struct remote_session *session = &child->sessions[service];
+		unsigned int generation = 0;
+
+		if (session_reserve(service, session, &generation) ||
+		    session_fork(service, session, generation))
 			error = -EAGAIN;
-		note_descriptors(fork, &sessions[service]);
+		note_descriptors(child, session);
 	}
-	process_inherit(fork->child, this_process());
-	for (int service = 0; service < service_count; service++)
-		if (session_fork(service, &sessions[service], generations[service]))
-			error = -EAGAIN;
 	return error;
 }
 
-long forks_prepare(long nr, const long args[6])
+long forks_before(unsigned long flags)
 {
-	unsigned long flags = flags_of(nr, args);
 	struct process *child;
-	struct fork *fork;
+	long error;
 
 	if (flags & CLONE_THREAD) {
 		this_process()->has_threads = true;
-		return LOCAL;
+		return 0;
 	}
 	/* Such a child would share a part of the state, and run beside its parent. */
 	if ((flags & (CLONE_FILES | CLONE_FS | CLONE_SETTLS)) ||
 	    (flags & (CLONE_VM | CLONE_VFORK)) == CLONE_VM)
 		return -EINVAL;
-	fork = map_memory(sizeof(*fork));
-	child = fork ? process_create() : NULL;
+	postpone_begin();
+	child = process_create();
 	if (!child) {
-		if (fork)
-			memsc_trap(__NR_munmap, fork, sizeof(*fork));
+		postpone_end();
 		return -ENOMEM;
 	}
-	fork->outer = pending_fork;
-	fork->child = child;
-	fork->vfork_process = vfork_process;
-	fork->parent_tid = memsc_trap(__NR_gettid);
-	fork->handlers = postponement.handlers;
-	fork->shares_memory = flags & CLONE_VM;
-	pending_fork = fork;
-	return make_child(fork) ?: LOCAL;
+	postponement()->child = child;
+	child->birth.outer = vfork_process;
+	child->birth.shares_memory = flags & CLONE_VM;
+	child->birth.locks_parent = true;
+	files_lock();
+	error = make_mirrors(child);
+	process_inherit(child, this_process());
+	if (error)
+		forks_after(error);
+	return error ?: 1;
 }
 
-static bool is_childs(const struct fork *fork, int fd)
+static bool is_childs(const struct process *child, int fd)
 {
-	for (unsigned int i = 0; i < fork->fd_count; i++)
-		if (fork->fds[i] == fd)
+	for (unsigned int i = 0; i < child->birth.fd_count; i++)
+		if (child->birth.fds[i] == fd)
 			return true;
 	return false;
 }
 
 /*
- * The child's table is older than the kernel's, as other threads and handlers ran until the clone.
- * No lock can span that, since the parent may make no call afterwards. So the kernel's table decides.
- * Hidden descriptors are closed, as the parent's channels must end with the parent.
+ * The parent's channels must end with the parent. Its other threads make and close their descriptors
+ * without the lock, so the kernel's table decides. They may also have been opening or closing files.
  */
-static void correct_files(const struct fork *fork, const struct process *parent)
+static void close_parents_files(const struct process *parent)
 {
+	const struct process *child = this_process();
 	unsigned int limit = read_once(parent->state.file_limit);
-	bool dropped = false;
 
 	for (unsigned int fd = 0; fd < limit; fd++) {
-		struct remote_file file = file_of(fd);
-		enum file_kind kind;
+		struct remote_file file = file_in_table(fd);
 
-		if ((file.kind == FILE_LOCAL && !parent->has_threads) || is_childs(fork, fd))
+		if (file_is_mirrored(file) || (file.kind == FILE_LOCAL && !parent->has_threads) ||
+		    is_childs(child, fd))
 			continue;
-		kind = file_kind_in_kernel(fd);
-		if (file_is_mirrored(file) && kind == FILE_REMOTE)
-			continue;
-		if (file_is_mirrored(file)) {
-			watches_forget(fd);
-			dropped = true;
-		}
-		if (kind == FILE_HIDDEN)
+		if (file.service != NO_SERVICE || file_is_marked_hidden(fd))
 			file_close_hidden(fd);
 		else if (file.kind != FILE_LOCAL)
 			file_clear(fd);
 	}
-	for (int service = 0; dropped && service < service_count; service++)
-		handover_close_others(service, fork->child->sessions[service].epoch);
+	for (int service = 0; parent->has_threads && service < service_count; service++)
+		handover_close_others(service, child->sessions[service].epoch);
 }
 
-static void start_child(struct fork *fork)
+/* The parent of a vfork sleeps, so its child lets the other threads go on. */
+static void unlock_parent(struct process *child)
 {
+	if (__atomic_exchange_n(&child->birth.locks_parent, false, __ATOMIC_RELAXED))
+		files_unlock();
+}
+
+static void start_child(struct process *child)
+{
+	volatile struct postponement *inherited = postponement();
 	struct process *parent = this_process();
 
-	fork->has_started = true;
-	fork->child->pid = memsc_trap(__NR_getpid);
-	vfork_process = fork->child;
+	unlock_parent(child);
+	child->pid = memsc_trap(__NR_getpid);
 	/* Parent and child share their epoll sets, and so must not make the same keys. */
-	fork->child->state.serials += fork->child->pid * SPREAD;
-	correct_files(fork, parent);
-	if (fork->shares_memory)
+	child->state.serials += child->pid * SPREAD;
+	child->postponement.depth = inherited->depth;
+	__atomic_store_n(&vfork_process, child, __ATOMIC_SEQ_CST);
+	__atomic_fetch_or(&child->postponement.signals, inherited->signals, __ATOMIC_SEQ_CST);
+	close_parents_files(parent);
+	if (child->birth.shares_memory)
 		return;
-	main_process = fork->child;
-	vfork_process = NULL;
-	pending_fork = NULL;
+	main_process = child;
+	thread_postponement = (struct postponement){ .depth = child->postponement.depth };
+	__atomic_store_n(&vfork_process, NULL, __ATOMIC_SEQ_CST);
+	__atomic_fetch_or(&thread_postponement.signals, child->postponement.signals,
+			  __ATOMIC_SEQ_CST);
 	process_destroy(parent);
-	memsc_trap(__NR_munmap, fork, sizeof(*fork));
 }
 
-static void finish_parent(struct fork *fork)
+static void finish_parent(void)
 {
-	pending_fork = fork->outer;
-	vfork_process = fork->vfork_process;
-	for (unsigned int i = 0; i < fork->fd_count; i++)
-		file_close_hidden(fork->fds[i]);
-	process_destroy(fork->child);
-	memsc_trap(__NR_munmap, fork, sizeof(*fork));
+	struct process *child;
+
+	process_leave_vfork_child();
+	child = postponement()->child;
+	postponement()->child = NULL;
+	unlock_parent(child);
+	for (unsigned int i = 0; i < child->birth.fd_count; i++)
+		file_close_hidden(child->birth.fds[i]);
+	process_destroy(child);
 }
 
-/* A call from a signal handler may come before the fork that has been prepared. */
-void forks_notice(void)
+void forks_after(long result)
 {
-	int tid = postpone_claim();
-	struct fork *fork;
-
-	postpone_begin();
-	fork = pending_fork;
-	if (fork && tid != fork->parent_tid) {
-		if (!fork->has_started)
-			start_child(fork);
-	} else if (fork && (fork->has_started || postponement.handlers == fork->handlers)) {
-		finish_parent(fork);
-	}
-	if (!pending_fork)
-		postponement.claimant = 0;
+	if (result)
+		finish_parent();
+	else
+		start_child(postponement()->child);
 	postpone_end();
+}
+
+long forks_call(long nr, const long args[6])
+{
+	const struct clone_args *given = (const struct clone_args *)args[0];
+	unsigned long flags = nr == __NR_vfork ? CLONE_VM | CLONE_VFORK : 0, stack = 0;
+	long result;
+
+	if (nr == __NR_clone) {
+		flags = args[0];
+		stack = args[1];
+	} else if (nr == __NR_clone3) {
+		if (is_bad(given) || args[1] < CLONE_ARGS_SIZE_VER0)
+			return LOCAL;
+		flags = given->flags;
+		stack = given->stack;
+	}
+	result = forks_before(flags);
+	if (result <= 0 || stack || (flags & CLONE_VM))
+		return result < 0 ? result : LOCAL;
+	result = memsc_trap_array(nr, args);
+	forks_after(result);
+	return result;
+}
+
+bool forks_are_pending(void)
+{
+	return postponement()->child;
 }

@@ -14,6 +14,9 @@
 #include "mutex.h"
 #include "session.h"
 
+/* Beyond the stand-ins, each server may have a file that is being opened or closed. */
+#define MAX_REMOTE (2 * MAX_FILES)
+
 static void put(struct memsc_text *text, unsigned long number)
 {
 	memsc_put_number(text, number, 0);
@@ -64,33 +67,35 @@ void handover_keep_connections(bool keep)
 			   keep ? 0 : FD_CLOEXEC);
 }
 
-/* The lowest remote descriptor from @least on that the process has, or UINT_MAX. */
-static unsigned int next_remote(int service, unsigned int least)
-{
-	unsigned int found = UINT_MAX;
-
-	for (unsigned int fd = 0; fd < this_process()->state.file_limit; fd++) {
-		struct remote_file file = file_of(fd);
-
-		if (file.service == service && file.epoch && (unsigned int)file.remote >= least)
-			found = min(found, (unsigned int)file.remote);
-	}
-	return found;
-}
-
 void handover_close_others(int service, unsigned int epoch)
 {
-	unsigned int first = 0, kept;
+	unsigned int first = 0, limit = 0;
 	struct remote_call call;
+	char *kept;
 
 	if (call_begin(&call, service, epoch, false))
 		return;
-	do {
-		kept = next_remote(service, first);
-		if (kept > first)
-			call_run(&call, __NR_close_range, first, kept - 1);
-		first = kept + 1;
-	} while (first);
+	kept = map_memory(MAX_REMOTE);
+	for (unsigned int fd = 0; kept && fd < this_process()->state.file_limit; fd++) {
+		struct remote_file file = file_of(fd);
+
+		if (file.service != service || file.epoch != epoch ||
+		    (unsigned int)file.remote >= MAX_REMOTE)
+			continue;
+		kept[file.remote] = true;
+		limit = (unsigned int)file.remote < limit ? limit : file.remote + 1U;
+	}
+	for (unsigned int remote = 0; remote < limit; remote++) {
+		if (!kept[remote])
+			continue;
+		if (first < remote)
+			call_run(&call, __NR_close_range, first, remote - 1);
+		first = remote + 1;
+	}
+	if (kept) {
+		call_run(&call, __NR_close_range, first, UINT_MAX);
+		memsc_trap(__NR_munmap, kept, MAX_REMOTE);
+	}
 	call_end(&call);
 }
 

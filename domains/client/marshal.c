@@ -54,7 +54,7 @@ static int flags_index(long nr)
 	}
 }
 
-static bool may_block(long nr, const long args[6])
+bool marshal_may_block(long nr, const long args[6])
 {
 	if (nr == __NR_flock)
 		return !(args[1] & (LOCK_NB | LOCK_UN));
@@ -161,7 +161,7 @@ static long exchange(struct remote_request *request)
 {
 	struct remote_call call;
 	long result = call_begin(&call, request->service, request->epoch,
-				 may_block(request->nr, request->args));
+				 marshal_may_block(request->nr, request->args));
 
 	if (result)
 		return result;
@@ -177,7 +177,8 @@ static long exchange(struct remote_request *request)
 static long exchange_for_descriptor(struct remote_request *request)
 {
 	int index = flags_index(request->nr);
-	long fd = file_make_stand_in(index && (request->args[index] & O_CLOEXEC)), remote;
+	long fd = file_reserve(request->service, index && (request->args[index] & O_CLOEXEC));
+	long remote;
 
 	if (fd < 0)
 		return fd;
@@ -186,11 +187,11 @@ static long exchange_for_descriptor(struct remote_request *request)
 		request->args[index] &= ~O_DIRECT;
 	remote = exchange(request);
 	if (remote < 0 || remote > INT_MAX) {
-		memsc_trap(__NR_close, fd);
+		file_install(fd, NULL);
 		return remote < 0 ? remote : service_failure(request->service);
 	}
-	file_set(fd, (struct remote_file){ FILE_REMOTE, request->service, request->epoch, remote,
-					   .level = request->level });
+	file_install(fd, &(struct remote_file){ FILE_REMOTE, request->service, request->epoch,
+						remote, .level = request->level });
 	return fd;
 }
 

@@ -44,4 +44,7 @@ long marshal(long nr, const long args[6]);
 /* The same for a signature that depends on a command. */
 long marshal_as(const struct signature *signature, long nr, const long args[6]);
 
+/* Whether a call that is no transfer and no open may wait for another party. */
+bool marshal_may_block(long nr, const long args[6]);
+
 #endif

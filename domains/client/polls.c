@@ -2,6 +2,7 @@
 #include "polls.h"
 
 #include "files.h"
+#include "locals.h"
 #include "session.h"
 #include "waits.h"
 
@@ -106,9 +107,8 @@ static long merge(struct poll *poll)
 	return ready;
 }
 
-static long attempt(void *context, int timeout)
+static long attempt_once(struct poll *poll, int timeout)
 {
-	struct poll *poll = context;
 	long ready;
 
 	if (split(poll))
@@ -121,6 +121,20 @@ static long attempt(void *context, int timeout)
 	else if (!ready && timeout)
 		wait_locally(poll->local, poll->local_count, timeout);
 	return ready < 0 && ready != -EINTR ? ready : merge(poll);
+}
+
+/* A poll holds no files, so its answer may be about one that dup2() has closed meanwhile. */
+static long attempt(void *context, int timeout)
+{
+	unsigned int seen;
+	long ready;
+
+	do {
+		seen = locals_replacements();
+		ready = attempt_once(context, timeout);
+		timeout = 0;
+	} while (ready > 0 && locals_replacements() != seen);
+	return ready;
 }
 
 static long run(struct pollfd *fds, unsigned int count, const struct remote_wait *wait)

@@ -16,7 +16,7 @@ struct raw_sigaction {
 	unsigned long mask;
 };
 
-__thread volatile struct postponement postponement;
+__thread volatile struct postponement thread_postponement;
 
 static unsigned long change_mask(int how, unsigned long signals)
 {
@@ -52,25 +52,11 @@ static bool postpone(int signal, const siginfo_t *info, ucontext_t *context, con
 	}
 	change_mask(SIG_BLOCK, BIT(signal));
 	context->uc_sigmask.__val[0] |= BIT(signal);
-	__atomic_fetch_or(&postponement.signals, BIT(signal), __ATOMIC_RELAXED);
+	__atomic_fetch_or(&postponement()->signals, BIT(signal), __ATOMIC_RELAXED);
 	queue_again(signal, info);
-	if (postponement.wake_fd)
-		memsc_trap(__NR_write, postponement.wake_fd - 1, &one, sizeof(one));
+	if (postponement()->wake_fd)
+		memsc_trap(__NR_write, postponement()->wake_fd - 1, &one, sizeof(one));
 	return true;
-}
-
-int postpone_claim(void)
-{
-	int tid = memsc_trap(__NR_gettid);
-
-	if (postponement.claimant && postponement.claimant != tid) {
-		postponement.depth = 0;
-		postponement.signals = 0;
-		postponement.wake_fd = 0;
-		postponement.has_mask = false;
-	}
-	postponement.claimant = tid;
-	return tid;
 }
 
 /*
@@ -79,21 +65,16 @@ int postpone_claim(void)
  */
 static bool admit(int signal, void *info, void *context, const void *stub)
 {
-	if (postponement.claimant)
-		postpone_claim();
-	if ((postponement.depth || postponement.signals || postponement.has_mask) &&
-	    postpone(signal, info, context, stub))
-		return false;
-	postponement.handlers++;
-	return true;
+	process_leave_vfork_child();
+	return !((postponement()->depth || postponement()->signals || postponement()->has_mask) &&
+		 postpone(signal, info, context, stub));
 }
 
 static void handled(int signal __attribute__((unused)), void *context __attribute__((unused)),
 		    bool restarts)
 {
-	postponement.handlers--;
 	if (!restarts)
-		postponement.interrupts = true;
+		postponement()->interrupts = true;
 }
 
 void postpone_init(void)
@@ -105,24 +86,24 @@ void postpone_init(void)
 
 bool postpone_deliver(void)
 {
-	unsigned long blocked = change_mask(SIG_BLOCK, ~0UL), mask = postponement.mask;
-	bool has_mask = postponement.has_mask;
+	unsigned long blocked = change_mask(SIG_BLOCK, ~0UL), mask = postponement()->mask;
+	bool has_mask = postponement()->has_mask;
 
-	blocked &= ~postponement.signals;
-	postponement.signals = 0;
-	postponement.has_mask = postponement.interrupts = false;
+	blocked &= ~postponement()->signals;
+	postponement()->signals = 0;
+	postponement()->has_mask = postponement()->interrupts = false;
 	change_mask(SIG_SETMASK, blocked);
 	if (has_mask)
 		change_mask(SIG_SETMASK, mask);
-	return !postponement.interrupts;
+	return !postponement()->interrupts;
 }
 
 unsigned long postpone_set_mask(const unsigned long *mask)
 {
-	unsigned long before = change_mask(SIG_BLOCK, ~0UL) & ~postponement.signals;
+	unsigned long before = change_mask(SIG_BLOCK, ~0UL) & ~postponement()->signals;
 
 	/* Those that are queued come again if the new mask admits them. */
-	postponement.signals = 0;
+	postponement()->signals = 0;
 	change_mask(SIG_SETMASK, *mask);
 	return before;
 }
@@ -130,8 +111,8 @@ unsigned long postpone_set_mask(const unsigned long *mask)
 void postpone_restore_mask(unsigned long before, bool interrupted)
 {
 	if (interrupted) {
-		postponement.mask = before;
-		postponement.has_mask = true;
+		postponement()->mask = before;
+		postponement()->has_mask = true;
 	} else {
 		postpone_set_mask(&before);
 	}

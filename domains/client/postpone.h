@@ -7,32 +7,21 @@
 #ifndef MEMSC_DOMAIN_POSTPONE_H
 #define MEMSC_DOMAIN_POSTPONE_H
 
-#include "basics.h"
+#include "process.h"
 
-struct postponement {
-	unsigned int depth;
-	unsigned int handlers; /* that are running, or have jumped away */
-	unsigned long signals; /* bit n - 1 is signal n */
-	int wake_fd; /* 0, or 1 more than an eventfd that a postponed signal makes readable */
-	bool interrupts; /* a handler without SA_RESTART has returned */
-	bool has_mask;
-	unsigned long mask; /* to be restored after the handlers */
-	int claimant; /* while a fork is pending, the thread that the rest is about; else 0 */
-};
+extern __thread volatile struct postponement thread_postponement;
 
-extern __thread volatile struct postponement postponement;
+/* The child of a vfork has its own, as it may be killed inside the client. */
+static inline volatile struct postponement *postponement(void)
+{
+	return vfork_process ? &vfork_process->postponement : &thread_postponement;
+}
 
 void postpone_init(void);
 
-/*
- * A vfork child shares this state, and may be killed inside the client. This discards what another
- * thread has left there, and returns the caller's thread id.
- */
-int postpone_claim(void);
-
 static inline void postpone_begin(void)
 {
-	postponement.depth++;
+	postponement()->depth++;
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
@@ -43,7 +32,7 @@ bool postpone_deliver(void);
 static inline bool postpone_end(void)
 {
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	return !--postponement.depth && (postponement.signals || postponement.has_mask) &&
+	return !--postponement()->depth && (postponement()->signals || postponement()->has_mask) &&
 	       postpone_deliver();
 }
 

@@ -8,6 +8,7 @@
 #ifndef MEMSC_DOMAIN_PROCESS_H
 #define MEMSC_DOMAIN_PROCESS_H
 
+#include "list.h"
 #include "protocol.h"
 #include "services.h"
 
@@ -15,6 +16,7 @@
 #define MAX_WATCHES 65536
 #define SCRATCH_SIZE (256 * 1024UL)
 #define SCRATCH_BUFFERS 8
+#define FDS_PER_SESSION 3
 
 struct remote_link {
 	struct domain_channel *channel;
@@ -44,7 +46,7 @@ struct remote_session {
 
 enum file_kind {
 	FILE_LOCAL,
-	FILE_HIDDEN, /* one of the client's own descriptors */
+	FILE_HIDDEN, /* one of the client's own descriptors, or with a service one being opened */
 	FILE_REMOTE, /* a stand-in for a domain's file or socket */
 	FILE_EPOLL, /* a local epoll set, with a remote one for its remote sockets */
 };
@@ -68,12 +70,36 @@ struct remote_watch {
 	bool moved; /* from a duplicate that has been closed */
 };
 
+/* A thread's state for postpone.h. */
+struct postponement {
+	unsigned int depth;
+	unsigned long signals; /* bit n - 1 is signal n */
+	int wake_fd; /* 0, or 1 more than an eventfd that a postponed signal makes readable */
+	bool interrupts; /* a handler without SA_RESTART has returned */
+	bool has_mask;
+	unsigned long mask; /* to be restored after the handlers */
+	struct process *child; /* for whose clone the handlers are postponed */
+};
+
+/* The locks are taken in this order: @files_lock, a session's mutex, @mutex. */
 struct process {
-	unsigned int mutex; /* for the watches and the working directory */
+	unsigned int files_lock; /* see files_lock() */
+	unsigned int mutex; /* for the entries of @files, @holds, the watches and the directory */
 	struct remote_session sessions[MAX_SERVICES];
 	unsigned int scratch_in_use;
 	int pid;
 	bool has_threads; /* or has had */
+	struct memsc_list holds; /* see holds.h */
+	unsigned int replacements; /* counts the dup2() calls to or from a remote file */
+	/* What forks.c knows of the clone that makes the process. */
+	struct {
+		struct process *outer; /* the parent's vfork_process */
+		bool shares_memory, locks_parent;
+		/* Its hidden descriptors, which a vfork child may replace in its sessions. */
+		int fds[MAX_SERVICES * FDS_PER_SESSION];
+		unsigned int fd_count;
+	} birth;
+	struct postponement postponement; /* while it is a vfork child */
 	struct {
 		unsigned int identity; /* counts the changes of ids and umask */
 		unsigned int umask;
@@ -84,6 +110,7 @@ struct process {
 		char cwd[PATH_MAX]; /* if that is a service */
 	} state;
 	struct remote_file files[MAX_FILES];
+	unsigned int pins[MAX_FILES]; /* see locals.h */
 	unsigned int first_watch[MAX_FILES];
 	struct remote_watch watches[MAX_WATCHES];
 	char scratch[SCRATCH_BUFFERS][SCRATCH_SIZE] __attribute__((aligned(DOMAIN_PAGE)));
@@ -96,6 +123,16 @@ extern __thread struct process *vfork_process;
 static inline struct process *this_process(void)
 {
 	return vfork_process ?: main_process;
+}
+
+/* The parent of a vfork returns with its child's vfork_process, and may take a signal at once. */
+static inline void process_leave_vfork_child(void)
+{
+	struct process *process = vfork_process;
+
+	while (process && process->pid != memsc_trap(__NR_getpid))
+		process = process->birth.outer;
+	vfork_process = process;
 }
 
 /* Null when out of memory. */

@@ -58,7 +58,7 @@ static void enter_musl(void)
 	dladdr(&exec_library, &self);
 	exec_library = self.dli_fname;
 	dispatch_cancel_bits = ~0;
-	__memsc_diverter = memsc_domain_divert;
+	__memsc_diverter = &dispatch_diverter;
 }
 
 /* Only glibc passes the arguments. */

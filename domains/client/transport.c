@@ -98,13 +98,13 @@ static bool sleep_until_done(const struct remote_call *call, bool unwanted)
 	struct pollfd own[CALL_OWN_FDS];
 	int repeat = 0;
 
-	postponement.wake_fd = call->link->interrupt + 1;
+	postponement()->wake_fd = call->link->interrupt + 1;
 	/* The server stores the state and then loads this, so one side sees the other. */
 	__atomic_store_n(&channel->asleep, 1, __ATOMIC_SEQ_CST);
 	while (!is_done(call->link) && !read_once(call->session->failed)) {
 		if (read_once(channel->gone)) {
 			session_fail(call->session);
-		} else if (unwanted || postponement.signals) {
+		} else if (unwanted || postponement()->signals) {
 			cancel(call);
 			repeat = repeat ? min(2 * repeat, LAST_REPEAT_MS) : FIRST_REPEAT_MS;
 			sleep_once(call, own, 0, repeat);
@@ -113,7 +113,7 @@ static bool sleep_until_done(const struct remote_call *call, bool unwanted)
 		}
 	}
 	__atomic_store_n(&channel->asleep, 0, __ATOMIC_RELAXED);
-	postponement.wake_fd = 0;
+	postponement()->wake_fd = 0;
 	return repeat;
 }
 

@@ -63,9 +63,9 @@ void wait_locally(struct pollfd *fds, unsigned int count, int timeout)
 	unsigned long all = ~0UL, mask = 0;
 
 	memsc_trap(__NR_rt_sigprocmask, SIG_BLOCK, &all, &mask, sizeof(mask));
-	if (!postponement.signals)
+	if (!postponement()->signals)
 		memsc_trap(__NR_ppoll, fds, count, &slice, &mask, sizeof(mask));
-	mask |= postponement.signals;
+	mask |= postponement()->signals;
 	memsc_trap(__NR_rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof(mask));
 }
 
@@ -77,8 +77,8 @@ long wait_run(const struct remote_wait *wait, long (*attempt)(void *context, int
 	long result;
 
 	do {
-		result = attempt(context, postponement.signals ? 0 : timeout);
-		if (!result && postponement.signals)
+		result = attempt(context, postponement()->signals ? 0 : timeout);
+		if (!result && postponement()->signals)
 			result = -EINTR;
 	} while (!result && (timeout = milliseconds_left(wait)));
 	if (wait->mask)

@@ -14,7 +14,7 @@ static int open_module(struct memsc_ring *ring, unsigned int slots)
 	int error;
 
 	/* A worker would take a service domain's files for local ones. */
-	if (memsc_domain_divert)
+	if (memsc_in_domain())
 		return -EOPNOTSUPP;
 	error = memsc_client_create(&ring->queue.client, MEMSC_RING_UNORDERED | polling, slots);
 	/* Starts the workers, so that the first call needs no doorbell. If this fails, it rings. */

@@ -9,5 +9,7 @@ memsc_hidden long memsc_trap_diverted(long a0, long a1, long a2, long a3, long a
 	const long args[6] = { a0, a1, a2, a3, a4, a5 };
 	long result;
 
-	return memsc_domain_divert(nr, args, 0, &result) ? result : memsc_trap_array(nr, args);
+	if (memsc_domain_client->call(nr, args, 0, 0, &result))
+		return result;
+	return memsc_trap_array(nr, args);
 }

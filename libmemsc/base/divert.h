@@ -1,19 +1,42 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * How the client of a service domain gets the calls that are not made by a rewritten glibc. It runs
- * with the router disabled, and its functions have the contract of memsc_route().
+ * with the router disabled.
  */
 #ifndef MEMSC_DIVERT_H
 #define MEMSC_DIVERT_H
 
 #include <stdbool.h>
 
-typedef bool memsc_diverter(long nr, const long args[6], const volatile int *stop, long *result);
+/* The C library's trap for a cancellation point, which tests @stop. */
+typedef long memsc_stoppable_trap(const volatile int *stop, long nr, long a0, long a1, long a2,
+				  long a3, long a4, long a5);
+
+struct memsc_diverter {
+	/* Has the contract of memsc_route(). @trap goes with @stop. */
+	bool (*call)(long nr, const long args[6], const volatile int *stop,
+		     memsc_stoppable_trap *trap, long *result);
+	/*
+	 * For a clone that is made from assembly code. Returns -errno if it is to fail, or 1 if both
+	 * sides must pass its result to @after_clone before they do anything else, or else 0.
+	 */
+	long (*before_clone)(unsigned long flags);
+	void (*after_clone)(long result);
+};
+
+#pragma GCC visibility push(default)
 
 /* Exported by the patched musl, which offers it every call once it is set. */
-extern __attribute__((visibility("default"))) memsc_diverter *__memsc_diverter;
+extern const struct memsc_diverter *__memsc_diverter;
 
-/* The client's. To libmemsc it is null unless `memsc run` has loaded the client. */
-__attribute__((__weak__, visibility("default"))) memsc_diverter memsc_domain_divert;
+/* Exported by the client, for libmemsc. */
+extern __attribute__((__weak__)) const struct memsc_diverter *memsc_domain_client;
+
+#pragma GCC visibility pop
+
+static inline bool memsc_in_domain(void)
+{
+	return &memsc_domain_client && memsc_domain_client;
+}
 
 #endif

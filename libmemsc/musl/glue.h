@@ -65,7 +65,8 @@ typedef long __memsc_trap_fn(volatile void *cancel, long nr, long a0, long a1, l
 			     long a4, long a5);
 long __memsc_syscall_cp(volatile int *cancel, long nr, const long args[6], __memsc_trap_fn *trap);
 
-void __memsc_suspend(void);
+/* Before a vfork. Returns 0, or the error with which that is to fail. */
+long __memsc_suspend(void);
 void __memsc_resume(void);
 long __memsc_vfork_return(long result);
 void __memsc_thread_exit(void *stack, unsigned long size);

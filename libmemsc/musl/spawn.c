@@ -13,20 +13,14 @@ static void suspend(void)
 	this_thread()->suspended++;
 }
 
-/* Returns 0, or the error with which the clone must fail. */
-static long divert_clone(int flags)
+long __memsc_suspend(void)
 {
-	long result;
+	long error = __memsc_diverter ? __memsc_diverter->before_clone(CLONE_VM | CLONE_VFORK) : 0;
 
-	if (__memsc_diverter && __memsc_diverter(SYS_clone, (long[6]){ flags }, 0, &result))
-		return result;
-	return 0;
-}
-
-void __memsc_suspend(void)
-{
-	divert_clone(CLONE_VM | CLONE_VFORK);
+	if (error < 0)
+		return error;
 	suspend();
+	return 0;
 }
 
 void __memsc_resume(void)
@@ -38,6 +32,8 @@ long __memsc_vfork_return(long result)
 {
 	if (result)
 		__memsc_resume();
+	if (__memsc_diverter)
+		__memsc_diverter->after_clone(result);
 	return __syscall_ret(result);
 }
 
@@ -48,9 +44,25 @@ void __memsc_thread_exit(void *stack, unsigned long size)
 	memsc_route_thread_exit(this_thread());
 }
 
+struct child_start {
+	int (*function)(void *);
+	void *argument;
+};
+
+/* The parent's stack is either a copy, or at rest until this child has ended or executed a program. */
+static int start_diverted_child(void *argument)
+{
+	const struct child_start *start = argument;
+
+	__memsc_diverter->after_clone(0);
+	return start->function(start->argument);
+}
+
 int __clone(int (*function)(void *), void *stack, int flags, void *argument, ...)
 {
 	void *parent_tid, *tls, *child_tid;
+	struct child_start start = { function, argument };
+	long diverted = 0;
 	va_list rest;
 	int result;
 
@@ -62,10 +74,13 @@ int __clone(int (*function)(void *), void *stack, int flags, void *argument, ...
 
 	if (memsc_routing)
 		memsc_route_before_clone(this_thread(), flags);
-	else if ((result = divert_clone(flags)))
-		return result;
+	else if (__memsc_diverter && (diverted = __memsc_diverter->before_clone(flags)) < 0)
+		return (int)diverted;
 	suspend();
-	result = __clone_unrouted(function, stack, flags, argument, parent_tid, tls, child_tid);
+	result = __clone_unrouted(diverted ? start_diverted_child : function, stack, flags,
+				  diverted ? &start : argument, parent_tid, tls, child_tid);
+	if (diverted)
+		__memsc_diverter->after_clone(result);
 	/* This child runs beside its parent with the same thread pointer, so both must trap. */
 	if (result > 0 && (flags & (CLONE_VM | CLONE_VFORK | CLONE_SETTLS)) == CLONE_VM)
 		this_thread()->suspended |= MEMSC_SHARED_FOR_GOOD;

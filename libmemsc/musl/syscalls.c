@@ -28,7 +28,7 @@ _Static_assert(MEMSC_GLUE_CALLS == MEMSC_NR_CALLS && MEMSC_GLUE_HOOK == MEMSC_T_
 	       "glue.h must agree with memsc_traits.h");
 
 const struct memsc_threads *memsc_threads;
-memsc_diverter *__memsc_diverter;
+const struct memsc_diverter *__memsc_diverter;
 void (*memsc_spin_lock_watcher)(enum memsc_spin_lock_event event);
 
 struct memsc_thread *memsc_host_thread(void)
@@ -43,11 +43,13 @@ void __memsc_init(char **envp)
 }
 
 static inline __attribute__((always_inline)) bool offer(long nr, const long args[6],
-							const volatile int *stop, long *result)
+							const volatile int *stop,
+							__memsc_trap_fn *trap, long *result)
 {
 	if (memsc_likely(memsc_routing))
 		return memsc_route(this_thread(), nr, args, stop, result);
-	return __memsc_diverter && __memsc_diverter(nr, args, stop, result);
+	return __memsc_diverter &&
+	       __memsc_diverter->call(nr, args, stop, (memsc_stoppable_trap *)trap, result);
 }
 
 long __memsc_syscall(long nr, long a0, long a1, long a2, long a3, long a4, long a5)
@@ -63,7 +65,7 @@ long __memsc_syscall(long nr, long a0, long a1, long a2, long a3, long a4, long 
 	/* Until the router has started, there may be no thread pointer. */
 	if (memsc_routing && has_fiber())
 		result = memsc_threads->call(&(struct memsc_syscall){ nr, args, 0, 0 });
-	else if (!offer(nr, args, 0, &result))
+	else if (!offer(nr, args, 0, 0, &result))
 		result = memsc_trap6(nr, args[0], args[1], args[2], args[3], args[4], args[5]);
 	return memsc_exe_correct(nr, args, result);
 }
@@ -74,7 +76,7 @@ long __memsc_syscall_cp(volatile int *cancel, long nr, const long args[6], __mem
 
 	if (memsc_routing && has_fiber())
 		result = memsc_threads->call(&(struct memsc_syscall){ nr, args, cancel, trap });
-	else if (!offer(nr, args, cancel, &result))
+	else if (!offer(nr, args, cancel, trap, &result))
 		result = trap(cancel, nr, args[0], args[1], args[2], args[3], args[4], args[5]);
 	return memsc_exe_correct(nr, args, result);
 }

@@ -37,7 +37,7 @@ memsc_hidden __attribute__((cold)) long memsc_trap_diverted(long a0, long a1, lo
 static inline long memsc_trap6(long nr, long a0, long a1, long a2, long a3, long a4, long a5)
 {
 #ifdef MEMSC_DIVERTIBLE
-	if (memsc_unlikely(memsc_domain_divert))
+	if (memsc_unlikely(memsc_in_domain()))
 		return memsc_trap_diverted(a0, a1, a2, a3, a4, a5, nr);
 #endif
 	register long r10 __asm__("r10") = a3;

@@ -25,6 +25,14 @@ class Domain(Case):
         for libc in LIBCS:
             self.assert_same_as_local("a", PROGRAMS / libc / "domain_files", "all")
 
+    def test_dup2_between_two_mounts_loses_no_write(self):
+        other = self.directory / "other"
+        other.mkdir()
+        command = self.inside("a", PROGRAMS / "glibc/domain_files", "rotating_a_log_loses_no_write")
+        command[2:2] = "--mount", f"a:{other}"
+        output = self.output(command, env=os.environ | {"SECOND_LOG": f"{other}/second"})
+        self.assertRegex(output, r"^written = 0\n.* = 0\n")
+
     def test_sockets_behave_as_local_ones(self):
         for libc in LIBCS:
             self.assert_same_as_local("a", PROGRAMS / libc / "domain_sockets", "all", net=True)

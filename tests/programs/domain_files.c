@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Scenarios that must give the same output in a domain's mount as in a local directory. */
 #include <poll.h>
+#include <sched.h>
 #include <setjmp.h>
 #include <spawn.h>
 #include <sys/file.h>
@@ -381,24 +382,129 @@ static void *write_to_log(void *unused UNUSED)
 	return (void *)written;
 }
 
+static void *look_at_log(void *unused UNUSED)
+{
+	struct stat status;
+
+	while (!finished) {
+		MUST(fstat(KEPT_FD, &status));
+		ASSURE(S_ISREG(status.st_mode));
+		ASSURE(MUST(fcntl(KEPT_FD, F_GETFL)) & O_APPEND);
+	}
+	return NULL;
+}
+
+static int open_log(const char *path)
+{
+	return MUST(open(path, O_WRONLY | O_CREAT | O_APPEND, 0600));
+}
+
+static int open_local_log(void)
+{
+	int fd = MUST(syscall(SYS_memfd_create, "log", 0));
+
+	MUST(fcntl(fd, F_SETFL, O_APPEND));
+	return fd;
+}
+
+/* $SECOND_LOG may lie in another mount. */
 SCENARIO(rotating_a_log_loses_no_write)
 {
-	int log = MUST(open("log", O_WRONLY | O_CREAT | O_APPEND, 0600));
-	pthread_t writers[2], opener;
+	int logs[] = { open_log("log"), open_log(getenv("SECOND_LOG") ?: "second"),
+		       open_local_log() };
+	pthread_t threads[4];
 	long written = 0;
 
-	MUST(dup2(log, KEPT_FD));
-	opener = start_thread(open_and_close, NULL);
-	for (size_t i = 0; i < COUNT(writers); i++)
-		writers[i] = start_thread(write_to_log, NULL);
-	for (int i = 0; i < 100; i++)
-		MUST(dup2(log, KEPT_FD));
+	MUST(dup2(logs[0], KEPT_FD));
+	threads[0] = start_thread(open_and_close, NULL);
+	threads[1] = start_thread(look_at_log, NULL);
+	threads[2] = start_thread(write_to_log, NULL);
+	threads[3] = start_thread(write_to_log, NULL);
+	for (int i = 0; i < 150; i++) {
+		MUST(dup2(logs[i % COUNT(logs)], KEPT_FD));
+		usleep(50);
+	}
 	finished = true;
-	join(opener);
-	for (size_t i = 0; i < COUNT(writers); i++)
-		written += (long)join(writers[i]);
-	SHOW(lseek(log, 0, SEEK_END) - written);
-	SHOW(dup2(log, -1));
-	SHOW(dup3(log, CLOSED_FD, -1));
+	for (size_t i = 0; i < COUNT(threads); i++)
+		written += (long)join(threads[i]);
+	for (size_t i = 0; i < COUNT(logs); i++)
+		written -= lseek(logs[i], 0, SEEK_END);
+	SHOW(written);
+	SHOW(lseek(MUST(open("other", O_RDONLY | O_CREAT, 0600)), 0, SEEK_END));
+	SHOW(dup2(logs[0], -1));
+	SHOW(dup3(logs[0], CLOSED_FD, -1));
 	SHOW(write(CLOSED_FD, "x", 1));
+}
+
+static void *read_a_byte(void *unused UNUSED)
+{
+	char byte = 0;
+
+	MUST(read(KEPT_FD, &byte, 1));
+	return (void *)(long)byte;
+}
+
+SCENARIO(a_replaced_file_stays_open_until_the_last_call_on_it_ends)
+{
+	pthread_t thread;
+	int reader, writer;
+
+	MUST(mkfifo("fifo", 0600));
+	reader = MUST(open("fifo", O_RDONLY | O_NONBLOCK));
+	MUST(dup2(reader, KEPT_FD));
+	MUST(close(reader));
+	writer = MUST(open("fifo", O_WRONLY));
+	MUST(fcntl(KEPT_FD, F_SETFL, 0));
+	thread = start_thread(read_a_byte, NULL);
+	usleep(20000);
+	SHOW(dup2(open_local_log(), KEPT_FD));
+	signal(SIGPIPE, SIG_IGN);
+	/* This fails if the thread was too late to get the FIFO. */
+	if (write(writer, "x", 1) == 1)
+		ASSURE(join(thread) == (void *)'x');
+	SHOW(write(writer, "x", 1));
+}
+
+static void *move_log(void *unused UNUSED)
+{
+	int logs[] = { open_log("log"), open_local_log() };
+
+	for (int i = 0; !finished; i++) {
+		MUST(dup2(logs[i % 2], KEPT_FD));
+		usleep(100);
+	}
+	return NULL;
+}
+
+static int write_a_byte(void *unused UNUSED)
+{
+	_exit(write(KEPT_FD, "x", 1) != 1);
+}
+
+static pid_t start_writer(int way)
+{
+	static char stack[64 * 1024] __attribute__((aligned(16)));
+	pid_t child;
+
+	if (way > 1)
+		return clone(write_a_byte, stack + sizeof(stack),
+			     SIGCHLD | (way == 2 ? CLONE_VM | CLONE_VFORK : 0), NULL);
+	child = way ? vfork() : fork();
+	return child ?: write_a_byte(NULL);
+}
+
+SCENARIO(a_child_can_use_a_descriptor_that_another_thread_has_just_made_remote)
+{
+	int status, failures = 0;
+	pthread_t thread;
+
+	MUST(dup2(open_local_log(), KEPT_FD));
+	thread = start_thread(move_log, NULL);
+	for (int i = 0; i < 24; i++) {
+		MUST(waitpid(MUST(start_writer(i % 4)), &status, 0));
+		failures += !!status;
+	}
+	finished = true;
+	join(thread);
+	SHOW(failures);
 }

@@ -72,7 +72,7 @@ static int open_in_kernel(struct memsc_prog *prog, const char *pin)
 	    (int)sizeof(path))
 		return -ENAMETOOLONG;
 	/* The local kernel would take a service domain's files for its own. */
-	if (memsc_domain_divert)
+	if (memsc_in_domain())
 		return -EOPNOTSUPP;
 	if (memsc_device_open())
 		return -ENODEV;
