@@ -35,7 +35,10 @@ static bool may_have_misled_holder(struct memsc_socket *socket, struct file *fil
 {
 	const struct memsc_holder *holder = &socket->holder;
 
-	return READ_ONCE(socket->outbox->running) && holder->task && holder->task != current &&
+	/* The library watches closes only while the outbox runs, so an older holder does not count. */
+	if (!READ_ONCE(socket->outbox->running) || socket->run != READ_ONCE(socket->outbox->runs))
+		return false;
+	return holder->task && holder->task != current &&
 	       !(READ_ONCE(holder->task->flags) & PF_EXITING) && holder->files == current->files &&
 	       !memsc_file_is_open_as(file, holder->fd);
 }

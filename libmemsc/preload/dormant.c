@@ -85,7 +85,8 @@ static __attribute__((noinline)) bool watch(const struct symbol *symbol, struct 
 		return interpose_clone(symbol, call, next);
 	if (symbol->flags & SYMBOL_CLOSES_STREAM)
 		return interpose_fclose(symbol, call, next);
-	memsc_hook_for_sends(&preload_thread, nr, args);
+	memsc_hook_for_sends(&preload_thread, nr,
+			     symbol->flags & SYMBOL_CLOSES_REST ? (long[6]){ args[0], ~0U } : args);
 	return false;
 }
 

@@ -10,6 +10,7 @@
 #define SYMBOL_CLOSES_STREAM 16 /* it is fclose() */
 #define SYMBOL_LOOKS_UP 32 /* it is dlsym() or dlvsym() */
 #define SYMBOL_EXECS 64 /* it starts a program, by default with the process's environment */
+#define SYMBOL_CLOSES_REST 128 /* it is closefrom() */
 #define SYMBOL_ENVP_SHIFT 8 /* from here up: which argument is the environment, if one is */
 
 /* The fast-path test by which a stub may go straight on to the next definition. */

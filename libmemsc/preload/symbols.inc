@@ -84,7 +84,7 @@ plain_hook __NR_setfsuid, setfsuid
 plain_hook __NR_setfsgid, setfsgid
 plain_hook __NR_setrlimit, setrlimit, setrlimit64
 plain_hook __NR_prlimit64, "prlimit 2.13", "prlimit64 2.13"
-hook interpose_closefrom, __NR_close_range, 0, "closefrom 2.34"
+hook interpose_closefrom, __NR_close_range, SYMBOL_CLOSES_REST, "closefrom 2.34"
 hook interpose_fclose, SYMBOL_NO_CALL, SYMBOL_CLOSES_STREAM, fclose
 tested SYMBOL_TEST_BY_NUMBER, interpose_syscall, SYMBOL_ANY_CALL, 0, syscall
 hook interpose_identity, __NR_setresuid, 0, setuid, seteuid, setreuid, setresuid

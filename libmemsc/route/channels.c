@@ -78,6 +78,15 @@ static unsigned int send_request(struct memsc_thread *thread, struct memsc_grant
 	return MEMSC_TRAP_DIRECT;
 }
 
+static void note_descriptor(unsigned int fd)
+{
+	unsigned int fds = load(memsc_channels.fds);
+
+	while (fd >= fds && !__atomic_compare_exchange_n(&memsc_channels.fds, &fds, fd + 1, true,
+							 __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+		;
+}
+
 unsigned int memsc_channel_request(struct memsc_thread *thread, int fd, unsigned int size)
 {
 	struct memsc_grant grant = {
@@ -88,8 +97,10 @@ unsigned int memsc_channel_request(struct memsc_thread *thread, int fd, unsigned
 	};
 	unsigned int reason = memsc_keep_device() ?: send_request(thread, &grant);
 
-	if (!reason)
+	if (!reason) {
+		note_descriptor(fd);
 		memsc_set_deferring(true);
+	}
 	if (reason != MEMSC_BOUNCE_FILE && reason != MEMSC_TRAP_DIRECT)
 		store(memsc_channels.refusal, reason);
 	return reason;
@@ -155,6 +166,12 @@ void memsc_channel_release(int fd)
 	store(channel->MISSES, 0);
 	if (load(channel->fd) == fd)
 		store(channel->holder, 0);
+}
+
+void memsc_channels_release(unsigned int first, unsigned int last)
+{
+	for (unsigned int fd = first; fd <= last && fd < load(memsc_channels.fds); fd++)
+		memsc_channel_release((int)fd);
 }
 
 void memsc_channels_revoke(void)

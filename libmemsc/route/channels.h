@@ -13,6 +13,7 @@ struct memsc_channels {
 	struct memsc_outbox *outbox; /* null until the first request */
 	/* Holders are numbered as they appear. Those up to @last_revoked are void. */
 	unsigned int last_holder, last_revoked;
+	unsigned int fds; /* no descriptor from this one on has had a channel */
 	unsigned int refusal; /* why TCP sends trap, or 0 if the process is not known to make any */
 };
 
@@ -43,8 +44,9 @@ memsc_hidden unsigned int memsc_channel_acquire(struct memsc_thread *thread,
 memsc_hidden bool memsc_channel_grow(struct memsc_thread *thread, struct memsc_outbox *box,
 				     const struct memsc_send *send);
 
-/* Before @fd is closed. */
+/* Before @fd is closed, or a range of descriptors. */
 memsc_hidden void memsc_channel_release(int fd);
+memsc_hidden void memsc_channels_release(unsigned int first, unsigned int last);
 
 /* Has each thread ask again before it defers another send. */
 memsc_hidden void memsc_channels_revoke(void);

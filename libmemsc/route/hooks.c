@@ -72,6 +72,8 @@ void memsc_hook_for_sends(const struct memsc_thread *thread, long nr, const long
 		memsc_channel_release((int)args[1]);
 		break;
 	case __NR_close_range:
+		memsc_channels_release(args[0], args[1]);
+		break;
 	case __NR_unshare:
 		memsc_channels_revoke();
 		break;

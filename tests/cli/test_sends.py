@@ -37,7 +37,7 @@ class Choice(unittest.TestCase):
 
     def test_only_closes_that_the_library_cannot_see_end_deferring(self):
         for build, method in HOSTS:
-            for way in "libc", "raw":
+            for way in "close", "range", "raw":
                 load = [PROGRAMS / build / "send_load", "tcp", "300", "0", way]
                 variables = {"MEMSC_PRELOAD": method}
                 result = memsc("run", "--stats", "--sends=defer", *load, variables=variables)

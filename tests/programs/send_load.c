@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * send_load tcp|udp SENDS PAUSE [libc|raw]: makes that many sends, PAUSE microseconds
+ * send_load tcp|udp SENDS PAUSE [close|range|raw]: makes that many sends, PAUSE microseconds
  * apart, and prints how many were deferred and whether it has mapped the device. With
  * the last argument, a second thread closes the socket in that way after every tenth send.
  */
@@ -35,24 +35,24 @@ static int connect_to_self(int type)
 	return fd;
 }
 
-static void *close_by_libc(void *fd)
+static const char *way_to_close;
+
+static void *close_it(void *fd)
 {
+	if (!strcmp(way_to_close, "raw"))
+		return (void *)memsc_trap(__NR_close, fd);
+	if (!strcmp(way_to_close, "range"))
+		return (void *)syscall(__NR_close_range, fd, fd, 0);
 	return (void *)(long)close((long)fd);
 }
 
-static void *close_raw(void *fd)
-{
-	return (void *)memsc_trap(__NR_close, fd);
-}
-
-static void close_in_thread(long fd, const char *way)
+static void close_in_thread(long fd)
 {
 	pthread_t thread;
 	void *error;
 
-	if (pthread_create(&thread, NULL, strcmp(way, "raw") ? close_by_libc : close_raw,
-			   (void *)fd) ||
-	    pthread_join(thread, &error) || error)
+	if (pthread_create(&thread, NULL, close_it, (void *)fd) || pthread_join(thread, &error) ||
+	    error)
 		errx(1, "cannot close in a thread");
 }
 
@@ -75,16 +75,17 @@ int main(int argc, char **argv)
 	int fd, device, pause;
 
 	if (argc != 4 && argc != 5)
-		errx(2, "usage: send_load tcp|udp SENDS PAUSE [libc|raw]");
+		errx(2, "usage: send_load tcp|udp SENDS PAUSE [close|range|raw]");
 	fd = connect_to_self(strcmp(argv[1], "tcp") ? SOCK_DGRAM : SOCK_STREAM);
 	pause = atoi(argv[3]);
+	way_to_close = argv[4];
 	for (int left = atoi(argv[2]); left > 0; left--) {
 		if (send(fd, "x", 1, 0) != 1)
 			err(1, "send");
 		if (pause)
 			usleep(pause);
-		if (argc == 5 && left % 10 == 1) {
-			close_in_thread(fd, argv[4]);
+		if (way_to_close && left % 10 == 1) {
+			close_in_thread(fd);
 			fd = connect_to_self(SOCK_STREAM);
 		}
 	}
