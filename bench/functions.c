@@ -263,6 +263,7 @@ static void time_reports(struct memsc_ring *ring)
 	TIME(memsc_ring_get_counters, ring, &counters);
 	TIME_ANY("", memsc_backend_name, MEMSC_BACKEND_TRAP);
 	TIME_ANY("", memsc_bounce_reason, 1);
+	TIME_VOID(memsc_finish);
 }
 
 static void repeat(void (*time)(struct memsc_ring *ring))

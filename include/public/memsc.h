@@ -103,10 +103,15 @@ int memsc_register_flags(unsigned int flags);
 
 /*
  * Cancels and awaits the ring's calls, closes the descriptors among their uncollected results, and
- * frees the ring. A thread's end does the same, but first finishes its ordered calls. exit()
- * finishes those of all threads.
+ * frees the ring. A thread's end does the same, but first finishes its ordered and serial calls.
  */
 void memsc_unregister(void);
+
+/*
+ * Finishes the ordered and serial calls of all threads, as exit() and the exec functions do. Call it
+ * before _exit(), or an exec that does not pass through this library. Safe in a signal handler.
+ */
+void memsc_finish(void);
 
 /* Makes room for this many calls in all. A ring never shrinks. -EINVAL above MEMSC_MAX_CALLS. */
 int memsc_reserve(unsigned int calls);

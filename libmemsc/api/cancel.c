@@ -76,6 +76,6 @@ void memsc_cancel_all(struct memsc_ring *ring)
 		if (memsc_pending(&ring->calls[slot]))
 			error = interrupt(ring, slot) ?: error;
 	/* A submit that fails could move the calls to the trap backend, which would make them. */
-	ring->unsubmitted = false;
+	ring->unsubmitted = 0;
 	memsc_await(ring, MEMSC_WAIT_ALL, error ? 0 : MEMSC_FOREVER);
 }

@@ -7,6 +7,8 @@
  * static program has no second definition to pass a call on to. A program's own definitions win
  * over these weak ones, and may be built on them, so none calls another by its public name.
  */
+#include <asm/unistd.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <paths.h>
@@ -15,7 +17,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "exit.h"
+#include "memsc.h"
 
 #define replacement __attribute__((weak, visibility("default")))
 
@@ -40,13 +42,13 @@ static int fail(int error)
 
 static int exec_path(const char *path, char *const argv[], char *const envp[])
 {
-	memsc_finish_before_exec();
+	memsc_finish();
 	return (int)syscall(__NR_execve, path, argv, envp);
 }
 
 static int exec_at(int fd, const char *path, char *const argv[], char *const envp[], int flags)
 {
-	memsc_finish_before_exec();
+	memsc_finish();
 	return (int)syscall(__NR_execveat, fd, path, argv, envp, flags);
 }
 
@@ -102,7 +104,7 @@ static int search(const char *name, char *const argv[], char *const envp[])
 
 static int exec_file(const char *file, char *const argv[], char *const envp[])
 {
-	memsc_finish_before_exec();
+	memsc_finish();
 	if (*file && !strchr(file, '/'))
 		return search(file, argv, envp);
 	run_file(file, argv, envp);

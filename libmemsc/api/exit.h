@@ -14,10 +14,4 @@ memsc_hidden void memsc_finish_own(struct memsc_ring *ring);
  */
 memsc_hidden void memsc_finish_other_threads(void);
 
-/*
- * Finishes those of all threads. It treats the caller's rings like another thread's, as it
- * may be in a signal handler that has interrupted the library. Does nothing after a fork() or vfork().
- */
-memsc_hidden void memsc_finish_before_exec(void);
-
 #endif

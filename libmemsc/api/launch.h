@@ -75,7 +75,7 @@ memsc_inline memsc_idx memsc_launch(struct memsc_ring *ring, enum memsc_stream_i
 	}
 	if (when == MEMSC_NOW)
 		return memsc_submit_posted(ring, handle);
-	ring->unsubmitted = true;
+	ring->unsubmitted |= MEMSC_PREPARED_ANY;
 	ring->unsubmitted_ordered += stream == MEMSC_ORDERED;
 	return handle;
 }

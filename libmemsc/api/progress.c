@@ -2,16 +2,11 @@
 #include "progress.h"
 
 #include "fallback/fallback.h"
+#include "stall.h"
 
-static racy bool has_ended(const struct memsc_entry *entry, unsigned int state)
+static bool has_ended(unsigned int state)
 {
-	return load(entry->cancel) ||
-	       (state != MEMSC_POSTED && state != MEMSC_BOUNCED && state != MEMSC_ADOPTED);
-}
-
-static racy bool is_watched(const struct memsc_ring *ring)
-{
-	return !(load(ring->queue.client.control->needs) & MEMSC_NEED_ENTER);
+	return state != MEMSC_POSTED && state != MEMSC_BOUNCED && state != MEMSC_ADOPTED;
 }
 
 racy long memsc_ordered_progress(const struct memsc_ring *ring, long target,
@@ -30,7 +25,7 @@ racy long memsc_ordered_progress(const struct memsc_ring *ring, long target,
 		next->stalled |= !left && state == MEMSC_BOUNCED;
 		if (left) {
 			left++;
-		} else if (!has_ended(entry, state)) {
+		} else if (!load(entry->cancel) && !has_ended(state)) {
 			next->slot = slot;
 			next->entry = *entry;
 			left = 1;
@@ -47,15 +42,16 @@ racy long memsc_ordered_progress(const struct memsc_ring *ring, long target,
 	}
 	next->last = posted - left + 1 == target;
 	next->unsubmitted = left <= load(ring->unsubmitted_ordered);
-	next->needs_no_owner = is_watched(ring);
+	next->needs_no_owner = !(load(ring->queue.client.control->needs) & MEMSC_NEED_ENTER);
 	return posted - left;
 }
 
 /* A serial call's record and state, as they were at about one moment. */
 struct serial_call {
 	struct memsc_serial_links links;
-	unsigned int flags, state;
-	bool ended;
+	memsc_idx handle;
+	unsigned int flags;
+	bool stalled, ended;
 };
 
 /* False if @slot has no serial call that counts. */
@@ -64,18 +60,21 @@ static racy bool read_serial(const struct memsc_ring *ring, int slot, memsc_idx 
 {
 	const struct memsc_entry *entry = memsc_entry_at(ring, slot);
 	const struct memsc_call *call = &ring->calls[slot];
-	memsc_idx handle;
+	unsigned int state;
 
 	/* Pairs with memsc_serial_add(), so that the links are valid. */
 	copy->flags = load(call->flags);
 	if (!(copy->flags & MEMSC_CALL_SERIAL))
 		return false;
 	__atomic_load(&call->serial, &copy->links, __ATOMIC_ACQUIRE);
-	copy->state = load(entry->state);
-	copy->ended = has_ended(entry, copy->state);
+	state = load(entry->state);
+	copy->stalled = state == MEMSC_BOUNCED && !(copy->flags & MEMSC_CALL_ADOPTED);
+	/* A cancelled call that is not stalled may still be running. */
+	copy->ended = has_ended(state) || (copy->flags & MEMSC_CALL_READY) ||
+		      (copy->stalled && load(entry->cancel) && !memsc_stall_has_begun(entry));
 	/* Read last: if the slot has been used again meanwhile, it has a later handle or none. */
-	handle = load(call->handle);
-	return handle ? handle < limit : copy->ended;
+	copy->handle = load(call->handle);
+	return copy->handle ? copy->handle < limit : copy->ended;
 }
 
 racy long memsc_serial_left(const struct memsc_ring *ring, memsc_idx limit)
@@ -85,34 +84,46 @@ racy long memsc_serial_left(const struct memsc_ring *ring, memsc_idx limit)
 
 	if (!load(ring->serial_calls))
 		return 0;
-	memsc_for_each_slot(slot, ring)
+	memsc_for_each_record(slot, ring)
 		left += read_serial(ring, slot, limit, &call) && !call.ended;
 	return left;
 }
 
-/* Skips the calls from @slot on that have ended. @before is the slot ahead of it in the line, if any. */
+/*
+ * Returns the slot of the first call from @slot on that has not ended, or MEMSC_NO_SLOT. @before is the
+ * slot ahead of that one in the line, if any.
+ */
+static racy int skip_ended(const struct memsc_ring *ring, int before, int slot, memsc_idx limit,
+			   struct serial_call *call)
+{
+	for (;; before = slot, slot = (int)call->links.after - 1) {
+		/* The link back shows that the link here was read from the same line. */
+		if ((unsigned int)slot >= load(ring->valid_records) ||
+		    !read_serial(ring, slot, limit, call) ||
+		    (call->links.before && (int)call->links.before - 1 != before))
+			return MEMSC_NO_SLOT;
+		if (!call->ended)
+			return slot;
+	}
+}
+
 static racy bool find_next(const struct memsc_ring *ring, int before, int slot, memsc_idx limit,
 			   struct memsc_next *next)
 {
-	struct serial_call call;
+	struct serial_call call, follower;
 
-	for (;; before = slot, slot = (int)call.links.after - 1) {
-		/* The link back shows that the link here was read from the same line. */
-		if (slot < 0 || slot >= (int)load(ring->queue.client.slots) ||
-		    !read_serial(ring, slot, limit, &call) ||
-		    (call.links.before && (int)call.links.before - 1 != before))
-			return false;
-		if (!call.ended)
-			break;
-	}
+	slot = skip_ended(ring, before, slot, limit, &call);
+	if (slot == MEMSC_NO_SLOT)
+		return false;
 	*next = (struct memsc_next){
 		.slot = slot,
 		.entry = *memsc_entry_at(ring, slot),
-		.last = !call.links.after,
-		.stalled = call.state == MEMSC_BOUNCED && !(call.flags & MEMSC_CALL_ADOPTED),
-		.unsubmitted = load(ring->unsubmitted),
-		.needs_no_owner = is_watched(ring) || load(ring->queue.client.control->taken) >=
-							      load(ring->queue.posted),
+		.last = skip_ended(ring, slot, (int)call.links.after - 1, limit, &follower) ==
+			MEMSC_NO_SLOT,
+		.stalled = call.stalled,
+		.unsubmitted = (load(ring->unsubmitted) & MEMSC_PREPARED_SERIAL) &&
+			       call.handle >= load(ring->prepared_serial),
+		.needs_no_owner = true,
 		.in_fallback = call.flags & MEMSC_CALL_ADOPTED,
 	};
 	return true;

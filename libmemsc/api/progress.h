@@ -12,13 +12,16 @@
 #define racy __attribute__((no_sanitize("thread")))
 #define load(field) __atomic_load_n(&(field), __ATOMIC_ACQUIRE)
 
+#define memsc_for_each_record(slot, ring) \
+	for (int slot = 0; slot < (int)load((ring)->valid_records); slot++)
+
 /* The first call that has not ended, of the ordered stream or of a line of serial calls. */
 struct memsc_next {
 	int slot; /* or MEMSC_NO_SLOT */
 	struct memsc_entry entry; /* a copy */
 	bool last; /* no call that counts waits for it */
 	bool stalled; /* see stall.h; certain only under the stall's lock */
-	bool unsubmitted; /* perhaps */
+	bool unsubmitted;
 	bool needs_no_owner; /* unless it is in the fallback, the module is sure to get on with it */
 	bool in_fallback;
 };
@@ -37,7 +40,7 @@ memsc_hidden long memsc_serial_left(const struct memsc_ring *ring, memsc_idx lim
 memsc_hidden bool memsc_line_begin(const struct memsc_ring *ring, int slot, memsc_idx limit,
 				   struct memsc_next *next);
 
-/* Moves @next on, once it has ended. False at the end of the line. */
+/* Moves @next on to the following call that has not ended. False at the end of the line. */
 memsc_hidden bool memsc_line_advance(const struct memsc_ring *ring, memsc_idx limit,
 				     struct memsc_next *next);
 

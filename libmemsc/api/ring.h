@@ -10,6 +10,7 @@
 #define MEMSC_API_RING_H
 
 #include <errno.h>
+#include <limits.h>
 #include <pthread.h>
 
 #include "list.h"
@@ -87,9 +88,10 @@ struct memsc_drain {
 	unsigned int extensions; /* of @deadline */
 };
 
+#define MEMSC_GIVEN_UP LONG_MIN /* as a target */
+
 struct memsc_drains {
 	struct memsc_drain ordered, serial;
-	bool grace_used; /* on a stalled serial call whose peer is stuck */
 };
 
 /* See stall.h. */
@@ -101,6 +103,9 @@ struct memsc_stall {
 	int signal; /* that one of those has raised, or 0 */
 };
 
+#define MEMSC_PREPARED_ANY 1
+#define MEMSC_PREPARED_SERIAL 2
+
 struct memsc_ring {
 	struct memsc_queue queue;
 	void *owner; /* its thread pointer; NULL once it has exited; the ring itself while released */
@@ -108,7 +113,7 @@ struct memsc_ring {
 	memsc_idx serial; /* of the next handle */
 	unsigned int room; /* calls that may still be posted */
 	bool may_trap; /* some calls need no stream: on the trap backend, or while they are sparse */
-	__u16 unsubmitted; /* whether a call has been prepared since the last submit */
+	__u16 unsubmitted; /* MEMSC_PREPARED_*: what has been prepared since the last submit */
 	__u16 unsubmitted_ordered; /* how many of those are ordered */
 	int oldest; /* the first ordered call that the backend has, else the ordered tail */
 	long posted_ordered;
@@ -119,6 +124,7 @@ struct memsc_ring {
 
 	unsigned int *lines; /* the last serial call on each descriptor, hashed; or NULL */
 	unsigned int serial_calls; /* that the backend has */
+	memsc_idx prepared_serial; /* the first, with MEMSC_PREPARED_SERIAL */
 	unsigned int spare_sends; /* that the owner has time for, since it has lately had to wait */
 	struct memsc_buffers *buffers; /* the pool, or NULL */
 	int wake_slot; /* of the pending call that expects a wake-up, or MEMSC_NO_SLOT */
@@ -127,6 +133,7 @@ struct memsc_ring {
 
 	unsigned int capacity;
 	unsigned int records; /* that @calls has room for */
+	unsigned int valid_records; /* of those; it lags behind the slots while the ring grows */
 	unsigned int flags; /* MEMSC_SPIN */
 	enum memsc_backend backend;
 	bool backend_named; /* by the program or its user, and so it gets every call */

@@ -65,6 +65,9 @@ void memsc_serial_add(struct memsc_ring *ring, int slot, int before)
 	}
 	hash(ring, slot);
 	ring->serial_calls++;
+	if (!(ring->unsubmitted & MEMSC_PREPARED_SERIAL))
+		ring->prepared_serial = ring->calls[slot].handle;
+	ring->unsubmitted |= MEMSC_PREPARED_SERIAL;
 	/* Pairs with read_serial(), in another thread's exit(). */
 	__atomic_store_n(&ring->calls[slot].flags, ring->calls[slot].flags | MEMSC_CALL_SERIAL,
 			 __ATOMIC_RELEASE);

@@ -14,7 +14,7 @@ memsc_hidden int memsc_serial_init(struct memsc_ring *ring);
 /* The slot of the last call in the descriptor's line, or MEMSC_NO_SLOT. */
 memsc_hidden int memsc_serial_last(struct memsc_ring *ring, int fd);
 
-/* Makes a posted call serial. @before is from memsc_serial_last(). */
+/* Makes a prepared call serial. @before is from memsc_serial_last(). */
 memsc_hidden void memsc_serial_add(struct memsc_ring *ring, int slot, int before);
 memsc_hidden void memsc_serial_remove(struct memsc_ring *ring, int slot);
 

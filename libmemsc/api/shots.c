@@ -28,7 +28,7 @@ void memsc_shoot(struct memsc_ring *ring, int slot, bool retry)
 	shot->steps = 1;
 	shot->multishot.partner = slot;
 	memsc_note_unordered(ring, shot_slot);
-	ring->unsubmitted = true;
+	ring->unsubmitted |= MEMSC_PREPARED_ANY;
 }
 
 bool memsc_retry_starved(struct memsc_ring *ring)

@@ -21,6 +21,7 @@ static bool move_records(struct memsc_ring *ring, unsigned int old, unsigned int
 {
 	unsigned int room = slots > 2 * old ? slots : 2 * old;
 	int saved_errno = errno;
+	struct memsc_call *previous = ring->calls;
 	struct memsc_call *calls = aligned_alloc(sizeof(*calls), room * sizeof(*calls));
 
 	errno = saved_errno;
@@ -31,15 +32,18 @@ static bool move_records(struct memsc_ring *ring, unsigned int old, unsigned int
 	move_list(ring, &ring->ready, calls);
 	if (ring->buffers)
 		move_list(ring, &ring->buffers->starved, calls);
-	free(ring->calls);
+	/* A thread that exits may be reading the records. */
+	pthread_mutex_lock(&memsc_all_rings()->lock);
 	ring->calls = calls;
+	pthread_mutex_unlock(&memsc_all_rings()->lock);
+	free(previous);
 	ring->records = room;
 	return true;
 }
 
-static int grow(struct memsc_ring *ring, unsigned int slots)
+int memsc_slots_grow(struct memsc_ring *ring, unsigned int slots)
 {
-	unsigned int old = ring->calls ? ring->queue.client.slots : 0;
+	unsigned int old = ring->valid_records;
 	int error = memsc_queue_grow(&ring->queue, slots);
 
 	slots = ring->queue.client.slots;
@@ -50,18 +54,8 @@ static int grow(struct memsc_ring *ring, unsigned int slots)
 		return -ENOMEM;
 	}
 	memset(ring->calls + old, 0, (slots - old) * sizeof(*ring->calls));
+	__atomic_store_n(&ring->valid_records, slots, __ATOMIC_RELEASE);
 	return 0;
-}
-
-/* A thread that exits may be reading the records. */
-int memsc_slots_grow(struct memsc_ring *ring, unsigned int slots)
-{
-	int error;
-
-	pthread_mutex_lock(&memsc_all_rings()->lock);
-	error = grow(ring, slots);
-	pthread_mutex_unlock(&memsc_all_rings()->lock);
-	return error;
 }
 
 void memsc_slots_free(struct memsc_ring *ring, int slot)

@@ -6,16 +6,13 @@
 #include "fallback/transfer.h"
 #include "slots.h"
 
-/* Marks an entry that holds its result. No ordered or serial entry has this flag otherwise. */
-#define ENTRY_MADE MEMSC_ENTRY_LINK
-
 static void take_result(struct memsc_ring *ring, int slot)
 {
 	struct memsc_entry *entry = memsc_entry_at(ring, slot);
 
-	if (!(entry->flags & ENTRY_MADE))
+	if (!(entry->flags & MEMSC_ENTRY_MADE))
 		return;
-	entry->flags &= ~ENTRY_MADE;
+	entry->flags &= ~MEMSC_ENTRY_MADE;
 	ring->counters.trapped++;
 	memsc_make_ready(ring, slot, entry->result);
 }
@@ -48,10 +45,12 @@ bool memsc_has_owners_rights(const struct memsc_ring *ring)
 	       memsc_client_request(&ring->queue.client, MEMSC_IOC_COMPARE, 0) == 1;
 }
 
-static bool has_posters_keys(const struct memsc_ring *ring, const struct memsc_entry *entry)
+bool memsc_has_posters_keys(const struct memsc_ring *ring, const struct memsc_entry *entry)
 {
 	unsigned int set = (entry->flags & MEMSC_ENTRY_KEYS_MASK) / MEMSC_ENTRY_KEYS(1);
 
+	if (!memsc_check(ring))
+		return true;
 	return set ? ring->queue.client.control->keys[set - 1] == memsc_key_rights() :
 		     !memsc_client_needs_keys(&ring->queue.client);
 }
@@ -97,26 +96,37 @@ static bool make_for_other(struct memsc_ring *ring, struct call_attempt *call, i
 	return ended;
 }
 
-void memsc_stall_end_call(struct memsc_ring *ring, struct memsc_entry *entry, long result)
+static void end_call(struct memsc_ring *ring, struct memsc_entry *entry, long result)
 {
 	entry->result = result;
-	entry->flags |= ENTRY_MADE;
+	entry->flags = (entry->flags & ~MEMSC_ENTRY_BEGUN) | MEMSC_ENTRY_MADE;
 	__atomic_store_n(&entry->cancel, 1, __ATOMIC_RELAXED);
 	ring->stall.has_results = true;
+}
+
+static long done_of(const struct memsc_entry *entry)
+{
+	return memsc_stall_has_begun(entry) ? entry->result : 0;
+}
+
+void memsc_stall_give_up(struct memsc_ring *ring, struct memsc_entry *entry)
+{
+	end_call(ring, entry, done_of(entry) ?: -ECANCELED);
 }
 
 enum memsc_made memsc_stall_make(struct memsc_ring *ring, struct memsc_entry *entry,
 				 int64_t patience)
 {
-	struct call_attempt call = { .nr = entry->nr, .exact = true };
-	bool own = !memsc_check(ring), ended;
+	struct call_attempt call = { .nr = entry->nr, .exact = true, .done = done_of(entry) };
 
-	if (!own && !has_posters_keys(ring, entry))
-		return MEMSC_MADE_NOTHING;
 	__builtin_memcpy(call.args, entry->args, sizeof(call.args));
-	ended = own ? make(&call, patience) : make_for_other(ring, &call, patience);
-	if (!ended && !call.done)
+	if (memsc_check(ring) ? make_for_other(ring, &call, patience) : make(&call, patience)) {
+		end_call(ring, entry, call.result);
+		return MEMSC_MADE_WHOLE;
+	}
+	if (call.done == done_of(entry))
 		return MEMSC_MADE_NOTHING;
-	memsc_stall_end_call(ring, entry, ended ? call.result : call.done);
-	return ended ? MEMSC_MADE_WHOLE : MEMSC_MADE_PART;
+	entry->result = call.done;
+	entry->flags |= MEMSC_ENTRY_BEGUN;
+	return MEMSC_MADE_PART;
 }

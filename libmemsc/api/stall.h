@@ -13,6 +13,15 @@
 
 #include "ring.h"
 
+/* Marks for an entry that holds its result, or so far a count. Only chains use these flags otherwise. */
+#define MEMSC_ENTRY_MADE MEMSC_ENTRY_LINK
+#define MEMSC_ENTRY_BEGUN MEMSC_ENTRY_CLEANUP
+
+memsc_inline bool memsc_stall_has_begun(const struct memsc_entry *entry)
+{
+	return __atomic_load_n(&entry->flags, __ATOMIC_RELAXED) & MEMSC_ENTRY_BEGUN;
+}
+
 /* For the owner. Makes the calls ready that have been made in its place. */
 memsc_hidden void memsc_stall_lock(struct memsc_ring *ring);
 
@@ -36,18 +45,21 @@ memsc_inline bool memsc_can_stall(const struct memsc_call *call)
 }
 
 enum memsc_made {
-	MEMSC_MADE_NOTHING, /* the call is still pending */
-	MEMSC_MADE_PART, /* it has ended with a short count */
+	MEMSC_MADE_NOTHING, /* this time */
+	MEMSC_MADE_PART, /* the call must be ended or given up before the lock is dropped */
 	MEMSC_MADE_WHOLE,
 };
 
-/* Makes the next call of a stalled stream or line for at most @patience. This and the next need the lock. */
+/* Goes on with the next stalled call for at most @patience. This and the next need the lock. */
 memsc_hidden enum memsc_made memsc_stall_make(struct memsc_ring *ring, struct memsc_entry *entry,
 					      int64_t patience);
 
-/* Leaves @result for the owner, and keeps the module from making the call. */
-memsc_hidden void memsc_stall_end_call(struct memsc_ring *ring, struct memsc_entry *entry,
-				       long result);
+/* Ends a stalled call with the count of the part that has been made, or as cancelled. */
+memsc_hidden void memsc_stall_give_up(struct memsc_ring *ring, struct memsc_entry *entry);
+
+/* Whether the calling thread is the owner, or has the poster's rights to protection keys. */
+memsc_hidden bool memsc_has_posters_keys(const struct memsc_ring *ring,
+					 const struct memsc_entry *entry);
 
 /* Whether the calling thread has the rights of the ring's owner. */
 memsc_hidden bool memsc_has_owners_rights(const struct memsc_ring *ring);

@@ -11,7 +11,7 @@ memsc_hidden memsc_idx memsc_submit_to_cold(struct memsc_ring *ring, memsc_idx h
 /* Returns @handle, so that a function that posts can end with a jump, and needs no frame. */
 memsc_inline memsc_idx memsc_submit_posted(struct memsc_ring *ring, memsc_idx handle)
 {
-	ring->unsubmitted = false;
+	ring->unsubmitted = 0;
 	ring->unsubmitted_ordered = 0;
 	return memsc_queue_seen(&ring->queue) ? handle : memsc_submit_to_cold(ring, handle);
 }

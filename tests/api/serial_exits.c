@@ -66,7 +66,13 @@ static void exec_true(int status)
 	_exit(status + 1);
 }
 
-static void (*const ways[])(int) = { exit, exec_true };
+static void finish_and_exit_at_once(int status)
+{
+	memsc_finish();
+	_exit(status);
+}
+
+static void (*const ways[])(int) = { exit, exec_true, finish_and_exit_at_once };
 
 /* Leaves with the pieces pending on @fd. Another thread posts them if there is a @then for it. */
 static void leave_pieces(int fd, void (*then)(void), void (*leave)(int status))
@@ -84,12 +90,13 @@ TEST_F(api, exit_and_exec_finish_the_serial_writes_of_all_threads)
 {
 	void (*const behaviours[])(void) = { NULL, stay_away, look_briefly, memsc_wait_all };
 
-	for (size_t i = 0; i < 2 * ARRAY_SIZE(behaviours); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(ways) * ARRAY_SIZE(behaviours); i++) {
 		struct channel pipe = make_pipe();
 		pid_t child = fork_quietly();
 
 		if (!child)
-			leave_pieces(pipe.out, behaviours[i / 2], ways[i % 2]);
+			leave_pieces(pipe.out, behaviours[i / ARRAY_SIZE(ways)],
+				     ways[i % ARRAY_SIZE(ways)]);
 		close(pipe.out);
 		EXPECT_EQ(TOTAL, read_pieces(pipe.in, 50)) TH_LOG("in round %zu", i);
 		EXPECT_EQ(0, status_of(child));
@@ -122,6 +129,39 @@ TEST_F(api, stuck_peers_share_one_wait_and_do_not_cost_a_pager_its_output)
 		EXPECT_EQ(TOTAL, read_pieces(pagers[i].in, i ? 0 : 1300));
 	for (size_t i = 0; i < ARRAY_SIZE(ways); i++)
 		EXPECT_EQ(0, status_of(children[i]));
+}
+
+TEST_F(api, a_stuck_peer_does_not_cost_a_slow_one_its_data)
+{
+	static char block[1 << 17];
+	pid_t child = fork_quietly();
+
+	if (!child) {
+		MUST(memsc_write(memsc_thread_ring(), make_pipe().out, block, sizeof(block)));
+		leave_pieces(self->pipe.out, NULL, exec_true);
+	}
+	close(self->pipe.out);
+	EXPECT_EQ(TOTAL, read_pieces(self->pipe.in, 50));
+	EXPECT_EQ(0, status_of(child));
+}
+
+static void prepare_another(void)
+{
+	MUST(memsc_prepare_async(SYS_getppid));
+	pause();
+}
+
+TEST_F(api, an_unsubmitted_call_does_not_cost_a_pager_the_submitted_ones)
+{
+	pid_t child = fork_quietly();
+
+	if (!child) {
+		MUST(dup2(self->pipe.out, STDOUT_FILENO));
+		leave_pieces(STDOUT_FILENO, prepare_another, exit);
+	}
+	close(self->pipe.out);
+	EXPECT_EQ(TOTAL, read_pieces(self->pipe.in, 1300));
+	EXPECT_EQ(0, status_of(child));
 }
 
 struct racer {
