@@ -4,7 +4,7 @@
  * manager/protocol.py has the supervisor's part in Python.
  *
  * The memory is a row of equal slots. The first holds the board, and each other is a channel, which
- * carries one call at a time to one server. A server is a task of the domain's kernel.
+ * carries one call or batch at a time to one server. A server is a task of the domain's kernel.
  * A client trusts nothing that it reads here.
  */
 #ifndef MEMSC_DOMAIN_PROTOCOL_H
@@ -59,6 +59,11 @@ enum domain_operation {
 	DOMAIN_ENTER,
 	/* (struct domain_identity *) */
 	DOMAIN_ASSUME,
+	/*
+	 * (struct memsc_entry *, count): makes those calls in order, and returns how many. It stops at a
+	 * cancel, and after a call whose result is less than its entry's was beforehand.
+	 */
+	DOMAIN_BATCH,
 };
 
 struct domain_identity {

@@ -30,14 +30,14 @@ static unsigned int claim(struct memsc_remote_counter *counters, unsigned long t
 			    !__atomic_compare_exchange_n(&counters[index].thread, &owner, thread,
 							 false, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
 				continue;
-			counters[index].calls = counters[index].ticks = 0;
+			counters[index].calls = counters[index].ticks = counters[index].trips = 0;
 			return index;
 		}
 	}
 	return NO_COUNTER;
 }
 
-void counters_add(int service, unsigned long ticks)
+struct memsc_remote_counter *counters_own(int service)
 {
 	const struct process *process = this_process();
 	const struct remote_session *session = &process->sessions[service];
@@ -49,10 +49,7 @@ void counters_add(int service, unsigned long ticks)
 		own->index = claim(session->counters,
 				   (unsigned long)process->pid << 32 | memsc_trap(__NR_gettid));
 	}
-	if (own->index == NO_COUNTER)
-		return;
-	session->counters[own->index].calls++;
-	session->counters[own->index].ticks += ticks;
+	return own->index == NO_COUNTER ? NULL : &session->counters[own->index];
 }
 
 bool counters_know(const struct remote_session *session, int pid)

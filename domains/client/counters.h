@@ -5,8 +5,8 @@
 
 #include "process.h"
 
-/* For a thread that has a link of the service. */
-void counters_add(int service, unsigned long ticks);
+/* The counter of a thread that has a link of the service, or null. */
+struct memsc_remote_counter *counters_own(int service);
 
 /* Whether a thread of the process has called the domain, which cannot forge that. */
 bool counters_know(const struct remote_session *session, int pid);

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <sys/time.h>
 
+#include "batches.h"
 #include "commands.h"
 #include "copies.h"
 #include "descriptors.h"
@@ -249,5 +250,5 @@ static bool divert(long nr, const long args[6], const volatile int *stop,
 	}
 }
 
-const struct memsc_diverter dispatch_diverter = { divert, forks_before, forks_after };
+const struct memsc_diverter dispatch_diverter = { divert, forks_before, forks_after, batches_run };
 const struct memsc_diverter *memsc_domain_client = &dispatch_diverter;

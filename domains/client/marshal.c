@@ -5,7 +5,6 @@
 #include <linux/limits.h>
 #include <sys/file.h>
 #include <sys/mount.h>
-#include <sys/socket.h>
 
 #include "files.h"
 #include "paths.h"
@@ -17,25 +16,9 @@
 #endif
 
 #define MAX_PATHS 2
-/* Two strings and one such buffer fit the arena. */
-#define MAX_BUFFER (DOMAIN_ARENA_SIZE / 2)
 
 static const struct signature signatures[MEMSC_NR_CALLS] = {
 #include "memsc_signatures.h"
-};
-
-struct remote_request {
-	const struct signature *signature;
-	long nr;
-	const long *given;
-	long args[6];
-	int service;
-	unsigned int epoch, level;
-	/* The one buffer that the call fills, if any. */
-	int output;
-	void *buffer;
-	size_t size;
-	socklen_t *length;
 };
 
 /* Where a call's flags are, if it opens a file or makes a socket. */
@@ -88,9 +71,9 @@ static long copy_buffer(struct remote_request *request, struct remote_call *call
 	} else if (argument->size == SIZE_ARGUMENT) {
 		size = (unsigned int)*size_argument;
 	}
-	if (size > (argument->kind == ARGUMENT_IN ? MAX_BUFFER : INT_MAX))
+	if (size > (argument->kind == ARGUMENT_IN ? MARSHAL_MAX_BUFFER : INT_MAX))
 		return -EINVAL;
-	size = min(size, MAX_BUFFER);
+	size = min(size, MARSHAL_MAX_BUFFER);
 	buffer = call_reserve(call, size);
 	if (argument->kind != ARGUMENT_OUT)
 		copy_bytes(buffer, (const void *)request->args[index], size);
@@ -110,7 +93,7 @@ static long copy_buffer(struct remote_request *request, struct remote_call *call
 	return 0;
 }
 
-static long copy_in(struct remote_request *request, struct remote_call *call)
+long marshal_copy_in(struct remote_request *request, struct remote_call *call)
 {
 	long error = 0;
 
@@ -125,8 +108,7 @@ static long copy_in(struct remote_request *request, struct remote_call *call)
 	return error;
 }
 
-/* Returns whether the reply is sound. */
-static bool copy_out(const struct remote_request *request, long result)
+bool marshal_copy_out(const struct remote_request *request, long result)
 {
 	const struct argument *argument = &request->signature->arguments[request->output];
 	void *destination = (void *)request->given[request->output];
@@ -166,8 +148,9 @@ static long exchange(struct remote_request *request)
 	if (result)
 		return result;
 	request->epoch = call.session->epoch;
-	result = copy_in(request, &call) ?: call_run_array(&call, request->nr, request->args);
-	if (result >= 0 && !copy_out(request, result))
+	result = marshal_copy_in(request, &call) ?:
+						   call_run_array(&call, request->nr, request->args);
+	if (result >= 0 && !marshal_copy_out(request, result))
 		result = service_failure(request->service);
 	call_end(&call);
 	return result;
@@ -242,6 +225,12 @@ static long locate(struct remote_request *request, struct path_place places[MAX_
 	return 0;
 }
 
+static bool is_rewritten(const struct path_place *place)
+{
+	return place->scratch && place->path >= place->scratch &&
+	       place->path <= place->scratch + PATH_MAX;
+}
+
 static long run_for_paths(struct remote_request *request)
 {
 	struct path_place places[MAX_PATHS];
@@ -250,8 +239,7 @@ static long run_for_paths(struct remote_request *request)
 	bool rewritten = false;
 
 	for (int i = 0; i < count; i++)
-		rewritten |= places[i].scratch && places[i].path >= places[i].scratch &&
-			     places[i].path <= places[i].scratch + PATH_MAX;
+		rewritten |= is_rewritten(&places[i]);
 	if (!result && count && places->is_link &&
 	    (request->nr == __NR_readlink || request->nr == __NR_readlinkat)) {
 		const long *output = request->args + (request->nr == __NR_readlink ? 1 : 2);
@@ -267,29 +255,70 @@ static long run_for_paths(struct remote_request *request)
 	return result;
 }
 
+static void begin(struct remote_request *request, const struct signature *signature, long nr,
+		  const long args[6])
+{
+	*request = (struct remote_request){ signature, nr, args, .service = network_service,
+					    .epoch = ANY_EPOCH };
+	for (int i = 0; i < 6; i++)
+		request->args[i] = args[i];
+}
+
+/* For a call whose first argument is a descriptor. Returns its kind. */
+static enum file_kind locate_file(struct remote_request *request)
+{
+	struct remote_file file = file_of(request->given[0]);
+
+	request->service = file.service;
+	request->epoch = file.epoch;
+	request->args[0] = file.remote;
+	return file.kind;
+}
+
+bool marshal_find(struct remote_request *request, const struct signature *signature, long nr,
+		  const long args[6])
+{
+	struct path_place places[MAX_PATHS];
+	int count = 0;
+	bool found;
+
+	if (!signature || signature->result > RESULT_COUNT || marshal_may_block(nr, args))
+		return false;
+	begin(request, signature, nr, args);
+	if (signature->arguments[0].kind == ARGUMENT_FD)
+		return locate_file(request) == FILE_REMOTE;
+	found = !locate(request, places, &count) && request->service != NO_SERVICE;
+	while (count--) {
+		found &= !places[count].scratch;
+		place_release(&places[count]);
+	}
+	return found;
+}
+
 long marshal_as(const struct signature *signature, long nr, const long args[6])
 {
-	struct remote_request request = { .signature = signature, .nr = nr, .given = args };
-	struct remote_file file;
+	struct remote_request request;
+	enum file_kind kind;
 
-	for (int i = 0; i < 6; i++)
-		request.args[i] = args[i];
-	request.service = network_service;
-	request.epoch = ANY_EPOCH;
+	begin(&request, signature, nr, args);
 	if (signature->arguments[0].kind != ARGUMENT_FD)
 		return run_for_paths(&request);
-	file = file_of(args[0]);
-	if (file.kind != FILE_REMOTE)
-		return file.kind == FILE_HIDDEN ? -EBADF : unix_check(nr, args);
-	request.service = file.service;
-	request.epoch = file.epoch;
-	request.args[0] = file.remote;
+	kind = locate_file(&request);
+	if (kind != FILE_REMOTE)
+		return kind == FILE_HIDDEN ? -EBADF : unix_check(nr, args);
 	return run(&request);
+}
+
+const struct signature *marshal_signature(long nr)
+{
+	if ((unsigned long)nr >= MEMSC_NR_CALLS || signatures[nr].result == RESULT_NONE)
+		return NULL;
+	return &signatures[nr];
 }
 
 long marshal(long nr, const long args[6])
 {
-	if ((unsigned long)nr >= MEMSC_NR_CALLS || signatures[nr].result == RESULT_NONE)
-		return LOCAL;
-	return marshal_as(&signatures[nr], nr, args);
+	const struct signature *signature = marshal_signature(nr);
+
+	return signature ? marshal_as(signature, nr, args) : LOCAL;
 }

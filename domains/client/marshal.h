@@ -3,7 +3,13 @@
 #ifndef MEMSC_DOMAIN_MARSHAL_H
 #define MEMSC_DOMAIN_MARSHAL_H
 
+#include <sys/socket.h>
+
 #include "replies.h"
+#include "transport.h"
+
+/* Two strings and one such buffer fit the arena. */
+#define MARSHAL_MAX_BUFFER (DOMAIN_ARENA_SIZE / 2)
 
 struct argument {
 	enum __attribute__((packed)) {
@@ -38,11 +44,37 @@ struct signature {
 	struct argument arguments[6];
 };
 
+struct remote_request {
+	const struct signature *signature;
+	long nr;
+	const long *given;
+	long args[6];
+	int service;
+	unsigned int epoch, level;
+	/* The one buffer that the call fills, if any. */
+	int output;
+	void *buffer;
+	size_t size;
+	socklen_t *length;
+};
+
+/* Null if the table has none. */
+const struct signature *marshal_signature(long nr);
+
 /* Returns the call's result, or LOCAL. A call with neither descriptor nor path is the network's. */
 long marshal(long nr, const long args[6]);
 
 /* The same for a signature that depends on a command. */
 long marshal_as(const struct signature *signature, long nr, const long args[6]);
+
+/*
+ * The steps of a call in a batch. The first is false unless the call is a domain's, makes no
+ * descriptor, cannot block, and has paths that need no rewriting. The last is false for a bad reply.
+ */
+bool marshal_find(struct remote_request *request, const struct signature *signature, long nr,
+		  const long args[6]);
+long marshal_copy_in(struct remote_request *request, struct remote_call *call);
+bool marshal_copy_out(const struct remote_request *request, long result);
 
 /* Whether a call that is no transfer and no open may wait for another party. */
 bool marshal_may_block(long nr, const long args[6]);

@@ -121,6 +121,7 @@ long call_run_array(struct remote_call *call, long nr, const long args[6])
 {
 	struct memsc_entry *entry = &call->link->channel->entry;
 	unsigned long start = memsc_ticks();
+	struct memsc_remote_counter *counter;
 	bool canceled = false;
 	long result;
 
@@ -140,11 +141,14 @@ long call_run_array(struct remote_call *call, long nr, const long args[6])
 			return service_failure(call->service);
 		}
 	}
-	counters_add(call->service, memsc_ticks() - start);
+	counter = counters_own(call->service);
+	if (counter) {
+		counter->ticks += memsc_ticks() - start;
+		counter->calls += nr != DOMAIN_BATCH;
+		counter->trips++;
+	}
 	result = read_once(entry->result);
-	if (result < -EHWPOISON || (result == -EINTR && !canceled))
-		return service_failure(call->service);
-	return result;
+	return call_result_is_sound(result, canceled) ? result : service_failure(call->service);
 }
 
 void call_abandon(struct remote_call *call)

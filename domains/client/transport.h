@@ -25,12 +25,18 @@ static inline size_t call_room(const struct remote_call *call)
 	return DOMAIN_ARENA_SIZE - call->used;
 }
 
+/* What a buffer takes of the arena. */
+static inline size_t call_rounded(size_t size)
+{
+	return (size + 63) & ~63UL;
+}
+
 /* Takes @size bytes of the arena, which must not exceed call_room(). */
 static inline void *call_reserve(struct remote_call *call, size_t size)
 {
 	void *buffer = call->link->channel->arena + call->used;
 
-	call->used += (size + 63) & ~63UL;
+	call->used += call_rounded(size);
 	return buffer;
 }
 
@@ -57,6 +63,11 @@ static inline long call_put(struct remote_call *call, const void *bytes, size_t 
 long call_run_array(struct remote_call *call, long nr, const long args[6]);
 
 #define call_run(call, nr, ...) call_run_array(call, nr, (const long[6]){ __VA_ARGS__ })
+
+static inline bool call_result_is_sound(long result, bool canceled)
+{
+	return result >= -EHWPOISON && (result != -EINTR || canceled);
+}
 
 /* For a call that only succeeds or fails. */
 static inline long call_status(const struct remote_call *call, long result)

@@ -83,6 +83,25 @@ static long assume(const struct domain_identity *who)
 	return error;
 }
 
+static long run_batch(struct memsc_entry *entries, long count, const __u8 *cancel)
+{
+	long served = 0;
+
+	while (served < count && !__atomic_load_n(cancel, __ATOMIC_RELAXED)) {
+		struct memsc_entry *entry = &entries[served];
+		long least = entry->result;
+		long result = memsc_trap_array(entry->nr, (const long *)entry->args);
+
+		if (result == -EINTR)
+			continue;
+		entry->result = result;
+		served++;
+		if (result < least)
+			break;
+	}
+	return served;
+}
+
 static long run(const struct memsc_entry *entry)
 {
 	const long *args = (const long *)entry->args;
@@ -95,6 +114,8 @@ static long run(const struct memsc_entry *entry)
 		return enter((char *)args[0]);
 	case DOMAIN_ASSUME:
 		return assume((const struct domain_identity *)args[0]);
+	case DOMAIN_BATCH:
+		return run_batch((struct memsc_entry *)args[0], args[1], &entry->cancel);
 	default:
 		return memsc_trap_array(entry->nr, args);
 	}

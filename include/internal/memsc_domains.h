@@ -19,7 +19,8 @@ struct memsc_remote_counter {
 	unsigned long
 		thread; /* the process id, shifted left by 32, and the thread's; 0 if unused */
 	unsigned long calls;
-	unsigned long ticks; /* from posting each call to its end */
+	unsigned long ticks; /* from posting each call or batch to its end */
+	unsigned long trips; /* to the domain and back */
 } __attribute__((aligned(64)));
 
 /* The client can call no clock of the C library's. */

@@ -3,6 +3,7 @@
 #include "calls.h"
 #include "clock.h"
 #include "complete.h"
+#include "divert.h"
 #include "idle.h"
 #include "launch.h"
 #include "lifetime.h"
@@ -50,22 +51,31 @@ memsc_inline memsc_idx admit_trapped(struct memsc_ring *ring, int sysno, long co
 	return handle;
 }
 
+/* In a service domain, prepared ordered calls are kept for a submit, to go there together. */
+memsc_inline bool is_kept(enum memsc_stream_id stream, enum memsc_when when)
+{
+	return when == MEMSC_LATER && stream == MEMSC_ORDERED && memsc_unlikely(memsc_in_domain());
+}
+
+/* Whether the trap backend may make a call without a stream, as it has none to follow or submit. */
+memsc_inline bool may_go_first(const struct memsc_ring *ring, enum memsc_stream_id stream)
+{
+	return ring->backend == MEMSC_BACKEND_TRAP &&
+	       (stream == MEMSC_UNORDERED ? !ring->unsubmitted_ordered : !memsc_any_ordered(ring));
+}
+
 /* On the trap backend, a call that cannot wait for another party or call needs no stream. */
 memsc_inline bool needs_no_stream(const struct memsc_ring *ring, int sysno,
 				  enum memsc_stream_id stream)
 {
-	return ring->backend == MEMSC_BACKEND_TRAP &&
-	       memsc_never_waits(sysno, stream == MEMSC_ORDERED) &&
-	       (stream == MEMSC_UNORDERED || !memsc_any_ordered(ring));
+	return may_go_first(ring, stream) && memsc_never_waits(sysno, stream == MEMSC_ORDERED);
 }
 
 /* Likewise a transfer, if it turns out not to wait. */
 static bool transfers_at_once(struct memsc_ring *ring, int sysno, const long args[6],
 			      enum memsc_stream_id stream, long *result)
 {
-	return ring->backend == MEMSC_BACKEND_TRAP &&
-	       (memsc_traits(sysno) & (MEMSC_T_IN | MEMSC_T_OUT)) &&
-	       (stream == MEMSC_UNORDERED || !memsc_any_ordered(ring)) &&
+	return may_go_first(ring, stream) && (memsc_traits(sysno) & (MEMSC_T_IN | MEMSC_T_OUT)) &&
 	       memsc_fallback_try(ring->fallback, ring->queue.tail[stream], sysno, args, result);
 }
 
@@ -78,6 +88,7 @@ static __attribute__((noinline)) memsc_idx post_slowly(struct memsc_ring *ring, 
 						       long args[6], enum memsc_stream_id stream,
 						       enum memsc_when when, int64_t timeout_ns)
 {
+	bool kept = is_kept(stream, when);
 	long result = 0;
 	int slot;
 
@@ -89,16 +100,16 @@ static __attribute__((noinline)) memsc_idx post_slowly(struct memsc_ring *ring, 
 		if (error)
 			return error;
 	}
-	if (needs_no_stream(ring, sysno, stream))
+	if (!kept && needs_no_stream(ring, sysno, stream))
 		return admit_trapped(ring, sysno, args[1], memsc_make_call(sysno, args));
-	if (transfers_at_once(ring, sysno, args, stream, &result))
+	if (!kept && transfers_at_once(ring, sysno, args, stream, &result))
 		return admit_trapped(ring, sysno, args[1], result);
 	if (is_sparse(ring) && memsc_sparse_try(ring, stream, sysno, args, &result))
 		return admit_trapped(ring, sysno, args[1], result);
 	slot = (int)memsc_queue_fill(&ring->queue, stream, sysno, args, memsc_keys(ring));
 	ring->calls[slot].result = result;
 	return memsc_launch(ring, stream, slot, 1, result ? MEMSC_CALL_BEGUN : 0,
-			    memsc_deadline(timeout_ns), memsc_when_on(ring, when));
+			    memsc_deadline(timeout_ns), kept ? when : memsc_when_on(ring, when));
 }
 
 static __attribute__((noinline)) memsc_idx post_first(int sysno, long args[6],
@@ -121,7 +132,7 @@ memsc_inline memsc_idx post(struct memsc_ring *ring, int sysno, const long args[
 				ring, stream,
 				(int)memsc_queue_fill(&ring->queue, stream, sysno, args, 0), 1, 0,
 				MEMSC_NEVER, when);
-		if (needs_no_stream(ring, sysno, stream))
+		if (needs_no_stream(ring, sysno, stream) && !is_kept(stream, when))
 			return admit_trapped(ring, sysno, args[1], memsc_make_call(sysno, args));
 	}
 	/* Only this copy has to be in memory. */

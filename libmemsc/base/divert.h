@@ -8,6 +8,11 @@
 
 #include <stdbool.h>
 
+/* The most calls in a batch. */
+#define MEMSC_DIVERT_BATCH 64
+
+struct memsc_entry;
+
 /* The C library's trap for a cancellation point, which tests @stop. */
 typedef long memsc_stoppable_trap(const volatile int *stop, long nr, long a0, long a1, long a2,
 				  long a3, long a4, long a5);
@@ -22,6 +27,12 @@ struct memsc_diverter {
 	 */
 	long (*before_clone)(unsigned long flags);
 	void (*after_clone)(long result);
+	/*
+	 * Makes the first few of @count ordered calls together, waiting for no other party, and returns
+	 * how many. Each gets its result and becomes MEMSC_DONE. The last stays as it was if it is a
+	 * send that has yet to be finished; its result is then the bytes so far.
+	 */
+	unsigned int (*batch)(struct memsc_entry *calls, unsigned int count);
 };
 
 #pragma GCC visibility push(default)

@@ -39,6 +39,8 @@ enum {
 };
 
 #define SCRIBBLED 1024
+/* In a batch, the buffers follow room for this many entries. */
+#define BATCH_ENTRIES 128
 #define NOBODY 65534
 
 static struct pollfd sources[PLACES];
@@ -94,7 +96,7 @@ static long make_entries(char *at, size_t room)
 }
 
 /* A reply that the client should accept, from which to stray. */
-static long make_reply(const struct memsc_entry *entry)
+static long make_call_reply(const struct memsc_entry *entry)
 {
 	const __u64 *args = entry->args;
 
@@ -154,17 +156,32 @@ static long make_reply(const struct memsc_entry *entry)
 	}
 }
 
+/* A batch may stop anywhere, and any of its results may be a lie. */
+static long make_reply(const struct memsc_entry *entry)
+{
+	struct memsc_entry *entries = local(entry->args[0]);
+	long count = entry->args[1];
+
+	if (entry->nr != DOMAIN_BATCH)
+		return make_call_reply(entry);
+	for (long i = 0; i < count; i++)
+		entries[i].result = lie || below(8) ? make_call_reply(&entries[i]) : any_number();
+	return lie || below(2) ? count : below(count + 2);
+}
+
 static void answer_call(int index)
 {
 	struct domain_channel *channel = domain_channel(board, index);
 	struct memsc_entry *entry = &channel->entry;
-	bool honest = lie || below(entry->nr >= MEMSC_NR_RESERVED ? 16 : 2);
+	size_t buffers = entry->nr == DOMAIN_BATCH ? BATCH_ENTRIES * sizeof(*entry) : 0;
+	bool honest =
+		lie || below(entry->nr >= MEMSC_NR_RESERVED && entry->nr != DOMAIN_BATCH ? 16 : 2);
 
 	entry->result = make_reply(entry);
 	if (!honest && below(2))
 		entry->result = any_number();
 	for (int i = honest ? 0 : below(64); i; i--)
-		scribble(channel->arena);
+		scribble(channel->arena + (below(2) ? buffers : 0));
 	board->pids[below(DOMAIN_SLOTS)].client = any_number();
 	board->pids[below(DOMAIN_SLOTS)].server = below(3) - 1;
 	if (!lie && !below(2000))
@@ -173,7 +190,7 @@ static void answer_call(int index)
 	eventfd_write(interrupts[index], 1);
 
 	for (int i = honest ? 0 : 64; i && entry->state == MEMSC_DONE; i--)
-		scribble(channel->arena);
+		scribble(channel->arena + (below(2) ? buffers : 0));
 }
 
 static int add_connection(int fd)

@@ -10,6 +10,7 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <memsc.h>
 #include <netinet/in.h>
 #include <poll.h>
 #include <signal.h>
@@ -121,19 +122,24 @@ static long try_statx(void)
 	return at_most(statx(AT_FDCWD, path, 0, STATX_ALL, buffer(sizeof(struct statx))), 0);
 }
 
+static void check_entries(const char *entries, long size)
+{
+	for (long at = 0; at < size;) {
+		const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
+
+		EXPECT(entry->d_reclen > strlen(entry->d_name) && !strchr(entry->d_name, '/'));
+		at += entry->d_reclen;
+		EXPECT(at <= size);
+	}
+}
+
 static long try_getdents(void)
 {
 	size_t size = any_size();
 	char *entries = buffer(size);
 	long result = at_most(getdents64(file, entries, size), size);
 
-	for (long at = 0; at < result;) {
-		const struct dirent64 *entry = (struct dirent64 *)(entries + at);
-
-		EXPECT(entry->d_reclen > strlen(entry->d_name) && !strchr(entry->d_name, '/'));
-		at += entry->d_reclen;
-		EXPECT(at <= result);
-	}
+	check_entries(entries, result);
 	return result;
 }
 
@@ -246,6 +252,36 @@ static long try_epoll(void)
 	return result > 0 ? 0 : -1;
 }
 
+static long try_batch(void)
+{
+	size_t size = any_size(), listed = any_size();
+	struct stat *status = buffer(sizeof(*status));
+	char *entries = buffer(listed);
+	const struct {
+		memsc_idx call;
+		long most;
+	} calls[] = {
+		{ memsc_prepare(SYS_pwrite64, file, "text", 4L, 0L), 4 },
+		{ memsc_prepare(SYS_sendto, sock, "text", 4L, MSG_DONTWAIT, NULL, 0), 4 },
+		{ memsc_prepare(SYS_access, path, F_OK), 0 },
+		{ memsc_prepare(SYS_fstat, file, status), 0 },
+		{ memsc_prepare(SYS_pread64, file, buffer(size), size, 0L), size },
+		{ memsc_prepare(SYS_readlink, path, buffer(9), 9L), 9 },
+		{ memsc_prepare(SYS_getdents64, file, entries, listed), listed },
+	};
+	long results[sizeof(calls) / sizeof(*calls)];
+
+	memsc_submit();
+	for (size_t i = 0; i < sizeof(calls) / sizeof(*calls); i++) {
+		results[i] = memsc_retval(calls[i].call);
+		EXPECT(results[i] <= calls[i].most);
+		EXPECT(results[i] >= -EHWPOISON && results[i] != -EINTR);
+	}
+	EXPECT(results[3] || (status->st_blksize > 0 && status->st_size >= 0));
+	check_entries(entries, results[6]);
+	return results[3];
+}
+
 #define TRIAL(name)                \
 	{                          \
 #name, try_##name, \
@@ -262,7 +298,7 @@ static struct {
 	TRIAL(read),	TRIAL(readv), TRIAL(write),    TRIAL(sendfile), TRIAL(mmap),
 	TRIAL(stat),	TRIAL(statx), TRIAL(getdents), TRIAL(readlink), TRIAL(listxattr),
 	TRIAL(chdir),	TRIAL(lock),  TRIAL(ioctl),    TRIAL(address),	TRIAL(getsockopt),
-	TRIAL(recvmsg), TRIAL(poll),  TRIAL(epoll),
+	TRIAL(recvmsg), TRIAL(poll),  TRIAL(epoll),    TRIAL(batch),
 };
 
 #define TRIALS (sizeof(trials) / sizeof(*trials))

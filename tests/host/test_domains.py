@@ -6,6 +6,7 @@ import json
 import os
 import signal
 import socket
+import struct
 import subprocess
 
 from command import BUILD, memsc
@@ -45,6 +46,23 @@ class Domain(Case):
         for backend in "auto", "thread":
             program = BUILD / "tests/domains/library"
             self.assert_same_as_local("a", program, net=True, MEMSC_BACKEND=backend)
+
+    def test_batches_give_the_same_results(self):
+        for backend in "auto", "thread":
+            program = BUILD / "tests/domains/batches"
+            self.assert_same_as_local("a", program, net=True, MEMSC_BACKEND=backend)
+
+    def test_a_batch_takes_one_round_trip(self):
+        def calls_and_trips(name, rounds):
+            command = self.inside("a", BUILD / "tests/domains/batches", name, rounds, net=True)
+            pid = int(self.output(command))
+            counters = (self.directory / "domains/a.counters").read_bytes()
+            own = [each for each in struct.iter_unpack("II3Q32x", counters) if each[1] == pid]
+            return sum(each[2] for each in own), sum(each[4] for each in own)
+
+        calls, trips = calls_and_trips("lseek", "0")
+        for name in "lseek", "write", "pread", "stat", "send":
+            self.assertEqual(calls_and_trips(name, "10"), (calls + 640, trips + 10), name)
 
     def test_stat_counts_each_threads_remote_calls_and_their_time(self):
         evaluate = self.evaluator("a")

@@ -193,6 +193,10 @@ static enum attempt_outcome run_step(struct fallback_job *job, enum job_runner r
 	bool stoppable = job_is_stoppable(job), signalled;
 	enum attempt_outcome outcome;
 
+	if (job->gathered) {
+		job->ran++;
+		return end_step(job, MEMSC_DONE, call->result);
+	}
 	if (job->never_starts || (stoppable && job->failed) ||
 	    (!call->begun && !load_call(job, &job->ring->entries[job->at])))
 		return cancel_step(job);

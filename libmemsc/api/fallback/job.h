@@ -48,6 +48,7 @@ struct fallback_job {
 
 	/* The rest belongs to the thread that runs the job. */
 	bool ordered, failed, never_starts, ran_on_owner;
+	bool gathered; /* its call has been made with others, and has its result */
 	unsigned char ran; /* steps */
 	unsigned char first_state; /* the first entry's, held back until the job ends */
 	unsigned short slot, at; /* of the first step, and of the current one */

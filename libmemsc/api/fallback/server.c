@@ -4,6 +4,8 @@
 #include <errno.h>
 
 #include "clock.h"
+#include "divert.h"
+#include "gather.h"
 #include "thread.h"
 
 /* Between two tries at starting a helper, or at interrupting one. */
@@ -207,9 +209,26 @@ static bool hand_to_helper(struct memsc_fallback *server, struct fallback_job *j
 	return true;
 }
 
+/* For an ordered job that is about to start, and those that are queued behind it. */
+static void gather(struct memsc_fallback *server, struct fallback_job *job, enum job_runner runner)
+{
+	struct fallback_job *jobs[MEMSC_DIVERT_BATCH];
+	unsigned int count = 0;
+
+	for (; job && count < MEMSC_DIVERT_BATCH && !job->call.begun &&
+	       may_run(server, job, runner) &&
+	       !__atomic_load_n(&server->ring.entries[job->slot].cancel, __ATOMIC_RELAXED);
+	     job = job_of(count == 1 ? server->ordered.first : job->link.next))
+		jobs[count++] = job;
+	if (count)
+		memsc_gather(jobs, count, runner);
+}
+
 /* Runs a job that is on no list, until it has ended or has to wait. */
 static void run(struct memsc_fallback *server, struct fallback_job *job, enum job_runner runner)
 {
+	if (memsc_unlikely(memsc_in_domain()) && job->ordered && !job->started)
+		gather(server, job, runner);
 	/* A later cancel takes the lock after setting this byte, and finds the job started. */
 	if (!job->started)
 		job->never_starts =
@@ -277,6 +296,8 @@ bool memsc_server_run_next(struct memsc_fallback *server, enum job_runner runner
 	if (!job && !server->events.ready.first && !server->ring.bounces &&
 	    (owner || server->monitor.polls)) {
 		took = take(server, MEMSC_ORDERED, runner);
+		while (memsc_unlikely(memsc_in_domain()) && take(server, MEMSC_ORDERED, runner))
+			took = true;
 		took |= take(server, MEMSC_UNORDERED, runner);
 	}
 	job = job ?: job_of(server->events.ready.first);
@@ -303,7 +324,8 @@ void memsc_server_stop_job(struct memsc_fallback *server, struct fallback_job *j
 	/* The signal may come just before the call starts, so it is repeated until that has ended. */
 	memsc_events_set_timer(&server->events, job,
 			       job->helper_tid ? memsc_now() + RETRY_NS : MEMSC_NEVER);
-	if (job->list && job_is_stoppable(job))
+	/* A job that has been gathered has started, but keeps its turn. */
+	if (job->list && job->list != &server->ordered && job_is_stoppable(job))
 		job_move(job, &server->events.ready);
 }
 
