@@ -35,9 +35,10 @@ FIXTURE_TEARDOWN_PARENT(starvation)
 {
 	if (self->hog)
 		kill(self->hog, SIGKILL);
-	throttle_real_time(true);
+	/* Until the share is back, Linux 6.12 has a negative sum of shares, and refuses to throttle. */
 	if (self->fair_ns)
 		write_text(FAIR_SHARE, "%ld", self->fair_ns);
+	throttle_real_time(true);
 	reset_parameters();
 	dedicate_usual_cores();
 }
