@@ -118,10 +118,28 @@ bool domains_export(void)
 	return true;
 }
 
+bool domains_have_mount(void)
+{
+	return *mounts;
+}
+
+/* The kernel would find it in the hidden directory. */
+static void check_outside_mounts(const char *program)
+{
+	char *path = realpath(program, NULL);
+
+	for (int i = 0; path && i < MEMSC_MAX_MOUNTS && mounts[i]; i++)
+		if (contains(mounts[i], path))
+			die("%s is in a domain's mount, where nothing can be executed", program);
+	free(path);
+}
+
 void domains_check_program(const struct program *program)
 {
 	const char *obstacle = memsc_binary_obstacle(program->kind);
 
+	check_outside_mounts(program->path);
+	check_outside_mounts(program->binary);
 	if (program->kind == BINARY_STATIC ||
 	    (program->kind == BINARY_PATCHED_MUSL && !program->dynamic))
 		obstacle = "is statically linked";

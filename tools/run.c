@@ -11,6 +11,7 @@
 #include "counts.h"
 #include "domains.h"
 #include "layout.h"
+#include "memsc_domains.h"
 #include "module.h"
 #include "program.h"
 #include "run_options.h"
@@ -41,19 +42,19 @@ static char *find_part(const char *file)
 }
 
 /* Even if the program itself has no use for the library, its children may. */
-static void preload(const char *file)
+static void add_library(const char *variable, const char *file)
 {
 	char *library = find_part(file);
-	const char *others = getenv("LD_PRELOAD") ?: "";
+	const char *others = getenv(variable) ?: "";
 
 	if (strpbrk(library, PRELOAD_SEPARATORS))
-		die("LD_PRELOAD cannot name '%s'; move memsc to a path with no space or colon",
+		die("%s cannot name '%s'; move memsc to a path with no space or colon", variable,
 		    library);
 	/* It goes last, because the sanitizers' libraries insist on being first. */
 	if (!is_preloaded(others, library)) {
 		char *list = format("%s%s%s", others, *others ? ":" : "", library);
 
-		export_variable("LD_PRELOAD", list);
+		export_variable(variable, list);
 		free(list);
 	}
 	free(library);
@@ -145,7 +146,9 @@ int command_run(int argc, char **argv)
 	check_service(&program, options.required);
 	if (options.scheduled)
 		check_threads(&program, options.required);
-	preload(options.in_domains ? LAYOUT_DOMAIN_CLIENT : LAYOUT_PRELOAD);
+	add_library("LD_PRELOAD", options.in_domains ? LAYOUT_DOMAIN_CLIENT : LAYOUT_PRELOAD);
+	if (domains_have_mount())
+		add_library("LD_AUDIT", "lib/" MEMSC_DOMAIN_AUDITOR);
 
 	path = program.path;
 	if (program.kind == BINARY_STOCK_MUSL) {

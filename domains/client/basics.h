@@ -19,6 +19,12 @@
 /* In place of a result: the call is none of a domain's, and is to trap. No errno has this value. */
 #define LOCAL (-4095L)
 
+#ifndef __NR_fchmodat2
+#define __NR_fchmodat2 452
+#endif
+
+#define EXIT_TROUBLE 125
+
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define min(a, b) ((a) < (b) ? (a) : (b))
 
@@ -75,6 +81,21 @@ static inline void complain(const char *subject, const char *problem)
 	memsc_put(&text, problem);
 	memsc_put_char(&text, '\n');
 	memsc_trap(__NR_write, 2, line, text.at - line);
+}
+
+static inline _Noreturn void give_up(const char *subject, const char *problem)
+{
+	complain(subject, problem);
+	for (;;)
+		memsc_trap(__NR_exit_group, EXIT_TROUBLE);
+}
+
+/* The value of the variable that @start names, with its "=", or null. */
+static inline const char *find_variable(char *const *envp, const char *start)
+{
+	while (*envp && !memsc_after(*envp, start))
+		envp++;
+	return *envp ? memsc_after(*envp, start) : NULL;
 }
 
 #endif

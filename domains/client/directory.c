@@ -83,8 +83,9 @@ long directory_change(long nr, const long args[6])
 
 	if (nr == __NR_chdir ? is_bad((void *)args[0]) : (int)args[0] < 0)
 		return LOCAL;
-	result = nr == __NR_chdir ? place_find(&place, AT_FDCWD, (const char *)args[0]) :
-				    place_find(&place, args[0], NULL);
+	result = nr == __NR_chdir ?
+			 place_find(&place, AT_FDCWD, (const char *)args[0], LAST_FOLLOWED) :
+			 place_find(&place, args[0], NULL, LAST_FOLLOWED);
 	if (!result)
 		result = place.service == NO_SERVICE ? change_local(&place) : change_remote(&place);
 	place_release(&place);

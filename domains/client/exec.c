@@ -10,10 +10,11 @@
 #include "programs.h"
 
 #define PRELOAD "LD_PRELOAD="
+#define AUDIT "LD_AUDIT="
 #define DISABLE "MEMSC_DISABLE="
-/* Those two, the services, the state, and the list's end. */
-#define ADDED 5
-#define MAX_PRELOAD (32 * 1024)
+/* Those, the services, the state, and the list's end. */
+#define ADDED 6
+#define MAX_LISTS (32 * 1024)
 
 const char *exec_library;
 
@@ -21,14 +22,15 @@ struct launch {
 	struct memsc_binary binary;
 	char problem[128];
 	char state[HANDOVER_SIZE];
-	char preload[MAX_PRELOAD];
+	char auditor[PATH_MAX + sizeof(MEMSC_DOMAIN_AUDITOR)];
+	char lists[MAX_LISTS];
 	const char *environment[];
 };
 
-static bool lists_library(const char *list)
+static bool lists_library(const char *list, const char *library)
 {
 	for (const char *at = list; *at; at++) {
-		const char *rest = memsc_after(at, exec_library);
+		const char *rest = memsc_after(at, library);
 
 		if (rest && (at == list || at[-1] == ':' || at[-1] == ' ') &&
 		    (!*rest || *rest == ':' || *rest == ' '))
@@ -37,27 +39,52 @@ static bool lists_library(const char *list)
 	return false;
 }
 
+/* Writes and returns a variable that has the libraries of @others, and @library. */
+static const char *put_list(struct memsc_text *text, const char *start, const char *others,
+			    const char *library)
+{
+	const char *variable = text->at;
+
+	memsc_put(text, start);
+	memsc_put(text, others);
+	if (!lists_library(others, library)) {
+		memsc_put(text, *others ? ":" : "");
+		memsc_put(text, library);
+	}
+	memsc_put_char(text, '\0');
+	return variable;
+}
+
+/* It lies beside the client. */
+static const char *find_auditor(char *path)
+{
+	size_t length = min(strlen(exec_library), (size_t)PATH_MAX);
+
+	while (length && exec_library[length - 1] != '/')
+		length--;
+	copy_bytes(path, exec_library, length);
+	copy_bytes(path + length, MEMSC_DOMAIN_AUDITOR, sizeof(MEMSC_DOMAIN_AUDITOR));
+	return path;
+}
+
 static long make_environment(struct launch *launch, const char *const *given)
 {
-	struct memsc_text text = { launch->preload, launch->preload + MAX_PRELOAD };
-	const char **variable = launch->environment, *others = "";
+	struct memsc_text text = { launch->lists, launch->lists + MAX_LISTS };
+	const char **variable = launch->environment, *preloads = "", *auditors = "";
 
 	for (; given && *given; given++) {
 		if (memsc_after(*given, PRELOAD))
-			others = memsc_after(*given, PRELOAD);
+			preloads = memsc_after(*given, PRELOAD);
+		else if (memsc_after(*given, AUDIT) && services_have_mount())
+			auditors = memsc_after(*given, AUDIT);
 		else if (!memsc_after(*given, DISABLE) &&
 			 !memsc_after(*given, HANDOVER_VARIABLE "=") &&
 			 !memsc_after(*given, MEMSC_DOMAINS_VARIABLE "="))
 			*variable++ = *given;
 	}
-	memsc_put(&text, PRELOAD);
-	memsc_put(&text, others);
-	if (!lists_library(others)) {
-		memsc_put(&text, *others ? ":" : "");
-		memsc_put(&text, exec_library);
-	}
-	memsc_put_char(&text, '\0');
-	*variable++ = launch->preload;
+	*variable++ = put_list(&text, PRELOAD, preloads, exec_library);
+	if (services_have_mount())
+		*variable++ = put_list(&text, AUDIT, auditors, find_auditor(launch->auditor));
 	*variable++ = DISABLE "1";
 	*variable++ = services_variable;
 	*variable++ = launch->state;
@@ -102,7 +129,7 @@ long exec_program(long nr, const long args[6])
 		size += sizeof(*given);
 	postpone_begin();
 	launch = scratch_get(size);
-	result = place_find(&place, at, path);
+	result = place_find(&place, at, path, walk_last_name(nr, args, 0));
 	if (!result)
 		result = launch ? check_program(launch, &place, at, path) ?:
 				  make_environment(launch, given) :

@@ -11,10 +11,6 @@
 #include "session.h"
 #include "unix.h"
 
-#ifndef __NR_fchmodat2
-#define __NR_fchmodat2 452
-#endif
-
 #define MAX_PATHS 2
 
 static const struct signature signatures[MEMSC_NR_CALLS] = {
@@ -207,7 +203,8 @@ static long locate(struct remote_request *request, struct path_place places[MAX_
 			continue;
 		++*count;
 		error = place_find(place, has_at ? request->args[i - 1] : AT_FDCWD,
-				   (const char *)request->args[i]);
+				   (const char *)request->args[i],
+				   walk_last_name(request->nr, request->given, *count - 1));
 		if (error)
 			return error;
 		if (place->service != places->service)

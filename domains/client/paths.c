@@ -1,44 +1,18 @@
 // SPDX-License-Identifier: MIT
 #include "paths.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include "files.h"
+#include "names.h"
 #include "session.h"
 
 /* The path that is read, and the one that is made from it. */
 #define PLACE_SCRATCH (2 * PATH_MAX)
 #define MAX_CROSSINGS 40
-#define FD_LINKS "/proc/self/fd/"
-#define CWD_LINK "/proc/self/cwd"
 
 enum {
 	FOUND,
 	CROSSED
 };
-
-static const char *skip_slashes(const char *path)
-{
-	while (*path == '/')
-		path++;
-	return path;
-}
-
-static const char *end_of_name(const char *name)
-{
-	while (*name && *name != '/')
-		name++;
-	return name;
-}
-
-/* How a name changes the depth. */
-static int step_of(const char *name, const char *end)
-{
-	if (name[0] != '.' || end - name > 2)
-		return 1;
-	return end - name == 1 ? 0 : name[1] == '.' ? -1 : 1;
-}
 
 /* What follows the ".." that takes @path above a directory @depth levels up, or null. */
 static const char *find_exit(const char *path, int *depth)
@@ -107,17 +81,6 @@ static long leave_mount(struct path_place *place, int service, const char *rest)
 	place->level = 0;
 	return rewrite(place, services[service].directory, services[service].parent_length, rest) ?:
 		       CROSSED;
-}
-
-/* /proc's link to a descriptor, or to the working directory for AT_FDCWD. */
-static void put_link(char link[32], int fd)
-{
-	struct memsc_text text = { link, link + 32 };
-
-	memsc_put(&text, fd == AT_FDCWD ? CWD_LINK : FD_LINKS);
-	if (fd != AT_FDCWD)
-		memsc_put_number(&text, (unsigned int)fd, 0);
-	memsc_put_char(&text, '\0');
 }
 
 static bool is_socket_name(const char *name)
@@ -211,31 +174,6 @@ static long follow_from_mount(struct path_place *place)
 	return rest && level ? leave_mount(place, place->service, rest) : -EACCES;
 }
 
-/* Whether the start of the path, up to @end, names the mount's directory. */
-static bool reaches(struct path_place *place, const char *name, const char *end, int service)
-{
-	const struct remote_service *mount = &services[service];
-	size_t length = end - name;
-	struct stat found, wanted;
-	char *prefix;
-
-	if (length != mount->length - mount->parent_length ||
-	    memcmp(name, mount->directory + mount->parent_length, length) != 0)
-		return false;
-	if (service_below(service, place->path) == end)
-		return true;
-	prefix = end - place->path < PATH_MAX ? spare_buffer(place) : NULL;
-	if (!prefix)
-		return false;
-	copy_bytes(prefix, place->path, end - place->path);
-	prefix[end - place->path] = '\0';
-	/* NOLINTBEGIN(clang-analyzer-core.UndefinedBinaryOperatorResult): the kernel fills them. */
-	return !memsc_trap(__NR_newfstatat, place->at, prefix, &found, AT_SYMLINK_NOFOLLOW) &&
-	       !memsc_trap(__NR_stat, mount->directory, &wanted) && found.st_ino == wanted.st_ino &&
-	       found.st_dev == wanted.st_dev;
-	/* NOLINTEND(clang-analyzer-core.UndefinedBinaryOperatorResult) */
-}
-
 static long enter_mount(struct path_place *place, int service, const char *rest)
 {
 	int depth = 0;
@@ -250,18 +188,6 @@ static long enter_mount(struct path_place *place, int service, const char *rest)
 		return FOUND;
 	}
 	return rewrite(place, services[service].directory, services[service].length, rest);
-}
-
-/* Only a name that a mount's directory has too costs a system call. */
-static long follow_from_host(struct path_place *place)
-{
-	for (const char *name = place->path, *end; *(name = skip_slashes(name)); name = end) {
-		end = end_of_name(name);
-		for (int service = 0; service < service_count; service++)
-			if (reaches(place, name, end, service))
-				return enter_mount(place, service, end);
-	}
-	return FOUND;
 }
 
 /* What follows the whole name @name at the start of @path, or null. */
@@ -327,6 +253,42 @@ static bool start_at(struct path_place *place, int at)
 	return place->service != NO_SERVICE;
 }
 
+/*
+ * For a link in /proc that may stand for a remote file or directory. True if it is this process's
+ * own, and then *@result says whether the search goes on from there.
+ */
+static bool follow_own_link(struct path_place *place, const struct local_walk *walk, long *result)
+{
+	struct path_place start = { .service = NO_SERVICE };
+	const char *rest;
+	long fd = linked_descriptor(walk->link, &rest);
+
+	*result = FOUND;
+	if (fd != -1 && start_at(&start, fd))
+		*result = rewrite(place, walk->link, strlen(walk->link), walk->rest) ?: CROSSED;
+	return fd != -1;
+}
+
+static long follow_from_host(struct path_place *place)
+{
+	struct local_walk *walk;
+	long result;
+
+	for (int service = 0; service < service_count; service++)
+		if (service_below(service, place->path))
+			return enter_mount(place, service, place->path + services[service].length);
+	if (!services_have_mount())
+		return FOUND;
+	walk = scratch_get(sizeof(*walk));
+	result = walk ? walk_path(walk, place->at, place->path, place->last) : -ENOMEM;
+	if (!result && walk->service != NO_SERVICE)
+		result = enter_mount(place, walk->service, walk->rest);
+	else if (!result && *walk->link && !follow_own_link(place, walk, &result) && walk->follows)
+		result = -EACCES;
+	scratch_put(walk, sizeof(*walk));
+	return result;
+}
+
 static long follow_absolute(struct path_place *place)
 {
 	const char *rest = after_name(after_own_proc(place->path), "root");
@@ -344,11 +306,11 @@ static long follow_absolute(struct path_place *place)
 	return result == FOUND ? rewrite(place, link, strlen(link), rest) : result;
 }
 
-long place_find(struct path_place *place, int at, const char *path)
+long place_find(struct path_place *place, int at, const char *path, enum last_name last)
 {
 	long result = CROSSED;
 
-	*place = (struct path_place){ NO_SERVICE, ANY_EPOCH, at, .path = path };
+	*place = (struct path_place){ NO_SERVICE, ANY_EPOCH, at, .path = path, .last = last };
 	if (is_bad(path) || *path != '/') {
 		if (file_of(at).kind == FILE_HIDDEN)
 			return -EBADF;
@@ -366,8 +328,8 @@ long place_find(struct path_place *place, int at, const char *path)
 bool path_is_diverted(const char *path)
 {
 	struct path_place place;
-	bool diverted = place_find(&place, AT_FDCWD, path) || place.service != NO_SERVICE ||
-			(place.path != path && *path != '/');
+	bool diverted = place_find(&place, AT_FDCWD, path, LAST_FOLLOWED) ||
+			place.service != NO_SERVICE || (place.path != path && *path != '/');
 
 	place_release(&place);
 	return diverted;

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* Decides whose a path is. Symbolic links are followed by the kernel that has them, and stay there. */
+/* Decides whose a path is. A local symbolic link may lead into a mount, but a domain's stays there. */
 #ifndef MEMSC_DOMAIN_PATHS_H
 #define MEMSC_DOMAIN_PATHS_H
 
 #include "transport.h"
+#include "walks.h"
 
 struct path_place {
 	int service; /* or NO_SERVICE */
@@ -16,11 +17,12 @@ struct path_place {
 	 * from the program's own paths, so that a domain cannot lead a ".." out of the mount.
 	 */
 	unsigned int level;
+	enum last_name last;
 	bool is_link; /* the path is /proc's link to @at */
 };
 
 /* place_release() must follow, whatever this returns. */
-long place_find(struct path_place *place, int at, const char *path);
+long place_find(struct path_place *place, int at, const char *path, enum last_name last);
 void place_release(struct path_place *place);
 
 /* Whether the local kernel would take @path for something other than the client does. */

@@ -7,7 +7,7 @@ const char *program_obstacle(int at, const char *path, struct memsc_binary *bina
 {
 	enum binary_kind kind = memsc_binary_follow(binary, at, path, path_is_diverted);
 
-	if (kind == BINARY_SCRIPT && path_is_diverted(binary->interpreter))
+	if (binary->interpreter && kind != BINARY_MISSING && path_is_diverted(binary->interpreter))
 		return "has its interpreter in a domain's mount, where nothing can be executed";
 	if (kind >= BINARY_SCRIPT)
 		return NULL;

@@ -38,11 +38,16 @@ static bool read_line(struct remote_service *service, char **at)
 }
 
 /* A program may overwrite its environment, to set its title. */
-bool services_read(const char *variable)
+bool services_read(char *const *envp)
 {
-	size_t size = strlen(variable) + 1;
+	const char *variable = find_variable(envp, MEMSC_DOMAINS_VARIABLE "=");
+	size_t size;
 	char *at;
 
+	if (!variable)
+		return false;
+	variable -= sizeof(MEMSC_DOMAINS_VARIABLE);
+	size = strlen(variable) + 1;
 	services_variable = map_memory(2 * size);
 	if (!services_variable)
 		return false;

@@ -24,8 +24,13 @@ extern int network_service;
 /* "MEMSC_DOMAINS=...", for the programs that this one executes. */
 extern char *services_variable;
 
-/* False if @variable is malformed. */
-bool services_read(const char *variable);
+/* False if the variable is missing or malformed. */
+bool services_read(char *const *envp);
+
+static inline bool services_have_mount(void)
+{
+	return service_count > (network_service != NO_SERVICE);
+}
 
 /* What a call gets if the domain has failed, or its reply makes no sense. */
 static inline long service_failure(int service)

@@ -4,10 +4,12 @@
 import errno
 import json
 import os
+import shutil
 import signal
 import socket
 import struct
 import subprocess
+import sys
 
 from command import BUILD, memsc
 
@@ -121,6 +123,40 @@ class Domain(Case):
         result = memsc(*self.inside("a", PROGRAMS / "musl-static/domain_files")[1:])
         self.assertEqual(result.returncode, 125)
         self.assertIn("cannot use a domain: it is statically linked", result.stderr)
+
+    def test_nothing_reaches_the_hidden_directory(self):
+        library = shutil.copy(BUILD / "lib/libmemsc.so", self.mount / "hidden.so")
+        program = shutil.copy("/bin/true", self.mount / "hidden")
+        outside = shutil.copy(library, self.directory / "outside.so")
+        link = self.directory / "link"
+        link.symlink_to(self.mount)
+        for path in library, program:
+            self.addCleanup(os.unlink, path)
+        evaluate, other = self.evaluator("a"), self.evaluator("a")
+        evaluate("os.makedirs('deep/er'), os.chdir('deep/er'), (ctypes := __import__('ctypes'))")
+        for path in library, link / "hidden.so", "./hidden.so", "../outside.so":
+            self.assertEqual(evaluate(f"ctypes.CDLL('{path}')"), "errno None", path)
+        self.assertIn("CDLL", evaluate(f"ctypes.CDLL('{outside}')"))
+        self.assertEqual(evaluate(f"os.execv('{link}/hidden', ['x'])"), f"errno {errno.ENOENT}")
+        listing = f"os.listdir('/proc/{evaluate('os.getpid()')}/cwd')"
+        self.assertEqual(other(listing), f"errno {errno.EACCES}")
+
+        def failure(*command):
+            variables = {"LD_LIBRARY_PATH": str(link)}
+            result = memsc(*self.inside("a", *command)[1:], variables=variables)
+            self.assertNotEqual(result.returncode, 0, command)
+            return result.stderr
+
+        load = "import ctypes, sys; ctypes.CDLL(sys.argv[1])"
+        origin = "$ORIGIN" + "/.." * 20 + str(library)
+        self.assertIn("No such file", failure(sys.executable, "-c", load, "hidden.so"))
+        self.assertIn("No such file", failure("env", "-i", sys.executable, "-c", load, library))
+        self.assertIn("in a domain's mount", failure(sys.executable, "-c", load, origin))
+        self.assertIn("in a domain's mount", failure(link / "hidden"))
+        shutil.copy(BUILD / "lib/libmemsc-preload.so", library)
+        musl = PROGRAMS / "musl-stock/domain_files"
+        preloaded = "env", "LD_PRELOAD=hidden.so", musl, "closing_every_descriptor_leaves_the_mount"
+        self.assertIn("hidden.so: it is in a domain's mount", failure(*preloaded))
 
     def test_what_the_local_kernel_would_get_wrong_is_refused(self):
         self.output(self.inside("a", BUILD / "tests/domains/refusals"))

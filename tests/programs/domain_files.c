@@ -138,6 +138,60 @@ SCENARIO(the_links_in_proc_lead_to_the_directory_and_its_files)
 	SHOW(access(path, F_OK));
 }
 
+SCENARIO(any_spelling_leads_to_the_links_in_proc)
+{
+	int proc = MUST(open("/proc/self/fd", O_RDONLY)), fd;
+	char path[64], text[512];
+	struct stat status;
+
+	MUST(mkdir("d", 0700));
+	MUST(chdir("d"));
+	fd = create("/proc/./self/fd/../cwd/a");
+	MUST(write(fd, "text", 4));
+	show_file("a");
+	snprintf(path, sizeof(path), "%d", fd);
+	SHOW(fstatat(proc, path, &status, 0) ?: status.st_size);
+	SHOW(fstatat(proc, "../cwd/a", &status, 0) ?: status.st_size);
+	SHOW(text[MUST(readlinkat(proc, path, text, sizeof(text))) - 1]);
+	snprintf(path, sizeof(path), "/dev/../dev/fd/%d", fd);
+	say("%s", read_path(path, text, sizeof(text)));
+}
+
+SCENARIO(local_links_lead_into_the_directory)
+{
+	char here[256], outside[] = "/dev/shm/links-XXXXXX", path[512], text[64];
+	struct stat status;
+	int local;
+
+	ASSURE(getcwd(here, sizeof(here)) && mkdtemp(outside));
+	local = MUST(open(outside, O_RDONLY));
+	MUST(symlinkat(here, local, "absolute"));
+	snprintf(path, sizeof(path), "../../..%s/new", here);
+	MUST(symlinkat(path, local, "dangling"));
+	MUST(symlinkat("./dangling", local, "second"));
+	MUST(symlinkat("loop", local, "loop"));
+
+	SHOW(openat(local, "second", O_RDWR | O_CREAT | O_EXCL, 0600));
+	SHOW(openat(local, "second", O_RDWR | O_NOFOLLOW));
+	SHOW(mkdirat(local, "dangling/", 0700));
+	SHOW(write(openat(local, "second", O_RDWR | O_CREAT, 0600), "text", 4));
+	show_file("new");
+	SHOW(mkdirat(local, "absolute/d", 0700));
+	SHOW(renameat(AT_FDCWD, "new", local, "absolute/d/old"));
+	SHOW(fstatat(local, "absolute", &status, AT_SYMLINK_NOFOLLOW) ?: S_ISLNK(status.st_mode));
+	SHOW(fstatat(local, "absolute/", &status, AT_SYMLINK_NOFOLLOW) ?: S_ISDIR(status.st_mode));
+	SHOW(readlinkat(local, "second", text, sizeof(text)));
+	SHOW(faccessat(local, "loop/a", F_OK, 0));
+	SHOW(faccessat(local, "absolute/../../../../../../../../../../etc/passwd", F_OK, 0));
+	snprintf(path, sizeof(path), "%s/absolute/d", outside);
+	SHOW(chdir(path));
+	show_file("old");
+
+	SHOW(unlinkat(local, "absolute", 0) ?: unlinkat(local, "dangling", 0));
+	SHOW(unlinkat(local, "second", 0) ?: unlinkat(local, "loop", 0));
+	SHOW(rmdir(outside));
+}
+
 SCENARIO(a_mapping_keeps_its_bytes_and_takes_no_write_that_would_be_lost)
 {
 	char *mapping;
