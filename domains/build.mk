@@ -56,7 +56,7 @@ $(DOMAIN_OUT)/preload.a: $(filter-out %/main.c.o,$(PRELOAD_OBJECTS))
 
 $(DOMAIN_CLIENT): $(filter-out %/auditor.o,$(DOMAIN_CLIENT_OBJECTS)) $(DOMAIN_OUT)/preload.a
 	$(call step,LD)
-	$(Q)$(CC) -shared -nostdlib -Wl,--exclude-libs,ALL \
+	$(Q)$(CC) -shared -nostdlib -Wl,--exclude-libs,ALL,--entry=start_static \
 		-Wl,--wrap=memsc_route,--wrap=thread_suspend_for_clone,--wrap=entry_vfork_return \
 		-Wl,-z,norelro,-z,lazy,-z,initfirst,-z,nodelete \
 		-Wl,--eh-frame-hdr,--build-id,-soname,$(@F) -o $@ $^

@@ -11,6 +11,8 @@
 #include <unistd.h>
 
 #include "cli.h"
+#include "divert.h"
+#include "layout.h"
 #include "memsc_domains.h"
 #include "text.h"
 
@@ -114,6 +116,7 @@ bool domains_export(void)
 	if (getenv(MEMSC_DOMAINS_VARIABLE))
 		die("this process uses domains already; give all of them to the first 'memsc run'");
 	export_variable(MEMSC_DOMAINS_VARIABLE, services);
+	export_variable(MEMSC_CLIENT_VARIABLE, layout_path(LAYOUT_DOMAIN_CLIENT));
 	export_variable("MEMSC_DISABLE", "1");
 	return true;
 }
@@ -136,13 +139,10 @@ static void check_outside_mounts(const char *program)
 
 void domains_check_program(const struct program *program)
 {
-	const char *obstacle = memsc_binary_obstacle(program->kind);
+	const char *obstacle = memsc_binary_domain_obstacle(program->kind, program->loads_client);
 
 	check_outside_mounts(program->path);
 	check_outside_mounts(program->binary);
-	if (program->kind == BINARY_STATIC ||
-	    (program->kind == BINARY_PATCHED_MUSL && !program->dynamic))
-		obstacle = "is statically linked";
 	if (obstacle)
 		die("%s cannot use a domain: it %s", program->binary, obstacle);
 }

@@ -96,6 +96,7 @@ int program_find(struct program *program, char **command)
 	}
 	program->kind = binary.kind;
 	program->dynamic = binary.dynamic;
+	program->loads_client = binary.loads_client;
 	return 0;
 }
 

@@ -12,7 +12,7 @@ struct program {
 	char *binary; /* the same, or the interpreter of a script */
 	char **arguments; /* as @binary would receive them */
 	enum binary_kind kind; /* of @binary */
-	bool dynamic; /* likewise */
+	bool dynamic, loads_client; /* likewise */
 };
 
 /* Returns 0, or the errno with which executing program->binary would fail. */

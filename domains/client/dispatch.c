@@ -27,7 +27,7 @@
 /* That of mseal(). Later calls, such as setxattrat(), may take a path that would go unseen. */
 #define LAST_KNOWN_CALL 462
 
-int dispatch_cancel_bits;
+int dispatch_cancel_bits = ~0;
 
 static long make_socket(const long args[6])
 {

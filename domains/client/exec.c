@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 
+#include "divert.h"
 #include "handover.h"
 #include "marshal.h"
 #include "paths.h"
@@ -11,12 +12,15 @@
 
 #define PRELOAD "LD_PRELOAD="
 #define AUDIT "LD_AUDIT="
+#define CLIENT MEMSC_CLIENT_VARIABLE "="
 #define DISABLE "MEMSC_DISABLE="
 /* Those, the services, the state, and the list's end. */
-#define ADDED 6
+#define ADDED 7
 #define MAX_LISTS (32 * 1024)
 
-const char *exec_library;
+/* A program may overwrite its environment. */
+static char client_variable[sizeof(CLIENT) + PATH_MAX];
+static char *const client_path = client_variable + sizeof(CLIENT) - 1;
 
 struct launch {
 	struct memsc_binary binary;
@@ -26,6 +30,17 @@ struct launch {
 	char lists[MAX_LISTS];
 	const char *environment[];
 };
+
+bool exec_read(char *const *envp)
+{
+	const char *path = find_variable(envp, CLIENT);
+
+	if (!path || strlen(path) >= PATH_MAX)
+		return false;
+	copy_bytes(client_variable, CLIENT, sizeof(CLIENT));
+	copy_bytes(client_path, path, strlen(path));
+	return true;
+}
 
 static bool lists_library(const char *list, const char *library)
 {
@@ -58,11 +73,11 @@ static const char *put_list(struct memsc_text *text, const char *start, const ch
 /* It lies beside the client. */
 static const char *find_auditor(char *path)
 {
-	size_t length = min(strlen(exec_library), (size_t)PATH_MAX);
+	size_t length = strlen(client_path);
 
-	while (length && exec_library[length - 1] != '/')
+	while (length && client_path[length - 1] != '/')
 		length--;
-	copy_bytes(path, exec_library, length);
+	copy_bytes(path, client_path, length);
 	copy_bytes(path + length, MEMSC_DOMAIN_AUDITOR, sizeof(MEMSC_DOMAIN_AUDITOR));
 	return path;
 }
@@ -77,15 +92,16 @@ static long make_environment(struct launch *launch, const char *const *given)
 			preloads = memsc_after(*given, PRELOAD);
 		else if (memsc_after(*given, AUDIT) && services_have_mount())
 			auditors = memsc_after(*given, AUDIT);
-		else if (!memsc_after(*given, DISABLE) &&
+		else if (!memsc_after(*given, DISABLE) && !memsc_after(*given, CLIENT) &&
 			 !memsc_after(*given, HANDOVER_VARIABLE "=") &&
 			 !memsc_after(*given, MEMSC_DOMAINS_VARIABLE "="))
 			*variable++ = *given;
 	}
-	*variable++ = put_list(&text, PRELOAD, preloads, exec_library);
+	*variable++ = put_list(&text, PRELOAD, preloads, client_path);
 	if (services_have_mount())
 		*variable++ = put_list(&text, AUDIT, auditors, find_auditor(launch->auditor));
 	*variable++ = DISABLE "1";
+	*variable++ = client_variable;
 	*variable++ = services_variable;
 	*variable++ = launch->state;
 	*variable = NULL;

@@ -5,8 +5,8 @@
 
 #include "basics.h"
 
-/* The client's own path. */
-extern const char *exec_library;
+/* Takes the client's own path. False if the variable is missing or too long. */
+bool exec_read(char *const *envp);
 
 /* execve() and execveat(). Handlers must not be postponed, or the new program would have them blocked. */
 long exec_program(long nr, const long args[6]);

@@ -9,9 +9,6 @@ const char *program_obstacle(int at, const char *path, struct memsc_binary *bina
 
 	if (binary->interpreter && kind != BINARY_MISSING && path_is_diverted(binary->interpreter))
 		return "has its interpreter in a domain's mount, where nothing can be executed";
-	if (kind >= BINARY_SCRIPT)
-		return NULL;
-	if (kind == BINARY_STATIC || (kind == BINARY_PATCHED_MUSL && !binary->dynamic))
-		return "is statically linked";
-	return memsc_binary_obstacle(kind);
+	return kind < BINARY_SCRIPT ? memsc_binary_domain_obstacle(kind, binary->loads_client) :
+				      NULL;
 }

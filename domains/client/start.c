@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* The library's constructor. There is no falling back to traps: it serves, or ends the program. */
-#include <dlfcn.h>
+#include "start.h"
+
 #include <link.h>
 
 #include "directory.h"
@@ -18,7 +18,6 @@
 
 #pragma weak __memsc_diverter
 #pragma weak dl_iterate_phdr
-#pragma weak dladdr
 #pragma weak environ
 
 extern char **environ;
@@ -28,13 +27,40 @@ static _Noreturn void refuse(const char *problem)
 	give_up("this program cannot use a domain", problem);
 }
 
+static void read_settings(char **envp)
+{
+	if (!services_read(envp) || !exec_read(envp))
+		refuse(MEMSC_DOMAINS_VARIABLE " or " MEMSC_CLIENT_VARIABLE
+					      " is not as 'memsc run' sets it");
+}
+
+static void make_process(char **envp)
+{
+	const char *state = find_variable(envp, HANDOVER_VARIABLE "=");
+
+	main_process = process_create();
+	if (!main_process)
+		refuse("out of memory");
+	main_process->pid = memsc_trap(__NR_getpid);
+	postpone_init();
+	main_process->state.umask = memsc_trap(__NR_umask, 0);
+	memsc_trap(__NR_umask, main_process->state.umask);
+	if (!state || !handover_read(state))
+		directory_note_local();
+}
+
+void start_process(char **envp)
+{
+	read_settings(envp);
+	make_process(envp);
+}
+
 static void enter_glibc(char **envp)
 {
 	const char *problem = rewrite_libc(true, find_variable(envp, "MEMSC_PLANS="));
 
 	if (problem)
 		refuse(problem);
-	exec_library = lookup_self()->l_name;
 	dispatch_cancel_bits = GLIBC_CANCELED;
 }
 
@@ -49,16 +75,11 @@ static int check_library(struct dl_phdr_info *library, size_t size __attribute__
 
 static void enter_musl(void)
 {
-	Dl_info self;
-
 	if (!&__memsc_diverter) {
 		musl_switch_loader();
 		refuse("its C library is neither glibc nor a musl that memsc's can replace");
 	}
 	dl_iterate_phdr(check_library, &(int){ 0 });
-	dladdr(&exec_library, &self);
-	exec_library = self.dli_fname;
-	dispatch_cancel_bits = ~0;
 	__memsc_diverter = &dispatch_diverter;
 }
 
@@ -67,24 +88,12 @@ __attribute__((constructor)) static void start(int argc __attribute__((unused)),
 					       char **argv __attribute__((unused)), char **envp)
 {
 	bool is_glibc = lookup_self();
-	const char *state;
 
 	envp = is_glibc ? envp : environ;
-	if (!services_read(envp))
-		refuse(MEMSC_DOMAINS_VARIABLE " is not as 'memsc run' sets it");
-	main_process = process_create();
-	if (!main_process)
-		refuse("out of memory");
-	main_process->pid = memsc_trap(__NR_getpid);
-	postpone_init();
+	read_settings(envp);
 	if (is_glibc)
 		enter_glibc(envp);
 	else
 		enter_musl();
-
-	main_process->state.umask = memsc_trap(__NR_umask, 0);
-	memsc_trap(__NR_umask, main_process->state.umask);
-	state = find_variable(envp, HANDOVER_VARIABLE "=");
-	if (!state || !handover_read(state))
-		directory_note_local();
+	make_process(envp);
 }

@@ -35,12 +35,20 @@ struct memsc_diverter {
 	unsigned int (*batch)(struct memsc_entry *calls, unsigned int count);
 };
 
+/* The client's path, from which a static program loads it. */
+#define MEMSC_CLIENT_VARIABLE "MEMSC_DOMAIN_CLIENT"
+/* The type of such a program's ELF note. It must change if these interfaces do. */
+#define MEMSC_NOTE_LOADS_CLIENT 2
+
+/* The client's entry point. Its thread-local storage starts @storage bytes below each thread pointer. */
+typedef const struct memsc_diverter *memsc_client_entry(char **envp, unsigned long storage);
+
 #pragma GCC visibility push(default)
 
 /* Exported by the patched musl, which offers it every call once it is set. */
 extern const struct memsc_diverter *__memsc_diverter;
 
-/* Exported by the client, for libmemsc. */
+/* For libmemsc. The client exports it, and in a static program it is another name of the above. */
 extern __attribute__((__weak__)) const struct memsc_diverter *memsc_domain_client;
 
 #pragma GCC visibility pop

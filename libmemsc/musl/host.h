@@ -47,6 +47,9 @@ _Static_assert(sizeof(struct memsc_host) <= MEMSC_THREAD_WORDS * sizeof(long),
 /* Ends the calling kernel thread, and unmaps its stack. */
 #define host_exit_unmapping __unmapself
 
+/* In a static program, loads the client of a service domain if asked to. The main thread may move. */
+hidden void __memsc_join_domains(char **envp);
+
 /* musl's __clone(), without the router's work around it. */
 hidden int __clone_unrouted(int (*function)(void *), void *stack, int flags, void *argument, ...);
 

@@ -29,6 +29,7 @@ _Static_assert(MEMSC_GLUE_CALLS == MEMSC_NR_CALLS && MEMSC_GLUE_HOOK == MEMSC_T_
 
 const struct memsc_threads *memsc_threads;
 const struct memsc_diverter *__memsc_diverter;
+weak_alias(__memsc_diverter, memsc_domain_client);
 void (*memsc_spin_lock_watcher)(enum memsc_spin_lock_event event);
 
 struct memsc_thread *memsc_host_thread(void)
@@ -38,8 +39,10 @@ struct memsc_thread *memsc_host_thread(void)
 
 void __memsc_init(char **envp)
 {
-	if (!libc.secure)
-		memsc_route_init(envp);
+	if (libc.secure)
+		return;
+	__memsc_join_domains(envp);
+	memsc_route_init(envp);
 }
 
 static inline __attribute__((always_inline)) bool offer(long nr, const long args[6],

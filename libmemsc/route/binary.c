@@ -10,6 +10,7 @@
 #include <sys/statfs.h>
 #include <sys/statvfs.h>
 
+#include "divert.h"
 #include "notes.h"
 #include "text.h"
 
@@ -35,7 +36,7 @@ struct image {
 	long fd;
 	Elf64_Ehdr header;
 	Elf64_Phdr loader; /* empty if it names none */
-	bool has_router, has_go_note;
+	bool has_router, has_go_note, loads_client;
 };
 
 static bool read_exactly(long fd, void *to, size_t size, size_t offset)
@@ -93,6 +94,8 @@ static bool read_segments(struct memsc_binary *binary, struct image *image)
 		segment.p_filesz = read_part(binary, image->fd, segment.p_filesz, segment.p_offset);
 		if (note_find(binary->part, &segment, "memsc", NOTE_MEMSC_ROUTER, 0))
 			image->has_router = true;
+		if (note_find(binary->part, &segment, "memsc", MEMSC_NOTE_LOADS_CLIENT, 0))
+			image->loads_client = true;
 		if (note_find(binary->part, &segment, "Go", NOTE_GO_BUILD_ID, 0))
 			image->has_go_note = true;
 	}
@@ -171,6 +174,7 @@ static enum binary_kind classify_image(struct memsc_binary *binary, struct image
 	/* Reproducible builds leave out the note, and some packers the sections. */
 	if (image->has_go_note || has_go_section(binary, image))
 		return BINARY_GO;
+	binary->loads_client = loader->p_filesz || image->loads_client;
 	if (!loader->p_filesz)
 		return classify_by_name(binary, image, path);
 	if (loader->p_filesz >= sizeof(binary->text) ||
@@ -263,7 +267,7 @@ enum binary_kind memsc_binary_read(struct memsc_binary *binary, int at, const ch
 	/* The mode of a file that cannot be read may still say that it is setuid. */
 	if (fd == -EACCES)
 		fd = open_file(at, path, O_PATH);
-	binary->dynamic = false;
+	binary->dynamic = binary->loads_client = false;
 	binary->interpreter = binary->argument = NULL;
 	if (fd < 0)
 		return binary->kind = fd == -EACCES ? BINARY_UNREADABLE : BINARY_MISSING;

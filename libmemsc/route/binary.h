@@ -37,6 +37,7 @@ enum binary_kind {
 struct memsc_binary {
 	enum binary_kind kind;
 	bool dynamic; /* it has a dynamic loader or is one, and so obeys LD_PRELOAD */
+	bool loads_client; /* it is dynamic, or else loads the client of a service domain by itself */
 	char *interpreter; /* the loader that it names, a script's interpreter, or null */
 	char *argument; /* what follows a script's interpreter, or null */
 	char text[PATH_MAX]; /* holds those two */
@@ -66,5 +67,13 @@ memsc_hidden bool memsc_binary_next_path(const char **list, const char *name, ch
 
 /* Completes the sentence "PATH ...", or is null if memsc can serve that kind. */
 memsc_hidden const char *memsc_binary_obstacle(enum binary_kind kind);
+
+/* The same for a service domain. */
+static inline const char *memsc_binary_domain_obstacle(enum binary_kind kind, bool loads_client)
+{
+	if (kind == BINARY_PATCHED_MUSL && !loads_client)
+		return "is statically linked by an older memsc-gcc (relink it)";
+	return memsc_binary_obstacle(kind);
+}
 
 #endif

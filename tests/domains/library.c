@@ -40,8 +40,8 @@ static void use_sockets(void)
 	char text[8] = "";
 	long server;
 
-	if (bind(listener, &address, sizeof(address)) || listen(listener, 1) ||
-	    getsockname(listener, &address, &(socklen_t){ sizeof(address) }))
+	if (bind(listener, (void *)&address, sizeof(address)) || listen(listener, 1) ||
+	    getsockname(listener, (void *)&address, &(socklen_t){ sizeof(address) }))
 		perror("broken");
 	accepting = memsc_add_async(SYS_accept4, listener, NULL, NULL, 0);
 	printf("accepted early: %d\n", memsc_ready(accepting));

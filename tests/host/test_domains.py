@@ -10,6 +10,7 @@ import socket
 import struct
 import subprocess
 import sys
+from pathlib import Path
 
 from command import BUILD, memsc
 
@@ -42,12 +43,13 @@ class Domain(Case):
 
     def test_random_sequences_of_calls_give_the_same_results(self):
         for seed in range(1, 5):
-            self.assert_same_sequence("a", LIBCS[seed // 3], seed)
+            self.assert_same_sequence("a", LIBCS[seed % 3], seed)
 
     def test_libmemsc_takes_remote_files_and_sockets(self):
         for backend in "auto", "thread":
             program = BUILD / "tests/domains/library"
             self.assert_same_as_local("a", program, net=True, MEMSC_BACKEND=backend)
+        self.assert_same_as_local("a", f"{program}-static", net=True)
 
     def test_batches_give_the_same_results(self):
         for backend in "auto", "thread":
@@ -104,6 +106,9 @@ class Domain(Case):
         script = self.directory / "script"
         script.write_text("#!refusals\n")
         script.chmod(0o755)
+        older = Path(shutil.copy(PROGRAMS / "musl-static/domain_files", self.directory))
+        note = struct.pack("III6s", 6, 0, 2, b"memsc")
+        older.write_bytes(older.read_bytes().replace(note, note[:-6] + b"other\0"))
         for expression, error in (
             ("mmap.mmap(fd, 1, mmap.MAP_PRIVATE, mmap.PROT_EXEC)", errno.EPERM),
             (f"os.execv('{script}', ['x'])", errno.EACCES),
@@ -117,12 +122,23 @@ class Domain(Case):
             ("os.execv('refusals', ['x'])", errno.EACCES),
             ("os.execv('absent', ['x'])", errno.ENOENT),
             ("socket.send_fds(socket.socketpair()[0], [b'x'], [fd])", errno.EOPNOTSUPP),
-            (f"os.execv('{PROGRAMS}/musl-static/domain_files', ['x'])", errno.EACCES),
+            (f"os.execv('{older}', ['x'])", errno.EACCES),
         ):
             self.assertEqual(evaluate(expression), f"errno {error}", expression)
-        result = memsc(*self.inside("a", PROGRAMS / "musl-static/domain_files")[1:])
-        self.assertEqual(result.returncode, 125)
-        self.assertIn("cannot use a domain: it is statically linked", result.stderr)
+        for program in older, BUILD / "libexec/memsc-domain-init":
+            result = memsc(*self.inside("a", program)[1:])
+            self.assertEqual(result.returncode, 125)
+            self.assertIn("cannot use a domain: it is statically linked", result.stderr)
+
+    def test_a_static_program_does_not_run_without_the_client(self):
+        for client in "absent", __file__:
+            result = subprocess.run(
+                [PROGRAMS / "musl-static/domain_files"],
+                env={"MEMSC_DOMAIN_CLIENT": client},
+                capture_output=True,
+            )
+            self.assertEqual(result.returncode, 125)
+            self.assertIn(b"cannot load the domains' client", result.stderr)
 
     def test_nothing_reaches_the_hidden_directory(self):
         library = shutil.copy(BUILD / "lib/libmemsc.so", self.mount / "hidden.so")

@@ -135,4 +135,4 @@ class Programs(Case):
 
     def test_many_random_sequences_of_calls(self):
         for seed in range(5, 45):
-            self.assert_same_sequence("a", LIBCS[seed // 2 % 2], seed)
+            self.assert_same_sequence("a", LIBCS[seed // 2 % 3], seed)

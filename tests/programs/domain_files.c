@@ -374,6 +374,37 @@ SCENARIO(threads_meet_at_a_fifo)
 	join(thread);
 }
 
+static __thread char own_text[100] __attribute__((aligned(64))) = "initial";
+
+static void *read_until_canceled(void *fd)
+{
+	char byte;
+
+	MUST(write(create("a"), own_text, strlen(own_text)));
+	memset(own_text, 0xff, sizeof(own_text));
+	return (void *)read((long)fd, &byte, 1);
+}
+
+SCENARIO(a_thread_has_its_own_storage_and_can_be_canceled_in_any_read)
+{
+	int ends[2];
+
+	MUST(pipe(ends));
+	MUST(mkfifo("fifo", 0600));
+	for (int i = 0; i < 2; i++) {
+		long fd = i ? MUST(open("fifo", O_RDWR)) : ends[0];
+		pthread_t thread = start_thread(read_until_canceled, (void *)fd);
+
+		while (!*read_path("a", own_text, sizeof(own_text)))
+			usleep(1000);
+		usleep(10000);
+		pthread_cancel(thread);
+		SHOW(join(thread) == PTHREAD_CANCELED);
+		say("%s", own_text);
+		MUST(unlink("a"));
+	}
+}
+
 static void say_handled(int signal UNUSED)
 {
 	say("handled");

@@ -14,7 +14,7 @@ from pathlib import Path
 from command import BUILD, MEMSC, memsc
 
 PROGRAMS = BUILD / "tests/programs"
-LIBCS = ("glibc", "musl-stock")
+LIBCS = ("glibc", "musl-stock", "musl-static")
 SECONDS = 100
 # QEMU gives it to every domain that has a forwarded port, and the host does not have it.
 DOMAIN_ADDRESS = "10.0.2.15"
