@@ -29,14 +29,10 @@ static bool runs_no_program(int tasks, long tid)
 	static const char *const signs[] = { "(memsc-keeper)", "(memsc-monitor)", "(memsc-helper)",
 					     "(memsc-wrk", ") Z " };
 	char path[32], status[40] = "";
-	long fd;
 
 	snprintf(path, sizeof(path), "%ld/stat", tid);
-	fd = memsc_trap(__NR_openat, tasks, path, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return false;
-	memsc_trap(__NR_read, fd, status, sizeof(status) - 1);
-	memsc_trap(__NR_close, fd);
+	memsc_read_and_close(memsc_trap(__NR_openat, tasks, path, O_RDONLY | O_CLOEXEC), status,
+			     sizeof(status) - 1);
 	for (size_t i = 0; i < sizeof(signs) / sizeof(*signs); i++)
 		if (strstr(status, signs[i]))
 			return true;

@@ -39,12 +39,8 @@ static inline bool memsc_parse_cpus(const char *list, unsigned long mask[MEMSC_C
 /* Reads one of the lists in /sys. It is empty if it has no CPUs, or if this returns false. */
 static inline bool memsc_read_cpu_list(const char *path, char list[MEMSC_CPU_LIST_SIZE])
 {
-	long fd = memsc_open_to_read(path), size = 0;
+	long size = memsc_read_and_close(memsc_open_to_read(path), list, MEMSC_CPU_LIST_SIZE);
 
-	if (fd >= 0) {
-		size = memsc_trap(__NR_read, fd, list, MEMSC_CPU_LIST_SIZE);
-		memsc_trap(__NR_close, fd);
-	}
 	/* The last byte is a newline. */
 	list[size > 0 ? size - 1 : 0] = '\0';
 	return size > 0;

@@ -47,13 +47,8 @@ static long read_file(const char *path, void *buffer)
 {
 	long fd = memsc_trap(__NR_openat, AT_FDCWD, path,
 			     O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-	long size;
 
-	if (fd < 0)
-		return fd;
-	size = memsc_trap(__NR_read, fd, buffer, MAX_PLAN_SIZE);
-	memsc_trap(__NR_close, fd);
-	return size;
+	return memsc_read_and_close(fd, buffer, MAX_PLAN_SIZE);
 }
 
 const struct plan *plans_get(const uint8_t *build_id, const char *directory)

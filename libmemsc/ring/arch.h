@@ -225,6 +225,18 @@ static inline long memsc_open_to_read(const char *absolute_path)
 	return memsc_trap(__NR_openat, -100 /* AT_FDCWD */, absolute_path, 02000000);
 }
 
+/* Reads the start of a small file, and closes it. @fd is the result of opening it, or -errno. */
+static inline long memsc_read_and_close(long fd, void *buffer, unsigned long size)
+{
+	long result = fd;
+
+	if (fd >= 0) {
+		result = memsc_trap(__NR_read, fd, buffer, size);
+		memsc_trap(__NR_close, fd);
+	}
+	return result;
+}
+
 #define MEMSC_VALGRIND_IS_RUNNING 0x1001
 
 static inline bool memsc_under_valgrind(void)

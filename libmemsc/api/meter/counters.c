@@ -3,7 +3,6 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -170,14 +169,9 @@ int memsc_counters_open(struct counter_set *set, int pid)
 static bool is_sender(int pid)
 {
 	char path[sizeof("/proc/2147483647/comm")], name[sizeof(SENDER_NAME)] = "";
-	long fd;
 
 	snprintf(path, sizeof(path), "/proc/%d/comm", pid);
-	fd = memsc_trap(__NR_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return false;
-	memsc_trap(__NR_read, fd, name, sizeof(name) - 1);
-	memsc_trap(__NR_close, fd);
+	memsc_read_and_close(memsc_open_to_read(path), name, sizeof(name) - 1);
 	return !strcmp(name, SENDER_NAME);
 }
 
