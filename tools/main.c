@@ -6,6 +6,10 @@
 #include "commands.h"
 #include "memsc_abi.h"
 #include "memsc_version.h"
+#include "notes.h"
+
+/* The command is static, but a launcher under --require may start it: it checks CMD itself. */
+NOTE_DEFINE(NOTE_MEMSC_COMMAND, MEMSC_ABI_VERSION);
 
 static const struct subcommand {
 	const char *name;

@@ -1,11 +1,25 @@
 /* SPDX-License-Identifier: MIT */
-/* Finds a note in an ELF segment. */
+/* The notes in ELF files by which programs are recognised. */
 #ifndef MEMSC_NOTES_H
 #define MEMSC_NOTES_H
 
 #include <elf.h>
 #include <stddef.h>
 #include <string.h>
+
+/* The types of memsc's own notes, whose owner is "memsc". */
+#define NOTE_MEMSC_ROUTER 1 /* the patched musl, or a program that is linked with it */
+/* Those in between are for MEMSC_NOTE_LOADS_CLIENT, in divert.h. */
+#define NOTE_MEMSC_COMMAND 256
+
+#define NOTE_DEFINE(type, value)                                              \
+	static const struct {                                                 \
+		Elf64_Nhdr header;                                            \
+		char name[8];                                                 \
+		Elf64_Word contents;                                          \
+	} note __attribute__((used, section(".note.memsc"), aligned(4))) = {  \
+		{ sizeof("memsc"), sizeof(Elf64_Word), type }, "memsc", value \
+	}
 
 /* The contents of the first such note with at least @size bytes, or null. */
 static inline const void *note_find(const unsigned char *base, const Elf64_Phdr *segment,

@@ -10,6 +10,7 @@
 #include "divert.h"
 #include "host.h"
 #include "libc.h"
+#include "notes.h"
 #include "text.h"
 
 #ifdef __x86_64__
@@ -18,13 +19,7 @@
 #define EXIT_TROUBLE 125
 
 /* How `memsc run` and the client recognise a static program that will load it. */
-static const struct {
-	Elf64_Nhdr header;
-	char name[8];
-} note __attribute__((used, section(".note.memsc"), aligned(4))) = {
-	{ sizeof("memsc"), 0, MEMSC_NOTE_LOADS_CLIENT },
-	"memsc",
-};
+NOTE_DEFINE(MEMSC_NOTE_LOADS_CLIENT, 0);
 
 /* Only the dynamic loader has it. */
 extern weak void __dls3(size_t *stack, size_t *auxv);

@@ -31,7 +31,7 @@ static inline __attribute__((always_inline)) int __memsc_traps(long nr)
 {
 	unsigned int traits;
 
-	if ((unsigned long)nr >= MEMSC_GLUE_CALLS || nr == SYS_execve)
+	if ((unsigned long)nr >= MEMSC_GLUE_CALLS)
 		return 0;
 	traits = memsc_call_traits[nr];
 	if (__builtin_expect(traits & (MEMSC_GLUE_HOOK | MEMSC_GLUE_PATHS), 0) &&

@@ -2,26 +2,15 @@
 /* Offers musl's system calls to the router. */
 #include "glue.h"
 
-#include <elf.h>
-
 #include "calls.h"
 #include "divert.h"
 #include "exe.h"
 #include "fibers.h"
-#include "require.h"
-
-#define NOTE_PATCHED_MUSL 1
+#include "launch.h"
+#include "notes.h"
 
 /* How `memsc run` recognises this library, and programs linked with it. */
-static const struct {
-	Elf64_Nhdr header;
-	char name[8];
-	Elf64_Word abi_version;
-} note __attribute__((used, section(".note.memsc"), aligned(4))) = {
-	{ sizeof("memsc"), sizeof(note.abi_version), NOTE_PATCHED_MUSL },
-	"memsc",
-	MEMSC_ABI_VERSION,
-};
+NOTE_DEFINE(NOTE_MEMSC_ROUTER, MEMSC_ABI_VERSION);
 
 _Static_assert(MEMSC_GLUE_CALLS == MEMSC_NR_CALLS && MEMSC_GLUE_HOOK == MEMSC_T_HOOK &&
 		       MEMSC_GLUE_PATHS == (MEMSC_T_PATH0 | MEMSC_T_PATH1),
@@ -60,10 +49,10 @@ long __memsc_syscall(long nr, long a0, long a1, long a2, long a3, long a4, long 
 	long args[6] = { a0, a1, a2, a3, a4, a5 };
 	long result;
 
-	if (memsc_unlikely(nr == __NR_execve)) {
-		memsc_require_exec((char *const *)a2);
-		if (memsc_exe)
+	if (memsc_unlikely(nr == __NR_execve || nr == __NR_execveat)) {
+		if (memsc_exe && nr == __NR_execve)
 			args[0] = (long)memsc_exe_for_exec((const char *)a0);
+		memsc_launch_check_call(nr, args);
 	}
 	/* Until the router has started, there may be no thread pointer. */
 	if (memsc_routing && has_fiber())

@@ -8,6 +8,7 @@
 #include "calls.h"
 #include "config.h"
 #include "dormant.h"
+#include "execs.h"
 #include "lookup.h"
 #include "policy.h"
 #include "require.h"
@@ -50,6 +51,8 @@ static bool is_last_chance(const struct symbol *symbol, const struct call *call)
 #endif
 	case __NR_dup3:
 	case __NR_close_range:
+	case __NR_execve:
+	case __NR_execveat:
 	case __NR_exit:
 	case __NR_exit_group:
 	case __NR_setrlimit:
@@ -72,19 +75,10 @@ static void set_affinity(struct call *call, long (*next)(long, long, long, long)
 
 static void check_requirements(const struct symbol *symbol, const struct call *call)
 {
-	unsigned int envp = symbol->flags >> SYMBOL_ENVP_SHIFT;
-
-	if (envp) {
-		memsc_require_exec((char *const *)call->args[envp]);
-	} else if (symbol->flags & SYMBOL_EXECS) {
-		char ***environment = lookup_first("__environ", GLIBC_BASE);
-
-		if (environment)
-			memsc_require_exec(*environment);
-	} else if (memsc_config.threads && symbol->nr == __NR_clone &&
-		   (symbol->flags & SYMBOL_LAST_CHANCE)) {
+	execs_check(symbol, call);
+	if (memsc_config.threads && symbol->nr == __NR_clone &&
+	    (symbol->flags & SYMBOL_LAST_CHANCE))
 		memsc_require_unmet(MEMSC_UNMET_GLIBC_THREADS);
-	}
 }
 
 /* Called by a stub whose fast-path test has failed. Returns where to go on, or null if it is done. */

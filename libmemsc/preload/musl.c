@@ -8,12 +8,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "config.h"
 #include "gate.h"
+#include "launch.h"
 #include "notes.h"
 #include "path.h"
 
-#define PATCHED_NOTE_OWNER "memsc"
-#define PATCHED_NOTE_TYPE 1
 #define LOADER_FROM_LIBRARY "../musl/lib/libc.so"
 /* The loader, --argv0 NAME, --execfn PATH and -- */
 #define LOADER_WORDS 6
@@ -32,7 +32,7 @@ static bool is_patched(const struct dl_phdr_info *object)
 {
 	for (int i = 0; i < object->dlpi_phnum; i++)
 		if (note_find((const unsigned char *)object->dlpi_addr, &object->dlpi_phdr[i],
-			      PATCHED_NOTE_OWNER, PATCHED_NOTE_TYPE, 0))
+			      "memsc", NOTE_MEMSC_ROUTER, 0))
 			return true;
 	return false;
 }
@@ -97,21 +97,12 @@ static void run(struct restart *restart, char **argv, char **envp)
 	memsc_trap(__NR_execve, restart->loader.text, restart->argv, envp);
 }
 
-void musl_switch_loader(void)
+static void try_to_restart(char **envp)
 {
-	/* It is zero if the loader was run by name, which is then the user's choice. */
-	void *loader = (void *)getauxval(AT_BASE);
-	char **argv, ***environment;
 	long argc, memory;
+	char **argv = find_arguments(envp, &argc);
 	size_t size;
 
-	if (!loader || getauxval(AT_SECURE) || dl_iterate_phdr(find_loader, loader) != 1)
-		return;
-	/* Only musl has this symbol. */
-	if (!dlsym(RTLD_DEFAULT, "_dl_debug_addr"))
-		return;
-	environment = dlsym(RTLD_DEFAULT, "__environ");
-	argv = environment ? find_arguments(*environment, &argc) : NULL;
 	if (!argv || !argc || memsc_gate_verdict(MEMSC_FOR_LOADER) != MEMSC_ALLOWED)
 		return;
 	size = sizeof(struct restart) + (LOADER_WORDS + argc + 1) * sizeof(*argv);
@@ -119,6 +110,28 @@ void musl_switch_loader(void)
 			    -1, 0);
 	if (memsc_failed(memory))
 		return;
-	run((struct restart *)memory, argv, *environment);
+	run((struct restart *)memory, argv, envp);
 	memsc_trap(__NR_munmap, memory, size);
+}
+
+void musl_switch_loader(void)
+{
+	/* It is zero if the loader was run by name, which is then the user's choice. */
+	void *loader = (void *)getauxval(AT_BASE);
+	char ***environment;
+
+	if (!loader || getauxval(AT_SECURE) || dl_iterate_phdr(find_loader, loader) != 1)
+		return;
+	/* Only musl has this symbol. */
+	if (!dlsym(RTLD_DEFAULT, "_dl_debug_addr"))
+		return;
+	environment = dlsym(RTLD_DEFAULT, "__environ");
+	if (!environment)
+		return;
+	try_to_restart(*environment);
+	if (memsc_is_required(*environment))
+		memsc_config_fail(
+			MEMSC_SET_REQUIRE, "1",
+			"this musl program cannot move to the patched musl: that is missing, "
+			"/proc is, or a seccomp filter is in the way");
 }

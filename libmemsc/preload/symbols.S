@@ -102,9 +102,9 @@ stub_\name\()_\version:
 	hook interpose_plain, \nr, 0, \names
 .endm
 
-/* Functions that start a program. Its environment is argument envp, or with 0 the process's. */
-.macro execs envp, names:vararg
-	hook none, SYMBOL_NO_CALL, (SYMBOL_EXECS|\envp<<SYMBOL_ENVP_SHIFT), \names
+/* Functions that start a program. The form is one of SYMBOL_EXEC_*. */
+.macro execs form, flags, names:vararg
+	hook none, SYMBOL_NO_CALL, (\flags|(\form<<SYMBOL_EXEC_SHIFT)), \names
 .endm
 
 /* Functions that make a thread inside glibc. */

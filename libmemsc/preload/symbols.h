@@ -9,9 +9,17 @@
 #define SYMBOL_CLONES 8 /* it is clone() */
 #define SYMBOL_CLOSES_STREAM 16 /* it is fclose() */
 #define SYMBOL_LOOKS_UP 32 /* it is dlsym() or dlvsym() */
-#define SYMBOL_EXECS 64 /* it starts a program, by default with the process's environment */
+#define SYMBOL_SEARCHES 64 /* it looks for a program in PATH */
 #define SYMBOL_CLOSES_REST 128 /* it is closefrom() */
-#define SYMBOL_ENVP_SHIFT 8 /* from here up: which argument is the environment, if one is */
+#define SYMBOL_EXEC_SHIFT 8 /* from here up: one of the following */
+
+/* A function that starts a program has the arguments of... */
+#define SYMBOL_EXEC_PLAIN 1 /* execv() or execl() */
+#define SYMBOL_EXEC_ENVP 2 /* execve() */
+#define SYMBOL_EXEC_LIST 3 /* execle() */
+#define SYMBOL_EXEC_FD 4 /* fexecve() */
+#define SYMBOL_EXEC_SPAWN 5 /* posix_spawn() */
+#define SYMBOL_EXEC_SHELL 6 /* system() */
 
 /* The fast-path test by which a stub may go straight on to the next definition. */
 #define SYMBOL_TEST_NONE 0 /* the call is a hook, and is dispatched */
@@ -30,6 +38,7 @@
 
 #ifndef __ASSEMBLER__
 
+#include <stddef.h>
 #include <stdint.h>
 
 #include "arch.h"
@@ -44,8 +53,23 @@ struct call {
 #else
 	long seventh, eighth;
 	long result;
+	long padding;
+	long ninth;
 #endif
 };
+
+/* Any argument of a variadic function. Those that no register holds lie on the caller's stack. */
+static inline long call_argument(const struct call *call, unsigned int index)
+{
+#ifdef __x86_64__
+	const size_t in_registers = 6, stack = offsetof(struct call, seventh);
+#else
+	const size_t in_registers = 8, stack = offsetof(struct call, ninth);
+#endif
+	size_t word = index < in_registers ? index : stack / sizeof(long) + index - in_registers;
+
+	return ((const long *)call)[word];
+}
 
 struct symbol {
 	/* Each is relative to its own address, so that none needs relocating. */

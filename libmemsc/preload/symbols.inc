@@ -94,11 +94,21 @@ hook none, __NR_sched_setaffinity, 0, "sched_setaffinity 2.3.4"
 hook none, __NR_sched_setaffinity, 0, "pthread_setaffinity_np 2.3.4", "pthread_setaffinity_np 2.34"
 hook none, SYMBOL_NO_CALL, SYMBOL_LOOKS_UP, dlsym, "dlsym 2.34", dlvsym, "dlvsym 2.34"
 
-/* New programs, which may lose LD_PRELOAD */
-execs 0, execl, execlp, execv, execvp, popen, system
-execs 2, execve, fexecve, "execvpe 2.11"
-execs 3, "execveat 2.34"
-execs 5, "posix_spawn 2.15", "posix_spawnp 2.15"
+/* New programs, which memsc may be unable to serve */
+hook none, __NR_execve, 0, execve
+hook none, __NR_execveat, 0, "execveat 2.34"
+execs SYMBOL_EXEC_PLAIN, 0, execl, execv
+execs SYMBOL_EXEC_PLAIN, SYMBOL_SEARCHES, execlp, execvp
+execs SYMBOL_EXEC_ENVP, SYMBOL_SEARCHES, "execvpe 2.11"
+execs SYMBOL_EXEC_LIST, 0, execle
+execs SYMBOL_EXEC_FD, 0, fexecve
+execs SYMBOL_EXEC_SHELL, 0, popen, system
+execs SYMBOL_EXEC_SPAWN, 0, "posix_spawn 2.15", "pidfd_spawn 2.39"
+execs SYMBOL_EXEC_SPAWN, SYMBOL_SEARCHES, "posix_spawnp 2.15", "pidfd_spawnp 2.39"
+#ifdef __x86_64__
+execs SYMBOL_EXEC_SPAWN, 0, posix_spawn
+execs SYMBOL_EXEC_SPAWN, SYMBOL_SEARCHES, posix_spawnp
+#endif
 
 /* Signal handlers */
 hook handlers_sigaction, __NR_rt_sigaction, 0, sigaction, __sigaction

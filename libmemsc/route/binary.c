@@ -26,7 +26,6 @@
 #define MUSL_LOADER "ld-musl-x86_64.so.1"
 #endif
 
-#define NOTE_MEMSC_ROUTER 1
 #define NOTE_GO_BUILD_ID 4
 #define GO_SECTION ".go.buildinfo"
 #define EXECUTE 1
@@ -96,6 +95,8 @@ static bool read_segments(struct memsc_binary *binary, struct image *image)
 			image->has_router = true;
 		if (note_find(binary->part, &segment, "memsc", MEMSC_NOTE_LOADS_CLIENT, 0))
 			image->loads_client = true;
+		if (note_find(binary->part, &segment, "memsc", NOTE_MEMSC_COMMAND, 0))
+			binary->is_command = true;
 		if (note_find(binary->part, &segment, "Go", NOTE_GO_BUILD_ID, 0))
 			image->has_go_note = true;
 	}
@@ -233,10 +234,11 @@ static enum binary_kind classify(struct memsc_binary *binary, long fd, const cha
 static bool gains_privilege(long fd, const struct stat *file)
 {
 	const mode_t setgid = S_ISGID | S_IXGRP;
-	long user = memsc_trap(__NR_getuid), group = memsc_trap(__NR_getgid);
-	long new_user = memsc_trap(__NR_geteuid), new_group = memsc_trap(__NR_getegid);
+	unsigned int user = 0, group = 0, new_user = 0, new_group = 0, saved;
 	struct statfs mount = { 0 };
 
+	memsc_trap(__NR_getresuid, &user, &new_user, &saved);
+	memsc_trap(__NR_getresgid, &group, &new_group, &saved);
 	memsc_trap(__NR_fstatfs, fd, &mount);
 	if (!(mount.f_flags & ST_NOSUID)) {
 		if (user && memsc_trap(__NR_fgetxattr, fd, "security.capability", 0, 0) > 0)
@@ -267,7 +269,7 @@ enum binary_kind memsc_binary_read(struct memsc_binary *binary, int at, const ch
 	/* The mode of a file that cannot be read may still say that it is setuid. */
 	if (fd == -EACCES)
 		fd = open_file(at, path, O_PATH);
-	binary->dynamic = binary->loads_client = false;
+	binary->dynamic = binary->loads_client = binary->is_command = false;
 	binary->interpreter = binary->argument = NULL;
 	if (fd < 0)
 		return binary->kind = fd == -EACCES ? BINARY_UNREADABLE : BINARY_MISSING;
@@ -280,6 +282,7 @@ enum binary_kind memsc_binary_follow(struct memsc_binary *binary, int at, const 
 				     bool (*stop)(const char *path))
 {
 	for (int scripts = 0;; scripts++, at = AT_FDCWD, path = binary->interpreter) {
+		binary->interpreted = scripts;
 		if (*path && memsc_trap(__NR_faccessat, at, path, EXECUTE))
 			return binary->kind = BINARY_MISSING;
 		if (memsc_binary_read(binary, at, path) != BINARY_SCRIPT ||

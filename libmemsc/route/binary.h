@@ -38,6 +38,8 @@ struct memsc_binary {
 	enum binary_kind kind;
 	bool dynamic; /* it has a dynamic loader or is one, and so obeys LD_PRELOAD */
 	bool loads_client; /* it is dynamic, or else loads the client of a service domain by itself */
+	bool is_command; /* it is the memsc command */
+	bool interpreted; /* memsc_binary_follow() has reached it through a script */
 	char *interpreter; /* the loader that it names, a script's interpreter, or null */
 	char *argument; /* what follows a script's interpreter, or null */
 	char text[PATH_MAX]; /* holds those two */

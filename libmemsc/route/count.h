@@ -18,6 +18,13 @@ memsc_hidden void memsc_count_init(const char *segment);
 /* Prints and clears this process's counts, if they are its own to print. */
 memsc_hidden void memsc_count_report(void);
 
+/* Leaves a mark among the counts, if there are any. */
+static inline void memsc_count_unmet(enum memsc_unmet unmet)
+{
+	if (memsc_counts)
+		__atomic_fetch_or(&memsc_counts->unmet, 1U << unmet, __ATOMIC_RELAXED);
+}
+
 /* Returns whether the call has been made, as memsc_route() does. */
 static inline bool memsc_count(struct memsc_thread *thread, long nr, unsigned int outcome)
 {

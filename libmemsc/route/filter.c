@@ -17,6 +17,7 @@
 #define ANY (-1)
 #define COUNT(array) (sizeof(array) / sizeof(*(array)))
 #define ROUTING MEMSC_FOR_ROUTING
+#define BINARIES MEMSC_FOR_BINARIES
 #define MAPPING (ROUTING | MEMSC_FOR_LOADER | MEMSC_FOR_REWRITING)
 
 /* Filters look at flags and commands, which are among the first four arguments. */
@@ -70,6 +71,16 @@ static const struct own_call own_calls[] = {
 	{ MEMSC_FOR_SENDS, __NR_clock_gettime, { ANY, ANY, 0, 0 } },
 	{ MEMSC_FOR_SHARED_COUNTS, __NR_shmat, { ANY, 0, 0, 0 } },
 	{ MEMSC_FOR_SHARED_COUNTS, __NR_shmctl, { ANY, IPC_STAT, ANY, 0 } },
+	{ BINARIES, __NR_faccessat, { ANY, ANY, ANY, 0 } },
+	{ BINARIES, __NR_openat, { ANY, ANY, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0 } },
+	{ BINARIES, __NR_openat, { ANY, ANY, O_PATH | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0 } },
+	{ BINARIES, __NR_fcntl, { ANY, F_DUPFD_CLOEXEC, 0, 0 } },
+	{ BINARIES, __NR_pread64, { ANY, ANY, ANY, ANY } },
+	{ BINARIES, __NR_fstatfs, { ANY, ANY, 0, 0 } },
+	{ BINARIES, __NR_fgetxattr, { ANY, ANY, 0, 0 } },
+	{ BINARIES, __NR_prctl, { PR_GET_NO_NEW_PRIVS, 0, 0, 0 } },
+	{ BINARIES, __NR_getresuid, { ANY, ANY, ANY, 0 } },
+	{ BINARIES, __NR_getresgid, { ANY, ANY, ANY, 0 } },
 	{ MEMSC_FOR_DETACHING, __NR_shmdt, { ANY, 0, 0, 0 } },
 	{ MEMSC_FOR_REPORT, __NR_write, { 2, ANY, ANY, 0 } },
 	{ MEMSC_FOR_STREAMS, __NR_mprotect, { ANY, ANY, PROT_READ | PROT_WRITE, 0 } },

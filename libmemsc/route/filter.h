@@ -24,6 +24,7 @@ enum memsc_purpose {
 	MEMSC_FOR_STREAMS = 1 << 8, /* see the preload library's streams.h */
 	MEMSC_FOR_REWRITING = 1 << 9,
 	MEMSC_FOR_DETACHING = 1 << 10, /* from a segment that holds no counts */
+	MEMSC_FOR_BINARIES = 1 << 11, /* judging a program that is about to start */
 };
 
 /*

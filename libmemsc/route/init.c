@@ -6,6 +6,7 @@
 #include "count.h"
 #include "fastpath_switch.h"
 #include "gate.h"
+#include "launch.h"
 #include "policy.h"
 #include "require.h"
 #include "route.h"
@@ -61,8 +62,9 @@ void memsc_route_init(char **envp)
 	memsc_count_init(texts[MEMSC_SET_STATS_SHM]);
 	if (memsc_counts && !memsc_config.always)
 		explain_unconfined();
-	if (memsc_config.require || memsc_counts)
-		memsc_require_watch(envp);
+	memsc_require_watching = memsc_config.require || memsc_counts;
+	if (memsc_require_watching)
+		memsc_launch_watch(envp);
 	memsc_policy_reset(memsc_host_thread());
 	memsc_deferring = memsc_always_defers();
 	memsc_fastpath_update();

@@ -10,12 +10,10 @@
 #include "policy.h"
 #include "rings.h"
 #include "route.h"
-#include "usermem.h"
 
 #define NO_DEDICATED_CORE "the process's cpuset has no dedicated core"
 
 bool memsc_require_watching;
-static bool was_preloaded;
 
 /* Only a call that comes back from a worker proves that all is in place. Returns 0, or why not. */
 static unsigned int try_forwarding(struct memsc_thread *thread)
@@ -96,31 +94,9 @@ void memsc_require_service(struct memsc_thread *thread)
 		memsc_config_fail(MEMSC_SET_REQUIRE, "1", obstacle);
 }
 
-static bool preloads_memsc(char *const *envp)
-{
-	for (; envp && *envp; envp++)
-		for (const char *at = memsc_after(*envp, "LD_PRELOAD="); at && *at; at++)
-			if (memsc_after(at, "libmemsc-preload"))
-				return true;
-	return false;
-}
-
-void memsc_require_watch(char **envp)
-{
-	was_preloaded = preloads_memsc(envp);
-	memsc_require_watching = true;
-}
-
 void memsc_require_unmet(enum memsc_unmet unmet)
 {
 	if (memsc_config.require)
 		memsc_config_fail(MEMSC_SET_REQUIRE, "1", memsc_unmet_text(unmet));
-	if (memsc_counts)
-		__atomic_fetch_or(&memsc_counts->unmet, 1U << unmet, __ATOMIC_RELAXED);
-}
-
-void memsc_require_exec(char *const *envp)
-{
-	if (was_preloaded && (!envp || (memsc_readable(envp) && !preloads_memsc(envp))))
-		memsc_require_unmet(MEMSC_UNMET_PRELOAD);
+	memsc_count_unmet(unmet);
 }

@@ -9,16 +9,10 @@
 /* For MEMSC_REQUIRE: ends a starting program unless memsc can serve it as the settings ask. */
 memsc_hidden void memsc_require_service(struct memsc_thread *thread);
 
-/* Whether the host should report new programs and threads to the two functions below. */
+/* Whether the host should report new threads here, and new programs to launch.h. */
 extern memsc_hidden bool memsc_require_watching;
-
-/* Sets that. @envp is the program's first environment. */
-memsc_hidden void memsc_require_watch(char **envp);
 
 /* Ends the process under MEMSC_REQUIRE, and otherwise leaves a mark among its counts, if any. */
 memsc_hidden void memsc_require_unmet(enum memsc_unmet unmet);
-
-/* The process is about to start a program with @envp, which may be null. */
-memsc_hidden void memsc_require_exec(char *const *envp);
 
 #endif

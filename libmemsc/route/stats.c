@@ -52,6 +52,10 @@ const char *memsc_unmet_text(enum memsc_unmet unmet)
 	switch (unmet) {
 	case MEMSC_UNMET_PRELOAD:
 		return "a launcher cleared LD_PRELOAD, so memsc cannot serve the program that it starts";
+	case MEMSC_UNMET_METHOD:
+		return "a child is static, Go, setuid or the like, so memsc cannot serve it or count its calls";
+	case MEMSC_UNMET_LIBRARY:
+		return "a child cannot read memsc's library, since it has another user or root directory";
 	case MEMSC_UNMET_GLIBC_THREADS:
 		return "--threads cannot schedule the threads of a glibc program; build it with memsc-gcc";
 	default:

@@ -1,15 +1,25 @@
 # SPDX-License-Identifier: MIT
 """When what was asked for will not happen, --require fails, and the other tools say so."""
 
+import os
+import shutil
 import subprocess
+import tempfile
 import unittest
+from pathlib import Path
 
-from command import BUILD, memsc
+from command import BUILD, MEMSC, NOBODY, memsc
+from tiny_programs import GO_NOTE, TINY_STATUS, tiny_program
 
 PROGRAMS = BUILD / "tests/programs"
 FILTERED = [PROGRAMS / "glibc/inherited_filter", "harmless"]
 THREADS = {"MEMSC_THREADS": "auto"}
 CLEARED = "a launcher cleared LD_PRELOAD"
+LAUNCHERS = [
+    ("glibc", "auto"),
+    ("glibc", "rewrite"),
+    ("musl-stock", "auto"),
+]
 
 
 def threaded(libc):
@@ -28,27 +38,82 @@ class Case(unittest.TestCase):
 
 
 class Launchers(Case):
-    def test_a_cleared_environment_fails_under_each_method(self):
-        for method in "auto", "rewrite", "interpose":
-            self.refuses(CLEARED, "env", "-i", "true", variables={"MEMSC_PRELOAD": method})
+    def setUp(self):
+        self.directory = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.directory.chmod(0o755)
+        self.static = self.write("static", tiny_program())
 
-    def test_so_does_one_that_is_passed_to_execve_or_posix_spawn(self):
-        self.refuses(CLEARED, "sh", "-c", "unset LD_PRELOAD; exec /bin/true")
-        spawn = "import posix; posix.posix_spawn('/bin/true', ['true'], {})"
-        self.refuses(CLEARED, "python3", "-ISc", spawn)
+    def write(self, name, contents):
+        path = self.directory / name
+        path.write_bytes(contents)
+        path.chmod(0o755)
+        return path
 
-    def test_so_does_a_launcher_on_musl(self):
-        self.refuses(CLEARED, BUILD / "busybox/busybox", "env", "-i", "/bin/true")
+    def check_every_function(self, environment, program, status, reason, launchers):
+        for libc, method in launchers:
+            with self.subTest(libc=libc, method=method):
+                command = PROGRAMS / libc / "launcher", environment, program
+                result = memsc("run", "--require", *command, variables={"MEMSC_PRELOAD": method})
+                statuses = dict(line.split() for line in result.stdout.splitlines())
+                self.assertGreaterEqual(len(statuses), 15, result.stderr)
+                self.assertEqual(statuses, dict.fromkeys(statuses, str(status)))
+                self.assertEqual(result.stderr.count(reason), len(statuses) if status else 0)
+
+    def test_every_exec_and_spawn_function_refuses_a_cleared_environment(self):
+        self.check_every_function("cleared", "/bin/true", 125, CLEARED, LAUNCHERS)
+
+    def test_every_one_refuses_a_program_with_no_method(self):
+        launchers = ("glibc", "interpose"), ("musl-static", "auto")
+        self.check_every_function("kept", self.static, 125, "it is statically linked", launchers)
+
+    def test_every_one_starts_a_program_that_is_served(self):
+        self.check_every_function("kept", "/bin/true", 0, "memsc", [("glibc", "auto")])
+
+    def test_each_kind_of_child_with_no_method_is_named(self):
+        setuid = self.write("id", Path("/usr/bin/id").read_bytes())
+        os.chown(setuid, NOBODY, 0)
+        setuid.chmod(0o4755)
+        script = self.write("script", b"#!%s\n" % bytes(self.static))
+        for program, reason in (
+            (self.write("go", tiny_program(GO_NOTE)), "it is a Go program"),
+            (setuid, "it is setuid"),
+            (script, "its interpreter is statically linked"),
+        ):
+            self.refuses(f"cannot serve {program}: {reason}", "env", program)
+
+    def test_a_child_that_cannot_read_the_library_is_refused(self):
+        library = shutil.copy(BUILD / "lib/libmemsc-preload.so", self.directory)
+        self.refuses(
+            "cannot read memsc's library",
+            *("env", f"LD_PRELOAD={library}", "sh", "-c", f"rm {library}; exec true"),
+        )
+
+    def test_so_is_a_musl_child_that_cannot_move_to_the_patched_musl(self):
+        library = shutil.copy(BUILD / "lib/libmemsc-preload.so", self.directory)
+        child = BUILD / "busybox/busybox", "true"
+        self.accepts("env", *child)
+        self.refuses("cannot move to the patched musl", "env", f"LD_PRELOAD={library}", *child)
+
+    def test_a_missing_program_is_the_launchers_to_report(self):
+        self.assertEqual(memsc("run", "--require", "env", "-i", "/absent").returncode, 127)
+
+    def test_a_launcher_may_start_the_command_or_a_static_program_with_memsc_in_it(self):
+        self.accepts("env", MEMSC, "run", "env", *threaded("musl-static"))
 
     def test_a_launcher_may_keep_the_library_or_lift_the_requirement(self):
         self.accepts("env", "-u", "HOME", "true")
         self.accepts("env", "-u", "MEMSC_REQUIRE", "env", "-i", "true")
+        result = memsc("run", "--require", "env", "-u", "MEMSC_REQUIRE", self.static)
+        self.assertEqual(result.returncode, TINY_STATUS)
 
     def test_stats_and_compare_say_so_and_go_on(self):
         result = memsc("run", "--stats", "env", "-i", "echo", "ran")
         self.assertEqual((result.returncode, result.stdout), (0, "ran\n"))
         self.assertIn(CLEARED, result.stderr)
         self.assertNotIn(CLEARED, memsc("run", "--stats", "env", "true").stderr)
+        result = memsc("run", "--stats", "env", self.static)
+        self.assertEqual(result.returncode, TINY_STATUS)
+        self.assertIn("a child is static", result.stderr)
         report = memsc("compare", "--pairs=6", "--threads=1", "env", "-i", "true").stdout
         self.assertRegex(report, f"note +{CLEARED}")
         self.assertRegex(report, "note +--threads will not apply: .*env uses glibc")

@@ -96,7 +96,9 @@ class Library(unittest.TestCase):
     def test_each_stub_stands_for_a_function_of_glibc(self):
         own = exported_functions(LIBRARY)
         self.assertIn(("GLIBC_2.2.5", "read"), own)
-        self.assertEqual(own - exported_functions(LIBC), {("Base", "__asan_default_options")})
+        newer = {("GLIBC_2.39", "pidfd_spawn"), ("GLIBC_2.39", "pidfd_spawnp")}
+        others = own - exported_functions(LIBC) - newer
+        self.assertEqual(others, {("Base", "__asan_default_options")})
 
     def test_a_short_program_pays_only_for_loading_it(self):
         def calls(preload):
