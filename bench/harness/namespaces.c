@@ -1,15 +1,18 @@
 // SPDX-License-Identifier: MIT
 #include "namespaces.h"
 
+#include <linux/capability.h>
 #include <net/if.h>
 #include <sched.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "layout.h"
 #include "service.h"
@@ -21,6 +24,24 @@ static bool use_own_mounts(void)
 	return !unshare(CLONE_NEWNS) && !mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL);
 }
 
+/*
+ * An overlay whose mounter has CAP_FOWNER opens files with O_NOATIME. A guest's file server passes that
+ * on, and unless root has started the guest, the host then refuses every file of root's.
+ */
+static int mount_without_fowner(const char *options)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
+	struct __user_cap_data_struct all[2], fewer[2];
+
+	if (syscall(SYS_capget, &header, all))
+		return -1;
+	memcpy(fewer, all, sizeof(all));
+	fewer[0].effective &= ~CAP_TO_MASK(CAP_FOWNER);
+	return syscall(SYS_capset, &header, fewer) ||
+	       mount("overlay", "/usr", "overlay", MS_RDONLY, options) ||
+	       syscall(SYS_capset, &header, all);
+}
+
 void use_fetched_packages(const char *entry)
 {
 	char *usr = layout_path(format(SERVICE_FILE("packages/%s/usr"), entry));
@@ -30,8 +51,8 @@ void use_fetched_packages(const char *entry)
 		return;
 	/* Name the directory by a descriptor, since its path may hold a comma or a colon. */
 	directory = open(usr, O_PATH | O_CLOEXEC);
-	if (directory < 0 || mount("overlay", "/usr", "overlay", MS_RDONLY,
-				   format("lowerdir=/proc/self/fd/%d:/usr", directory)))
+	if (directory < 0 ||
+	    mount_without_fowner(format("lowerdir=/proc/self/fd/%d:/usr", directory)))
 		die_errno("cannot lay %s over /usr", usr);
 	close(directory);
 	free(usr);

@@ -152,8 +152,7 @@ class Processes(Case):
 
     def test_one_that_cannot_see_the_device(self):
         script = f"mount -t tmpfs none /dev && exec {MEMSC} run --policy=always cat"
-        # In the guest of a user other than root, the setuid mount belongs to nobody.
-        with running("unshare", "--mount", "setpriv", "--nnp", "sh", "-c", script) as cat:
+        with running("unshare", "--mount", "sh", "-c", script) as cat:
             self.finds("process", "missing where it runs", "pass the device", str(cat.pid))
 
     def test_another_users(self):

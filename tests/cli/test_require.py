@@ -157,7 +157,7 @@ class HiddenDevice(Case):
     def test_it_is_not_taken_for_a_missing_module(self):
         for hidden in "/dev", "/dev /sys":
             script = f'for path in {hidden}; do mount -t tmpfs none $path; done; : >/dev/null; "$@"'
-            wrapper = ["unshare", "--mount", "setpriv", "--nnp", "sh", "-c", script, "sh"]
+            wrapper = ["unshare", "--mount", "sh", "-c", script, "sh"]
             for arguments in (
                 ["run", "--require", "true"],
                 ["run", "env", "MEMSC_REQUIRE=1", "true"],

@@ -17,7 +17,9 @@ require('http').createServer((request, response) => response.end(request.url))
     .listen({PORT}, '{HOST}');
 """
 # Debian's Node looks for its own scripts in /usr.
-OVERLAY = f"mount -t overlay overlay -o lowerdir={(PREPARED / 'nodejs/usr').resolve()}:/usr /usr"
+LAYERS = f"{(PREPARED / 'nodejs/usr').resolve()}:/usr"
+# bench/harness/namespaces.c says why this drops CAP_FOWNER.
+OVERLAY = f"setpriv --bounding-set -fowner mount -t overlay overlay -o lowerdir={LAYERS} /usr"
 NODE = ["unshare", "--mount", "sh", "-c", f'{OVERLAY} && exec node "$@"', "sh"]
 NODE += ["--wasm-memory-protection-keys"]
 
