@@ -138,6 +138,21 @@ class Processes(Case):
         self.assertIn(f"{os.path.realpath(shutil.which('cat'))} has a ring", report)
         self.assertRegex(report, r"note +calls +[1-9]\d* forwarded.* so far; it is idle now")
 
+    def test_one_whose_work_is_in_short_lived_children_is_not_called_idle(self):
+        child = "i=0; while [ $i -lt 1000 ]; do i=$((i + 1)); done"
+        with running(MEMSC, "run", "sh", "-c", f"head -c1; while :; do ({child}); done") as shell:
+            report = memsc("doctor", str(shell.pid)).stdout
+            table = memsc("stat", "--interval=0.3", str(shell.pid)).stdout
+            shell.kill()
+        self.assertRegex(report, "note +calls .*processes that soon end")
+        self.assertIn("left out: processes that ended", table)
+
+    def test_a_thread_is_not_taken_for_an_idle_process(self):
+        with running(MEMSC, "run", "--policy=always", "cat") as cat:
+            worker = max(os.listdir(f"/proc/{cat.pid}/task"), key=int)
+            for command in "doctor", "stat":
+                self.assertIn(f"is a thread of process {cat.pid}", memsc(command, worker).stderr)
+
     def test_one_that_was_started_without_memsc(self):
         with running("cat") as cat:
             self.finds("process", "not started on memsc", "memsc run", str(cat.pid))

@@ -78,6 +78,9 @@ void activities_print(const struct interval *interval, const char *uncounted, si
 		printf("trapped calls are not counted, so the share is unknown: %s\n", uncounted);
 	else if (commonest)
 		printf("trapped most: %s\n", commonest);
+	if (interval->ended_cpu)
+		printf("left out: processes that ended meanwhile, with %.2f s of CPU time; 'memsc run --stats' counts them\n",
+		       interval->ended_cpu);
 	free(commonest);
 }
 
@@ -127,7 +130,7 @@ void activities_print_json(const struct interval *interval, const char *uncounte
 					    change_as_json(process, !uncounted), "total",
 					    counts_as_json(total))));
 	}
-	print_json(json_pack("{sf so so ss*}", "seconds", interval->seconds, "processes", processes,
-			     "sum", change_as_json(&interval->sum, !uncounted), "uncounted",
-			     uncounted));
+	print_json(json_pack("{sf sf so so ss*}", "seconds", interval->seconds, "ended_cpu_seconds",
+			     interval->ended_cpu, "processes", processes, "sum",
+			     change_as_json(&interval->sum, !uncounted), "uncounted", uncounted));
 }

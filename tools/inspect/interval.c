@@ -6,17 +6,19 @@
 
 #include "cli.h"
 #include "textio.h"
-#include "tree.h"
 
-struct moment moment_take(void)
+struct moment moment_take(pid_t root)
 {
-	return (struct moment){ sample_take(0), traps_take() };
+	struct tree tree = root ? tree_of(root) : (struct tree){ 0 };
+
+	return (struct moment){ sample_take(0), traps_take(), root, tree };
 }
 
 void moment_free(struct moment *moment)
 {
 	free(moment->module.processes);
 	free(moment->traps.counts);
+	free(moment->tree.members);
 }
 
 static char *command_of(pid_t pid)
@@ -66,22 +68,31 @@ static int busiest_first(const void *left, const void *right)
 	return a->total.pid - b->total.pid;
 }
 
-struct interval interval_between(const struct moment *start, const struct moment *end, pid_t root)
+static double reaped_cpu(const struct tree *tree)
 {
-	struct tree tree = root ? tree_of(root) : (struct tree){ 0 };
+	double sum = 0;
+
+	for (size_t i = 0; i < tree->count; i++)
+		sum += tree->members[i].reaped_cpu;
+	return sum;
+}
+
+struct interval interval_between(const struct moment *start, const struct moment *end)
+{
+	double ended_cpu = reaped_cpu(&end->tree) - reaped_cpu(&start->tree);
 	struct interval interval = {
 		.seconds = end->module.time - start->module.time,
-		.count = root ? tree.count : end->module.count,
+		.count = end->root ? end->tree.count : end->module.count,
+		.ended_cpu = ended_cpu > 0.001 ? ended_cpu : 0,
 	};
 
 	interval.processes = allocated(calloc(interval.count + 1, sizeof(*interval.processes)));
 	for (size_t i = 0; i < interval.count; i++) {
 		measure(&interval.processes[i], start, end,
-			root ? tree.members[i].pid : end->module.processes[i].pid);
+			end->root ? end->tree.members[i].pid : end->module.processes[i].pid);
 		add(&interval.sum, &interval.processes[i]);
 	}
 	qsort(interval.processes, interval.count, sizeof(*interval.processes), busiest_first);
-	free(tree.members);
 	return interval;
 }
 

@@ -5,10 +5,13 @@
 
 #include "sample.h"
 #include "traps.h"
+#include "tree.h"
 
 struct moment {
 	struct snapshot module;
 	struct trap_snapshot traps;
+	pid_t root;
+	struct tree tree;
 };
 
 struct activity {
@@ -24,13 +27,15 @@ struct interval {
 	struct activity *processes; /* the busiest first */
 	size_t count;
 	struct activity sum; /* its PID is 0 */
+	double ended_cpu; /* the seconds of descendants that have ended, whose calls are left out */
 };
 
-struct moment moment_take(void);
+/* For @root and its descendants; with 0, for all that the module has counters for. */
+struct moment moment_take(pid_t root);
 void moment_free(struct moment *moment);
 
-/* For @root and the descendants that it has now; with 0, for all that the module has counters for. */
-struct interval interval_between(const struct moment *start, const struct moment *end, pid_t root);
+/* For the processes that there are at the @end. */
+struct interval interval_between(const struct moment *start, const struct moment *end);
 void interval_free(struct interval *interval);
 
 static inline __u64 calls_served(const struct activity *activity)

@@ -21,8 +21,8 @@
 #define LEAST_INTERVAL 0.01
 #define MOST_INTERVAL 3600.0
 #define CLEAR_SCREEN "\033[H\033[J"
-/* Lines of the screen that show no process: the heading, three at the end, and the cursor's. */
-#define OTHER_LINES 5
+/* Lines of the screen that show no process: the heading, four at the end, and the cursor's. */
+#define OTHER_LINES 6
 
 static const char help[] =
 	"usage: memsc stat [OPTION...] [PID]\n"
@@ -125,7 +125,7 @@ static void parse_options(int argc, char **argv, struct watch *watch)
 		die("'%s' is one too many; name the topmost process, or none for all",
 		    argv[optind + 1]);
 	if (argv[optind])
-		watch->pid = parse_number("PID", argv[optind], 1, INT_MAX);
+		watch->pid = parse_process(argv[optind]);
 }
 
 static void check_module(void)
@@ -155,7 +155,7 @@ static size_t rows_on_screen(void)
 
 static void report(const struct watch *watch, const struct moment *start, const struct moment *end)
 {
-	struct interval interval = interval_between(start, end, watch->pid);
+	struct interval interval = interval_between(start, end);
 	bool live = is_screen(stdout) && !watch->count;
 
 	if (watch->json) {
@@ -171,14 +171,12 @@ static void report(const struct watch *watch, const struct moment *start, const 
 /* Without the trapped calls, a tree of which the module knows nothing would show only zeros. */
 static void check_tree(const struct watch *watch, const struct moment *now)
 {
-	struct tree tree = tree_of(watch->pid);
 	bool known = !watch->uncounted;
 
 	if (has_ended(watch->pid))
 		errx(EXIT_NEGATIVE, "there is no process %d", watch->pid);
-	for (size_t i = 0; i < tree.count && !known; i++)
-		known = sample_find(&now->module, tree.members[i].pid);
-	free(tree.members);
+	for (size_t i = 0; i < now->tree.count && !known; i++)
+		known = sample_find(&now->module, now->tree.members[i].pid);
 	if (!known)
 		errx(EXIT_NEGATIVE,
 		     "the tree of process %d has no ring and defers no sends, or is not yours; see 'memsc doctor %d'\n"
@@ -198,7 +196,7 @@ int command_stat(int argc, char **argv)
 	if (watch.per_thread.wanted)
 		return per_thread_stat(&watch.per_thread, watch.interval, watch.count, watch.json);
 	watch.uncounted = watch.uncounted ?: traps_start();
-	start = moment_take();
+	start = moment_take(watch.pid);
 	if (watch.pid)
 		check_tree(&watch, &start);
 
@@ -206,7 +204,7 @@ int command_stat(int argc, char **argv)
 		sleep_seconds(watch.interval);
 		if (watch.pid && has_ended(watch.pid))
 			break;
-		end = moment_take();
+		end = moment_take(watch.pid);
 		report(&watch, &start, &end);
 		moment_free(&start);
 		start = end;

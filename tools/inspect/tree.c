@@ -12,6 +12,19 @@
 #include "text.h"
 #include "textio.h"
 
+pid_t parse_process(const char *text)
+{
+	pid_t pid = (pid_t)parse_number("PID", text, 1, INT_MAX);
+	char *status = read_text("/proc/%d/status", pid);
+	const char *line = strstr(status ?: "", "\nTgid:");
+	long process = line ? strtol(line + strlen("\nTgid:"), NULL, 10) : pid;
+
+	free(status);
+	if (process != pid)
+		die("%d is a thread of process %ld; name that instead", pid, process);
+	return pid;
+}
+
 static void append(struct tree *tree, struct tree_member member)
 {
 	/* The array doubles whenever its length is a power of two. */

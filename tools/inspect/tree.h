@@ -17,6 +17,9 @@ struct tree {
 	size_t count; /* 0 if there is no such process */
 };
 
+/* A PID as the user has given it. Refuses the id of a further thread, as `top -H` shows them. */
+pid_t parse_process(const char *text);
+
 /* The calling process is left out, unless it is @root. */
 struct tree tree_of(pid_t root);
 

@@ -19,17 +19,19 @@
 struct survey survey_take(pid_t root)
 {
 	struct survey survey = { .uncounted = traps_start(), .busiest = root };
-	struct tree tree = tree_of(root);
+	struct moment start = moment_take(root), end;
+	struct tree tree = start.tree;
 	double *cpu = allocated(calloc(tree.count + 1, sizeof(*cpu)));
-	struct moment start = moment_take(), end;
 
 	for (size_t i = 0; i < tree.count; i++)
 		cpu[i] = process_cpu(tree.members[i].pid);
 	sleep_seconds(SURVEY_SECONDS);
-	for (size_t i = 0; i < tree.count; i++)
+	for (size_t i = 0; i < tree.count; i++) {
 		cpu[i] = process_cpu(tree.members[i].pid) - cpu[i];
-	end = moment_take();
-	survey.interval = interval_between(&start, &end, root);
+		survey.cpu += cpu[i] > 0 ? cpu[i] : 0;
+	}
+	end = moment_take(root);
+	survey.interval = interval_between(&start, &end);
 
 	if (calls_made(survey.interval.processes) >= IDLE_RATE * survey.interval.seconds)
 		survey.busiest = survey.interval.processes->total.pid;
@@ -37,7 +39,8 @@ struct survey survey_take(pid_t root)
 		if (tree.members[i].pid == survey.busiest)
 			survey.busiest_load = cpu[i] / survey.interval.seconds;
 	free(cpu);
-	free(tree.members);
+	moment_free(&start);
+	moment_free(&end);
 	return survey;
 }
 
@@ -109,6 +112,13 @@ void check_calls(const struct survey *survey, bool can_defer)
 		report_totals(&sum->total,
 			      "the share is unknown, as trapped calls cannot be counted",
 			      format("count them: %s", survey->uncounted));
+		return;
+	}
+	if (interval->ended_cpu > survey->cpu) {
+		found_note(
+			"calls",
+			"the share is unknown, as its work is mostly in processes that soon end",
+			"start it with memsc run --stats, which counts those too; see \"Statistics\" in memsc(1)");
 		return;
 	}
 	if (calls_made(sum) < IDLE_RATE * interval->seconds) {

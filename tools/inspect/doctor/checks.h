@@ -40,6 +40,7 @@ struct survey {
 	const char *uncounted; /* why trapped calls were not counted, or null */
 	pid_t busiest; /* the root, unless another has made more calls */
 	double busiest_load; /* its share of a core */
+	double cpu; /* the seconds of all that were there from the start to the end */
 };
 
 struct survey survey_take(pid_t root);

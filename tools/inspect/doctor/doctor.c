@@ -10,6 +10,7 @@
 #include "inspect.h"
 #include "text.h"
 #include "textio.h"
+#include "tree.h"
 
 static const char help[] =
 	"usage: memsc doctor [PID | PROGRAM]\n"
@@ -59,7 +60,7 @@ int command_doctor(int argc, char **argv)
 		die("'%s' is one too many; name one process or program", argv[optind + 1]);
 	operand = argv[optind];
 	subject = find_subject(operand && memsc_parse_number(operand, LONG_MAX / 100) >= 0 ?
-				       parse_number("PID", operand, 1, INT_MAX) :
+				       parse_process(operand) :
 				       0);
 	root = subject.pid;
 
