@@ -110,6 +110,14 @@ class Programs(Case):
             report = self.doctor(PROGRAMS / libc / "run_probe", status=0)
             self.assertRegex(report, rf"ok +program .*run_probe .*{text}")
 
+    def test_a_musl_program_or_process_where_there_is_no_patched_musl(self):
+        script = f'mount -t tmpfs none {BUILD}/musl && exec "$@"'
+        wrapper = ["unshare", "--mount", "sh", "-c", script, "sh"]
+        busybox = BUILD / "busybox/busybox"
+        self.finds("program", "is not installed", "memsc-musl", busybox, wrapper=wrapper)
+        with running(*wrapper, MEMSC, "run", "env", busybox, "cat") as cat:
+            self.finds("process", "could not move", "memsc-musl", str(cat.pid))
+
     def test_a_static_program(self):
         self.finds("program", "statically linked", "memsc-gcc", "/sbin/ldconfig")
 

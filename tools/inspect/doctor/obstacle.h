@@ -16,7 +16,7 @@
 
 const char *obstacle_fix(unsigned int outcome);
 
-/* For a kind that has a memsc_binary_obstacle(). */
+/* For a kind that has a memsc_binary_obstacle(), and for stock musl where there is no patched one. */
 const char *binary_fix(enum binary_kind kind);
 
 /* Reports it as a problem, or as a note if sends can still be deferred. */

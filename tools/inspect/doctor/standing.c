@@ -59,6 +59,10 @@ static struct standing judge(const struct subject *subject, struct standing stan
 		return conclude(standing,
 				"was not started on memsc, or a launcher cleared its environment",
 				LAUNCHER_FIX);
+	/* A program that has moved to the patched musl shows that as its executable. */
+	if (standing.binary == BINARY_STOCK_MUSL && !strstr(maps, "/libmemsc.so"))
+		return conclude(standing, "could not move from stock musl to the patched one",
+				binary_fix(standing.binary));
 	if (subject_setting(subject, MEMSC_SET_DISABLE) > 0)
 		return conclude(standing, "has MEMSC_DISABLE set", "unset that, and restart it");
 	if (stat(format("%s/root" MEMSC_DEVICE, subject->directory), &device))

@@ -2,9 +2,11 @@
 /* Whether memsc can serve the program that the user has named. */
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "checks.h"
 #include "cli.h"
+#include "layout.h"
 #include "obstacle.h"
 #include "textio.h"
 
@@ -26,6 +28,8 @@ static bool report_kind(const char *path, enum binary_kind kind)
 {
 	const char *obstacle = memsc_binary_obstacle(kind);
 
+	if (kind == BINARY_STOCK_MUSL && access(layout_path(LAYOUT_MUSL_LOADER), R_OK))
+		obstacle = "uses musl, but the patched musl is not installed";
 	if (obstacle)
 		found_problem("program", format("%s %s", path, obstacle), binary_fix(kind));
 	else if (kind == BINARY_GLIBC)
