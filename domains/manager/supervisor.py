@@ -18,8 +18,8 @@ from .machine import Machine
 from .protocol import ANSWER, COUNTERS_SIZE, Failure, Message, Request
 from .settings import Settings
 
-BOOT_SECONDS = 120
-STOP_TIMEOUTS = 12  # how many times its timeout a domain may take to sync
+LEAST_BOOT_SECONDS = 120
+LONG_TIMEOUTS = 12  # how many times its timeout a domain may take to sync, or to boot
 PINGS_PER_TIMEOUT = 4
 PEER = struct.Struct("iII")  # pid, uid, gid
 # What init, QEMU and the kernel print about a failure, the most telling first, and what to say.
@@ -62,7 +62,8 @@ class Supervisor:
         self._channels = Channels(machine, self._settings.timeout)
         self._watch(machine.control, self._hear_domain)
         self._watch(machine.console, lambda _: machine.read_console())
-        if problem := self._await(machine, Message.READY, BOOT_SECONDS):
+        seconds = max(LEAST_BOOT_SECONDS, LONG_TIMEOUTS * self._settings.timeout)
+        if problem := self._await(machine, Message.READY, seconds):
             self._end(problem)
             raise Failure(f"the domain did not start: {self._failure}; see {self._log}")
 
@@ -104,7 +105,7 @@ class Supervisor:
         problem = self._await(machine, Message.READY, self._settings.timeout)
         if not problem:
             machine.send(Message.STOP)
-            problem = self._await(machine, Message.STOPPED, STOP_TIMEOUTS * self._settings.timeout)
+            problem = self._await(machine, Message.STOPPED, LONG_TIMEOUTS * self._settings.timeout)
         self._end(problem)
         return problem and f"the domain was killed before it had synced: {self._failure}"
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Domains with KVM, cards and block devices. A guest is their host, since it can have all those."""
 
+import os
 import subprocess
 
 from vm_case import Case
@@ -28,7 +29,7 @@ DISKS = """
     loop=$(losetup --find --show disk); chown 65534 disk "$loop"; mount "$loop" /mnt
     refused --disk disk; refused --disk "$loop"; umount /mnt
 
-    memsc domain start a --disk "$loop" --type ext2 --net 8080
+    memsc domain start a --disk "$loop" --type ext2 --net 8080 --timeout 100
     memsc domain list --json | grep kvm
     mount "$loop" /mnt 2>/dev/null || echo claimed
     memsc run --mount a:/mnt -- cp /bin/bash /mnt
@@ -54,7 +55,7 @@ TAKE_CARDS = """
         python3 -IS -c "$serve" & until ss -Hltn | grep -q .; do kill -0 $!; done
         memsc run --net a -- bash -c 'grep . </dev/tcp/192.0.2.1/8080'; wait $!
     }
-    set -- --address 192.0.2.2/24 --memory 192
+    set -- --address 192.0.2.2/24 --memory 192 --timeout 100
 """
 CARD = """
     refused --net pci:00:0a.0 "$@"; refused --net pci:00:00.0 "$@"; refused --net pci:00:07.0 "$@"
@@ -79,7 +80,8 @@ class Hardware(Case):
     def assert_prints(self, script, expected, *options):
         kernel = subprocess.check_output(["scripts/fetch", "kernel-6.12-generic"], text=True)
         script = f"kernel='{kernel.rstrip()}' serve='{SERVE}'{INSTALL}{script}"
-        guest = "--no-module", "--kernel=6.12-generic", "--timeout=570", *options
+        seconds = 570 * int(os.environ.get("MEMSC_TEST_SLOWDOWN", "1"))
+        guest = "--no-module", "--kernel=6.12-generic", f"--timeout={seconds}", *options
         lines = self.output(*guest, script=script)
         self.assertEqual(len(lines), len(expected), lines)
         for line, part in zip(lines, expected, strict=True):
