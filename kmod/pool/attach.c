@@ -131,7 +131,14 @@ static void move_and_unlock(struct memsc_kring *ring, struct memsc_pool *pool, u
 
 	if (!ring->dead || !pool) {
 		struct memsc_pool *old = ring->pool;
+		struct memsc_direct *direct;
 
+		/* Direct calls may yet become jobs, and the ring has kept the pool open for that. */
+		hlist_for_each_entry(direct, &ring->direct, ring_node) {
+			if (!direct->uses_pool)
+				atomic_inc(&old->users);
+			direct->uses_pool = true;
+		}
 		WRITE_ONCE(control->board, pool ? pool->index : 0);
 		WRITE_ONCE(control->bit, bit);
 		WRITE_ONCE(control->core, pool ? pool->cpu : MEMSC_NO_CORE);

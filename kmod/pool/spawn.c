@@ -29,10 +29,14 @@ static void leaves_cpu(struct preempt_notifier *notifier, struct task_struct *ne
 	WRITE_ONCE(worker->checked_at, 0);
 	if (task_is_running(current))
 		return;
-	/* Neither the jobs behind the one that blocks, nor the results before it, wait for it. */
+	/* Neither the calls behind the one that blocks, nor the results before it, wait for it. */
 	list_splice_init(&worker->ended, &worker->jobs);
 	if (memsc_queue_put_back(&pool->ready, &worker->jobs))
 		irq_work_queue(&worker->wake_work);
+	if (worker->direct.count > 1) {
+		WRITE_ONCE(worker->direct.disturbed, true);
+		irq_work_queue(&worker->direct.hand_over);
+	}
 	if (!READ_ONCE(worker->in_calls) || !memsc_worker_is_poller(worker))
 		return;
 	if (worker->serving)

@@ -29,7 +29,30 @@ struct memsc_copied_entry {
 	struct memsc_entry *next; /* the shared entry that @call names */
 };
 
-/* One whose @cpu is not the pool's is a runner. It runs only jobs, which so use several cores. */
+/* The most unordered calls that a worker takes at a time. The first one's result waits for the last. */
+#define MEMSC_SHARE 8
+
+struct memsc_direct_call {
+	struct memsc_entry call; /* the kernel's copy; gets the state and result */
+	struct memsc_entry *entry; /* in the ring; NULL once the call has become a job */
+	struct memsc_job *follower;
+	unsigned int slot;
+};
+
+/* The unordered calls that a worker makes without jobs; see direct.h. Guarded by @ring's lock. */
+struct memsc_direct {
+	struct memsc_kring *ring; /* NULL if there are none */
+	struct hlist_node ring_node;
+	unsigned int count;
+	unsigned int at; /* the current call; the worker advances this without the lock */
+	bool disturbed; /* the worker starts no further call; it also sets this without the lock */
+	bool uses_pool; /* since @ring has left that */
+	struct memsc_direct_call calls[MEMSC_SHARE];
+	struct irq_work hand_over; /* for when the worker blocks */
+	u64 began; /* when the call at @at did, if it is traced */
+};
+
+/* One whose @cpu is not the pool's is a runner. It runs only unordered calls. */
 struct memsc_worker {
 	struct memsc_pool *pool;
 	bool in_calls; /* blocking now means giving up being the poller, or being recalled */
@@ -38,6 +61,7 @@ struct memsc_worker {
 	struct memsc_kring *serving; /* from the hot set, while @in_calls */
 	struct memsc_caller caller;
 	struct memsc_copied_entry group[MEMSC_GROUP]; /* the stack would be zeroed */
+	struct memsc_direct direct;
 	struct list_head jobs; /* taken from the run queue, and yet to run */
 	struct list_head ended; /* jobs that are yet to be completed */
 	struct memsc_kring *followed; /* whose stream a runner watches; with a reference */
@@ -87,10 +111,14 @@ static inline void memsc_worker_follow(struct memsc_worker *worker, struct memsc
 {
 	if (worker->followed == ring)
 		return;
-	if (ring)
+	if (ring) {
 		memsc_ring_get(ring);
-	if (worker->followed)
+		atomic_inc(&ring->nr_runners);
+	}
+	if (worker->followed) {
+		atomic_dec(&worker->followed->nr_runners);
 		memsc_ring_put(worker->followed);
+	}
 	worker->followed = ring;
 }
 

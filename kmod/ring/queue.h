@@ -36,7 +36,7 @@ static inline void memsc_queue_exchange(struct memsc_job_queue *queue, struct li
 	struct list_head *last = &queue->jobs;
 	unsigned int share;
 
-	if (count <= 1 && memsc_queue_empty(queue))
+	if (count <= min(most, 1U) && memsc_queue_empty(queue))
 		return;
 	raw_spin_lock_irq(&queue->lock);
 	list_splice_tail_init(jobs, &queue->jobs);

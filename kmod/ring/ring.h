@@ -66,11 +66,15 @@ struct memsc_kring {
 	struct memsc_stream unordered;
 	unsigned int unordered_slot; /* of @unordered.head */
 	unsigned long taken; /* counts the moves of @unordered.head */
+	struct memsc_entry *backlog_end; /* as far as workers have looked beyond that */
+	unsigned long backlog_taken; /* what @taken will be there */
 	struct hlist_head *jobs; /* unordered calls in flight, hashed by slot */
 	struct hlist_head *more_jobs; /* set before the ring outgrows its first slots */
-	unsigned int nr_jobs;
-	unsigned int nr_free_jobs;
+	struct hlist_head direct; /* the workers that have direct calls */
+	unsigned int nr_jobs; /* and direct calls */
+	unsigned int nr_free_jobs; /* but for one that each direct call may need */
 	struct list_head free_jobs; /* kept for reuse */
+	bool queued; /* jobs may be waiting to start, and no direct call may overtake them */
 	bool held_by_jobs; /* it died with jobs, the last of which drops a reference */
 	struct eventfd_ctx *eventfd;
 
@@ -91,6 +95,7 @@ struct memsc_kring {
 	atomic_long_t enters;
 
 	atomic_t mappings;
+	atomic_t nr_runners; /* that watch its unordered stream */
 	unsigned long *done;
 	unsigned int flags; /* MEMSC_RING_* */
 	unsigned int max_slots;

@@ -123,7 +123,7 @@ void memsc_batch_run(struct memsc_kring *ring)
 	while (rounds-- && !READ_ONCE(ring->dead) && memsc_batch_has_work(ring)) {
 		/* New calls come first, as they often let waiting ones go on. */
 		if (memsc_unordered_waits(ring))
-			memsc_unordered_take(ring, &ring->ready, &jobs);
+			memsc_unordered_take(ring, NULL, &jobs);
 		else
 			memsc_queue_exchange(&ring->ready, &jobs, 0, 1, JOBS_AT_ONCE);
 		run_jobs(&jobs, &saved);

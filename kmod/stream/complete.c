@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "complete.h"
 
+#include "pool/pool.h"
 #include "ring/notify.h"
 #include "table.h"
 
@@ -18,19 +19,15 @@ void memsc_complete_mark(struct memsc_kring *ring, unsigned int word, unsigned l
 	set_bit(word, (unsigned long *)ring->control->done_summary);
 }
 
-/* Until now the follower has looked as if it were woken, so that no stop has put it on its queue. */
-static void start_follower(struct memsc_job *job)
+static noinline void start_follower(struct memsc_job *follower, bool after_bounce)
 {
-	struct memsc_job *follower = job->follower;
-
 	follower->follows = false;
-	if (job->bounce)
+	if (after_bounce)
 		follower->bounce = MEMSC_BOUNCE_AFTER;
-	/* memsc_table_abort() may have cut @job short, and not have come to the follower yet. */
-	if (job->waiter.ring->dead)
+	/* memsc_table_abort() may have cut the call before short, and not have come to this one yet. */
+	if (follower->waiter.ring->dead)
 		WRITE_ONCE(follower->stop, MEMSC_STOP_ABORT);
-	atomic_set(&follower->waiter.state, MEMSC_WAITER_ASLEEP);
-	memsc_waiter_wake(&follower->waiter);
+	memsc_job_queue(follower);
 }
 
 static void count_served(struct memsc_kring *ring, unsigned int calls)
@@ -49,39 +46,55 @@ void memsc_complete_count(struct memsc_kring *ring, unsigned int calls)
 	spin_unlock_irq(&ring->lock);
 }
 
-/* Writes the results of a list of @ring's jobs, and announces them with one mark for each word. */
-static void publish(struct memsc_kring *ring, struct list_head *jobs)
+/* The bits for one word of the completion map that are yet to be set. */
+struct marks {
+	unsigned int word;
+	unsigned long bits;
+};
+
+/* Ends the @entry in @slot as its copy @call has ended. Neighbours share one mark. */
+static __always_inline void publish(struct memsc_kring *ring, struct marks *marks,
+				    unsigned int slot, struct memsc_entry *entry,
+				    const struct memsc_entry *call)
 {
-	unsigned int word = BIT_WORD(memsc_job_first(jobs)->slot);
-	unsigned long bits = 0;
-	struct memsc_job *job;
-
-	list_for_each_entry(job, jobs, waiter.node) {
-		struct memsc_job_step *step = job->steps;
-
-		if (unlikely(BIT_WORD(job->slot) != word)) {
-			memsc_complete_mark(ring, word, bits);
-			word = BIT_WORD(job->slot);
-			bits = 0;
-		}
-		bits |= BIT_MASK(job->slot);
-		/* The first step ends last: the owner takes its state for the whole chain's. */
-		for (unsigned int i = job->count; unlikely(--i);)
-			memsc_entry_finish(step[i].entry, step[i].call.state, step[i].call.result);
-		memsc_entry_finish(step->entry, step->call.state, step->call.result);
-		if (unlikely(job->follower))
-			start_follower(job);
+	if (BIT_WORD(slot) != marks->word) {
+		if (marks->bits)
+			memsc_complete_mark(ring, marks->word, marks->bits);
+		*marks = (struct marks){ BIT_WORD(slot) };
 	}
-	memsc_complete_mark(ring, word, bits);
+	marks->bits |= BIT_MASK(slot);
+	memsc_entry_finish(entry, call->state, call->result);
+}
+
+/* Comes before the results, so that an owner that has one finds it counted, and its job gone. */
+static void count_ended(struct memsc_kring *ring, unsigned int count, unsigned int served)
+{
+	WRITE_ONCE(ring->nr_jobs, ring->nr_jobs - count);
+	count_served(ring, served);
+}
+
+/* Announces the results of @count calls, and frees their @jobs. */
+static void announce_and_unlock(struct memsc_kring *ring, struct marks marks,
+				struct list_head *jobs, unsigned int count) __releases(&ring->lock)
+{
+	bool last = count && ring->held_by_jobs && !ring->nr_jobs;
+
+	if (count)
+		memsc_complete_mark(ring, marks.word, marks.bits);
+	memsc_table_recycle(ring, jobs, count);
+	spin_unlock_irq(&ring->lock);
+	memsc_notify(ring);
+	if (unlikely(last))
+		memsc_ring_put(ring);
 }
 
 /* Completes the jobs at the front of the list that belong to @ring, and returns their number. */
 static unsigned int complete_on(struct memsc_kring *ring, struct list_head *jobs)
 {
 	unsigned int count = 0, served = 0;
+	struct marks marks = {};
 	struct memsc_job *job;
 	LIST_HEAD(done);
-	bool last;
 
 	spin_lock_irq(&ring->lock);
 	list_for_each_entry(job, jobs, waiter.node) {
@@ -92,17 +105,52 @@ static unsigned int complete_on(struct memsc_kring *ring, struct list_head *jobs
 		count++;
 	}
 	list_cut_before(&done, jobs, &job->waiter.node);
-	/* Before the results, so that an owner that has one finds it counted, and its job gone. */
-	WRITE_ONCE(ring->nr_jobs, ring->nr_jobs - count);
-	count_served(ring, served);
-	publish(ring, &done);
-	memsc_table_recycle(ring, &done, count);
-	last = ring->held_by_jobs && !ring->nr_jobs;
-	spin_unlock_irq(&ring->lock);
-	memsc_notify(ring);
-	if (unlikely(last))
-		memsc_ring_put(ring);
+	count_ended(ring, count, served);
+	list_for_each_entry(job, &done, waiter.node) {
+		struct memsc_job_step *step = job->steps;
+
+		/* The first step ends last: the owner takes its state for the whole chain's. */
+		for (unsigned int i = job->count; unlikely(--i);)
+			memsc_entry_finish(step[i].entry, step[i].call.state, step[i].call.result);
+		publish(ring, &marks, job->slot, step->entry, &step->call);
+		if (unlikely(job->follower))
+			start_follower(job->follower, job->bounce);
+	}
+	announce_and_unlock(ring, marks, &done, count);
 	return count;
+}
+
+/* Publishes the results of the worker's direct calls. Each has ended, or has become a job. */
+void memsc_complete_direct(struct memsc_worker *worker)
+{
+	struct memsc_direct *direct = &worker->direct;
+	struct memsc_direct_call *call, *end = direct->calls + direct->count;
+	struct memsc_kring *ring = direct->ring;
+	unsigned int count = 0, served = 0;
+	struct marks marks = {};
+	LIST_HEAD(no_jobs);
+
+	spin_lock_irq(&ring->lock);
+	for (call = direct->calls; call < end; call++) {
+		if (call->entry) {
+			served += memsc_state_has_run(call->call.state);
+			count++;
+		}
+	}
+	count_ended(ring, count, served);
+	for (call = direct->calls; call < end; call++) {
+		if (!call->entry)
+			continue;
+		publish(ring, &marks, call->slot, call->entry, &call->call);
+		if (unlikely(call->follower))
+			start_follower(call->follower, call->call.state == MEMSC_BOUNCED);
+	}
+	__hlist_del(&direct->ring_node);
+	WRITE_ONCE(direct->ring, NULL);
+	direct->count = 0;
+	announce_and_unlock(ring, marks, &no_jobs, count);
+	if (unlikely(direct->uses_pool))
+		memsc_pool_unuse(worker->pool);
 }
 
 /* Publishes the results of a list of jobs that have ended, and frees them. Returns their number. */

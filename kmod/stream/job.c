@@ -85,7 +85,6 @@ void memsc_job_yield(struct memsc_job *job)
 {
 	memsc_job_leave(job);
 	spin_lock_irq(&job->waiter.ring->lock);
-	atomic_set(&job->waiter.state, MEMSC_WAITER_ASLEEP);
-	memsc_waiter_wake(&job->waiter);
+	memsc_job_queue(job);
 	spin_unlock_irq(&job->waiter.ring->lock);
 }

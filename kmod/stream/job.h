@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A job: an unordered call or chain, from when it is taken off its stream until it is completed. */
+/* A job: an unordered call or chain that waits, or that any worker may run, until it is completed. */
 #ifndef MEMSC_JOB_H
 #define MEMSC_JOB_H
 
@@ -68,6 +68,32 @@ static inline struct memsc_job *memsc_job_first(struct list_head *jobs)
 	return list_first_entry_or_null(jobs, struct memsc_job, waiter.node);
 }
 
+/* The caller holds the ring's lock, and @slot is one that memsc_ring_entry() has found. */
+static inline struct hlist_head *memsc_job_bucket(struct memsc_kring *ring, unsigned int slot)
+{
+	if (slot >= MEMSC_FIRST_SLOTS)
+		return &ring->more_jobs[slot % MEMSC_MORE_JOB_BUCKETS];
+	return &ring->jobs[slot % MEMSC_JOB_BUCKETS];
+}
+
+/* Prepares a free job for @count steps from @slot. It looks woken, so no stop puts it on @queue. */
+static __always_inline void memsc_job_init(struct memsc_job *job, struct memsc_job_queue *queue,
+					   unsigned int slot, unsigned int count)
+{
+	memset(&job->progress, 0, sizeof(job->progress));
+	job->waiter.queue = queue;
+	atomic_set(&job->waiter.state, MEMSC_WAITER_WOKEN);
+	job->slot = slot;
+	job->count = count;
+}
+
+/* Puts a job that no thread has on its run queue. The caller holds the ring's lock. */
+static inline void memsc_job_queue(struct memsc_job *job)
+{
+	atomic_set(&job->waiter.state, MEMSC_WAITER_ASLEEP);
+	memsc_waiter_wake(&job->waiter);
+}
+
 /* Makes the current thread the one that runs the job, and that memsc_job_stop() interrupts. */
 static inline void memsc_job_enter(struct memsc_job *job)
 {
@@ -98,17 +124,21 @@ static inline bool memsc_job_stopped(struct memsc_job *job)
 			job->canceled_early || memsc_worker_is_dying());
 }
 
+static inline bool memsc_state_has_run(enum memsc_state state)
+{
+	return state == MEMSC_DONE || state == MEMSC_SIGNALLED;
+}
+
 static inline bool memsc_step_succeeded(const struct memsc_entry *call)
 {
-	return (call->state == MEMSC_DONE || call->state == MEMSC_SIGNALLED) &&
-	       !IS_ERR_VALUE((unsigned long)call->result);
+	return memsc_state_has_run(call->state) && !IS_ERR_VALUE((unsigned long)call->result);
 }
 
 /* Records how the current step has ended, and goes to the next. */
 static inline void memsc_job_end_step(struct memsc_job *job, struct memsc_entry *call,
 				      enum memsc_state state, long result)
 {
-	if (likely(state == MEMSC_DONE || state == MEMSC_SIGNALLED)) {
+	if (likely(memsc_state_has_run(state))) {
 		memsc_work_finish(job->waiter.ring, call, result, &job->began);
 		job->served++;
 		job->failed |= IS_ERR_VALUE((unsigned long)result);

@@ -3,12 +3,10 @@
 
 #include "async.h"
 #include "complete.h"
+#include "direct.h"
 #include "pool/dispatch.h"
 #include "programs.h"
 #include "unordered.h"
-
-/* The most jobs that a worker takes at a time. The first one's result waits for the last. */
-#define LOCAL_JOBS 8
 
 /* Replaces references by results. False if one is to a step that failed. */
 static bool resolve(struct memsc_job *job, struct memsc_entry *call)
@@ -231,6 +229,144 @@ static __always_inline bool run_job(struct memsc_worker *worker, struct memsc_kr
 	return true;
 }
 
+/* Makes the current direct call a job that this worker runs. */
+static struct memsc_job *go_on_as_job(struct memsc_worker *worker)
+{
+	struct memsc_job *job = memsc_direct_make_job(&worker->direct);
+
+	memsc_job_enter(job);
+	return job;
+}
+
+/* For such a job, once its step has given @state. Returns MEMSC_POSTED: the call is no longer direct. */
+static enum memsc_state end_as_job(struct memsc_worker *worker, struct memsc_job *job,
+				   enum memsc_state state, long result)
+{
+	if (end_step(job->waiter.ring, job, &job->steps[0].call, state, result)) {
+		memsc_job_leave(job);
+		list_add_tail(&job->waiter.node, &worker->ended);
+	}
+	return MEMSC_POSTED;
+}
+
+/* For a direct call that cannot be tried without a job. */
+static noinline enum memsc_state start_as_job(struct memsc_worker *worker)
+{
+	struct memsc_job *job = go_on_as_job(worker);
+	long result;
+	enum memsc_state state = start_step(worker, job, &job->steps[0].call, &result);
+
+	return end_as_job(worker, job, state, result);
+}
+
+/* For a direct call that a signal or an interrupt has cut short. */
+static noinline enum memsc_state restart_as_job(struct memsc_worker *worker, long result)
+{
+	struct memsc_job *job = go_on_as_job(worker);
+	enum memsc_state state = restart(worker, job, &job->steps[0].call, &result);
+
+	return end_as_job(worker, job, state, result);
+}
+
+/* Tries a direct call on a polled file without blocking. MEMSC_FREE if it is to be made as it is. */
+static noinline enum memsc_state try_direct_io(struct memsc_worker *worker,
+					       const struct memsc_entry *call, unsigned int traits,
+					       long *result)
+{
+	enum memsc_blocking_test test;
+	struct memsc_io io = {};
+	enum memsc_state state;
+	struct memsc_job *job;
+	__poll_t events;
+	struct file *file = memsc_blocking_file(call, traits, &events);
+
+	if (!file)
+		return MEMSC_FREE;
+	test = memsc_blocking_test(file, call, traits);
+	if (test == MEMSC_TEST_NONE || ((test == MEMSC_TEST_READY || test == MEMSC_TEST_TRY) &&
+					memsc_io_try(&io, file, call, false, result))) {
+		fput(file);
+		return test == MEMSC_TEST_NONE ? MEMSC_FREE : MEMSC_DONE;
+	}
+	job = go_on_as_job(worker);
+	memsc_poll_set_open_for_io(&job->files, &job->waiter, file, events);
+	job->io = io;
+	state = run_async(worker, job, &job->steps[0].call, false, result);
+	return end_as_job(worker, job, state, *result);
+}
+
+/* Checks and makes a direct call. Returns the state in which it ends, or MEMSC_POSTED if it is now a job. */
+static __always_inline enum memsc_state try_direct(struct memsc_worker *worker,
+						   struct memsc_kring *ring,
+						   const struct memsc_entry *call, long *result)
+{
+	unsigned int traits = memsc_traits(call);
+	enum memsc_state state = MEMSC_FREE;
+	enum memsc_bounce reason;
+
+	memsc_work_begin(ring, call, &worker->direct.began, false);
+	reason = memsc_call_admit(worker, ring, call, traits, false);
+	if (unlikely(reason == MEMSC_BOUNCE_NO_WORKER))
+		return start_as_job(worker);
+	if (!reason && can_wait_without_thread(worker, call, traits)) {
+		if (memsc_is_untimed_poll(call) || memsc_is_child_wait(call))
+			return start_as_job(worker);
+		state = try_direct_io(worker, call, traits, result);
+		if (state == MEMSC_POSTED)
+			return state;
+	}
+	if (!reason && state == MEMSC_FREE) {
+		reason = memsc_call_make(&worker->caller, call, traits, result);
+		if (!reason && unlikely(*result < 0) &&
+		    (*result == -EINTR || memsc_call_restarts(*result)))
+			return restart_as_job(worker, *result);
+	}
+	state = memsc_call_exit(ring);
+	if (unlikely(reason)) {
+		memsc_stats_bounce(ring, call->nr, reason);
+		*result = reason;
+		return MEMSC_BOUNCED;
+	}
+	memsc_work_finish(ring, call, *result, &worker->direct.began);
+	return state;
+}
+
+static void complete_ended(struct memsc_worker *worker)
+{
+	LIST_HEAD(ended);
+
+	memsc_work_leave();
+	if (list_empty(&worker->ended))
+		return;
+	list_splice_init(&worker->ended, &ended);
+	memsc_pool_unuse_many(worker->pool, memsc_complete_jobs(&ended));
+}
+
+/* Makes and completes the worker's direct calls, which are @ring's. */
+static void run_direct(struct memsc_worker *worker, struct memsc_kring *ring)
+{
+	struct memsc_direct *direct = &worker->direct;
+
+	memsc_call_begin_group(worker);
+	for (unsigned int at = 0; at < direct->count; at++) {
+		struct memsc_direct_call *call = &direct->calls[at];
+		enum memsc_state state = MEMSC_CANCELED;
+		long result = MEMSC_CANCELED_EARLY;
+
+		/* Pending work may give the core away, and results must not wait for that. */
+		if (!memsc_direct_advance(direct, at)) {
+			memsc_direct_hand_over(direct);
+			break;
+		}
+		if (likely(!READ_ONCE(call->entry->cancel)))
+			state = try_direct(worker, ring, &call->call, &result);
+		call->call.state = state;
+		call->call.result = result;
+	}
+	complete_ended(worker);
+	memsc_complete_direct(worker);
+}
+
 /* Puts another of the pool's cores to work. The runner that this wakes does the same. */
 static void share_backlog(struct memsc_worker *worker)
 {
@@ -246,22 +382,16 @@ static void share_backlog(struct memsc_worker *worker)
 }
 
 /*
- * Takes the worker's share of the ready jobs, after adding some from @ring unless that is NULL. Shares
- * shrink with the backlog, so that the cores finish together and the owner gets results as they do.
+ * Adds the @count jobs on the list @jobs to the ready ones, and takes the worker's share, up to @most.
+ * Shares shrink with the backlog, so that the cores finish together and the owner gets results as they do.
  */
-static void take_jobs(struct memsc_worker *worker, struct memsc_kring *ring)
+static void exchange_jobs(struct memsc_worker *worker, struct list_head *jobs, unsigned int count,
+			  unsigned int most)
 {
 	struct memsc_pool *pool = worker->pool;
-	unsigned int count = 0;
-	LIST_HEAD(jobs);
 
-	/* A runner leaves a long backlog on its stream, where it holds up no other ring. */
-	if (ring && memsc_unordered_waits(ring) &&
-	    (!memsc_worker_is_runner(worker) ||
-	     READ_ONCE(pool->ready.count) < 2 * LOCAL_JOBS * pool->nr_cores))
-		count = memsc_unordered_take(ring, &pool->ready, &jobs);
-	memsc_queue_exchange(&pool->ready, &jobs, count, max(pool->nr_cores, 2U), LOCAL_JOBS);
-	list_splice(&jobs, &worker->jobs);
+	memsc_queue_exchange(&pool->ready, jobs, count, max(pool->nr_cores, 2U), most);
+	list_splice_init(jobs, &worker->jobs);
 	if (memsc_queue_empty(&pool->ready))
 		return;
 	/* While jobs are ready the pool must have a poller, for any other worker may block or leave. */
@@ -271,13 +401,29 @@ static void take_jobs(struct memsc_worker *worker, struct memsc_kring *ring)
 		share_backlog(worker);
 }
 
-/* Runs and completes a few jobs, new ones from @ring among them unless that is NULL. False if none. */
+/* Runs and completes a few calls, new ones from @ring among them unless that is NULL. False if none. */
 bool memsc_jobs_run(struct memsc_worker *worker, struct memsc_kring *ring)
 {
 	struct memsc_pool *pool = worker->pool;
-	LIST_HEAD(ended);
+	unsigned int count = 0;
+	LIST_HEAD(jobs);
+	bool direct;
 
-	take_jobs(worker, ring);
+	/* A runner leaves a long backlog on its stream, where it holds up no other ring. */
+	if (ring && memsc_unordered_waits(ring) &&
+	    (!memsc_worker_is_runner(worker) ||
+	     READ_ONCE(pool->ready.count) < 2 * MEMSC_SHARE * pool->nr_cores))
+		count = memsc_unordered_take(ring, worker, &jobs);
+	direct = worker->direct.count;
+	if (direct) {
+		if (count)
+			exchange_jobs(worker, &jobs, count, 0);
+		run_direct(worker, ring);
+		if (memsc_queue_empty(&pool->ready) || memsc_worker_has_pending_work())
+			return true;
+		count = 0;
+	}
+	exchange_jobs(worker, &jobs, count, MEMSC_SHARE);
 	ring = NULL;
 	while (!list_empty(&worker->jobs)) {
 		struct memsc_job *job =
@@ -299,10 +445,6 @@ bool memsc_jobs_run(struct memsc_worker *worker, struct memsc_kring *ring)
 		if (run_job(worker, ring, job))
 			list_add_tail(&job->waiter.node, &worker->ended);
 	}
-	memsc_work_leave();
-	if (!list_empty(&worker->ended)) {
-		list_splice_init(&worker->ended, &ended);
-		memsc_pool_unuse_many(pool, memsc_complete_jobs(&ended));
-	}
-	return ring;
+	complete_ended(worker);
+	return direct || ring;
 }

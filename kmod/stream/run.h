@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * How workers run jobs. A worker takes a few from its pool's run queue, runs them, and completes
- * them together. If it blocks meanwhile, they go back on the queue; see leaves_cpu().
+ * How workers run unordered calls. A worker takes a few direct calls from a stream, or jobs from its
+ * pool's run queue, and completes them together. If it blocks, they go on the queue; see leaves_cpu().
  */
 #ifndef MEMSC_STREAM_RUN_H
 #define MEMSC_STREAM_RUN_H

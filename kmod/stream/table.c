@@ -3,6 +3,8 @@
 
 #include <linux/slab.h>
 
+#include "direct.h"
+
 /* The most completed jobs that a ring keeps for reuse. */
 #define FREE_JOBS 256
 
@@ -10,18 +12,18 @@ struct memsc_job *memsc_table_find(struct memsc_kring *ring, unsigned int slot)
 {
 	struct memsc_job *job;
 
-	hlist_for_each_entry(job, memsc_table_bucket(ring, slot), ring_node)
+	hlist_for_each_entry(job, memsc_job_bucket(ring, slot), ring_node)
 		if (job->slot == slot)
 			break;
 	return job;
 }
 
-/* Frees the first of the ring's free jobs, if it has any. */
+/* Frees the first of the ring's free jobs, if it can spare any. */
 void memsc_table_shrink(struct memsc_kring *ring)
 {
 	struct memsc_job *job = memsc_job_first(&ring->free_jobs);
 
-	if (!job)
+	if (!ring->nr_free_jobs)
 		return;
 	list_del(&job->waiter.node);
 	ring->nr_free_jobs--;
@@ -61,9 +63,11 @@ bool memsc_table_grow(struct memsc_kring *ring, unsigned int steps)
 	return true;
 }
 
-/* Makes the slot's job end as soon as it can. False if there is none, or it has yet to start and never will. */
+/* Makes the slot's call end as soon as it can. False if there is none, or it has yet to start and never will. */
 bool memsc_table_cancel(struct memsc_kring *ring, unsigned int slot)
 {
+	struct memsc_direct_call *call;
+	struct memsc_direct *direct;
 	struct memsc_job *job;
 	bool running;
 
@@ -73,7 +77,10 @@ bool memsc_table_cancel(struct memsc_kring *ring, unsigned int slot)
 	job = memsc_table_find(ring, slot);
 	if (job)
 		memsc_job_stop(job, MEMSC_STOP_CANCEL);
-	running = job && !job->follows;
+	call = memsc_direct_find(ring, slot, &direct);
+	if (call)
+		memsc_direct_stop(direct, call);
+	running = call || (job && !job->follows);
 	spin_unlock_irq(&ring->lock);
 	return running;
 }
@@ -95,7 +102,11 @@ static void abort_all(struct memsc_kring *ring, struct hlist_head *buckets, unsi
 /* For a ring that has just died. Its jobs have relied on its life, and now get one reference. */
 void memsc_table_abort(struct memsc_kring *ring)
 {
+	struct memsc_direct *direct;
+
 	spin_lock_irq(&ring->lock);
+	hlist_for_each_entry(direct, &ring->direct, ring_node)
+		memsc_direct_stop(direct, NULL);
 	ring->held_by_jobs = ring->nr_jobs;
 	if (ring->held_by_jobs)
 		memsc_ring_get(ring);

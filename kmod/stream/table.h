@@ -14,11 +14,4 @@ struct memsc_job *memsc_table_find(struct memsc_kring *ring, unsigned int slot);
 void memsc_table_recycle(struct memsc_kring *ring, struct list_head *jobs, unsigned int count);
 void memsc_table_shrink(struct memsc_kring *ring);
 
-static inline struct hlist_head *memsc_table_bucket(struct memsc_kring *ring, unsigned int slot)
-{
-	if (slot >= MEMSC_FIRST_SLOTS)
-		return &ring->more_jobs[slot % MEMSC_MORE_JOB_BUCKETS];
-	return &ring->jobs[slot % MEMSC_JOB_BUCKETS];
-}
-
 #endif

@@ -3,6 +3,7 @@
 
 #include "chain.h"
 #include "complete.h"
+#include "direct.h"
 #include "pool/pool.h"
 #include "ring/notify.h"
 #include "table.h"
@@ -94,18 +95,31 @@ void memsc_unordered_dismiss(struct memsc_kring *ring, enum memsc_bounce reason)
 		cond_resched();
 }
 
-/* Puts @job behind the one in @slot, if that has not ended. Otherwise returns why @job bounces, or 0. */
+/* Where the call in @slot names its follower, or NULL if no such call is in flight. */
+static struct memsc_job **follower_of(struct memsc_kring *ring, unsigned int slot)
+{
+	struct memsc_job *job = memsc_table_find(ring, slot);
+	struct memsc_direct_call *call;
+	struct memsc_direct *direct;
+
+	if (job)
+		return &job->follower;
+	call = memsc_direct_find(ring, slot, &direct);
+	return call ? &call->follower : NULL;
+}
+
+/* Puts @job behind the call in @slot, if that has not ended. Otherwise returns why @job bounces, or 0. */
 static noinline enum memsc_bounce follow(struct memsc_kring *ring, struct memsc_job *job,
 					 unsigned int slot)
 {
 	struct memsc_entry *entry = memsc_ring_entry(ring, slot);
-	struct memsc_job *before = entry ? memsc_table_find(ring, slot) : NULL;
+	struct memsc_job **follower = entry ? follower_of(ring, slot) : NULL;
 	unsigned int state;
 
-	if (!entry || memsc_ring_is_batch(ring) || (before && before->follower))
+	if (!entry || memsc_ring_is_batch(ring) || (follower && *follower))
 		return MEMSC_BOUNCE_INVALID;
-	if (before) {
-		before->follower = job;
+	if (follower) {
+		*follower = job;
 		job->follows = true;
 		return 0;
 	}
@@ -135,18 +149,14 @@ static __always_inline enum memsc_bounce start_job(struct memsc_kring *ring,
 						   struct memsc_job *job, unsigned int slot,
 						   unsigned int count)
 {
-	memset(&job->progress, 0, sizeof(job->progress));
-	job->waiter.queue = queue;
-	atomic_set(&job->waiter.state, MEMSC_WAITER_WOKEN);
-	job->slot = slot;
-	job->count = count;
+	memsc_job_init(job, queue, slot, count);
 	if (unlikely(job->steps[0].call.flags)) {
 		enum memsc_bounce reason = apply_flags(ring, job);
 
 		if (reason)
 			return reason;
 	}
-	hlist_add_head(&job->ring_node, memsc_table_bucket(ring, slot));
+	hlist_add_head(&job->ring_node, memsc_job_bucket(ring, slot));
 	return 0;
 }
 
@@ -154,9 +164,78 @@ static __always_inline enum memsc_bounce start_job(struct memsc_kring *ring,
 struct batch {
 	unsigned int ready; /* jobs that follow no other */
 	unsigned int budget; /* chains that it may still take */
-	bool started; /* any job */
 	bool bounced;
 };
+
+/* Only links that go round in a circle can have more calls in flight than there are slots. */
+static unsigned int room_for_calls(const struct memsc_kring *ring)
+{
+	return READ_ONCE(ring->slots) - ring->nr_jobs;
+}
+
+static void count_taken(struct memsc_kring *ring, struct position at, unsigned int count)
+{
+	move_to(ring, at);
+	ring->nr_free_jobs -= count;
+	WRITE_ONCE(ring->nr_jobs, ring->nr_jobs + count);
+}
+
+/*
+ * The direct calls that one of @cores takes. Shares shrink with the backlog, so that the cores finish
+ * together. That is only a hint, and each entry is visited once for it.
+ */
+static unsigned int share_of_backlog(struct memsc_kring *ring, unsigned int cores)
+{
+	long known = ring->backlog_taken - ring->taken;
+	struct memsc_entry *end = known > 0 ? ring->backlog_end : ring->unordered.head;
+	unsigned int count = max(known, 0L);
+
+	for (; count < MEMSC_SHARE * cores && memsc_entry_posted(end); count++) {
+		struct memsc_entry *next = memsc_ring_entry(ring, READ_ONCE(end->next));
+
+		if (!next || READ_ONCE(end->flags))
+			break;
+		end = next;
+	}
+	ring->backlog_end = end;
+	ring->backlog_taken = ring->taken + count;
+	return clamp(DIV_ROUND_UP(count, cores), 1U, (unsigned int)MEMSC_SHARE);
+}
+
+/* Copies the worker's share of the calls at the head that need no job. False if there are none. */
+static bool take_direct(struct memsc_kring *ring, struct memsc_worker *worker)
+{
+	unsigned int cores = worker->pool->nr_cores, count;
+	unsigned int share = cores > 1 ? share_of_backlog(ring, cores) : MEMSC_SHARE;
+	unsigned int most = min3(share, ring->nr_free_jobs, room_for_calls(ring));
+	struct memsc_direct *direct = &worker->direct;
+	struct position at = position_of(ring);
+
+	for (count = 0; count < most && memsc_entry_posted(at.head); count++) {
+		struct memsc_direct_call *call = &direct->calls[count];
+		struct memsc_entry *next;
+
+		memsc_entry_copy(&call->call, at.head);
+		next = memsc_ring_entry(ring, call->call.next);
+		if (unlikely(call->call.flags || call->call.nr >= MEMSC_NR_CALLS || !next ||
+			     next == at.head))
+			break;
+		call->entry = at.head;
+		call->slot = at.slot;
+		call->follower = NULL;
+		at = (struct position){ next, call->call.next, at.taken + 1 };
+	}
+	if (!count)
+		return false;
+	count_taken(ring, at, count);
+	WRITE_ONCE(direct->ring, ring);
+	direct->count = count;
+	direct->at = 0;
+	direct->disturbed = false;
+	direct->uses_pool = false;
+	hlist_add_head(&direct->ring_node, &ring->direct);
+	return true;
+}
 
 /*
  * Copies chains into the ring's free jobs, starts them, and appends those that are ready to @jobs.
@@ -167,8 +246,7 @@ static unsigned int take_chains(struct memsc_kring *ring, struct memsc_job_queue
 {
 	struct list_head *node = ring->free_jobs.next; /* the jobs before it have been started */
 	struct position at = position_of(ring);
-	/* Only links that go round in a circle can start more jobs than there are slots. */
-	unsigned int most = READ_ONCE(ring->slots) - ring->nr_jobs, count = 0, lacked = 0;
+	unsigned int most = room_for_calls(ring), count = 0, lacked = 0;
 	LIST_HEAD(started);
 
 	for (; batch->budget && memsc_entry_posted(at.head); batch->budget--) {
@@ -176,7 +254,7 @@ static unsigned int take_chains(struct memsc_kring *ring, struct memsc_job_queue
 		enum memsc_bounce reason = MEMSC_BOUNCE_INVALID;
 		struct memsc_chain chain;
 
-		if (unlikely(node == &ring->free_jobs)) {
+		if (unlikely(count == ring->nr_free_jobs)) {
 			lacked = READ_ONCE(at.head->flags) & MEMSC_ENTRY_LINK ? 2 : 1;
 			break;
 		}
@@ -204,12 +282,9 @@ static unsigned int take_chains(struct memsc_kring *ring, struct memsc_job_queue
 	}
 	if (!count)
 		return lacked;
-	batch->started = true;
-	move_to(ring, at);
+	count_taken(ring, at, count);
 	list_cut_before(&started, &ring->free_jobs, node);
 	list_splice_tail(&started, jobs);
-	ring->nr_free_jobs -= count;
-	WRITE_ONCE(ring->nr_jobs, ring->nr_jobs + count);
 	if (ring->pool)
 		atomic_add(count, &ring->pool->users);
 	return lacked;
@@ -222,21 +297,55 @@ static bool is_served_by(const struct memsc_kring *ring, const struct memsc_job_
 	return memsc_ring_is_batch(ring) || (ring->pool && queue == &ring->pool->ready);
 }
 
+/* How many jobs a worker hands over if it leaves a backlog. Each brings a runner to the ring. */
+static unsigned int runners_wanted(struct memsc_kring *ring, struct memsc_worker *worker)
+{
+	struct memsc_pool *pool = worker->pool;
+	int missing = pool->nr_cores - 1 - atomic_read(&ring->nr_runners);
+
+	if (missing <= 0 || !memsc_queue_empty(&pool->ready) ||
+	    (!memsc_worker_is_poller(worker) && list_empty(&pool->idle_runners)))
+		return 0;
+	return min(missing, TAKEN_AT_ONCE);
+}
+
+static bool head_has_flags(const struct memsc_kring *ring)
+{
+	return READ_ONCE(READ_ONCE(ring->unordered.head)->flags);
+}
+
 /*
- * Takes some chains off the stream for whoever serves @queue, appends the jobs that can start to the
- * list @jobs, and returns their number. Each job is a user of the ring's pool, if the ring has one.
+ * Takes some calls off the stream for @worker, which is NULL on a batch ring. Those at the head may
+ * become its direct calls. Appends the jobs that can start to the list @jobs, and returns their
+ * number. Each job is a user of the ring's pool, if the ring has one.
  */
-unsigned int memsc_unordered_take(struct memsc_kring *ring, struct memsc_job_queue *queue,
+unsigned int memsc_unordered_take(struct memsc_kring *ring, struct memsc_worker *worker,
 				  struct list_head *jobs)
 {
+	struct memsc_job_queue *queue = worker ? &worker->pool->ready : &ring->ready;
 	struct batch batch = { .budget = TAKEN_AT_ONCE };
+	bool direct = worker && !head_has_flags(ring), for_runners = false;
+	unsigned long taken;
 
+	/* A direct call may need a job where none can be allocated. */
+	for (int free = READ_ONCE(ring->nr_free_jobs); direct && free < MEMSC_SHARE; free++)
+		memsc_table_grow(ring, 1);
 	/* A worker does not queue up behind another, whose jobs it can share. It looks again. */
-	if (memsc_ring_is_batch(ring))
+	if (direct || !worker)
 		spin_lock_irq(&ring->lock);
 	else if (!spin_trylock_irq(&ring->lock))
 		return 0;
-	while (is_served_by(ring, queue)) {
+	taken = ring->taken;
+	ring->queued = ring->queued && !memsc_queue_empty(queue);
+	if (direct && !ring->queued && is_served_by(ring, queue) && take_direct(ring, worker)) {
+		if (!memsc_unordered_waits(ring)) {
+			batch.budget = 0;
+		} else if (!head_has_flags(ring)) {
+			batch.budget = runners_wanted(ring, worker);
+			for_runners = true;
+		}
+	}
+	while (batch.budget && is_served_by(ring, queue)) {
 		unsigned int lacked = take_chains(ring, queue, jobs, &batch);
 
 		if (likely(!lacked))
@@ -250,7 +359,9 @@ unsigned int memsc_unordered_take(struct memsc_kring *ring, struct memsc_job_que
 		}
 		spin_lock_irq(&ring->lock);
 	}
-	if (batch.started)
+	if (batch.ready && !for_runners)
+		ring->queued = true;
+	if (ring->taken != taken)
 		memsc_stats_batch(&ring->unordered);
 	spin_unlock_irq(&ring->lock);
 	if (unlikely(batch.bounced))

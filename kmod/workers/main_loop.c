@@ -7,6 +7,7 @@
 #include "pool/interrupt.h"
 #include "runner.h"
 #include "scanner.h"
+#include "stream/direct.h"
 #include "stream/exec.h"
 #include "stream/run.h"
 #include "teardown.h"
@@ -155,6 +156,7 @@ static void leave(struct memsc_worker *worker)
 	memsc_worker_follow(worker, NULL);
 	memsc_interrupt_destroy(&worker->interrupt);
 	irq_work_sync(&worker->wake_work);
+	irq_work_sync(&worker->direct.hand_over);
 
 	atomic64_add(current->se.sum_exec_runtime, &process->stats.dead_workers_ns);
 	memsc_quota_refund(&worker->quota);
@@ -173,6 +175,7 @@ int memsc_worker_main(void *argument)
 
 	worker->counted_as = get_current_cred();
 	memsc_interrupt_init(&worker->interrupt);
+	memsc_direct_init(&worker->direct);
 	preempt_disable();
 	preempt_notifier_register(&worker->notifier);
 	preempt_enable();

@@ -83,6 +83,9 @@ class Model(unittest.TestCase):
     def test_the_cancel_byte_must_be_read_after_a_job_is_taken(self):
         self.fails("unordered CANCELS FAULT=CANCEL_RECHECK", RUNS_WRONGLY)
 
+    def test_a_direct_call_must_read_the_cancel_byte_again_as_a_job(self):
+        self.fails("unordered CANCELS FAULT=DIRECT_RECHECK", LOST_WAKE_UP)
+
     def test_a_job_must_look_again_before_it_sleeps(self):
         self.fails("unordered CANCELS FAULT=WAIT_RECHECK", LOST_WAKE_UP)
 

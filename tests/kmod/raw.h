@@ -177,6 +177,17 @@ static inline void raw_post_chain(struct raw *ring, const struct memsc_entry *st
 	raw_submit(ring, slots[0]);
 }
 
+/* Makes all of the calls visible at once, so that one worker takes them together. */
+static inline void raw_post_together(struct raw *ring, const struct memsc_entry *calls, int count,
+				     unsigned int *slots)
+{
+	for (int i = 0; i < count; i++)
+		slots[i] = raw_fill(ring, MEMSC_UNORDERED, calls[i]);
+	for (int i = 1; i < count; i++)
+		ring->entries[slots[i]].state = MEMSC_POSTED;
+	raw_submit(ring, slots[0]);
+}
+
 /* Never enters, which would hide a lost wake-up. */
 static inline unsigned int raw_spin(struct raw *ring, unsigned int slot)
 {

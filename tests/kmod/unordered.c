@@ -55,17 +55,6 @@ TEST_F(unordered, the_pool_grows_to_its_cap_and_shrinks_again)
 	EXPECT_EQ(getpid(), raw_call(RING, CALL(getpid)));
 }
 
-/* Makes all of the calls visible at once, so that one worker takes them together. */
-static void post_together(struct raw *ring, const struct memsc_entry *calls, int count,
-			  unsigned int *slots)
-{
-	for (int i = 0; i < count; i++)
-		slots[i] = raw_fill(ring, MEMSC_UNORDERED, calls[i]);
-	for (int i = 1; i < count; i++)
-		ring->entries[slots[i]].state = MEMSC_POSTED;
-	raw_submit(ring, slots[0]);
-}
-
 TEST_F(unordered, a_call_that_blocks_holds_up_none_that_were_taken_with_it)
 {
 	struct memsc_entry calls[16];
@@ -75,7 +64,7 @@ TEST_F(unordered, a_call_that_blocks_holds_up_none_that_were_taken_with_it)
 	for (int sleeper = 0; sleeper < count; sleeper++) {
 		for (int i = 0; i < count; i++)
 			calls[i] = i == sleeper ? CALL(nanosleep, PTR(&for_ever)) : CALL(getpid);
-		post_together(RING, calls, count, slots);
+		raw_post_together(RING, calls, count, slots);
 		for (int i = 0; i < count; i++)
 			if (i != sleeper)
 				ASSERT_EQ(getpid(), raw_result(RING, slots[i]));
@@ -98,7 +87,7 @@ TEST_F(unordered, a_cancel_does_not_interrupt_the_next_call_of_the_same_worker)
 	calls[1] = CALL(read, open("/dev/zero", O_RDONLY), PTR(data), sizeof(data));
 	memset(data, 1, sizeof(data));
 	pin_to(0);
-	post_together(RING, calls, ARRAY_SIZE(calls), slots);
+	raw_post_together(RING, calls, ARRAY_SIZE(calls), slots);
 	while (LOAD(data[0]))
 		sched_yield();
 	raw_request(RING, MEMSC_IOC_CANCEL, slots[0]);

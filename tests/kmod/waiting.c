@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <sys/uio.h>
 
-#include "raw.h"
+#include "probe.h"
 
 RING_FIXTURE(waiting)
 
@@ -48,25 +48,6 @@ TEST_F(waiting, ten_thousand_readers_share_a_pipe_and_few_threads)
 	EXPECT_EQ(0, memcmp(bytes, ones, sizeof(ones)));
 }
 
-#define TRACING "/sys/kernel/tracing/"
-
-/* Has a kprobe count the module's wake-ups of waiting calls. */
-static void count_wake_ups(void)
-{
-	write_file(TRACING "kprobe_events", "p:waiting/wakes memsc:memsc_waiter_wake");
-	write_file(TRACING "events/waiting/wakes/enable", "1");
-}
-
-static long counted_wake_ups(void)
-{
-	long count = -1;
-
-	sscanf(first_line(TRACING "kprobe_profile"), " wakes %ld", &count);
-	write_file(TRACING "events/waiting/wakes/enable", "0");
-	write_file(TRACING "kprobe_events", "-:waiting/wakes");
-	return count;
-}
-
 TEST_F(waiting, a_byte_or_a_connection_wakes_only_the_first_two_that_wait)
 {
 	struct sockaddr_in address;
@@ -84,7 +65,7 @@ TEST_F(waiting, a_byte_or_a_connection_wakes_only_the_first_two_that_wait)
 			flush(RING);
 	}
 	flush(RING);
-	count_wake_ups();
+	start_counting("memsc_waiter_wake");
 	for (int i = 0; i < 10; i++) {
 		EXPECT_EQ(1, write(self->pipe[1], "x", 1));
 		EXPECT_EQ(0, connect(socket(AF_INET, SOCK_STREAM, 0), &address, sizeof(address)));
@@ -92,7 +73,7 @@ TEST_F(waiting, a_byte_or_a_connection_wakes_only_the_first_two_that_wait)
 		EXPECT_LE(0, raw_result(RING, accepts[i]));
 		AWAIT(LOAD(raw_board(RING)->doorbell));
 	}
-	wake_ups = counted_wake_ups();
+	wake_ups = stop_counting();
 	EXPECT_LE(20, wake_ups);
 	EXPECT_GE(2 * 20, wake_ups);
 }

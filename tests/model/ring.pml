@@ -21,6 +21,7 @@
 #define WAIT_RECHECK 12
 #define ARM_RECHECK 13
 #define MAP_ORDER 14
+#define DIRECT_RECHECK 15
 #ifndef FAULT
 #define FAULT 0
 #endif

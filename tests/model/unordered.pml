@@ -3,6 +3,7 @@
  * The unordered stream: jobs, the run queue, waiting, cancellation, the completion map and the
  * eventfd. See kmod/stream/, kmod/wait/waiter.c and kmod/ring/notify.c. A slow
  * call holds its worker; an endless one waits without. Sets of jobs have a bit for each slot.
+ * The first call is direct, and the others are jobs from the start.
  */
 #define wait_is_over done_summary
 #define seems_to_have_work (state[head] == POSTED)
@@ -10,7 +11,7 @@
 #define WORKER_LOCALS byte at, taken, ended
 #include "ring.pml"
 
-mtype = { NO_JOB, JOB_WOKEN, JOB_RUNNING, JOB_ASLEEP };
+mtype = { NO_JOB, DIRECT, JOB_WOKEN, JOB_RUNNING, JOB_ASLEEP };
 
 byte done_word;
 bool done_summary, notify, eventfd;
@@ -69,11 +70,34 @@ inline block_in_call(me)
 	!holds_up(0) && !holds_up(1)
 }
 
+/* run_direct(). It leaves an endless call as a job that has yet to read the cancel byte. */
+inline run_direct(me)
+{
+	if
+	:: result[at] /* it was put back after it had ended */
+	:: !result[at] && cancel[at] -> result[at] = CANCELED
+	:: else ->
+		if
+		:: kind[at] == QUICK -> take_effect(at); result[at] = DONE
+		:: kind[at] == SLOW -> block_in_call(me); take_effect(at); result[at] = DONE
+		:: kind[at] == ENDLESS ->
+			atomic { !ring_lock; job[at] = JOB_WOKEN; started[at] = FAULT == DIRECT_RECHECK }
+		fi
+	fi
+}
+
 /* run_job(), with memsc_job_enter() and memsc_job_wait() */
 inline run_job(me)
 {
 	do
-	:: job[at] = JOB_RUNNING;
+	:: job[at] == DIRECT ->
+		run_direct(me);
+		if
+		:: atomic { result[at] -> ended = ended | 1 << at }
+			break
+		:: else
+		fi
+	:: atomic { job[at] != DIRECT -> job[at] = JOB_RUNNING }
 		atomic {
 			if
 			:: !started[at] && FAULT != CANCEL_RECHECK -> canceled_early[at] = cancel[at]
@@ -151,7 +175,10 @@ inline serve(me)
 	atomic {
 		!ring_lock;
 		do
-		:: state[head] == POSTED -> job[head] = JOB_WOKEN; taken = taken | 1 << head; head++
+		:: state[head] == POSTED ->
+			job[head] = (head -> JOB_WOKEN : DIRECT);
+			taken = taken | 1 << head;
+			head++
 		:: else -> break
 		od
 	}
@@ -163,7 +190,8 @@ inline cancel_ioctl(slot)
 {
 	lock(ring_lock);
 	if
-	:: job[slot] != NO_JOB ->
+	:: job[slot] == DIRECT -> status = RUNNING
+	:: job[slot] != NO_JOB && job[slot] != DIRECT ->
 		atomic { stop[slot] = true; status = RUNNING }
 		atomic {
 			if
