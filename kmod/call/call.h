@@ -30,11 +30,16 @@ void memsc_call_resume_work(void);
 unsigned long memsc_call_take_signals(void);
 enum memsc_state memsc_call_interrupted(const struct memsc_entry *call, long *result);
 
+/* For a call whose number is known to be in the table. Even a mispredicted one reads nothing else. */
+static __always_inline unsigned int memsc_traits_in_range(const struct memsc_entry *call)
+{
+	return READ_ONCE(memsc_call_traits[call->nr % MEMSC_NR_CALLS]);
+}
+
 static __always_inline unsigned int memsc_traits(const struct memsc_entry *call)
 {
 	/* Without a branch, there is nothing to mispredict. */
-	return READ_ONCE(memsc_call_traits[call->nr % MEMSC_NR_CALLS]) &
-	       array_index_mask_nospec(call->nr, MEMSC_NR_CALLS);
+	return memsc_traits_in_range(call) & array_index_mask_nospec(call->nr, MEMSC_NR_CALLS);
 }
 
 static __always_inline enum memsc_bounce memsc_call_check_arguments(struct memsc_caller *caller,

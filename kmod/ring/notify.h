@@ -24,8 +24,9 @@ int memsc_notify_set_eventfd(struct memsc_kring *ring, int fd);
 /*
  * For a worker that holds the ordered stream and goes straight on to the next entry. A barrier
  * here would wait for the last one's cache line, so memsc_notify_ask() supplies it when needed.
+ * True if the ring wanted attention, as a dead one does.
  */
-static inline void memsc_notify_in_batch(struct memsc_kring *ring)
+static inline bool memsc_notify_in_batch(struct memsc_kring *ring)
 {
 	unsigned int attention;
 
@@ -33,6 +34,7 @@ static inline void memsc_notify_in_batch(struct memsc_kring *ring)
 	attention = atomic_read_acquire(&ring->attention);
 	if (unlikely(attention))
 		memsc_notify_attend(ring, attention);
+	return attention;
 }
 
 /* Follows every other change to an entry's state, and every release of the ordered stream. */

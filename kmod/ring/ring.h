@@ -160,15 +160,16 @@ static inline bool memsc_entry_posted(const struct memsc_entry *entry)
 	return smp_load_acquire(&entry->state) == MEMSC_POSTED;
 }
 
-/* Reads the first @size bytes of a posted entry, once. Only the copy may be used. */
-static __always_inline void memsc_entry_copy_up_to(struct memsc_entry *copy,
-						   const struct memsc_entry *entry, size_t size)
+/* Reads a posted entry's bytes from @start up to @end, once. Only the copy may be used. */
+static __always_inline void memsc_entry_copy_part(struct memsc_entry *copy,
+						  const struct memsc_entry *entry, size_t start,
+						  size_t end)
 {
 	const u64 *from = (const u64 *)entry;
 	u64 *to = (u64 *)copy;
 
 #pragma GCC unroll 8
-	for (int i = 0; i < size / sizeof(*to); i++)
+	for (int i = start / sizeof(*to); i < end / sizeof(*to); i++)
 		to[i] = READ_ONCE(from[i]);
 	/*
 	 * The owner's context is read after this. A thread that restricts itself and then writes
@@ -178,7 +179,7 @@ static __always_inline void memsc_entry_copy_up_to(struct memsc_entry *copy,
 }
 
 #define memsc_entry_copy(copy, entry) \
-	memsc_entry_copy_up_to(copy, entry, sizeof(struct memsc_entry))
+	memsc_entry_copy_part(copy, entry, 0, sizeof(struct memsc_entry))
 
 static inline void memsc_entry_finish(struct memsc_entry *entry, enum memsc_state state, s64 result)
 {

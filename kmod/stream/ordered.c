@@ -13,14 +13,11 @@
 #define CLAIM_ROUNDS 16
 #define HEAD_POLLS 16
 
-static __always_inline void end_call(struct memsc_kring *ring,
-				     const struct memsc_copied_entry *copy, enum memsc_state state,
-				     long result)
+/* Comes before the result after which the stream may rest, so that the count is exact when it does. */
+static __always_inline void count_served(struct memsc_kring *ring, unsigned long calls)
 {
-	memsc_work_finish(ring, &copy->call, result, &ring->began);
-	/* Each result is published by itself, and an owner that has one must find it counted. */
-	WRITE_ONCE(ring->control->served[MEMSC_ORDERED], ++ring->ordered.served);
-	memsc_ordered_advance(ring, copy->next, state, result);
+	ring->ordered.served += calls;
+	WRITE_ONCE(ring->control->served[MEMSC_ORDERED], ring->ordered.served);
 }
 
 static bool canceled(struct memsc_kring *ring)
@@ -38,6 +35,7 @@ static noinline bool end_slowly(struct memsc_worker *worker, struct memsc_kring 
 				const struct memsc_copied_entry *copy, long result)
 {
 	const struct memsc_entry *call = &copy->call;
+	enum memsc_state state;
 
 	/* The signal is an exec's, which may have cut the call short. exec.c takes over. */
 	if (task_sigpending(current) && memsc_owner_execs(ring)) {
@@ -62,7 +60,10 @@ static noinline bool end_slowly(struct memsc_worker *worker, struct memsc_kring 
 	}
 	if (memsc_call_restarts(result))
 		return false;
-	end_call(ring, copy, memsc_call_exit(ring), result);
+	state = memsc_call_exit(ring);
+	memsc_work_finish(ring, call, result, &ring->began);
+	count_served(ring, 1);
+	memsc_ordered_advance(ring, copy->next, state, result);
 	return true;
 }
 
@@ -96,40 +97,82 @@ static bool owner_is_in_execve(struct memsc_kring *ring)
 	return in_execve;
 }
 
-/* Runs the entry at the head, from its @copy. False if the stream has not moved on. */
-static __always_inline bool run_head(struct memsc_worker *worker, struct memsc_kring *ring,
-				     const struct memsc_copied_entry *copy, bool alone)
+static bool has_left(const struct memsc_worker *worker, const struct memsc_kring *ring)
 {
-	const struct memsc_entry *call = &copy->call;
-	enum memsc_bounce reason;
-	unsigned int traits;
-	long result;
+	return unlikely(READ_ONCE(ring->pool) != worker->pool);
+}
 
-	if (unlikely(READ_ONCE(ring->pool) != worker->pool || memsc_worker_has_pending_work()))
-		return false;
-	/* Not from the copy: the owner may cancel an entry until it starts. */
-	if (unlikely(READ_ONCE(ring->ordered.head->cancel))) {
-		memsc_ordered_advance(ring, copy->next, MEMSC_CANCELED, MEMSC_CANCELED_EARLY);
-		return true;
+/* Bounces the head, which the worker may not run for @reason, unless another worker may. */
+static noinline void refuse(struct memsc_worker *worker, struct memsc_kring *ring,
+			    enum memsc_bounce reason)
+{
+	/*
+	 * No spare can be made during an exec, and the owner would never take the bounce.
+	 * If @in_execve is stale, the call bounces, or is tried once more.
+	 */
+	if (!has_left(worker, ring) &&
+	    (reason != MEMSC_BOUNCE_NO_WORKER || !owner_is_in_execve(ring)))
+		bounce(ring, reason);
+}
+
+/* Runs the entries from the head on, whose copies end with @last. False if the worker has to stop. */
+static __always_inline bool run_copies(struct memsc_worker *worker, struct memsc_kring *ring,
+				       const struct memsc_copied_entry *last, bool alone)
+{
+	const struct memsc_copied_entry *copy = worker->group, *uncounted = copy;
+	struct memsc_entry *entry = ring->ordered.head;
+
+	for (;; entry = copy++->next) {
+		const struct memsc_entry *call = &copy->call;
+		enum memsc_bounce reason;
+		enum memsc_state state;
+		unsigned int traits;
+		long result;
+
+		if (unlikely(memsc_worker_has_pending_work()))
+			break;
+		/* Not from the copy: the owner may cancel an entry until it starts. */
+		if (unlikely(READ_ONCE(entry->cancel))) {
+			count_served(ring, copy - uncounted);
+			memsc_ordered_advance(ring, copy->next, MEMSC_CANCELED,
+					      MEMSC_CANCELED_EARLY);
+			goto counted;
+		}
+		memsc_work_begin(ring, call, &ring->began, false);
+		traits = memsc_traits_in_range(call);
+		reason = memsc_call_admit(worker, ring, call, traits, alone) ?:
+				 memsc_call_make(&worker->caller, call, traits, &result);
+		if (unlikely(reason)) {
+			count_served(ring, copy - uncounted);
+			refuse(worker, ring, reason);
+			return false;
+		}
+		if (unlikely(memsc_call_has_exit_work()) ||
+		    (unlikely(result < 0) && (result == -EINTR || memsc_call_restarts(result)))) {
+			count_served(ring, copy - uncounted);
+			if (!end_slowly(worker, ring, copy, result))
+				return false;
+			goto counted;
+		}
+		state = memsc_call_state(ring);
+		memsc_work_finish(ring, call, result, &ring->began);
+		if (likely(copy != last)) {
+			memsc_ordered_move(ring, entry, copy->next, state, result);
+			if (likely(!memsc_notify_in_batch(ring)) || !has_left(worker, ring))
+				continue;
+			copy++;
+			break;
+		}
+		count_served(ring, copy + 1 - uncounted);
+		memsc_ordered_move(ring, entry, copy->next, state, result);
+counted:
+		uncounted = copy + 1;
+		memsc_notify_in_batch(ring);
+		if (copy == last || has_left(worker, ring))
+			return true;
 	}
-	memsc_work_begin(ring, call, &ring->began, false);
-	traits = memsc_traits(call);
-	reason = memsc_call_admit(worker, ring, call, traits, alone) ?:
-			 memsc_call_make(&worker->caller, call, traits, &result);
-	if (unlikely(reason)) {
-		/*
-		 * No spare can be made during an exec, and the owner would never take the bounce.
-		 * If @in_execve is stale, the call bounces, or is tried once more.
-		 */
-		if (reason != MEMSC_BOUNCE_NO_WORKER || !owner_is_in_execve(ring))
-			bounce(ring, reason);
-		return false;
-	}
-	if (unlikely(memsc_call_has_exit_work()) ||
-	    (unlikely(result < 0) && (result == -EINTR || memsc_call_restarts(result))))
-		return end_slowly(worker, ring, copy, result);
-	end_call(ring, copy, memsc_call_state(ring), result);
-	return true;
+	count_served(ring, copy - uncounted);
+	return false;
 }
 
 static __always_inline struct memsc_entry *page_of(const struct memsc_entry *entry)
@@ -155,72 +198,97 @@ static __always_inline void look_ahead(const struct memsc_entry *entry,
 		READ_ONCE(first[i].state);
 }
 
-/* Copies a posted @entry. False if it has flags beyond the @allowed. */
+/* The first word of an entry, in which one test covers several fields. */
+union header {
+	struct memsc_entry fields;
+	u64 word;
+};
+
+/* Copies @entry if it is posted, has a number in the table, and has no flags beyond the @allowed. */
 static __always_inline bool copy_entry(struct memsc_entry *call, const struct memsc_entry *entry,
-				       unsigned int allowed)
+				       u16 allowed)
 {
-	memsc_entry_copy_up_to(call, entry, offsetof(struct memsc_entry, deadline));
-	return likely(!(call->flags & ~allowed));
+	/* As in memsc_entry_posted(). */
+	u64 header = smp_load_acquire((const u64 *)entry);
+	const union header tested = {
+		{ .state = U8_MAX, .flags = ~allowed, .nr = -MEMSC_NR_CALLS }
+	};
+	const union header wanted = { { .state = MEMSC_POSTED } };
+
+	if (unlikely((header & tested.word) != wanted.word))
+		return false;
+	memcpy(call, &header, sizeof(header));
+	memsc_entry_copy_part(call, entry, sizeof(header), offsetof(struct memsc_entry, deadline));
+	return true;
 }
 
 /*
  * Adds the posted entries behind the head to a group that has the head, up to one that names
- * protection keys. Returns the group's end.
+ * protection keys. Returns the group's last.
  */
 static struct memsc_copied_entry *extend_group(struct memsc_kring *ring,
 					       struct memsc_copied_entry *group)
 {
 	struct memsc_entry *before = ring->ordered.head, *entry = group->next;
-	unsigned int count, slot = group->call.next;
+	struct memsc_entry *page = page_of(entry);
+	unsigned int count, first_slot = round_down(group->call.next, MEMSC_PAGE_SLOTS);
 
 #pragma GCC unroll 16
 	for (count = 1; count < MEMSC_GROUP; count++) {
 		struct memsc_copied_entry *copy = &group[count];
+		unsigned int index;
 
 		/* An entry that names its own slot is still posted, but not a second time. */
-		if (entry == before || !memsc_entry_posted(entry))
+		if (entry == before ||
+		    !copy_entry(&copy->call, entry, MEMSC_ORDERED_FLAGS & ~MEMSC_ENTRY_KEYS_MASK))
 			break;
 		if (count % LOOK_AHEAD == 1)
 			look_ahead(before, entry);
-		if (!copy_entry(&copy->call, entry, MEMSC_ORDERED_FLAGS & ~MEMSC_ENTRY_KEYS_MASK))
-			break;
 		before = entry;
 		/* A slot in the same page exists, and needs no look at the table of pages. */
-		if (likely((copy->call.next ^ slot) < MEMSC_PAGE_SLOTS)) {
-			entry = page_of(entry) + copy->call.next % MEMSC_PAGE_SLOTS;
+		index = copy->call.next - first_slot;
+		if (likely(index < MEMSC_PAGE_SLOTS)) {
+			/* The compiler would drop the mask, which holds a mispredicted index in the page. */
+			OPTIMIZER_HIDE_VAR(index);
+			entry = page + index % MEMSC_PAGE_SLOTS;
 		} else {
 			entry = memsc_ring_entry(ring, copy->call.next);
 			if (!entry)
 				break;
+			page = page_of(entry);
+			first_slot = round_down(copy->call.next, MEMSC_PAGE_SLOTS);
 		}
-		slot = copy->call.next;
 		copy->next = entry;
 	}
-	return group + count;
+	return group + count - 1;
+}
+
+/* For a head that cannot be copied, or that names no slot. */
+static noinline void reject_head(struct memsc_kring *ring)
+{
+	bool known = READ_ONCE(ring->ordered.head->nr) < MEMSC_NR_CALLS;
+
+	dismiss_head(ring, known ? MEMSC_BOUNCE_INVALID : memsc_refusal(0));
 }
 
 /* Runs the posted head and, unless @alone, a group behind it. False if the worker has to stop. */
 static __always_inline bool run_group(struct memsc_worker *worker, struct memsc_kring *ring,
 				      bool alone)
 {
-	struct memsc_copied_entry *copy = worker->group, *end = copy + 1;
-	bool valid = copy_entry(&copy->call, ring->ordered.head, MEMSC_ORDERED_FLAGS);
+	struct memsc_copied_entry *first = worker->group, *last = first;
 
-	copy->next = memsc_ring_entry(ring, copy->call.next);
-	if (unlikely(!valid || !copy->next)) {
-		dismiss_head(ring, MEMSC_BOUNCE_INVALID);
+	first->next = copy_entry(&first->call, ring->ordered.head, MEMSC_ORDERED_FLAGS) ?
+			      memsc_ring_entry(ring, first->call.next) :
+			      NULL;
+	if (unlikely(!first->next)) {
+		reject_head(ring);
 		return false;
 	}
 	if (!alone) {
-		end = extend_group(ring, copy);
+		last = extend_group(ring, first);
 		memsc_call_begin_group(worker);
 	}
-	do {
-		if (!run_head(worker, ring, copy, alone))
-			return false;
-		memsc_notify_in_batch(ring);
-	} while (++copy != end);
-	return true;
+	return !has_left(worker, ring) && run_copies(worker, ring, last, alone);
 }
 
 /* Runs the groups behind a first entry. This is apart so that a lone call pays nothing for them. */

@@ -29,15 +29,22 @@ static __always_inline void memsc_ordered_release(struct memsc_kring *ring)
 	memsc_notify(ring);
 }
 
-/* Ends the entry at the head, and moves the stream on to @next. */
+/* Ends @head, the entry at the head, and moves the stream on to @next. */
+static __always_inline void memsc_ordered_move(struct memsc_kring *ring, struct memsc_entry *head,
+					       struct memsc_entry *next, enum memsc_state state,
+					       long result)
+{
+	WRITE_ONCE(ring->next_head, next);
+	memsc_entry_finish(head, state, result);
+	/* Pairs with memsc_ordered_interrupt(): an entry that is behind the head has ended. */
+	smp_store_release(&ring->ordered.head, next);
+}
+
 static __always_inline void memsc_ordered_advance(struct memsc_kring *ring,
 						  struct memsc_entry *next, enum memsc_state state,
 						  long result)
 {
-	WRITE_ONCE(ring->next_head, next);
-	memsc_entry_finish(ring->ordered.head, state, result);
-	/* Pairs with memsc_ordered_interrupt(): an entry that is behind the head has ended. */
-	smp_store_release(&ring->ordered.head, next);
+	memsc_ordered_move(ring, ring->ordered.head, next, state, result);
 }
 
 /* For a worker. True from the moment at which the owner's exec kills the other threads. */

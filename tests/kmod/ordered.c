@@ -375,4 +375,25 @@ TEST_F(ordered, thread_self_is_seen_at_every_alignment_and_only_within_the_path)
 	}
 }
 
+TEST_F(ordered, the_count_is_exact_however_a_batch_ends)
+{
+	struct memsc_entry lasts[] = { CALL(getpid), CALL(close, dup(0)), CALL(getpid),
+				       CALL(exit) };
+	unsigned int slots[21];
+	const int count = ARRAY_SIZE(slots);
+	__u64 served = 0;
+
+	lasts[2].cancel = 1;
+	for (size_t kind = 0; kind < ARRAY_SIZE(lasts); kind++) {
+		for (int i = 0; i < count; i++)
+			slots[i] = raw_fill(RING, MEMSC_ORDERED,
+					    i + 1 < count ? CALL(getpid) : lasts[kind]);
+		for (int i = count; i--;)
+			raw_submit(RING, slots[i]);
+		served += count - (raw_spin(RING, slots[count - 1]) != MEMSC_DONE);
+		EXPECT_EQ(served, LOAD(RING->control->served[MEMSC_ORDERED]));
+	}
+	EXPECT_EQ(4ULL * count - 2, served);
+}
+
 TEST_HARNESS_MAIN
