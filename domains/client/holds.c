@@ -52,44 +52,54 @@ static struct file_hold *find(struct remote_file file)
 	return found;
 }
 
-/*
- * Whether the close is now up to a hold. Without @always, only one that waits is given it, and
- * *@busy says whether there is another.
- */
-static bool pass_close_on(struct remote_file file, bool always, bool *busy)
+enum holders {
+	HELD_BY_NONE,
+	HELD_BRIEFLY, /* only by calls that wait for nothing but the disk */
+	HELD_FOR_LONG,
+};
+
+/* With @pass_on, a hold that is for long is given the close. */
+static enum holders holders_of(struct remote_file file, bool has_peer, bool pass_on)
 {
 	struct process *process = this_process();
+	enum holders holders = HELD_BY_NONE;
 	struct file_hold *hold;
-	bool passed;
 
 	mutex_lock(&process->mutex);
 	hold = find(file);
-	passed = hold && (always || hold->waits);
-	if (passed)
+	if (hold)
+		holders = has_peer || hold->waits ? HELD_FOR_LONG : HELD_BRIEFLY;
+	if (holders == HELD_FOR_LONG && pass_on)
 		hold->closes = true;
 	mutex_unlock(&process->mutex);
-	*busy = hold && !passed;
-	return passed;
+	return holders;
 }
 
-/*
- * A close drops the process's locks on the file, so a late one could drop newer locks. It therefore
- * waits for the calls that wait only for the disk.
- */
+/* Any close drops the process's locks on the file. */
+static void drop_locks(struct remote_file file)
+{
+	long copy = call_on_file(file, __NR_dup, 0, 0);
+
+	file.remote = copy;
+	if (copy >= 0)
+		call_on_file(file, __NR_close, 0, 0);
+}
+
+/* A late close could drop newer locks, so this waits for the holds that are brief. */
 long holds_close(struct remote_file file)
 {
-	bool has_peer = file.service == network_service, asked = false, busy;
+	bool has_peer = file.service == network_service;
+	enum holders holders;
 	long result;
 
-	do {
-		if (pass_close_on(file, has_peer, &busy))
-			return 0;
-		if (busy && asked)
-			pause_briefly();
-		else if (busy)
-			has_peer = call_on_file(file, __NR_lseek, 0, SEEK_CUR) == -ESPIPE;
-		asked = true;
-	} while (busy);
+	if (!has_peer && holders_of(file, false, false) != HELD_BY_NONE) {
+		has_peer = call_on_file(file, __NR_lseek, 0, SEEK_CUR) == -ESPIPE;
+		drop_locks(file);
+	}
+	while ((holders = holders_of(file, has_peer, true)) == HELD_BRIEFLY)
+		pause_briefly();
+	if (holders == HELD_FOR_LONG)
+		return 0;
 	result = call_on_file(file, __NR_close, 0, 0);
 	/* Only a file's failure is reported, as only there it means that data may be lost. */
 	if (file.service == network_service || result == -EINTR)

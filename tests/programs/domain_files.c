@@ -235,6 +235,37 @@ SCENARIO(a_lock_ends_with_its_holder)
 	SHOW(lock(fd, F_SETLK, F_WRLCK, NULL));
 }
 
+static void *wait_for_other_range(void *fd)
+{
+	fcntl((long)fd, F_SETLKW, &(struct flock){ .l_type = F_WRLCK, .l_start = 20, .l_len = 1 });
+	return NULL;
+}
+
+SCENARIO(a_close_drops_the_locks_while_a_thread_waits_for_another)
+{
+	long fd = create("a");
+	int ready[2], closed[2];
+	pthread_t thread;
+	pid_t child;
+
+	MUST(pipe(ready));
+	MUST(pipe(closed));
+	MUST(lock(fd, F_SETLK, F_WRLCK, NULL));
+	IN_CHILD(child) {
+		wait_for_other_range((void *)fd);
+		post(ready);
+		await(closed);
+		SHOW(lock(fd, F_SETLK, F_WRLCK, NULL));
+	}
+	await(ready);
+	thread = start_thread(wait_for_other_range, (void *)fd);
+	usleep(20000);
+	SHOW(close(fd));
+	post(closed);
+	show_end(child);
+	join(thread);
+}
+
 static int held;
 static sigjmp_buf escape;
 
