@@ -33,11 +33,10 @@ $(DOMAIN_INIT): $(DOMAIN_SERVER_OBJECTS)
 	$(Q)$(CC) -static-pie -o $@ $^
 
 DOMAIN_CLIENT := $(BUILD)/lib/libmemsc-domain.so
-DOMAIN_AUDITOR := $(BUILD)/lib/libmemsc-domain-audit.so
 DOMAIN_CLIENT_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard domains/client/*.c))
 DOMAIN_SIGNATURES := $(BUILD)/gen/memsc_signatures.h
 
-ALL += $(call with,domains,$(DOMAIN_CLIENT) $(DOMAIN_AUDITOR))
+ALL += $(call with,domains,$(DOMAIN_CLIENT))
 tidy-flags: $(DOMAIN_SIGNATURES)
 
 $(DOMAIN_SIGNATURES): include/internal/calls.tbl scripts/gen-calls
@@ -54,16 +53,12 @@ $(DOMAIN_OUT)/preload.a: $(filter-out %/main.c.o,$(PRELOAD_OBJECTS))
 	$(call step,AR)
 	$(Q)rm -f $@ && $(AR) rcs $@ $^
 
-$(DOMAIN_CLIENT): $(filter-out %/auditor.o,$(DOMAIN_CLIENT_OBJECTS)) $(DOMAIN_OUT)/preload.a
+$(DOMAIN_CLIENT): $(DOMAIN_CLIENT_OBJECTS) $(DOMAIN_OUT)/preload.a
 	$(call step,LD)
 	$(Q)$(CC) -shared -nostdlib -Wl,--exclude-libs,ALL,--entry=start_static \
 		-Wl,--wrap=memsc_route,--wrap=thread_suspend_for_clone,--wrap=entry_vfork_return \
 		-Wl,-z,norelro,-z,lazy,-z,initfirst,-z,nodelete \
 		-Wl,--eh-frame-hdr,--build-id,-soname,$(@F) -o $@ $^
-
-$(DOMAIN_AUDITOR): $(addprefix $(DOMAIN_OUT)/client/,auditor.o services.o walks.o) $(DOMAIN_OUT)/preload.a
-	$(call step,LD)
-	$(Q)$(CC) -shared -nostdlib -Wl,--exclude-libs,ALL,--no-undefined,--build-id,-soname,$(@F) -o $@ $^
 
 -include $(DOMAIN_SERVER_OBJECTS:.o=.d) $(DOMAIN_CLIENT_OBJECTS:.o=.d)
 

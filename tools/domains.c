@@ -121,11 +121,6 @@ bool domains_export(void)
 	return true;
 }
 
-bool domains_have_mount(void)
-{
-	return *mounts;
-}
-
 /* The kernel would find it in the hidden directory. */
 static void check_outside_mounts(const char *program)
 {

@@ -20,6 +20,4 @@ bool domains_export(void);
 /* Dies if the client would not see all of the program's calls. */
 void domains_check_program(const struct program *program);
 
-bool domains_have_mount(void);
-
 #endif

@@ -11,7 +11,6 @@
 #include "counts.h"
 #include "domains.h"
 #include "layout.h"
-#include "memsc_domains.h"
 #include "module.h"
 #include "program.h"
 #include "run_options.h"
@@ -42,19 +41,19 @@ static char *find_part(const char *file)
 }
 
 /* Even if the program itself has no use for the library, its children may. */
-static void add_library(const char *variable, const char *file)
+static void preload(const char *file)
 {
 	char *library = find_part(file);
-	const char *others = getenv(variable) ?: "";
+	const char *others = getenv("LD_PRELOAD") ?: "";
 
 	if (strpbrk(library, PRELOAD_SEPARATORS))
-		die("%s cannot name '%s'; move memsc to a path with no space or colon", variable,
+		die("LD_PRELOAD cannot name '%s'; move memsc to a path with no space or colon",
 		    library);
 	/* It goes last, because the sanitizers' libraries insist on being first. */
 	if (!is_preloaded(others, library)) {
 		char *list = format("%s%s%s", others, *others ? ":" : "", library);
 
-		export_variable(variable, list);
+		export_variable("LD_PRELOAD", list);
 		free(list);
 	}
 	free(library);
@@ -146,9 +145,7 @@ int command_run(int argc, char **argv)
 	check_service(&program, options.required);
 	if (options.scheduled)
 		check_threads(&program, options.required);
-	add_library("LD_PRELOAD", options.in_domains ? LAYOUT_DOMAIN_CLIENT : LAYOUT_PRELOAD);
-	if (domains_have_mount())
-		add_library("LD_AUDIT", "lib/" MEMSC_DOMAIN_AUDITOR);
+	preload(options.in_domains ? LAYOUT_DOMAIN_CLIENT : LAYOUT_PRELOAD);
 
 	path = program.path;
 	if (program.kind == BINARY_STOCK_MUSL) {

@@ -11,12 +11,11 @@
 #include "programs.h"
 
 #define PRELOAD "LD_PRELOAD="
-#define AUDIT "LD_AUDIT="
 #define CLIENT MEMSC_CLIENT_VARIABLE "="
 #define DISABLE "MEMSC_DISABLE="
 /* Those, the services, the state, and the list's end. */
-#define ADDED 7
-#define MAX_LISTS (32 * 1024)
+#define ADDED 6
+#define MAX_PRELOAD (32 * 1024)
 
 /* A program may overwrite its environment. */
 static char client_variable[sizeof(CLIENT) + PATH_MAX];
@@ -26,8 +25,7 @@ struct launch {
 	struct memsc_binary binary;
 	char problem[128];
 	char state[HANDOVER_SIZE];
-	char auditor[PATH_MAX + sizeof(MEMSC_DOMAIN_AUDITOR)];
-	char lists[MAX_LISTS];
+	char preload[MAX_PRELOAD];
 	const char *environment[];
 };
 
@@ -42,10 +40,10 @@ bool exec_read(char *const *envp)
 	return true;
 }
 
-static bool lists_library(const char *list, const char *library)
+static bool lists_client(const char *list)
 {
 	for (const char *at = list; *at; at++) {
-		const char *rest = memsc_after(at, library);
+		const char *rest = memsc_after(at, client_path);
 
 		if (rest && (at == list || at[-1] == ':' || at[-1] == ' ') &&
 		    (!*rest || *rest == ':' || *rest == ' '))
@@ -54,52 +52,27 @@ static bool lists_library(const char *list, const char *library)
 	return false;
 }
 
-/* Writes and returns a variable that has the libraries of @others, and @library. */
-static const char *put_list(struct memsc_text *text, const char *start, const char *others,
-			    const char *library)
-{
-	const char *variable = text->at;
-
-	memsc_put(text, start);
-	memsc_put(text, others);
-	if (!lists_library(others, library)) {
-		memsc_put(text, *others ? ":" : "");
-		memsc_put(text, library);
-	}
-	memsc_put_char(text, '\0');
-	return variable;
-}
-
-/* It lies beside the client. */
-static const char *find_auditor(char *path)
-{
-	size_t length = strlen(client_path);
-
-	while (length && client_path[length - 1] != '/')
-		length--;
-	copy_bytes(path, client_path, length);
-	copy_bytes(path + length, MEMSC_DOMAIN_AUDITOR, sizeof(MEMSC_DOMAIN_AUDITOR));
-	return path;
-}
-
 static long make_environment(struct launch *launch, const char *const *given)
 {
-	struct memsc_text text = { launch->lists, launch->lists + MAX_LISTS };
-	const char **variable = launch->environment, *preloads = "", *auditors = "";
+	struct memsc_text text = { launch->preload, launch->preload + MAX_PRELOAD };
+	const char **variable = launch->environment, *others = "";
 
 	for (; given && *given; given++) {
 		if (memsc_after(*given, PRELOAD))
-			preloads = memsc_after(*given, PRELOAD);
-		else if (memsc_after(*given, AUDIT) && services_have_mount())
-			auditors = memsc_after(*given, AUDIT);
+			others = memsc_after(*given, PRELOAD);
 		else if (!memsc_after(*given, DISABLE) && !memsc_after(*given, CLIENT) &&
 			 !memsc_after(*given, HANDOVER_VARIABLE "=") &&
 			 !memsc_after(*given, MEMSC_DOMAINS_VARIABLE "="))
 			*variable++ = *given;
 	}
-	*variable++ = put_list(&text, PRELOAD, preloads, client_path);
-	if (services_have_mount())
-		*variable++ = put_list(&text, AUDIT, auditors, find_auditor(launch->auditor));
+	memsc_put(&text, PRELOAD);
+	memsc_put(&text, others);
+	if (!lists_client(others)) {
+		memsc_put(&text, *others ? ":" : "");
+		memsc_put(&text, client_path);
+	}
+	memsc_put_char(&text, '\0');
+	*variable++ = launch->preload;
 	*variable++ = DISABLE "1";
 	*variable++ = client_variable;
 	*variable++ = services_variable;

@@ -1,23 +1,20 @@
 // SPDX-License-Identifier: MIT
 #include "start.h"
 
-#include <link.h>
-
 #include "directory.h"
 #include "dispatch.h"
 #include "exec.h"
 #include "handover.h"
+#include "loaders.h"
 #include "postpone.h"
 #include "preload/lookup.h"
 #include "preload/musl.h"
 #include "preload/rewrite.h"
 #include "process.h"
-#include "walks.h"
 
 #define GLIBC_CANCELED 8
 
 #pragma weak __memsc_diverter
-#pragma weak dl_iterate_phdr
 #pragma weak environ
 
 extern char **environ;
@@ -64,22 +61,12 @@ static void enter_glibc(char **envp)
 	dispatch_cancel_bits = GLIBC_CANCELED;
 }
 
-/* musl's loader has found the libraries before it could ask the client. The first is the program. */
-static int check_library(struct dl_phdr_info *library, size_t size __attribute__((unused)),
-			 void *count)
-{
-	if ((*(int *)count)++)
-		walk_check_loaded(library->dlpi_name);
-	return 0;
-}
-
 static void enter_musl(void)
 {
 	if (!&__memsc_diverter) {
 		musl_switch_loader();
 		refuse("its C library is neither glibc nor a musl that memsc's can replace");
 	}
-	dl_iterate_phdr(check_library, &(int){ 0 });
 	__memsc_diverter = &dispatch_diverter;
 }
 
@@ -88,6 +75,7 @@ __attribute__((constructor)) static void start(int argc __attribute__((unused)),
 					       char **argv __attribute__((unused)), char **envp)
 {
 	bool is_glibc = lookup_self();
+	const char *problem;
 
 	envp = is_glibc ? envp : environ;
 	read_settings(envp);
@@ -96,4 +84,10 @@ __attribute__((constructor)) static void start(int argc __attribute__((unused)),
 	else
 		enter_musl();
 	make_process(envp);
+	if (!services_have_mount())
+		return;
+	if (!is_glibc)
+		loaders_check_musl();
+	else if ((problem = loaders_watch_glibc()))
+		refuse(problem);
 }

@@ -192,23 +192,3 @@ long walk_path(struct local_walk *walk, int at, const char *path, enum last_name
 	}
 	return 0;
 }
-
-/* A name without a slash is yet to be searched for, or is the vDSO's. Only one loader runs at a time. */
-bool walk_misleads_loader(const char *path)
-{
-	static struct local_walk walk;
-
-	if (!*end_of_name(path) || !services_have_mount())
-		return false;
-	if (*path != '/' && memsc_trap(__NR_getcwd, walk.path, PATH_MAX) > 0 &&
-	    is_in_mount(walk.path))
-		return true;
-	return walk_path(&walk, AT_FDCWD, path, LAST_FOLLOWED) || walk.service != NO_SERVICE ||
-	       *walk.link;
-}
-
-void walk_check_loaded(const char *path)
-{
-	if (walk_misleads_loader(path))
-		give_up(path, "it is in a domain's mount, where nothing can be executed");
-}

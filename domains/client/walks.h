@@ -30,10 +30,4 @@ enum last_name walk_last_name(long nr, const long args[6], int index);
 /* Returns 0 or -errno. It leaves a path that leads nowhere for the kernel to refuse. */
 long walk_path(struct local_walk *walk, int at, const char *path, enum last_name last);
 
-/* Whether a dynamic loader, which asks only the local kernel, would get @path wrong. */
-bool walk_misleads_loader(const char *path);
-
-/* Ends the program if it has. */
-void walk_check_loaded(const char *path);
-
 #endif

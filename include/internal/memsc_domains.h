@@ -9,8 +9,6 @@
  */
 #define MEMSC_DOMAINS_VARIABLE "MEMSC_DOMAINS"
 #define MEMSC_MAX_MOUNTS 8
-/* The library beside the client that keeps glibc's loader out of the mounts' directories. */
-#define MEMSC_DOMAIN_AUDITOR "libmemsc-domain-audit.so"
 
 /* Beside each domain's socket is a file with this many counters, which the domain cannot see. */
 #define MEMSC_REMOTE_COUNTERS 1024

@@ -141,7 +141,8 @@ class Domain(Case):
             self.assertIn(b"cannot load the domains' client", result.stderr)
 
     def test_nothing_reaches_the_hidden_directory(self):
-        library = shutil.copy(BUILD / "lib/libmemsc.so", self.mount / "hidden.so")
+        library = self.mount / "hidden.so"
+        subprocess.run(["cc", "-shared", "-nostdlib", "-xc", "/dev/null", "-o", library], check=True)
         program = shutil.copy("/bin/true", self.mount / "hidden")
         outside = shutil.copy(library, self.directory / "outside.so")
         link = self.directory / "link"
@@ -150,8 +151,7 @@ class Domain(Case):
             self.addCleanup(os.unlink, path)
         evaluate, other = self.evaluator("a"), self.evaluator("a")
         evaluate("os.makedirs('deep/er'), os.chdir('deep/er'), (ctypes := __import__('ctypes'))")
-        for path in library, link / "hidden.so", "./hidden.so", "../outside.so":
-            self.assertEqual(evaluate(f"ctypes.CDLL('{path}')"), "errno None", path)
+        self.assertEqual(evaluate("ctypes.CDLL('./absent.so')"), "errno None")
         self.assertIn("CDLL", evaluate(f"ctypes.CDLL('{outside}')"))
         self.assertEqual(evaluate(f"os.execv('{link}/hidden', ['x'])"), f"errno {errno.ENOENT}")
         listing = f"os.listdir('/proc/{evaluate('os.getpid()')}/cwd')"
@@ -163,16 +163,15 @@ class Domain(Case):
             self.assertNotEqual(result.returncode, 0, command)
             return result.stderr
 
-        load = "import ctypes, sys; ctypes.CDLL(sys.argv[1])"
+        load = "import ctypes, os, sys; os.chdir(sys.argv[1]); ctypes.CDLL(sys.argv[2])"
         origin = "$ORIGIN" + "/.." * 20 + str(library)
-        self.assertIn("No such file", failure(sys.executable, "-c", load, "hidden.so"))
-        self.assertIn("No such file", failure("env", "-i", sys.executable, "-c", load, library))
-        self.assertIn("in a domain's mount", failure(sys.executable, "-c", load, origin))
+        for path in library, link / "hidden.so", "hidden.so", origin, "../outside.so":
+            message = failure(sys.executable, "-I", "-S", "-c", load, link / "deep/er", path)
+            self.assertIn(".so: it is in a domain's mount", message)
         self.assertIn("in a domain's mount", failure(link / "hidden"))
-        shutil.copy(BUILD / "lib/libmemsc-preload.so", library)
-        musl = PROGRAMS / "musl-stock/domain_files"
-        preloaded = "env", "LD_PRELOAD=hidden.so", musl, "closing_every_descriptor_leaves_the_mount"
-        self.assertIn("hidden.so: it is in a domain's mount", failure(*preloaded))
+        for libc in "glibc", "musl-stock":
+            message = failure("env", "LD_PRELOAD=hidden.so", PROGRAMS / libc / "domain_files")
+            self.assertIn("hidden.so: it is in a domain's mount", message)
 
     def test_what_the_local_kernel_would_get_wrong_is_refused(self):
         self.output(self.inside("a", BUILD / "tests/domains/refusals"))

@@ -18,7 +18,7 @@ INSTALL = """
     mkdir -p /lib/modules; mount --bind "$kernel/lib/modules" /lib/modules
     mount -t tmpfs tmpfs /boot; cp "$kernel/vmlinuz" "/boot/vmlinuz-$(uname -r)"
     cd "$MEMSC_BUILD"
-    cp --parents bin/memsc lib/libmemsc-domain*.so libexec/memsc-domain* /tmp/memsc
+    cp --parents bin/memsc lib/libmemsc-domain.so libexec/memsc-domain* /tmp/memsc
     cd /tmp
     memsc() { setpriv --reuid=65534 --regid=65534 --clear-groups /tmp/memsc/bin/memsc "$@"; }
     refused() { ! memsc domain start refused "$@" 2>&1; }

@@ -123,7 +123,6 @@ class Options(Case):
         for part in (
             "bin/memsc",
             "lib/libmemsc-domain.so",
-            "lib/libmemsc-domain-audit.so",
             "libexec/memsc-domain",
             "libexec/memsc-domain-init",
         ):
