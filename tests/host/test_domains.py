@@ -107,7 +107,7 @@ class Domain(Case):
         script.write_text("#!refusals\n")
         script.chmod(0o755)
         older = Path(shutil.copy(PROGRAMS / "musl-static/domain_files", self.directory))
-        note = struct.pack("III6s", 6, 0, 2, b"memsc")
+        note = struct.pack("III6s", 6, 4, 2, b"memsc")
         older.write_bytes(older.read_bytes().replace(note, note[:-6] + b"other\0"))
         for expression, error in (
             ("mmap.mmap(fd, 1, mmap.MAP_PRIVATE, mmap.PROT_EXEC)", errno.EPERM),
