@@ -42,7 +42,7 @@ const char *binary_fix(enum binary_kind kind)
 {
 	switch (kind) {
 	case BINARY_STOCK_MUSL:
-		return "install memsc-musl, or build that part; see \"Optional parts\" in memsc-install(7)";
+		return "install memsc-musl; see \"Installing\" in memsc-install(7)";
 	case BINARY_STATIC:
 	case BINARY_OTHER_LOADER:
 		return "link it with memsc-gcc, or dynamically with glibc";
