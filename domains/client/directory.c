@@ -12,10 +12,8 @@
 static void note(const char *path, bool trusted, unsigned int level)
 {
 	struct process *process = this_process();
-	int service = service_count - 1;
+	int service = service_of_path(path);
 
-	while (service != NO_SERVICE && !service_below(service, path))
-		service--;
 	if (trusted && service != NO_SERVICE)
 		level = path_level(1, service_below(service, path));
 	mutex_lock(&process->mutex);

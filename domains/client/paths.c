@@ -271,12 +271,12 @@ static bool follow_own_link(struct path_place *place, const struct local_walk *w
 
 static long follow_from_host(struct path_place *place)
 {
+	int service = service_of_path(place->path);
 	struct local_walk *walk;
 	long result;
 
-	for (int service = 0; service < service_count; service++)
-		if (service_below(service, place->path))
-			return enter_mount(place, service, place->path + services[service].length);
+	if (service != NO_SERVICE)
+		return enter_mount(place, service, place->path + services[service].length);
 	if (!services_have_mount())
 		return FOUND;
 	walk = scratch_get(sizeof(*walk));

@@ -61,3 +61,12 @@ bool services_read(char *const *envp)
 	}
 	return true;
 }
+
+int service_of_path(const char *path)
+{
+	int service = service_count - 1;
+
+	while (service != NO_SERVICE && !service_below(service, path))
+		service--;
+	return service;
+}

@@ -46,4 +46,7 @@ static inline const char *service_below(int service, const char *path)
 	return service != network_service && rest && (!*rest || *rest == '/') ? rest : NULL;
 }
 
+/* The mount that the canonical @path lies in, or NO_SERVICE. */
+int service_of_path(const char *path);
+
 #endif

@@ -92,14 +92,6 @@ static int mount_at(int at, const char *path, const char *name)
 	return NO_SERVICE;
 }
 
-static bool is_in_mount(const char *path)
-{
-	for (int service = 0; service < service_count; service++)
-		if (service_below(service, path))
-			return true;
-	return false;
-}
-
 /*
  * Whether the link at walk->path is one of /proc's, which lead to a file whatever their text says.
  * Their size is seldom that text's @length. If it may stand for a remote file, this sets walk->link.
@@ -119,7 +111,8 @@ static bool is_in_proc(struct local_walk *walk, int at, const char *name, long l
 		return false;
 	memsc_trap(__NR_fstatfs, fd, &system);
 	if (system.f_type == PROC_SUPER_MAGIC &&
-	    (!strcmp(walk->text, STAND_IN) || (!strcmp(name, "cwd") && is_in_mount(walk->text)))) {
+	    (!strcmp(walk->text, STAND_IN) ||
+	     (!strcmp(name, "cwd") && service_of_path(walk->text) != NO_SERVICE))) {
 		put_link(own, fd);
 		length = memsc_trap(__NR_readlink, own, walk->link, PATH_MAX - 1);
 		if (length <= 0)

@@ -142,7 +142,7 @@ class Domain(Case):
 
     def test_nothing_reaches_the_hidden_directory(self):
         library = self.mount / "hidden.so"
-        subprocess.run(["cc", "-shared", "-nostdlib", "-xc", "/dev/null", "-o", library], check=True)
+        subprocess.check_call(["cc", "-shared", "-nostdlib", "-xc", "/dev/null", "-o", library])
         program = shutil.copy("/bin/true", self.mount / "hidden")
         outside = shutil.copy(library, self.directory / "outside.so")
         link = self.directory / "link"
