@@ -53,7 +53,8 @@ int main(int argc, char **argv)
 	char *directory = strndup(path, name - path), *search, **envp;
 	int at = open(directory, O_PATH), fd = open(path, O_PATH);
 
-	if (asprintf(&search, "PATH=/absent:%s", directory) < 0 || putenv(search))
+	/* musl's posix_spawnp() copies a path of this length to its child's small stack. */
+	if (asprintf(&search, "PATH=/absent:%s:/%03900d", directory, 0) < 0 || putenv(search))
 		return FAILED;
 	bare[0] = search;
 	envp = cleared ? none : environ;
