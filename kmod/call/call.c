@@ -107,7 +107,7 @@ enum memsc_state memsc_call_interrupted(const struct memsc_entry *call, long *re
 	bool has_effect = call->nr == __NR_close ||
 			  (call->nr == __NR_connect && !(call->flags & MEMSC_ENTRY_TRANSPARENT));
 
-	if (*result != -EINTR && !memsc_call_restarts(*result))
+	if (!memsc_call_cut_short(*result))
 		return MEMSC_DONE;
 	if (has_effect) {
 		*result = -EINTR;

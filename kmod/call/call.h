@@ -110,6 +110,12 @@ static __always_inline bool memsc_call_restarts(long result)
 	       result != -ENOIOCTLCMD;
 }
 
+/* Whether @result says that a signal or an interrupt has ended the call. */
+static __always_inline bool memsc_call_cut_short(long result)
+{
+	return unlikely(result < 0) && (result == -EINTR || memsc_call_restarts(result));
+}
+
 /* False if memsc_call_exit() has nothing to do, and no signal can have cut the last call short. */
 static __always_inline bool memsc_call_has_exit_work(void)
 {

@@ -161,7 +161,7 @@ long memsc_calls_make(struct memsc_kpass *pass, long nr, const s64 args[6])
 	if (hurried)
 		memsc_forbid_sleep();
 	reason = memsc_call_make(caller, &call, traits, &result);
-	if (result == -EINTR || memsc_call_restarts(result))
+	if (memsc_call_cut_short(result))
 		result = without_wait(&call);
 	result = reason ? refuse(pass, &call, reason) : memsc_calls_finish(pass, &call, result);
 	if (hurried)

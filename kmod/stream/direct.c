@@ -114,7 +114,8 @@ static void worker_blocks(struct irq_work *work)
 	ring = READ_ONCE(direct->ring);
 	if (ring) {
 		spin_lock_irqsave(&ring->lock, flags);
-		if (READ_ONCE(direct->ring) == ring && READ_ONCE(direct->disturbed)) {
+		/* The worker may have set the flag on another CPU. An earlier @at would run a call twice. */
+		if (READ_ONCE(direct->ring) == ring && smp_load_acquire(&direct->disturbed)) {
 			/* Pairs with memsc_direct_advance(). */
 			unsigned int at = smp_load_acquire(&direct->at);
 

@@ -112,7 +112,7 @@ static bool takes_what_is_there(struct memsc_worker *worker, const struct memsc_
 static long find_rest(struct memsc_worker *worker, struct memsc_entry *call, long result)
 {
 	/* A closed descriptor stays closed. */
-	if (result == -EINTR || memsc_call_restarts(result))
+	if (memsc_call_cut_short(result))
 		return call->nr != __NR_close;
 	if (result <= 0 || takes_what_is_there(worker, call))
 		return 0;

@@ -147,8 +147,7 @@ static __always_inline bool run_copies(struct memsc_worker *worker, struct memsc
 			refuse(worker, ring, reason);
 			return false;
 		}
-		if (unlikely(memsc_call_has_exit_work()) ||
-		    (unlikely(result < 0) && (result == -EINTR || memsc_call_restarts(result)))) {
+		if (unlikely(memsc_call_has_exit_work()) || memsc_call_cut_short(result)) {
 			count_served(ring, copy - uncounted);
 			if (!end_slowly(worker, ring, copy, result))
 				return false;
@@ -215,6 +214,7 @@ static __always_inline bool copy_entry(struct memsc_entry *call, const struct me
 	};
 	const union header wanted = { { .state = MEMSC_POSTED } };
 
+	BUILD_BUG_ON_NOT_POWER_OF_2(MEMSC_NR_CALLS);
 	if (unlikely((header & tested.word) != wanted.word))
 		return false;
 	memcpy(call, &header, sizeof(header));

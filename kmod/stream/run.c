@@ -238,11 +238,14 @@ static struct memsc_job *go_on_as_job(struct memsc_worker *worker)
 	return job;
 }
 
-/* For such a job, once its step has given @state. Returns MEMSC_POSTED: the call is no longer direct. */
+/*
+ * For such a job, once its step has given @state. If that is MEMSC_POSTED, another worker may have
+ * freed the job by now. Returns MEMSC_POSTED: the call is no longer direct.
+ */
 static enum memsc_state end_as_job(struct memsc_worker *worker, struct memsc_job *job,
 				   enum memsc_state state, long result)
 {
-	if (end_step(job->waiter.ring, job, &job->steps[0].call, state, result)) {
+	if (end_step(worker->direct.ring, job, &job->steps[0].call, state, result)) {
 		memsc_job_leave(job);
 		list_add_tail(&job->waiter.node, &worker->ended);
 	}
@@ -317,8 +320,7 @@ static __always_inline enum memsc_state try_direct(struct memsc_worker *worker,
 	}
 	if (!reason && state == MEMSC_FREE) {
 		reason = memsc_call_make(&worker->caller, call, traits, result);
-		if (!reason && unlikely(*result < 0) &&
-		    (*result == -EINTR || memsc_call_restarts(*result)))
+		if (!reason && memsc_call_cut_short(*result))
 			return restart_as_job(worker, *result);
 	}
 	state = memsc_call_exit(ring);

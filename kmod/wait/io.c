@@ -341,7 +341,7 @@ bool memsc_io_try(struct memsc_io *io, struct file *file, const struct memsc_ent
 	};
 	long piece = one_piece(&attempt, call, io);
 
-	if (piece == -EINTR || memsc_call_restarts(piece) || (piece == -EAGAIN && !block))
+	if (memsc_call_cut_short(piece) || (piece == -EAGAIN && !block))
 		return false;
 	if (piece > 0 && piece < attempt.wanted) {
 		io->done += piece;
