@@ -104,7 +104,8 @@ TEST_F(api, the_stream_goes_on_after_a_cancel_and_the_next_call_is_not_interrupt
 }
 
 enum {
-	RACE_BYTES = 300
+	RACE_BYTES = 300,
+	RACE_KINDS = 3 * 7 /* of call, and of delay */
 };
 
 static void *trickle(void *fd)
@@ -120,13 +121,14 @@ static void *trickle(void *fd)
 
 TEST_F(api, no_byte_is_lost_when_cancels_and_deadlines_race_with_data)
 {
-	int received = 0;
+	int received = 0, misses = 0;
+	int64_t step = 40000;
 	pthread_t writer;
 
 	pthread_create(&writer, NULL, trickle, (void *)(long)self->pipe.out);
 	for (long i = 0; received < RACE_BYTES; i++) {
 		unsigned char byte = ~received;
-		int64_t delay = i % 7 * 40000;
+		int64_t delay = i % 7 * step;
 		memsc_idx call;
 		long result;
 
@@ -144,6 +146,10 @@ TEST_F(api, no_byte_is_lost_when_cancels_and_deadlines_race_with_data)
 		} else {
 			ASSERT_EQ(i % 3 == 2 ? -ETIME : -ECANCELED, result);
 		}
+		/* On a slow machine, every call would be stopped before a worker came to it. */
+		misses = result == 1 ? 0 : misses + 1;
+		if (misses && misses % RACE_KINDS == 0)
+			step *= 2;
 	}
 	pthread_join(writer, NULL);
 }
