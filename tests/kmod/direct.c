@@ -63,6 +63,43 @@ TEST_F(direct, a_cancel_that_races_with_a_call_says_whether_it_ran)
 	EXPECT_EQ(served, RING->control->served[MEMSC_UNORDERED]);
 }
 
+TEST_F(direct, the_cancel_byte_alone_keeps_a_call_from_running)
+{
+	struct memsc_entry calls[] = { CALL(write, self->pipe[1], PTR("a"), 1),
+				       CALL(write, self->pipe[1], PTR("b"), 1) };
+	unsigned int slots[ARRAY_SIZE(calls)];
+	char written[3] = "";
+
+	calls[0].cancel = 1;
+	raw_post_together(RING, calls, ARRAY_SIZE(calls), slots);
+	EXPECT_EQ(CANCELED(EARLY), raw_result(RING, slots[0]));
+	EXPECT_EQ(1, raw_result(RING, slots[1]));
+	EXPECT_EQ(1, read(self->pipe[0], written, 2));
+	EXPECT_STREQ("b", written);
+}
+
+/* The worker keeps polling, so that nothing but the next batch itself voids its last check. */
+TEST_F(direct, each_batch_gets_its_own_check_of_the_context)
+{
+	pin_to(0);
+	set_parameter(poll_us, 100000);
+	for (int nice = 1; nice < 20; nice++) {
+		for (int i = 0; i < 3; i++)
+			ASSERT_EQ(getpid(), raw_result(RING, raw_post_async(RING, CALL(getpid))));
+		ASSERT_EQ(0, setpriority(PRIO_PROCESS, 0, nice));
+		ASSERT_EQ(BOUNCED(CONTEXT), raw_result(RING, raw_post_async(RING, CALL(getpid))));
+		ASSERT_EQ(0, raw_enter(RING, 0, 0));
+	}
+}
+
+TEST_F(direct, the_end_of_a_ring_interrupts_its_call)
+{
+	raw_post_async(RING, CALL(nanosleep, PTR(&for_ever)));
+	AWAIT(count_blocked_workers("nanosleep"));
+	raw_unmap(RING);
+	AWAIT(!count_workers());
+}
+
 static struct memsc_entry after(unsigned int slot, struct memsc_entry call)
 {
 	call.after = slot;
