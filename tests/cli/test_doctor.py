@@ -3,6 +3,7 @@
 
 import grp
 import os
+import platform
 import re
 import shutil
 import socket
@@ -87,7 +88,11 @@ class System(Case):
         self.finds("module", "switched off", f"echo Y . sudo tee {switch}")
 
     def test_asking_for_threads_does_not_break_the_trial(self):
-        self.doctor(status=0, variables={"MEMSC_THREADS": "auto"})
+        variables = {"MEMSC_THREADS": "auto"}
+        if platform.machine() == "x86_64":
+            self.doctor(status=0, variables=variables)
+        else:
+            self.finds("trial", "only on x86-64", "unset", variables=variables)
 
     def test_a_bad_variable(self):
         self.finds("trial", "MEMSC_WAIT.*'never'", "unset", variables={"MEMSC_WAIT": "never"})
