@@ -20,13 +20,6 @@ static void *post_pieces(void *fd)
 	return NULL;
 }
 
-static void *submit_pieces(void *fd)
-{
-	post_pieces(fd);
-	memsc_submit();
-	return NULL;
-}
-
 /* Reads to the end, once the pipe's writer has had @late_ms to give up. Counts the bytes in place. */
 static long read_pieces(int fd, int late_ms)
 {
@@ -59,6 +52,13 @@ TEST_F(api, a_threads_end_finishes_its_serial_writes)
 
 #ifndef __SANITIZE_THREAD__
 /* ThreadSanitizer does not let the child of a threaded process start threads. */
+
+static void *submit_pieces(void *fd)
+{
+	post_pieces(fd);
+	memsc_submit();
+	return NULL;
+}
 
 static void exec_true(int status)
 {

@@ -9,7 +9,7 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from command import MEMSC, NOBODY, memsc, running
+from command import BUILD, MEMSC, NOBODY, memsc, running
 
 SWITCH = Path("/sys/module/memsc/parameters/sends")
 CGROUPS = Path("/sys/fs/cgroup")
@@ -125,10 +125,8 @@ class Statistics(Case):
         self.says("the module has been switched off", "sends to Y", "--sends=defer")
 
     def test_a_light_load(self):
-        peer = f"/dev/tcp/127.0.0.1/{self.listener.getsockname()[1]}"
-        # Nothing ever comes back, so each read waits for its time.
-        script = f"exec <>{peer} >&0; for ((i = 0; i < 1500; i++)); do echo; read -t 0.001; done; :"
-        report = memsc("run", "--stats", "bash", "-c", script).stderr
+        program = BUILD / "tests/programs/glibc/send_load"
+        report = memsc("run", "--stats", program, "tcp", "2500", "200").stderr
         self.assertRegex(report, r"(?s) 0 deferred.*had time to make its own sends.*fills its core")
 
 

@@ -63,7 +63,7 @@ class Symbols(unittest.TestCase):
         # Only the kernel's build of a program begins a pass itself.
         names.remove("memsc_pass_begin")
         added = "flags|prepare|submit|multishot|.*buffer|wake|cancel_async|thread|acquire|release"
-        added += "|meter"
+        added += "|meter|finish"
         later = {name for name in names if re.search(f"_({added})", name)}
         versioned = {f"{name}@@MEMSC_1.{int(name in later)}" for name in names}
         self.assertEqual(exported, versioned | EXEC_FUNCTIONS)
