@@ -89,9 +89,12 @@ const char *loaders_watch_glibc(void)
 	check_new_libraries();
 	if (!memcmp(code + 1, end_of_endbr64, sizeof(end_of_endbr64)))
 		code += 1 + sizeof(end_of_endbr64);
+	/* The debugger would miss new libraries, and at its next stop undo the jump. */
+	if (*code == OPCODE_BREAKPOINT)
+		return NULL;
 	distance = (long)check_new_libraries - (long)(code + JUMP_SIZE);
 	if (_r_debug.r_brk % FUNCTION_ALIGNMENT || distance != (int)distance ||
-	    (*code != OPCODE_RETURN && *code != OPCODE_BREAKPOINT) || !is_padding(code + 1))
+	    *code != OPCODE_RETURN || !is_padding(code + 1))
 		return "its dynamic loader's code is not as expected";
 	if (memsc_trap(__NR_mprotect, page, DOMAIN_PAGE, PROT_READ | PROT_WRITE | PROT_EXEC))
 		return "its dynamic loader's code cannot be made writable";

@@ -4,6 +4,7 @@
 import os
 import socket
 import subprocess
+import sys
 import urllib.request
 from pathlib import Path
 
@@ -86,6 +87,12 @@ class Programs(Case):
     def compare(self, script, shell=("bash",), **variables):
         script = f"trap 'kill $(jobs -p) 2>/dev/null || :' EXIT\n{script}"
         self.assert_same_as_local("a", *shell, "-ec", script, net=True, **variables)
+
+    def test_gdb_sees_a_library_that_is_loaded_late(self):
+        load = "import ctypes; ctypes.CDLL('libresolv.so.2').ns_get16(b'ab')"
+        gdb = "gdb", "-nx", "-batch", "-ex", "set breakpoint pending on", "-ex", "break ns_get16"
+        client = self.inside("a", sys.executable, "-I", "-S", "-c", load)
+        self.assertIn("Breakpoint 1, ", self.output([*gdb, "-ex", "run", "--args", *client]))
 
     def test_coreutils(self):
         self.compare(COREUTILS)
