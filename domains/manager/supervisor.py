@@ -7,8 +7,10 @@ import json
 import os
 import re
 import selectors
+import signal
 import socket
 import struct
+import threading
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -21,6 +23,7 @@ from .settings import Settings
 LEAST_BOOT_SECONDS = 120
 LONG_TIMEOUTS = 12  # how many times its timeout a domain may take to sync, or to boot
 PINGS_PER_TIMEOUT = 4
+STOP_SIGNALS = signal.SIGTERM, signal.SIGHUP, signal.SIGINT
 PEER = struct.Struct("iII")  # pid, uid, gid
 # What init, QEMU and the kernel print about a failure, the most telling first, and what to say.
 CAUSES = {
@@ -46,11 +49,26 @@ class Supervisor:
         self._channels: Channels | None = None
         # Requests that wait until the domain has ended the servers of clients that have gone.
         self._settling: list[tuple[float, socket.socket, Request]] = []
+        # Those that get their time after the next round, which sees each client that went before.
+        self._asked: list[tuple[socket.socket, Request]] = []
         self._failure = ""
         self._next_ping = 0.0
         self._watch(listener, self._accept)
         # The connection that has asked for the stop, and the answer for it.
         self._stopped: tuple[socket.socket, str] | None = None
+        self._stop_on_signal()
+
+    def _stop_on_signal(self) -> None:
+        """QEMU inherits the mask, and so outlasts a logout's signal to every process."""
+        ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+
+        def ask_to_stop() -> None:
+            signal.sigwait(STOP_SIGNALS)
+            theirs.send(Request.STOP)
+
+        signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+        self._watch(ours, self._hear_client)
+        threading.Thread(target=ask_to_stop, daemon=True).start()
 
     def _watch(self, source: socket.socket, handler: Callable[[socket.socket], object]) -> None:
         self._selector.register(source, selectors.EVENT_READ, handler)
@@ -158,10 +176,10 @@ class Supervisor:
         fds = (machine.interrupts[channel], machine.doorbell.fileno(), machine.memory)
         self._answer(to, values, (*fds, self._counters, *connection))
 
-    def _connect(self, client: socket.socket, request: Request) -> None:
+    def _connect(self, client: socket.socket, request: Request, waited: bool = False) -> None:
         channels = None if request == Request.CONNECTION else self._channels
-        if channels and channels.exhausted and not channels.settled(now := time.monotonic()):
-            self._settling.append((now, client, request))
+        if channels and channels.exhausted and not (waited and channels.settled(time.monotonic())):
+            self._asked.append((client, request))
             return
         if channels and channels.exhausted:
             self._answer(client, (errno.ENOBUFS, 0, 0))
@@ -210,7 +228,7 @@ class Supervisor:
             case Request.AGAIN:
                 self._grant(client, client)
             case Request.SETTLE:
-                self._settling.append((time.monotonic(), client, request))
+                self._asked.append((client, request))
             case Request.STATUS:
                 self._status(client)
             case Request.RESTART:
@@ -228,18 +246,20 @@ class Supervisor:
             if request == Request.SETTLE:
                 self._answer(client)
             else:
-                self._connect(client, request)
+                self._connect(client, request, waited=True)
 
     def run(self, forget: Callable[[], None]) -> None:
         """Serves until it is told to stop. forget() then removes the domain's name."""
         while not self._stopped:
             machine = self._machine
             left = max(self._next_ping - time.monotonic(), 0) if machine else None
-            for key, _ in self._selector.select(left):
+            asked, self._asked = self._asked, []
+            for key, _ in self._selector.select(0 if asked else left):
                 key.data(key.fileobj)
                 # The other events may be those of a domain that has just ended.
                 if self._machine is not machine or self._stopped:
                     break
+            self._settling += [(time.monotonic(), *each) for each in asked]
             self._check_domain()
             self._answer_settled()
         forget()

@@ -8,7 +8,7 @@ import sys
 
 from command import MEMSC, memsc
 
-from domains import Case, domain, status, until
+from domains import Case, domain, process_status, status, until
 
 # Prints the number of each record that it has synced, and at last the error.
 JOURNAL = """
@@ -134,6 +134,18 @@ print(os.wait()[1])
         until(lambda: status("b")["channels"] == 0)
         output = self.output(self.inside("b", sys.executable, "-I", "-S", "-c", script))
         self.assertEqual(output, "254\n0\n")
+
+    def test_a_logout_syncs_and_unmounts_the_disk(self):
+        image = self.make_image("logout.img")
+        self.start("logout", "--disk", image)
+        self.output(self.inside("logout", "sh", "-c", "echo unsynced >last"))
+        qemu = status("logout")["pid"]
+        for pid in qemu, int(process_status(qemu)[1]):
+            os.kill(pid, signal.SIGTERM)
+            os.kill(pid, signal.SIGHUP)
+        until(lambda: '"logout"' not in domain("list", "--json"))
+        self.assertEqual(self.output(["debugfs", "-R", "cat last", image]), "unsynced\n")
+        self.assertNotIn("needs_recovery", self.output(["dumpe2fs", "-h", image]))
 
     def test_a_name_is_taken_only_once(self):
         self.assertIn("exists already", memsc("domain", "start", "b").stderr)

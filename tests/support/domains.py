@@ -38,6 +38,11 @@ def status(name):
     return {each["name"]: each for each in json.loads(domain("list", "--json"))}[name]
 
 
+def process_status(pid):
+    """Its state, its parent's id, and so on."""
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+
+
 def domain(*arguments):
     result = memsc("domain", *arguments)
     assert result.returncode == 0, result.stderr
