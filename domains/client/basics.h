@@ -18,6 +18,8 @@
 
 /* In place of a result: the call is none of a domain's, and is to trap. No errno has this value. */
 #define LOCAL (-4095L)
+/* Another: the call has had no effect, and is to be made again after the postponed handlers. */
+#define REPEAT (-4094L)
 
 #ifndef __NR_fchmodat2
 #define __NR_fchmodat2 452

@@ -83,8 +83,23 @@ static long copy_within(long nr, long args[6], const int fds[2], const int offse
 	return result;
 }
 
+/* With a handler due, only what needs no wait is written, so that frequent signals stall no copy. */
+static long write_interruptibly(int to, const char *buffer, long size)
+{
+	const long args[6] = { to, (long)buffer, size };
+	struct pollfd sink = { to, POLLOUT, 0 };
+	long result = transfer(__NR_write, args);
+
+	if (result == LOCAL)
+		result = postpone_trap(__NR_write, args);
+	if (result != REPEAT)
+		return result;
+	return memsc_poll_now(&sink) > 0 ? memsc_trap(__NR_write, to, buffer, min(size, PIPE_BUF)) :
+					   -EINTR;
+}
+
 /* The source is read at an offset, so that bytes that the destination does not take stay unread. */
-static long pump(int to, int from, long offset, size_t size, char *buffer)
+static long pump(int to, int from, long offset, size_t size, char *buffer, bool may_wait)
 {
 	long done = 0, got, put = 0;
 
@@ -93,7 +108,8 @@ static long pump(int to, int from, long offset, size_t size, char *buffer)
 			       min(size - done, SCRATCH_SIZE), offset + done);
 		if (got <= 0)
 			return done ?: got;
-		put = anywhere(transfer, __NR_write, to, (long)buffer, got);
+		put = may_wait ? write_interruptibly(to, buffer, got) :
+				 memsc_trap(__NR_write, to, buffer, got);
 		if (put < 0)
 			return done ?: put;
 		done += put;
@@ -143,7 +159,7 @@ long copy_sendfile(const long args[6])
 	buffer = scratch_get(SCRATCH_SIZE);
 	if (!buffer)
 		return -ENOMEM;
-	result = pump(to, from, offset, min((size_t)args[3], (size_t)INT_MAX), buffer);
+	result = pump(to, from, offset, min((size_t)args[3], (size_t)INT_MAX), buffer, true);
 	scratch_put(buffer, SCRATCH_SIZE);
 	if (result > 0 && given)
 		*given = offset + result;
@@ -200,7 +216,7 @@ static long fill(int copy, int fd, long offset, size_t size)
 	long result = buffer ? 1 : -ENOMEM;
 
 	for (size_t done = 0; result > 0 && done < size; done += result)
-		result = pump(copy, fd, offset + done, size - done, buffer);
+		result = pump(copy, fd, offset + done, size - done, buffer, false);
 	scratch_put(buffer, SCRATCH_SIZE);
 	return result < 0 ? result : memsc_trap(__NR_fcntl, copy, F_ADD_SEALS, F_SEAL_FUTURE_WRITE);
 }

@@ -84,8 +84,11 @@ long directory_change(long nr, const long args[6])
 	result = nr == __NR_chdir ?
 			 place_find(&place, AT_FDCWD, (const char *)args[0], LAST_FOLLOWED) :
 			 place_find(&place, args[0], NULL, LAST_FOLLOWED);
+	/* A fork or exec must find the same directory in the kernel, the state and the mirror. */
+	files_lock();
 	if (!result)
 		result = place.service == NO_SERVICE ? change_local(&place) : change_remote(&place);
+	files_unlock();
 	place_release(&place);
 	return result;
 }

@@ -227,7 +227,7 @@ static bool divert(long nr, const long args[6], const volatile int *stop,
 	}
 	for (;;) {
 		unsigned int seen = locals_replacements();
-		bool restarts;
+		bool restarts, is_local;
 
 		postpone_begin();
 		/* The host's trap then cancels the thread, and makes no call. */
@@ -236,15 +236,19 @@ static bool divert(long nr, const long args[6], const volatile int *stop,
 			return false;
 		}
 		*result = dispatch(nr, args);
-		if (*result == LOCAL)
+		is_local = *result == LOCAL;
+		if (is_local)
 			*result = locals_trap_pinned(nr, args, seen);
 		restarts = *result == -EINTR && nr != __NR_close && may_restart(nr, args[0]);
-		if (postpone_end() && restarts)
+		if ((postpone_end() && restarts) || *result == REPEAT)
 			continue;
 		if (*result == LOCAL && locals_may_be_replaced(nr))
 			*result = stop ? trap(stop, nr, args[0], args[1], args[2], args[3], args[4],
 					      args[5]) :
 					 memsc_trap_array(nr, args);
+		/* Whatever the domain says, a remote close has freed the number. */
+		if (nr == __NR_close && !is_local)
+			return true;
 		if (!locals_must_repeat(nr, args, *result, seen))
 			return *result != LOCAL;
 	}

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "divert.h"
+#include "files.h"
 #include "handover.h"
 #include "marshal.h"
 #include "paths.h"
@@ -78,7 +79,7 @@ static long make_environment(struct launch *launch, const char *const *given)
 	*variable++ = services_variable;
 	*variable++ = launch->state;
 	*variable = NULL;
-	return text.at < text.end && handover_write(launch->state) ? 0 : -E2BIG;
+	return text.at < text.end ? 0 : -E2BIG;
 }
 
 /* A program that the client cannot enter would take the mounts for local directories. */
@@ -87,6 +88,7 @@ static long check_program(struct launch *launch, const struct path_place *place,
 {
 	struct memsc_text text = { launch->problem, launch->problem + sizeof(launch->problem) };
 	const char *obstacle;
+	int error;
 
 	if (is_bad(place->path))
 		return -EFAULT;
@@ -95,13 +97,32 @@ static long check_program(struct launch *launch, const struct path_place *place,
 		return (*path ? marshal(__NR_faccessat, (const long[6]){ at, (long)path }) : 0) ?:
 			       -EACCES;
 	obstacle = program_obstacle(place->at, place->path, &launch->binary);
+	error = launch->binary.error;
+	/* The kernel might run the program all the same. */
 	if (!obstacle)
-		return 0;
+		return error == -EMFILE || error == -ENFILE || error == -ENOMEM ? error : 0;
 	memsc_put(&text, "cannot use a domain: it ");
 	memsc_put(&text, obstacle);
 	memsc_put_char(&text, '\0');
 	complain(place->path, launch->problem);
 	return -EACCES;
+}
+
+/* Neither a thread nor a handler may change the table between its copy and the trap. */
+static long hand_over(struct launch *launch, long nr, const long args[6])
+{
+	long result = -E2BIG;
+
+	postpone_begin();
+	files_lock();
+	if (handover_write(launch->state)) {
+		handover_keep_connections(true);
+		result = postpone_trap(nr, args);
+		handover_keep_connections(false);
+	}
+	files_unlock();
+	postpone_end();
+	return result;
 }
 
 long exec_program(long nr, const long args[6])
@@ -125,11 +146,13 @@ long exec_program(long nr, const long args[6])
 				  -ENOMEM;
 	postpone_end();
 	if (!result) {
-		handover_keep_connections(true);
-		result = shift ? memsc_trap(nr, place.at, place.path, args[2], launch->environment,
-					    args[4]) :
-				 memsc_trap(nr, place.path, args[1], launch->environment);
-		handover_keep_connections(false);
+		long own[6] = { place.at, args[1], args[2], args[3], args[4] };
+
+		own[shift] = (long)place.path;
+		own[2 + shift] = (long)launch->environment;
+		do
+			result = hand_over(launch, nr, own);
+		while (result == REPEAT);
 	}
 	place_release(&place);
 	scratch_put(launch, size);

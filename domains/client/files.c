@@ -2,12 +2,8 @@
 #include "files.h"
 
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/resource.h>
 #include <sys/select.h>
-
-/* A value for F_SETSIG that no program has a use for. Without O_ASYNC it has no effect. */
-#define MARK_HIDDEN SIGSTOP
 
 __thread struct file_hold *thread_holds;
 
@@ -61,17 +57,11 @@ void file_install(int fd, const struct remote_file *file)
 	files_unlock();
 }
 
-bool file_is_marked_hidden(int fd)
-{
-	return memsc_trap(__NR_fcntl, fd, F_GETSIG) == MARK_HIDDEN;
-}
-
 long file_hide(int fd)
 {
 	struct rlimit limit = { 0 };
 	long hidden;
 
-	memsc_trap(__NR_fcntl, fd, F_SETSIG, MARK_HIDDEN);
 	memsc_trap(__NR_getrlimit, RLIMIT_NOFILE, &limit);
 	hidden = memsc_trap(__NR_fcntl, fd, F_DUPFD_CLOEXEC, min(limit.rlim_cur, FD_SETSIZE) / 2);
 	memsc_trap(__NR_close, fd);

@@ -52,8 +52,8 @@ static inline bool file_is_socket(struct remote_file file)
 }
 
 /*
- * Held while a stand-in or epoll set comes or goes, in the kernel's table and in this one. A fork
- * holds it from copying this table until the kernel has copied its own.
+ * Held while a stand-in or epoll set comes or goes, in the kernel's table and in this one, and while
+ * the working directory changes. A fork or exec holds it from copying this table to its trap.
  */
 static inline void files_lock(void)
 {
@@ -78,10 +78,10 @@ long file_reserve(int service, bool close_on_exec);
 /* With a @file of null, closes it instead. */
 void file_install(int fd, const struct remote_file *file);
 
-/* Whether the descriptor is one of the client's own, whatever the table says. */
-bool file_is_marked_hidden(int fd);
-
-/* Moves one of the client's own descriptors out of the program's way. Returns its new number. */
+/*
+ * Moves one of the client's own descriptors out of the program's way. Returns its new number. Those
+ * come and go only under files_lock() or a session's mutex, all of which a fork holds.
+ */
 long file_hide(int fd);
 void file_close_hidden(int fd);
 

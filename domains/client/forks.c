@@ -37,6 +37,13 @@ static long make_mirrors(struct process *child)
 	return error;
 }
 
+/* Locks or unlocks the sessions, which then open and close no channel during the clone. */
+static void apply_to_sessions(void (*change)(unsigned int *mutex))
+{
+	for (int service = 0; service < service_count; service++)
+		change(&this_process()->sessions[service].mutex);
+}
+
 long forks_before(unsigned long flags)
 {
 	struct process *child;
@@ -62,6 +69,7 @@ long forks_before(unsigned long flags)
 	child->birth.locks_parent = true;
 	files_lock();
 	error = make_mirrors(child);
+	apply_to_sessions(mutex_lock);
 	process_inherit(child, this_process());
 	if (error)
 		forks_after(error);
@@ -76,26 +84,14 @@ static bool is_childs(const struct process *child, int fd)
 	return false;
 }
 
-/*
- * The parent's channels must end with the parent. Its other threads make and close their descriptors
- * without the lock, so the kernel's table decides. They may also have been opening or closing files.
- */
+/* The parent's channels must end with it. Its threads may also have been opening or closing files. */
 static void close_parents_files(const struct process *parent)
 {
 	const struct process *child = this_process();
-	unsigned int limit = read_once(parent->state.file_limit);
 
-	for (unsigned int fd = 0; fd < limit; fd++) {
-		struct remote_file file = file_in_table(fd);
-
-		if (file_is_mirrored(file) || (file.kind == FILE_LOCAL && !parent->has_threads) ||
-		    is_childs(child, fd))
-			continue;
-		if (file.service != NO_SERVICE || file_is_marked_hidden(fd))
+	for (unsigned int fd = 0; fd < child->state.file_limit; fd++)
+		if (file_in_table(fd).kind == FILE_HIDDEN && !is_childs(child, fd))
 			file_close_hidden(fd);
-		else if (file.kind != FILE_LOCAL)
-			file_clear(fd);
-	}
 	for (int service = 0; parent->has_threads && service < service_count; service++)
 		handover_close_others(service, child->sessions[service].epoch);
 }
@@ -103,8 +99,10 @@ static void close_parents_files(const struct process *parent)
 /* The parent of a vfork sleeps, so its child lets the other threads go on. */
 static void unlock_parent(struct process *child)
 {
-	if (__atomic_exchange_n(&child->birth.locks_parent, false, __ATOMIC_RELAXED))
-		files_unlock();
+	if (!__atomic_exchange_n(&child->birth.locks_parent, false, __ATOMIC_RELAXED))
+		return;
+	apply_to_sessions(mutex_unlock);
+	files_unlock();
 }
 
 static void start_child(struct process *child)
@@ -138,8 +136,10 @@ static void finish_parent(void)
 	child = postponement()->child;
 	postponement()->child = NULL;
 	unlock_parent(child);
+	files_lock();
 	for (unsigned int i = 0; i < child->birth.fd_count; i++)
 		file_close_hidden(child->birth.fds[i]);
+	files_unlock();
 	process_destroy(child);
 }
 

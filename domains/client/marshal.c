@@ -8,6 +8,7 @@
 
 #include "files.h"
 #include "paths.h"
+#include "postpone.h"
 #include "session.h"
 #include "unix.h"
 
@@ -244,6 +245,8 @@ static long run_for_paths(struct remote_request *request)
 		result = place_read_link(places, (char *)output[0], output[1]);
 	} else if (!result && request->service != NO_SERVICE) {
 		result = run(request);
+	} else if (!result && rewritten && (memsc_traits(request->nr) & MEMSC_T_OPENS)) {
+		result = postpone_trap(request->nr, request->args);
 	} else if (!result) {
 		result = rewritten ? memsc_trap_array(request->nr, request->args) : LOCAL;
 	}

@@ -18,6 +18,34 @@ struct raw_sigaction {
 
 __thread volatile struct postponement thread_postponement;
 
+/* Traps unless *@signals is set. postpone() moves a thread from the check or the trap to the exit. */
+memsc_hidden long trap_unless(long nr, const long args[6], const volatile unsigned long *signals);
+extern memsc_hidden const char trap_unless_check[], trap_unless_done[], trap_unless_exit[];
+
+__asm__("	.pushsection .text\n"
+	"trap_unless:\n"
+	"	.cfi_startproc\n"
+	"	mov %rdi, %rax\n"
+	"	mov %rdx, %r11\n"
+	"	mov (%rsi), %rdi\n"
+	"	mov 16(%rsi), %rdx\n"
+	"	mov 24(%rsi), %r10\n"
+	"	mov 32(%rsi), %r8\n"
+	"	mov 40(%rsi), %r9\n"
+	"	mov 8(%rsi), %rsi\n"
+	"trap_unless_check:\n"
+	"	cmpq $0, (%r11)\n"
+	"	jne trap_unless_exit\n"
+	"	syscall\n"
+	"trap_unless_done:\n"
+	"	ret\n"
+	"trap_unless_exit:\n"
+	"	mov $-4094, %rax\n"
+	"	ret\n"
+	"	.cfi_endproc\n"
+	"	.popsection");
+_Static_assert(REPEAT == -4094, "trap_unless returns REPEAT");
+
 static unsigned long change_mask(int how, unsigned long signals)
 {
 	unsigned long before = 0;
@@ -37,6 +65,7 @@ static void queue_again(int signal, const siginfo_t *info)
 static bool postpone(int signal, const siginfo_t *info, ucontext_t *context, const void *stub)
 {
 	struct raw_sigaction action = { 0 };
+	greg_t *next = &context->uc_mcontext.gregs[REG_RIP];
 	const __u64 one = 1;
 
 	memsc_trap(__NR_rt_sigaction, signal, 0, &action, sizeof(action.mask));
@@ -54,6 +83,8 @@ static bool postpone(int signal, const siginfo_t *info, ucontext_t *context, con
 	context->uc_sigmask.__val[0] |= BIT(signal);
 	__atomic_fetch_or(&postponement()->signals, BIT(signal), __ATOMIC_RELAXED);
 	queue_again(signal, info);
+	if (*next >= (greg_t)trap_unless_check && *next < (greg_t)trap_unless_done)
+		*next = (greg_t)trap_unless_exit;
 	if (postponement()->wake_fd)
 		memsc_trap(__NR_write, postponement()->wake_fd - 1, &one, sizeof(one));
 	return true;
@@ -96,6 +127,13 @@ bool postpone_deliver(void)
 	if (has_mask)
 		change_mask(SIG_SETMASK, mask);
 	return !postponement()->interrupts;
+}
+
+/* In the handler of a fault inside the client, the other handlers cannot be run yet. */
+long postpone_trap(long nr, const long args[6])
+{
+	return postponement()->depth > 1 ? memsc_trap_array(nr, args) :
+					   trap_unless(nr, args, &postponement()->signals);
 }
 
 unsigned long postpone_set_mask(const unsigned long *mask)

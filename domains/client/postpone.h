@@ -36,6 +36,12 @@ static inline bool postpone_end(void)
 	       postpone_deliver();
 }
 
+/*
+ * A local trap that may wait or never return. Gives REPEAT if a handler is due before the trap, or
+ * the kernel would have restarted it.
+ */
+long postpone_trap(long nr, const long args[6]);
+
 /* For ppoll() and its like: sets the signal mask for the wait, and returns the one before. */
 unsigned long postpone_set_mask(const unsigned long *mask);
 

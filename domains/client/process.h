@@ -40,6 +40,7 @@ struct remote_session {
 	int supervisor;
 	unsigned int epoch; /* counts the mirrors that the session has had */
 	bool failed;
+	__u64 next_growth; /* after a refusal, when a call that needs no new link may ask for one */
 	unsigned int link_count, busy_links;
 	struct remote_link links[DOMAIN_SLOTS];
 };

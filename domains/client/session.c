@@ -6,6 +6,8 @@
 #include "mutex.h"
 #include "supervisor.h"
 
+#define GROWTH_PAUSE (100 * MEMSC_MILLISECOND)
+
 static struct remote_session *session_of(int service)
 {
 	return &this_process()->sessions[service];
@@ -187,7 +189,10 @@ static long find_link(int service, unsigned int epoch, bool may_block, struct re
 			await_release(session);
 		} else if (may_block) {
 			error = grow(service);
-		} else if (!this_process()->has_threads || grow(service)) {
+		} else if (!this_process()->has_threads || trap_for_time() < session->next_growth) {
+			return 0;
+		} else if (grow(service)) {
+			session->next_growth = trap_for_time() + GROWTH_PAUSE;
 			return 0;
 		}
 	}

@@ -6,6 +6,7 @@
 
 #include "files.h"
 #include "paths.h"
+#include "postpone.h"
 
 /* The local kernel would look in the hidden directory. */
 static bool names_remote_path(const struct sockaddr_un *address, socklen_t length)
@@ -57,7 +58,8 @@ static long check_messages(const long args[6])
 
 	for (unsigned int i = 0; i < count; i++)
 		if (is_refused(&messages[i].msg_hdr))
-			return i ? memsc_trap(__NR_sendmmsg, args[0], messages, i, args[3]) :
+			return i ? postpone_trap(__NR_sendmmsg,
+						 (long[6]){ args[0], args[1], i, args[3] }) :
 				   -EOPNOTSUPP;
 	return LOCAL;
 }

@@ -271,6 +271,7 @@ enum binary_kind memsc_binary_read(struct memsc_binary *binary, int at, const ch
 		fd = open_file(at, path, O_PATH);
 	binary->dynamic = binary->loads_client = binary->is_command = false;
 	binary->interpreter = binary->argument = NULL;
+	binary->error = fd < 0 ? fd : 0;
 	if (fd < 0)
 		return binary->kind = fd == -EACCES ? BINARY_UNREADABLE : BINARY_MISSING;
 	binary->kind = classify_file(binary, fd, path);
@@ -283,7 +284,8 @@ enum binary_kind memsc_binary_follow(struct memsc_binary *binary, int at, const 
 {
 	for (int scripts = 0;; scripts++, at = AT_FDCWD, path = binary->interpreter) {
 		binary->interpreted = scripts;
-		if (*path && memsc_trap(__NR_faccessat, at, path, EXECUTE))
+		binary->error = *path ? memsc_trap(__NR_faccessat, at, path, EXECUTE) : 0;
+		if (binary->error)
 			return binary->kind = BINARY_MISSING;
 		if (memsc_binary_read(binary, at, path) != BINARY_SCRIPT ||
 		    scripts == MEMSC_MAX_SCRIPTS || (stop && stop(binary->interpreter)))

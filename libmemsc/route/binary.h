@@ -36,6 +36,7 @@ enum binary_kind {
 
 struct memsc_binary {
 	enum binary_kind kind;
+	int error; /* why the file could not be opened, as -errno, or 0 */
 	bool dynamic; /* it has a dynamic loader or is one, and so obeys LD_PRELOAD */
 	bool loads_client; /* it is dynamic, or else loads the client of a service domain by itself */
 	bool is_command; /* it is the memsc command */

@@ -7,7 +7,7 @@
  * with its standard input.
  *
  * With a LIE it gives sound replies but for that one: a path, which it claims for each directory, or
- * "user", "channel" or "descriptors", which are the supervisor's.
+ * "close", which is slow and fails, or "user", "channel" or "descriptors", which are the supervisor's.
  */
 #include <dirent.h>
 #include <err.h>
@@ -138,6 +138,8 @@ static long make_call_reply(const struct memsc_entry *entry)
 			*(struct flock *)local(args[2]) =
 				(struct flock){ F_WRLCK, .l_pid = below(3) - 1 };
 		return 0;
+	case SYS_close:
+		return lies_about("close") && !usleep(200000) ? -EBADF : 0;
 	case SYS_readlink:
 		return lie ? (long)strlen(strcpy(local(args[1]), lie)) : 0;
 	case SYS_getcwd:

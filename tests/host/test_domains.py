@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """A short case of each kind of service domain. test_domains_*.py have the others."""
 
+import contextlib
 import errno
 import json
 import os
@@ -14,7 +15,29 @@ from pathlib import Path
 
 from command import BUILD, memsc
 
-from domains import DOMAIN_ADDRESS, LIBCS, PROGRAMS, Case, domain, free_port, status, until
+from domains import (
+    DOMAIN_ADDRESS,
+    LIBCS,
+    PROGRAMS,
+    Case,
+    domain,
+    free_port,
+    process_status,
+    status,
+    until,
+)
+
+SETTLE = b"s"
+
+
+@contextlib.contextmanager
+def paused(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        until(lambda: process_status(pid)[0] == "T")
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
 
 
 class Domain(Case):
@@ -129,6 +152,31 @@ class Domain(Case):
             result = memsc(*self.inside("a", program)[1:])
             self.assertEqual(result.returncode, 125)
             self.assertIn("cannot use a domain: it is statically linked", result.stderr)
+
+    def test_a_program_that_cannot_be_examined_does_not_start(self):
+        evaluate = self.evaluator("a")
+        evaluate("(limits := __import__('resource')).setrlimit(limits.RLIMIT_NOFILE, (3, 3))")
+        self.assertEqual(evaluate("os.execv('/bin/true', ['x'])"), f"errno {errno.EMFILE}")
+
+    def test_a_child_gets_no_half_of_another_threads_change(self):
+        for change in "chdir", "channel":
+            self.output(self.inside("a", BUILD / "tests/domains/slow_fork", change))
+
+    def test_a_request_to_settle_waits_for_a_client_whose_end_is_seen_with_it(self):
+        client = self.evaluator("a")
+        pid, qemu = int(client("os.stat('.') and os.getpid()")), status("a")["pid"]
+        supervisor = int(process_status(qemu)[1])
+        with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as connection:
+            connection.connect(str(self.directory / "domains/a"))
+            status("a")
+            with paused(qemu):
+                with paused(supervisor):
+                    connection.send(SETTLE)
+                    os.kill(pid, signal.SIGKILL)
+                    until(lambda: process_status(pid)[0] == "Z")
+                status("a")
+                self.assertRaises(BlockingIOError, connection.recv, 64, socket.MSG_DONTWAIT)
+            self.assertTrue(connection.recv(64))
 
     def test_a_static_program_does_not_run_without_the_client(self):
         for client in "absent", __file__:
@@ -251,6 +299,22 @@ class Hostile(Case):
         self.assertEqual(
             evaluate("os.chdir('../../..'), os.getcwd()"), str((None, str(self.directory)))
         )
+
+    def test_a_domain_cannot_have_a_local_file_closed(self):
+        script = """
+import ctypes, os, threading
+closed, replaced = os.open("a", 0), os.open("b", 0)
+closer = threading.Thread(target=ctypes.CDLL(None).close, args=[closed])
+closer.start()
+while (fd := os.dup(1)) != closed:
+    os.close(fd)
+os.dup2(1, replaced)
+closer.join()
+os.write(fd, b"open")
+"""
+        self.play("close", "1", "close")
+        command = self.inside("close", sys.executable, "-I", "-S", "-c", script)
+        self.assertEqual(self.output(command), "open")
 
     def test_a_false_supervisor_is_refused(self):
         self.assertEqual(self.client_of_liar("true", "nothing")("os.mkdir('a')"), "None")

@@ -7,6 +7,7 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
+#include <sys/socket.h>
 #include <sys/time.h>
 #include <sys/uio.h>
 
@@ -623,4 +624,86 @@ SCENARIO(a_child_can_use_a_descriptor_that_another_thread_has_just_made_remote)
 	finished = true;
 	join(thread);
 	SHOW(failures);
+}
+
+static void swap_logs(int signal UNUSED)
+{
+	static int turn;
+
+	dup2(CLOSED_FD + ++turn % 2, KEPT_FD);
+}
+
+/* The timer fires once, at another point of the exec in each child. */
+SCENARIO(exec_keeps_the_file_that_a_handler_has_just_put_in_place)
+{
+	int status, failures = 0;
+	pid_t child;
+
+	MUST(dup2(open_local_log(), KEPT_FD));
+	MUST(dup2(open_log("log"), CLOSED_FD + 1));
+	handle(SIGURG, swap_logs, 0);
+	for (long delay = 10000; delay < 400000; delay += delay / 2) {
+		struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGURG };
+		struct itimerspec once = { .it_value.tv_nsec = delay };
+		int timer;
+
+		IN_CHILD(child) {
+			MUST(syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer));
+			MUST(syscall(SYS_timer_settime, timer, 0, &once, NULL));
+			MUST(execl(program, program, "then_write_to_the_log", NULL));
+		}
+		MUST(waitpid(child, &status, 0));
+		failures += !!status;
+	}
+	SHOW(failures);
+}
+
+SEQUEL(write_to_the_log)
+{
+	MUST(write(KEPT_FD, "x", 1));
+}
+
+static void end_quietly(int signal UNUSED)
+{
+	_exit(0);
+}
+
+SCENARIO(a_handler_runs_while_a_local_pipe_or_socket_is_awaited)
+{
+	static char bytes[1 << 20];
+	char fifo[64], path[128];
+	int fd = create("a"), ends[2], pair[2];
+	union {
+		struct cmsghdr header;
+		char room[CMSG_SPACE(sizeof(fd))];
+	} rights = { { .cmsg_len = CMSG_LEN(sizeof(fd)),
+		       .cmsg_level = SOL_SOCKET,
+		       .cmsg_type = SCM_RIGHTS } };
+	struct mmsghdr messages[2] = {
+		{ .msg_hdr = { .msg_iov = &(struct iovec){ bytes, 1 }, .msg_iovlen = 1 } },
+		{ .msg_hdr = { .msg_control = &rights, .msg_controllen = sizeof(rights) } },
+	};
+	pid_t child;
+
+	memcpy(CMSG_DATA(&rights.header), &fd, sizeof(fd));
+	MUST(write(fd, "x", 1));
+	MUST(pipe(ends));
+	MUST(write(ends[1], bytes, MUST(fcntl(ends[1], F_GETPIPE_SZ))));
+	MUST(socketpair(AF_UNIX, SOCK_STREAM, 0, pair));
+	while (send(pair[0], bytes, sizeof(bytes), MSG_DONTWAIT) > 0)
+		;
+	snprintf(fifo, sizeof(fifo), "/dev/shm/fifo-%d", getpid());
+	snprintf(path, sizeof(path), "../../../../../../../../../..%s", fifo);
+	MUST(mkfifo(fifo, 0600));
+	for (int way = 0; way < 3; way++) {
+		IN_CHILD(child) {
+			handle(SIGALRM, end_quietly, SA_RESTART);
+			tick(20000);
+			SHOW(way == 0 ? sendfile(ends[1], fd, &(off_t){ 0 }, 1) :
+			     way == 1 ? open(path, O_RDONLY) :
+					syscall(SYS_sendmmsg, pair[0], messages, 2, 0));
+		}
+		show_end(child);
+	}
+	MUST(unlink(fifo));
 }
