@@ -234,11 +234,10 @@ static enum binary_kind classify(struct memsc_binary *binary, long fd, const cha
 static bool gains_privilege(long fd, const struct stat *file)
 {
 	const mode_t setgid = S_ISGID | S_IXGRP;
-	unsigned int user = 0, group = 0, new_user = 0, new_group = 0, saved;
+	long user = memsc_trap(__NR_getuid), new_user = memsc_trap(__NR_geteuid);
+	long group = memsc_trap(__NR_getgid), new_group = memsc_trap(__NR_getegid);
 	struct statfs mount = { 0 };
 
-	memsc_trap(__NR_getresuid, &user, &new_user, &saved);
-	memsc_trap(__NR_getresgid, &group, &new_group, &saved);
 	memsc_trap(__NR_fstatfs, fd, &mount);
 	if (!(mount.f_flags & ST_NOSUID)) {
 		if (user && memsc_trap(__NR_fgetxattr, fd, "security.capability", 0, 0) > 0)
