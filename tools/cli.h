@@ -8,11 +8,12 @@
 #include <sched.h>
 #include <stdbool.h>
 
+#include "settings.h"
+
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
-/* As in env(1), so that they seldom clash with a program's own. */
+/* As in env(1), like EXIT_TROUBLE. */
 enum {
-	EXIT_TROUBLE = 125,
 	EXIT_CANNOT_RUN = 126,
 	EXIT_NOT_FOUND = 127,
 };

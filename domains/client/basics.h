@@ -14,6 +14,7 @@
 
 #include "calls.h"
 #include "clock.h"
+#include "settings.h"
 #include "text.h"
 
 /* In place of a result: the call is none of a domain's, and is to trap. No errno has this value. */
@@ -24,8 +25,6 @@
 #ifndef __NR_fchmodat2
 #define __NR_fchmodat2 452
 #endif
-
-#define EXIT_TROUBLE 125
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define min(a, b) ((a) < (b) ? (a) : (b))

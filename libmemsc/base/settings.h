@@ -8,6 +8,9 @@
 
 #include "cpulist.h"
 
+/* The status when memsc itself fails, as in env(1). It seldom clashes with a program's own. */
+#define EXIT_TROUBLE 125
+
 enum memsc_setting {
 	/* One of some words. */
 	MEMSC_SET_POLICY,

@@ -11,12 +11,12 @@
 #include "host.h"
 #include "libc.h"
 #include "notes.h"
+#include "settings.h"
 #include "text.h"
 
 #ifdef __x86_64__
 
 #define MAX_SEGMENTS 16
-#define EXIT_TROUBLE 125
 
 /* How `memsc run` and the client recognise a static program that will load it. */
 NOTE_DEFINE(MEMSC_NOTE_LOADS_CLIENT, 0);

@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "config.h"
 
-/* As for `memsc run`. */
-#define EXIT_TROUBLE 125
-
 struct memsc_config memsc_config;
 
 void memsc_config_find(char **envp, const char *texts[MEMSC_SETTINGS])
