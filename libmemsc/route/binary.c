@@ -31,7 +31,7 @@
 #define EXECUTE 1
 
 /* An ELF file, read without libelf, since loading that would double the start of `memsc run`. */
-struct image {
+struct elf_file {
 	long fd;
 	Elf64_Ehdr header;
 	Elf64_Phdr loader; /* empty if it names none */
@@ -71,7 +71,7 @@ static long reopen(int fd)
 }
 
 /* False unless the file is a 64-bit ELF file whose table of segments is all there. */
-static bool read_segments(struct memsc_binary *binary, struct image *image)
+static bool read_segments(struct memsc_binary *binary, struct elf_file *image)
 {
 	const Elf64_Ehdr *header = &image->header;
 
@@ -103,7 +103,7 @@ static bool read_segments(struct memsc_binary *binary, struct image *image)
 	return true;
 }
 
-static bool has_go_section(struct memsc_binary *binary, const struct image *image)
+static bool has_go_section(struct memsc_binary *binary, const struct elf_file *image)
 {
 	const Elf64_Ehdr *header = &image->header;
 	Elf64_Shdr names = { 0 };
@@ -132,7 +132,7 @@ static bool is_named(const char *path, const char *name)
 
 static enum binary_kind classify_by_loader(struct memsc_binary *binary)
 {
-	struct image loader = { 0 };
+	struct elf_file loader = { 0 };
 
 	if (is_named(binary->interpreter, GLIBC_LOADER))
 		return BINARY_GLIBC;
@@ -148,7 +148,7 @@ static enum binary_kind classify_by_loader(struct memsc_binary *binary)
 }
 
 /* Run as a command, a loader names no loader, and yet obeys LD_PRELOAD. */
-static enum binary_kind classify_by_name(struct memsc_binary *binary, const struct image *image,
+static enum binary_kind classify_by_name(struct memsc_binary *binary, const struct elf_file *image,
 					 const char *path)
 {
 	if (image->has_router) {
@@ -159,7 +159,7 @@ static enum binary_kind classify_by_name(struct memsc_binary *binary, const stru
 	return binary->dynamic ? BINARY_GLIBC : BINARY_STATIC;
 }
 
-static enum binary_kind classify_image(struct memsc_binary *binary, struct image *image,
+static enum binary_kind classify_image(struct memsc_binary *binary, struct elf_file *image,
 				       const char *path)
 {
 	const Elf64_Phdr *loader = &image->loader;
@@ -218,7 +218,7 @@ static enum binary_kind read_script(struct memsc_binary *binary, long fd)
 
 static enum binary_kind classify(struct memsc_binary *binary, long fd, const char *path)
 {
-	struct image image = { .fd = fd };
+	struct elf_file image = { .fd = fd };
 	const unsigned char *magic = image.header.e_ident;
 	long size = memsc_trap(__NR_pread64, fd, &image.header, sizeof(image.header), 0);
 

@@ -19,7 +19,7 @@ struct scratch {
 	char path[PATH_MAX];
 };
 
-struct finding {
+struct launch_obstacle {
 	enum binary_kind kind;
 	bool interpreted, lacks_library;
 };
@@ -78,8 +78,8 @@ static bool has_slash(const char *path)
 	return *path;
 }
 
-static struct finding examine(struct scratch *scratch, int at, const char *path, const char *search,
-			      const char *library)
+static struct launch_obstacle examine(struct scratch *scratch, int at, const char *path,
+				      const char *search, const char *library)
 {
 	struct memsc_binary *binary = &scratch->binary;
 	enum binary_kind kind = BINARY_MISSING;
@@ -90,7 +90,7 @@ static struct finding examine(struct scratch *scratch, int at, const char *path,
 		while (kind == BINARY_MISSING &&
 		       memsc_binary_next_path(&search, path, scratch->path))
 			kind = memsc_binary_follow(binary, at, scratch->path, 0);
-	return (struct finding){
+	return (struct launch_obstacle){
 		.kind = binary->is_command ? BINARY_PATCHED_MUSL : kind,
 		.interpreted = binary->interpreted,
 		.lacks_library = (kind == BINARY_GLIBC || kind == BINARY_STOCK_MUSL) && library &&
@@ -99,10 +99,10 @@ static struct finding examine(struct scratch *scratch, int at, const char *path,
 }
 
 /* Where a filter or a lack of memory keeps the file from being read, it passes for a good one. */
-static struct finding examine_if_allowed(int at, const char *path, const char *search,
-					 const char *library)
+static struct launch_obstacle examine_if_allowed(int at, const char *path, const char *search,
+						 const char *library)
 {
-	struct finding finding = { .kind = BINARY_GLIBC };
+	struct launch_obstacle finding = { .kind = BINARY_GLIBC };
 	unsigned long mask;
 	long memory;
 
@@ -119,7 +119,7 @@ static struct finding examine_if_allowed(int at, const char *path, const char *s
 	return finding;
 }
 
-static void refuse(const char *path, struct finding finding)
+static void refuse(const char *path, struct launch_obstacle finding)
 {
 	char problem[MEMSC_MESSAGE_SIZE - 32];
 	struct memsc_text text = { problem, problem + sizeof(problem) - 1 };
@@ -140,7 +140,7 @@ static bool starts_readable(const void *address)
 
 void memsc_launch_check(int at, const char *path, const char *search, char **envp)
 {
-	struct finding finding;
+	struct launch_obstacle finding;
 	const char *library;
 
 	if (!memsc_require_watching || !starts_readable(path) || (envp && !starts_readable(envp)))
